@@ -1,0 +1,74 @@
+"""Cluster analysis: from a spreadsheet to segments that you can trust and explain."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from covey import plot as plot
+    from covey.api import Analysis as Analysis
+    from covey.api import analyze as analyze
+    from covey.api import load as load
+    from covey.compute.threads import limit_threads as limit_threads
+    from covey.errors import CoveyError as CoveyError
+    from covey.errors import CoveyWarning as CoveyWarning
+    from covey.estimators.agglomerative import AgglomerativeClustering as AgglomerativeClustering
+    from covey.estimators.dbscan import DBSCAN as DBSCAN
+    from covey.estimators.features import ClusterFeatures as ClusterFeatures
+    from covey.estimators.fuzzy import FuzzyCMeans as FuzzyCMeans
+    from covey.estimators.hdbscan import HDBSCAN as HDBSCAN
+    from covey.estimators.kmeans import KMeans as KMeans
+    from covey.estimators.quantizer import VectorQuantizer as VectorQuantizer
+    from covey.estimators.reduced_svc import ReducedSVC as ReducedSVC
+    from covey.measures.choose_k import choose_k as choose_k
+    from covey.measures.hopkins import hopkins as hopkins
+    from covey.measures.inner import inner_points as inner_points
+    from covey.measures.inner import outliers as outliers
+    from covey.measures.silhouette import silhouette_samples as silhouette_samples
+    from covey.measures.silhouette import silhouette_score as silhouette_score
+    from covey.methods.hierarchy import cut as cut
+    from covey.methods.hierarchy import linkage as linkage
+    from covey.tables.read import read_table as read_table
+
+# Each name loads on first use: importing scikit-learn costs more than clustering a spreadsheet.
+_HOMES = {
+    "Analysis": "api",
+    "analyze": "api",
+    "load": "api",
+    "limit_threads": "compute.threads",
+    "CoveyError": "errors",
+    "CoveyWarning": "errors",
+    "AgglomerativeClustering": "estimators.agglomerative",
+    "DBSCAN": "estimators.dbscan",
+    "ClusterFeatures": "estimators.features",
+    "FuzzyCMeans": "estimators.fuzzy",
+    "HDBSCAN": "estimators.hdbscan",
+    "KMeans": "estimators.kmeans",
+    "VectorQuantizer": "estimators.quantizer",
+    "ReducedSVC": "estimators.reduced_svc",
+    "choose_k": "measures.choose_k",
+    "hopkins": "measures.hopkins",
+    "inner_points": "measures.inner",
+    "outliers": "measures.inner",
+    "silhouette_samples": "measures.silhouette",
+    "silhouette_score": "measures.silhouette",
+    "cut": "methods.hierarchy",
+    "linkage": "methods.hierarchy",
+    "read_table": "tables.read",
+}
+__all__ = ["plot"]
+__all__ += _HOMES
+
+
+def __getattr__(name: str) -> Any:
+    if name == "plot":
+        return import_module("covey.plot")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'covey' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"covey.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

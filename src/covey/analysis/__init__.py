@@ -1,0 +1,1 @@
+"""Choosing a method, the verdict, profiles and the saved model."""

@@ -1,0 +1,1 @@
+"""Vector operations, the kernel decorator, the thread pool, distances and neighbours."""

@@ -1,0 +1,154 @@
+"""Checks made once at the edge, so that methods see only sound values."""
+
+import math
+import sys
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from covey.arrays import Floats, Ints
+from covey.compute.threads import map_blocks
+from covey.errors import CoveyError
+
+# Squared distances between such values, and sums of very many of them, are still finite.
+LARGEST_VALUE = 1e151
+_SCAN_VALUES = 2**19
+
+
+def check_rows(X: Any, name: str = "X", *, min_rows: int = 1) -> Floats:
+    """A finite, C-ordered 2-D array: float32 if it came so, else float64. It may be `X` itself."""
+    values = as_floats(X, name)
+    if values.ndim != 2:
+        raise CoveyError(
+            f"Expected a 2D array for {name}, got shape {values.shape}. Reshape your data: "
+            f"{name}.reshape(-1, 1) is one column, and {name}.reshape(1, -1) is one row."
+        )
+    if len(values) < min_rows:
+        raise CoveyError(
+            f"{name} has {len(values)} sample(s) (shape={values.shape}) while a minimum of "
+            f"{min_rows} is required."
+        )
+    if values.shape[1] == 0:
+        raise CoveyError(
+            f"{name} has 0 feature(s) (shape={values.shape}) while a minimum of 1 is required."
+        )
+    check_finite(values, name)
+    return values
+
+
+def as_floats(X: Any, name: str) -> Floats:
+    """Any dense array, frame or nested list as a C-ordered float array, not yet checked."""
+    sparse = sys.modules.get("scipy.sparse")
+    if sparse is not None and sparse.issparse(X):
+        raise CoveyError(
+            f"{name} is a sparse matrix, which Covey does not support. Pass {name}.toarray(), or "
+            "reduce it first with scikit-learn's TruncatedSVD."
+        )
+    if np.ma.is_masked(X):
+        raise CoveyError(f"{name} has masked values. Fill them, or drop their rows.")
+    try:
+        values = np.asarray(X)
+        if values.dtype.kind not in "cmM":
+            dtype = np.float32 if values.dtype == np.float32 else np.float64
+            return np.asarray(values, dtype=dtype, order="C")
+    except ValueError as error:
+        raise CoveyError(
+            f"{name} must hold only numbers ({error}). covey.analyze prepares mixed tables."
+        ) from None
+    kind = "Complex" if values.dtype.kind == "c" else "Date and time"
+    raise CoveyError(f"{kind} data not supported: {name} has dtype {values.dtype}.")
+
+
+def check_finite(values: Floats, name: str) -> None:
+    """Refuse NaN, infinity and values too large to square, quoting the first one."""
+    flat = values.reshape(-1)
+
+    def sound(start: int, stop: int) -> bool:
+        block = flat[start:stop]
+        return float(block.min()) >= -LARGEST_VALUE and float(block.max()) <= LARGEST_VALUE
+
+    if all(map_blocks(sound, len(flat), _SCAN_VALUES)):
+        return
+    first = int(np.argmin(np.abs(flat) <= np.float64(LARGEST_VALUE)))
+    place = f"{name}[{', '.join(map(str, np.unravel_index(first, values.shape)))}]"
+    if math.isfinite(value := float(flat[first])):
+        raise CoveyError(f"{place} is {value:g}, past the limit of {LARGEST_VALUE:g}. Rescale it.")
+    raise CoveyError(
+        f"{place} is {'NaN' if math.isnan(value) else value}. Drop or fill such values first, or "
+        "use covey.analyze, which fills gaps."
+    )
+
+
+def check_weights(weights: Any, n_rows: int) -> Floats | None:
+    """Row weights as float64: none negative, and not all zero. None stays None."""
+    if weights is None:
+        return None
+    values = as_floats(weights, "sample_weight").astype(np.float64, copy=False)
+    if values.ndim == 0:
+        values = np.full(n_rows, values)
+    if values.shape != (n_rows,):
+        raise CoveyError(f"sample_weight has shape {values.shape}, but there are {n_rows} rows.")
+    check_finite(values, "sample_weight")
+    if values.min() < 0:
+        raise CoveyError(f"sample_weight cannot be negative, but holds {values.min():g}.")
+    if not values.any():
+        raise CoveyError("Every sample_weight is zero. At least one weight must be above zero.")
+    return values
+
+
+def check_labels(labels: Any, n_rows: int, noise_label: Any = -1) -> tuple[Ints, int]:
+    """Labels of any kind renumbered from 0 in sorted order, with noise as -1; and how many."""
+    given = np.asarray(labels)
+    if given.shape != (n_rows,):
+        raise CoveyError(f"labels has shape {given.shape}, but there are {n_rows} rows.")
+    if given.dtype.kind == "f" and np.isnan(given).any():
+        raise CoveyError(f"labels[{np.isnan(given).argmax()}] is NaN. Label noise -1 instead.")
+    clustered = np.ones(n_rows, bool) if noise_label is None else given != noise_label
+    kept = given[clustered]
+    codes = np.full(n_rows, -1, np.int64)
+    if kept.dtype.kind in "iu" and len(kept) and kept.min() >= 0 and kept.max() < n_rows:
+        ranks = np.cumsum(np.bincount(kept.astype(np.intp, copy=False)) > 0) - 1  # spares a sort
+        codes[clustered] = ranks[kept]
+    else:
+        codes[clustered] = np.unique(kept, return_inverse=True)[1]
+    return codes, int(codes.max(initial=-1)) + 1
+
+
+def check_count(value: Any, name: str, least: int = 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise CoveyError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    return int(value)
+
+
+def check_number(value: Any, name: str, least: float = 0.0, *, strict: bool = False) -> float:
+    """A finite number that is at least `least`, or above it if `strict`."""
+    number = float(value) if isinstance(value, Real) else math.nan
+    if not math.isfinite(number) or number < least or (strict and number == least):
+        relation = "above" if strict else "of at least"
+        raise CoveyError(f"{name} must be a number {relation} {least:g}, not {value!r}.")
+    return number
+
+
+def check_choice(value: Any, name: str, choices: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise CoveyError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+    return value
+
+
+def check_cluster_count(k: Any, n_rows: int, name: str = "n_clusters") -> int:
+    if check_count(k, name) > n_rows:
+        raise CoveyError(f"{name}={k} is more than the number of rows (n_samples={n_rows}).")
+    return int(k)
+
+
+def check_seed(seed: Any) -> np.random.Generator:
+    """A generator from None, a whole number, a Generator or scikit-learn's RandomState."""
+    if isinstance(seed, np.random.Generator):
+        return seed
+    if seed is None or isinstance(seed, np.random.RandomState):
+        # None follows np.random.seed, as it does in scikit-learn.
+        source: Any = np.random if seed is None else seed
+        return np.random.default_rng(source.randint(2**31 - 1))
+    return np.random.default_rng(check_count(seed, "The seed (random_state)", least=0))

@@ -1,0 +1,28 @@
+"""Refuses a job that cannot fit in memory before it starts."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from covey.errors import CoveyError
+
+_ALWAYS_FITS = 2**27
+_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+def require_memory(needed_bytes: float, job: str, advice: str) -> None:
+    """Raise unless `needed_bytes` more are free. `job` and `advice` go into the message."""
+    if needed_bytes > _ALWAYS_FITS and needed_bytes > (free := _free_bytes()):
+        raise CoveyError(
+            f"{job} needs {needed_bytes / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is "
+            f"free. {advice}"
+        )
+
+
+def _free_bytes() -> int:
+    import psutil
+
+    free = psutil.virtual_memory().available
+    for limit in _CONTAINER_LIMITS:
+        with suppress(OSError, ValueError):
+            free = min(free, int(Path(limit).read_text()) - psutil.Process().memory_info().rss)
+    return int(free)

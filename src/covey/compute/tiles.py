@@ -1,0 +1,50 @@
+"""Distance tiles: rows laid out column by column, so that each lane of a vector holds one row."""
+
+import numpy as np
+
+from covey.arrays import Floats
+from covey.compute.host import LANES_64
+from covey.compute.kernel import kernel
+from covey.compute.vector import Vector, absolute, fma, load, splat
+
+# Four registers of rows keep the arithmetic units busy while each sum waits on its last step.
+TILE = 4 * LANES_64
+
+
+def aligned_empty(shape: tuple[int, ...], dtype: type = np.float64) -> np.ndarray:
+    """An array that starts on a cache line, so that no vector load straddles two."""
+    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    buffer = np.empty(size + 64, np.uint8)
+    skip = -buffer.__array_interface__["data"][0] % 64
+    return buffer[skip : skip + size].view(dtype).reshape(shape)
+
+
+def to_tiles(rows: Floats, padding: float = np.inf) -> Floats:
+    """Rows (n, d) as float64 tiles (ceil(n / TILE), d, TILE). Spare lanes hold `padding`."""
+    whole, spare = divmod(len(rows), TILE)
+    columns = rows.shape[1]
+    tiles = aligned_empty((whole + (spare > 0), columns, TILE))
+    tiles[:whole] = rows[: whole * TILE].reshape(whole, TILE, columns).transpose(0, 2, 1)
+    if spare:
+        tiles[whole] = padding
+        tiles[whole, :, :spare] = rows[whole * TILE :].T
+    return tiles
+
+
+@kernel(inline=True)
+def squared_distances(tiles: Floats, tile: int, points: Floats, point: int) -> Vector:
+    """From each row of one tile to `points[point]`."""
+    sums = splat(0.0, TILE)
+    for column in range(tiles.shape[1]):
+        gaps = load(tiles, (tile, column, 0), TILE) - points[point, column]
+        sums = fma(gaps, gaps, sums)
+    return sums
+
+
+@kernel(inline=True)
+def manhattan_distances(tiles: Floats, tile: int, points: Floats, point: int) -> Vector:
+    """From each row of one tile to `points[point]`."""
+    sums = splat(0.0, TILE)
+    for column in range(tiles.shape[1]):
+        sums += absolute(load(tiles, (tile, column, 0), TILE) - points[point, column])
+    return sums

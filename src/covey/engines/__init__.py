@@ -1,0 +1,1 @@
+"""Where a pass over blocks of rows runs: local threads, Dask or a GPU."""

@@ -1,0 +1,68 @@
+"""The seam between methods and engines: a table's rows, wherever an engine holds them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import numpy as np
+
+from covey.arrays import Floats, Ints
+
+Result = TypeVar("Result")
+
+
+@dataclass(eq=False)
+class Part:
+    """A run of rows in one place: a whole local table, a Dask partition, or rows on a GPU."""
+
+    values: Any  # (rows, columns), checked
+    weights: Any = None  # (rows,) float64, or None when every row counts once
+    start: int = 0  # the position of the first row in the whole table
+    # What one pass leaves to speed up the next. An engine may lose it at any time.
+    scratch: dict[str, Any] = field(default_factory=dict)
+
+
+class Rows(ABC):
+    """Runs passes over a table. Methods own their loops, and send only module-level tasks."""
+
+    shape: tuple[int, int]
+    dtype: np.dtype[Any]
+
+    @abstractmethod
+    def gather(self, task: Callable[..., Result], *arguments: Any) -> list[Result]:
+        """The small result of `task(part, *arguments)` for each part that has rows, in order."""
+
+    @abstractmethod
+    def per_row(
+        self, task: Callable[..., Any], *arguments: Any, dtype: Any, width: int | None = None
+    ) -> Any:
+        """`task(part, *arguments)` gives a value, or `width` of them, for each row of the part.
+
+        They stay with the engine, as one NumPy array, lazy Dask array or tensor.
+        """
+
+    @abstractmethod
+    def take(self, positions: Ints) -> tuple[Floats, Floats | None]:
+        """The rows at ascending `positions`, and their weights, as NumPy arrays."""
+
+
+class LocalRows(Rows):
+    """A checked NumPy array. It is one part, and each task spreads its blocks over the threads."""
+
+    def __init__(self, values: Floats, weights: Floats | None = None) -> None:
+        self.part = Part(values, weights)
+        self.shape = (len(values), values.shape[1])
+        self.dtype = values.dtype
+
+    def gather(self, task: Callable[..., Result], *arguments: Any) -> list[Result]:
+        return [task(self.part, *arguments)]
+
+    def per_row(
+        self, task: Callable[..., Any], *arguments: Any, dtype: Any, width: int | None = None
+    ) -> Any:
+        return task(self.part, *arguments)
+
+    def take(self, positions: Ints) -> tuple[Floats, Floats | None]:
+        weights = self.part.weights
+        return self.part.values[positions], None if weights is None else weights[positions]

@@ -1,0 +1,42 @@
+"""What every estimator shares: scikit-learn's record of the columns, and refusing parameters."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from covey.errors import CoveyError
+
+
+def record_columns(estimator: BaseEstimator, X: Any, n_columns: int) -> None:
+    """Set `n_features_in_`, and `feature_names_in_` for a frame, once `X` has been checked."""
+    # scikit-learn's search for names takes longer than clustering a small array.
+    if type(X) is np.ndarray:
+        vars(estimator).pop("feature_names_in_", None)
+    else:
+        validate_data(estimator, X, skip_check_array=True, ensure_2d=False)
+    estimator.n_features_in_ = n_columns
+
+
+def match_columns(estimator: BaseEstimator, X: Any, n_columns: int) -> None:
+    """Refuse new rows unless the estimator was fitted on the same columns."""
+    if "n_features_in_" not in vars(estimator):
+        check_is_fitted(estimator, "n_features_in_")
+    if type(X) is not np.ndarray or "feature_names_in_" in vars(estimator):
+        validate_data(estimator, X, reset=False, skip_check_array=True, ensure_2d=False)
+    if n_columns != estimator.n_features_in_:
+        raise CoveyError(
+            f"X has {n_columns} features, but {type(estimator).__name__} is expecting "
+            f"{estimator.n_features_in_} features as input."
+        )
+
+
+def refuse_parameter(estimator: BaseEstimator, name: str, default: Any = None) -> None:
+    """Refuse one of scikit-learn's parameters that Covey cannot honour, if it was given."""
+    value = getattr(estimator, name)
+    if value is not default and not (np.isscalar(value) and value == default):
+        raise CoveyError(
+            f"Covey's {type(estimator).__name__} does not support {name}={value!r:.60}. Leave it "
+            "out, or use scikit-learn's class for this call."
+        )

@@ -1,0 +1,1 @@
+"""Measures of a clustering, and of whether there is one to find."""

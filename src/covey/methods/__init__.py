@@ -1,0 +1,1 @@
+"""The clustering methods: checked arrays in, a frozen result out."""

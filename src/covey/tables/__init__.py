@@ -1,0 +1,1 @@
+"""Reading and writing files, the roles of columns, and preparation."""

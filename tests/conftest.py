@@ -1,0 +1,40 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "covey",
+    derandomize=True,
+    deadline=None,
+    max_examples=40,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("covey")
+
+DATA = Path(__file__).parent / "data"
+SHARED = Path(__file__).parents[2] / "shared" / "data"
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of public data that sits beside the checkout."""
+    if not SHARED.is_dir():
+        pytest.skip("../shared/data is absent")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def four_groups():
+    """The generated four-group set, scaled as R's scale() does."""
+    rows = np.loadtxt(DATA / "four_groups.csv", delimiter=",", skiprows=1)
+    return (rows - rows.mean(axis=0)) / rows.std(axis=0, ddof=1)
+
+
+@pytest.fixture(scope="session")
+def r_answers():
+    """R's results on `four_groups`."""
+    return json.loads((DATA / "four_groups.json").read_text())
