@@ -1,0 +1,51 @@
+"""What any method gives back: labels, a rule for new rows, and the method's own details."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from covey.analysis.rules import Rule
+from covey.arrays import NOISE, Floats, Ints
+
+if TYPE_CHECKING:
+    from covey.measures.choose_k import KChoice
+
+
+@dataclass(frozen=True, eq=False)
+class Dendrogram:
+    merges: Floats  # SciPy's linkage matrix
+    height: float  # a line across the tree that gives the clusters
+    leaves: Ints  # the position of each leaf among the clustered rows
+
+
+@dataclass(frozen=True, eq=False)
+class Clustering:
+    method: str
+    parameters: dict[str, Any]  # numbers and text only
+    labels: Ints  # (rows,) from 0, or noise
+    rule: Rule
+    k_choice: "KChoice | None" = None  # the elbow curves
+    memberships: Floats | None = None  # fuzzy: (rows, k)
+    k_distances: Floats | None = None  # DBSCAN: ascending, in the unit of parameters["eps"]
+    strengths: Floats | None = None  # HDBSCAN: (rows,)
+    outlier_scores: Floats | None = None  # HDBSCAN: (rows,)
+    dendrogram: Dendrogram | None = None  # hierarchical
+
+    @property
+    def k(self) -> int:
+        return int(self.labels.max()) + 1
+
+    def largest_first(self) -> tuple["Clustering", Ints]:
+        """The same clusters numbered by falling size, and the old number of each new one."""
+        count = max(self.k, int(self.rule.labels.max(initial=NOISE)) + 1)
+        sizes = np.bincount(self.labels + 1, minlength=count + 1)[1:]
+        order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
+        renumbered = np.full(count + 1, NOISE)  # the last entry serves the label -1
+        renumbered[order] = np.arange(len(order))
+        return replace(
+            self,
+            labels=renumbered[self.labels],
+            rule=replace(self.rule, labels=renumbered[self.rule.labels]),
+            memberships=None if self.memberships is None else self.memberships[:, order],
+        ), order
