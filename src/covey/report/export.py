@@ -1,0 +1,93 @@
+"""Charts as Altair objects that show and save with no network."""
+
+import html as markup
+import re
+from functools import cache
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import altair as alt
+import vl_convert
+
+from covey.compute.checks import check_choice, check_number
+from covey.errors import warn
+from covey.report import html
+from covey.report.style import Spec
+
+_FORMATS = ("html", "png", "svg", "pdf")
+_SHARED_KEYS = ("config", "padding", "params")
+_UNASSIGNED = "\U000efffd"  # no font has a glyph for it
+
+
+class _Offline:
+    """Altair's own HTML fetches its scripts from the web, and its images hide a missing font."""
+
+    to_dict: Any
+
+    def save(self, path: str | PathLike[str], scale: float = 2) -> None:
+        """Write .html, .png, .svg or .pdf, by the suffix. `scale` multiplies a PNG's pixels."""
+        path = Path(path)
+        kind = check_choice(path.suffix.lower().removeprefix("."), "A chart's suffix", _FORMATS)
+        scale = check_number(scale, "scale", strict=True)
+        if kind == "html":
+            path.write_text(self._page(), encoding="utf-8")
+            return
+        svg = vl_convert.vegalite_to_svg(self.to_dict(validate=False))
+        if kind == "svg":
+            path.write_text(svg, encoding="utf-8")
+            return
+        _warn_of_missing_fonts(svg)
+        image = vl_convert.svg_to_png(svg, scale) if kind == "png" else vl_convert.svg_to_pdf(svg)
+        path.write_bytes(image)
+
+    def _page(self) -> str:
+        return html.render("chart.html", spec=self.to_dict(validate=False))
+
+    def _repr_mimebundle_(self, *args: Any, **kwargs: Any) -> dict[str, str]:
+        return {"text/html": html.framed(self._page(), "Chart")}
+
+
+class Chart(_Offline, alt.LayerChart):
+    """One chart."""
+
+
+class ChartRow(_Offline, alt.HConcatChart):
+    """Charts side by side."""
+
+
+def as_chart(spec: Spec) -> Chart:
+    # Set afterwards, the parts are neither copied nor checked row by row against the schema.
+    chart = Chart()
+    for key, value in spec.items():
+        chart[key] = value
+    return chart
+
+
+def as_row(specs: tuple[Spec, ...], width: int) -> ChartRow:
+    row = ChartRow(spacing=40, **{key: specs[0][key] for key in _SHARED_KEYS})
+    row["hconcat"] = [
+        {key: value for key, value in spec.items() if key not in _SHARED_KEYS} | {"width": width}
+        for spec in specs
+    ]
+    return row
+
+
+def _warn_of_missing_fonts(svg: str) -> None:
+    text = markup.unescape(re.sub("<[^>]*>", "", svg))
+    letters = sorted({letter for letter in text if letter.isprintable() and not letter.isascii()})
+    if missing := [letter for letter in letters if _drawn(letter) == _drawn(_UNASSIGNED)]:
+        warn(
+            f"No installed font has {''.join(missing[:8])!r}, so the image shows empty boxes. "
+            "Install Noto Sans CJK for Korean, Chinese and Japanese (fonts-noto-cjk on Debian and "
+            "Ubuntu), or the Noto Sans font of another script, then restart Python."
+        )
+
+
+@cache
+def _drawn(letter: str) -> bytes:
+    """One letter as the exporter draws it, which is the only way to ask what fonts it has."""
+    return vl_convert.svg_to_png(
+        '<svg xmlns="http://www.w3.org/2000/svg" width="24" height="24">'
+        f'<text y="18" font-size="18" font-family="Liberation Sans">{letter}</text></svg>'
+    )

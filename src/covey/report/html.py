@@ -1,0 +1,60 @@
+"""Pages that need no network: the templates, and the charting library written into them."""
+
+import html
+import tempfile
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import vl_convert
+
+from covey.compute.kernel_cache import cache_folder
+from covey.report import style, words
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(Path(__file__).parent / "assets"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+# Key order is kept, and text takes half the room as UTF-8 that it takes as escapes.
+_TEMPLATES.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
+_TEMPLATES.filters.update(
+    colour=style.colour_of,
+    count=words.count,
+    method=words.method_name,
+    percent=words.percent,
+    short=words.short,
+)
+
+
+def render(template: str, **context: Any) -> str:
+    return _TEMPLATES.get_template(template).render(vega=_vega(), **context)
+
+
+def framed(page: str, title: str) -> str:
+    """A page as notebook output. The frame keeps its styles and scripts from the notebook's."""
+    return (
+        f'<iframe title="{html.escape(title)}" srcdoc="{html.escape(page)}" '
+        'style="width: 100%; height: 600px; border: 0"></iframe>'
+    )
+
+
+@cache
+def _vega() -> str:
+    """Vega, Vega-Lite and Vega-Embed as one script. Bundling takes seconds, so it is cached."""
+    path = cache_folder() / f"vega-{vl_convert.__version__}.js"
+    with suppress(OSError):
+        return path.read_text(encoding="utf-8")
+    script = vl_convert.javascript_bundle()
+    # Without a writable cache, the next process bundles again.
+    with suppress(OSError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+            draft = Path(scratch, path.name)
+            draft.write_text(script, encoding="utf-8")
+            draft.replace(path)
+    return script

@@ -1,0 +1,95 @@
+"""What lies under a scatter of places: the world, a region of it, or a grid of degrees."""
+
+import json
+import math
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from covey.arrays import Floats
+from covey.report import style
+from covey.report.style import Spec
+
+# Degrees across. The coastline is too coarse for less than a region, and would mislead.
+_REGION, _WORLD = 6, 110
+_LAND = Path(__file__).parent / "assets" / "land.json"
+
+
+@dataclass(frozen=True)
+class Ground:
+    encoding: Spec  # places a datum by its fields x and y
+    layers: list[Spec] = field(default_factory=list)
+    properties: Spec = field(default_factory=dict)  # of the whole chart
+
+
+def ground(longitudes: Floats, latitudes: Floats) -> Ground:
+    # Measured from the circular mean, a region that crosses the date line stays in one piece.
+    meridian = float(np.angle(np.exp(1j * np.radians(longitudes)).mean(), deg=True))
+    east = (longitudes - meridian + 180) % 360 - 180
+    west_east = np.array([east.min(), east.max()]) + meridian
+    south_north = np.array([latitudes.min(), latitudes.max()])
+    squeeze = math.cos(math.radians(south_north.mean()))
+    extent = max(np.ptp(west_east) * squeeze, np.ptp(south_north))
+
+    if extent > _WORLD or np.ptp(west_east) > 1.5 * _WORLD:
+        return _globe({"type": "equalEarth", "rotate": [-meridian, 0, 0]}, step=30)
+    if extent > _REGION or np.ptp(longitudes) > 180:
+        return _globe(_region(west_east, south_north), step=10 if extent > 25 else 2)
+    return _grid(np.array([longitudes.min(), longitudes.max()]), south_north, squeeze)
+
+
+def _region(west_east: Floats, south_north: Floats) -> Spec:
+    steps = np.array([-0.06, 0.5, 1.06])
+    across = west_east[0] + steps * np.ptp(west_east)
+    up = np.clip(south_north[0] + steps * np.ptp(south_north), -90, 90)
+    frame = [[x, y] for x in across.tolist() for y in up.tolist()]
+    geometry = {"type": "MultiPoint", "coordinates": frame}
+    return {
+        "type": "azimuthalEqualArea",
+        "rotate": [-frame[4][0], -frame[4][1], 0],
+        "fit": {"type": "Feature", "properties": {}, "geometry": geometry},
+    }
+
+
+def _globe(projection: Spec, step: int) -> Ground:
+    land = {
+        "values": json.loads(_LAND.read_bytes()),
+        "format": {"type": "topojson", "feature": "land"},
+    }
+    shape = {"type": "geoshape", "clip": True, "strokeWidth": 0.6}
+    layers = [
+        {"data": {"sphere": True}, "mark": {**shape, "fill": "#f1f5f9"}},
+        {"data": land, "mark": {**shape, "fill": "white", "stroke": "#c3cbd5"}},
+        {
+            "data": {"graticule": {"step": [step, step]}},
+            "mark": {**shape, "filled": False, "stroke": style.RULE},
+        },
+    ]
+    encoding = {"longitude": style.number("x"), "latitude": style.number("y")}
+    return Ground(encoding, layers, {"projection": projection})
+
+
+def _grid(west_east: Floats, south_north: Floats, squeeze: float) -> Ground:
+    """Axes in degrees, on which a kilometre is as long across as it is up."""
+    wide, tall = np.ptp(west_east) * squeeze, np.ptp(south_north)
+    half_pixel = f"0.55 * max({wide} / width, {tall} / height, 1e-9)"
+    reaches = {
+        "x": (west_east.mean(), f"{half_pixel} * width / {squeeze}"),
+        "y": (south_north.mean(), f"{half_pixel} * height"),
+    }
+    axis = {"title": None, "tickCount": 6, "labelExpr": "datum.label + '°'"}
+    return Ground(
+        {
+            name: style.number(
+                name,
+                scale={
+                    "domain": {"expr": f"[{middle} - {reach}, {middle} + {reach}]"},
+                    "nice": False,
+                    "zero": False,
+                },
+                axis=axis,
+            )
+            for name, (middle, reach) in reaches.items()
+        }
+    )

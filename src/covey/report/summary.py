@@ -1,0 +1,51 @@
+"""The findings in a few plain words, for the top of the report and for the terminal."""
+
+from covey.analysis.findings import Findings
+from covey.report.silhouette import describe_score
+from covey.report.words import count, method_name, percent
+
+
+def headline(findings: Findings) -> str:
+    """The verdict in one sentence."""
+    rows, k = len(findings.kept), findings.clustering.k
+    these = f"These {rows:,} rows"
+    if k == 0:
+        return f"No clusters were found in these {rows:,} rows."
+    if k == 1 and not findings.noise_rows:
+        return f"{these} form a single group."
+    if findings.verdict.kind == "none":
+        return f"{these} have no natural clusters, so they are cut into {count(k, 'segment')}."
+    if findings.noise_rows:
+        these = f"Of these {rows:,} rows, {percent(1 - findings.noise_rows / rows)}"
+    kind = f"{findings.verdict.kind} cluster" if k > 1 else "cluster"
+    return f"{these} fall into {count(k, kind)}."
+
+
+def facts(findings: Findings) -> dict[str, str]:
+    """The few figures that a reader checks first."""
+    rows, kept = len(findings.table), len(findings.kept)
+    figures = {
+        "Rows used": f"{kept:,}" if kept == rows else f"{kept:,} of {rows:,}",
+        "Columns used": f"{len(findings.columns_used):,} of {findings.table.width:,}",
+        "Method": method_name(findings.clustering.method),
+    }
+    if fit := findings.scores.silhouette:
+        figures["Silhouette"] = describe_score(fit.score, fit.error)
+    if findings.noise_rows:
+        figures["Noise"] = count(findings.noise_rows, "row")
+    if outliers := int(findings.scores.outlier.sum()):
+        figures["Outliers"] = count(outliers, "row")
+    return figures
+
+
+def settings(findings: Findings) -> str:
+    """The method's parameters, on one line."""
+    return ", ".join(
+        f"{name} = {value:.4g}" if isinstance(value, float) else f"{name} = {value}"
+        for name, value in findings.clustering.parameters.items()
+    )
+
+
+def steadiness(stability: float) -> str:
+    """A word for a mean Jaccard index, by the usual reading of R's clusterboot."""
+    return "stable" if stability >= 0.75 else "fairly stable" if stability >= 0.6 else "unstable"
