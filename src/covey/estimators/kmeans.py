@@ -1,0 +1,151 @@
+"""The KMeans estimator."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import (
+    BaseEstimator,
+    ClassNamePrefixFeaturesOutMixin,
+    ClusterMixin,
+    TransformerMixin,
+)
+from sklearn.utils import check_random_state
+
+from covey.arrays import Floats
+from covey.compute.checks import check_rows
+from covey.compute.threads import limit_threads
+from covey.engines.choose import open_rows
+from covey.engines.rows import Rows
+from covey.estimators.base import match_columns, record_columns
+from covey.methods.kmeans import kmeans, passes
+from covey.methods.kmeans.distances import distances_to_centres
+from covey.methods.kmeans.passes import Space
+
+
+class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):
+    """k-means, with scikit-learn's parameters and attributes and R's sums of squares.
+
+    Parameters beyond scikit-learn's:
+        center: "mean", "median" (with Manhattan distance) or "medoid".
+        local_search: swap centres after a k-means++ or random start, to find every cluster.
+        engine: "local", "dask" or "gpu". By default the type of `X` decides.
+        n_jobs: how many threads to use. By default, every core.
+
+    `tol=None` runs until no row moves or, above 10,000 rows, until fewer than 1 in 1,000 does.
+    `verbose`, `copy_x` and `algorithm` are accepted and change nothing.
+
+    Attributes beyond scikit-learn's: `sizes_`, `totss_`, `withinss_`, `betweenss_`, `explained_`
+    and `converged_`.
+    """
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        init: Any = "k-means++",
+        n_init: int | str = "auto",
+        max_iter: int = 300,
+        tol: float | None = None,
+        verbose: int = 0,
+        random_state: Any = None,
+        copy_x: bool = True,
+        algorithm: str = "lloyd",
+        center: str = "mean",
+        local_search: bool = True,
+        engine: str | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.init = init
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.verbose = verbose
+        self.random_state = random_state
+        self.copy_x = copy_x
+        self.algorithm = algorithm
+        self.center = center
+        self.local_search = local_search
+        self.engine = engine
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        with limit_threads(self.n_jobs):
+            rows = open_rows(X, sample_weight, self.engine)
+            init = self.init
+            if callable(init):
+                init = init(check_rows(X), self.n_clusters, check_random_state(self.random_state))
+            fit = kmeans(
+                rows,
+                self.n_clusters,
+                init=init,
+                center=self.center,
+                n_init=1 if self.n_init == "auto" else self.n_init,  # type: ignore[arg-type]
+                local_search=self.local_search,
+                max_iter=self.max_iter,
+                tol=self.tol,
+                seed=self.random_state,
+            )
+        record_columns(self, X, rows.shape[1])
+        self._space, self._offsets = fit.space, fit.offsets
+        self._n_features_out = len(fit.offsets)
+        self.cluster_centers_ = fit.centres.astype(rows.dtype)
+        self.labels_ = fit.labels
+        self.inertia_ = fit.inertia
+        self.n_iter_ = fit.n_iter
+        self.sizes_ = fit.sizes
+        self.totss_ = fit.totss
+        self.withinss_ = fit.withinss
+        self.betweenss_ = fit.totss - fit.inertia
+        self.explained_ = fit.explained
+        self.converged_ = fit.converged
+        return self
+
+    def predict(self, X: Any) -> Any:
+        """Each row's nearest centre. A tie goes to the lowest index."""
+        with limit_threads(self.n_jobs):
+            return self._open(X).per_row(passes.labels, *self._centres(), dtype=np.int32)
+
+    def transform(self, X: Any) -> Any:
+        """Each row's distance to every centre."""
+        with limit_threads(self.n_jobs):
+            rows, (space, centres) = self._open(X), self._centres()
+            return rows.per_row(
+                distances_to_centres, space, centres, dtype=rows.dtype, width=len(centres)
+            )
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Minus the sum of squared distances to the nearest centres."""
+        with limit_threads(self.n_jobs):
+            parts = self._open(X, sample_weight).gather(passes.measure, *self._centres())
+        return -float(sum(within.sum() for _, within in parts))
+
+    def fitted(self, X: Any) -> Floats:
+        """Each row's centre, as R's `fitted` gives."""
+        labels = self.predict(X)
+        return self.cluster_centers_[labels]
+
+    def residuals(self, X: Any) -> Floats:
+        """Each row minus its centre."""
+        labels = self.predict(X)
+        space, centres = self._centres()
+        return space.relative(check_rows(X)) - centres[labels]
+
+    def _open(self, X: Any, weights: Any = None) -> Rows:
+        rows = open_rows(X, weights, self.engine)
+        match_columns(self, X, rows.shape[1])
+        return rows
+
+    def _centres(self) -> tuple[Space, Floats]:
+        """The centres at full precision, unless the caller has since edited `cluster_centers_`."""
+        shown = np.asarray(self.cluster_centers_)
+        if np.array_equal(self._space.absolute(self._offsets).astype(shown.dtype), shown):
+            return self._space, self._offsets
+        return Space(self._space.manhattan), check_rows(shown, "cluster_centers_").astype(
+            np.float64
+        )
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags

@@ -1,0 +1,137 @@
+"""The elbow curve, each usual rule's pick of k, and one recommendation."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from covey.arrays import Floats
+from covey.compute.checks import check_count, check_number, check_seed
+from covey.compute.threads import map_threads
+from covey.engines.choose import open_rows
+from covey.engines.rows import Rows
+from covey.errors import CoveyError
+from covey.measures.silhouette import silhouette_score
+from covey.methods.kmeans import passes
+from covey.methods.kmeans.fit import find_origin
+from covey.methods.kmeans.lloyd import Rule, Run, lloyd
+from covey.methods.kmeans.passes import Space
+from covey.methods.kmeans.starts import Sample, spread_centres, summarise
+from covey.methods.kmeans.swaps import improve
+
+_SAMPLED_FOR_K = 40  # up to this k_max the sample, and so each k's fit, is the same
+_SEARCH_BUDGET = 3e7
+_SILHOUETTE_ROWS = 1000
+_REFERENCES = 5
+_REFERENCE_ROWS = 500
+_LEAST_GAIN = 0.05  # references are searched less hard than the data, which is worth this much
+_CLEAR_SILHOUETTE = 0.6
+_NEARLY_BEST = 0.85
+
+
+@dataclass(frozen=True, eq=False)
+class KChoice:
+    """Each curve has a value for every k in `ks`."""
+
+    k: int  # the recommendation
+    picks: dict[str, int]  # by rule: elbow, explained, silhouette and gap
+    threshold: float  # the share that the "explained" rule asks for
+    ks: np.ndarray = field(repr=False)
+    within: Floats = field(repr=False)
+    explained: Floats = field(repr=False)
+    silhouettes: Floats = field(repr=False)  # 0 at k=1
+    gaps: Floats = field(repr=False)
+    centres: list[Floats] = field(repr=False)
+
+
+def choose_k(X: Any, k_max: int = 20, explained: float = 0.9, random_state: Any = 0) -> KChoice:
+    """Fit k-means for k from 1 to `k_max` (or the number of distinct rows), and recommend one.
+
+    If no k explains the share asked for, that rule picks the largest k.
+    """
+    rows = open_rows(X)
+    k_max = check_count(k_max, "k_max")
+    if check_number(explained, "explained", strict=True) > 1:
+        raise CoveyError(f"explained is a share, at most 1, not {explained!r}.")
+    seed = int(check_seed(random_state).integers(2**31))
+    space = Space(origin=find_origin(rows))
+    sample = summarise(rows, space, max(k_max, _SAMPLED_FOR_K), np.random.default_rng(seed))
+    runs, silhouettes = _fit_each_k(rows, space, sample, k_max, seed)
+
+    ks = np.arange(1, len(runs) + 1)
+    within = np.array([run.within.sum() for run in runs])
+    shares = 1 - within / within[0] if within[0] > 0 else np.zeros(len(runs))
+    gaps, errors = _gap_statistic(sample, rows.shape[0], 1 - shares, seed)
+    reached = shares >= explained
+    picks = {
+        "elbow": int(np.argmax(shares - shares[-1] * (ks - 1) / max(len(ks) - 1, 1))) + 1,
+        "explained": int(reached.argmax()) + 1 if reached.any() else len(ks),
+        "silhouette": int(silhouettes.argmax()) + 1,
+        "gap": int(np.argmax(gaps >= (gaps - errors)[gaps.argmax()])) + 1,
+    }
+    centres = [space.absolute(run.centres) for run in runs]
+    k = _recommend(silhouettes, gaps, errors)
+    return KChoice(k, picks, explained, ks, within, shares, silhouettes, gaps, centres)
+
+
+def _fit_each_k(
+    rows: Rows, space: Space, sample: Sample, k_max: int, seed: int
+) -> tuple[list[Run], Floats]:
+    def start(k: int) -> Floats:
+        rng = np.random.default_rng([seed, k])
+        return improve(sample, spread_centres(sample, k, rng), rng, _SEARCH_BUDGET)[0]
+
+    # Centres found on a sample are close already, and the curve needs no more than that.
+    rule = Rule() if len(sample.points) == rows.shape[0] else Rule(max_iter=1)
+    runs: list[Run] = []
+    silhouettes = [0.0]
+    for centres in map_threads(start, range(1, min(k_max, rows.shape[0]) + 1)):
+        run = lloyd(rows, space, centres, rule)
+        if runs and (run.within.sum() >= runs[-1].within.sum() or not run.sizes.all()):
+            # A repeated centre is empty, so it takes the farthest row, and the curve falls.
+            run = lloyd(rows, space, np.r_[runs[-1].centres, runs[-1].centres[:1]], Rule())
+            if not run.sizes.all():
+                break
+        if runs:
+            labels = rows.per_row(passes.labels, space, run.centres, dtype=np.int32)
+            options = {"sample_size": _SILHOUETTE_ROWS, "random_state": seed}
+            silhouettes.append(silhouette_score(rows, labels, **options))
+        runs.append(run)
+    return runs, np.array(silhouettes)
+
+
+def _gap_statistic(sample: Sample, n_rows: int, left: Floats, seed: int) -> tuple[Floats, Floats]:
+    """How much more each k explains than it does of uniform data, as a log, with its error.
+
+    `left` is the share unexplained. References fill the data's box along its principal axes
+    (Tibshirani, Walther and Hastie, 2001), and the curve is shifted to 0 at k=1.
+    """
+    if len(left) == 1:
+        return np.zeros(1), np.zeros(1)
+    centred = sample.points - sample.points.mean(axis=0)
+    centred /= np.abs(centred).max() or 1
+    extents = np.ptp(centred @ np.linalg.svd(centred, full_matrices=False)[2].T, axis=0)
+    size = min(n_rows, max(_REFERENCE_ROWS, 10 * len(left)))
+
+    def reference_curve(number: int) -> Floats:
+        rng = np.random.default_rng([seed, 0, number + 1])
+        uniform = Sample.of(rng.random((size, len(extents))) * extents, None)
+        starts = (spread_centres(uniform, k, rng) for k in range(1, len(left) + 1))
+        return np.array([improve(uniform, centres, rng, 0)[1] for centres in starts])
+
+    curves = np.array(map_threads(reference_curve, range(_REFERENCES)))
+    logs = np.log(np.maximum(curves / np.maximum(curves[:, :1], 1e-300), 1e-12))
+    gaps = logs.mean(axis=0) - np.log(np.maximum(left, 1e-12))
+    return gaps, logs.std(axis=0, ddof=1) * np.sqrt(1 + 1 / _REFERENCES)
+
+
+def _recommend(silhouettes: Floats, gaps: Floats, errors: Floats) -> int:
+    """The best silhouette among the k that beat uniform data, or 1 if none does.
+
+    The silhouette favours coarse splits, so among clear peaks of about the same height the
+    greatest gap wins.
+    """
+    scores = np.where(gaps > 3 * errors + _LEAST_GAIN, silhouettes, 0)
+    peaks = (silhouettes >= np.r_[0, silhouettes[:-1]]) & (silhouettes >= np.r_[silhouettes[1:], 0])
+    peaks &= scores >= max(_CLEAR_SILHOUETTE, _NEARLY_BEST * scores.max())
+    return int(np.argmax(np.where(peaks, gaps, -np.inf) if peaks.any() else scores)) + 1

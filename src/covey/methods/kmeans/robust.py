@@ -1,0 +1,112 @@
+"""Medians and medoids: centres that stray rows cannot drag."""
+
+import numpy as np
+
+from covey.arrays import Floats
+from covey.compute.kernel import kernel
+from covey.compute.threads import map_threads
+from covey.compute.tiles import TILE, squared_distances, to_tiles
+from covey.compute.vector import fma, load, splat, sqrt, total
+from covey.engines.rows import Part
+from covey.methods.kmeans.passes import Space, tracker_at
+
+_TIE = 1e-12  # sums that differ by a smaller share are equal but for rounding
+_BATCH = 32
+_WEISZFELD_STEPS = 8
+
+
+def robust_centres(part: Part, space: Space, centres: Floats, center: str) -> Floats:
+    """Each cluster's "median" or "medoid". A cluster without rows keeps its centre."""
+    labels = tracker_at(part, space, centres).labels
+    values, weights = space.relative(part.values), part.weights
+    find = median if center == "median" else medoid
+    order = np.argsort(labels.astype(np.min_scalar_type(len(centres))), kind="stable")
+    if weights is not None:
+        order = order[weights[order] > 0]
+    groups = np.split(order, np.searchsorted(labels[order], np.arange(1, len(centres))))
+
+    def centre_of(cluster: int) -> Floats:
+        if len(members := groups[cluster]) == 0:
+            return centres[cluster]
+        rows = values[members].astype(np.float64, copy=False)
+        return find(rows, None if weights is None else weights[members])
+
+    return np.array(map_threads(centre_of, range(len(centres))))
+
+
+def robust_cost(part: Part, space: Space, centres: Floats) -> float:
+    """The weighted sum of distances, which medians and medoids make least."""
+    labels, squares = tracker_at(part, space, centres).squared_distances()
+    if space.manhattan:
+        distances = np.abs(space.relative(part.values) - centres[labels]).sum(axis=1)
+    else:
+        distances = np.sqrt(squares)
+    return float((distances if part.weights is None else distances * part.weights).sum())
+
+
+def median(rows: Floats, weights: Floats | None) -> Floats:
+    """Each column's median, counting a row `weights` times."""
+    if weights is None:
+        ranked = np.sort(rows, axis=0)
+        return (ranked[(len(rows) - 1) // 2] + ranked[len(rows) // 2]) / 2
+    order = np.argsort(rows, axis=0)
+    below = np.cumsum(weights[order], axis=0)
+    columns = np.arange(rows.shape[1])
+    low, high = (
+        rows[order[np.argmax(below > below[-1] * share, axis=0), columns], columns]
+        for share in (0.5 - _TIE, 0.5 + _TIE)
+    )
+    return (low + high) / 2
+
+
+def medoid(rows: Floats, weights: Floats | None) -> Floats:
+    """The row with the least total distance to the rest; of several, the lesser coordinates."""
+    weights = np.ones(len(rows)) if weights is None else weights
+    floors = _floors(rows, weights) if len(rows) > 8 * _BATCH else np.zeros(len(rows))
+    tiles, tiled_weights = to_tiles(rows, 0.0), to_tiles(weights[:, None], 0.0)
+    waiting = np.argsort(floors)
+    costs: dict[tuple[float, ...], float] = {}
+    best = np.inf
+    for start in range(0, len(rows), _BATCH):
+        if floors[waiting[start]] > best * (1 + 1e-9):
+            break
+        # Each distinct row is costed once, however many copies it has.
+        if batch := list(set(map(tuple, rows[waiting[start : start + _BATCH]])) - costs.keys()):
+            _total_distances(tiles, tiled_weights, np.array(batch), found := np.empty(len(batch)))
+            costs.update(zip(batch, found, strict=True))
+            best = min(best, found.min())
+    return np.array(min(row for row, cost in costs.items() if cost <= best * (1 + _TIE)))
+
+
+def _floors(rows: Floats, weights: Floats) -> Floats:
+    """A lower bound on each row's total distance, which is tight near the geometric median.
+
+    Seen from there, let a row lie r away in direction u. After a step s its distance is at least
+    r - u.s + (|s|^2 - (u.s)^2) / 2(r + |s|), and that sums over the rows to a quadratic in s.
+    """
+    pull = weights
+    for _ in range(_WEISZFELD_STEPS):
+        steps = rows - np.einsum("i,ij->j", pull / pull.sum(), rows)
+        radii = np.sqrt(np.einsum("ij,ij->i", steps, steps))
+        if not radii.all():
+            break
+        pull = weights * (radii.min() / radii)
+    if not radii.any():
+        return radii
+    directions = steps / np.where(radii > 0, radii, 1)[:, None]
+    typical = radii[radii > 0].min()
+    stiffness = weights / (radii + typical)
+    bend = (directions * stiffness[:, None]).T @ directions
+    curve = stiffness.sum() * radii**2 - np.einsum("ij,ij->i", steps @ bend, steps)
+    reach = typical / np.maximum(radii, typical)
+    return weights @ radii - steps @ (weights @ directions) + reach * curve / 2
+
+
+@kernel
+def _total_distances(tiles: Floats, weights: Floats, points: Floats, costs: Floats) -> None:
+    for point in range(len(points)):
+        sums = splat(0.0, TILE)
+        for tile in range(len(tiles)):
+            distances = sqrt(squared_distances(tiles, tile, points, point))
+            sums = fma(distances, load(weights, (tile, 0, 0), TILE), sums)
+        costs[point] = total(sums)

@@ -1,0 +1,249 @@
+"""Finds rows' nearest centres by a 16-bit screen, and settles close calls in float64.
+
+A centred row or centre is coded as its length and its direction, the latter in integers. The
+product of two codes, plus a constant that covers their rounding, gives a lower bound on
+|centre|^2 - 2 row.centre, which ranks the centres. The least bound wins outright unless another
+comes within its error. Integer products run twice as fast as float32, on half the bytes.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from llvmlite import ir
+from numba.extending import intrinsic
+
+from covey.arrays import Floats, Ints
+from covey.compute.host import LANES_32, REGISTER_BYTES, has_feature
+from covey.compute.kernel import kernel
+from covey.compute.threads import map_blocks
+from covey.compute.tiles import TILE, aligned_empty
+from covey.compute.vector import (
+    Vector,
+    call_llvm,
+    convert,
+    fma,
+    lane_bits,
+    load,
+    lowest_bit,
+    maximum,
+    minimum,
+    rounded,
+    select,
+    splat,
+    sqrt,
+    store,
+    total,
+)
+from covey.methods.kmeans.exact import SAFETY, gather_tile
+
+_CODE_LENGTH = 32_760.0  # fits int16, and its square fits int32 with room for the error
+_FLOAT32_ERROR = 2.0**-20  # more than the few float32 roundings in one bound add up to
+_TINY, _HUGE = 1e-30, 1e30  # float32 keeps its precision between these
+_GROUP = 4  # centres screened at once
+_CODING_VALUES = 2**18
+
+
+class _Codes(NamedTuple):
+    directions: Ints  # (n, ceil(d / 2)) int32, each a pair of int16
+    lengths: Floats  # (n,)
+
+
+class _Targets(NamedTuple):
+    """The centres. Lengths are in `unit`s, and all but `centres` is padded to whole groups."""
+
+    centres: Floats
+    directions: Ints
+    squares: Floats  # float32: a lower bound on each length squared
+    factors: Floats  # float32: from a product of codes to -2 row.centre, for a row of length 1
+    lengths: Floats
+    unit: float
+    error: int  # the most by which rounding can change a product of codes
+
+
+class ScreenedSearch:
+    """Codes the rows once, then serves any number of sets of centres."""
+
+    def __init__(self, values: Floats) -> None:
+        self._values = values
+        # The error grows with distance from this point, so outliers must not drag it away.
+        sample = np.sort(values[:: len(values) // 64 + 1], axis=0)
+        self._middle = sample[len(sample) // 2].astype(np.float64)
+        self._codes = _encode(values, self._middle, len(values))
+
+    def aim(self, centres: Floats) -> None:
+        k, columns = centres.shape
+        directions, lengths = _encode(centres, self._middle, -(-k // _GROUP) * _GROUP)
+        unit = float(lengths.max()) or 1.0
+        lengths /= unit
+        squares = (lengths * lengths * (1 - _FLOAT32_ERROR)).astype(np.float32)
+        squares[k:] = np.inf
+        factors = (lengths * (-2 / _CODE_LENGTH**2)).astype(np.float32)
+        error = _CODE_LENGTH * math.sqrt(columns) + columns / 4 + _FLOAT32_ERROR * _CODE_LENGTH**2
+        self._targets = _Targets(centres, directions, squares, factors, lengths, unit, int(error))
+
+    def search(self, rows: Ints, labels: Ints | None) -> tuple[Ints, Ints, Floats]:
+        """The rows, each one's nearest centre, and a lower bound on its lead."""
+        padded_k, pairs = self._targets.directions.shape
+        nearest, leads = np.empty(len(rows) + TILE, np.int64), np.empty(len(rows) + TILE)
+        tile = aligned_empty((1, pairs, TILE), np.int32)
+        scratch = tile, np.empty((padded_k, TILE), np.float32), np.empty((2, TILE))
+        _search(self._values, self._codes, rows, self._targets, scratch, nearest, leads)
+        return rows, nearest, leads
+
+
+def _encode(values: Floats, middle: Floats, room: int) -> _Codes:
+    columns = values.shape[1]
+    directions, lengths = np.zeros((room, columns + columns % 2), np.int16), np.zeros(room)
+
+    def encode_block(start: int, stop: int) -> None:
+        _encode_rows(values[start:stop], middle, directions[start:stop], lengths[start:stop])
+
+    map_blocks(encode_block, len(values), _CODING_VALUES // columns + 1)
+    return _Codes(directions.view(np.int32), lengths)
+
+
+@kernel(inline=True)
+def squared_gap(values: Floats, row: int, point: Floats) -> float:
+    """The squared distance from one row to a point, in float64."""
+    whole = len(point) - len(point) % LANES_32
+    sums = splat(0.0, LANES_32)
+    for column in range(0, whole, LANES_32):
+        wide = convert(load(values, (row, column), LANES_32), np.float64)
+        gaps = wide - load(point, column, LANES_32)
+        sums = fma(gaps, gaps, sums)
+    rest = 0.0
+    for column in range(whole, len(point)):
+        gap = values[row, column] - point[column]
+        rest += gap * gap
+    return total(sums) + rest if whole else rest
+
+
+@kernel
+def _encode_rows(values: Floats, middle: Floats, directions: Ints, lengths: Floats) -> None:
+    whole = len(middle) - len(middle) % LANES_32
+    for row in range(len(values)):
+        # The floor keeps codes in range where the squares have underflowed.
+        lengths[row] = math.sqrt(squared_gap(values, row, middle) + 1e-318)
+        scale = _CODE_LENGTH / lengths[row]
+        for column in range(0, whole, LANES_32):
+            wide = convert(load(values, (row, column), LANES_32), np.float64)
+            code = rounded((wide - load(middle, column, LANES_32)) * scale)
+            store(directions, (row, column), convert(convert(code, np.int32), np.int16))
+        for column in range(whole, len(middle)):
+            directions[row, column] = np.rint((values[row, column] - middle[column]) * scale)
+
+
+@intrinsic
+def _pair_products(_: Any, left: Any, right: Any) -> Any:
+    """In each int32 lane, the dot product of the two int16 that each operand packs there."""
+    x86 = {16: "sse2.pmadd.wd", 32: "avx2.pmadd.wd", 64: "avx512.pmaddw.d.512"}[REGISTER_BYTES]
+
+    def lanes(builder: Any, first: Any, second: Any, picks: range) -> Any:
+        order = ir.VectorType(ir.IntType(32), len(picks))(list(picks))
+        return builder.shuffle_vector(first, second, order)
+
+    def one_register(builder: Any, a: Any, b: Any) -> Any:
+        shorts = ir.VectorType(ir.IntType(16), 2 * LANES_32)
+        packed = [builder.bitcast(words, shorts) for words in (a, b)]
+        if has_feature("sse2"):
+            return call_llvm(builder, f"llvm.x86.{x86}", a.type, packed)
+        words = ir.VectorType(ir.IntType(32), 2 * LANES_32)
+        products = builder.mul(*(builder.sext(half, words) for half in packed))
+        return builder.add(
+            *(lanes(builder, products, products, range(i, 2 * LANES_32, 2)) for i in (0, 1))
+        )
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        low, high = (
+            one_register(builder, *(lanes(builder, v, v, range(i, i + LANES_32)) for v in values))
+            for i in (0, LANES_32)
+        )
+        return lanes(builder, low, high, range(TILE))
+
+    return left(left, right), build
+
+
+@kernel(inline=True)
+def _lower_bounds(tile: Ints, lengths: Vector, targets: _Targets, bounds: Floats) -> None:
+    """Fill `bounds` (centres, TILE) for the rows coded in `tile`."""
+    codes = targets.directions
+    for first in range(0, len(codes), _GROUP):
+        a = b = c = d = splat(np.int32(targets.error), TILE)
+        for pair in range(codes.shape[1]):
+            rows = load(tile, (0, pair, 0), TILE)
+            a += _pair_products(rows, splat(codes[first, pair], TILE))
+            b += _pair_products(rows, splat(codes[first + 1, pair], TILE))
+            c += _pair_products(rows, splat(codes[first + 2, pair], TILE))
+            d += _pair_products(rows, splat(codes[first + 3, pair], TILE))
+        _store_bound(a, lengths, targets, first, bounds)
+        _store_bound(b, lengths, targets, first + 1, bounds)
+        _store_bound(c, lengths, targets, first + 2, bounds)
+        _store_bound(d, lengths, targets, first + 3, bounds)
+
+
+@kernel(inline=True)
+def _store_bound(
+    products: Vector, lengths: Vector, targets: _Targets, centre: int, bounds: Floats
+) -> None:
+    along = convert(products, np.float32) * targets.factors[centre]
+    store(bounds, (centre, 0), fma(along, lengths, targets.squares[centre]))
+
+
+@kernel(inline=True)
+def _two_least(bounds: Floats) -> tuple[Vector, Vector, Vector]:
+    best = second = splat(np.float32(np.inf), TILE)
+    winner = splat(np.int32(0), TILE)
+    for centre in range(len(bounds)):
+        bound = load(bounds, (centre, 0), TILE)
+        winner = select(bound < best, centre, winner)
+        second = minimum(second, maximum(best, bound))
+        best = minimum(best, bound)
+    return convert(winner, np.int64), convert(best, np.float64), convert(second, np.float64)
+
+
+@kernel
+def _search(
+    values: Floats,
+    codes: _Codes,
+    rows: Ints,
+    targets: _Targets,
+    scratch: tuple[Ints, Floats, Floats],
+    nearest: Ints,
+    leads: Floats,
+) -> None:
+    tile, bounds, per_lane = scratch
+    relative_error = 4.01 * targets.error / _CODE_LENGTH**2 + 4 * _FLOAT32_ERROR
+    for first in range(0, len(rows), TILE):
+        gather_tile(codes.directions, rows, first, len(rows), tile)
+        for lane in range(TILE):
+            per_lane[0, lane] = codes.lengths[rows[min(first + lane, len(rows) - 1)]]
+        lengths = load(per_lane, (0, 0), TILE) / targets.unit
+        _lower_bounds(tile, convert(minimum(lengths, _HUGE), np.float32), targets, bounds)
+        winner, best, second = _two_least(bounds)
+        store(nearest, first, winner)
+
+        for lane in range(TILE):
+            per_lane[0, lane] = targets.lengths[nearest[first + lane]]
+        own = load(per_lane, (0, 0), TILE)
+        error = (lengths * relative_error + own * (4 * _FLOAT32_ERROR)) * own
+        ceiling = select(lengths >= _HUGE, np.inf, best + error + _TINY * (1 + lengths))
+        squares = lengths * lengths
+        near = sqrt(maximum(squares * (1 + SAFETY) + ceiling, 0.0))
+        far = sqrt(maximum(squares * (1 - SAFETY) + second, 0.0))
+        store(leads, first, (far - near) * targets.unit)
+
+        close_calls = lane_bits(second <= ceiling)
+        if close_calls:
+            store(per_lane, (1, 0), splat(np.inf, TILE))
+            # Rounded up, so that float32 comparisons miss no rival.
+            cutoff = convert(maximum(ceiling * (1 + 2**-22), ceiling * (1 - 2**-22)), np.float32)
+            for centre in range(len(targets.centres)):
+                rivals = close_calls & lane_bits(load(bounds, (centre, 0), TILE) <= cutoff)
+                while rivals:
+                    lane = lowest_bit(rivals)
+                    rivals &= rivals - 1
+                    row = rows[min(first + lane, len(rows) - 1)]
+                    gap = squared_gap(values, row, targets.centres[centre])
+                    if gap < per_lane[1, lane]:
+                        per_lane[1, lane], nearest[first + lane] = gap, centre

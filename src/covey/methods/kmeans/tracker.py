@@ -1,0 +1,227 @@
+"""Keeps one part's rows with their nearest centres as the centres move.
+
+A row that leads its runner-up by some distance cannot change cluster until the centres have
+travelled that far (Hamerly, 2010), so most passes look at few rows and add up only those that
+moved.
+"""
+
+from typing import Any, Protocol
+
+import numpy as np
+
+from covey.arrays import Floats, Ints
+from covey.compute.kernel import kernel
+from covey.compute.threads import map_blocks
+from covey.errors import CoveyError
+from covey.methods.kmeans.exact import SAFETY, ExactSearch
+from covey.methods.kmeans.screen import ScreenedSearch, squared_gap
+
+_LEAST_COLUMNS_TO_SCREEN = 5
+_MOST_BLOCK_ROWS = 2**16
+_MOST_ROWS = 2**32 - 1
+_UNDERFLOW = 1e-160  # a shorter move squares to zero
+# Running sums of a cluster that has shrunk this much are mostly rounding error.
+_SHRINKAGE = 1024
+
+
+class Tracker(Protocol):
+    """What an engine provides for k-means. Arrays of centres and sums are NumPy's."""
+
+    centres: Floats | None
+    labels: Any
+
+    def assign(self, centres: Floats) -> int:
+        """Move every row to its nearest centre, and return how many moved."""
+
+    def sums(self, fresh: bool) -> Floats:
+        """(k, d + 1): each cluster's weighted sum of rows, then its weight."""
+
+    def measure(self) -> tuple[Ints, Floats]:
+        """Each cluster's number of rows, and its weighted sum of squared distances."""
+
+    def squared_distances(self) -> tuple[Ints, Floats]:
+        """Each row's label, and its squared distance to that centre."""
+
+
+class LocalTracker:
+    """The Tracker for a NumPy array."""
+
+    def __init__(self, values: Floats, weights: Floats | None, manhattan: bool = False) -> None:
+        if len(values) > _MOST_ROWS:
+            raise CoveyError(f"{len(values):,} rows are too many for one array. Use Dask.")
+        self.centres: Floats | None = None
+        self.labels = np.empty(len(values), np.int32)
+        self._values, self._manhattan = values, manhattan
+        self._weights = np.empty(0) if weights is None else weights
+        self._labels = self.labels.view(np.uint32)  # spares kernels the test for negative indices
+        self._expiry = np.empty(len(values))  # the travel at which a row must be looked at again
+        screen = values.shape[1] >= _LEAST_COLUMNS_TO_SCREEN and not manhattan
+        self._search = ScreenedSearch(values) if screen else ExactSearch(values, manhattan)
+
+    def assign(self, centres: Floats) -> int:
+        k, columns = centres.shape
+        restart = self.centres is None or len(self.centres) != k
+        if self.centres is None or restart:
+            self._travel = np.zeros(k)
+            self._sums: Floats | None = None
+            self._block = _block_rows(len(self.labels), k * columns)
+        else:
+            _add_travel(self.centres, centres, self._manhattan, self._travel)
+        self.centres = centres
+        self._search.aim(centres)
+
+        def reassign(start: int, stop: int) -> Ints:
+            due = np.empty(stop - start, np.uint32)
+            count = _find_due(self._labels, self._expiry, self._travel, restart, start, due)
+            found = self._search.search(due[:count], None if restart else self._labels)
+            moves = np.empty((count, 2), np.uint32)
+            return moves[: _record(*found, self._travel, self._labels, self._expiry, moves)]
+
+        moves = map_blocks(reassign, len(self.labels), self._block)
+        moved = len(self.labels) if restart else sum(map(len, moves))
+        if moved > len(self.labels) // 4:
+            self._sums = None
+        elif moved and self._sums is not None:
+            self._sums = self._sums + self._add_up(np.concatenate(moves))
+        return moved
+
+    def sums(self, fresh: bool) -> Floats:
+        if self._sums is None or fresh or _has_shrunk(self._sums, self._peak_weights):
+            self._sums = self._add_up(np.empty((0, 2), np.uint32))
+            self._peak_weights: Floats = self._sums[:, -1].copy()
+        return self._sums
+
+    def measure(self) -> tuple[Ints, Floats]:
+        sizes, within = self._measure(np.empty(0))
+        return sizes.astype(np.int64), within
+
+    def squared_distances(self) -> tuple[Ints, Floats]:
+        self._measure(squares := np.empty(len(self.labels)))
+        return self.labels, squares
+
+    def _add_up(self, moves: Ints) -> Floats:
+        """The change in the sums from `moves`; without any, the sums themselves."""
+        k, columns = len(self._travel), self._values.shape[1]
+
+        def add_block(start: int, stop: int) -> Floats:
+            sums = np.zeros((k, columns + 1))
+            _add_rows(self._values, self._weights, self._labels, moves, start, stop, sums)
+            return sums
+
+        count = len(moves) or len(self.labels)
+        first, *rest = map_blocks(add_block, count, max(2**18 // columns, 16 * k, count // 64))
+        return sum(rest, first)
+
+    def _measure(self, squares: Floats) -> Floats:
+        def measure_block(start: int, stop: int) -> Floats:
+            totals = np.zeros((2, len(self._travel)))
+            rows = self._values, self._weights, self._labels
+            _measure_rows(*rows, self.centres, start, stop, squares, totals)
+            return totals
+
+        return np.sum(map_blocks(measure_block, len(self.labels), self._block), axis=0)
+
+
+def _block_rows(n_rows: int, work_per_row: int) -> int:
+    """Enough blocks to share out, each long enough to hide Python and short enough for Ctrl-C."""
+    least, most = 2**22 // (work_per_row + 128), min(_MOST_BLOCK_ROWS, 2**30 // work_per_row)
+    blocks = -(-n_rows // max(min(max(least, n_rows // 16), most), 64))
+    return -(-n_rows // (blocks + blocks % 2 if blocks > 1 else 1))
+
+
+@kernel
+def _add_travel(before: Floats, after: Floats, manhattan: bool, travel: Floats) -> None:
+    """Add to each cluster the most by which its rows' leads can have shrunk."""
+    longest, runner_up, mover = 0.0, 0.0, 0
+    for centre in range(len(after)):
+        step = 0.0
+        if manhattan:
+            for column in range(after.shape[1]):
+                step += abs(after[centre, column] - before[centre, column])
+        else:
+            step = np.sqrt(squared_gap(before, centre, after[centre])) + _UNDERFLOW
+        travel[centre] += step
+        runner_up = max(runner_up, min(longest, step))
+        if step > longest:
+            longest, mover = step, centre
+    for centre in range(len(after)):
+        travel[centre] += runner_up if centre == mover else longest
+        travel[centre] *= 1 + SAFETY
+
+
+@kernel
+def _find_due(
+    labels: Ints, expiry: Floats, travel: Floats, everything: bool, start: int, due: Ints
+) -> int:
+    count = np.uint64(0)
+    for row in range(np.uint64(start), np.uint64(start + len(due))):
+        due[count] = row
+        count += np.uint64(everything or not expiry[row] > travel[labels[row]])
+    return int(count)
+
+
+@kernel
+def _record(
+    rows: Ints,
+    nearest: Ints,
+    leads: Floats,
+    travel: Floats,
+    labels: Ints,
+    expiry: Floats,
+    moves: Ints,  # receives each row that moved, and the cluster that it left
+) -> int:
+    count = np.uint64(0)
+    for position, row in enumerate(rows):
+        label = np.uint32(nearest[position])
+        moves[count, 0], moves[count, 1] = row, labels[row]
+        count += np.uint64(label != labels[row])
+        labels[row] = label
+        expiry[row] = travel[label] + leads[position]
+    return int(count)
+
+
+@kernel
+def _add_rows(
+    values: Floats, weights: Floats, labels: Ints, moves: Ints, start: int, stop: int, sums: Floats
+) -> None:
+    columns = values.shape[1]
+    for position in range(np.uint64(start), np.uint64(stop)):
+        row = moves[position, 0] if len(moves) else position
+        weight = weights[row] if len(weights) else 1.0
+        joined = labels[row]
+        for column in range(columns):
+            sums[joined, column] += weight * values[row, column]
+        sums[joined, columns] += weight
+        if len(moves):
+            left = moves[position, 1]
+            for column in range(columns):
+                sums[left, column] -= weight * values[row, column]
+            sums[left, columns] -= weight
+
+
+@kernel
+def _has_shrunk(sums: Floats, peak_weights: Floats) -> bool:
+    for cluster in range(len(sums)):
+        peak_weights[cluster] = max(peak_weights[cluster], sums[cluster, -1])
+        if sums[cluster, -1] * _SHRINKAGE < peak_weights[cluster]:
+            return True
+    return False
+
+
+@kernel
+def _measure_rows(
+    values: Floats,
+    weights: Floats,
+    labels: Ints,
+    centres: Any,
+    start: int,
+    stop: int,
+    squares: Floats,  # filled unless empty
+    totals: Floats,
+) -> None:
+    for row in range(start, stop):
+        square = squared_gap(values, row, centres[labels[row]])
+        totals[0, labels[row]] += 1
+        totals[1, labels[row]] += square * (weights[row] if len(weights) else 1.0)
+        if len(squares):
+            squares[row] = square
