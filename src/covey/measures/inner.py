@@ -1,0 +1,160 @@
+"""Which rows lie deep inside their cluster, and which lie far outside it."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from covey.arrays import NOISE, Floats, Ints, Mask
+from covey.compute.checks import check_labels, check_number, check_rows
+from covey.compute.kernel import kernel
+from covey.compute.threads import map_blocks, map_threads
+from covey.engines.choose import open_rows
+from covey.engines.rows import Part, Rows
+from covey.errors import CoveyError
+from covey.measures.members import Members
+
+_BLOCK_VALUES = 2**20
+_ROUNDING = 1 + 1e-12  # keeps a row that is exactly on the limit inside it
+_MAD_TO_DEVIATION = 1.4826
+
+
+def inner_points(X: Any, labels: Any, factor: float = 1.2, *, centres: Any = None) -> Mask:
+    """Mark the rows within `factor` times their cluster's mean distance from its centre.
+
+    `centres` has a row for each cluster, in the sorted order of the labels. The default is the
+    clusters' means. Noise (-1) is never inner.
+    """
+    factor = check_number(factor, "factor")
+    rows = open_rows(X)
+    codes, k = check_labels(labels, rows.shape[0])
+    distances = _distances(rows, codes, k, centres)
+    bins = codes + 1  # noise goes first
+    means = np.bincount(bins, distances) / np.maximum(np.bincount(bins), 1)
+    limits = means * (factor * _ROUNDING)
+    limits[0] = -np.inf
+    return distances <= limits[bins]
+
+
+def centre_distances(X: Any, labels: Any, centres: Any = None) -> Floats:
+    """Each row's distance from its cluster's centre, as `inner_points` sees it. Noise gets 0."""
+    rows = open_rows(X)
+    return _distances(rows, *check_labels(labels, rows.shape[0]), centres)
+
+
+def outliers(X: Any, labels: Any, factor: float = 5.0) -> Mask:
+    """Mark the rows that lie far outside their cluster. Noise (-1) is in none, and is not marked.
+
+    Distances are from the cluster's median, column by column. A row is marked when its distance
+    exceeds the median distance by `factor` robust standard deviations. Only medians set that
+    limit, so outliers cannot hide by moving it unless they are about half of the cluster.
+    """
+    factor = check_number(factor, "factor")
+    values = check_rows(X)
+    codes, k = check_labels(labels, len(values))
+    members = Members.of(codes, k)
+    marks = np.zeros(len(values), bool)
+
+    def mark(cluster: int) -> None:
+        positions = members[cluster]
+        columns = np.ascontiguousarray(values.take(positions, axis=0).T, np.float64)
+        columns -= columns[:, :1].copy()  # so that a large common offset costs no digits
+        columns -= _median(columns)[:, None]
+        distances = np.sqrt(np.einsum("ij,ij->j", columns, columns))
+        marks[positions] = distances > _outlier_limit(distances, factor) * _ROUNDING
+
+    map_threads(mark, np.flatnonzero(members.sizes > 2).tolist())
+    return marks
+
+
+def _outlier_limit(distances: Floats, factor: float) -> float:
+    typical = _median(distances)
+    if typical == 0:  # most rows are copies of one, so only the rest can give a scale
+        return factor * float(np.quantile(distances, 0.9, method="lower"))
+    deviation = _MAD_TO_DEVIATION * _median(np.abs(distances - typical))
+    # On a grid most distances are equal. In a small cluster they are often close by chance.
+    least = typical * max(0.1, 6 / len(distances))
+    return float(typical + factor * max(deviation, least))
+
+
+def _median(values: Floats) -> Floats:
+    """Along the last axis. One selection is several times faster than np.median's two."""
+    half, is_odd = divmod(values.shape[-1], 2)
+    parted = np.partition(values, half)
+    upper = parted[..., half]
+    return upper if is_odd else (parted[..., :half].max(axis=-1) + upper) / 2
+
+
+def _distances(rows: Rows, codes: Ints, k: int, centres: Any) -> Floats:
+    """A centre is held as an anchor plus a small offset, since a mean near 1e12 would round."""
+    if k == 0:
+        return np.zeros(len(codes))
+    if centres is None:
+        anchors = _one_row_each(rows, codes, k)
+        sums = sum(rows.gather(_offset_sums, codes, anchors))
+        offsets = sums / np.bincount(codes + 1)[1:, None]
+    else:
+        anchors = check_rows(centres, "centres").astype(np.float64)
+        if anchors.shape != (k, rows.shape[1]):
+            raise CoveyError(
+                f"centres has shape {anchors.shape}, but there are {k} clusters and "
+                f"{rows.shape[1]} columns."
+            )
+        offsets = np.zeros_like(anchors)
+    return np.asarray(rows.per_row(_part_distances, codes, anchors, offsets, dtype=np.float64))
+
+
+def _one_row_each(rows: Rows, codes: Ints, k: int) -> Floats:
+    chosen = np.empty(k + 1, np.int64)  # noise lands in the last place
+    chosen[codes] = np.arange(len(codes))
+    positions = np.sort(chosen[:k])
+    anchors = np.empty((k, rows.shape[1]))
+    anchors[codes[positions]] = rows.take(positions)[0]
+    return anchors
+
+
+def _offset_sums(part: Part, codes: Ints, anchors: Floats) -> Floats:
+    labels = codes[part.start :]
+
+    def add(start: int, stop: int) -> Floats:
+        sums = np.zeros_like(anchors)
+        _add_offsets(part.values[start:stop], labels[start:stop], anchors, sums)
+        return sums
+
+    block = max(_BLOCK_VALUES // anchors.shape[1], 8 * len(anchors))
+    return np.sum(map_blocks(add, len(part.values), block), axis=0)
+
+
+def _part_distances(part: Part, codes: Ints, anchors: Floats, offsets: Floats) -> Floats:
+    labels = codes[part.start :]
+    distances = np.zeros(len(part.values))
+
+    def measure(start: int, stop: int) -> None:
+        block = slice(start, stop)
+        _measure(part.values[block], labels[block], anchors, offsets, distances[block])
+
+    map_blocks(measure, len(distances), 1 + _BLOCK_VALUES // anchors.shape[1])
+    return distances
+
+
+@kernel
+def _add_offsets(values: Floats, labels: Ints, anchors: Floats, sums: Floats) -> None:
+    for row in range(len(values)):
+        cluster = labels[row]
+        if cluster != NOISE:
+            for column in range(values.shape[1]):
+                sums[cluster, column] += values[row, column] - anchors[cluster, column]
+
+
+@kernel
+def _measure(
+    values: Floats, labels: Ints, anchors: Floats, offsets: Floats, distances: Floats
+) -> None:
+    for row in range(len(values)):
+        cluster = labels[row]
+        if cluster != NOISE:
+            squared = 0.0
+            for column in range(values.shape[1]):
+                gap = values[row, column] - anchors[cluster, column] - offsets[cluster, column]
+                squared += gap * gap
+            distances[row] = math.sqrt(squared)

@@ -1,0 +1,251 @@
+"""The silhouette: how much nearer each row is to its own cluster than to the next one."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from covey.arrays import NOISE, Floats, Ints
+from covey.compute.checks import check_count, check_labels, check_seed
+from covey.compute.metrics import check_distances, check_metric, embed
+from covey.compute.threads import map_blocks
+from covey.engines.choose import open_rows
+from covey.engines.rows import LocalRows, Part, Rows
+from covey.errors import CoveyError
+from covey.measures.cluster_distances import own_and_nearest, sums_to_groups
+from covey.measures.members import Members
+
+_LEAST_MEASURED = 4  # rows of each cluster whose values make up a sampled score
+_LEAST_STAND_INS = 32  # rows that stand in for each cluster
+_SCORE_STAND_INS = 4000  # rows that stand in for the table, however small a score's sample
+_SLICES = 4  # a sampled score is also measured against each of this many slices of the stand-ins
+
+
+@dataclass(frozen=True)
+class Silhouette:
+    """A silhouette score, and the rows' values behind it."""
+
+    score: float
+    error: float  # the standard error of a sampled score; 0 for an exact one
+    covered: float  # the share of rows that are not noise
+    exact: bool
+    cluster_scores: Floats = field(repr=False)  # (k,) in the sorted order of the labels
+    rows: Ints = field(repr=False)  # ascending positions of the rows that were measured
+    values: Floats = field(repr=False)  # one for each of `rows`
+
+
+def silhouette_samples(
+    X: Any,
+    labels: Any,
+    metric: str = "euclidean",
+    *,
+    noise_label: Any = NOISE,
+    sample_size: int | None = None,
+    random_state: Any = None,
+) -> Floats:
+    """Each row's silhouette, from -1 to 1. Noise, and a row alone in its cluster, get 0.
+
+    With `sample_size` the values are estimates, in time linear in the rows: each row is measured
+    against about that many others, drawn from every cluster.
+    """
+    rows, codes, members, metric = _check(X, labels, metric, noise_label)
+    if sample_size is not None:
+        count = check_count(sample_size, "sample_size")
+        sizes = members.shares(count, _LEAST_STAND_INS)
+        if 2 * sizes.sum() < len(members.positions):
+            drawn = members.draw(sizes, check_seed(random_state))
+            stand_ins = _StandIns.take(rows, drawn, members.sizes, metric)
+            return rows.per_row(_estimate_part, codes, stand_ins, dtype=np.float64)
+    values = np.zeros(len(codes))
+    values[members.positions] = _exact_values(rows, codes, members, metric)
+    return values
+
+
+def silhouette_score(
+    X: Any,
+    labels: Any,
+    metric: str = "euclidean",
+    *,
+    noise_label: Any = NOISE,
+    sample_size: int | None = None,
+    random_state: Any = None,
+) -> float:
+    """The mean silhouette of the rows that are not noise. See `measure_silhouette`."""
+    return measure_silhouette(
+        X,
+        labels,
+        metric,
+        noise_label=noise_label,
+        sample_size=sample_size,
+        random_state=random_state,
+    ).score
+
+
+def measure_silhouette(
+    X: Any,
+    labels: Any,
+    metric: str = "euclidean",
+    *,
+    noise_label: Any = NOISE,
+    sample_size: int | None = None,
+    random_state: Any = None,
+) -> Silhouette:
+    """The silhouette score, with its error and the values behind it.
+
+    With `sample_size` it is an estimate from about that many rows, drawn from every cluster,
+    unless the exact score is as quick. `noise_label=None` treats noise as one more cluster.
+    """
+    rows, codes, members, metric = _check(X, labels, metric, noise_label)
+    clustered = len(members.positions)
+    measured, error = members, 0.0
+    if sample_size is not None:
+        count = check_count(sample_size, "sample_size")
+        sizes = members.shares(count, _LEAST_MEASURED)
+        stand_in_sizes = members.shares(max(count, _SCORE_STAND_INS), _LEAST_STAND_INS)
+        if 2 * int(sizes.sum()) * int(stand_in_sizes.sum()) < clustered**2:
+            rng = check_seed(random_state)
+            measured = members.draw(sizes, rng)
+            drawn = members.draw(stand_in_sizes, rng)
+            stand_ins = _StandIns.take(rows, drawn, members.sizes, metric)
+            values, error = _sampled_values(rows, measured, stand_ins)
+    if measured is members:
+        values = _exact_values(rows, codes, members, metric)
+    cluster_scores = _cluster_means(values, measured)
+    order = measured.positions.argsort()
+    return Silhouette(
+        score=float((cluster_scores * members.sizes).sum() / clustered),
+        error=error,
+        covered=clustered / len(codes),
+        exact=measured is members,
+        cluster_scores=cluster_scores,
+        rows=measured.positions[order],
+        values=values[order],
+    )
+
+
+def _check(X: Any, labels: Any, metric: Any, noise_label: Any) -> tuple[Rows, Ints, Members, str]:
+    metric = check_metric(metric)
+    rows = LocalRows(check_distances(X)) if metric == "precomputed" else open_rows(X)
+    codes, k = check_labels(labels, rows.shape[0], noise_label)
+    if k < 2:
+        noise = f" besides noise ({noise_label!r})" if NOISE in codes else ""
+        raise CoveyError(f"A silhouette needs at least 2 clusters, but labels has {k}{noise}.")
+    return rows, codes, Members.of(codes, k), metric
+
+
+def _take(rows: Rows, positions: Ints) -> Floats:
+    """The rows at `positions`, which come in any order, as float64."""
+    order = positions.argsort()
+    taken = np.empty((len(positions), rows.shape[1]))
+    taken[order] = rows.take(positions[order])[0]
+    return taken
+
+
+@dataclass(frozen=True)
+class _StandIns:
+    """Rows of each cluster that stand in for all of it, in `_SLICES` slices per cluster."""
+
+    points: Any  # embedded rows or, for precomputed distances, their positions
+    bounds: Ints  # (k * _SLICES + 1,) where each slice starts
+    cluster_sizes: Ints  # (k,) in the whole table
+    metric: str
+
+    @classmethod
+    def take(cls, rows: Rows, drawn: Members, cluster_sizes: Ints, metric: str) -> "_StandIns":
+        starts = drawn.bounds[:-1, None] + drawn.sizes[:, None] * np.arange(_SLICES) // _SLICES
+        points: Any = drawn.positions
+        if metric != "precomputed":
+            points = embed(_take(rows, points), metric)
+        return cls(points, np.append(starts, len(points)), cluster_sizes, metric)
+
+    @property
+    def block(self) -> int:
+        """How many rows to measure at once: a few milliseconds' work, and a few MB of sums."""
+        work = self.points.size + 16 * len(self.points) + 256 * len(self.bounds)
+        return 32 * (1 + 2**20 // work)
+
+    @property
+    def counts(self) -> Ints:
+        """(k, _SLICES, 1): the size of each slice."""
+        return np.diff(self.bounds).reshape(-1, _SLICES, 1)
+
+    def sums(self, values: Floats) -> Floats:
+        """(k, _SLICES, rows): the total distance from each of the rows `values` to each slice."""
+        if self.metric == "precomputed":
+            sums = np.add.reduceat(values.take(self.points, axis=1), self.bounds[:-1], axis=1).T
+            sums[self.counts.ravel() == 0] = 0
+        else:
+            sums = sums_to_groups(embed(values, self.metric), self.points, self.bounds, self.metric)
+        return sums.reshape(-1, _SLICES, len(values))
+
+    def silhouettes(self, means: Floats, labels: Ints) -> Floats:
+        """From mean distances (k, rows) to each cluster's stand-ins, which this overwrites."""
+        at_own = labels, np.arange(len(labels))
+        own = means[at_own]
+        means[at_own] = np.inf
+        sizes = np.where(labels == NOISE, 0, self.cluster_sizes[labels])
+        return _silhouettes(own, means.min(axis=0), sizes)
+
+
+def _silhouettes(own: Floats, nearest: Floats, sizes: Ints) -> Floats:
+    """From mean distances in which a row's own cluster, of `sizes` rows, counts the row too."""
+    rest = own * (sizes / np.maximum(sizes - 1, 1))
+    larger = np.maximum(rest, nearest)
+    is_defined = (sizes > 1) & (larger > 0)
+    return np.divide(nearest - rest, larger, out=np.zeros(len(own)), where=is_defined)
+
+
+def _exact_values(rows: Rows, codes: Ints, members: Members, metric: str) -> Floats:
+    """In the order of `members`."""
+    if metric == "precomputed":
+        everyone = _StandIns.take(rows, members, members.sizes, metric)
+        return rows.per_row(_estimate_part, codes, everyone, dtype=np.float64)[members.positions]
+    points = embed(_take(rows, members.positions), metric)
+    own, nearest = own_and_nearest(points, members.sizes, metric)
+    return _silhouettes(own, nearest, members.sizes.repeat(members.sizes))
+
+
+def _estimate_part(part: Part, codes: Ints, stand_ins: _StandIns) -> Floats:
+    labels = codes[part.start :]
+    counts = stand_ins.counts.sum(axis=1)
+
+    def estimate(start: int, stop: int) -> Floats:
+        means = stand_ins.sums(part.values[start:stop]).sum(axis=1) / counts
+        return stand_ins.silhouettes(means, labels[start:stop])
+
+    return np.concatenate(map_blocks(estimate, len(part.values), stand_ins.block))
+
+
+def _sampled_values(rows: Rows, measured: Members, stand_ins: _StandIns) -> tuple[Floats, float]:
+    """The values of the measured rows, and the standard error of the score that they give.
+
+    The error has two sources. One is which rows were measured, as in any stratified sample. The
+    other is which rows stood in, and it includes a bias, because the least of several noisy means
+    is too low. The gap between the score and the scores against single slices bounds both.
+    """
+    table, labels = _take(rows, measured.positions), measured.labels
+    sizes, counts = stand_ins.cluster_sizes, stand_ins.counts
+    drawn = counts.sum(axis=1, keepdims=True)
+    unsampled = np.sqrt(1 - drawn / sizes[:, None, None])  # a cluster taken whole adds no error
+
+    def estimate(start: int, stop: int) -> Floats:
+        sums = stand_ins.sums(table[start:stop])
+        means = sums.sum(axis=1, keepdims=True) / drawn
+        by_slice = means + (sums / np.maximum(counts, 1) - means) * unsampled
+        versions = np.concatenate([means, by_slice], axis=1).transpose(1, 0, 2)
+        return np.array([stand_ins.silhouettes(each, labels[start:stop]) for each in versions])
+
+    versions = np.hstack(map_blocks(estimate, len(table), stand_ins.block))
+    shares = sizes / sizes.sum()
+    cluster_scores = _cluster_means(versions, measured)
+    scores = (cluster_scores * shares).sum(axis=1)
+    gaps = scores[1:] - scores[0]
+    spreads = _cluster_means((versions[0] - cluster_scores[0, labels]) ** 2, measured)
+    variances = spreads / np.maximum(measured.sizes - 1, 1) * (1 - measured.sizes / sizes)
+    from_stand_ins = gaps.mean() ** 2 + gaps.var(ddof=1) / _SLICES
+    return versions[0], math.sqrt((shares**2 * variances).sum() + from_stand_ins)
+
+
+def _cluster_means(values: Floats, members: Members) -> Floats:
+    return np.add.reduceat(values, members.bounds[:-1], axis=-1) / members.sizes
