@@ -116,6 +116,19 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
     return types.void(array, index, vector), build
 
 
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start to bring one element's cache line from memory."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pointer = _address(context, builder, signature, values, VectorType(array.dtype, 1))
+        where = builder.bitcast(pointer, cgutils.voidptr_t)
+        read, to_second_level, data = _INT32(0), _INT32(2), _INT32(1)
+        call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), [where, read, to_second_level, data])
+
+    return types.void(array, index), build
+
+
 @intrinsic(prefer_literal=True)
 def splat(_: Any, value: Any, lanes: Any) -> Any:
     """`value` in every lane."""

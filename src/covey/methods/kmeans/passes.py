@@ -62,7 +62,7 @@ def labels(part: Part, space: Space, centres: Floats) -> Any:
 
 
 def farthest_rows(part: Part, space: Space, centres: Floats, count: int) -> Floats:
-    """At least the `count` distinct rows farthest from their centres, with all their copies' weight.
+    """At least the `count` distinct rows farthest from their centres, each with its copies.
 
     Each row of the result holds minus the distance's rank, the coordinates, label and weight.
     """

@@ -7,20 +7,18 @@ comes within its error. Integer products run twice as fast as float32, on half t
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from llvmlite import ir
-from numba.extending import intrinsic
 
 from covey.arrays import Floats, Ints
-from covey.compute.host import LANES_32, REGISTER_BYTES, has_feature
+from covey.compute.host import LANES_32
+from covey.compute.int16 import WORD_GROUP, pair_products, transpose_words
 from covey.compute.kernel import kernel
 from covey.compute.threads import map_blocks
 from covey.compute.tiles import TILE, aligned_empty
 from covey.compute.vector import (
     Vector,
-    call_llvm,
     convert,
     fma,
     lane_bits,
@@ -28,6 +26,7 @@ from covey.compute.vector import (
     lowest_bit,
     maximum,
     minimum,
+    prefetch,
     rounded,
     select,
     splat,
@@ -35,7 +34,7 @@ from covey.compute.vector import (
     store,
     total,
 )
-from covey.methods.kmeans.exact import SAFETY, gather_tile
+from covey.methods.kmeans.exact import SAFETY
 
 _CODE_LENGTH = 32_760.0  # fits int16, and its square fits int32 with room for the error
 _FLOAT32_ERROR = 2.0**-20  # more than the few float32 roundings in one bound add up to
@@ -45,7 +44,7 @@ _CODING_VALUES = 2**18
 
 
 class _Codes(NamedTuple):
-    directions: Ints  # (n, ceil(d / 2)) int32, each a pair of int16
+    directions: Ints  # (n, words) int32, each a pair of int16
     lengths: Floats  # (n,)
 
 
@@ -59,6 +58,16 @@ class _Targets(NamedTuple):
     lengths: Floats
     unit: float
     error: int  # the most by which rounding can change a product of codes
+
+
+class _Scratch(NamedTuple):
+    """Buffers for the tile of rows in hand."""
+
+    rows: Ints
+    upcoming: Ints  # the next tile's rows
+    tile: Ints  # (words, TILE)
+    bounds: Floats  # (centres, TILE) float32
+    lengths: Floats
 
 
 class ScreenedSearch:
@@ -84,17 +93,18 @@ class ScreenedSearch:
 
     def search(self, rows: Ints, labels: Ints | None) -> tuple[Ints, Ints, Floats]:
         """The rows, each one's nearest centre, and a lower bound on its lead."""
-        padded_k, pairs = self._targets.directions.shape
+        padded_k, words = self._targets.directions.shape
         nearest, leads = np.empty(len(rows) + TILE, np.int64), np.empty(len(rows) + TILE)
-        tile = aligned_empty((1, pairs, TILE), np.int32)
-        scratch = tile, np.empty((padded_k, TILE), np.float32), np.empty((2, TILE))
+        lanes = aligned_empty((words + padded_k, TILE), np.int32)
+        tile, bounds = lanes[:words], lanes[words:].view(np.float32)
+        scratch = _Scratch(*np.empty((2, TILE), np.int64), tile, bounds, np.empty(TILE))
         _search(self._values, self._codes, rows, self._targets, scratch, nearest, leads)
         return rows, nearest, leads
 
 
 def _encode(values: Floats, middle: Floats, room: int) -> _Codes:
     columns = values.shape[1]
-    directions, lengths = np.zeros((room, columns + columns % 2), np.int16), np.zeros(room)
+    directions, lengths = np.zeros((room, columns + -columns % (2 * WORD_GROUP)), np.int16), np.zeros(room)
 
     def encode_block(start: int, stop: int) -> None:
         _encode_rows(values[start:stop], middle, directions[start:stop], lengths[start:stop])
@@ -134,48 +144,33 @@ def _encode_rows(values: Floats, middle: Floats, directions: Ints, lengths: Floa
             directions[row, column] = np.rint((values[row, column] - middle[column]) * scale)
 
 
-@intrinsic
-def _pair_products(_: Any, left: Any, right: Any) -> Any:
-    """In each int32 lane, the dot product of the two int16 that each operand packs there."""
-    x86 = {16: "sse2.pmadd.wd", 32: "avx2.pmadd.wd", 64: "avx512.pmaddw.d.512"}[REGISTER_BYTES]
-
-    def lanes(builder: Any, first: Any, second: Any, picks: range) -> Any:
-        order = ir.VectorType(ir.IntType(32), len(picks))(list(picks))
-        return builder.shuffle_vector(first, second, order)
-
-    def one_register(builder: Any, a: Any, b: Any) -> Any:
-        shorts = ir.VectorType(ir.IntType(16), 2 * LANES_32)
-        packed = [builder.bitcast(words, shorts) for words in (a, b)]
-        if has_feature("sse2"):
-            return call_llvm(builder, f"llvm.x86.{x86}", a.type, packed)
-        words = ir.VectorType(ir.IntType(32), 2 * LANES_32)
-        products = builder.mul(*(builder.sext(half, words) for half in packed))
-        return builder.add(
-            *(lanes(builder, products, products, range(i, 2 * LANES_32, 2)) for i in (0, 1))
-        )
-
-    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        low, high = (
-            one_register(builder, *(lanes(builder, v, v, range(i, i + LANES_32)) for v in values))
-            for i in (0, LANES_32)
-        )
-        return lanes(builder, low, high, range(TILE))
-
-    return left(left, right), build
+@kernel(inline=True)
+def _gather(codes: _Codes, rows: Ints, first: int, scratch: _Scratch) -> Vector:
+    """Lay the codes of `rows[first:]` across the tile's lanes, and return their lengths."""
+    for lane in range(TILE):
+        scratch.rows[lane] = row = rows[min(first + lane, len(rows) - 1)]
+        scratch.upcoming[lane] = rows[min(first + lane + TILE, len(rows) - 1)]
+        scratch.lengths[lane] = codes.lengths[row]
+    for word in range(0, codes.directions.shape[1], WORD_GROUP):
+        for offset, words in enumerate(transpose_words(codes.directions, scratch.rows, word)):
+            store(scratch.tile, (word + offset, 0), words)
+    return load(scratch.lengths, 0, TILE)
 
 
 @kernel(inline=True)
-def _lower_bounds(tile: Ints, lengths: Vector, targets: _Targets, bounds: Floats) -> None:
-    """Fill `bounds` (centres, TILE) for the rows coded in `tile`."""
-    codes = targets.directions
+def _lower_bounds(all_rows: Ints, lengths: Vector, targets: _Targets, scratch: _Scratch) -> None:
+    """Fill `scratch.bounds` for the rows in the tile."""
+    codes, bounds = targets.directions, scratch.bounds
     for first in range(0, len(codes), _GROUP):
         a = b = c = d = splat(np.int32(targets.error), TILE)
-        for pair in range(codes.shape[1]):
-            rows = load(tile, (0, pair, 0), TILE)
-            a += _pair_products(rows, splat(codes[first, pair], TILE))
-            b += _pair_products(rows, splat(codes[first + 1, pair], TILE))
-            c += _pair_products(rows, splat(codes[first + 2, pair], TILE))
-            d += _pair_products(rows, splat(codes[first + 3, pair], TILE))
+        for pair in range((targets.centres.shape[1] + 1) // 2):
+            if first == 0:
+                prefetch(all_rows, (scratch.upcoming[pair & (TILE - 1)], pair & -16))
+            rows = load(scratch.tile, (pair, 0), TILE)
+            a += pair_products(rows, splat(codes[first, pair], TILE))
+            b += pair_products(rows, splat(codes[first + 1, pair], TILE))
+            c += pair_products(rows, splat(codes[first + 2, pair], TILE))
+            d += pair_products(rows, splat(codes[first + 3, pair], TILE))
         _store_bound(a, lengths, targets, first, bounds)
         _store_bound(b, lengths, targets, first + 1, bounds)
         _store_bound(c, lengths, targets, first + 2, bounds)
@@ -202,30 +197,45 @@ def _two_least(bounds: Floats) -> tuple[Vector, Vector, Vector]:
     return convert(winner, np.int64), convert(best, np.float64), convert(second, np.float64)
 
 
+@kernel(inline=True)
+def _settle(
+    values: Floats, centres: Floats, cutoff: Vector, close: int, scratch: _Scratch, nearest: Ints
+) -> None:
+    """For each lane in `close`, measure exactly every centre whose bound is within `cutoff`."""
+    least = scratch.lengths
+    store(least, 0, splat(np.inf, TILE))
+    for centre in range(len(centres)):
+        rivals = close & lane_bits(load(scratch.bounds, (centre, 0), TILE) <= cutoff)
+        while rivals:
+            lane = lowest_bit(rivals)
+            rivals &= rivals - 1
+            gap = squared_gap(values, scratch.rows[lane], centres[centre])
+            if gap < least[lane]:
+                least[lane], nearest[lane] = gap, centre
+
+
 @kernel
 def _search(
     values: Floats,
     codes: _Codes,
     rows: Ints,
     targets: _Targets,
-    scratch: tuple[Ints, Floats, Floats],
+    scratch: _Scratch,
     nearest: Ints,
     leads: Floats,
 ) -> None:
-    tile, bounds, per_lane = scratch
     relative_error = 4.01 * targets.error / _CODE_LENGTH**2 + 4 * _FLOAT32_ERROR
+    per_unit = 1 / targets.unit
     for first in range(0, len(rows), TILE):
-        gather_tile(codes.directions, rows, first, len(rows), tile)
-        for lane in range(TILE):
-            per_lane[0, lane] = codes.lengths[rows[min(first + lane, len(rows) - 1)]]
-        lengths = load(per_lane, (0, 0), TILE) / targets.unit
-        _lower_bounds(tile, convert(minimum(lengths, _HUGE), np.float32), targets, bounds)
-        winner, best, second = _two_least(bounds)
+        lengths = _gather(codes, rows, first, scratch) * per_unit
+        narrow_lengths = convert(minimum(lengths, _HUGE), np.float32)
+        _lower_bounds(codes.directions, narrow_lengths, targets, scratch)
+        winner, best, second = _two_least(scratch.bounds)
         store(nearest, first, winner)
 
         for lane in range(TILE):
-            per_lane[0, lane] = targets.lengths[nearest[first + lane]]
-        own = load(per_lane, (0, 0), TILE)
+            scratch.lengths[lane] = targets.lengths[np.uint64(nearest[first + lane])]
+        own = load(scratch.lengths, 0, TILE)
         error = (lengths * relative_error + own * (4 * _FLOAT32_ERROR)) * own
         ceiling = select(lengths >= _HUGE, np.inf, best + error + _TINY * (1 + lengths))
         squares = lengths * lengths
@@ -233,17 +243,8 @@ def _search(
         far = sqrt(maximum(squares * (1 - SAFETY) + second, 0.0))
         store(leads, first, (far - near) * targets.unit)
 
-        close_calls = lane_bits(second <= ceiling)
-        if close_calls:
-            store(per_lane, (1, 0), splat(np.inf, TILE))
+        close = lane_bits(second <= ceiling)
+        if close:
             # Rounded up, so that float32 comparisons miss no rival.
             cutoff = convert(maximum(ceiling * (1 + 2**-22), ceiling * (1 - 2**-22)), np.float32)
-            for centre in range(len(targets.centres)):
-                rivals = close_calls & lane_bits(load(bounds, (centre, 0), TILE) <= cutoff)
-                while rivals:
-                    lane = lowest_bit(rivals)
-                    rivals &= rivals - 1
-                    row = rows[min(first + lane, len(rows) - 1)]
-                    gap = squared_gap(values, row, targets.centres[centre])
-                    if gap < per_lane[1, lane]:
-                        per_lane[1, lane], nearest[first + lane] = gap, centre
+            _settle(values, targets.centres, cutoff, close, scratch, nearest[first:])

@@ -71,10 +71,13 @@ class LocalTracker:
         self._search.aim(centres)
 
         def reassign(start: int, stop: int) -> Ints:
-            due = np.empty(stop - start, np.uint32)
-            count = _find_due(self._labels, self._expiry, self._travel, restart, start, due)
-            found = self._search.search(due[:count], None if restart else self._labels)
-            moves = np.empty((count, 2), np.uint32)
+            if restart:
+                found = self._search.search(np.arange(start, stop, dtype=np.uint32), None)
+            else:
+                due = np.empty(stop - start, np.uint32)
+                count = _find_due(self._labels, self._expiry, self._travel, start, due)
+                found = self._search.search(due[:count], self._labels)
+            moves = np.empty((len(found[0]), 2), np.uint32)
             return moves[: _record(*found, self._travel, self._labels, self._expiry, moves)]
 
         moves = map_blocks(reassign, len(self.labels), self._block)
@@ -150,13 +153,12 @@ def _add_travel(before: Floats, after: Floats, manhattan: bool, travel: Floats) 
 
 
 @kernel
-def _find_due(
-    labels: Ints, expiry: Floats, travel: Floats, everything: bool, start: int, due: Ints
-) -> int:
+def _find_due(labels: Ints, expiry: Floats, travel: Floats, start: int, due: Ints) -> int:
     count = np.uint64(0)
-    for row in range(np.uint64(start), np.uint64(start + len(due))):
+    for offset in range(len(due)):
+        row = np.uint32(start + offset)
         due[count] = row
-        count += np.uint64(everything or not expiry[row] > travel[labels[row]])
+        count += np.uint64(expiry[row] <= travel[labels[row]])
     return int(count)
 
 
