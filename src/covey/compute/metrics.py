@@ -1,23 +1,69 @@
 """The distances that Covey knows. Cosine and haversine become Euclidean on a unit sphere."""
 
+import math
 from typing import Any
 
 import numpy as np
 
 from covey.arrays import Floats
-from covey.compute.checks import check_choice
+from covey.compute.checks import check_choice, check_rows
+from covey.compute.threads import map_blocks
 from covey.errors import CoveyError
 
 METRICS = ("euclidean", "manhattan", "cosine", "haversine", "precomputed")
 EARTH_RADIUS_KM = 6371.0088
 
 _SYNONYMS = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan"}
+_MATRIX_ROUNDING = 1e-5  # as a share of the largest distance; float32 matrices need this much
+_MATRIX_BLOCK = 128
+_BEYOND_ANY_DISTANCE = 1e154  # and its square is still finite
 
 
 def check_metric(metric: Any) -> str:
     """One of METRICS, from any of scikit-learn's or SciPy's names for it."""
     name = check_choice(metric, "metric", (*METRICS, *_SYNONYMS))
     return _SYNONYMS.get(name, name)
+
+
+def check_distances(X: Any, name: str = "X") -> Floats:
+    """A square, symmetric float64 matrix of distances, with zeros on its diagonal."""
+    matrix = check_rows(X, name).astype(np.float64, copy=False)
+    if matrix.shape[0] != matrix.shape[1]:
+        raise CoveyError(
+            f"Precomputed distances must be a square matrix, but {name} has shape {matrix.shape}."
+        )
+    check_not_negative(matrix, name)
+
+    def asymmetry(start: int, stop: int) -> float:
+        return float(np.abs(matrix[start:, start:stop] - matrix[start:stop, start:].T).max())
+
+    diagonal = matrix.diagonal()
+    worst = max(map_blocks(asymmetry, len(matrix), _MATRIX_BLOCK))
+    if worst == 0 and not diagonal.any():
+        return matrix
+    tolerance = _MATRIX_ROUNDING * matrix.max()
+    if diagonal[i := diagonal.argmax()] > tolerance:
+        raise CoveyError(
+            f"{name}[{i}, {i}] is {diagonal[i]:g}, but a row's distance to itself is 0. "
+            "If these are similarities, turn them into distances first."
+        )
+    if worst > tolerance:
+        i, j = np.unravel_index((matrix - matrix.T).argmax(), matrix.shape)
+        raise CoveyError(
+            f"Precomputed distances must be symmetric, but {name}[{i}, {j}] is {matrix[i, j]:g} "
+            f"and {name}[{j}, {i}] is {matrix[j, i]:g}."
+        )
+    mended = np.minimum(matrix, matrix.T, order="C")
+    np.fill_diagonal(mended, 0)
+    return mended
+
+
+def check_not_negative(distances: Floats, name: str) -> None:
+    if distances.min(initial=0) < 0:
+        i, j = np.unravel_index(distances.argmin(), distances.shape)
+        raise CoveyError(
+            f"Negative values in data cannot be distances: {name}[{i}, {j}] is {distances[i, j]:g}."
+        )
 
 
 def embed(rows: Floats, metric: str) -> Floats:
@@ -45,6 +91,35 @@ def to_embedded(distance: float, metric: str) -> float:
     if metric == "haversine":
         return float(2 * np.sin(distance / 2)) if distance < np.pi else distance
     return distance
+
+
+def from_reduced(reduced: Any, metric: str) -> Any:
+    """The metric's distance, from the sum over columns that a search compares."""
+    if metric in ("manhattan", "precomputed"):
+        return reduced
+    return reduced / 2 if metric == "cosine" else from_embedded(np.sqrt(reduced), metric)
+
+
+def to_reduced(distances: Any, metric: str) -> Any:
+    """The inverse of `from_reduced`, but for rounding."""
+    if metric == "cosine":
+        return 2 * distances
+    if metric == "haversine":
+        return (2 * np.sin(np.minimum(distances, np.pi) / 2)) ** 2
+    return distances * distances if metric == "euclidean" else distances
+
+
+def reduced_radius(radius: float, metric: str) -> float:
+    """The greatest reduced distance that lies within `radius`, the boundary included."""
+    radius = min(radius, _BEYOND_ANY_DISTANCE)
+    reduced = float(to_reduced(radius, metric))
+    if metric == "euclidean":
+        while math.sqrt(following := math.nextafter(reduced, math.inf)) <= radius:
+            reduced = following
+    elif metric in ("cosine", "haversine"):
+        # Each coordinate on the unit sphere was rounded, which moves a chord by this much.
+        reduced = (math.sqrt(reduced) + 2.0**-50) ** 2
+    return reduced
 
 
 def _directions(rows: Floats) -> Floats:

@@ -1,0 +1,74 @@
+"""The one exact neighbour search: a k-d tree over tiles, or a matrix where that is quicker."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from covey.arrays import Floats, Ints
+from covey.compute.metrics import check_not_negative, embed, from_reduced
+from covey.compute.neighbours.index import Index
+from covey.compute.neighbours.matrix_index import MatrixIndex, reduced_distances
+from covey.compute.neighbours.tree_index import TreeIndex
+from covey.errors import CoveyError
+
+# Up to this many pairs, measuring them all is quicker than building a tree, and compiles less.
+MATRIX_PAIRS = 400**2
+
+
+class Neighbours(NamedTuple):
+    distances: Floats  # (queries, k) ascending
+    rows: Ints  # (queries, k); equal rows may all go by the number of the first
+
+
+def open_index(X: Floats, metric: str) -> Index:
+    """An index of checked rows, or of a checked matrix if the metric is "precomputed"."""
+    if metric == "precomputed":
+        return MatrixIndex(np.asarray(X, np.float64), np.arange(len(X)))
+    points, manhattan = search_points(X, metric), metric == "manhattan"
+    if len(points) ** 2 > MATRIX_PAIRS:
+        return TreeIndex(points, manhattan)
+    rows = _by_coordinates(points)
+    points = points[rows]
+    return MatrixIndex(reduced_distances(points, points, manhattan), rows)
+
+
+def nearest_neighbours(
+    X: Floats, k: int, queries: Floats | None = None, metric: str = "euclidean"
+) -> Neighbours:
+    """Each query's k nearest rows of `X`. Ties go to the lesser coordinates.
+
+    Without `queries` the rows ask, and each finds itself. With precomputed distances, `queries`
+    holds the distances to the rows.
+    """
+    if k > len(X):
+        raise CoveyError(f"Cannot find {k} neighbours among {len(X)} rows.")
+    queries = X if queries is None else queries
+    if metric == "precomputed":
+        check_not_negative(queries, "X")
+        return Neighbours(*_least_in_rows(queries, k))
+    points, queries = search_points(X, metric), search_points(queries, metric)
+    manhattan = metric == "manhattan"
+    if len(points) * len(queries) > MATRIX_PAIRS or len(points) ** 2 > MATRIX_PAIRS * 100:
+        distances, rows = TreeIndex(points, manhattan).nearest_rows(queries, k)
+    else:
+        order = _by_coordinates(points)
+        distances, ranks = _least_in_rows(reduced_distances(queries, points[order], manhattan), k)
+        rows = order[ranks]
+    return Neighbours(from_reduced(distances, metric), rows)
+
+
+def search_points(X: Floats, metric: str) -> Floats:
+    """The rows as the float64 points between which reduced distances are measured."""
+    return np.ascontiguousarray(embed(X, metric), np.float64)
+
+
+def _by_coordinates(points: Floats) -> Ints:
+    return np.lexsort(points.T[::-1])
+
+
+def _least_in_rows(distances: Floats, k: int) -> tuple[Floats, Ints]:
+    if k == 1:
+        columns = distances.argmin(axis=1, keepdims=True)
+    else:
+        columns = distances.argsort(axis=1, kind="stable")[:, :k]
+    return np.take_along_axis(distances, columns, axis=1), columns

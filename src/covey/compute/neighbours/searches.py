@@ -1,0 +1,194 @@
+"""The two searches of the k-d tree: the k nearest points, and the weight within a radius."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from covey.arrays import Floats, Ints
+from covey.compute.kernel import kernel
+from covey.compute.neighbours.kdtree import KDTree, exact_distance
+from covey.compute.neighbours.splits import LEAF
+from covey.compute.neighbours.walk import (
+    CLOSED,
+    Packet,
+    Targets,
+    board,
+    look_within,
+    new_packet,
+    next_tile,
+    screen_tile,
+    start_walk,
+)
+from covey.compute.vector import (
+    count_bits,
+    lane_bits,
+    least,
+    load,
+    lowest_bit,
+    select,
+    splat,
+    store,
+    total,
+)
+
+_STRIDE = 8  # entries of a long list that move at once
+
+
+class Nearest(NamedTuple):
+    """Each query's nearest points, nearest first. Ties go to the lesser coordinates."""
+
+    distances: Floats  # (queries, k) reduced; the radius where no point was found
+    points: Ints  # (queries, k) int32 positions in the tree, or -1
+
+
+class Queries(NamedTuple):
+    values: Floats  # (queries, d), best with near ones together
+    homes: Ints  # (queries,) a tile near each, which is searched first
+
+
+class Tally(NamedTuple):
+    weights: Floats  # (tiles * LEAF,) of each point
+    radius: float
+    enough: float  # the count for a point stops here
+    totals: Floats  # (points,) the weight found
+    sightings: Ints  # (points,) no fewer than the points found
+
+
+def find_nearest(
+    tree: KDTree, targets: Targets, queries: Queries, k: int, radius: float = np.inf
+) -> Nearest:
+    """One task's worth of queries."""
+    shape = (len(queries.homes), k)
+    nearest = Nearest(np.full(shape, radius), np.full(shape, -1, np.int32))
+    _find_nearest(tree, targets, new_packet(tree), queries, nearest)
+    return nearest
+
+
+@kernel
+def find_homes(tree: KDTree, queries: Floats, homes: Ints) -> None:
+    for query in range(len(queries)):
+        node = 0
+        while tree.right[node] >= 0:
+            right, axis = tree.right[node], tree.axis[node]
+            value = (queries[query, axis] - tree.screen.centre[axis]) * tree.screen.scale
+            node = node + 1 if value < tree.boxes[right, 0, axis] else right
+        homes[query] = ~tree.right[node]
+
+
+@kernel
+def _find_nearest(
+    tree: KDTree, targets: Targets, packet: Packet, queries: Queries, nearest: Nearest
+) -> None:
+    for first in range(0, len(queries.homes), LEAF):
+        count = min(LEAF, len(queries.homes) - first)
+        for lane in range(count):
+            query = first + lane
+            board(tree, packet, lane, queries.values, query)
+            look_within(tree, packet, lane, nearest.distances[query, -1])
+            _scan(tree, targets, queries.homes[query], packet, queries.values, query, nearest)
+        depth = start_walk(tree, packet, count)
+        while depth:
+            tile, lanes, depth = next_tile(tree, targets, packet, depth)
+            while lanes:
+                query = first + lowest_bit(lanes)
+                lanes &= lanes - 1
+                if tile != queries.homes[query]:
+                    _scan(tree, targets, tile, packet, queries.values, query, nearest)
+
+
+@kernel(inline=True)
+def _scan(
+    tree: KDTree,
+    targets: Targets,
+    tile: int,
+    packet: Packet,
+    queries: Floats,
+    query: int,
+    nearest: Nearest,
+) -> None:
+    """Take a tile's points nearest first, so that few enter the list only to leave it."""
+    lane = query % LEAF
+    screened = screen_tile(tree, targets, tile, packet, lane)
+    while True:
+        closest = least(screened)
+        if closest > packet.limits[lane]:
+            return
+        taken = screened == closest
+        screened = select(taken, np.inf, screened)
+        hits = lane_bits(taken)
+        while hits:
+            point = tile * LEAF + lowest_bit(hits)
+            hits &= hits - 1
+            distance = exact_distance(tree, point, queries, query)
+            _insert(tree.points, nearest.distances[query], nearest.points[query], distance, point)
+        look_within(tree, packet, lane, nearest.distances[query, -1])
+
+
+@kernel(inline=True)
+def _insert(values: Floats, distances: Floats, points: Ints, distance: float, point: int) -> None:
+    slot = len(points) - 1
+    if not _comes_before(values, distance, point, distances[slot], points[slot]):
+        return
+    while slot >= _STRIDE and distance < distances[slot - _STRIDE]:
+        slot -= _STRIDE
+        store(distances, slot + 1, load(distances, slot, _STRIDE))
+        store(points, slot + 1, load(points, slot, _STRIDE))
+    while slot and _comes_before(values, distance, point, distances[slot - 1], points[slot - 1]):
+        distances[slot], points[slot] = distances[slot - 1], points[slot - 1]
+        slot -= 1
+    distances[slot], points[slot] = distance, point
+
+
+@kernel(inline=True)
+def _comes_before(values: Floats, distance: float, point: int, rival: float, other: int) -> bool:
+    if distance != rival or other < 0:
+        return distance <= rival
+    column = 0
+    while values[point, column] == values[other, column]:  # the points are distinct
+        column += 1
+    return values[point, column] < values[other, column]
+
+
+@kernel
+def tally_weights(
+    tree: KDTree, targets: Targets, packet: Packet, tally: Tally, start: int, stop: int
+) -> None:
+    """Add up the weight round each of the tree's own points from `start` to `stop`."""
+    for first in range(start, stop, LEAF):
+        count = min(LEAF, stop - first)
+        for lane in range(count):
+            board(tree, packet, lane, tree.points, first + lane)
+            look_within(tree, packet, lane, tally.radius)
+        depth = start_walk(tree, packet, count)
+        while depth:
+            tile, lanes, depth = next_tile(tree, targets, packet, depth)
+            while lanes:
+                _tally_tile(tree, targets, tile, packet, first + lowest_bit(lanes), tally)
+                lanes &= lanes - 1
+
+
+@kernel(inline=True)
+def _tally_tile(
+    tree: KDTree, targets: Targets, tile: int, packet: Packet, query: int, tally: Tally
+) -> None:
+    lane = query % LEAF
+    screened = screen_tile(tree, targets, tile, packet, lane)
+    hits = lane_bits(screened <= packet.limits[lane])
+    if not hits:
+        return
+    tally.sightings[query] += count_bits(hits)
+    # The screen's bound holds both ways round, so only close calls need measuring.
+    unit = tree.screen.unit
+    inner = (tally.radius * unit - packet.slacks[lane]) * (unit / tree.screen.gain)
+    certain = screened < inner
+    weights = load(tally.weights, tile * LEAF, LEAF)
+    found = tally.totals[query] + total(select(certain, weights, splat(0.0, LEAF)))
+    hits &= ~lane_bits(certain)
+    while hits and found < tally.enough:
+        point = tile * LEAF + lowest_bit(hits)
+        hits &= hits - 1
+        if exact_distance(tree, point, tree.points, query) <= tally.radius:
+            found += tally.weights[point]
+    tally.totals[query] = found
+    if found >= tally.enough:
+        packet.limits[lane] = CLOSED

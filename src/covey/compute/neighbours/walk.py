@@ -1,0 +1,160 @@
+"""Walks the k-d tree with a packet of queries, one in each lane of a vector.
+
+A node is opened if any query could find something in it, and a leaf is screened only for those
+queries. Where boxes prune nothing, as in many columns, this becomes a brute-force pass over tiles.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from covey.arrays import Floats, Ints
+from covey.compute.kernel import kernel
+from covey.compute.neighbours.kdtree import KDTree, node_ranges, reduced, slack_at
+from covey.compute.neighbours.splits import LEAF, MOST_DEPTH
+from covey.compute.tiles import aligned_empty
+from covey.compute.vector import Vector, absolute, fma, lane_bits, load, maximum, splat
+
+CLOSED = -1.0  # the limit of a lane that wants nothing more
+
+# Far queries are drawn in and limits capped, so that only a hidden point is ever at infinity.
+_FARTHEST = 1e12
+_WIDEST_LIMIT = 1e38
+_BLOCK_WORK = 2**33  # a brute-force pass over this many values takes a fraction of a second
+_BLOCK_QUERIES = (8 * LEAF, 256 * LEAF)
+
+
+class Packet(NamedTuple):
+    """One thread's workspace."""
+
+    columns: Floats  # (d, LEAF) the queries, on the screen
+    limits: Floats  # (LEAF,) how far each still looks, on the screen
+    slacks: Floats  # (LEAF,)
+    groups: Ints  # (LEAF,) a query skips nodes that hold only its own group
+    stack: Ints  # nodes yet to be tried
+
+
+class Targets(NamedTuple):
+    """What a search may find. No point counts as nearer than its floor; infinity hides it."""
+
+    floors: Floats  # (tiles * LEAF,) on the screen
+    node_floors: Floats  # (nodes, 2, 1) least and greatest
+    node_groups: Ints  # (nodes, 2, 1) least and greatest
+
+
+def new_packet(tree: KDTree) -> Packet:
+    lanes = aligned_empty((tree.points.shape[1] + 1, LEAF), tree.tiles.dtype.type)
+    lanes.fill(0)
+    groups, stack = np.full(LEAF, -1, np.int32), np.empty(MOST_DEPTH, np.int64)
+    return Packet(lanes[1:], lanes[0], np.empty(LEAF), groups, stack)
+
+
+def new_targets(tree: KDTree, floors: Floats | None = None) -> Targets:
+    """Every point, or each with its floor as a reduced distance."""
+    screened = np.full(len(tree.tiles) * LEAF, np.inf, tree.tiles.dtype)
+    own = screened[: len(tree.points)]
+    if floors is None:
+        own.fill(0)
+    else:
+        with np.errstate(over="ignore"):
+            np.minimum(floors * tree.screen.unit, _WIDEST_LIMIT, out=own, where=floors < np.inf)
+    node_floors = node_ranges(screened.reshape(-1, 1, LEAF), tree.right)
+    return Targets(screened, node_floors, np.zeros(node_floors.shape, np.int32))
+
+
+def block_queries(tree: KDTree) -> int:
+    """How many queries make one task: whole packets, and a short wait for Ctrl-C."""
+    fewest, most = _BLOCK_QUERIES
+    shared_out = min(max(len(tree.points) // 8, fewest), most)
+    return max(1, min(shared_out, _BLOCK_WORK // tree.points.size) // LEAF) * LEAF
+
+
+@kernel(inline=True)
+def board(tree: KDTree, packet: Packet, lane: int, queries: Floats, query: int) -> None:
+    """Put a query in a lane."""
+    offset = 0.0
+    for column in range(queries.shape[1]):
+        value = (queries[query, column] - tree.screen.centre[column]) * tree.screen.scale
+        value = min(max(value, -_FARTHEST), _FARTHEST)
+        packet.columns[column, lane] = value
+        offset += reduced(value, tree.manhattan)
+    packet.slacks[lane] = slack_at(tree.screen, offset)
+
+
+@kernel(inline=True)
+def look_within(tree: KDTree, packet: Packet, lane: int, radius: float) -> None:
+    """Let through, for this lane, every point at a reduced distance of `radius` or less."""
+    packet.limits[lane] = min(radius * tree.screen.gain + packet.slacks[lane], _WIDEST_LIMIT)
+
+
+@kernel(inline=True)
+def start_walk(tree: KDTree, packet: Packet, count: int) -> int:
+    """Stack the way down to the first query's leaf, and close unused lanes. Gives the depth."""
+    for lane in range(count, LEAF):
+        packet.limits[lane] = CLOSED
+    node = depth = 0
+    while tree.right[node] >= 0:
+        node, packet.stack[depth] = _children(tree, packet, node)
+        depth += 1
+    packet.stack[depth] = node
+    return depth + 1
+
+
+@kernel(inline=True)
+def next_tile(tree: KDTree, targets: Targets, packet: Packet, depth: int) -> tuple[int, int, int]:
+    """The next tile that some queries want, their lanes as bits (0 at the end), and the depth."""
+    limits, groups = load(packet.limits, 0, LEAF), load(packet.groups, 0, LEAF)
+    while depth:
+        depth -= 1
+        node = packet.stack[depth]
+        lanes = lane_bits(limits >= targets.node_floors[node, 0, 0])
+        if targets.node_groups[node, 0, 0] == targets.node_groups[node, 1, 0]:
+            lanes &= lane_bits(groups != targets.node_groups[node, 0, 0])
+        if lanes:
+            lanes &= lane_bits(_box_distances(tree, packet, node) <= limits)
+        if lanes:
+            if tree.right[node] < 0:
+                return ~tree.right[node], lanes, depth
+            packet.stack[depth + 1], packet.stack[depth] = _children(tree, packet, node)
+            depth += 2
+    return 0, 0, 0
+
+
+@kernel(inline=True)
+def screen_tile(tree: KDTree, targets: Targets, tile: int, packet: Packet, lane: int) -> Vector:
+    """Distances on the screen from one query to each point of a tile."""
+    tiles, query = tree.tiles, packet.columns
+    # Two sums, so that neither waits on its own last step.
+    evens = odds = splat(tiles.dtype.type(0), LEAF)
+    for pair in range(len(query) // 2):
+        even, odd = 2 * pair, 2 * pair + 1
+        evens = _add(evens, load(tiles, (tile, even, 0), LEAF) - query[even, lane], tree.manhattan)
+        odds = _add(odds, load(tiles, (tile, odd, 0), LEAF) - query[odd, lane], tree.manhattan)
+    if len(query) % 2:
+        last = len(query) - 1
+        evens = _add(evens, load(tiles, (tile, last, 0), LEAF) - query[last, lane], tree.manhattan)
+    return maximum(evens + odds, load(targets.floors, tile * LEAF, LEAF))
+
+
+@kernel(inline=True)
+def _box_distances(tree: KDTree, packet: Packet, node: int) -> Vector:
+    zeros = sums = splat(tree.boxes.dtype.type(0), LEAF)
+    for column in range(len(packet.columns)):
+        values = load(packet.columns, (column, 0), LEAF)
+        gaps = maximum(tree.boxes[node, 0, column] - values, values - tree.boxes[node, 1, column])
+        sums = _add(sums, maximum(gaps, zeros), tree.manhattan)
+    return sums
+
+
+@kernel(inline=True)
+def _add(sums: Vector, gaps: Vector, manhattan: bool | None) -> Vector:
+    return fma(gaps, gaps, sums) if manhattan is None else sums + absolute(gaps)
+
+
+@kernel(inline=True)
+def _children(tree: KDTree, packet: Packet, node: int) -> tuple[int, int]:
+    """The child on the first query's side, then the other."""
+    right, axis = tree.right[node], tree.axis[node]
+    if packet.columns[axis, 0] < tree.boxes[right, 0, axis]:
+        return node + 1, right
+    return right, node + 1

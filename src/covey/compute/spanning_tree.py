@@ -1,0 +1,68 @@
+"""The one exact spanning tree: plain for single linkage, mutual reachability for HDBSCAN."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from covey.arrays import Floats, Ints
+from covey.compute.checks import check_cluster_count
+from covey.compute.kernel import kernel
+from covey.compute.metrics import from_reduced, to_reduced
+from covey.compute.neighbours import open_index
+from covey.compute.union_find import find_root
+
+
+class SpanningTree(NamedTuple):
+    edges: Ints  # (n - 1, 2) rows
+    lengths: Floats  # (n - 1,) ascending
+    core_distances: Floats  # (n,) from each row to its min_samples-th nearest, itself included
+
+
+def spanning_tree(
+    X: Floats, metric: str = "euclidean", min_samples: int = 1, alpha: float = 1.0
+) -> SpanningTree:
+    """The least tree, where an edge is the greatest of distance / alpha and its core distances."""
+    check_cluster_count(min_samples, len(X), "min_samples")
+
+    def to_floors(core: Floats) -> Floats:
+        return core if alpha == 1 else to_reduced(alpha * from_reduced(core, metric), metric)
+
+    index = open_index(X, metric)
+    edges, lengths, core = index.spanning_edges(min_samples, to_floors)
+    if alpha == 1:
+        lengths = from_reduced(lengths, metric)
+    else:  # an edge at its floor must equal that core distance to the bit, as ties matter
+        tallest = core[edges].max(axis=1)
+        stretched = np.where(lengths > to_floors(tallest), from_reduced(lengths, metric) / alpha, 0)
+        lengths = np.maximum(stretched, from_reduced(tallest, metric))
+    core = from_reduced(core, metric)
+    edges, core = index.rows[edges], core[index.places]
+    if len(index.rows) < len(X):
+        originals = index.rows[index.places]
+        repeats = np.flatnonzero(originals != np.arange(len(X)))
+        edges = np.concatenate([np.column_stack([originals[repeats], repeats]), edges])
+        lengths = np.concatenate([core[repeats], lengths])
+    order = lengths.argsort()
+    return SpanningTree(edges.take(order, 0), lengths[order], core)
+
+
+def merge_matrix(edges: Ints, lengths: Floats) -> Floats:
+    """SciPy's linkage matrix for joining the two rows' clusters of each edge in turn."""
+    merges = np.empty((len(edges), 4))
+    merges[:, 2] = lengths
+    sets = np.arange(len(edges) + 1, dtype=np.int32)
+    _merge(np.ascontiguousarray(edges, np.int64), sets, sets.copy(), np.ones_like(sets), merges)
+    return merges
+
+
+@kernel
+def _merge(edges: Ints, parents: Ints, names: Ints, sizes: Ints, merges: Floats) -> None:
+    for step in range(len(edges)):
+        one, other = find_root(parents, edges[step, 0]), find_root(parents, edges[step, 1])
+        if sizes[one] < sizes[other]:
+            one, other = other, one
+        merges[step, 0] = min(names[one], names[other])
+        merges[step, 1] = max(names[one], names[other])
+        parents[other], names[one] = one, len(parents) + step
+        sizes[one] += sizes[other]
+        merges[step, 3] = sizes[one]

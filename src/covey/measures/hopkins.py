@@ -1,0 +1,89 @@
+"""The Hopkins statistic: how far a table's rows are from filling their range uniformly."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from covey.arrays import Floats
+from covey.compute.checks import check_cluster_count, check_number, check_seed
+from covey.compute.neighbours import nearest_neighbours
+from covey.compute.threads import map_blocks
+from covey.engines.choose import open_rows
+from covey.engines.rows import Part, Rows
+from covey.errors import CoveyError
+
+_DEFAULT_SAMPLES = (10, 500)  # a tenth of the rows, within these bounds
+_BLOCK_VALUES = 2**19
+_FOLD = 64
+
+
+@dataclass(frozen=True)
+class Hopkins:
+    statistic: float  # near 0.5 for uniform rows, near 1 for clumped ones, less for regular ones
+    p_value: float  # the chance that uniform rows score at least this
+    n_samples: int
+    power: float
+
+
+def hopkins(
+    X: Any, n_samples: int | None = None, power: float | str = 1, random_state: Any = 0
+) -> Hopkins:
+    """Compare the nearest rows of `n_samples` drawn rows with those of as many uniform points.
+
+    Distances are raised to `power`; "d" means the number of columns. A high value says that the
+    rows are not uniform, which one round cloud is not either.
+    """
+    rows, rng = open_rows(X), check_seed(random_state)
+    count, columns = rows.shape
+    if count < 2:
+        raise CoveyError(f"The Hopkins statistic needs at least 2 rows, not {count}.")
+    if n_samples is None:
+        n_samples = min(int(np.clip(count // 10, *_DEFAULT_SAMPLES)), count)
+    n_samples = check_cluster_count(n_samples, count, "n_samples")
+    exponent = columns if power == "d" else check_number(power, 'power, unless "d",', strict=True)
+    drawn, _ = rows.take(np.sort(rng.choice(count, n_samples, replace=False)))
+    ranges = np.concatenate(rows.gather(_column_ranges)).astype(np.float64)
+    uniform = rng.uniform(ranges.min(axis=0), ranges.max(axis=0), (n_samples, columns))
+    return compare_draws(rows, drawn, uniform, exponent)
+
+
+def compare_draws(rows: Rows, drawn: Floats, uniform: Floats, power: float) -> Hopkins:
+    """The statistic for these drawn rows and as many uniform points."""
+    count = len(drawn)
+    nearest = np.sort(np.hstack(rows.gather(_two_nearest, np.vstack([uniform, drawn]))))
+    # A drawn row's very nearest is itself.
+    distances = np.concatenate([nearest[:count, 0], nearest[count:, 1]])
+    if distances.min() == distances.max():
+        return Hopkins(0.5, 1.0, count, power)
+    terms = (distances / distances.max()) ** power
+    to_uniform, to_drawn = terms[:count].sum(), terms[count:].sum()
+    statistic = float(to_uniform / (to_uniform + to_drawn))
+    # Among uniform rows both kinds of distance are alike, so any half of them could have been the
+    # uniform points'. This is the statistic's exact spread over all halves, for any power.
+    spread = math.sqrt(count / 2) * terms.std(ddof=1) / terms.sum()
+    return Hopkins(
+        statistic, math.erfc((statistic - 0.5) / spread / math.sqrt(2)) / 2, count, power
+    )
+
+
+def _column_ranges(part: Part) -> Floats:
+    """Rows among which are each column's least and greatest values."""
+    # NumPy is slow down a few long columns, so lay runs of rows side by side.
+    whole = len(part.values) // _FOLD * _FOLD
+    if not whole:
+        return part.values
+    folded = part.values[:whole].reshape(whole // _FOLD, -1)
+    extremes = np.stack([folded.min(axis=0), folded.max(axis=0)]).reshape(2 * _FOLD, -1)
+    return np.vstack([extremes, part.values[whole:]])
+
+
+def _two_nearest(part: Part, queries: Floats) -> Floats:
+    """Distances (queries, many) among which are each query's two least to the part's rows."""
+
+    def search(start: int, stop: int) -> Floats:
+        return nearest_neighbours(part.values[start:stop], min(2, stop - start), queries).distances
+
+    block = max(_BLOCK_VALUES // queries.shape[1], 16 * len(queries))
+    return np.hstack(map_blocks(search, len(part.values), block))

@@ -1,0 +1,105 @@
+"""DBSCAN in three passes over one index: find the core rows, link them, attach their borders."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from covey.arrays import NOISE, Floats, Ints, Mask
+from covey.compute.checks import check_cluster_count, check_count, check_number
+from covey.compute.metrics import from_reduced, reduced_radius
+from covey.compute.neighbours import Index, nearest_neighbours, open_index
+from covey.compute.spanning_tree import spanning_tree
+from covey.compute.union_find import number_groups
+
+# Weights are summed in an order that the rows' order shapes, so rounding must not decide.
+_WEIGHT_ROUNDING = 1e-12
+_CURVE_POINTS = 20_000
+
+
+@dataclass(frozen=True)
+class DBSCANFit:
+    labels: Ints  # (n,) numbered in the order of each cluster's first core row; noise is -1
+    core: Mask  # (n,)
+    eps: float
+    min_samples: int
+
+
+@dataclass(frozen=True)
+class EpsChoice:
+    eps: float
+    curve: Floats  # the rows' k-distances, ascending; evenly thinned if there are very many
+    min_samples: int
+
+
+def dbscan(
+    X: Floats,
+    eps: float,
+    min_samples: int = 5,
+    *,
+    weights: Floats | None = None,
+    metric: str = "euclidean",
+) -> DBSCANFit:
+    """Cluster checked rows. A row is core if `min_samples` rows, or that weight, are within eps."""
+    eps, min_samples = (
+        check_number(eps, "eps", strict=True),
+        check_count(min_samples, "min_samples"),
+    )
+    index, radius = open_index(X, metric), reduced_radius(eps, metric)
+    core, in_company = find_core(index, radius, min_samples, weights)
+    groups = join_groups(index, radius, core, in_company & ~core)
+    core = core[index.places]
+    return DBSCANFit(number_groups(groups[index.places], core), core, eps, min_samples)
+
+
+def find_core(
+    index: Index, radius: float, min_samples: int, weights: Floats | None
+) -> tuple[Mask, Mask]:
+    """Which of the index's points are core, and which may have another within `radius`."""
+    point_weights = np.bincount(index.places, weights).astype(np.float64, copy=False)
+    return index.crowded(radius, point_weights, min_samples * (1 - _WEIGHT_ROUNDING))
+
+
+def join_groups(index: Index, radius: float, core: Mask, candidates: Mask) -> Ints:
+    """The group of each core point, and of each candidate's nearest one; otherwise noise."""
+    if not core.any():
+        return np.full(len(core), NOISE)
+    groups = np.where(core, index.link(core, radius), NOISE)
+    if len(asking := candidates.nonzero()[0]):
+        nearest = index.nearest_member(core, asking, radius)
+        groups[asking] = np.where(nearest >= 0, groups[nearest], NOISE)
+    return groups
+
+
+def assign_dbscan(
+    core_rows: Floats, core_labels: Ints, eps: float, queries: Floats, metric: str = "euclidean"
+) -> Ints:
+    """The cluster of each query's nearest core row within eps, or noise.
+
+    With precomputed distances, `queries` holds the distances to the core rows.
+    """
+    if not len(core_rows):
+        return np.full(len(queries), NOISE)
+    distances, rows = nearest_neighbours(core_rows, 1, queries, metric)
+    within = distances[:, 0] <= from_reduced(reduced_radius(eps, metric), metric)
+    return np.where(within, core_labels[rows[:, 0]], NOISE)
+
+
+def choose_eps(X: Floats, min_samples: int = 5, metric: str = "euclidean") -> EpsChoice:
+    """The knee of the k-distance curve: each row's distance to its `min_samples`-th nearest."""
+    check_cluster_count(min_samples, len(X), "min_samples")
+    k = min(max(2, min_samples), len(X))  # the very nearest is the row itself
+    index = open_index(X, metric)
+    curve = from_reduced(np.sort(index.core_distances(k)[index.places]), metric)
+    if len(curve) > _CURVE_POINTS:
+        curve = curve[np.linspace(0, len(curve) - 1, _CURVE_POINTS).round().astype(np.int64)]
+    if curve[-1] > 0:
+        return EpsChoice(_knee(curve), curve, min_samples)
+    # Every row is repeated enough to be core, so the answer is an eps that keeps them apart.
+    gaps = spanning_tree(X, metric).lengths
+    return EpsChoice(float(gaps[gaps > 0][0] / 2) if gaps.any() else 1.0, curve, min_samples)
+
+
+def _knee(curve: Floats) -> float:
+    """The value above 0 that lies furthest below the straight line between the curve's ends."""
+    sag = np.linspace(curve[0], curve[-1], len(curve)) - curve
+    return float(curve[np.where(curve > 0, sag, -np.inf).argmax()])
