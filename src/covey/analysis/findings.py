@@ -58,7 +58,7 @@ class Profile:
 class Silhouette:
     score: float
     error: float  # the standard error of an estimate from a sample; 0 if exact
-    values: Floats  # (rows,) 0 for noise, NaN for a row outside the sample
+    values: Floats  # (rows,) 0 for noise; estimates, if there is an error
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +84,8 @@ class Findings:
     geo: tuple[str, str] | None  # the latitude and longitude columns of `table`
     points: Floats  # the rows as clustered; on a map, unit vectors
     point_columns: tuple[str, ...]
-    decisions: "tuple[Decision, ...]"  # what reading and preparing did
+    notes: tuple[str, ...]  # sentences on how the file was read
+    decisions: "tuple[Decision, ...]"  # what preparing did
 
     clustering: Clustering
     profiles: tuple[Profile, ...]

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from covey.arrays import NOISE, Floats, Ints
+from covey.methods.hdbscan import assign_hdbscan
+from covey.methods.hierarchy import assign_rows
+from covey.methods.kmeans import nearest_centres
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,24 +19,23 @@ class NearestCentre:
     metric: str = "euclidean"
 
     def assign(self, points: Floats) -> Ints:
-        from covey.methods.kmeans import nearest_centres
-
         return self.labels[nearest_centres(points, self.centres, self.metric)]
 
 
 @dataclass(frozen=True, eq=False)
 class NearestRow:
-    """A row joins its nearest kept row, or is noise if that lies further off than `reach`."""
+    """A row joins its nearest kept row, or is noise if that lies beyond the kept row's reach."""
 
     rows: Floats  # (kept, columns)
     labels: Ints  # (kept,) the cluster of each row, or noise
-    reach: float = np.inf
+    reaches: Floats | None = None  # (kept,) or None for no limit
 
     def assign(self, points: Floats) -> Ints:
-        from covey.compute.neighbours import nearest
-
-        distances, positions = nearest(self.rows, points)
-        return np.where(distances <= self.reach, self.labels[positions], NOISE)
+        if not len(self.rows):
+            return np.full(len(points), NOISE)
+        if self.reaches is None:
+            return assign_rows(points, self.rows, self.labels)
+        return assign_hdbscan(self.rows, self.labels, self.reaches, points)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,116 @@
+"""Whether new rows are like the ones that were clustered: one by one, and as a batch."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from covey.analysis.words import amount, short
+from covey.arrays import NOISE, Floats, Ints, Mask
+from covey.compute.threads import map_blocks
+from covey.measures.members import Members
+from covey.tables.preparation import Preparation
+
+_EDGE_QUANTILE = 0.99
+_MARGIN = 1.5
+_FEW_ROWS = 20
+_BLOCK_VALUES = 2**17
+
+_LEVELS = np.linspace(0.05, 0.95, 19)
+_SAMPLE_ROWS = 10_000
+_LEAST_SHIFT = 0.2  # in the share of rows below some value: about half a standard deviation
+_CHANCE = 1.5  # Kolmogorov and Smirnov's critical value, which makes room for small batches
+_MOST_NAMED = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Extent:
+    """A ball round each cluster. A row outside them all is far."""
+
+    centres: Floats  # (k, columns)
+    radii: Floats  # (k,)
+
+    @classmethod
+    def of(cls, centres: Floats, labels: Ints, distances: Floats) -> "Extent":
+        members = Members.of(labels, len(centres))
+        ranks = np.ceil((members.sizes - 1) * _EDGE_QUANTILE).astype(np.int64).tolist()
+        edges = np.array(
+            [np.partition(distances[members[c]], rank)[rank] for c, rank in enumerate(ranks)]
+        )
+        # A few rows say little of how far their cluster reaches, so it borrows from the rest.
+        usual = edges @ members.sizes / max(len(members.positions), 1)
+        return cls(centres, _MARGIN * np.maximum(edges, usual * (members.sizes < _FEW_ROWS)))
+
+    def locate(self, points: Floats, labels: Ints) -> tuple[Floats, Mask]:
+        """Each row's distance to its own cluster's centre (NaN for noise), and if it is far."""
+        distances, far = np.full(len(points), np.nan), np.zeros(len(points), bool)
+
+        def measure(start: int, stop: int) -> None:
+            rows, own = points[start:stop], labels[start:stop]
+            lengths = _lengths(rows - self.centres.take(own, axis=0))
+            distances[start:stop] = np.where(own == NOISE, np.nan, lengths)
+            outside = np.flatnonzero(lengths > self.radii[own])
+            for centre, radius in zip(self.centres, self.radii, strict=True):
+                if not len(outside):
+                    break
+                outside = outside[_lengths(rows[outside] - centre) > radius]
+            far[start + outside] = True
+
+        if len(self.centres):
+            map_blocks(measure, len(points), 1 + _BLOCK_VALUES // points.shape[1])
+        return distances, far
+
+
+@dataclass(frozen=True, eq=False)
+class Marginals:
+    """How each prepared column was distributed."""
+
+    quantiles: Floats  # (levels, columns)
+    shares: Floats  # (levels, columns) of rows at or below each quantile, which ties can raise
+    rows: int  # how many these were measured on
+
+    @classmethod
+    def of(cls, values: Floats) -> "Marginals":
+        ordered = _ordered_sample(values)
+        quantiles = ordered[(_LEVELS * len(ordered)).astype(np.int64)]
+        return cls(quantiles, _shares_below(ordered, quantiles), len(ordered))
+
+    def drift(self, values: Floats, preparation: Preparation) -> list[str]:
+        """A warning that names the columns which have shifted by more than chance explains."""
+        if not len(values):
+            return []
+        ordered = _ordered_sample(values)
+        shifts = np.abs(_shares_below(ordered, self.quantiles) - self.shares)
+        limit = _LEAST_SHIFT + _CHANCE * np.sqrt(1 / len(ordered) + 1 / self.rows)
+        worst = shifts.max(axis=0)
+        drifted = np.argsort(-worst, kind="stable")[: np.count_nonzero(worst > limit)]
+        if not len(drifted):
+            return []
+        middle = len(self.quantiles) // 2
+        then, now = preparation.to_original(
+            np.stack([self.quantiles[middle], ordered[len(ordered) // 2]])
+        )
+        changes = [
+            f"{short(preparation.feature_names[column])!r} (median {amount(now[column])}, "
+            f"was {amount(then[column])})"
+            for column in drifted[:_MOST_NAMED]
+        ]
+        more = f" and {len(drifted) - _MOST_NAMED} more" if len(drifted) > _MOST_NAMED else ""
+        return [
+            f"These rows have drifted from the ones that were clustered, in {', '.join(changes)}"
+            f"{more}. Check the units, or analyse them afresh."
+        ]
+
+
+def _lengths(vectors: Floats) -> Floats:
+    return np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
+
+
+def _ordered_sample(values: Floats) -> Floats:
+    if len(values) > _SAMPLE_ROWS:
+        values = values[np.random.default_rng(0).integers(len(values), size=_SAMPLE_ROWS)]
+    return np.sort(values, axis=0)
+
+
+def _shares_below(ordered: Floats, limits: Floats) -> Floats:
+    counts = [np.searchsorted(*pair, "right") for pair in zip(ordered.T, limits.T, strict=True)]
+    return np.column_stack(counts) / len(ordered)

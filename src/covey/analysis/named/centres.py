@@ -1,0 +1,85 @@
+"""k-means and fuzzy c-means."""
+
+import numpy as np
+
+from covey.analysis.clustering import Clustering
+from covey.analysis.named.job import Fitted, Job
+from covey.analysis.rules import NearestCentre
+from covey.arrays import Floats, Ints
+from covey.errors import CoveyError, warn
+from covey.measures.choose_k import KChoice, choose_k
+from covey.methods.fuzzy import fuzzy_cmeans, fuzzy_memberships
+from covey.methods.kmeans import kmeans
+
+_K_MAX = 20
+_LONGEST_CURVE = 60
+
+
+def run_kmeans(job: Job) -> Fitted:
+    center, seed = job.options.center or "mean", job.options.seed
+    k, choice, reasons = _pick_k(job)
+    init = "k-means++" if job.starts is None else job.starts
+    fit = kmeans(job.rows, k, init=init, center=center, seed=seed)
+    metric = "manhattan" if center == "median" else "euclidean"
+    rule = NearestCentre(fit.centres, np.arange(k), metric)
+    parameters = {"k": int(np.count_nonzero(fit.sizes)), "center": center}
+
+    def recluster(rows: Floats, share: float) -> Ints:
+        if len(rows) <= k:
+            return np.arange(len(rows))
+        return kmeans(rows, k, init=init, center=center, seed=seed).labels
+
+    return Fitted(Clustering("kmeans", parameters, fit.labels, rule, choice), reasons, recluster)
+
+
+def run_fuzzy(job: Job) -> Fitted:
+    m, seed = job.options.fuzzifier or 2.0, job.options.seed
+    k, choice, reasons = _pick_k(job)
+    init = "k-means++" if job.starts is None else job.starts
+    fit = fuzzy_cmeans(job.rows, k, m=m, init=init, seed=seed)
+    centres, labels, memberships = fit.centres, fit.labels, fit.memberships
+    if not (held := np.bincount(labels, minlength=k) > 0).all():
+        warn(f"Only {held.sum()} of the {k} fuzzy centres are nearest to any row. The rest go.")
+        centres, labels = centres[held], (held.cumsum() - 1)[labels]
+        memberships = fuzzy_memberships(job.rows, centres, m)
+    parameters = {
+        "k": len(centres),
+        "fuzzifier": m,
+        "partition_coefficient": float(fit.partition_coefficient),
+    }
+
+    def recluster(rows: Floats, share: float) -> Ints:
+        if len(rows) <= k:
+            return np.arange(len(rows))
+        return fuzzy_cmeans(rows, k, m=m, init=init, tol=1e-3, seed=seed).labels
+
+    rule = NearestCentre(centres, np.arange(len(centres)))
+    clustering = Clustering("fuzzy", parameters, labels, rule, choice, memberships)
+    return Fitted(clustering, reasons, recluster)
+
+
+def elbow_curves(job: Job, k: int) -> KChoice | None:
+    """Curves that run a little past k, unless that would take far longer than the fit."""
+    if k > _LONGEST_CURVE:
+        return None
+    return choose_k(job.rows, max(_K_MAX, k + 2), random_state=job.options.seed)
+
+
+def _pick_k(job: Job) -> tuple[int, KChoice | None, list[str]]:
+    k = job.options.k
+    if job.starts is not None:
+        if k not in (None, len(job.starts)):
+            raise CoveyError(f"-k is {k}, but --init holds {len(job.starts)} centres.")
+        k = len(job.starts)
+        return k, elbow_curves(job, k), [f"It started from the {k} centres that were given."]
+    if k is not None:
+        return k, elbow_curves(job, k), []
+    choice = choose_k(job.rows, _K_MAX, random_state=job.options.seed)
+    if choice.k == _K_MAX:
+        choice = choose_k(job.rows, _LONGEST_CURVE, random_state=job.options.seed)
+    if choice.k > 1:
+        k, why = choice.k, "it separates the rows best"
+    else:
+        k, why = choice.picks["elbow"], "it is the elbow of the curve, and no k stands out"
+    tried = f"of 1 to {len(choice.ks)} clusters, {why}"
+    return k, choice, [f"k = {k} was picked because, {tried}. -k sets another."]

@@ -1,0 +1,101 @@
+"""The contents of summary.json, and the columns that are added to a table's rows."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from covey import __version__
+from covey.analysis.findings import Findings
+from covey.analysis.model import Assignment
+from covey.analysis.rules import NearestCentre
+from covey.arrays import Floats
+from covey.tables.prepare import Prepared
+
+
+def summary(findings: Findings, prepared: Prepared) -> dict[str, Any]:
+    """Only what JSON can hold."""
+    clustering, silhouette = findings.clustering, findings.scores.silhouette
+    choice = clustering.k_choice
+    return {
+        "source": findings.source,
+        "rows": len(findings.table),
+        "rows_used": len(findings.kept),
+        "rows_set_aside": {reason: len(rows) for reason, rows in prepared.set_aside.items()},
+        "columns_used": list(findings.columns_used),
+        "columns_left_out": findings.columns_left_out,
+        "encoding": prepared.table.encoding,
+        "scale": prepared.preparation.scale,
+        "method": clustering.method,
+        "parameters": clustering.parameters,
+        "k": clustering.k,
+        "sizes": [profile.size for profile in findings.profiles],
+        "noise": findings.noise_rows,
+        "outliers": int(np.count_nonzero(findings.scores.outlier)),
+        "verdict": findings.verdict.kind,
+        "explanation": findings.verdict.explanation,
+        "silhouette": silhouette and silhouette.score,
+        "silhouette_error": silhouette and silhouette.error,
+        "hopkins": findings.hopkins,
+        "warnings": list(findings.warnings),
+        "reasons": list(findings.reasons),
+        "runners_up": [asdict(runner_up) for runner_up in findings.runners_up],
+        "k_picks": choice and choice.picks,
+        "profiles": [asdict(profile) for profile in findings.profiles],
+        "fitted_centres": _fitted_centres(findings, prepared),
+        "notes": list(findings.notes),
+        "decisions": [asdict(decision) for decision in findings.decisions],
+        "command": findings.repeat_command,
+        "covey_version": __version__,
+    }
+
+
+def analysis_columns(findings: Findings) -> dict[str, np.ndarray]:
+    """What clusters.csv adds to each row that was clustered."""
+    clustering, scores = findings.clustering, findings.scores
+    columns = {
+        "cluster": clustering.labels,
+        "silhouette": scores.silhouette and _score(scores.silhouette.values),
+        "distance": _distance(scores.distances),
+        "inner": scores.inner,
+        "outlier": scores.outlier,
+        "strength": _score(clustering.strengths),
+        "outlier_score": _score(clustering.outlier_scores),
+    }
+    known = {name: values for name, values in columns.items() if values is not None}
+    return known | _membership_columns(clustering.memberships)
+
+
+def assignment_columns(assignment: Assignment) -> dict[str, np.ndarray]:
+    columns = {
+        "cluster": assignment.clusters,
+        "distance": _distance(assignment.distances),
+        "far": assignment.is_far,
+    }
+    return columns | _membership_columns(assignment.memberships)
+
+
+def _fitted_centres(findings: Findings, prepared: Prepared) -> list[dict[str, float]] | None:
+    """A centre-based method's own centres, taken back to original units."""
+    rule, preparation = findings.clustering.rule, prepared.preparation
+    if not isinstance(rule, NearestCentre) or findings.geo:
+        return None
+    order = np.argsort(rule.labels)[np.count_nonzero(rule.labels < 0) :]
+    centres = preparation.to_original(rule.centres[order]).tolist()
+    return [dict(zip(preparation.feature_names, centre, strict=True)) for centre in centres]
+
+
+def _membership_columns(memberships: Floats | None) -> dict[str, Any]:
+    if memberships is None:
+        return {}
+    return {f"membership_{cluster}": _score(column) for cluster, column in enumerate(memberships.T)}
+
+
+def _score(values: Floats | None) -> Any:
+    """Seven digits are plenty to read, and halve the text to write."""
+    return None if values is None else values.astype(np.float32)
+
+
+def _distance(values: Floats) -> Floats:
+    largest = np.nanmax(values, initial=0)
+    return _score(values) if 1e-30 < largest < 1e30 else values

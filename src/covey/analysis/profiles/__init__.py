@@ -1,0 +1,151 @@
+"""Describes each cluster: its centre, what sets it apart, a name, a rule and typical rows."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from covey.analysis.clustering import Clustering
+from covey.analysis.findings import Profile, RowScores
+from covey.analysis.profiles.moments import Moments, moments
+from covey.analysis.profiles.names import cluster_names, place_names
+from covey.analysis.profiles.thresholds import threshold_rules
+from covey.analysis.profiles.traits import Mark, number_marks, other_marks
+from covey.analysis.words import amount, percent
+from covey.arrays import Floats, Ints
+from covey.compute.threads import map_threads
+from covey.measures.members import Members
+from covey.tables.prepare import Prepared
+
+_TYPICAL_ROWS = 3
+_MOST_USED_TRAITS, _MOST_UNUSED_TRAITS = 4, 3
+_MOST_RULE_COLUMNS = 16
+
+
+def describe(
+    prepared: Prepared,
+    clustering: Clustering,
+    scores: RowScores,
+    stability: Floats | None,
+    seed: int,
+) -> tuple[Profile, ...]:
+    labels, k = clustering.labels, clustering.k
+    members = Members.of(labels, k)
+    columns = {column.name: column.to_numpy() for column in prepared.measurements()}
+    features = dict(zip(prepared.preparation.feature_names, prepared.values.T, strict=True))
+    original = _moments_of(columns, labels, k)
+    clustered = _moments_of({name: features[name] for name in columns}, labels, k)
+    typical = [_typical(members[cluster], scores.distances) for cluster in range(k)]
+    centres = _centres(columns, original, members, typical, clustering.parameters.get("center"))
+    spreads = _by_cluster({name: each.spreads for name, each in original.items()}, k)
+    contrasts = _by_cluster({name: each.contrasts for name, each in clustered.items()}, k)
+    marks = _marks(prepared, original, clustered, labels, k)
+    if prepared.preparation.geo:
+        _wrap_longitudes(columns, members, centres, spreads)
+        names = place_names(centre.values() for centre in centres)
+    else:
+        names = cluster_names(marks, centres)
+    rules = threshold_rules(_rule_columns(prepared, columns, clustered), labels, k, seed)
+    silhouettes = scores.silhouette and moments(scores.silhouette.values, labels, k).means.tolist()
+    positions = np.flatnonzero(prepared.kept)
+    return tuple(
+        Profile(
+            cluster=cluster,
+            name=names[cluster],
+            size=size,
+            share=size / len(labels),
+            centre=centres[cluster],
+            spread=spreads[cluster],
+            contrast=contrasts[cluster],
+            traits=tuple(mark.trait for mark in marks[cluster]),
+            rule=rules[cluster],
+            typical_rows=tuple(positions[typical[cluster]].tolist()),
+            stability=None if stability is None else float(stability[cluster]),
+            silhouette=silhouettes[cluster] if silhouettes else None,
+        )
+        for cluster, size in enumerate(members.sizes.tolist())
+    )
+
+
+def _moments_of(columns: Mapping[str, Floats], labels: Ints, k: int) -> dict[str, Moments]:
+    measured = map_threads(lambda column: moments(column, labels, k), list(columns.values()))
+    return dict(zip(columns, measured, strict=True))
+
+
+def _by_cluster(columns: Mapping[str, Floats], k: int) -> list[dict[str, float]]:
+    return [{name: float(values[c]) for name, values in columns.items()} for c in range(k)]
+
+
+def _typical(rows: Ints, distances: Floats) -> Ints:
+    """The rows nearest to the centre, nearest first."""
+    own = distances[rows]
+    count = min(_TYPICAL_ROWS, len(rows))
+    near = np.flatnonzero(own <= np.partition(own, count - 1)[count - 1])
+    return rows[near[own[near].argsort(kind="stable")[:count]]]
+
+
+def _centres(
+    columns: Mapping[str, Floats],
+    original: Mapping[str, Moments],
+    members: Members,
+    typical: Sequence[Ints],
+    center: str | None,
+) -> list[dict[str, float]]:
+    centres = _by_cluster({name: each.means for name, each in original.items()}, len(typical))
+    if center in ("median", "medoid"):
+        for cluster, centre in enumerate(centres):
+            rows = members[cluster] if center == "median" else typical[cluster][:1]
+            for name, column in columns.items():
+                if not np.isnan(values := column[rows]).all():
+                    centre[name] = float(np.nanmedian(values))
+    return centres
+
+
+def _wrap_longitudes(
+    columns: Mapping[str, Floats],
+    members: Members,
+    centres: list[dict[str, float]],
+    spreads: list[dict[str, float]],
+) -> None:
+    """Replace the plain mean and spread of longitude, which fail across the date line."""
+    _, name = columns
+    for cluster, (centre, spread) in enumerate(zip(centres, spreads, strict=True)):
+        turns = np.exp(1j * np.radians(columns[name][members[cluster]]))
+        mean = float(np.angle(turns.sum()))
+        offsets = np.angle(turns * np.exp(-1j * mean), deg=True)
+        centre[name] = float(np.degrees(mean))
+        spread[name] = float(np.sqrt(offsets @ offsets / max(len(offsets) - 1, 1)))
+
+
+def _marks(
+    prepared: Prepared,
+    original: Mapping[str, Moments],
+    clustered: Mapping[str, Moments],
+    labels: Ints,
+    k: int,
+) -> list[list[Mark]]:
+    """Each cluster's traits, strongest first."""
+    found: list[Mark] = []
+    by_shares = prepared.preparation.scale == "shares"
+    for name, each in {} if prepared.preparation.geo else clustered.items():
+        shown, spell = (each, percent) if by_shares else (original[name], amount)
+        found += number_marks(name, shown, each.contrasts, used=True, spell=spell)
+    for column in prepared.described():
+        found += other_marks(column, labels, k, used=column.name in prepared.columns_used)
+    marks: list[list[Mark]] = [[] for _ in range(k)]
+    for mark in sorted(found, key=lambda mark: -mark.trait.strength):
+        own, used = marks[mark.cluster], mark.trait.used
+        most = _MOST_USED_TRAITS if used else _MOST_UNUSED_TRAITS
+        if sum(other.trait.used == used for other in own) < most:
+            own.append(mark)
+    return marks
+
+
+def _rule_columns(
+    prepared: Prepared, columns: Mapping[str, Floats], clustered: Mapping[str, Moments]
+) -> dict[str, Floats]:
+    """The columns in which some cluster differs most."""
+    ranked = sorted(columns, key=lambda name: -np.abs(clustered[name].contrasts).max(initial=0))
+    if prepared.preparation.scale != "shares":
+        return {name: columns[name] for name in ranked[:_MOST_RULE_COLUMNS]}
+    place = prepared.preparation.feature_names.index
+    return {f"{n} share": prepared.values[:, place(n)] for n in ranked[:_MOST_RULE_COLUMNS]}

@@ -1,0 +1,51 @@
+"""The mean and spread of a column in each cluster."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from covey.arrays import Floats, Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Moments:
+    """A cluster with only gaps takes the table's mean, which is about what filled them."""
+
+    counts: Ints  # (k,) rows that have a value
+    means: Floats  # (k,)
+    spreads: Floats  # (k,) standard deviations
+    table_mean: float
+    table_spread: float
+
+    @property
+    def contrasts(self) -> Floats:
+        """How many of the table's standard deviations each cluster lies from the table's mean."""
+        return (self.means - self.table_mean) / (self.table_spread or 1)
+
+
+def moments(column: Floats, labels: Ints, k: int) -> Moments:
+    """NaN is a gap. Noise counts towards the table's figures only."""
+    bins = labels + 1
+    if not (known := np.isfinite(column)).all():
+        column, bins = column[known], bins[known]
+    if not len(column):
+        return Moments(np.zeros(k, np.int64), np.zeros(k), np.zeros(k), 0.0, 0.0)
+    # Offsets from one row keep their digits, and as shares of the largest they square safely.
+    origin = column[0]
+    offsets = column - origin
+    unit = max(offsets.max(), -offsets.min()) or 1.0
+    offsets /= unit
+    counts = np.bincount(bins, minlength=k + 1)
+    table_mean = offsets.mean()
+    sums = np.bincount(bins, offsets, k + 1)
+    means = np.where(counts > 0, sums / np.maximum(counts, 1), table_mean)
+    offsets -= means[bins]
+    squares = np.bincount(bins, np.square(offsets, out=offsets), k + 1)
+    total = squares.sum() + counts @ (means - table_mean) ** 2
+    return Moments(
+        counts=counts[1:],
+        means=origin + unit * means[1:],
+        spreads=unit * np.sqrt(squares / np.maximum(counts - 1, 1))[1:],
+        table_mean=float(origin + unit * table_mean),
+        table_spread=float(unit * np.sqrt(total / max(len(column) - 1, 1))),
+    )

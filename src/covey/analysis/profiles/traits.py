@@ -1,0 +1,98 @@
+"""What sets each cluster apart from the table as a whole."""
+
+from collections.abc import Callable, Iterator
+from datetime import date, timedelta
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from covey.analysis.findings import Trait
+from covey.analysis.profiles.moments import Moments, moments
+from covey.analysis.words import amount, percent, short
+from covey.arrays import Floats, Ints
+
+_LEAST_STRENGTH = 0.3
+_LEAST_STANDARD_ERRORS = 3  # an unused column can differ by chance, most of all in a small cluster
+_MOST_CATEGORIES = 250
+_HALLMARK_SHARE = 0.8
+
+
+class Mark(NamedTuple):
+    """A trait of one cluster, and the pieces from which a name can be made."""
+
+    cluster: int
+    trait: Trait
+    level: str = ""  # "high" or "low", for a number
+    category: str = ""  # set where the category and the cluster nearly coincide
+
+
+def number_marks(
+    name: str, shown: Moments, contrasts: Floats, *, used: bool, spell: Callable = amount
+) -> Iterator[Mark]:
+    """`contrasts` are of the column as it was clustered, and `shown` of its original values."""
+    telling = _telling(np.abs(contrasts), shown.counts, used)
+    # After a logarithm the two can point different ways, and then neither word would be fair.
+    for cluster in np.flatnonzero(telling & (contrasts * shown.contrasts > 0)).tolist():
+        level = "high" if contrasts[cluster] > 0 else "low"
+        detail = f"average {spell(shown.means[cluster])}, against {spell(shown.table_mean)} overall"
+        trait = Trait(name, f"{level} {name}", detail, float(abs(contrasts[cluster])), used)
+        yield Mark(cluster, trait, level)
+
+
+def other_marks(column: pl.Series, labels: Ints, k: int, *, used: bool) -> Iterator[Mark]:
+    """Traits from a column of categories, dates or numbers that has no profile of its own."""
+    if column.dtype == pl.String:
+        yield from _category_marks(column, labels, k, used)
+        return
+    shown = moments(column.to_physical().cast(pl.Float64).to_numpy(), labels, k)
+    if column.dtype != pl.Date:
+        yield from number_marks(column.name, shown, shown.contrasts, used=used)
+        return
+    for mark in number_marks(column.name, shown, shown.contrasts, used=used, spell=_day):
+        level = "late" if mark.level == "high" else "early"
+        trait = Trait(**vars(mark.trait) | {"phrase": f"{level} {column.name}"})
+        yield Mark(mark.cluster, trait, level)
+
+
+def _category_marks(column: pl.Series, labels: Ints, k: int, used: bool) -> Iterator[Mark]:
+    """The category that each cluster most overstates."""
+    tally = column.drop_nulls().rename("value").value_counts()
+    categories = tally.sort("count", "value", descending=[True, False])["value"][:_MOST_CATEGORIES]
+    if not len(categories):
+        return
+    width = len(categories) + 1  # the last place is for gaps and rare categories
+    codes = column.cast(pl.Enum(categories), strict=False).to_physical().fill_null(width - 1)
+    counts = np.bincount((labels + 1) * width + codes.to_numpy(), minlength=(k + 1) * width)
+    counts = counts.reshape(k + 1, width)
+    sizes, totals = counts[1:].sum(axis=1), counts.sum(axis=0)[:-1]
+    shares, overall = counts[1:, :-1] / sizes[:, None], totals / len(labels)
+    # Cohen's h: a difference of shares on the same footing as one in standard deviations.
+    effects = 2 * (np.arcsin(np.sqrt(shares)) - np.arcsin(np.sqrt(overall)))
+    effects[counts[1:, :-1] < 2] = 0
+    for cluster in np.flatnonzero(_telling(effects.max(axis=1), sizes, used)).tolist():
+        code = int(effects[cluster].argmax())
+        share = shares[cluster, code]
+        value = _category_label(column.name, categories[code])
+        extent = "all" if share == 1 else "mostly" if share > 0.5 else "more often"
+        detail = f"{percent(share)} of its rows, against {percent(overall[code])} overall"
+        trait = Trait(column.name, f"{extent} {value}", detail, float(effects[cluster, code]), used)
+        coincide = min(share, counts[cluster + 1, code] / totals[code]) >= _HALLMARK_SHARE
+        yield Mark(cluster, trait, category=value if coincide else "")
+
+
+def _telling(strengths: Floats, counts: Ints, used: bool) -> np.ndarray:
+    sure = used | (strengths * np.sqrt(counts) >= _LEAST_STANDARD_ERRORS)
+    return (strengths >= _LEAST_STRENGTH) & sure
+
+
+def _category_label(column: str, value: str) -> str:
+    """A code or a yes means nothing without its column."""
+    is_word = any(letter.isalpha() for letter in value) and len(value.encode()) > 3
+    if is_word and value.lower() not in ("true", "false", "none", "other"):
+        return short(value, 40)
+    return f"{short(column, 40)} = {short(value, 40)}"
+
+
+def _day(days: float) -> str:
+    return str(date(1970, 1, 1) + timedelta(round(days)))

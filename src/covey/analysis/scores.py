@@ -1,0 +1,51 @@
+"""How each row sits in its cluster."""
+
+import numpy as np
+
+from covey.analysis.clustering import Clustering
+from covey.analysis.findings import RowScores, Silhouette
+from covey.analysis.geometry import Geometry
+from covey.analysis.options import Options
+from covey.analysis.rules import NearestCentre
+from covey.arrays import NOISE, Floats
+from covey.measures.inner import centre_distances, inner_points, outliers
+from covey.measures.silhouette import measure_silhouette, silhouette_samples
+
+_EXACT_SILHOUETTE_WORK = 1e10  # pairs of rows times columns: a fraction of a second
+_COLUMNS_PER_ROOT = 14  # below this many columns, a distance costs about its square root
+_SILHOUETTE_SAMPLE = 1000
+
+
+def cluster_centres(points: Floats, clustering: Clustering) -> Floats:
+    """The method's own centres where it has one for each cluster, or else the means."""
+    rule, k = clustering.rule, clustering.k
+    if isinstance(rule, NearestCentre) and np.array_equal(np.sort(rule.labels), np.arange(k)):
+        return rule.centres[np.argsort(rule.labels)].astype(np.float64)
+    bins = clustering.labels + 1
+    sums = np.column_stack([np.bincount(bins, column) for column in points.T])
+    return sums[1:] / np.bincount(bins)[1:, None]
+
+
+def score_rows(
+    geometry: Geometry, clustering: Clustering, centres: Floats, options: Options
+) -> RowScores:
+    points, labels = geometry.points, clustering.labels
+    distances = geometry.to_user(centre_distances(points, labels, centres))
+    distances[labels == NOISE] = np.nan
+    return RowScores(
+        distances=distances,
+        inner=inner_points(points, labels, options.inner_factor, centres=centres),
+        outlier=outliers(points, labels),
+        silhouette=_silhouette(geometry, clustering, options.seed) if clustering.k > 1 else None,
+    )
+
+
+def _silhouette(geometry: Geometry, clustering: Clustering, seed: int) -> Silhouette:
+    arguments = (geometry.values, clustering.labels, geometry.metric)
+    rows, columns = geometry.values.shape
+    if rows**2 * max(columns, _COLUMNS_PER_ROOT) <= _EXACT_SILHOUETTE_WORK:
+        values = silhouette_samples(*arguments)
+        return Silhouette(float(values[clustering.labels != NOISE].mean()), 0.0, values)
+    estimate = measure_silhouette(*arguments, sample_size=4 * _SILHOUETTE_SAMPLE, random_state=seed)
+    values = silhouette_samples(*arguments, sample_size=_SILHOUETTE_SAMPLE, random_state=seed)
+    return Silhouette(estimate.score, estimate.error, values)

@@ -1,0 +1,154 @@
+"""The steps of an analysis, from a prepared table to its findings."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from covey import progress
+from covey.analysis.auto import RunnerUp, select
+from covey.analysis.clustering import Clustering
+from covey.analysis.findings import Findings
+from covey.analysis.geometry import Geometry
+from covey.analysis.model import Model, build_model
+from covey.analysis.named import Job, run_named
+from covey.analysis.named.centres import elbow_curves
+from covey.analysis.options import Options, repeat_command
+from covey.analysis.profiles import describe
+from covey.analysis.scores import cluster_centres, score_rows
+from covey.analysis.verdict import Verdict, judge
+from covey.analysis.words import count, method_name, percent
+from covey.arrays import NOISE, Floats
+from covey.engines.choose import open_rows
+from covey.errors import CoveyError, collect_warnings
+from covey.measures.hopkins import hopkins
+from covey.measures.stability import stability
+from covey.tables.advice import size_advice
+from covey.tables.prepare import Prepared, prepare
+from covey.tables.read import load_table
+
+_LEAST_HOPKINS_ROWS = 10
+_SPECK_SHARE = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """Clusters, numbered largest first, and how far to trust them."""
+
+    clustering: Clustering
+    verdict: Verdict
+    stability: Floats | None
+    reasons: tuple[str, ...]
+    runners_up: tuple[RunnerUp, ...] = ()
+
+
+def read_and_prepare(data: Any, options: Options) -> Prepared:
+    with progress.stage("Reading the table"):
+        table = load_table(data, options.sheet, options.encoding)
+    with progress.stage("Preparing the columns"):
+        return prepare(table, options.columns, options.exclude, options.scale, options.geo)
+
+
+def open_job(prepared: Prepared, options: Options) -> Job:
+    rows, geo = len(prepared.values), prepared.preparation.geo
+    if rows < 2:
+        raise CoveyError(f"{prepared.table.name} has {count(rows, 'row')} to cluster. It takes 2.")
+    starts = None
+    if options.init is not None:
+        centres = prepared.preparation.transform_centres(load_table(options.init))
+        starts = Geometry(centres, geo).points
+    if (k := options.k if starts is None else len(starts)) and k > rows:
+        raise CoveyError(f"k={k} is more than the {rows:,} rows that can be clustered.")
+    geometry = Geometry(prepared.values, geo)
+    return Job(options, geometry, open_rows(geometry.points, engine=options.engine), starts)
+
+
+def find_clusters(job: Job) -> Outcome:
+    outcome = _select(job) if job.options.method == "auto" else _run_named(job)
+    clustering, order = outcome.clustering.largest_first()
+    steadiness = None if outcome.stability is None else outcome.stability[order]
+    return replace(outcome, clustering=clustering, stability=steadiness)
+
+
+def explain(
+    prepared: Prepared, job: Job, outcome: Outcome, cautions: list[str]
+) -> tuple[Findings, Model]:
+    """`cautions` are the warnings that finding the clusters gave."""
+    options, geometry, clustering = job.options, job.geometry, outcome.clustering
+    table, preparation = prepared.table, prepared.preparation
+    with progress.stage("Measuring the clusters"):
+        centres = cluster_centres(geometry.points, clustering)
+        scores = score_rows(geometry, clustering, centres, options)
+        tendency = None
+        if len(geometry.values) >= _LEAST_HOPKINS_ROWS:
+            tendency = hopkins(geometry.values, random_state=options.seed).statistic
+    with progress.stage("Describing the clusters"):
+        profiles = describe(prepared, clustering, scores, outcome.stability, options.seed)
+        advice = [size_advice(prepared, clustering.labels), _shape_advice(clustering)]
+        model = build_model(prepared, clustering, centres, scores, profiles)
+    warnings = [*prepared.warnings, *cautions, *filter(None, advice), *prepared.suggestions]
+    findings = Findings(
+        source=table.name,
+        table=table.frame,
+        kept=np.flatnonzero(prepared.kept),
+        name_column=prepared.label_column,
+        columns_used=tuple(prepared.columns_used),
+        columns_left_out=prepared.columns_left_out,
+        geo=(preparation.columns[0], preparation.columns[1]) if geometry.geo else None,
+        points=geometry.points,
+        point_columns=("x", "y", "z") if geometry.geo else tuple(preparation.feature_names),
+        notes=table.notes,
+        decisions=tuple(prepared.decisions),
+        clustering=clustering,
+        profiles=profiles,
+        scores=scores,
+        verdict=outcome.verdict,
+        hopkins=tendency,
+        reasons=outcome.reasons,
+        runners_up=outcome.runners_up,
+        warnings=tuple(dict.fromkeys(warnings)),
+        repeat_command=repeat_command(table.path, options),
+        assign_command="covey assign model.covey NEW_FILE --out assigned.csv",
+    )
+    return findings, model
+
+
+def _select(job: Job) -> Outcome:
+    with progress.stage("Choosing the method and the number of clusters"):
+        selection = select(job.geometry.points, job.options.k, job.options.seed)
+        clustering, reasons = selection.clustering, [selection.reason]
+        if clustering.method == "kmeans" and clustering.k_choice is None:
+            clustering = replace(clustering, k_choice=elbow_curves(job, clustering.k))
+    if selection.sampled_rows:
+        reasons.append(
+            f"The choice was made on a sample of {selection.sampled_rows:,} rows, and then every "
+            "row was labelled."
+        )
+    return Outcome(
+        clustering, selection.verdict, selection.stability, tuple(reasons), selection.runners_up
+    )
+
+
+def _run_named(job: Job) -> Outcome:
+    points, seed, name = job.geometry.points, job.options.seed, method_name(job.options.method)
+    with progress.stage(f"Clustering with {name}"):
+        fitted = run_named(job)
+    clustering, steadiness = fitted.clustering, None
+    with progress.stage("Testing the clusters"), collect_warnings():  # resamples' do not count
+        verdict = judge(points, clustering.labels, seed)
+        if fitted.recluster and clustering.k:
+            steadiness = stability(points, clustering.labels, fitted.recluster, seed)
+    reasons = (f"The options asked for {name} clustering.", *fitted.reasons)
+    return Outcome(clustering, verdict, steadiness, reasons)
+
+
+def _shape_advice(clustering: Clustering) -> str | None:
+    """What to change when a named method gives mostly noise, or one lump with specks."""
+    shares = np.bincount(clustering.labels + 1) / len(clustering.labels)
+    noise, sizes = shares[NOISE + 1], shares[NOISE + 2 :]
+    if noise > 0.5:
+        remedy = "a larger --eps" if clustering.method == "dbscan" else "a smaller --min-samples"
+        return f"{percent(noise)} of the rows are noise. Try {remedy}, or --method auto."
+    if clustering.method == "hierarchical" and len(sizes) > 1 and sizes[1:].sum() < _SPECK_SHARE:
+        return f"One cluster holds {percent(sizes[0])} of the rows. Try --method auto."
+    return None
