@@ -1,0 +1,134 @@
+"""`linkage`: checks its input, picks the route, and assembles SciPy's matrix."""
+
+from typing import Any
+
+import numpy as np
+
+from covey.arrays import Floats
+from covey.compute.checks import as_floats, check_choice, check_rows
+from covey.compute.memory import require_memory
+from covey.compute.metrics import check_metric, embed, from_embedded
+from covey.compute.neighbours.distinct import distinct_rows
+from covey.compute.neighbours.splits import split_points
+from covey.compute.spanning_tree import merge_matrix, spanning_tree
+from covey.errors import CoveyError, warn
+from covey.methods.hierarchy.blocks import distance_matrix
+from covey.methods.hierarchy.centroid import merge_centroids
+from covey.methods.hierarchy.forest import plant
+from covey.methods.hierarchy.given import link_given_distances
+from covey.methods.hierarchy.matrix import merge_by_matrix
+from covey.methods.hierarchy.rounds import merge_in_rounds
+from covey.methods.hierarchy.rules import (
+    ARC,
+    AVERAGE,
+    CENTROID,
+    LINKAGES,
+    MANHATTAN,
+    SINGLE,
+    SQUARED,
+    STRAIGHT,
+    WARD,
+    Merges,
+    scale_exponent,
+)
+
+FEW_ROWS = 700  # up to here, a matrix of every pair is the quickest route
+
+
+def linkage(
+    y: Any, method: str = "single", metric: str = "euclidean", optimal_ordering: bool = False
+) -> Floats:
+    """SciPy's linkage matrix: a row per merge, with its two clusters, their distance and its size.
+
+    y: rows; or distances, either condensed (1-D) or square with `metric="precomputed"`.
+    method: "single", "complete", "average", "centroid" or "ward". The last two are Euclidean.
+    metric: "euclidean", "manhattan", "cosine", "haversine" or "precomputed".
+    optimal_ordering: pass the tree through SciPy's `optimal_leaf_ordering`, which is cubic.
+    """
+    code = LINKAGES.index(check_choice(method, "method", LINKAGES))
+    values = as_floats(y, "y")
+    metric = "precomputed" if values.ndim == 1 else check_metric(metric)
+    if metric == "precomputed":
+        tree = link_given_distances(values, code)
+    elif code in (CENTROID, WARD) and metric != "euclidean":
+        raise CoveyError(
+            f"{method} linkage needs Euclidean distances, not metric={metric!r}. Use average or "
+            "complete linkage with that metric."
+        )
+    else:
+        _warn_if_distances(check_rows(values, "y", min_rows=2))
+        tree = _link_rows(values, code, metric)
+    return _order_optimally(tree, values, metric) if optimal_ordering else tree
+
+
+def _warn_if_distances(rows: Floats) -> None:
+    square = rows.shape[0] == rows.shape[1]
+    if (
+        square
+        and not rows.diagonal().any()
+        and rows.min() >= 0
+        and np.allclose(rows, rows.T, atol=0)
+    ):
+        warn(
+            f"This {len(rows)} x {len(rows)} array looks like distances, but was clustered as rows "
+            'of measurements. If it holds distances, pass metric="precomputed".'
+        )
+
+
+def _link_rows(rows: Floats, method: int, metric: str) -> Floats:
+    if method == SINGLE:
+        tree = spanning_tree(rows, metric)
+        return merge_matrix(tree.edges, tree.lengths)
+    points = embed(rows, metric).astype(np.float64, copy=False)
+    measure = MANHATTAN if metric == "manhattan" else SQUARED
+    if method == AVERAGE:
+        measure = {"euclidean": STRAIGHT, "haversine": ARC}.get(metric, measure)
+    exponent = 0 if measure == ARC else scale_exponent(points)
+    points = np.ldexp(points, exponent)
+    if len(points) <= FEW_ROWS:
+        forest = plant(points, np.ones(len(points)), method, measure)
+        matrix = distance_matrix(forest, np.arange(len(points)))
+        pairs, heights = merge_by_matrix(matrix, forest.sizes, method)
+    else:
+        pairs, heights = _merge_many(points, method, measure)
+    heights = np.ldexp(np.sqrt(heights) if measure == SQUARED else heights, -exponent)
+    return merge_matrix(pairs, from_embedded(heights, metric) if measure == SQUARED else heights)
+
+
+def _merge_many(points: Floats, method: int, measure: int) -> Merges:
+    """Equal rows merge first, at no cost, and then count as one point with a weight."""
+    _move_to_origin(points)
+    firsts, originals = distinct_rows(points)
+    copies = np.flatnonzero(originals != np.arange(len(points)))
+    equal = np.column_stack([originals[copies], copies])
+    rows = split_points(points, firsts).order
+    weights = np.bincount(originals)[rows].astype(np.float64)
+    forest = plant(points.take(rows, axis=0), weights, method, measure)
+    stages = merge_centroids(forest) if method == CENTROID else merge_in_rounds(forest)
+    named = [Merges(rows[pairs], heights) for pairs, heights in stages]
+    pairs, heights = map(np.concatenate, zip((equal, np.zeros(len(equal))), *named, strict=True))
+    if method == CENTROID:
+        return Merges(pairs, heights)
+    order = heights.argsort()
+    return Merges(pairs.take(order, axis=0), heights[order])
+
+
+def _move_to_origin(points: Floats) -> None:
+    """Start each column at 0 where that loses nothing, so that a shift cannot sway a tie."""
+    lows = points.min(axis=0)
+    moved = points - lows
+    lossless = ((moved + lows == points) & (points - moved == lows)).all(axis=0)
+    points[:, lossless] = moved[:, lossless]
+
+
+def _order_optimally(tree: Floats, values: Floats, metric: str) -> Floats:
+    from scipy.cluster.hierarchy import optimal_leaf_ordering
+    from scipy.spatial.distance import pdist, squareform
+
+    require_memory(24 * len(tree) ** 2, "optimal_ordering", "Leave it out: no cluster changes.")
+    if metric != "precomputed":
+        apart = pdist(embed(values, metric), "cityblock" if metric == "manhattan" else "euclidean")
+        values = from_embedded(apart, metric)
+    return optimal_leaf_ordering(
+        tree, values if values.ndim == 1 else squareform(values, checks=False)
+    )

@@ -1,0 +1,129 @@
+"""Nearest-neighbour chains that make every merge which the shortlists can vouch for.
+
+Under Ward, complete and average linkage, a union is never nearer to a third cluster than both its
+parts were. So two clusters that are each other's nearest merge whatever happens elsewhere, and a
+list's floor holds for every later union of unlisted clusters.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from covey.arrays import Floats, Ints
+from covey.compute.kernel import kernel
+from covey.compute.union_find import find_root
+from covey.compute.vector import splat
+from covey.methods.hierarchy.forest import Forest, cluster_distance, join
+from covey.methods.hierarchy.rules import (
+    TIE,
+    WARD,
+    Merges,
+    first_merges,
+    record,
+    room_for_merges,
+    to_union,
+)
+from covey.methods.hierarchy.shortlists import Shortlists, insert
+
+_POINTS_PER_CALL = 2**11
+
+
+class _Chains(NamedTuple):
+    """Clusters go by their position in the lists. Times count merges."""
+
+    lists: Shortlists
+    clusters: Ints
+    parents: Ints
+    changed: Ints  # when each cluster last merged
+    measured: Ints  # when each list was last brought up to date
+    taken: Ints  # 1 if absorbed, on the chain, or left for a later round
+    chain: Ints
+    steps: Floats  # how far each link of the chain is from the one before
+    candidates: Shortlists  # one row of scratch
+
+
+def merge_by_chains(forest: Forest, clusters: Ints, lists: Shortlists, most_points: int) -> Merges:
+    """A cluster of over `most_points` merges no further, since it is slow to measure alone."""
+    count, length = lists.others.shape
+    changed, measured, taken, chain = np.zeros((4, count), np.int64)
+    candidates = Shortlists(np.empty((1, 2 * length)), np.empty((1, 2 * length), np.int64))
+    parents, steps = np.arange(count), np.empty(count)
+    state = _Chains(lists, clusters, parents, changed, measured, taken, chain, steps, candidates)
+    merges, done = room_for_merges(count - 1), 0
+    stride = _POINTS_PER_CALL * count // len(forest.points) + 1
+    for start in range(0, count, stride):
+        run = (start, min(start + stride, count))
+        done = _follow_chains(forest, state, merges, done, run, most_points)
+    return first_merges(merges, done)
+
+
+@kernel
+def _follow_chains(
+    forest: Forest, state: _Chains, merges: Merges, now: int, run: tuple[int, int], most: int
+) -> int:
+    chain, steps, taken = state.chain, state.steps, state.taken
+    for start in range(run[0], run[1]):
+        if taken[start]:
+            continue
+        top, chain[0], steps[0], taken[start] = 0, start, np.inf, 1
+        while top >= 0 and forest.counts[state.clusters[chain[top]]] <= most:
+            a = chain[top]
+            nearest = state.lists.others[a, 0]
+            if nearest >= 0 and state.changed[nearest] > state.measured[a]:
+                _relist(forest, state, a, a, state.lists.distances[a, -1], now)
+            nearest, distance = state.lists.others[a, 0], state.lists.distances[a, 0]
+            if top > 0 and (nearest == chain[top - 1] or distance * TIE >= steps[top]):
+                now += 1
+                # The later position lives on, so that it has yet to start a chain of its own.
+                _merge(forest, state, merges, max(a, chain[top - 1]), min(a, chain[top - 1]), now)
+                top -= 2
+            elif nearest >= 0 and not taken[nearest]:
+                top += 1
+                chain[top], steps[top], taken[nearest] = nearest, distance, 1
+            else:
+                break
+    return now
+
+
+@kernel(inline=True)
+def _merge(forest: Forest, state: _Chains, merges: Merges, a: int, b: int, now: int) -> None:
+    kept, absorbed = state.clusters[a], state.clusters[b]
+    height = cluster_distance(forest, kept, absorbed)
+    record(merges, now - 1, kept, absorbed, height)
+    floors = splat(state.lists.distances[a, -1], 1), splat(state.lists.distances[b, -1], 1)
+    merge = (forest.sizes[kept], forest.sizes[absorbed], height)
+    floor = to_union(forest.method, floors[0], floors[1], splat(1.0, 1), merge)[0]
+    if forest.method == WARD:  # its bound is least for a lone row or for an endless cluster
+        floor = min(floor, floors[0][0] + floors[1][0] - height)
+    join(forest, kept, absorbed)
+    state.parents[b], state.taken[a] = a, 0
+    state.changed[a] = state.changed[b] = now
+    _relist(forest, state, a, b, floor, now)
+
+
+@kernel
+def _relist(forest: Forest, state: _Chains, a: int, b: int, floor: float, now: int) -> None:
+    """Make `a`'s list afresh from its own and `b`'s, with what their entries have since become."""
+    lists, (distances, others) = state.lists, state.candidates
+    length, count = lists.others.shape[1], 0
+    for entry in range(length if a == b else 2 * length):
+        owner, place = (a, entry) if entry < length else (b, entry - length)
+        other = lists.others[owner, place]
+        if other < 0:
+            continue
+        other = find_root(state.parents, other)
+        known = other == a
+        for earlier in range(count):
+            known |= others[0, earlier] == other
+        if known:
+            continue
+        others[0, count], distances[0, count] = other, lists.distances[owner, place]
+        if max(state.changed[a], state.changed[other]) > state.measured[a]:
+            distances[0, count] = cluster_distance(forest, state.clusters[a], state.clusters[other])
+        count += 1
+    for place in range(length):
+        lists.distances[a, place], lists.others[a, place] = floor, -1
+    for entry in range(count):
+        if distances[0, entry] <= floor * TIE:
+            floor = insert(lists, a, others[0, entry], min(distances[0, entry], floor))
+    state.measured[a] = now

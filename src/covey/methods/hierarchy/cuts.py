@@ -1,0 +1,96 @@
+"""Reading a linkage matrix: flat clusters, the order of the leaves, and labels for new rows."""
+
+from typing import Any
+
+import numpy as np
+
+from covey.arrays import Floats, Ints, Mask
+from covey.compute.checks import as_floats, check_cluster_count, check_number
+from covey.compute.kernel import kernel
+from covey.compute.neighbours import nearest_neighbours
+from covey.errors import CoveyError
+
+
+def cut(Z: Any, k: int | None = None, height: float | None = None) -> Ints:
+    """A label for each row, from 0 in order of first appearance. Give `k` or `height`.
+
+    k: undo the last k - 1 merges, which leaves exactly k clusters.
+    height: keep each subtree in which no merge is higher, as SciPy's `fcluster` does.
+    """
+    children, heights = _read_tree(Z)
+    count = len(children) + 1
+    if (k is None) == (height is None):
+        raise CoveyError(f"Give exactly one of k and height, not k={k!r} and height={height!r}.")
+    if k is not None:
+        kept = np.arange(count - 1) < count - check_cluster_count(k, count, "k")
+    else:
+        kept = heights <= (height if height == np.inf else check_number(height, "height"))
+    labels = np.empty(count, np.int64)
+    _label_subtrees(children, kept, np.arange(2 * count - 1), np.full(2 * count - 1, -1), labels)
+    return labels
+
+
+def leaf_order(Z: Any) -> Ints:
+    """The rows from left to right in the dendrogram."""
+    children, _ = _read_tree(Z)
+    order = np.empty(len(children) + 1, np.int64)
+    _walk_leaves(children, np.empty_like(order), order)
+    return order
+
+
+def assign_rows(new_rows: Floats, rows: Floats, labels: Ints, metric: str = "euclidean") -> Ints:
+    """The label of the fitted row that is nearest to each new row."""
+    return labels[nearest_neighbours(rows, 1, new_rows, metric).rows[:, 0]]
+
+
+def _read_tree(Z: Any) -> tuple[Ints, Floats]:
+    """The children and height of each merge. Kernels follow the children, so they are checked."""
+    matrix = as_floats(Z, "Z")
+    if matrix.ndim != 2 or matrix.shape[1] != 4:
+        raise CoveyError(f"Z must be a linkage matrix of shape (n - 1, 4), not {matrix.shape}.")
+    merged, heights = matrix[:, :2], matrix[:, 2]
+    made = np.arange(len(matrix) + 1, 2 * len(matrix) + 1)[:, None]
+    sound = (merged >= 0) & (merged < made) & (merged == np.floor(merged))
+    if sound.all():
+        children = merged.astype(np.int64, order="C")
+        sound = (np.bincount(children.ravel())[children] == 1) & (heights >= 0)[:, None]
+    if not sound.all():
+        row = int(sound.argmin()) // 2
+        raise CoveyError(
+            f"Z[{row}] is {matrix[row].tolist()}, but a row of a linkage matrix joins two earlier "
+            "clusters that no other row joins, at a height of at least 0."
+        )
+    return children, heights
+
+
+@kernel
+def _label_subtrees(children: Ints, kept: Mask, tops: Ints, numbers: Ints, labels: Ints) -> None:
+    count = len(labels)
+    for merge in range(count - 1):
+        for side in range(2):
+            # Centroid heights can fall, so a low merge may sit on one that is undone.
+            if children[merge, side] >= count and not kept[children[merge, side] - count]:
+                kept[merge] = False
+    for merge in range(count - 2, -1, -1):
+        if kept[merge]:
+            tops[children[merge, 0]] = tops[children[merge, 1]] = tops[count + merge]
+    found = 0
+    for row in range(count):
+        if numbers[tops[row]] < 0:
+            numbers[tops[row]] = found
+            found += 1
+        labels[row] = numbers[tops[row]]
+
+
+@kernel
+def _walk_leaves(children: Ints, stack: Ints, order: Ints) -> None:
+    count = len(order)
+    stack[0], depth = 2 * count - 2, 0
+    for position in range(count):
+        node = stack[depth]
+        while node >= count:
+            stack[depth] = children[node - count, 1]
+            node = children[node - count, 0]
+            depth += 1
+        order[position] = node
+        depth -= 1

@@ -1,0 +1,136 @@
+"""The clusters made so far, each known by one of its points, and the distance between two."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from covey.arrays import Floats, Ints
+from covey.compute.host import LANES_64
+from covey.compute.kernel import kernel
+from covey.compute.neighbours.splits import split_points
+from covey.compute.vector import absolute, fma, load, splat, total
+from covey.methods.hierarchy.rules import ARC, CENTROID, COMPLETE, MANHATTAN, STRAIGHT, WARD
+
+
+class Forest(NamedTuple):
+    """One entry per point. Sizes, counts and offsets belong to the cluster that a point names."""
+
+    method: int
+    measure: int
+    points: Floats
+    weights: Floats  # how many equal rows each point stands for
+    sizes: Floats  # in rows; 0 once absorbed
+    counts: Ints  # in points
+    links: Ints  # the next point, in a ring through each cluster
+    # From the naming point to the centre. A centre itself would round at the scale of the
+    # coordinates, which can dwarf the distances. Empty unless the linkage goes by centres.
+    offsets: Floats
+
+
+def plant(points: Floats, weights: Floats, method: int, measure: int) -> Forest:
+    """Every point in a cluster of its own."""
+    count, columns = points.shape
+    offsets = np.zeros((count if method in (CENTROID, WARD) else 0, columns))
+    counts, links = np.ones(count, np.int64), np.arange(count)
+    return Forest(method, measure, points, weights, weights.copy(), counts, links, offsets)
+
+
+def centres(forest: Forest, clusters: Ints) -> Floats:
+    """Their centres, or where the linkage has none, one point of each."""
+    points = forest.points.take(clusters, axis=0)
+    if len(forest.offsets):
+        points += forest.offsets.take(clusters, axis=0)
+    return points
+
+
+def in_space_order(forest: Forest, clusters: Ints) -> Ints:
+    """Those of `clusters` that have not been absorbed, in k-d order."""
+    live = clusters[forest.sizes[clusters] > 0]
+    return live[split_points(centres(forest, live), np.arange(len(live))).order]
+
+
+@kernel(inline=True)
+def join(forest: Forest, a: int, b: int) -> None:
+    """Cluster `a` absorbs cluster `b`."""
+    points, offsets, sizes = forest.points, forest.offsets, forest.sizes
+    if len(offsets):
+        share = sizes[b] / (sizes[a] + sizes[b])
+        for j in range(points.shape[1]):
+            gap = (points[b, j] - points[a, j]) + (offsets[b, j] - offsets[a, j])
+            offsets[a, j] += share * gap
+    sizes[a], sizes[b] = sizes[a] + sizes[b], 0.0
+    forest.counts[a] += forest.counts[b]
+    forest.links[a], forest.links[b] = forest.links[b], forest.links[a]
+
+
+@kernel
+def join_pairs(forest: Forest, pairs: Ints) -> None:
+    for step in range(len(pairs)):
+        join(forest, pairs[step, 0], pairs[step, 1])
+
+
+@kernel
+def list_members(forest: Forest, clusters: Ints, members: Ints) -> None:
+    position = 0
+    for point in clusters:
+        for _ in range(forest.counts[point]):
+            members[position] = point
+            point = forest.links[point]
+            position += 1
+
+
+@kernel
+def cluster_distance(forest: Forest, a: int, b: int) -> float:
+    if len(forest.offsets):
+        return centre_distance(forest, a, b)
+    farthest = summed = 0.0
+    p, q = a, b
+    for _ in range(forest.counts[a]):
+        for _ in range(forest.counts[b]):
+            distance = _point_distance(forest.points, p, q, forest.measure)
+            farthest = max(farthest, distance)
+            summed += forest.weights[p] * forest.weights[q] * distance
+            q = forest.links[q]
+        p = forest.links[p]
+    return farthest if forest.method == COMPLETE else summed / (forest.sizes[a] * forest.sizes[b])
+
+
+@kernel(inline=True)
+def centre_distance(forest: Forest, a: int, b: int) -> float:
+    """The squared Ward or centroid distance."""
+    points, offsets, sizes = forest.points, forest.offsets, forest.sizes
+    whole = points.shape[1] & -LANES_64
+    sums = splat(0.0, LANES_64)
+    for j in range(0, whole, LANES_64):
+        gaps = load(points, (a, j), LANES_64) - load(points, (b, j), LANES_64)
+        gaps += load(offsets, (a, j), LANES_64) - load(offsets, (b, j), LANES_64)
+        sums = fma(gaps, gaps, sums)
+    squared = total(sums)
+    for j in range(whole, points.shape[1]):
+        gap = (points[a, j] - points[b, j]) + (offsets[a, j] - offsets[b, j])
+        squared += gap * gap
+    if forest.method == WARD:
+        return squared * (2 * sizes[a] * sizes[b] / (sizes[a] + sizes[b]))
+    return squared
+
+
+@kernel(inline=True)
+def _point_distance(points: Floats, p: int, q: int, measure: int) -> float:
+    whole = points.shape[1] & -LANES_64
+    sums = splat(0.0, LANES_64)
+    for j in range(0, whole, LANES_64):
+        gaps = load(points, (p, j), LANES_64) - load(points, (q, j), LANES_64)
+        sums = sums + absolute(gaps) if measure == MANHATTAN else fma(gaps, gaps, sums)
+    summed = total(sums)
+    for j in range(whole, points.shape[1]):
+        gap = points[p, j] - points[q, j]
+        summed += abs(gap) if measure == MANHATTAN else gap * gap
+    if measure == ARC:
+        return arc(summed)
+    return math.sqrt(summed) if measure == STRAIGHT else summed
+
+
+@kernel(inline=True)
+def arc(squared_chord: float) -> float:
+    return 2 * math.asin(min(math.sqrt(squared_chord) / 2, 1.0))

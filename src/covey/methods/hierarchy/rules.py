@@ -1,0 +1,70 @@
+"""The linkages, and how each one's distances change when two clusters merge.
+
+Ward and centroid distances are held squared until the tree is complete.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from covey.arrays import Floats, Ints
+from covey.compute.kernel import kernel
+from covey.compute.vector import Vector, maximum
+
+LINKAGES = ("single", "complete", "average", "centroid", "ward")
+SINGLE, COMPLETE, AVERAGE, CENTROID, WARD = range(len(LINKAGES))
+
+# How far apart two points are: squared Euclidean, Euclidean, along a unit sphere, or Manhattan.
+SQUARED, STRAIGHT, ARC, MANHATTAN = range(4)
+
+# Two ways of summing the same distance differ by less than this factor, and count as a tie.
+TIE = 1 + 2.0**-46
+
+
+class Merges(NamedTuple):
+    """Merges in order. A pair names each cluster by one of its rows; the first name lives on."""
+
+    pairs: Ints
+    heights: Floats
+
+
+def scale_exponent(values: Floats) -> int:
+    """The power of two that leaves the squares of `values` most room to be summed and compared."""
+    return 400 - math.frexp(max(values.max(), -values.min()))[1]
+
+
+def room_for_merges(count: int) -> Merges:
+    return Merges(np.empty((count, 2), np.int64), np.empty(count))
+
+
+def first_merges(merges: Merges, count: int) -> Merges:
+    return Merges(merges.pairs[:count], merges.heights[:count])
+
+
+@kernel(inline=True)
+def record(merges: Merges, step: int, kept: int, absorbed: int, height: float) -> None:
+    merges.pairs[step, 0] = kept
+    merges.pairs[step, 1] = absorbed
+    merges.heights[step] = height
+
+
+@kernel(inline=True)
+def to_union(
+    method: int, to_a: Vector, to_b: Vector, sizes: Vector, merge: tuple[float, float, float]
+) -> Vector:
+    """Lance and Williams's distances from clusters of `sizes` to the union of two others.
+
+    merge: the sizes of those two, a and b, and the distance between them.
+    """
+    size_a, size_b, between = merge
+    if method == COMPLETE:
+        return maximum(to_a, to_b)
+    if method == WARD:
+        pulls = (sizes + size_a) * to_a + (sizes + size_b) * to_b - sizes * between
+        return pulls / (sizes + (size_a + size_b))
+    share = size_b / (size_a + size_b)
+    mean = to_a + (to_b - to_a) * share
+    if method == AVERAGE:
+        return mean
+    return maximum(mean - share * (1 - share) * between, 0.0)
