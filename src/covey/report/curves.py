@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from covey.analysis.words import amount, count, percent
 from covey.arrays import Floats
 from covey.report import style
 from covey.report.style import Spec
-from covey.report.words import amount, count, percent
 
 if TYPE_CHECKING:
     from covey.measures.choose_k import KChoice
@@ -46,7 +46,7 @@ def elbows(choice: "KChoice", k: int) -> tuple[Spec, Spec]:
         f"It takes {count(int(enough[0]), 'cluster')} to explain {threshold}."
         if enough
         else f"No number of clusters up to {steps[-1]['k']} explains {threshold}.",
-        style.marker("y", choice.threshold, threshold) + _curve(steps, share, k),
+        _curve(steps, share, k) + style.marker("y", choice.threshold, threshold),
         _HEIGHT,
     )
     return within, explained
@@ -63,12 +63,11 @@ def _curve(steps: list[Spec], y: Spec, k: int) -> list[Spec]:
         ("Silhouette", "datum.silhouette"),
     ]
     target = {"size": 500, "opacity": 0, "tooltip": style.tooltip("'k = ' + datum.k", lines)}
-    label = {"type": "text", "text": f"k = {k}", "fontWeight": "bold", "align": "left", "dx": 9}
     return [
+        *style.marker("x", k, f"k = {k}"),
         {**curve, "mark": {"type": "line", "color": style.MUTED, "strokeWidth": 1.5}},
         {**curve, "mark": {"type": "circle", "color": style.MUTED, "size": 24, "opacity": 1}},
         {**chosen, "mark": {"type": "circle", "color": style.INK, "size": 130, "opacity": 1}},
-        {**chosen, "mark": {**label, "dy": -12 if y["field"] == "within" else 12}},
         {**curve, "mark": {"type": "circle", **target}},
     ]
 

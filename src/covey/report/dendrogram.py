@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from covey.analysis.words import count, short
 from covey.arrays import Floats, Ints
 from covey.report import style
 from covey.report.style import Spec
-from covey.report.words import count, short
 
 # A tree of more rows than the first is drawn with the second as its number of leaves.
 _MOST_ROWS, _TRUNCATED = 80, 40
@@ -43,7 +43,7 @@ def dendrogram(merges: Floats, labels: Ints, height: float, name_of: Callable[[i
     splits = np.maximum.accumulate(merges[:, 2])[n - leaves :].tolist()
     top = max(splits[-1], height) * 1.04 or 1.0
     floor = splits[0] * 0.999 if leaves < n else 0.0
-    crossed = " + ".join(f"(cut < {split!r})" for split in splits)
+    crossed = " + ".join(f"(cut < {split})" for split in splits)
     slider = {
         "input": "range",
         "name": "Cut at",
@@ -54,7 +54,7 @@ def dendrogram(merges: Floats, labels: Ints, height: float, name_of: Callable[[i
     params = [
         {"name": "names", "value": names},
         {"name": "cut", "value": height, "bind": slider},
-        {"name": "moved", "expr": f"cut != {height!r}"},
+        {"name": "moved", "expr": f"cut != {height}"},
         {"name": "clusters", "expr": f"moved ? 1 + {crossed} : {k}"},
     ]
     caption = (

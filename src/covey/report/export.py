@@ -57,20 +57,19 @@ class ChartRow(_Offline, alt.HConcatChart):
 
 
 def as_chart(spec: Spec) -> Chart:
-    # Set afterwards, the parts are neither copied nor checked row by row against the schema.
-    chart = Chart()
-    for key, value in spec.items():
-        chart[key] = value
+    # Altair would check every row against its schema while it builds the chart.
+    chart = Chart.from_dict({key: spec[key] for key in spec if key != "datasets"}, validate=False)
+    chart.datasets = spec.get("datasets", {})
     return chart
 
 
 def as_row(specs: tuple[Spec, ...], width: int) -> ChartRow:
-    row = ChartRow(spacing=40, **{key: specs[0][key] for key in _SHARED_KEYS})
-    row["hconcat"] = [
-        {key: value for key, value in spec.items() if key not in _SHARED_KEYS} | {"width": width}
+    parts = [
+        {key: spec[key] for key in spec if key not in _SHARED_KEYS} | {"width": width}
         for spec in specs
     ]
-    return row
+    shared = {key: specs[0][key] for key in _SHARED_KEYS}
+    return ChartRow.from_dict({**shared, "hconcat": parts, "spacing": 40}, validate=False)
 
 
 def _warn_of_missing_fonts(svg: str) -> None:

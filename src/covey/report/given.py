@@ -69,6 +69,7 @@ def given_cloud(given: Given, geo: bool = False, outlier: Mask | None = None) ->
     """The rows to draw, and their positions."""
     shown = sample_rows(given.labels, outlier)
     rows = given.rows[shown]
+    columns = ["Latitude", "Longitude"] if geo else given.columns[:MOST_AXES]
     if geo:
         x, y, z = cluster_means(on_globe(given.rows), given.labels).T
         centres = np.degrees(np.column_stack([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)]))
@@ -78,7 +79,7 @@ def given_cloud(given: Given, geo: bool = False, outlier: Mask | None = None) ->
         given.labels[shown],
         [given.name_of(position) for position in shown.tolist()],
         len(given.rows),
-        [Axis(name, rows[:, i], centres[:, i]) for i, name in enumerate(given.columns[:MOST_AXES])],
+        [Axis(name, rows[:, i], centres[:, i]) for i, name in enumerate(columns)],
         project(rows, centres, given.columns) if rows.shape[1] > 2 else [],
         given.clusters,
         geo,

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from covey.analysis.findings import Profile
+from covey.analysis.words import amount, short
 from covey.report import style
 from covey.report.style import Spec
-from covey.report.words import amount, short
 
 _MOST_COLUMNS = 30
 _ROW_PIXELS = 28
@@ -24,10 +24,8 @@ def telling_columns(profiles: Sequence[Profile]) -> list[str]:
 def heatmap(profiles: Sequence[Profile]) -> Spec:
     columns = telling_columns(profiles)
     shown = profiles[: style.MOST_CLUSTERS]
-    heads = [
-        {"cluster": profile.cluster, "title": style.cluster_title(profile.cluster, profile.name)}
-        for profile in shown
-    ]
+    titles = {one.cluster: style.cluster_title(one.cluster, one.name) for one in shown}
+    heads = [{"cluster": cluster, "title": title} for cluster, title in titles.items()]
     cells = [
         {
             **head,
@@ -52,7 +50,7 @@ def heatmap(profiles: Sequence[Profile]) -> Spec:
     return style.chart(
         "What sets each cluster apart",
         caption,
-        _layers(cells, heads, room),
+        _layers(cells, heads, room) + (style.legend(titles) if shown[0].name else []),
         _ROW_PIXELS * min(len(columns), _MOST_COLUMNS),
         width=max(least_width, min(style.WIDTH, 110 * len(shown))),
         params=[{"name": "names", "value": [short(name) for name in columns[:_MOST_COLUMNS]]}],
@@ -73,11 +71,7 @@ def _layers(cells: list[Spec], heads: list[Spec], room: float) -> list[Spec]:
     shade = style.number(
         "contrast",
         scale={"domain": [-2, -1, 0, 1, 2], "range": _SHADES, "clamp": True, "interpolate": "lab"},
-        legend={
-            "title": "Standard deviations from the average",
-            "orient": "bottom",
-            "titleLimit": 300,
-        },
+        title="Standard deviations from the average",
     )
     lines = [
         ("Column", "names[datum.column]"),

@@ -10,8 +10,9 @@ from typing import Any
 import jinja2
 import vl_convert
 
+from covey.analysis import words
 from covey.compute.kernel_cache import cache_folder
-from covey.report import style, words
+from covey.report import style
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).parent / "assets"),

@@ -1,9 +1,10 @@
-"""What lies under a scatter of places: the world, a region of it, or a grid of degrees."""
+"""What lies under a scatter: plain axes or, for places, the world or a region of it."""
 
 import json
 import math
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -33,7 +34,8 @@ def ground(longitudes: Floats, latitudes: Floats) -> Ground:
     extent = max(np.ptp(west_east) * squeeze, np.ptp(south_north))
 
     if extent > _WORLD or np.ptp(west_east) > 1.5 * _WORLD:
-        return _globe({"type": "equalEarth", "rotate": [-meridian, 0, 0]}, step=30)
+        world = {"type": "equalEarth", "rotate": [-meridian, 0, 0]}
+        return _globe(world, step=30, height=style.WIDTH // 2, usermeta={"aspect": 0.5})
     if extent > _REGION or np.ptp(longitudes) > 180:
         return _globe(_region(west_east, south_north), step=10 if extent > 25 else 2)
     return _grid(np.array([longitudes.min(), longitudes.max()]), south_north, squeeze)
@@ -52,44 +54,40 @@ def _region(west_east: Floats, south_north: Floats) -> Spec:
     }
 
 
-def _globe(projection: Spec, step: int) -> Ground:
+def _globe(projection: Spec, step: int, **shape_of_chart: Any) -> Ground:
     land = {
         "values": json.loads(_LAND.read_bytes()),
         "format": {"type": "topojson", "feature": "land"},
     }
     shape = {"type": "geoshape", "clip": True, "strokeWidth": 0.6}
     layers = [
-        {"data": {"sphere": True}, "mark": {**shape, "fill": "#f1f5f9"}},
-        {"data": land, "mark": {**shape, "fill": "white", "stroke": "#c3cbd5"}},
+        {"data": {"sphere": True}, "mark": {**shape, "fill": "#e9eff5"}},
+        {"data": land, "mark": {**shape, "fill": "white", "stroke": "#b3bdc9"}},
         {
             "data": {"graticule": {"step": [step, step]}},
-            "mark": {**shape, "filled": False, "stroke": style.RULE},
+            "mark": {**shape, "filled": False, "stroke": "#dde3ea"},
         },
     ]
     encoding = {"longitude": style.number("x"), "latitude": style.number("y")}
-    return Ground(encoding, layers, {"projection": projection})
+    return Ground(encoding, layers, {"projection": projection, **shape_of_chart})
 
 
 def _grid(west_east: Floats, south_north: Floats, squeeze: float) -> Ground:
     """Axes in degrees, on which a kilometre is as long across as it is up."""
     wide, tall = np.ptp(west_east) * squeeze, np.ptp(south_north)
     half_pixel = f"0.55 * max({wide} / width, {tall} / height, 1e-9)"
-    reaches = {
-        "x": (west_east.mean(), f"{half_pixel} * width / {squeeze}"),
-        "y": (south_north.mean(), f"{half_pixel} * height"),
-    }
-    axis = {"title": None, "tickCount": 6, "labelExpr": "datum.label + '°'"}
+    x, y = west_east.mean(), south_north.mean()
+    across, up = f"{half_pixel} * width / {squeeze}", f"{half_pixel} * height"
+    return plane(f"[{x} - {across}, {x} + {across}]", f"[{y} - {up}, {y} + {up}]", unit="°")
+
+
+def plane(x_ends: str, y_ends: str, unit: str = "") -> Ground:
+    """Two straight axes, whose ends are given as expressions."""
+    axis = {"title": None, "tickCount": 6, "labelExpr": f"format(datum.value, ',.14~g') + '{unit}'"}
+    scale = {"nice": False, "zero": False}
     return Ground(
         {
-            name: style.number(
-                name,
-                scale={
-                    "domain": {"expr": f"[{middle} - {reach}, {middle} + {reach}]"},
-                    "nice": False,
-                    "zero": False,
-                },
-                axis=axis,
-            )
-            for name, (middle, reach) in reaches.items()
+            name: style.number(name, scale={**scale, "domain": {"expr": ends}}, axis=axis)
+            for name, ends in (("x", x_ends), ("y", y_ends))
         }
     )

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from covey.analysis.words import percent, short
 from covey.arrays import NOISE, Floats
 from covey.report import maps, style
 from covey.report.cloud import MOST_AXES, Axis, Cloud, compact
 from covey.report.style import Spec
-from covey.report.words import percent, short
 
 _HEIGHT = 420
 _TOOLTIP_COLUMNS = 8
@@ -30,12 +30,12 @@ def scatter(cloud: Cloud, ring_inner: bool = False) -> Spec:
         caption += " Diamonds mark outliers, far outside their cluster."
         for position in np.flatnonzero(cloud.outlier):
             rows[position]["outlier"] = 1
-        marks.append(_outline("datum.outlier", "diamond", 3 * size + 20))
+        marks.append(_outline("datum.outlier", "diamond", 3 * size + 40, 1.1))
     if cloud.inner is not None:
         caption += " Rings mark inner points, close to their centre." if ring_inner else ""
         for position in np.flatnonzero(cloud.inner):
             rows[position]["inner"] = 1
-        marks.append(_outline("ring && datum.inner", "circle", 2 * size))
+        marks.append(_outline("ring && datum.inner", "circle", 2 * size, 0.6))
         checkbox = {"input": "checkbox", "name": "Ring inner points"}
         params.append({"name": "ring", "value": ring_inner, "bind": checkbox})
 
@@ -133,11 +133,17 @@ def _points(cloud: Cloud, axes: list[Axis], opacity: Spec, *lines: tuple[str, st
     }
 
 
-def _outline(test: str, shape: str, size: int) -> Spec:
-    mark = {"type": "point", "shape": shape, "size": size, "color": style.INK, "strokeWidth": 0.7}
+def _outline(test: str, shape: str, size: int, stroke: float) -> Spec:
+    mark = {
+        "type": "point",
+        "shape": shape,
+        "size": size,
+        "color": style.INK,
+        "strokeWidth": stroke,
+    }
     return {
         "transform": [{"filter": test}],
-        "mark": {**mark, "opacity": style.highlight(0.6, 0.04)},
+        "mark": {**mark, "opacity": style.highlight(0.75, 0.04)},
     }
 
 
@@ -150,7 +156,7 @@ def _finish(spec: Spec, cloud: Cloud, axes: list[Axis], rows: list[Spec]) -> Spe
         {"cluster": cluster, "title": titles[cluster + 1], "v": values}
         for cluster, values in enumerate(_listed([axis.centres[:k] for axis in axes]))
     ]
-    ground = maps.ground(axes[0].values, axes[1].values) if cloud.geo else _plane()
+    ground = maps.ground(axes[0].values, axes[1].values) if cloud.geo else _plane(axes)
     place = [
         {"calculate": "datum.v[across]", "as": "x"},
         {"calculate": "datum.v[up]", "as": "y"},
@@ -160,6 +166,7 @@ def _finish(spec: Spec, cloud: Cloud, axes: list[Axis], rows: list[Spec]) -> Spe
     names = [short(axis.name, 120) for axis in axes]
     return {
         **spec,
+        "usermeta": {"aspect": 1},
         **ground.properties,
         "datasets": {"rows": rows},
         "layer": [
@@ -167,7 +174,7 @@ def _finish(spec: Spec, cloud: Cloud, axes: list[Axis], rows: list[Spec]) -> Spe
             {"data": {"name": "rows"}, "transform": place, "layer": marks},
             {"data": {"values": centres}, "transform": place, "layer": numbers},
             *(_axis_titles() if "x" in ground.encoding else []),
-            *_legend(titles, bool(cloud.cluster_names)),
+            *(style.legend(dict(enumerate(titles[1:]))) if cloud.cluster_names else []),
         ],
         "params": [
             {"name": "titles", "value": titles},
@@ -178,10 +185,18 @@ def _finish(spec: Spec, cloud: Cloud, axes: list[Axis], rows: list[Spec]) -> Spe
     }
 
 
-def _plane() -> maps.Ground:
-    scale = {"zero": False, "nice": False, "padding": 18}
-    axis = {"title": None, "tickCount": 6, "labelExpr": "format(datum.value, ',.12~g')"}
-    return maps.Ground({name: style.number(name, scale=scale, axis=axis) for name in "xy"})
+def _plane(axes: list[Axis]) -> maps.Ground:
+    spans = json.dumps([_span(axis) for axis in axes])
+    return maps.plane(f"{spans}[across]", f"{spans}[up]")
+
+
+def _span(axis: Axis) -> list[float]:
+    """The ends of an axis, with room for the marks at its extremes."""
+    values = np.append(axis.values, axis.centres)
+    known = values[np.isfinite(values)]
+    least, most = (float(known.min()), float(known.max())) if len(known) else (0.0, 0.0)
+    margin = 0.045 * (most - least or abs(most) or 1)
+    return [least - margin, most + margin]
 
 
 def _axis_choices(names: list[str]) -> list[Spec]:
@@ -202,17 +217,3 @@ def _axis_titles() -> list[Spec]:
         {"data": {"values": [{}]}, "mark": {**text, **place, "text": {"expr": words}}}
         for place, words in ((below, "axes[across] + ' →'"), (above, "'↑ ' + axes[up]"))
     ]
-
-
-def _legend(titles: list[str], named: bool) -> list[Spec]:
-    """The clusters' names beside their colours, while each has a colour of its own."""
-    k = len(titles) - 1
-    if not named or not 0 < k <= len(style.COLOURS):
-        return []
-    key = {
-        "field": "cluster",
-        "type": "nominal",
-        "scale": {"domain": list(range(k)), "range": list(style.COLOURS[:k])},
-        "legend": {"title": None, "labelExpr": f"{json.dumps(titles[1:])}[datum.value]"},
-    }
-    return [{"data": {"values": []}, "mark": "circle", "encoding": {"color": key}}]

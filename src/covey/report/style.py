@@ -11,8 +11,8 @@ import textwrap
 from collections.abc import Iterable
 from typing import Any
 
+from covey.analysis.words import short
 from covey.arrays import NOISE
-from covey.report.words import short
 
 Spec = dict[str, Any]
 
@@ -52,7 +52,17 @@ _CONFIG = {
         "titleFontWeight": "normal",
         "titlePadding": 10,
     },
-    "legend": {**_LABELS, "labelLimit": 260, "symbolOpacity": 1, "titleFontWeight": "normal"},
+    "legend": {
+        **_LABELS,
+        "gradientDirection": "horizontal",
+        "gradientLength": 160,
+        "gradientThickness": 10,
+        "labelLimit": 300,
+        "symbolDirection": "vertical",
+        "symbolOpacity": 1,
+        "titleFontWeight": "normal",
+        "titleLimit": 300,
+    },
 }
 
 
@@ -111,7 +121,7 @@ def tooltip(title: str, lines: Iterable[tuple[str, str]] = ()) -> Spec:
 def badges(data: Spec, encoding: Spec, radius: int = 11, **placing: Any) -> list[Spec]:
     """Layers that show each datum's `cluster` number in a ring, with its `title` on hover."""
     common = {"opacity": highlight(faded=0.3), "tooltip": tooltip("datum.title"), **placing}
-    ring = {"type": "point", "size": 4 * radius**2, "fill": "white", "strokeWidth": radius / 4}
+    ring = {"type": "point", "size": 4 * radius**2, "fill": "#ffffffdd", "strokeWidth": radius / 4}
     digits = {"type": "text", "fontSize": radius + 1, "fontWeight": "bold", "dy": 0.5}
     return [
         {**data, "mark": {**ring, "stroke": colour(), **common}, "encoding": encoding},
@@ -136,3 +146,12 @@ def marker(channel: str, value: float, label: str, **text: Any) -> list[Spec]:
         {**line, "mark": {"type": "rule", "color": INK, "strokeDash": [4, 3]}},
         {**line, "mark": {"type": "text", "text": {"expr": "datum.label"}, **place, **text}},
     ]
+
+
+def legend(titles: dict[int, str]) -> list[Spec]:
+    """A layer that sets clusters' titles beside their colours, while no colour is used twice."""
+    if max(titles) >= len(COLOURS):
+        return []
+    scale = {"domain": list(titles.values()), "range": [colour_of(cluster) for cluster in titles]}
+    key = {"field": "title", "type": "nominal", "title": None, "scale": scale}
+    return [{"data": {"values": []}, "mark": "circle", "encoding": {"color": key}}]

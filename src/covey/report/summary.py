@@ -1,8 +1,8 @@
 """The findings in a few plain words, for the top of the report and for the terminal."""
 
 from covey.analysis.findings import Findings
+from covey.analysis.words import count, method_name, percent
 from covey.report.silhouette import describe_score
-from covey.report.words import count, method_name, percent
 
 
 def headline(findings: Findings) -> str:

@@ -3,8 +3,8 @@
 import textwrap
 
 from covey.analysis.findings import Findings
+from covey.analysis.words import percent, printable, short
 from covey.report.summary import facts, headline
-from covey.report.words import percent, printable, short
 
 _WIDTH = 96
 _MOST_CLUSTERS, _MOST_COLUMNS, _MOST_DECISIONS = 15, 12, 8

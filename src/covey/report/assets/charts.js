@@ -31,6 +31,9 @@ function dragCut(view, element) {
 
 async function draw(element) {
   const spec = JSON.parse(element.querySelector("script").textContent);
+  if (spec.width === "container" && spec.usermeta?.aspect) {
+    spec.height = Math.min(480, spec.usermeta.aspect * element.clientWidth);
+  }
   const { view } = await vegaEmbed(element, spec, { renderer: "svg", actions: false });
   views.push(view);
   if (spec.params.some((param) => param.name === "cut")) dragCut(view, element);
