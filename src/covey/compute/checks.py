@@ -14,6 +14,7 @@ from covey.errors import CoveyError
 
 # Squared distances between such values, and sums of very many of them, are still finite.
 LARGEST_VALUE = 1e151
+SMALLEST_SCALE = 1e-155
 _SCAN_VALUES = 2**19
 
 
@@ -34,7 +35,10 @@ def check_rows(X: Any, name: str = "X", *, min_rows: int = 1) -> Floats:
         raise CoveyError(
             f"{name} has 0 feature(s) (shape={values.shape}) while a minimum of 1 is required."
         )
-    check_finite(values, name)
+    if 0 < (largest := check_finite(values, name)) < SMALLEST_SCALE:
+        raise CoveyError(
+            f"The largest value in {name} is {largest:g}, too small to square. Rescale it."
+        )
     return values
 
 
@@ -61,16 +65,16 @@ def as_floats(X: Any, name: str) -> Floats:
     raise CoveyError(f"{kind} data not supported: {name} has dtype {values.dtype}.")
 
 
-def check_finite(values: Floats, name: str) -> None:
-    """Refuse NaN, infinity and values too large to square, quoting the first one."""
+def check_finite(values: Floats, name: str) -> float:
+    """The largest magnitude. Refuses NaN, infinity and values too large to square."""
     flat = values.reshape(-1)
 
-    def sound(start: int, stop: int) -> bool:
-        block = flat[start:stop]
-        return float(block.min()) >= -LARGEST_VALUE and float(block.max()) <= LARGEST_VALUE
+    def extremes(start: int, stop: int) -> tuple[float, float]:
+        return -flat[start:stop].min(), flat[start:stop].max()
 
-    if all(map_blocks(sound, len(flat), _SCAN_VALUES)):
-        return
+    largest = float(np.max(map_blocks(extremes, len(flat), _SCAN_VALUES), initial=0))
+    if largest <= LARGEST_VALUE:
+        return largest
     first = int(np.argmin(np.abs(flat) <= np.float64(LARGEST_VALUE)))
     place = f"{name}[{', '.join(map(str, np.unravel_index(first, values.shape)))}]"
     if math.isfinite(value := float(flat[first])):

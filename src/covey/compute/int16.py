@@ -38,7 +38,9 @@ def pair_products(_: Any, left: Any, right: Any) -> Any:
             name = f"llvm.x86.{_X86_PRODUCT[REGISTER_BYTES]}"
             return call_llvm(builder, name, words[0].type, packed)
         wide = builder.mul(*(builder.sext(p, ir.VectorType(_INT32, 2 * LANES_32)) for p in packed))
-        return builder.add(*(_shuffle(builder, wide, wide, range(i, 2 * LANES_32, 2)) for i in (0, 1)))
+        return builder.add(
+            *(_shuffle(builder, wide, wide, range(i, 2 * LANES_32, 2)) for i in (0, 1))
+        )
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         registers = [range(i, i + LANES_32) for i in range(0, left.lanes, LANES_32)]
@@ -60,7 +62,9 @@ def transpose_words(_: Any, codes: Any, rows: Any, word: Any) -> Any:
         def four_words(lane: int) -> Any:
             row = builder.load(builder.gep(positions, [_INT32(lane)]))
             start = cgutils.get_item_pointer(context, builder, codes, table, [row, values[2]])
-            return builder.load(builder.bitcast(start, ir.VectorType(_INT32, 4).as_pointer()), align=4)
+            return builder.load(
+                builder.bitcast(start, ir.VectorType(_INT32, 4).as_pointer()), align=4
+            )
 
         # Every shuffle stays within 128 bits, where processors do them cheaply.
         def weave(first: Any, second: Any, picks: tuple[int, ...]) -> Any:

@@ -22,8 +22,8 @@ from covey.methods.kmeans.swaps import improve
 _SAMPLED_FOR_K = 40  # up to this k_max the sample, and so each k's fit, is the same
 _SEARCH_BUDGET = 3e7
 _SILHOUETTE_ROWS = 1000
-_REFERENCES = 5
-_REFERENCE_ROWS = 500
+_REFERENCE_ROWS = 1500
+_REFERENCE_VALUES = 6000
 _LEAST_GAIN = 0.05  # references are searched less hard than the data, which is worth this much
 _CLEAR_SILHOUETTE = 0.6
 _NEARLY_BEST = 0.85
@@ -111,7 +111,8 @@ def _gap_statistic(sample: Sample, n_rows: int, left: Floats, seed: int) -> tupl
     centred = sample.points - sample.points.mean(axis=0)
     centred /= np.abs(centred).max() or 1
     extents = np.ptp(centred @ np.linalg.svd(centred, full_matrices=False)[2].T, axis=0)
-    size = min(n_rows, max(_REFERENCE_ROWS, 10 * len(left)))
+    size = min(n_rows, max(min(_REFERENCE_ROWS, _REFERENCE_VALUES // len(extents)), 10 * len(left)))
+    count = 12 if size < 150 else 5  # small references differ more
 
     def reference_curve(number: int) -> Floats:
         rng = np.random.default_rng([seed, 0, number + 1])
@@ -119,10 +120,10 @@ def _gap_statistic(sample: Sample, n_rows: int, left: Floats, seed: int) -> tupl
         starts = (spread_centres(uniform, k, rng) for k in range(1, len(left) + 1))
         return np.array([improve(uniform, centres, rng, 0)[1] for centres in starts])
 
-    curves = np.array(map_threads(reference_curve, range(_REFERENCES)))
+    curves = np.array(map_threads(reference_curve, range(count)))
     logs = np.log(np.maximum(curves / np.maximum(curves[:, :1], 1e-300), 1e-12))
     gaps = logs.mean(axis=0) - np.log(np.maximum(left, 1e-12))
-    return gaps, logs.std(axis=0, ddof=1) * np.sqrt(1 + 1 / _REFERENCES)
+    return gaps, logs.std(axis=0, ddof=1) * np.sqrt(1 + 1 / count)
 
 
 def _recommend(silhouettes: Floats, gaps: Floats, errors: Floats) -> int:

@@ -104,7 +104,10 @@ class ScreenedSearch:
 
 def _encode(values: Floats, middle: Floats, room: int) -> _Codes:
     columns = values.shape[1]
-    directions, lengths = np.zeros((room, columns + -columns % (2 * WORD_GROUP)), np.int16), np.zeros(room)
+    directions, lengths = (
+        np.zeros((room, columns + -columns % (2 * WORD_GROUP)), np.int16),
+        np.zeros(room),
+    )
 
     def encode_block(start: int, stop: int) -> None:
         _encode_rows(values[start:stop], middle, directions[start:stop], lengths[start:stop])

@@ -12,6 +12,7 @@ import numpy as np
 from covey.arrays import Floats, Ints
 from covey.compute.kernel import kernel
 from covey.compute.threads import map_blocks
+from covey.compute.vector import lowest_bit
 from covey.errors import CoveyError
 from covey.methods.kmeans.exact import SAFETY, ExactSearch
 from covey.methods.kmeans.screen import ScreenedSearch, squared_gap
@@ -154,12 +155,17 @@ def _add_travel(before: Floats, after: Floats, manhattan: bool, travel: Floats) 
 
 @kernel
 def _find_due(labels: Ints, expiry: Floats, travel: Floats, start: int, due: Ints) -> int:
-    count = np.uint64(0)
-    for offset in range(len(due)):
-        row = np.uint32(start + offset)
-        due[count] = row
-        count += np.uint64(expiry[row] <= travel[labels[row]])
-    return int(count)
+    count, stop = 0, start + len(due)
+    for first in range(start, stop, 64):
+        expired = 0  # a bit for each row, so that no branch or store waits on a comparison
+        for bit in range(min(64, stop - first)):
+            row = np.uint64(first + bit)
+            expired |= np.int64(expiry[row] <= travel[labels[row]]) << bit
+        while expired:
+            due[np.uint64(count)] = first + lowest_bit(expired)
+            expired &= expired - 1
+            count += 1
+    return count
 
 
 @kernel

@@ -1,0 +1,68 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.spatial.distance import cdist
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_estimator
+
+from covey import KMeans
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_keeps_scikit_learns_contract():
+    excused = {"check_sample_weight_equivalence_on_dense_data": "the start is random"}
+    results = check_estimator(KMeans(3), expected_failed_checks=excused)
+    assert sum(result["status"] == "passed" for result in results) > 40
+
+
+@pytest.mark.parametrize(("shift", "dtype"), [(1e6, np.float32), (1.7e12, np.float64)])
+def test_rows_far_from_zero_lose_nothing(shift, dtype):
+    rows = (np.array([[0], [1], [2], [10], [11], [12]]) + shift).astype(dtype)
+    model = KMeans(2, random_state=0).fit(rows)
+    assert (model.sizes_.tolist(), model.inertia_, model.totss_) == ([3, 3], 4, 154)
+    assert model.cluster_centers_.dtype == dtype
+    assert (model.predict(rows) == model.labels_).all()
+
+
+def test_a_lossless_shift_changes_nothing():
+    rows = np.random.default_rng(0).integers(2**20, size=(3000, 2)) / 1024
+    near, far = (KMeans(9, init=x[:9]).fit(x) for x in (rows, rows + 1.7e12))
+    assert (near.labels_ == far.labels_).all()
+    assert far.inertia_ == pytest.approx(near.inertia_, rel=1e-12)
+    assert (far.predict(rows + 1.7e12) == far.labels_).all()
+
+
+@pytest.mark.parametrize(("center", "metric"), [("mean", "euclidean"), ("median", "cityblock")])
+def test_transform_fitted_and_residuals_agree(four_groups, center, metric):
+    model = pickle.loads(pickle.dumps(KMeans(4, center=center, random_state=0).fit(four_groups)))
+    distances = cdist(four_groups, model.cluster_centers_, metric)
+    np.testing.assert_allclose(model.transform(four_groups), distances)
+    residuals = model.residuals(four_groups)
+    np.testing.assert_allclose(model.fitted(four_groups) + residuals, four_groups, atol=1e-12)
+    assert (residuals**2).sum() == pytest.approx(model.inertia_)
+    assert model.score(four_groups) == pytest.approx(-model.inertia_)
+    assert model.explained_ == pytest.approx(model.betweenss_ / 348)
+
+
+def test_edited_centres_are_used(four_groups):
+    model = KMeans(4, random_state=0).fit(four_groups)
+    model.cluster_centers_ = model.cluster_centers_[::-1]
+    assert (model.predict(four_groups) == 3 - model.labels_).all()
+
+
+def test_works_in_a_pipeline_on_a_frame(four_groups):
+    frame = pd.DataFrame(four_groups, columns=["a", "b"])
+    steps = make_pipeline(StandardScaler(), KMeans(4, random_state=0)).set_output(
+        transform="pandas"
+    )
+    assert list(steps.fit_transform(frame)) == ["kmeans0", "kmeans1", "kmeans2", "kmeans3"]
+    with pytest.raises(ValueError, match="feature names"):
+        steps[-1].predict(frame[["b", "a"]])
+
+
+def test_a_function_can_give_the_start(four_groups, r_answers):
+    model = KMeans(4, init=lambda X, k, random_state: X[::50][:k]).fit(four_groups)
+    assert model.labels_.tolist() == r_answers["kmeans"]["labels"]
