@@ -10,7 +10,7 @@ from covey.compute.vector import Vector, absolute, fma, load, splat
 def squared_distances_to_two(
     tiles: Floats, tile: int, points: Floats, point: int
 ) -> tuple[Vector, Vector]:
-    """From each row of a tile to `points[point]` and to the next. The last point is its own next."""
+    """From each row of a tile to `points[point]`, and to the next point if there is one."""
     following = min(point + 1, len(points) - 1)
     first = second = splat(0.0, TILE)
     for column in range(tiles.shape[1]):
