@@ -8,9 +8,7 @@ import hashlib
 import os
 import pickle
 import sys
-import tempfile
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
@@ -19,20 +17,15 @@ from typing import Any
 import llvmlite
 import numba
 import numpy as np
-import platformdirs
 from numba.core import config, serialize
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 from numba.core.runtime import rtsys
 
+from covey.compute.disk_cache import cache_folder, write_cached
 from covey.compute.host import CPU_FEATURES, CPU_NAME
 
 _DIGEST_BYTES = hashlib.sha256().digest_size
-
-
-def cache_folder() -> Path:
-    """Where Covey keeps what it can make again."""
-    return Path(os.environ.get("COVEY_CACHE_DIR") or platformdirs.user_cache_path("covey"))
 
 
 class KernelCache(NullCache):
@@ -61,14 +54,7 @@ class KernelCache(NullCache):
         if compiled.library.has_dynamic_globals:
             return
         payload = serialize.dumps(compiled._reduce())
-        path = self._path(signature)
-        # Without a writable cache, the next process compiles again.
-        with suppress(OSError):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-                draft = Path(scratch, path.name)
-                draft.write_bytes(hashlib.sha256(payload).digest() + payload)
-                draft.replace(path)
+        write_cached(self._path(signature), hashlib.sha256(payload).digest() + payload)
 
     def _path(self, signature: Any) -> Path:
         key = hashlib.sha256(f"{self._fingerprint}{signature}".encode()).hexdigest()[:32]

@@ -1,5 +1,7 @@
 """Distance tiles: rows laid out column by column, so that each lane of a vector holds one row."""
 
+import math
+
 import numpy as np
 
 from covey.arrays import Floats
@@ -13,7 +15,7 @@ TILE = 4 * LANES_64
 
 def aligned_empty(shape: tuple[int, ...], dtype: type = np.float64) -> np.ndarray:
     """An array that starts on a cache line, so that no vector load straddles two."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    size = math.prod(shape) * np.dtype(dtype).itemsize
     buffer = np.empty(size + 64, np.uint8)
     skip = -buffer.__array_interface__["data"][0] % 64
     return buffer[skip : skip + size].view(dtype).reshape(shape)

@@ -66,7 +66,7 @@ def improve(
         sample = _sort_by_cluster(sample, best)
 
     # Small problems can afford to try most pairs of clusters.
-    patience = min(k**3, max(24, 2 * 10**6 // (n_rows * (columns + _OVERHEAD))))
+    patience = min(k**3, max(24, 10**6 // (n_rows * (columns + _OVERHEAD))))
     failures = 0
     while k > 1 and cost > 0 and failures < patience and work < budget:
         draws = rng.random((_TRIALS_PER_CALL, 4))

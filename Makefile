@@ -1,0 +1,44 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+# The suites that run compiled code, which `test-targets` repeats for other processors.
+KERNEL_TESTS := tests/compute tests/methods tests/measures
+PYTEST := $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
+
+.PHONY: demo test test-targets test-gpu lint bench
+
+demo: .venv/has-core
+	mkdir -p out
+	$(BIN)/python examples/menu.py out/menu.csv
+	$(BIN)/covey analyze out/menu.csv --out out/menu
+
+test: .venv/has-test
+	$(PYTEST)
+
+test-targets: .venv/has-test
+	NUMBA_CPU_NAME=generic NUMBA_BOUNDSCHECK=1 $(PYTEST) $(KERNEL_TESTS)
+	if grep -qs avx512bw /proc/cpuinfo; then \
+		NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES=+sse2,+avx,+avx2,+fma $(PYTEST) $(KERNEL_TESTS); fi
+
+test-gpu: .venv/has-test .venv/has-gpu
+	$(BIN)/pytest -q tests/engines -k gpu
+
+lint: .venv/has-test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/has-bench
+	$(BIN)/python -m benchmarks $(ONLY)
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/has-core: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install -q -e .
+	touch $@
+
+.venv/has-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install -q -e '.[$*]'
+	touch $@
