@@ -42,6 +42,15 @@ def check_rows(X: Any, name: str = "X", *, min_rows: int = 1) -> Floats:
     return values
 
 
+def to_host(X: Any) -> Any:
+    """A PyTorch tensor, wherever it lies, as a NumPy array. Anything else is left as it is."""
+    torch = sys.modules.get("torch")
+    if torch is None or not isinstance(X, torch.Tensor):
+        return X
+    is_narrow = X.is_floating_point() and X.itemsize < 4
+    return (X.float() if is_narrow else X).numpy(force=True)
+
+
 def as_floats(X: Any, name: str) -> Floats:
     """Any dense array, frame or nested list as a C-ordered float array, not yet checked."""
     sparse = sys.modules.get("scipy.sparse")
@@ -53,7 +62,7 @@ def as_floats(X: Any, name: str) -> Floats:
     if np.ma.is_masked(X):
         raise CoveyError(f"{name} has masked values. Fill them, or drop their rows.")
     try:
-        values = np.asarray(X)
+        values = np.asarray(to_host(X))
         if values.dtype.kind not in "cmM":
             dtype = np.float32 if values.dtype == np.float32 else np.float64
             return np.asarray(values, dtype=dtype, order="C")
@@ -104,7 +113,7 @@ def check_weights(weights: Any, n_rows: int) -> Floats | None:
 
 def check_labels(labels: Any, n_rows: int, noise_label: Any = -1) -> tuple[Ints, int]:
     """Labels of any kind renumbered from 0 in sorted order, with noise as -1; and how many."""
-    given = np.asarray(labels)
+    given = np.asarray(to_host(labels))
     if given.shape != (n_rows,):
         raise CoveyError(f"labels has shape {given.shape}, but there are {n_rows} rows.")
     if given.dtype.kind == "f" and np.isnan(given).any():

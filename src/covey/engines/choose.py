@@ -5,14 +5,23 @@ from typing import Any
 from covey.compute.checks import check_choice, check_rows, check_weights
 from covey.engines.rows import LocalRows, Rows
 
-ENGINES = ("local",)
+ENGINES = ("local", "gpu")
+
+
+def choose_engine(X: Any, engine: str | None) -> str:
+    """`engine` if it is given, or else the one that the type of `X` selects."""
+    if engine is not None:
+        return check_choice(engine, "engine", ENGINES)
+    return "gpu" if getattr(X, "is_cuda", None) is True else "local"
 
 
 def open_rows(X: Any, weights: Any = None, engine: str | None = None) -> Rows:
     """Check `X` and hand it to `engine`, or to the engine that its type selects."""
     if isinstance(X, Rows):
         return X
-    if engine is not None:
-        check_choice(engine, "engine", ENGINES)
+    if choose_engine(X, engine) == "gpu":
+        from covey.engines.gpu.rows import GpuRows
+
+        return GpuRows(X, weights)
     values = check_rows(X)
     return LocalRows(values, check_weights(weights, len(values)))

@@ -3,13 +3,16 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from functools import wraps
+from importlib import import_module
+from typing import Any, ClassVar, TypeVar, cast
 
 import numpy as np
 
 from covey.arrays import Floats, Ints
 
 Result = TypeVar("Result")
+Task = TypeVar("Task", bound=Callable[..., Any])
 
 
 @dataclass(eq=False)
@@ -21,6 +24,21 @@ class Part:
     start: int = 0  # the position of the first row in the whole table
     # What one pass leaves to speed up the next. An engine may lose it at any time.
     scratch: dict[str, Any] = field(default_factory=dict)
+    on_gpu: ClassVar[bool] = False
+
+
+def gpu_version(module: str) -> Callable[[Task], Task]:
+    """On a GPU part, run the task's namesake in `module` instead. It is imported only then."""
+
+    def mark(task: Task) -> Task:
+        @wraps(task)
+        def dispatch(part: Part, *arguments: Any) -> Any:
+            version = getattr(import_module(module), task.__name__) if part.on_gpu else task
+            return version(part, *arguments)
+
+        return cast(Task, dispatch)
+
+    return mark
 
 
 class Rows(ABC):
@@ -28,6 +46,7 @@ class Rows(ABC):
 
     shape: tuple[int, int]
     dtype: np.dtype[Any]
+    on_gpu: ClassVar[bool] = False
 
     @abstractmethod
     def gather(self, task: Callable[..., Result], *arguments: Any) -> list[Result]:

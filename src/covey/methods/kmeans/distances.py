@@ -10,11 +10,12 @@ from covey.compute.tiles import TILE, aligned_empty
 from covey.compute.vector import store
 from covey.engines.rows import Part
 from covey.methods.kmeans.exact import as_distances, gather_tile, tile_ranks
-from covey.methods.kmeans.passes import Space
+from covey.methods.kmeans.passes import Space, on_gpu
 
 _BLOCK_WORK = 2**22
 
 
+@on_gpu
 def distances_to_centres(part: Part, space: Space, centres: Floats) -> Floats:
     """(rows, k), in the rows' own dtype."""
     values, (k, columns) = space.relative(part.values), centres.shape

@@ -8,8 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from covey.arrays import Floats, Ints
-from covey.engines.rows import Part
+from covey.engines.rows import Part, gpu_version
 from covey.methods.kmeans.tracker import LocalTracker, Tracker
+
+on_gpu = gpu_version("covey.methods.kmeans.gpu")
 
 
 class Space(NamedTuple):
@@ -37,14 +39,20 @@ def tracker_at(part: Part, space: Space, centres: Floats) -> Tracker:
 def _tracker(part: Part, space: Space) -> Tracker:
     key = f"k-means {space.manhattan} {None if space.origin is None else space.origin.tobytes()!r}"
     if key not in part.scratch:
-        part.scratch[key] = LocalTracker(space.relative(part.values), part.weights, space.manhattan)
+        part.scratch[key] = new_tracker(part, space)
     return part.scratch[key]
+
+
+@on_gpu
+def new_tracker(part: Part, space: Space) -> Tracker:
+    return LocalTracker(space.relative(part.values), part.weights, space.manhattan)
 
 
 def step(part: Part, space: Space, previous: Floats | None, centres: Floats) -> tuple[int, Floats]:
     """How many rows change cluster between two sets of centres, and the clusters' new sums."""
     if previous is None:
-        return len(part.values), tracker_at(part, space, centres).sums(fresh=True)
+        tracker = tracker_at(part, space, centres)
+        return len(tracker.labels), tracker.sums(fresh=True)
     tracker = tracker_at(part, space, previous)
     return tracker.assign(centres), tracker.sums(fresh=False)
 
@@ -61,6 +69,7 @@ def labels(part: Part, space: Space, centres: Floats) -> Any:
     return tracker_at(part, space, centres).labels
 
 
+@on_gpu
 def farthest_rows(part: Part, space: Space, centres: Floats, count: int) -> Floats:
     """At least the `count` distinct rows farthest from their centres, each with its copies.
 
@@ -84,6 +93,7 @@ def merge_copies(table: Floats) -> Floats:
     return np.column_stack([table[firsts, :-1], np.add.reduceat(table[:, -1], firsts)])
 
 
+@on_gpu
 def draw(
     part: Part, space: Space, centres: Floats, per_weight: float, per_square: float, seed: int
 ) -> tuple[Ints, Floats]:
@@ -97,6 +107,7 @@ def draw(
     return part.start + drawn, _weights(part)[drawn] / np.minimum(chances[drawn], 1)
 
 
+@on_gpu
 def column_range(part: Part) -> tuple[Floats, Floats]:
     return part.values.min(axis=0), part.values.max(axis=0)
 

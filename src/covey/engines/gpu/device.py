@@ -1,0 +1,69 @@
+"""The card: finding it, moving arrays to it, and sizing launches for it."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+import torch
+import triton
+
+from covey.errors import CoveyError
+
+_INTERPRETED = bool(triton.knobs.runtime.interpret)
+_LEAST_CAPABILITY = (8, 0)
+
+
+def find_device(X: Any = None) -> torch.device:
+    """The card that holds `X`, or else the current one. Triton's interpreter runs on the CPU."""
+    if _INTERPRETED:
+        return torch.device("cpu")
+    if not torch.cuda.is_available() or torch.version.cuda is None:
+        raise CoveyError(
+            f"The GPU engine needs an NVIDIA GPU, and PyTorch {torch.__version__} finds none. "
+            "Check the driver and that this is a CUDA build of PyTorch, or use the local engine."
+        )
+    device = X.device if is_resident(X) else torch.device("cuda", torch.cuda.current_device())
+    if torch.cuda.get_device_capability(device) < _LEAST_CAPABILITY:
+        raise CoveyError(
+            f"The GPU engine needs compute capability 8.0 or later, which the "
+            f"{torch.cuda.get_device_name(device)} lacks. Use the local engine."
+        )
+    return device
+
+
+def is_resident(X: Any) -> bool:
+    """Whether `X` is a tensor that kernels can read where it is."""
+    return isinstance(X, torch.Tensor) and (X.is_cuda or _INTERPRETED)
+
+
+def upload(array: np.ndarray, device: torch.device) -> torch.Tensor:
+    # PyTorch has no read-only tensors, and warns of arrays that are.
+    return torch.from_numpy(np.require(array, requirements=["C", "W"])).to(device)
+
+
+def free_bytes(device: torch.device) -> float:
+    """What the card has free, counting what PyTorch holds but does not use."""
+    if _INTERPRETED:
+        return np.inf
+    spare = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+    return torch.cuda.mem_get_info(device)[0] + spare
+
+
+def tiles(count: int, size: int) -> int:
+    """How many runs of `size` cover `count`."""
+    return -(-count // size)
+
+
+def block_width(count: int, least: int, most: int) -> int:
+    """The power of two that holds `count`, kept between two limits."""
+    return min(max(1 << (count - 1).bit_length(), least), most)
+
+
+def looping_grid(work: int, per_processor: int, device: torch.device) -> tuple[int]:
+    """A grid for a kernel that loops over at most `work` tiles, and learns how many on the card."""
+    return (min(work, per_processor * _processors(device)),)
+
+
+@cache
+def _processors(device: torch.device) -> int:
+    return 1 if _INTERPRETED else torch.cuda.get_device_properties(device).multi_processor_count

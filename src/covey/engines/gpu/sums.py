@@ -1,0 +1,163 @@
+"""Each cluster's sum of rows, in integers, so that the order of addition cannot matter.
+
+Threads add in whatever order they arrive, and floating-point sums would differ from run to run.
+Here each term is cut into digits of a fixed-point number that is wide enough for all the data.
+Digits add exactly, so taking a row out of a cluster also leaves no trace of it.
+"""
+
+import math
+
+import numpy as np
+import torch
+import triton
+import triton.language as tl
+
+from covey.engines.gpu.device import block_width, looping_grid, tiles, upload
+from covey.engines.gpu.lists import SCAN_ROWS, reserve
+
+_TILE_VALUES = 1024
+_SPREAD_DIGITS = 2**16  # a small table of sums is held in copies, so that threads seldom collide
+_MOST_COPIES = 256
+_LEAST_EXPONENT = -900  # keeps the scale finite
+
+
+class ClusterSums:
+    """The weighted sums of `values` (rows, columns) by label, kept up as the labels change."""
+
+    def __init__(self, values: torch.Tensor, weights: torch.Tensor | None, k: int) -> None:
+        n_rows, columns = values.shape
+        self._values, self._weights = values, weights
+        least, self.largest = _magnitudes(values)
+        # A cluster's weight is the sum of a column of ones.
+        lowest = _exponent(min(least, 1.0)) - (24 if values.itemsize == 4 else 53)
+        highest = _exponent(max(self.largest, 1.0))
+        if weights is not None:
+            lightest, heaviest = _magnitudes(weights)
+            lowest = _exponent(min(least, 1.0)) + _exponent(lightest) - 54
+            highest = max(highest + _exponent(heaviest), _LEAST_EXPONENT)
+        bits = 63 - n_rows.bit_length()  # however many rows join, their digits' sum fits
+        places = max(tiles(highest - lowest, bits), 1)
+        worths = np.ldexp(1.0, highest - bits * np.arange(1, places + 1))
+        self._worths = upload(worths[:, None, None], values.device)
+        self._scales = upload(np.ldexp(1.0, [bits - highest, bits]), values.device)
+        width = 4 * tiles(columns + 1, 4)  # whole sectors of the cache
+        copies = min(tiles(_SPREAD_DIGITS, k * width), _MOST_COPIES)
+        self._digits = values.new_zeros((copies, places, k, width), dtype=torch.int64)
+        self._labels = values.new_full((n_rows,), -1, dtype=torch.int32)
+        self._moves = values.new_empty((n_rows, 2), dtype=torch.int32)
+
+    def follow(self, labels: torch.Tensor, moved: torch.Tensor) -> torch.Tensor:
+        """(k, columns + 1): the sums, then the weights. Counts in `moved`, from 0, who moved."""
+        n_rows, columns = self._values.shape
+        _list_moves[(tiles(n_rows, SCAN_ROWS.value),)](
+            labels, self._labels, n_rows, self._moves, moved
+        )
+        block = block_width(columns, 1, 128)
+        rows = min(_TILE_VALUES // block, 256)
+        _add_moves[looping_grid(tiles(n_rows, rows), 8, labels.device)](
+            *(self._values, self._weights, labels, self._moves, moved),
+            *(self._scales, self._digits, *self._digits.shape),
+            COLUMNS=columns,
+            ROWS=rows,
+            BLOCK=block,
+        )
+        return (self._digits.sum(dim=0)[..., : columns + 1] * self._worths).sum(dim=0)
+
+
+def _exponent(value: float) -> int:
+    """The least e for which `value` is below 2 ** e."""
+    return math.frexp(value)[1]
+
+
+def _magnitudes(values: torch.Tensor) -> tuple[float, float]:
+    """The least magnitude above zero, or infinity, and the greatest."""
+    grid = looping_grid(tiles(values.numel(), 4096), 8, values.device)
+    ends = values.new_empty((2, *grid))
+    _find_magnitudes[grid](values, values.numel(), ends, BLOCK=4096, num_warps=8)
+    leasts, greatests = ends.numpy(force=True)
+    return float(leasts.min()), float(greatests.max())
+
+
+@triton.jit
+def _find_magnitudes(
+    values: tl.tensor, count: tl.tensor, ends: tl.tensor, BLOCK: tl.constexpr
+) -> None:
+    least = tl.full((BLOCK,), float("inf"), values.dtype.element_ty)
+    greatest = tl.zeros_like(least)
+    for first in range(tl.program_id(0).to(tl.int64) * BLOCK, count, tl.num_programs(0) * BLOCK):
+        at = first + tl.arange(0, BLOCK).to(tl.int64)
+        sizes = tl.abs(tl.load(values + at, at < count, 0.0))
+        least = tl.where((sizes > 0) & (sizes < least), sizes, least)
+        greatest = tl.maximum(greatest, sizes)
+    tl.store(ends + tl.program_id(0), tl.min(least))
+    tl.store(ends + tl.num_programs(0) + tl.program_id(0), tl.max(greatest))
+
+
+@triton.jit(do_not_specialize=["n_rows"])
+def _list_moves(
+    labels: tl.tensor, summed: tl.tensor, n_rows: int, moves: tl.tensor, count: tl.tensor
+) -> None:
+    """List each row whose label has changed, with the label that it had."""
+    rows = tl.program_id(0) * SCAN_ROWS + tl.arange(0, SCAN_ROWS)
+    new, old = tl.load(labels + rows, rows < n_rows, 0), tl.load(summed + rows, rows < n_rows, 0)
+    moved = new != old
+    entries = moves + 2 * reserve(moved, count)
+    tl.store(entries, rows, moved)
+    tl.store(entries + 1, old, moved)
+    tl.store(summed + rows, new, moved)
+
+
+@triton.jit(do_not_specialize=["copies", "places", "k"])
+def _add_moves(
+    values: tl.tensor,
+    weights: tl.tensor,
+    labels: tl.tensor,
+    moves: tl.tensor,
+    count: tl.tensor,
+    scales: tl.tensor,
+    digits: tl.tensor,
+    copies: int,
+    places: int,
+    k: int,
+    WIDTH: tl.constexpr,
+    COLUMNS: tl.constexpr,
+    ROWS: tl.constexpr,
+    BLOCK: tl.constexpr,
+) -> None:
+    listed, scale, base = tl.load(count), tl.load(scales), tl.load(scales + 1)
+    stride = k.to(tl.int64) * WIDTH
+    digits += tl.program_id(0) % copies * places * stride
+    for first in range(tl.program_id(0) * ROWS, listed, tl.num_programs(0) * ROWS):
+        entries = first + tl.arange(0, ROWS)[:, None]
+        real = entries < listed
+        rows = tl.load(moves + 2 * entries, real, 0).to(tl.int64)
+        left = tl.load(moves + 2 * entries + 1, real, -1).to(tl.int64) * WIDTH
+        joined = tl.load(labels + rows).to(tl.int64) * WIDTH
+        scaled = tl.where(real, scale, 0.0)
+        if weights is not None:
+            scaled *= tl.load(weights + rows)
+        _transfer(scaled, digits + COLUMNS, left, joined, places, stride, base)
+        for start in range(0, COLUMNS, BLOCK):
+            columns = start + tl.arange(0, BLOCK)[None, :]
+            terms = tl.load(values + rows * COLUMNS + columns, columns < COLUMNS, 0.0)
+            terms = terms.to(tl.float64) * scaled
+            _transfer(terms, digits + columns, left, joined, places, stride, base)
+
+
+@triton.jit
+def _transfer(
+    terms: tl.tensor,
+    digits: tl.tensor,
+    left: tl.tensor,  # negative for a row that had no cluster
+    joined: tl.tensor,
+    places: tl.tensor,
+    stride: tl.tensor,
+    base: tl.tensor,
+) -> None:
+    """Move scaled terms from one cluster's sums to another's, the highest digit first."""
+    for place in range(places):
+        digit = terms.to(tl.int64)
+        terms = (terms - digit.to(tl.float64)) * base
+        sums = digits + place * stride
+        tl.atomic_add(sums + joined, digit, digit != 0, sem="relaxed")
+        tl.atomic_add(sums + left, -digit, (digit != 0) & (left >= 0), sem="relaxed")

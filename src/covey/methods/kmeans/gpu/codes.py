@@ -1,0 +1,94 @@
+"""Rows and centres as float16 directions and float32 lengths, for the tensor cores to screen.
+
+Both are taken from the middle of the rows, in units of the rows' greatest magnitude, so neither
+an offset nor a scale costs any precision.
+"""
+
+from typing import NamedTuple
+
+import torch
+import triton
+import triton.language as tl
+
+from covey.engines.gpu.device import block_width, tiles
+
+_TILE_VALUES = 4096
+# No row is nearly this long, so a centre that is cut back to it is still far from them all.
+_LONGEST = tl.constexpr(2.0**40)
+_SHORTEST = tl.constexpr(2.0**-100)
+
+
+class Codes(NamedTuple):
+    directions: torch.Tensor  # (points, width) float16, padded with zeros
+    lengths: torch.Tensor  # (points,) float32
+    error: torch.Tensor  # (1,) float32: the farthest that rounding moved any direction
+
+
+def code_block(columns: int) -> int:
+    """How many columns are multiplied at once. A code's width is a multiple of this."""
+    return block_width(columns, 16, 128) if columns <= 128 else 64
+
+
+def empty_codes(count: int, columns: int, error: torch.Tensor) -> Codes:
+    """Room for `count` points. Lengths are infinite until they are filled."""
+    width = code_block(columns) * tiles(columns, code_block(columns))
+    directions = error.new_zeros((count, width), dtype=torch.float16)
+    return Codes(directions, error.new_full((count,), torch.inf), error)
+
+
+def encode(points: torch.Tensor, frame: torch.Tensor, codes: Codes) -> None:
+    """Fill `codes`, whose error starts at 0. `frame` holds the middle, then 1 / the unit."""
+    count, columns = points.shape
+    block = code_block(columns)
+    rows = _TILE_VALUES // block
+    _encode[(tiles(count, rows),)](points, count, frame, *codes, columns, rows, block)
+
+
+@triton.jit(do_not_specialize=["count"])
+def _encode(
+    points: tl.tensor,
+    count: int,
+    frame: tl.tensor,
+    directions: tl.tensor,
+    lengths: tl.tensor,
+    error: tl.tensor,
+    COLUMNS: tl.constexpr,
+    ROWS: tl.constexpr,
+    BLOCK: tl.constexpr,
+) -> None:
+    WIDTH: tl.constexpr = (COLUMNS + BLOCK - 1) // BLOCK * BLOCK
+    rows = (tl.program_id(0) * ROWS + tl.arange(0, ROWS)).to(tl.int64)
+    real = rows < count
+    squares = tl.zeros((ROWS,), tl.float64)
+    for start in range(0, WIDTH, BLOCK):
+        offsets = _offsets(points, rows, real, frame, start + tl.arange(0, BLOCK), COLUMNS)
+        squares += tl.sum(offsets * offsets, 1)
+    length = tl.maximum(tl.sqrt(squares), _SHORTEST)
+    tl.store(lengths + rows, tl.minimum(length, _LONGEST), real)
+
+    slips = tl.zeros((ROWS,), tl.float32)
+    for start in range(0, WIDTH, BLOCK):
+        columns = start + tl.arange(0, BLOCK)
+        offsets = _offsets(points, rows, real, frame, columns, COLUMNS)
+        direction = (offsets * (1 / length)[:, None]).to(tl.float32)
+        code = direction.to(tl.float16)
+        tl.store(directions + rows[:, None] * WIDTH + columns[None, :], code, real[:, None])
+        slip = code.to(tl.float32) - direction
+        slips += tl.sum(slip * slip, 1)
+    tl.atomic_max(error, tl.sqrt(tl.max(slips)), sem="relaxed")
+
+
+@triton.jit
+def _offsets(
+    points: tl.tensor,
+    rows: tl.tensor,
+    real: tl.tensor,
+    frame: tl.tensor,
+    columns: tl.tensor,
+    COLUMNS: tl.constexpr,
+) -> tl.tensor:
+    inside = real[:, None] & (columns < COLUMNS)[None, :]
+    values = tl.load(points + rows[:, None] * COLUMNS + columns[None, :], inside, 0.0)
+    middle = tl.load(frame + columns, columns < COLUMNS, 0.0)
+    offsets = (values.to(tl.float64) - middle[None, :]) * tl.load(frame + COLUMNS)
+    return tl.where(inside, tl.minimum(tl.maximum(offsets, -_LONGEST), _LONGEST), 0.0)

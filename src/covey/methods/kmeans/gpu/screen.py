@@ -1,0 +1,156 @@
+"""Finds listed rows' nearest centres on the tensor cores, and settles close calls in float64.
+
+For a row of length r and a centre of length c, the squared distance is r^2 + c^2 - 2 r c cosine.
+The product of their codes, plus its greatest error, is at least the cosine, which gives a lower
+bound. A *key* is that bound plus another r^2. It is never negative, so its bits sort as integers,
+and the lowest few can carry the centre's number through a plain minimum.
+"""
+
+import triton
+import triton.language as tl
+
+from covey.engines.gpu.distances import squared_gaps
+
+_INFINITE = tl.constexpr(0x7F800000)  # as the bits of a float32
+# Covers the few float32 roundings in a key, and the 7 bits that it may give to a number.
+_SLACK = tl.constexpr(2.0**-15)
+_TINY = tl.constexpr(2.0**-110)  # covers keys that underflow
+_ERROR_PER_COLUMN = tl.constexpr(2.0**-22)  # tensor cores truncate as they add
+
+
+@triton.jit(do_not_specialize=["k"])
+def screen(
+    listed: tl.tensor,
+    count: tl.tensor,
+    row_codes: tuple,
+    centre_codes: tuple,
+    k: int,
+    labels: tl.tensor,
+    leads: tl.tensor,
+    SHAPE: tl.constexpr,
+) -> None:
+    """Give each row its likeliest centre and a lower bound on its lead, which is sure if over 0."""
+    ROWS: tl.constexpr = SHAPE[0]
+    total, error = tl.load(count), _cosine_error(row_codes, centre_codes, SHAPE)
+    for first in range(tl.program_id(0) * ROWS, total, tl.num_programs(0) * ROWS):
+        entries = first + tl.arange(0, ROWS)
+        rows = tl.load(listed + entries, entries < total, 0).to(tl.int64)
+        lengths = tl.load(row_codes[1] + rows)
+        best, second = _two_least(row_codes, rows, centre_codes, k, error, None, SHAPE)
+        ceiling = _ceiling(best, lengths, centre_codes, error)
+        floor = _key(second) * (1 - 2 * _SLACK) - _TINY
+        near = tl.sqrt(tl.maximum(ceiling - lengths * lengths, 0.0))
+        far = tl.sqrt(tl.maximum(floor - lengths * lengths, 0.0))
+        tl.store(labels + rows, best.to(tl.int32), entries < total)
+        tl.store(leads + rows, far - near, entries < total)
+
+
+@triton.jit(do_not_specialize=["k"])
+def settle(
+    listed: tl.tensor,
+    count: tl.tensor,
+    row_codes: tuple,
+    centre_codes: tuple,
+    k: int,
+    labels: tl.tensor,
+    values: tl.tensor,
+    centres: tl.tensor,
+    COLUMNS: tl.constexpr,
+    SHAPE: tl.constexpr,
+) -> None:
+    """Measure exactly, two by two in the order of their keys, the centres that may be nearest."""
+    ROWS: tl.constexpr = SHAPE[0]
+    total, error = tl.load(count), _cosine_error(row_codes, centre_codes, SHAPE)
+    for first in range(tl.program_id(0) * ROWS, total, tl.num_programs(0) * ROWS):
+        entries = first + tl.arange(0, ROWS)
+        rows = tl.load(listed + entries, entries < total, 0).to(tl.int64)
+        lengths = tl.load(row_codes[1] + rows)
+        ceiling = tl.where(entries < total, float("inf"), -1.0)
+        least, nearest = tl.full((ROWS,), float("inf"), tl.float64), tl.zeros((ROWS,), tl.int32)
+        passed = tl.full((ROWS,), -1, tl.int64)
+        unsettled = total > 0
+        while unsettled:
+            best, passed = _two_least(row_codes, rows, centre_codes, k, error, passed, SHAPE)
+            ceiling = tl.minimum(ceiling, _ceiling(best, lengths, centre_codes, error))
+            # One loop measures both, so that equal centres round alike and tie.
+            for turn in range(2):
+                rank = tl.where(turn == 0, best, passed)
+                rival, centre = _key(rank) <= ceiling, rank.to(tl.int32)
+                gaps = squared_gaps(values, rows, centres, centre, rival, COLUMNS)
+                wins = rival & ((gaps < least) | ((gaps == least) & (centre < nearest)))
+                least, nearest = tl.where(wins, gaps, least), tl.where(wins, centre, nearest)
+            unsettled = tl.max((_key(passed) <= ceiling).to(tl.int32)) > 0
+        tl.store(labels + rows, nearest, entries < total)
+
+
+@triton.jit
+def _cosine_error(row_codes: tuple, centre_codes: tuple, SHAPE: tl.constexpr) -> tl.tensor:
+    return (tl.load(row_codes[2]) + tl.load(centre_codes[2])) * 1.01 + SHAPE[3] * _ERROR_PER_COLUMN
+
+
+@triton.jit
+def _key(rank: tl.tensor) -> tl.tensor:
+    """A rank holds a key above a centre's number, so that no two of a row's are equal."""
+    return (rank >> 32).to(tl.int32).to(tl.float32, bitcast=True)
+
+
+@triton.jit
+def _ceiling(
+    rank: tl.tensor, lengths: tl.tensor, centre_codes: tuple, error: tl.tensor
+) -> tl.tensor:
+    """No centre that is as near as the ranked one has a key above this."""
+    length = tl.load(centre_codes[1] + rank.to(tl.int32))
+    return (_key(rank) + 4 * error * lengths * length) * (1 + 3 * _SLACK) + _TINY
+
+
+@triton.jit
+def _two_least(
+    row_codes: tuple,
+    rows: tl.tensor,
+    centre_codes: tuple,
+    k: tl.tensor,
+    error: tl.tensor,
+    passed: tl.tensor,
+    SHAPE: tl.constexpr,
+) -> tuple[tl.tensor, tl.tensor]:
+    """Each row's two least ranks, or the two least above `passed`."""
+    ROWS: tl.constexpr = SHAPE[0]
+    CENTRES: tl.constexpr = SHAPE[1]
+    BLOCK: tl.constexpr = SHAPE[2]
+    WIDTH: tl.constexpr = SHAPE[3]
+    lanes, columns = tl.arange(0, CENTRES), tl.arange(0, BLOCK)
+    row_at = row_codes[0] + rows[:, None] * WIDTH + columns[None, :]
+    head, lengths = tl.load(row_at), tl.load(row_codes[1] + rows)[:, None]
+    best = tl.full((ROWS,), _INFINITE << 32, tl.int64)
+    second = best
+    for start in range(0, k, CENTRES):
+        centre_at = centre_codes[0] + (start + lanes)[None, :] * WIDTH + columns[:, None]
+        cosines = tl.dot(head, tl.load(centre_at), tl.zeros((ROWS, CENTRES), tl.float32) + error)
+        for column in range(BLOCK, WIDTH, BLOCK):
+            cosines = tl.dot(tl.load(row_at + column), tl.load(centre_at + column), cosines)
+        reach = tl.load(centre_codes[1] + start + lanes)[None, :]
+        pull = -2 * tl.minimum(reach, 2.0**60)  # the infinite length of padding must not give NaN
+        keys = (cosines * pull + 2 * lengths) * lengths + reach * reach
+        keys = (keys.to(tl.int32, bitcast=True) & -CENTRES) | lanes[None, :]
+        if passed is None:
+            least = tl.minimum(tl.min(keys, 1), _INFINITE)
+        else:
+            least = _least_from(keys, (passed >> 32).to(tl.int32) + (start <= passed.to(tl.int32)))
+        one = _rank(least, start, CENTRES)
+        other = _rank(_least_from(keys, least + 1), start, CENTRES)
+        second = tl.minimum(tl.maximum(best, one), tl.minimum(second, other))
+        best = tl.minimum(best, one)
+    return best, second
+
+
+@triton.jit
+def _least_from(keys: tl.tensor, floors: tl.tensor) -> tl.tensor:
+    """Each row's least key of at least its floor. Lesser keys wrap round, and so drop out."""
+    above = tl.min((keys - floors[:, None]).to(tl.uint32, bitcast=True), 1)
+    room = tl.maximum(_INFINITE - floors, 0).to(tl.uint32)
+    return tl.minimum(floors + tl.minimum(above, room).to(tl.int32), _INFINITE)
+
+
+@triton.jit
+def _rank(keys: tl.tensor, start: tl.tensor, CENTRES: tl.constexpr) -> tl.tensor:
+    return (keys.to(tl.int64) << 32) | (start + (keys & (CENTRES - 1)))
