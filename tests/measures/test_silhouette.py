@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import metrics
 
 from covey import CoveyError, limit_threads, silhouette_samples, silhouette_score
+from covey.measures import cluster_moments
 from covey.measures.silhouette import measure_silhouette
 from tests.naive import silhouette as naive
 from tests.split_rows import SplitRows
@@ -94,9 +95,9 @@ def test_lossless_changes_leave_every_bit(change):
     assert_array_equal(silhouette_samples(change(X), labels), silhouette_samples(X, labels))
 
 
-@pytest.mark.parametrize("sample_size", [None, 100])
-def test_thread_count_leaves_every_bit(sample_size):
-    X, labels = groups(5000)
+@pytest.mark.parametrize(("k", "sample_size"), [(4, None), (12, None), (4, 100)])
+def test_thread_count_leaves_every_bit(k, sample_size):
+    X, labels = groups(5000, k=k)
     options = {"sample_size": sample_size, "random_state": 0}
     results = []
     for threads in (1, 2, 8):
@@ -104,6 +105,23 @@ def test_thread_count_leaves_every_bit(sample_size):
             values = silhouette_samples(X, labels, **options)
             results.append((values.tobytes(), silhouette_score(X, labels, **options)))
     assert len(set(results)) == 1
+
+
+@pytest.mark.parametrize("columns", [1, 2, 30])
+@pytest.mark.parametrize("kind", ["normal", "heavy tails", "copies", "far", "huge", "tiny"])
+def test_ruling_out_clusters_loses_none_that_is_nearest(monkeypatch, columns, kind):
+    X, labels = groups(4000, columns, 24, separation=3 if columns < 30 else 0.5)
+    if kind == "heavy tails":
+        X += np.random.default_rng(0).standard_t(4, X.shape) * (labels[:, None] % 3)
+        X += 4 * labels[:, None]
+    if kind == "copies":
+        X[labels < 6], labels[:3] = labels[labels < 6, None] // 2, 24
+    X = {"far": X + 1e13, "huge": X * 1e148, "tiny": X * 1e-150}.get(kind, X)
+    with monkeypatch.context() as patch:
+        patch.setattr(cluster_moments, "_LEAST_ROWS_TO_BRACKET", np.inf)
+        expected = silhouette_samples(X, labels)
+    monkeypatch.delattr(cluster_moments, "from_all_pairs")
+    assert_allclose(silhouette_samples(X, labels), expected, atol=1e-13)
 
 
 def test_labels_may_be_text():

@@ -10,8 +10,8 @@ from covey.arrays import Floats, Ints
 from covey.compute.kernel import kernel
 from covey.compute.metrics import METRICS
 from covey.compute.threads import map_threads
-from covey.compute.tile_pairs import manhattan_distances_to_two, squared_distances_to_two
-from covey.compute.tiles import TILE, to_tiles
+from covey.compute.tile_groups import GROUP, store_group_distances
+from covey.compute.tiles import TILE, aligned_empty, to_tiles
 from covey.compute.vector import (
     Vector,
     fma,
@@ -24,6 +24,7 @@ from covey.compute.vector import (
     store,
     total,
 )
+from covey.measures.members import Members
 
 _MANHATTAN = METRICS.index("manhattan")
 _COSINE = METRICS.index("cosine")
@@ -42,18 +43,18 @@ class _Tally(NamedTuple):
     nearest: Floats  # (n,) the least mean distance to another
 
 
-def sums_to_groups(points: Floats, others: Floats, bounds: Ints, metric: str) -> Floats:
-    """(groups, points): each point's total distance to each `others[bounds[g] : bounds[g + 1]]`.
+def sums_to_runs(points: Floats, others: Floats, bounds: Ints, metric: str) -> Floats:
+    """(runs, points): each point's total distance to each `others[bounds[r] : bounds[r + 1]]`.
 
     Both sets of rows are embedded for the metric, and `others` is float64.
     """
     tiles = to_tiles(points, padding=0.0)
     sums = np.empty((len(bounds) - 1, len(tiles) * TILE))
-    _sum_groups(tiles, others, bounds, METRICS.index(metric), sums)
+    _sum_runs(tiles, others, bounds, METRICS.index(metric), aligned_empty((GROUP, TILE)), sums)
     return sums[:, : len(points)]
 
 
-def own_and_nearest(points: Floats, sizes: Ints, metric: str) -> tuple[Floats, Floats]:
+def from_all_pairs(points: Floats, members: Members, metric: str) -> tuple[Floats, Floats]:
     """Each point's mean distance to its cluster, itself included, and to the nearest other one.
 
     `points` are embedded float64 rows, cluster after cluster. Each distance is computed once and
@@ -63,16 +64,17 @@ def own_and_nearest(points: Floats, sizes: Ints, metric: str) -> tuple[Floats, F
     n, columns = points.shape
     tiles = to_tiles(points, padding=0.0)
     padded = len(tiles) * TILE
-    labels = np.full(padded, len(sizes))
-    labels[:n] = np.arange(len(sizes)).repeat(sizes)
-    bounds = np.concatenate([[0], sizes.cumsum()])
+    labels, bounds = np.full(padded, len(members.sizes)), members.bounds
+    labels[:n] = members.labels
     tally = _Tally(labels, bounds, np.zeros(padded), np.zeros(padded), np.full(padded, np.inf))
     shortest, longest = (math.isqrt(work // (columns + 16)) for work in (2**22, 2**28))
     block = (min(max(n // 48, shortest), longest) // TILE + 1) * TILE
     count = math.ceil(n / block)
 
     def meet(round_: int, earlier: int) -> None:
-        _meet_blocks(tiles, points, tally, METRICS.index(metric), block, earlier, round_ - earlier)
+        blocks = earlier * block, (round_ - earlier) * block, block
+        scratch = aligned_empty((GROUP, TILE))
+        _meet_blocks(tiles, points, tally, METRICS.index(metric), blocks, scratch)
 
     for round_ in range(2 * count - 1):
         map_threads(partial(meet, round_), range(max(round_ - count + 1, 0), round_ // 2 + 1))
@@ -80,30 +82,39 @@ def own_and_nearest(points: Floats, sizes: Ints, metric: str) -> tuple[Floats, F
 
 
 @kernel
-def _sum_groups(tiles: Floats, points: Floats, bounds: Ints, metric: int, sums: Floats) -> None:
+def _sum_runs(
+    tiles: Floats, points: Floats, bounds: Ints, metric: int, scratch: Floats, sums: Floats
+) -> None:
     for tile in range(len(tiles)):
-        for group in range(len(bounds) - 1):
+        for run in range(len(bounds) - 1):
             running = splat(0.0, TILE)
-            stop = bounds[group + 1]
-            for point in range(bounds[group], stop, 2):
-                first, second = _distances_to_two(tiles, tile, points, point, metric)
-                running += first + second if point + 1 < stop else first
-            store(sums, (group, tile * TILE), running)
+            for point in range(bounds[run], bounds[run + 1]):
+                offset = (point - bounds[0]) % GROUP
+                if offset == 0:
+                    _measure_group(tiles[tile], points, point, metric, scratch)
+                running += _distances(scratch, offset, metric)
+            store(sums, (run, tile * TILE), running)
 
 
 @kernel
 def _meet_blocks(
-    tiles: Floats, points: Floats, tally: _Tally, metric: int, block: int, earlier: int, later: int
+    tiles: Floats,
+    points: Floats,
+    tally: _Tally,
+    metric: int,
+    blocks: tuple[int, int, int],  # where the earlier and the later one start, and their length
+    scratch: Floats,
 ) -> None:
     """Lanes hold the rows of the later block, and the points of the earlier one pass by them."""
-    for start in range(later * block, min((later + 1) * block, len(points)), TILE):
-        stop = min((earlier + 1) * block, start + TILE, len(points))
+    earlier, later, length = blocks
+    for start in range(later, min(later + length, len(points)), TILE):
+        stop = min(earlier + length, start + TILE, len(points))
         running = load(tally.running, start, TILE)
         is_mid_cluster = start + TILE < tally.bounds[tally.labels[start] + 1]
-        for pair in range(earlier * block, stop, 2):
-            first, second = _distances_to_two(tiles, start // TILE, points, pair, metric)
-            for point in range(pair, min(pair + 2, stop)):
-                distances = first if point == pair else second
+        for first in range(earlier, stop, GROUP):
+            _measure_group(tiles[start // TILE], points, first, metric, scratch)
+            for point in range(first, min(first + GROUP, stop)):
+                distances = _distances(scratch, point - first, metric)
                 running += distances
                 if point + 1 == tally.bounds[tally.labels[point] + 1]:
                     _finish_cluster_for_tile(tally, start, tally.labels[point], running)
@@ -142,17 +153,20 @@ def _add_by_cluster(tally: _Tally, point: int, start: int, distances: Vector) ->
 
 
 @kernel(inline=True)
-def _distances_to_two(
-    tiles: Floats, tile: int, points: Floats, point: int, metric: int
-) -> tuple[Vector, Vector]:
+def _measure_group(tile: Floats, points: Floats, first: int, metric: int, scratch: Floats) -> None:
+    corner = np.int64(0), np.int64(0)
+    store_group_distances(tile, points, first, metric == _MANHATTAN, scratch, corner)
+
+
+@kernel(inline=True)
+def _distances(scratch: Floats, offset: int, metric: int) -> Vector:
+    """From each row of the tile to one point of the group that was just measured."""
+    measured = load(scratch, (offset, 0), TILE)
     if metric == _MANHATTAN:
-        return manhattan_distances_to_two(tiles, tile, points, point)
-    first, second = squared_distances_to_two(tiles, tile, points, point)
+        return measured
     if metric == _COSINE:
-        return first * 0.5, second * 0.5
-    if metric == _HAVERSINE:
-        return _arcs(sqrt(first)), _arcs(sqrt(second))
-    return sqrt(first), sqrt(second)
+        return measured * 0.5
+    return _arcs(sqrt(measured)) if metric == _HAVERSINE else sqrt(measured)
 
 
 @kernel(inline=True)

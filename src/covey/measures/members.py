@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from covey.arrays import Ints
+from covey.arrays import Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -27,13 +27,17 @@ class Members:
         """(k + 1,): where each cluster starts in `positions`, and where the last one ends."""
         return np.concatenate([[0], self.sizes.cumsum()])
 
-    @property
+    @cached_property
     def labels(self) -> Ints:
         """The cluster of each of `positions`."""
         return np.arange(len(self.sizes)).repeat(self.sizes)
 
     def __getitem__(self, cluster: int) -> Ints:
         return self.positions[self.bounds[cluster] : self.bounds[cluster + 1]]
+
+    def means(self, values: Floats) -> Floats:
+        """Each cluster's mean of `values`, which has a number or a row for each of `positions`."""
+        return (np.add.reduceat(values, self.bounds[:-1]).T / self.sizes).T.copy()
 
     def shares(self, count: int, least: int) -> Ints:
         """`count` rows split by size, but `least` from each cluster that has so many."""

@@ -13,7 +13,8 @@ from covey.compute.threads import map_blocks
 from covey.engines.choose import open_rows
 from covey.engines.rows import LocalRows, Part, Rows
 from covey.errors import CoveyError
-from covey.measures.cluster_distances import own_and_nearest, sums_to_groups
+from covey.measures.cluster_distances import sums_to_runs
+from covey.measures.cluster_moments import own_and_nearest, split_means
 from covey.measures.members import Members
 
 _LEAST_MEASURED = 4  # rows of each cluster whose values make up a sampled score
@@ -111,7 +112,7 @@ def measure_silhouette(
             values, error = _sampled_values(rows, measured, stand_ins)
     if measured is members:
         values = _exact_values(rows, codes, members, metric)
-    cluster_scores = _cluster_means(values, measured)
+    cluster_scores = measured.means(values)
     order = measured.positions.argsort()
     return Silhouette(
         score=float((cluster_scores * members.sizes).sum() / clustered),
@@ -176,16 +177,13 @@ class _StandIns:
             sums = np.add.reduceat(values.take(self.points, axis=1), self.bounds[:-1], axis=1).T
             sums[self.counts.ravel() == 0] = 0
         else:
-            sums = sums_to_groups(embed(values, self.metric), self.points, self.bounds, self.metric)
+            sums = sums_to_runs(embed(values, self.metric), self.points, self.bounds, self.metric)
         return sums.reshape(-1, _SLICES, len(values))
 
     def silhouettes(self, means: Floats, labels: Ints) -> Floats:
         """From mean distances (k, rows) to each cluster's stand-ins, which this overwrites."""
-        at_own = labels, np.arange(len(labels))
-        own = means[at_own]
-        means[at_own] = np.inf
         sizes = np.where(labels == NOISE, 0, self.cluster_sizes[labels])
-        return _silhouettes(own, means.min(axis=0), sizes)
+        return _silhouettes(*split_means(means, labels), sizes)
 
 
 def _silhouettes(own: Floats, nearest: Floats, sizes: Ints) -> Floats:
@@ -202,7 +200,7 @@ def _exact_values(rows: Rows, codes: Ints, members: Members, metric: str) -> Flo
         everyone = _StandIns.take(rows, members, members.sizes, metric)
         return rows.per_row(_estimate_part, codes, everyone, dtype=np.float64)[members.positions]
     points = embed(_take(rows, members.positions), metric)
-    own, nearest = own_and_nearest(points, members.sizes, metric)
+    own, nearest = own_and_nearest(points, members, metric)
     return _silhouettes(own, nearest, members.sizes.repeat(members.sizes))
 
 
@@ -238,14 +236,10 @@ def _sampled_values(rows: Rows, measured: Members, stand_ins: _StandIns) -> tupl
 
     versions = np.hstack(map_blocks(estimate, len(table), stand_ins.block))
     shares = sizes / sizes.sum()
-    cluster_scores = _cluster_means(versions, measured)
+    cluster_scores = measured.means(versions.T).T
     scores = (cluster_scores * shares).sum(axis=1)
     gaps = scores[1:] - scores[0]
-    spreads = _cluster_means((versions[0] - cluster_scores[0, labels]) ** 2, measured)
+    spreads = measured.means((versions[0] - cluster_scores[0, labels]) ** 2)
     variances = spreads / np.maximum(measured.sizes - 1, 1) * (1 - measured.sizes / sizes)
     from_stand_ins = gaps.mean() ** 2 + gaps.var(ddof=1) / _SLICES
     return versions[0], math.sqrt((shares**2 * variances).sum() + from_stand_ins)
-
-
-def _cluster_means(values: Floats, members: Members) -> Floats:
-    return np.add.reduceat(values, members.bounds[:-1], axis=-1) / members.sizes

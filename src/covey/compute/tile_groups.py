@@ -1,0 +1,45 @@
+"""Distances from a tile to several points at once, which is half as fast again as one by one.
+
+Half a tile against four points makes eight running sums: enough to keep the arithmetic units
+busy, and few enough to stay in registers.
+"""
+
+from covey.arrays import Floats
+from covey.compute.kernel import kernel
+from covey.compute.tiles import TILE
+from covey.compute.vector import Vector, absolute, fma, load, splat, store
+
+GROUP = 4
+
+_HALF = TILE // 2
+
+
+@kernel(inline=True)
+def store_group_distances(
+    tile: Floats, points: Floats, first: int, manhattan: bool, out: Floats, at: tuple[int, int]
+) -> None:
+    """Squared or Manhattan distances from one tile (d, TILE) to GROUP points from `first` on.
+
+    They fill the (GROUP, TILE) patch of `out` whose corner is `at`. Past the last point, they
+    repeat it.
+    """
+    last = len(points) - 1
+    second, third, fourth = min(first + 1, last), min(first + 2, last), min(first + 3, last)
+    row, start = at
+    for lane in range(0, TILE, _HALF):
+        a = b = c = d = splat(0.0, _HALF)
+        for column in range(len(tile)):
+            values = load(tile, (column, lane), _HALF)
+            a = _add_gaps(a, values - points[first, column], manhattan)
+            b = _add_gaps(b, values - points[second, column], manhattan)
+            c = _add_gaps(c, values - points[third, column], manhattan)
+            d = _add_gaps(d, values - points[fourth, column], manhattan)
+        store(out, (row, start + lane), a)
+        store(out, (row + 1, start + lane), b)
+        store(out, (row + 2, start + lane), c)
+        store(out, (row + 3, start + lane), d)
+
+
+@kernel(inline=True)
+def _add_gaps(sums: Vector, gaps: Vector, manhattan: bool) -> Vector:
+    return sums + absolute(gaps) if manhattan else fma(gaps, gaps, sums)

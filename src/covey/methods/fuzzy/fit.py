@@ -1,0 +1,174 @@
+"""Fuzzy c-means' loop: weigh the rows by membership, recompute the centres, repeat."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from covey.arrays import Floats
+from covey.compute.checks import (
+    check_choice,
+    check_cluster_count,
+    check_count,
+    check_number,
+    check_seed,
+)
+from covey.compute.memory import require_memory
+from covey.engines.choose import open_rows
+from covey.engines.rows import LocalRows, Rows
+from covey.errors import warn
+from covey.methods.fuzzy import passes
+from covey.methods.kmeans.fit import check_centres, find_origin, nearest_centres
+from covey.methods.kmeans.passes import Space, farthest_rows, merge_copies
+from covey.methods.kmeans.starts import spread_centres, summarise
+from covey.methods.kmeans.swaps import improve
+
+_FIRST_WATCHED_ROWS = 24
+_SEARCH_PASSES = 30  # k-means' local search may cost about this many passes over the rows
+# Memberships count as even when the partition coefficient is this far along from 1/k to 1.
+_NEARLY_EVEN = 0.01
+
+
+@dataclass(frozen=True, eq=False)
+class FuzzyFit:
+    """The objective, the coefficient and the entropy count each row by its weight."""
+
+    centres: Floats = field(repr=False)
+    memberships: Any = field(repr=False)  # (n, k), held by the engine
+    labels: Any = field(repr=False)  # (n,) the nearest centre, which has the largest membership
+    m: float
+    objective: float
+    partition_coefficient: float  # from 1/k, for even memberships, to 1
+    partition_entropy: float  # from log k, for even memberships, to 0
+    n_iter: int
+    converged: bool
+
+
+def fuzzy_cmeans(
+    X: Any,
+    k: int,
+    *,
+    m: float = 2.0,
+    weights: Any = None,
+    init: Any = "k-means++",
+    max_iter: int = 300,
+    tol: float = 1e-5,
+    seed: Any = 0,
+) -> FuzzyFit:
+    """Cluster an array, or an engine's Rows, until no membership changes by more than `tol`."""
+    rows = open_rows(X, weights)
+    k = check_cluster_count(k, rows.shape[0])
+    m = check_number(m, "The fuzzifier m", 1, strict=True)
+    max_iter, tol = check_count(max_iter, "max_iter"), check_number(tol, "tol")
+    _require_room(rows, k)
+    space = Space(origin=find_origin(rows))
+    offsets = _start(rows, space, k, m, init, seed)
+    watch = _Watch(rows, space, m, offsets)
+    n_iter, converged = 0, False
+    while n_iter < max_iter and not converged:
+        offsets = _recompute(rows, space, offsets, m)
+        n_iter, converged = n_iter + 1, watch.has_settled(offsets, tol)
+
+    # Results come from the centres as they are reported, so that predicting repeats them.
+    centres = space.absolute(offsets)
+    offsets = space.relative(centres)
+    objective, coefficient, entropy = partition_scores(rows, space, offsets, m)
+    if coefficient - 1 / k < _NEARLY_EVEN * (1 - 1 / k):
+        warn(
+            f"Memberships ended near 1/{k} everywhere (partition coefficient {coefficient:.3g}), "
+            f"so the clusters can hardly be told apart. Try a fuzzifier nearer to 1 than m={m:g}."
+        )
+    memberships = rows.per_row(passes.memberships, space, offsets, m, dtype=np.float64, width=k)
+    labels = nearest_centres(rows, centres)
+    scores = objective, coefficient, entropy
+    return FuzzyFit(centres, memberships, labels, m, *scores, n_iter, converged)
+
+
+def fuzzy_memberships(X: Any, centres: Floats, m: float) -> Any:
+    """(n, k): each row's membership of each centre."""
+    rows, k = open_rows(X), len(centres)
+    centres = check_centres(centres, k, rows.shape[1], "centres")
+    _require_room(rows, k)
+    return rows.per_row(passes.memberships, Space(), centres, float(m), dtype=np.float64, width=k)
+
+
+def partition_scores(rows: Rows, space: Space, centres: Floats, m: float) -> tuple[float, ...]:
+    """The objective, the partition coefficient and the partition entropy."""
+    objective, squares, entropy, weight = sum(rows.gather(passes.score_sums, space, centres, m))
+    return float(objective), float(squares / weight), float(entropy / weight)
+
+
+def centres_from_memberships(
+    values: Floats, weights: Floats, memberships: Floats, m: float
+) -> Floats:
+    """The means of the rows, weighted by membership ** m."""
+    counted = memberships * (weights[:, None] > 0)
+    pulls = (counted / counted.max(axis=0)) ** m * weights[:, None]
+    return np.einsum("ik,id->kd", pulls, values) / pulls.sum(axis=0)[:, None]
+
+
+def _require_room(rows: Rows, k: int) -> None:
+    if isinstance(rows, LocalRows):
+        n_rows, columns = rows.shape
+        job = f"Fuzzy c-means with {n_rows:,} rows and {k:,} clusters"
+        require_memory(8 * n_rows * (k + columns), job, "Use fewer clusters, or k-means.")
+
+
+def _start(rows: Rows, space: Space, k: int, m: float, init: Any, seed: Any) -> Floats:
+    if not isinstance(init, str):
+        return space.relative(check_centres(init, k, rows.shape[1]))
+    check_choice(init, "init", ("k-means++", "random"))
+    rng = check_seed(seed)
+    sample = summarise(rows, space, k, rng)
+    if init == "random":
+        n_rows = len(sample.points)
+        memberships = rng.dirichlet(np.ones(k), n_rows)
+        return centres_from_memberships(sample.points, sample.weights[:n_rows], memberships, m)
+    # The search also moves the centres off the rows, which would hold them fast under a large m.
+    budget = _SEARCH_PASSES * rows.shape[0] * k * (rows.shape[1] + 8)
+    centres, _ = improve(sample, spread_centres(sample, k, rng), rng, budget)
+    return centres
+
+
+def _recompute(rows: Rows, space: Space, centres: Floats, m: float) -> Floats:
+    first, *rest = rows.gather(passes.weighted_sums, space, centres, m)
+    sums = sum(rest, first)
+    pulls = sums[:, -1:]
+    if pulls.all():
+        return sums[:, :-1] / pulls
+    # With m near 1 a centre can lose every row. As in k-means, it takes the farthest one.
+    updated = np.divide(sums[:, :-1], pulls, out=centres.copy(), where=pulls > 0)
+    farthest = merge_copies(np.concatenate(rows.gather(farthest_rows, space, centres, 1)))[0]
+    if farthest[0] != 0:
+        updated[pulls.argmin()] = farthest[1:-2]
+    return updated
+
+
+class _Watch:
+    """Tells when every membership has settled, without storing them.
+
+    While one of a few watched rows still changes, no pass is needed. Once they have all settled,
+    a pass checks the rest, and the row that changed most is watched from then on.
+    """
+
+    def __init__(self, rows: Rows, space: Space, m: float, centres: Floats) -> None:
+        self._rows, self._space, self._m, self._centres = rows, space, m, centres
+        self._watch(np.arange(0, rows.shape[0], rows.shape[0] // _FIRST_WATCHED_ROWS + 1))
+
+    def has_settled(self, centres: Floats, tol: float) -> bool:
+        before, self._centres = self._centres, centres
+        earlier, self._memberships = self._memberships, self._block.memberships(centres, self._m)
+        if np.abs(self._memberships - earlier).max(initial=0) > tol:
+            return False
+        changes = self._rows.gather(passes.greatest_change, self._space, before, centres, self._m)
+        change, position = max(changes)
+        if change > tol:
+            self._watch(np.union1d(self._positions, [position]))
+        return change <= tol
+
+    def _watch(self, positions: np.ndarray) -> None:
+        values, weights = self._rows.take(positions)
+        self._positions = positions
+        counted = values if weights is None else values[weights > 0]
+        self._block = passes.Block.of(self._space.relative(counted))
+        self._memberships = self._block.memberships(self._centres, self._m)

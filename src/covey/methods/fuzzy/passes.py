@@ -1,0 +1,99 @@
+"""The passes over a part that fuzzy c-means asks of any engine. Centres are offsets in `space`."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from covey.arrays import Floats
+from covey.compute.threads import map_blocks, map_threads
+from covey.compute.tile_groups import GROUP
+from covey.compute.tiles import TILE, aligned_empty, to_tiles
+from covey.engines.rows import Part
+from covey.methods.fuzzy.kernels import CHUNK, add_pulls, add_scores, fill_memberships
+from covey.methods.kmeans.passes import Space
+
+
+class Block(NamedTuple):
+    """A run of a part's rows, laid out for the kernels."""
+
+    rows: slice
+    tiles: Floats
+    weights: Floats  # 0 in the last tile's spare lanes
+
+    @classmethod
+    def of(cls, values: Floats, weights: Floats | None = None, start: int = 0) -> "Block":
+        tiles = to_tiles(values, padding=0.0)
+        padded = np.zeros(len(tiles) * TILE)
+        padded[: len(values)] = 1 if weights is None else weights
+        return cls(slice(start, start + len(values)), tiles, padded)
+
+    def memberships(self, centres: Floats, m: float, out: Floats | None = None) -> Floats:
+        if out is None:
+            out = np.empty((self.rows.stop - self.rows.start, len(centres)))
+        fill_memberships(self.tiles, centres, m, _scratch(len(centres)), out)
+        return out
+
+
+def weighted_sums(part: Part, space: Space, centres: Floats, m: float) -> Floats:
+    """(k, d + 1): the sums of the rows weighted by membership ** m, then of those weights."""
+    k, columns = centres.shape
+
+    def add(block: Block) -> Floats:
+        pulls = _scratch(k, CHUNK + 8)  # a power of two apart, its rows would collide in the cache
+        sums = np.zeros((len(pulls), columns + 1))
+        add_pulls(block.tiles, block.weights, centres, m, pulls, sums)
+        return sums[:k]
+
+    first, *rest = map_threads(add, _blocks(part, space, k))
+    return sum(rest, first)
+
+
+def memberships(part: Part, space: Space, centres: Floats, m: float) -> Floats:
+    out = np.empty((len(part.values), len(centres)))
+    blocks = _blocks(part, space, len(centres))
+    map_threads(lambda block: block.memberships(centres, m, out[block.rows]), blocks)
+    return out
+
+
+def greatest_change(
+    part: Part, space: Space, before: Floats, after: Floats, m: float
+) -> tuple[float, int]:
+    """The most that any membership of a row with weight changes, and that row's position."""
+
+    def compare(block: Block) -> tuple[float, int]:
+        changes = block.memberships(before, m)
+        changes -= block.memberships(after, m)
+        changes[block.weights[: len(changes)] == 0] = 0
+        worst = int(np.abs(changes, out=changes).argmax())
+        return float(changes.flat[worst]), part.start + block.rows.start + worst // len(after)
+
+    return max(map_threads(compare, _blocks(part, space, len(after))))
+
+
+def score_sums(part: Part, space: Space, centres: Floats, m: float) -> Floats:
+    """Weighted sums over the rows: of the objective, u ** 2, -u log u, and 1."""
+
+    def add(block: Block) -> tuple[float, ...]:
+        return add_scores(block.tiles, block.weights, centres, m, _scratch(len(centres)))
+
+    return np.sum(map_threads(add, _blocks(part, space, len(centres))), axis=0)
+
+
+def _blocks(part: Part, space: Space, k: int) -> list[Block]:
+    key = f"fuzzy {k} {None if space.origin is None else space.origin.tobytes()!r}"
+    if key not in part.scratch:
+        n_rows, columns = part.values.shape
+        # Long enough to hide Python, and short enough to share out and to stop for Ctrl-C.
+        least, most = (work // (k * (columns + 8)) for work in (2**20, 2**24))
+        size = CHUNK * (1 + min(max(n_rows // 32, least), most) // CHUNK)
+
+        def lay_out(start: int, stop: int) -> Block:
+            weights = None if part.weights is None else part.weights[start:stop]
+            return Block.of(space.relative(part.values[start:stop]), weights, start)
+
+        part.scratch[key] = map_blocks(lay_out, n_rows, size)
+    return part.scratch[key]
+
+
+def _scratch(k: int, lanes: int = TILE) -> Floats:
+    return aligned_empty((k + -k % GROUP, lanes))
