@@ -1,1 +1,1 @@
-"""Reading and writing files, the roles of columns, and preparation."""
+"""Reading tables, choosing and preparing their columns, and writing them back with labels."""

@@ -1,0 +1,136 @@
+"""Fits a Preparation to the chosen columns."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from covey.arrays import Floats, Mask
+from covey.errors import CoveyError
+from covey.tables import words
+from covey.tables.dates import date_format
+from covey.tables.numbers import is_gap, is_number
+from covey.tables.preparation import Feature, Preparation, as_categories, check_magnitude
+from covey.tables.roles import MOST_CATEGORIES, Kind
+from covey.tables.scaling import CLIP, Scaling, fit_scaling, gap_code, mean_and_deviation
+from covey.tables.selection import Selection, Wishes, is_constant
+from covey.tables.table import Table
+
+# `auto` fits on this many rows, which puts a mean within 0.003 deviations of the whole table's.
+_FITTED_ROWS = 100_000
+
+
+def list_features(table: Table, selection: Selection, totals: Mask, wishes: Wishes) -> Preparation:
+    """How each chosen column is read, not yet how it is scaled."""
+    features = []
+    for name in selection.used:
+        column = table.frame[name]
+        form = date_format(column) if selection.roles[name].kind is Kind.DATE else None
+        if form is not None and not wishes.geo:
+            features.append(Feature(name, date_format=form))
+        elif wishes.geo or column.dtype.is_numeric() or _is_mostly_numbers(column):
+            decimal = "," if name in table.decimal_commas else "."
+            features.append(Feature(name, decimal=decimal, gap_code=_gap_code(column, wishes)))
+        else:
+            features += [Feature(name, category=c) for c in _categories(column.filter(~totals))]
+    if wishes.scale == "shares" and sum(feature.is_number for feature in features) < 2:
+        raise CoveyError(f"--scale shares needs two columns of numbers, not only {selection.used}.")
+    return Preparation(tuple(features), wishes.scale, wishes.geo)
+
+
+def fit_scalings(unscaled: Preparation, originals: pl.DataFrame) -> Preparation:
+    """`originals` holds the rows to fit on, in original units."""
+    if unscaled.geo:
+        return unscaled
+    rows = sample_rows(originals.height)
+    columns = dict(zip(unscaled.features, originals, strict=True))
+    fitted = {
+        feature: replace(feature, scaling=_fit_column(feature, column, rows, unscaled.scale))
+        for feature, column in columns.items()
+        if feature.category is None
+    }
+    if not all(feature.is_number for feature in columns):
+        sample = {feature: column[rows] for feature, column in columns.items()}
+        numbers = {fitted[f]: column for f, column in sample.items() if f.is_number}
+        fitted |= _weigh_fairly(sample, _usual_deviation(numbers, unscaled.scale))
+    return replace(unscaled, features=tuple(fitted[feature] for feature in columns))
+
+
+def sample_rows(height: int) -> np.ndarray:
+    """All rows, or one at random from each of many equal stretches."""
+    if height <= _FITTED_ROWS:
+        return np.arange(height)
+    places = np.arange(_FITTED_ROWS) + np.random.default_rng(0).random(_FITTED_ROWS)
+    return np.minimum(places * (height / _FITTED_ROWS), height - 1).astype(np.int64)
+
+
+def _present(column: pl.Series) -> Floats:
+    return column.drop_nulls().cast(pl.Float64).to_numpy()
+
+
+def _fit_column(feature: Feature, column: pl.Series, rows: np.ndarray, scale: str) -> Scaling:
+    if scale in ("auto", "none", "shares") and not is_constant(sample := column.gather(rows)):
+        column = sample
+    values = _present(column)
+    if not len(values):
+        raise CoveyError(f"{feature.column!r} has no values that can be read.")
+    check_magnitude(feature.column, max(values.min(), values.max(), key=abs))
+    if np.ptp(values) < np.finfo(float).tiny * 2**52:
+        return Scaling(float(values[0]), 0.0 if scale in ("none", "shares") else float(values[0]))
+    is_place = words.LATITUDE.occur_in(feature.column) or words.LONGITUDE.occur_in(feature.column)
+    return fit_scaling(values, scale, may_log=not is_place)
+
+
+def _usual_deviation(numbers: dict[Feature, pl.Series], scale: str) -> float:
+    """The root mean square of the measurements' deviations, once they are scaled."""
+    if not numbers:
+        return 1.0
+    frame = pl.DataFrame(list(numbers.values()))
+    matrix = Preparation(tuple(numbers), scale).transform(frame)
+    deviations = [mean_and_deviation(column)[1] for column in matrix.T]
+    return float(np.hypot.reduce(deviations) / np.sqrt(len(deviations))) or 1.0
+
+
+def _weigh_fairly(sample: dict[Feature, pl.Series], deviation: float) -> dict[Feature, Feature]:
+    """Gives a date, or all the categories of a column together, one measurement's variance."""
+    shares = {
+        f: float(np.mean(_present(c))) for f, c in sample.items() if c.count() and not f.is_number
+    }
+    variances: dict[str, float] = {}
+    for feature, share in shares.items():
+        variances[feature.column] = variances.get(feature.column, 0) + share * (1 - share)
+    fitted = {}
+    for feature in (feature for feature in sample if not feature.is_number):
+        centre = shares.get(feature, 0.0)
+        if feature.category is None:
+            spread = mean_and_deviation(_present(sample[feature]))[1] or 1.0
+        else:
+            # At full weight, the few rows of a rare category would be as far out as strays.
+            spread = float(np.sqrt(max(variances.get(feature.column, 0), 2 / CLIP**2)))
+        fitted[feature] = replace(feature, scaling=Scaling(centre, centre, spread / deviation))
+    return fitted
+
+
+def _is_mostly_numbers(column: pl.Series) -> bool:
+    if column.dtype != pl.String:
+        return False
+    cells = column.drop_nulls().head(_FITTED_ROWS)
+    cells = cells.filter(~is_gap(cells))
+    return 2 * is_number(cells).sum() > len(cells) and cells.n_unique() > 10
+
+
+def _gap_code(column: pl.Series, wishes: Wishes) -> float | None:
+    if not column.dtype.is_numeric() or wishes.scale == "none":
+        return None
+    values = _present(column.gather(sample_rows(len(column))))
+    return gap_code(values) if len(values) else None
+
+
+def _categories(column: pl.Series) -> list[str]:
+    categories = as_categories(column).drop_nulls().unique().sort()
+    if len(categories) > MOST_CATEGORIES:
+        raise CoveyError(
+            f"{column.name!r} is text with {len(categories):,} different values, and at most "
+            f"{MOST_CATEGORIES} can be clustered on. Take it out of --columns."
+        )
+    return categories.to_list()

@@ -1,0 +1,140 @@
+"""Reads one column of cells as numbers, however people write them."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+# A word that could be a real category is a gap only among numbers.
+_GAPS_IN_TEXT = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", "\\N", "?"]
+_GAPS = [
+    *(gap.lower() for gap in _GAPS_IN_TEXT),
+    *"n.a. n.a n/d n.d. nd n/c n.c. nil none nat missing unknown (na) (null) (blank)".split(),
+    *". .. ... … - -- – — − － _ : / x (x) * ** *** ?? k.a. n.v. s/d s.d. н/д".split(),
+    *"#div/0! #value! #ref! #name? #num! #null! #nv #wert! 없음 미상 결측 无 缺失 不明".split(),
+    *("not available", "no data"),
+]
+_CURRENCY = (
+    r"(?:US|R|A|C|HK|NT)?\$|[€£¥￥₩￦₹₽₺₫฿₪₱\\]|USD|EUR|GBP|CHF|JPY|KRW|CNY|RMB|Rp|Rs\.?|kr\.?"
+)
+_UNIT = (
+    r"[%％‰]|[kmµ]?g|[kcm]?m[²³2]?|m?[lL]|[kM]?Wh?|[KMGT]B|°[CF]?|[℃㎡]|lbs?|oz|ft|sq ?ft|mi|ha|t"
+    r"|km/h|mph|kcal|cc|b?hp|m?s|sec|min|h|hrs|hours?|days?|months?|years?|yrs|pcs|zł|Kč|Ft|TL"
+    r"|руб\.?|[천만억]?원|명|개|건|회|세|점|[万亿]?元|円|人|个|件|次|岁|歳"
+)
+_DRESSED = (
+    rf"^(?<open>\()?(?<sign>[-+])? ?(?<currency>{_CURRENCY})? ?(?<inner>[-+(])? ?"
+    r"(?<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?(?:[eE][-+]?[0-9]+)?)"
+    rf" ?(?<unit>{_CURRENCY}|{_UNIT})?(?<close>[-)])?(?: ?(?:\*+|[†‡¹²³]|\[[0-9a-z]+\]))?$"
+)
+_BARE = r"^-?[0-9][0-9.,]*$"
+_LOOK_ALIKES = dict(
+    zip("０１２３４５６７８９．，－−–△▲’\xa0\u202f\u2009", "0123456789.,-----'   ", strict=True)
+)
+_EXPONENT = r"(?:[eE][-+]?[0-9]+)?$"
+_WRITTEN_WITH = {
+    # The last way of grouping is the Indian one: 12,34,567.
+    ".": r"^-?(?:[0-9]*|[1-9][0-9]{0,2}(?:[,' ][0-9]{3})+|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3})"
+    rf"(?:\.[0-9]*)?{_EXPONENT}",
+    ",": rf"^-?(?:[0-9]*|[1-9][0-9]{{0,2}}(?:[.' ][0-9]{{3}})+)(?:,[0-9]+)?{_EXPONENT}",
+}
+_POINT_MAY_GROUP = r"^[-+]?[1-9][0-9]{0,2}\.[0-9]{3}$"
+_ZERO_PADDED = r"^0[0-9]+$"
+_EXACT_DIGITS = 15
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A column's values under each decimal mark: null where a cell cannot be read that way."""
+
+    point: pl.Series
+    comma: pl.Series
+    written: pl.Series  # which cells are not gaps
+    units: list[str]
+
+    @property
+    def mark(self) -> str | None:
+        """The decimal mark that the cells prove, if they prove one."""
+        lead = self.comma.null_count() - self.point.null_count()
+        return "." if lead > 0 else "," if lead < 0 else None
+
+    @property
+    def is_ambiguous(self) -> bool:
+        return self.mark is None and bool((self.point != self.comma).any())
+
+    def values(self, mark: str) -> pl.Series:
+        first, second = (self.point, self.comma) if mark == "." else (self.comma, self.point)
+        return first.fill_null(second)
+
+
+def read_numbers(cells: pl.Series) -> Reading:
+    digits = cells.str.strip_chars()
+    written = ~is_gap(digits)
+    units: list[str] = []
+    if not (digits.str.contains(_BARE) | ~written).all():
+        parts = _undress(digits)
+        negative = (
+            (pl.col("sign") == "-")
+            | pl.col("inner").is_in(["-", "("])
+            | pl.col("open").is_not_null()
+            | (pl.col("close") == "-")
+        )
+        signed = pl.when(negative).then("-" + pl.col("digits")).otherwise("digits")
+        digits = parts.select(signed.alias(cells.name)).to_series()
+        unit = parts["currency"].fill_null(parts["unit"]).drop_nulls().str.strip_suffix("s")
+        units = unit.unique(maintain_order=True).to_list()
+    return Reading(_parse(digits, "."), _parse(digits, ","), written, units)
+
+
+def plain_numbers(cells: pl.Series) -> pl.Series | None:
+    """The column, if it holds only gaps and numbers that any program would read alike."""
+    cells = cells.str.strip_chars()
+    values = cells.cast(pl.Float64, strict=False)
+    if (
+        values.null_count() > cells.null_count()
+        and not is_gap(cells.filter(values.is_null())).all()
+    ):
+        return None
+    whole = cells.cast(pl.Int64, strict=False)
+    if whole.null_count() == values.null_count():
+        return None if is_code(cells) else whole
+    pointed = cells.filter(cells.str.contains(".", literal=True))
+    if len(pointed):
+        return None if pointed.str.contains(_POINT_MAY_GROUP).all() else values
+    return None if is_code(cells) else values
+
+
+def is_code(cells: pl.Series) -> bool:
+    """Whether reading these digits as numbers would lose a leading zero or the end of an ID."""
+    if (cells.str.starts_with("0") & (cells.str.len_bytes() > 1)).any():
+        padded = cells.filter(cells.str.contains(_ZERO_PADDED))
+        return len(padded) > 0 and not cells.str.contains("[.,][0-9]").any()
+    long = cells.filter(cells.str.len_bytes() > _EXACT_DIGITS)
+    return 2 * len(long) > cells.count() and bool(long.str.contains("^[0-9]+$").all())
+
+
+def is_gap(stripped: pl.Series) -> pl.Series:
+    return stripped.str.to_lowercase().is_in(_GAPS).fill_null(True)
+
+
+def is_number(stripped: pl.Series, *, with_units: bool = True) -> pl.Series:
+    parts = _undress(stripped)
+    found = _parse(parts["digits"], ".").is_not_null() | _parse(parts["digits"], ",").is_not_null()
+    if with_units:
+        return found
+    # Without this, headings such as 65세 and 12 months would pass for data.
+    return found & parts["unit"].str.contains(f"^(?:[%％]|{_CURRENCY})$").fill_null(True)
+
+
+def tidy_text(cells: pl.Series) -> pl.Series:
+    stripped = cells.str.strip_chars().str.normalize("NFC")
+    return stripped.set(stripped.is_in(_GAPS_IN_TEXT).fill_null(False), None)
+
+
+def _undress(stripped: pl.Series) -> pl.DataFrame:
+    return stripped.str.replace_many(_LOOK_ALIKES).str.extract_groups(_DRESSED).struct.unnest()
+
+
+def _parse(digits: pl.Series, mark: str) -> pl.Series:
+    plain = dict.fromkeys(".,' ", "") | {mark: "."}
+    values = digits.str.replace_many(plain).cast(pl.Float64, strict=False)
+    return values.set(~digits.str.contains(_WRITTEN_WITH[mark]).fill_null(False), None)

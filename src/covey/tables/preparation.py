@@ -1,0 +1,303 @@
+"""The fitted preparation, which turns any table with the same columns into the same matrix."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from covey.arrays import Floats, Ints, Mask
+from covey.compute.checks import LARGEST_VALUE
+from covey.compute.memory import require_memory
+from covey.compute.threads import map_blocks
+from covey.errors import CoveyError
+from covey.tables.columns import stray_cells, stray_warning
+from covey.tables.dates import FORMATS, to_dates
+from covey.tables.numbers import read_numbers
+from covey.tables.scaling import CLIP, SCALES, Scaling, signed_log, undo_signed_log
+from covey.tables.table import Table, counted, is_made_up, quoted
+from covey.tables.totals import find_totals
+
+_BLOCK_CELLS = 2**17
+_DEGREES = {"latitude": (-90, 90), "longitude": (-180, 360)}
+
+
+@dataclass(frozen=True)
+class Feature:
+    """One column of the matrix: a number, a date in days, or whether a cell is one category."""
+
+    column: str
+    scaling: Scaling = Scaling(0.0)
+    category: str | None = None
+    date_format: str | None = None
+    decimal: str = "."
+    gap_code: float | None = None
+
+    @property
+    def name(self) -> str:
+        return self.column if self.category is None else f"{self.column}={self.category}"
+
+    @property
+    def is_number(self) -> bool:
+        return self.category is None and self.date_format is None
+
+    def read(self, table: Table, column: str) -> tuple[pl.Series, list[str]]:
+        """Its values in original units, with nulls for gaps; and warnings."""
+        cells, warnings = table.frame[column], []
+        if self.category is not None:
+            values = as_categories(cells) == self.category
+        elif self.date_format is not None:
+            values = to_dates(cells, self.date_format).to_physical()
+        elif cells.dtype == pl.String or column in table.unsettled:
+            cells = table.unsettled.get(column, cells)
+            reading = read_numbers(cells)
+            values = reading.values(reading.mark or self.decimal)
+            values = values.set(values.is_infinite().fill_null(False), None)
+            if column not in table.unsettled:
+                strays = stray_cells(cells, reading.written & values.is_null())
+                warnings = stray_warning(column, strays)
+        elif cells.dtype.is_temporal():
+            raise CoveyError(f"{column!r} should hold numbers, but holds dates: {cells[0]}.")
+        else:
+            values = cells
+        if self.gap_code is not None:
+            values = values.set((values == self.gap_code).fill_null(False), None)
+        return values.cast(pl.Int8) if values.dtype == pl.Boolean else values, warnings
+
+
+@dataclass(frozen=True)
+class Replayed:
+    """A table's rows as a matrix, but for those that were set aside."""
+
+    preparation: "Preparation"
+    values: Floats
+    kept: Mask
+    set_aside: dict[str, Ints]
+    warnings: list[str]
+    # The kept rows in original units, with a column for each feature and nulls for gaps.
+    originals: pl.DataFrame = field(repr=False)
+
+    def unclipped(self) -> Floats:
+        """The matrix with extreme values left as far out as they are."""
+        if self.preparation.scale != "auto":
+            return self.values
+        return self.preparation.transform(self.originals, clip=False)
+
+    def spread(self, per_kept_row: Any, fill: Any) -> np.ndarray:
+        """Values for the kept rows laid out over all rows, with `fill` for the others."""
+        given = np.asarray(per_kept_row)
+        dtype = np.result_type(given, np.min_scalar_type(fill))
+        everywhere = np.full((len(self.kept), *given.shape[1:]), fill, dtype)
+        everywhere[self.kept] = given
+        return everywhere
+
+
+@dataclass(frozen=True)
+class Preparation:
+    features: tuple[Feature, ...]
+    scale: str
+    geo: bool = False
+
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(feature.column for feature in self.features))
+
+    @property
+    def feature_names(self) -> list[str]:
+        return [feature.name for feature in self.features]
+
+    def replay(self, table: Table) -> Replayed:
+        """Prepare new rows as the fitted ones were."""
+        originals, warnings = self.read(table)
+        return self.apply(originals, find_totals(table), warnings)
+
+    def read(self, table: Table) -> tuple[pl.DataFrame, list[str]]:
+        """Every row's features in original units; and warnings."""
+        found = self._find_columns(table)
+        # What the table had to guess, the fitted file has now settled.
+        settled = tuple(
+            f"In {found[name]!r}, '" for name in found if found[name] in table.unsettled
+        )
+        warnings = [warning for warning in table.warnings if not warning.startswith(settled)]
+        columns = {}
+        for place, feature in enumerate(self.features):
+            columns[str(place)], more = feature.read(table, found[feature.column])
+            warnings += more
+        for name in dict.fromkeys(f.column for f in self.features if f.category is not None):
+            known = [feature.category for feature in self.features if feature.column == name]
+            cells = as_categories(table.frame[found[name]])
+            if new := cells.filter(~cells.is_in(known)).unique(maintain_order=True).to_list():
+                warnings.append(f"{name!r} holds {quoted(new)}, which the fitted rows did not.")
+        return pl.DataFrame(columns), warnings
+
+    def apply(self, originals: pl.DataFrame, totals: Mask, warnings: list[str]) -> Replayed:
+        kept, set_aside = self.select_rows(originals, totals)
+        originals = originals.filter(kept) if set_aside else originals
+        return Replayed(self, self.transform(originals), kept, set_aside, warnings, originals)
+
+    def select_rows(self, originals: pl.DataFrame, totals: Mask) -> tuple[Mask, dict[str, Ints]]:
+        """Which rows can be clustered, and the others by reason."""
+        reasons = {"total row": totals}
+        numbers = originals[:, self._number_places() or slice(None)]
+        if self.geo:
+            reasons["no coordinates"] = _rows_where(numbers, pl.any_horizontal(pl.all().is_null()))
+        elif all(column.has_nulls() for column in numbers):
+            reasons["no measurements"] = _rows_where(numbers, pl.all_horizontal(pl.all().is_null()))
+        if self.scale == "shares":
+            nothing = pl.all_horizontal(pl.all().fill_null(0) == 0)
+            reasons["its values add up to 0"] = _rows_where(numbers, nothing)
+        kept, set_aside = np.ones(originals.height, bool), {}
+        for reason, rows in reasons.items():
+            if len(positions := np.flatnonzero(rows & kept)):
+                kept[positions], set_aside[reason] = False, positions
+        return kept, set_aside
+
+    def transform(self, originals: pl.DataFrame, *, clip: bool = True) -> Floats:
+        """The matrix of rows in original units. No row's result depends on another row."""
+        height, width = originals.shape
+        require_memory(8 * height * width, f"Preparing {counted(height, 'row')}", "Use fewer.")
+        matrix = np.empty((height, width))
+
+        def fill_block(start: int, stop: int) -> None:
+            block = np.empty((width, stop - start))
+            for values, column in zip(block, columns, strict=True):
+                values[:] = column.slice(start, stop - start).to_numpy()
+            self._scale(block, clip)
+            matrix[start:stop] = block.T
+
+        columns = originals.get_columns()
+        map_blocks(fill_block, height, max(2048, _BLOCK_CELLS // width))
+        return matrix
+
+    def transform_centres(self, table: Table) -> Floats:
+        """Centres that are given in original units, as rows of the matrix."""
+        originals, _ = self.read(table)
+        for feature, column in zip(self.features, originals, strict=True):
+            if column.has_nulls():
+                row = column.is_null().arg_true()[0] + 1
+                raise CoveyError(f"Centre {row} in {table.name} has no {feature.column!r}.")
+        if self.select_rows(originals, np.zeros(originals.height, bool))[1]:
+            raise CoveyError(f"A centre in {table.name} is all zeros, so it has no shares.")
+        return self.transform(originals)
+
+    def to_original(self, matrix: Floats) -> Floats:
+        """Rows of the matrix in original units; under `shares`, as shares."""
+        if self.geo:
+            return np.degrees(matrix)
+        scalings = [feature.scaling for feature in self.features]
+        values = matrix * np.array([s.spread for s in scalings]) + [s.centre for s in scalings]
+        for place, scaling in enumerate(scalings):
+            if scaling.log_unit is not None:
+                values[..., place] = undo_signed_log(values[..., place], scaling.log_unit)
+        return values
+
+    def to_json(self) -> dict[str, Any]:
+        return {**asdict(self), "features": [asdict(feature) for feature in self.features]}
+
+    @classmethod
+    def from_json(cls, data: Any) -> "Preparation":
+        _check_fields(data, cls)
+        _check(data["scale"] in SCALES, "scale", data["scale"])
+        listed = data["features"]
+        _check(isinstance(listed, list) and len(listed) > 0, "features", listed)
+        _check(
+            data["geo"] is False or (data["geo"] is True and len(listed) == 2), "geo", data["geo"]
+        )
+        return cls(tuple(map(_feature_from_json, listed)), data["scale"], data["geo"])
+
+    def _number_places(self) -> list[int]:
+        return [place for place, feature in enumerate(self.features) if feature.is_number]
+
+    def _find_columns(self, table: Table) -> dict[str, str]:
+        names, wanted = table.frame.columns, self.columns
+        unnamed = all(is_made_up(n) or n == f"x{place}" for place, n in enumerate(names, 1))
+        if unnamed and len(names) == len(wanted) and not set(wanted) <= set(names):
+            return dict(zip(wanted, names, strict=True))
+        return {name: table.find(name) for name in wanted}
+
+    def _scale(self, block: Floats, clip: bool) -> None:
+        """Transforms `block`, which has a row for each feature, in place."""
+        for values, feature in zip(block, self.features, strict=True):
+            least, most = values.min(), values.max()
+            if math.isnan(least):
+                values[np.isnan(values)] = feature.scaling.fill
+                least, most = values.min(), values.max()
+            self._check_range(feature, least, most)
+        if self.geo:
+            np.radians(block, out=block)
+            return
+        if self.scale == "shares":
+            parts = self._number_places()
+            block[parts] /= sum(block[place] for place in parts)
+        with np.errstate(over="ignore"):
+            for values, feature in zip(block, self.features, strict=True):
+                scaling = feature.scaling
+                if scaling.log_unit is not None:
+                    values[:] = signed_log(values, scaling.log_unit)
+                values -= scaling.centre
+                values /= scaling.spread
+        limit = CLIP if clip and self.scale == "auto" else LARGEST_VALUE
+        np.clip(block, -limit, limit, out=block)
+
+    def _check_range(self, feature: Feature, least: float, most: float) -> None:
+        if self.geo:
+            axis = list(_DEGREES)[feature is self.features[1]]
+            low, high = _DEGREES[axis]
+            rule = f"a {axis} lies between {low} and {high} degrees. --geo takes LAT,LON"
+        elif self.scale == "shares" and least < 0:
+            low, high = 0, most
+            rule = "--scale shares needs amounts of 0 or more. Leave it out with --exclude"
+        else:
+            check_magnitude(feature.column, max(least, most, key=abs))
+            return
+        if least < low or most > high:
+            raise CoveyError(
+                f"{feature.column!r} holds {least if least < low else most:g}, but {rule}."
+            )
+
+
+def check_magnitude(column: str, extreme: float) -> None:
+    if abs(extreme) > LARGEST_VALUE:
+        raise CoveyError(
+            f"{column!r} holds {extreme:g}, past the limit of {LARGEST_VALUE:g}. Correct it, or "
+            "leave the column out with --exclude."
+        )
+
+
+def as_categories(column: pl.Series) -> pl.Series:
+    """Cells as text, spelled alike whether a file held 1 or 1.0, TRUE or true."""
+    text = column.cast(pl.String)
+    if column.dtype.is_float():
+        return text.str.strip_suffix(".0")
+    return text.replace({"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"})
+
+
+def _rows_where(frame: pl.DataFrame, condition: pl.Expr) -> Mask:
+    return frame.select(condition).to_series().to_numpy()
+
+
+def _feature_from_json(data: Any) -> Feature:
+    _check_fields(data, Feature)
+    _check_fields(scaling := data["scaling"], Scaling)
+    numbers = {**scaling, "gap_code": data["gap_code"]}
+    for name, value in numbers.items():
+        if value is not None or name not in ("log_unit", "gap_code"):
+            is_number = type(value) in (int, float) and abs(value) <= 4 * LARGEST_VALUE
+            _check(is_number and (value > 0 or name not in ("spread", "log_unit")), name, value)
+    _check(isinstance(data["column"], str), "column", data["column"])
+    _check(isinstance(data["category"], str | None), "category", data["category"])
+    _check(data["date_format"] in (None, *FORMATS), "date_format", data["date_format"])
+    _check(data["decimal"] in (".", ","), "decimal", data["decimal"])
+    return Feature(**{**data, "scaling": Scaling(**scaling)})
+
+
+def _check_fields(data: Any, kind: type) -> None:
+    names = {part.name for part in fields(kind)}
+    _check(isinstance(data, Mapping) and set(data) == names, kind.__name__.lower(), data)
+
+
+def _check(is_sound: bool, name: str, value: Any) -> None:
+    if not is_sound:
+        raise CoveyError(f"The saved preparation is damaged: its {name} is {repr(value)[:80]}.")

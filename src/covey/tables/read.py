@@ -1,0 +1,97 @@
+"""The way in for every table, whatever holds it."""
+
+import os
+import zipfile
+import zlib
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from covey.compute.checks import check_choice
+from covey.compute.memory import require_memory
+from covey.errors import CoveyError, warn
+from covey.tables.delimited import read_delimited
+from covey.tables.frames import read_frame
+from covey.tables.table import Table, check_width
+
+_DECIMAL_MARKS = {"point": ".", "comma": ",", ".": ".", ",": ","}
+_WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_PARQUET_START = b"PAR1"
+
+
+def read_table(
+    path: str | os.PathLike[str],
+    sheet: str | int | None = None,
+    encoding: str | None = None,
+    decimal: str | None = None,
+) -> pl.DataFrame:
+    """The table in a text, Parquet, xlsx, xls or ods file, with numbers as numbers.
+
+    Titles, footnotes and empty rows are skipped. `sheet`, `encoding` and `decimal` ("point" or
+    "comma") override what is detected. Cells that had to be taken for gaps give a CoveyWarning.
+    """
+    table = load_table(path, sheet, encoding, decimal)
+    for warning in table.warnings:
+        warn(warning)
+    return table.frame
+
+
+def load_table(
+    source: Any,
+    sheet: str | int | None = None,
+    encoding: str | None = None,
+    decimal: str | None = None,
+) -> Table:
+    """A path, frame or array as a Table with at least one row."""
+    if isinstance(source, Table):
+        return source
+    if decimal is not None:
+        decimal = _DECIMAL_MARKS[check_choice(decimal, "decimal", _DECIMAL_MARKS)]
+    if isinstance(source, str | os.PathLike):
+        path = Path(source).expanduser()
+        try:
+            table = _read_file(path.absolute(), sheet, encoding, decimal)
+        except FileNotFoundError:
+            raise CoveyError(f"There is no file {str(path)!r}.") from None
+        except (OSError, EOFError, zlib.error, zipfile.BadZipFile, NotImplementedError) as error:
+            reason = getattr(error, "strerror", None) or error
+            raise CoveyError(f"Cannot read {str(path)!r}: {reason}.") from None
+        table = replace(table, name=path.name, path=path.absolute())
+    else:
+        table = read_frame(source, decimal)
+    if table.frame.is_empty():
+        raise CoveyError(f"There are no rows of data in {table.name}.")
+    return table
+
+
+def _read_file(
+    path: Path, sheet: str | int | None, encoding: str | None, decimal: str | None
+) -> Table:
+    """Goes by the first bytes, since extensions often lie."""
+    if path.exists() and not path.is_file():
+        raise CoveyError(f"{str(path)!r} is a folder or a device. Name a file.")
+    with path.open("rb") as file:
+        start = file.read(4)
+    if start in _WORKBOOK_STARTS:
+        from covey.tables.sheets import read_workbook
+
+        return read_workbook(path, sheet, decimal)
+    if sheet is not None:
+        raise CoveyError(f"{path.name} is not a workbook, so it has no sheet {sheet!r}.")
+    if start == _PARQUET_START:
+        return read_frame(_read_parquet(path), decimal)
+    return read_delimited(path, encoding, decimal)
+
+
+def _read_parquet(path: Path) -> pl.DataFrame:
+    try:
+        scan = pl.scan_parquet(path, glob=False)
+        width = len(scan.collect_schema())
+        check_width(width, path.name)
+        cells = width * scan.select(pl.len()).collect().item()
+        require_memory(16 * cells, f"Reading {path.name}", "Use --engine dask.")
+        return scan.collect()
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        raise CoveyError(f"{path.name} is a damaged Parquet file: {error}") from None

@@ -1,0 +1,238 @@
+"""Judges what each column is for, by its name and its values."""
+
+import re
+from dataclasses import dataclass
+from enum import Enum, auto
+
+import numpy as np
+import polars as pl
+
+from covey.arrays import Floats
+from covey.tables import words
+from covey.tables.dates import date_format
+from covey.tables.table import is_made_up
+
+MOST_CATEGORIES = 100
+_COORDINATE_NAME = re.compile(r"[xyzXYZ]|[xXV]?\d+")
+_SAME_COLUMN = 0.99
+_SAME_UNDER_ONE_NAME = 0.97
+_MOST_COMPARED_COLUMNS = 1000
+_MOST_COMPARED_ROWS = 5000
+
+
+class Kind(Enum):
+    MEASUREMENT = auto()
+    CATEGORY = auto()  # describes the clusters, as a DATE does
+    DATE = auto()
+    IDENTIFIER = auto()  # may name the rows
+    UNUSABLE = auto()
+
+
+@dataclass(frozen=True)
+class Role:
+    kind: Kind
+    reason: str = ""
+    # Whether it rests on the values alone, and so gives way when little else is left.
+    is_guess: bool = False
+
+
+MEASUREMENT = Role(Kind.MEASUREMENT)
+
+
+def judge_columns(sample: pl.DataFrame) -> dict[str, Role]:
+    """The role of each column, given rows in their order and no column that is constant."""
+    numeric = [column for column in sample if column.dtype.is_numeric()]
+    values = {c.name: c.drop_nulls().cast(pl.Float64).to_numpy() for c in numeric}
+    short_scales = sum(_is_whole(v) and np.ptp(v) <= 10 for v in values.values() if len(v))
+    # In a questionnaire, short runs of whole numbers are the measurements.
+    codes_stand_out = 2 * short_scales <= len(values)
+    roles = {}
+    for place, column in enumerate(sample):
+        if column.name not in values:
+            roles[column.name] = _text_role(column)
+        elif 2 * column.null_count() > len(column):
+            share = column.null_count() / len(column)
+            roles[column.name] = Role(Kind.UNUSABLE, f"{share:.0%} of it is missing", True)
+        elif not _is_whole(values[column.name]):
+            roles[column.name] = MEASUREMENT
+        else:
+            whole = _WholeNumbers(column.name, values[column.name], place, sample.width)
+            role = whole.as_time() or whole.as_identifier() or whole.as_category(codes_stand_out)
+            roles[column.name] = role or MEASUREMENT
+    return roles
+
+
+def is_coordinate_name(name: str) -> bool:
+    """Whether it is x, y, x1 or the like, which says "measurement" and no more."""
+    return _COORDINATE_NAME.fullmatch(name) is not None
+
+
+def near_duplicates(sample: pl.DataFrame) -> dict[str, Role]:
+    """The measurements that repeat an earlier one."""
+    if not 2 < sample.width <= _MOST_COMPARED_COLUMNS or sample.height < 10:
+        return {}
+    sample = sample.gather_every(sample.height // _MOST_COMPARED_ROWS + 1).cast(pl.Float64)
+    values = sample.to_numpy()
+    linear = _correlations(values)
+    names, repeats = sample.columns, {}
+    for earlier, later in np.argwhere(np.triu(linear >= _SAME_UNDER_ONE_NAME, 1)):
+        first, second = names[earlier], names[later]
+        if first in repeats or second in repeats or len(names) - len(repeats) == 2:
+            continue
+        one_name = _extends(first, second) or _extends(second, first)
+        least = _SAME_UNDER_ONE_NAME if one_name else _SAME_COLUMN
+        # One far row or two far groups also give a high correlation, but not of the ranks.
+        if linear[earlier, later] >= least and _rank_correlation(sample[first, second]) >= least:
+            reason = f"it repeats {first!r} (correlation {linear[earlier, later]:.3f})"
+            repeats[second] = Role(Kind.UNUSABLE, reason)
+    return repeats
+
+
+def choose_label(sample: pl.DataFrame, roles: dict[str, Role]) -> str | None:
+    """The column that best names the rows: names before IDs, and the first of equals."""
+
+    def merit(name: str) -> tuple[bool, bool, bool]:
+        cells = sample[name].drop_nulls().head(200)
+        if cells.dtype != pl.String:
+            return False, False, False
+        is_short = np.median(cells.str.len_chars().to_numpy()) <= 50
+        is_wordy = 2 * cells.str.contains("[0-9]{2}").sum() < len(cells)
+        return bool(is_short), is_wordy, words.NAME.occur_in(name)
+
+    named = [name for name, role in roles.items() if role.kind is Kind.IDENTIFIER]
+    full = [name for name in named if 2 * sample[name].n_unique() > sample.height]
+    return max(full, key=merit, default=None)
+
+
+def _text_role(column: pl.Series) -> Role:
+    if column.dtype == pl.Boolean:
+        return Role(Kind.CATEGORY, "it is yes/no")
+    if date_format(column):
+        return Role(Kind.DATE, "it holds dates")
+    distinct = column.drop_nulls().n_unique()
+    if distinct > 0.6 * len(column):
+        is_id = words.ID.end(column.name) or words.ID.start(column.name)
+        return Role(Kind.IDENTIFIER, "it is an ID" if is_id else "it is text that names each row")
+    if distinct > MOST_CATEGORIES:
+        return Role(Kind.IDENTIFIER, "it is text with too many different values")
+    return Role(Kind.CATEGORY, "it is text")
+
+
+class _WholeNumbers:
+    """A column of whole numbers, which may measure, or count rows, or stand for something."""
+
+    def __init__(self, name: str, values: Floats, place: int, width: int) -> None:
+        self.name, self.values = name, values
+        self.is_first, self.is_last = place == 0, place == width - 1
+        self.levels, self.counts = np.unique(values, return_counts=True)
+        self.low, self.high = self.levels[0], self.levels[-1]
+        self.is_measure = words.MEASURE.occur_in(name)
+
+    def as_time(self) -> Role | None:
+        if 1800 <= self.low <= self.high <= 2100 and not words.LIFETIME.occur_in(self.name):
+            if words.YEAR.occur_in(self.name):
+                return Role(Kind.CATEGORY, "it is a year")
+            recent = self.low >= 1990 and self.high <= 2040 and self.counts.mean() >= 3
+            if recent and not self.is_measure and not is_coordinate_name(self.name):
+                return Role(Kind.CATEGORY, "its values look like years", True)
+        if 19000101 <= self.low <= self.high <= 21001231 and not self.is_measure:
+            days = pl.Series(self.values.astype(np.int64))
+            if date_format(days):
+                return Role(Kind.DATE, "it holds dates")
+        if self.low >= 0 and words.CALENDAR.end(self.name) and not self.is_measure:
+            is_unit = len(words.tokens(self.name)) == 1 or self.low > 20_000
+            if is_unit or (self.low == 1 and self.high in (4, 7, 12, 31)):
+                return Role(self._category_kind(), "it is a date or a part of one")
+        return None
+
+    def as_identifier(self) -> Role | None:
+        count, distinct = len(self.values), len(self.levels)
+        named = words.ID.end(self.name) or words.ID.start(self.name)
+        if self.low >= 0 and named and (words.ID.end(self.name) or not self.is_measure):
+            if distinct <= min(MOST_CATEGORIES, count / 2):
+                return Role(Kind.CATEGORY, "it is a code")
+            return Role(Kind.IDENTIFIER, "it is an ID or a code")
+        if self.low < 0:
+            return None
+        steps = np.diff(self.values)
+        serial = words.SERIAL.end(self.name) and not self.is_measure
+        counts_up = np.mean(steps == 1) >= 0.9 and count >= (3 if self.is_first else 8)
+        if counts_up and (self.low <= 1 or not self.is_measure) and distinct > 5 * (count > 10):
+            is_sure = serial or (self.is_first and not is_coordinate_name(self.name))
+            return Role(Kind.IDENTIFIER, "it is a row number", not is_sure)
+        if serial and (distinct >= 0.9 * count or self._is_long_and_level(4)):
+            return Role(Kind.IDENTIFIER, "it is an ID or a rank")
+        if self.is_measure or is_coordinate_name(self.name) or count < 10:
+            return None
+        if self._never_collides() or self._is_long_and_level(9):
+            return Role(Kind.IDENTIFIER, "its values look like IDs", True)
+        in_order = count >= 15 and (steps > 0).all() and self.high < 20 * max(self.low, count)
+        if self.is_first and distinct == count and (in_order or self._is_long_and_level(7)):
+            return Role(Kind.IDENTIFIER, "its values look like IDs", True)
+        return None
+
+    def as_category(self, codes_stand_out: bool) -> Role | None:
+        distinct = len(self.levels)
+        repeats = distinct <= min(MOST_CATEGORIES, len(self.values) / 2)
+        if distinct == 2 and self.low in (-1, 0) and self.high == 1:
+            return Role(Kind.CATEGORY, "it is yes/no", True)
+        if self.is_measure or not repeats:
+            return None
+        is_run = self.low in (0, 1) and self.high - self.low + 1 == distinct
+        named = words.CATEGORY.end(self.name) or words.CATEGORY.start(self.name)
+        if named and (is_run or (distinct <= 20 and self.counts.mean() >= 5)):
+            return Role(Kind.CATEGORY, "it is a category code")
+        if not is_run or not codes_stand_out or self.counts.mean() < 4:
+            return None
+        in_blocks = np.count_nonzero(np.diff(self.values)) < distinct
+        # Counts start at 0 and ratings go to 5. A bare 1, 2, 3 is more often a code.
+        few_from_one = self.low == 1 and distinct <= 4
+        unnamed_class = is_made_up(self.name) and (self.is_last or self.is_first) and distinct <= 10
+        if in_blocks or few_from_one or unnamed_class:
+            reason = f"its values, {self.low:g} to {self.high:g}, look like category codes"
+            return Role(Kind.CATEGORY, reason, True)
+        return None
+
+    def _category_kind(self) -> Kind:
+        return Kind.CATEGORY if len(self.levels) <= MOST_CATEGORIES else Kind.UNUSABLE
+
+    def _never_collides(self) -> bool:
+        """Measurements packed this closely would often be equal."""
+        lower, upper = np.quantile(self.values, [0.25, 0.75])
+        count, slots = len(self.values), 2 * (upper - lower) + 1
+        expected_repeats = count + slots * np.expm1(-count / slots)
+        return bool(expected_repeats >= 6 and count - len(self.levels) <= expected_repeats / 20)
+
+    def _is_long_and_level(self, digits: int) -> bool:
+        """Whether all have the same number of digits, at least `digits`, and are not rounded."""
+        length = len(f"{self.low:.0f}")
+        rounded = not np.any(self.values % 10)
+        return digits <= length == len(f"{self.high:.0f}") and not rounded
+
+
+def _is_whole(values: Floats) -> bool:
+    return bool(np.all(values == np.floor(values)) and np.all(np.abs(values) < 2**63))
+
+
+def _extends(name: str, other: str) -> bool:
+    """Whether `other` is `name` and more words, as "Fat (% Daily Value)" is of "Fat"."""
+    return set(words.tokens(name)) < set(words.tokens(other))
+
+
+def _correlations(values: Floats) -> Floats:
+    """Absolute correlations, each over the rows that have both values."""
+    present = ~np.isnan(values)
+    values = np.where(present, values, 0)
+    values /= np.maximum(np.abs(values).max(axis=0), np.finfo(float).tiny)
+    values -= present * (values.sum(axis=0) / np.maximum(present.sum(axis=0), 1))
+    weights = present.astype(float)
+    sums, counts = values.T @ weights, np.maximum(weights.T @ weights, 1)
+    variances = (values**2).T @ weights - sums**2 / counts
+    spreads = np.sqrt(np.maximum(variances * variances.T, 0))
+    covariances = np.abs(values.T @ values - sums * sums.T / counts)
+    return np.divide(covariances, spreads, out=np.zeros_like(spreads), where=spreads > 0)
+
+
+def _rank_correlation(pair: pl.DataFrame) -> float:
+    first, second = pair.drop_nulls()
+    return float(_correlations(np.column_stack([first.rank(), second.rank()]))[0, 1])

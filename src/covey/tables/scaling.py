@@ -1,0 +1,91 @@
+"""Fits the transform of one column."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from covey.arrays import Floats
+
+SCALES = ("auto", "standard", "minmax", "robust", "shares", "none")
+CLIP = 4.0
+_MOST_SKEW = 1.0
+_MOST_SIGNED_SKEW = 3.0
+_GAP_CODES = (-99.0, -999.0, -9999.0, -99999.0, -99.9, -999.9)
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """A gap becomes `fill`; logs are taken if there is a `log_unit`; then centre and spread."""
+
+    fill: float
+    centre: float = 0.0
+    spread: float = 1.0
+    log_unit: float | None = None
+
+
+def fit_scaling(values: Floats, scale: str, *, may_log: bool = True) -> Scaling:
+    """`values` are a column's values without its gaps, and are not all equal."""
+    median = float(np.median(values))
+    if scale == "auto":
+        return _fit_auto(values, median, may_log)
+    if scale == "standard":
+        return Scaling(median, *mean_and_deviation(values))
+    if scale == "minmax":
+        return Scaling(median, float(values.min()), float(np.ptp(values)))
+    if scale == "robust":
+        lower, upper = np.quantile(values, [0.25, 0.75])
+        return Scaling(median, median, float(upper - lower) or mean_and_deviation(values)[1])
+    return Scaling(median)
+
+
+def signed_log(values: Floats, unit: float) -> Floats:
+    """Takes zeros, and gives the same result in any unit of measurement."""
+    return np.copysign(np.log1p(np.abs(values) / unit), values)
+
+
+def undo_signed_log(logs: Floats, unit: float) -> Floats:
+    return np.copysign(np.expm1(np.abs(logs)) * unit, logs)
+
+
+def mean_and_deviation(values: Floats) -> tuple[float, float]:
+    mean = float(values.mean())
+    centred = values - mean
+    size = float(np.abs(centred).max()) or 1.0  # squares of 1e-170 or 1e170 are not floats
+    centred /= size
+    return mean, size * float(centred.std(ddof=1)) if len(values) > 1 else 0.0
+
+
+def gap_code(values: Floats) -> float | None:
+    """The -999 or the like that stands for a gap, far below all the real values."""
+    least = float(values.min())
+    if least not in _GAP_CODES:
+        return None
+    real = values[values != least]
+    is_far = len(real) > 1 and np.ptp(real) > 0 and real.min() >= min(0, least + 3 * np.ptp(real))
+    return least if is_far else None
+
+
+def _fit_auto(values: Floats, median: float, may_log: bool) -> Scaling:
+    usual = _without_strays(values)
+    skew = _skew(usual)
+    is_skewed = skew > _MOST_SKEW if usual.min() >= 0 else abs(skew) > _MOST_SIGNED_SKEW
+    if not (may_log and is_skewed):
+        return Scaling(median, *mean_and_deviation(usual))
+    unit = float(np.median(np.abs(values[values != 0])))
+    return Scaling(median, *mean_and_deviation(_without_strays(signed_log(values, unit))), unit)
+
+
+def _without_strays(values: Floats) -> Floats:
+    """A mistyped 1,000,000 among ages must not set the spread, or it would flatten the rest."""
+    trimmed = len(values) // 200 + 1
+    if len(values) < 10:
+        return values
+    low, high = np.partition(values, [trimmed, -1 - trimmed])[[trimmed, -1 - trimmed]]
+    reach = 3 * (high - low)
+    return values[(values >= low - reach) & (values <= high + reach)] if reach > 0 else values
+
+
+def _skew(values: Floats) -> float:
+    mean, deviation = mean_and_deviation(values)
+    scores = (values - mean) / deviation
+    return float(np.mean(scores * scores * scores) / np.mean(scores * scores) ** 1.5)

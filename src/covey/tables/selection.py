@@ -1,0 +1,136 @@
+"""Chooses the columns to cluster on, from their roles and the user's wishes."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from covey.arrays import Mask
+from covey.errors import CoveyError
+from covey.tables.roles import (
+    MEASUREMENT,
+    Kind,
+    Role,
+    choose_label,
+    is_coordinate_name,
+    judge_columns,
+    near_duplicates,
+)
+from covey.tables.table import Table
+
+_JUDGED_RUNS, _RUN_ROWS = 40, 500
+# Sums such as 0.1 + 0.2 miss 0.3 by this much.
+_ROUNDING = 4 * np.finfo(float).eps
+
+
+@dataclass(frozen=True)
+class Wishes:
+    """The user's options, with columns under the table's own names."""
+
+    columns: list[str] | None
+    exclude: list[str]
+    scale: str
+    geo: bool
+
+
+@dataclass(frozen=True)
+class Selection:
+    used: list[str]
+    roles: dict[str, Role]  # of every column
+    left_out: dict[str, str]
+    label: str | None
+
+    def unused(self, *kinds: Kind) -> list[str]:
+        return [name for name in self.left_out if self.roles[name].kind in kinds]
+
+
+def find_columns(table: Table, names: str | Iterable[object]) -> list[str]:
+    """The table's columns that `names` mean. One string may list several, split by commas."""
+    if isinstance(names, str):
+        names = [names] if names in table.frame.columns else names.split(",")
+    return list(dict.fromkeys(map(table.find, names)))
+
+
+def select_columns(table: Table, totals: Mask, wishes: Wishes) -> Selection:
+    frame = table.frame.filter(~totals) if totals.any() else table.frame
+    sample = _runs_of_rows(frame)
+    roles = {c.name: role for c in sample if (role := _idle_role(c, frame[c.name]))}
+    idle = set(roles)
+    roles |= judge_columns(sample.drop(idle))
+    roles = {name: roles[name] for name in frame.columns}
+    if wishes.columns is None:
+        open_to_use = [name for name in roles if name not in idle and name not in wishes.exclude]
+        used = _choose(sample, roles, open_to_use, wishes.scale)
+    else:
+        used = [name for name in wishes.columns if wishes.geo or name not in idle]
+    left_out = {name: role.reason for name, role in roles.items() if name not in used}
+    option = "--geo" if wishes.geo else "--columns"
+    left_out |= {name: f"it is not in {option}" for name in left_out if not left_out[name]}
+    left_out |= dict.fromkeys(wishes.exclude, "it is in --exclude")
+    if not used:
+        names = wishes.columns or list(left_out)
+        reasons = "; ".join(f"{name!r}: {left_out[name]}" for name in names[:8])
+        raise CoveyError(
+            f"There is no numeric column to cluster on in {table.name} ({reasons}"
+            f"{'; ...' if len(names) > 8 else ''}). --columns can name text or code columns."
+        )
+    spare = {name: roles[name] for name in left_out if name not in wishes.exclude}
+    return Selection(used, roles, left_out, choose_label(sample, spare))
+
+
+def is_constant(column: pl.Series) -> bool:
+    least, most = column.min(), column.max()
+    if isinstance(least, float) and isinstance(most, float):
+        return most - least <= _ROUNDING * abs(most)
+    return least == most
+
+
+def _runs_of_rows(frame: pl.DataFrame) -> pl.DataFrame:
+    """Rows from all over the table, in runs so that a row number still counts up."""
+    if frame.height <= _JUDGED_RUNS * _RUN_ROWS:
+        return frame
+    starts = np.linspace(0, frame.height - _RUN_ROWS, _JUDGED_RUNS).astype(int)
+    return pl.concat([frame.slice(start, _RUN_ROWS) for start in starts], rechunk=True)
+
+
+def _idle_role(sample: pl.Series, column: pl.Series) -> Role | None:
+    if not is_constant(sample) or not is_constant(column):
+        return None
+    if column.dtype == pl.String and 0 < column.null_count() < len(column):
+        return Role(Kind.UNUSABLE, "it holds only one value")
+    return Role(Kind.UNUSABLE, "it is constant" if column.count() else "it is empty")
+
+
+def _choose(
+    sample: pl.DataFrame, roles: dict[str, Role], names: list[str], scale: str
+) -> list[str]:
+    """The measurements among `names`. `roles` is brought in line with the choice."""
+
+    def measurements() -> list[str]:
+        return [name for name in names if roles[name].kind is Kind.MEASUREMENT]
+
+    guessed = [name for name in names if roles[name].is_guess]
+    coordinates = [name for name in guessed if is_coordinate_name(name)]
+    if scale == "none" or len(measurements()) < 2:
+        roles.update(dict.fromkeys(coordinates, MEASUREMENT))
+    if not measurements():
+        answers = [name for name in guessed if roles[name].kind is not Kind.IDENTIFIER]
+        roles.update(dict.fromkeys(answers or guessed, MEASUREMENT))
+    if scale == "shares":
+        roles.update(_total_column(sample.select(measurements())))
+    elif scale != "none" or not all(map(is_coordinate_name, measurements())):
+        roles.update(near_duplicates(sample.select(measurements())))
+    return measurements()
+
+
+def _total_column(parts: pl.DataFrame) -> dict[str, Role]:
+    """The column that sums the others, and would take half of every row's shares."""
+    if parts.width < 3:
+        return {}
+    values = parts.cast(pl.Float64).fill_null(0).to_numpy()
+    is_half = np.isclose(2 * values, values.sum(axis=1, keepdims=True), rtol=0.01, atol=0)
+    places = np.flatnonzero(is_half.mean(axis=0) > 0.95)
+    return {
+        parts.columns[p]: Role(Kind.UNUSABLE, "it is the sum of the others") for p in places[:1]
+    }

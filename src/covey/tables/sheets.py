@@ -1,0 +1,170 @@
+"""Reads xlsx, xls and ods workbooks."""
+
+import re
+import zipfile
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from xml.parsers import expat
+
+import fastexcel
+import polars as pl
+
+from covey.errors import CoveyError
+from covey.tables.columns import Convention, type_columns
+from covey.tables.layout import drop_filler, drop_footer, find_layout
+from covey.tables.table import (
+    MOST_WORKBOOK_BYTES,
+    Table,
+    check_extent,
+    check_unpacked,
+    is_made_up,
+    quoted,
+    unique_names,
+)
+
+_SCANNED_BYTES = 2**22
+# The place of an xlsx cell that holds something. One that is only formatted ends in "/>".
+_FILLED_CELL = re.compile(rb"""[<:]c\s(?:[^<>]*?\s)?r=["']([A-Za-z]+)(\d+)["'][^<>/]*>""")
+
+
+def read_workbook(path: Path, sheet: str | int | None, decimal: str | None) -> Table:
+    if zipfile.is_zipfile(path):
+        _check_archive(path)
+    try:
+        # Given bytes, the reader goes by the contents rather than by the extension.
+        book = fastexcel.read_excel(path.read_bytes())
+        name = _fullest_sheet(book) if sheet is None else _find_sheet(book, sheet, path.name)
+        grid = _grid(book, name)
+    except (fastexcel.FastExcelError, pl.exceptions.PanicException) as error:
+        raise CoveyError(
+            f"{path.name} is not a workbook that can be read ({str(error).splitlines()[0]}). If it "
+            "has a password or is damaged, open it and save it again."
+        ) from None
+    if grid.is_empty():
+        raise CoveyError(f"The sheet {name!r} of {path.name} is empty.")
+    layout = find_layout(grid)
+    body, notes, warnings = drop_footer(grid.slice(layout.start), layout)
+    body = drop_filler(body, layout).select(pl.all().replace("", None))
+    named = zip(layout.names, body, strict=True)
+    in_use = [("" if is_made_up(n) else n, c) for n, c in named if not is_made_up(n) or c.count()]
+    names = unique_names(name for name, _ in in_use)
+    cells = pl.DataFrame([column.alias(n) for n, (_, column) in zip(names, in_use, strict=True)])
+    table = type_columns(cells, Convention(decimal))
+    others = [other for other in book.sheet_names if other != name]
+    how = f"Read the sheet {name!r}." + (f" --sheet can name {quoted(others)}." if others else "")
+    return replace(
+        table,
+        notes=(how, *layout.notes, *notes, *table.notes),
+        warnings=(*layout.warnings, *warnings, *table.warnings),
+    )
+
+
+def _find_sheet(book: fastexcel.ExcelReader, sheet: str | int, file: str) -> str:
+    names = book.sheet_names
+    if isinstance(sheet, int) and str(sheet) not in names and 0 <= sheet < len(names):
+        return names[sheet]
+    alike = [name for name in names if name.strip().casefold() == str(sheet).strip().casefold()]
+    if not alike:
+        raise CoveyError(f"{file} has no sheet {sheet!r}. Its sheets are {quoted(names, 20)}.")
+    return alike[0]
+
+
+def _fullest_sheet(book: fastexcel.ExcelReader) -> str:
+    """The first sheet that is no mere cover page or summary beside the others."""
+    if not book.sheet_names:
+        raise fastexcel.SheetNotFoundError("it has no sheets")
+    if len(book.sheet_names) == 1:
+        return book.sheet_names[0]
+    numbers = {}
+    for name in book.sheet_names:
+        sheet = book.load_sheet(name, header_row=None, dtypes="float")
+        found = sum(column.count() for column in sheet.to_polars())
+        numbers[name] = found if sheet.visible == "visible" else -1
+    return next(name for name, found in numbers.items() if 4 * found >= max(0, *numbers.values()))
+
+
+def _grid(book: fastexcel.ExcelReader, name: str) -> pl.DataFrame:
+    """Every cell as text."""
+    texts = book.load_sheet(name, header_row=None, dtypes="string").to_polars()
+    floats = book.load_sheet(name, header_row=None, dtypes="float").to_polars()
+    columns = []
+    for text, number in zip(texts, floats, strict=True):
+        # The reader's own spelling of a number stops at nine decimals.
+        rounded = (text.cast(pl.Float64, strict=False) != number) & number.is_finite()
+        exact = number.cast(pl.String).zip_with(rounded.fill_null(False), text)
+        columns.append(exact.str.strip_suffix(" 00:00:00").fill_null(""))
+    return pl.DataFrame(columns)
+
+
+def _check_archive(path: Path) -> None:
+    """The reader fills in the whole rectangle around a sheet's cells, so measure that first."""
+    with zipfile.ZipFile(path) as archive:
+        parts = archive.infolist()
+        size = sum(part.file_size for part in parts)
+        check_unpacked(size, path.stat().st_size, MOST_WORKBOOK_BYTES, path.name)
+        if not {"xl/workbook.xml", "content.xml"} & set(archive.namelist()):
+            raise CoveyError(
+                f"{path.name} is an archive of {quoted(archive.namelist())}, not an xlsx or ods "
+                "workbook. Unpack it, or save the table as xlsx or CSV."
+            )
+        for part in parts:
+            if part.filename == "content.xml":
+                _OdsExtent(path.name).check(_chunks(archive, part))
+            elif part.filename.endswith(".xml"):
+                _check_xlsx_extent(_chunks(archive, part), path.name)
+
+
+def _chunks(archive: zipfile.ZipFile, part: zipfile.ZipInfo) -> Iterator[bytes]:
+    with archive.open(part) as stream:
+        while chunk := stream.read(_SCANNED_BYTES):
+            yield chunk
+
+
+def _check_xlsx_extent(chunks: Iterator[bytes], name: str) -> None:
+    rows = columns = 0
+    overlap = b""
+    for chunk in chunks:
+        if places := _FILLED_CELL.findall(overlap + chunk):
+            letters, numbers = map(set, zip(*places, strict=True))
+            rows = max(rows, *(int(number[:12]) for number in numbers))
+            columns = max(columns, *map(_column_number, letters))
+            check_extent(rows, columns, f"A sheet of {name}")
+        overlap = chunk[-256:]
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - 64) * 26**power for power, letter in enumerate(letters.upper()[:-9:-1]))
+
+
+class _OdsExtent:
+    """Follows an ods file, where one row or cell can stand for any number of copies."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.row = self.column = self.widest = 0
+
+    def check(self, chunks: Iterator[bytes]) -> None:
+        parser = expat.ParserCreate()
+        parser.StartElementHandler = self._enter
+        try:
+            for chunk in chunks:
+                parser.Parse(chunk)
+        except expat.ExpatError as error:
+            raise CoveyError(f"{self.name} is damaged: {error}.") from None
+
+    def _enter(self, tag: str, attributes: dict[str, str]) -> None:
+        if tag == "table:table":
+            self.row = self.widest = 0
+        elif tag == "table:table-row":
+            self.row += _copies(attributes.get("table:number-rows-repeated", ""))
+            self.column = 0
+        elif tag.endswith("table-cell"):
+            self.column += _copies(attributes.get("table:number-columns-repeated", ""))
+            if any(key.startswith("office:") or key == "table:formula" for key in attributes):
+                self.widest = max(self.widest, self.column)
+                check_extent(self.row, self.widest, f"A sheet of {self.name}")
+
+
+def _copies(count: str) -> int:
+    return int(count[:12]) if count.isdecimal() else 1

@@ -1,0 +1,114 @@
+"""A table as it was read, and the limits on its size."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from pathlib import Path
+
+import polars as pl
+
+from covey.errors import CoveyError
+
+MOST_COLUMNS = 25_000
+MOST_GRID_CELLS = 60_000_000
+MOST_TEXT_BYTES = 32 * 10**9
+MOST_WORKBOOK_BYTES = 2 * 10**9
+# Real tables shrink 3 to 30 times. Small ones may do as they like.
+MOST_SHRINKAGE = 200
+ALWAYS_UNPACKED_BYTES = 32 * 10**6
+
+_MADE_UP_NAME = re.compile(r"column_\d+")
+
+
+@dataclass(frozen=True)
+class Table:
+    """The data rows of a file or frame, with numbers as numbers and gaps as nulls."""
+
+    frame: pl.DataFrame
+    # The same rows and columns as they were written, a run of rows at a time.
+    cells: Callable[[], Iterator[pl.DataFrame]]
+    name: str = "the table"
+    path: Path | None = None
+    encoding: str | None = None
+    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    # The columns that were read with a decimal comma.
+    decimal_commas: frozenset[str] = frozenset()
+    # The cells of each column that the table does not settle by itself, such as 1.234.
+    unsettled: Mapping[str, pl.Series] = field(default_factory=dict)
+    # For a column of numbers, the `row` and `cell` of whatever else was written in it.
+    strays: Mapping[str, pl.DataFrame] = field(default_factory=dict)
+
+    def find(self, name: object) -> str:
+        """The column that the user means by `name`, whatever its case and spacing."""
+        names = self.frame.columns
+        if str(name) in names:
+            return str(name)
+        wanted = tidy_name(str(name))
+        alike = [other for other in names if other.casefold() == wanted.casefold()]
+        if len(alike) == 1:
+            return alike[0]
+        close = get_close_matches(wanted, names, n=1)
+        hint = f"Did you mean {close[0]!r}?" if close else f"Its columns are {quoted(names, 12)}."
+        raise CoveyError(f"There is no column {name!r} in {self.name}. {hint}")
+
+
+def tidy_name(name: str) -> str:
+    return unicodedata.normalize("NFC", " ".join(name.replace("\ufeff", "").split()))
+
+
+def unique_names(names: Iterable[str], taken: Iterable[str] = ()) -> list[str]:
+    """Blank names become column_1 and so on, and a repeat of `a` becomes a_2."""
+    wanted = [tidy_name(name) or f"column_{place}" for place, name in enumerate(names, 1)]
+    used, reserved = set(taken), set(wanted)
+    repeats: dict[str, int] = {}
+    unique = []
+    for base in wanted:
+        name = base
+        while name in used or (name != base and name in reserved):
+            repeats[base] = repeats.get(base, 1) + 1
+            name = f"{base}_{repeats[base]}"
+        used.add(name)
+        unique.append(name)
+    return unique
+
+
+def is_made_up(name: str) -> bool:
+    return _MADE_UP_NAME.fullmatch(name) is not None
+
+
+def quoted(items: Sequence[object], most: int = 5) -> str:
+    """The first few `items` for a message, with control characters made harmless."""
+    shown = ", ".join(repr(str(item)[:60]) for item in items[:most])
+    return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def check_width(columns: int, name: str) -> None:
+    if columns > MOST_COLUMNS:
+        raise CoveyError(f"{name} has {columns:,} columns, past the limit of {MOST_COLUMNS:,}.")
+
+
+def check_extent(rows: int, columns: int, name: str) -> None:
+    """Refuse a grid that would be mostly padding around a few far cells."""
+    check_width(columns, name)
+    if rows * columns > MOST_GRID_CELLS:
+        raise CoveyError(
+            f"{name} spans {rows:,} rows by {columns:,} columns, past the limit of "
+            f"{MOST_GRID_CELLS:,} cells. Delete any stray cells far from the table."
+        )
+
+
+def check_unpacked(size: int, packed: int, limit: int, name: str) -> None:
+    if size > limit:
+        raise CoveyError(f"{name} holds more than the limit of {limit / 1e9:g} GB, unpacked.")
+    if size > max(ALWAYS_UNPACKED_BYTES, packed * MOST_SHRINKAGE):
+        raise CoveyError(
+            f"{name} unpacks to over {MOST_SHRINKAGE} times its size, which is the limit. If it "
+            "really is a table, save it as plain CSV."
+        )

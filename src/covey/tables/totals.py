@@ -1,0 +1,123 @@
+"""Finds the rows that sum up other rows, by their labels and by their arithmetic."""
+
+import numpy as np
+import polars as pl
+
+from covey.arrays import Floats, Ints, Mask
+from covey.tables.table import Table
+from covey.tables.words import SUMMARY_LABEL, TOTAL_LABEL, TOTAL_MENTION
+
+_EDGE_ROWS = 3
+_MOST_SEARCHED_CELLS = 1_000_000
+_MOST_COLUMNS = 60
+_TOLERANCE = 2e-3  # published totals are rounded apart from their parts
+_LEAST_PARTS = 5
+
+
+def find_totals(table: Table) -> Mask:
+    height = table.frame.height
+    numbers = [column for column in table.frame if column.dtype.is_numeric()][:_MOST_COLUMNS]
+    if not numbers or height < 3:
+        return np.zeros(height, bool)
+    named, mentioned, summary = _labelled(table)
+    at_edge = np.zeros(height, bool)
+    at_edge[:_EDGE_ROWS] = at_edge[-_EDGE_ROWS:] = True
+    totals = (named & at_edge if named.sum() <= _EDGE_ROWS else np.zeros(height, bool)) | (
+        summary & at_edge if not (summary & ~at_edge).any() else False
+    )
+    if height * len(numbers) <= _MOST_SEARCHED_CELLS:
+        values = np.nan_to_num(pl.DataFrame(numbers).cast(pl.Float64).to_numpy())
+        values = values[:, (values >= 0).all(axis=0) & (np.ptp(values, axis=0) > 0)]
+        values /= values.max(axis=0, initial=0)
+        if mentioned.any():
+            totals |= _labelled_sums(values, mentioned, named)
+        elif table.frame.width > len(numbers):
+            totals |= _unlabelled_subtotals(values)
+    else:
+        totals |= named
+    if 3 * totals.sum() > 2 * height:
+        return np.zeros(height, bool)
+    totals[_grand_totals(numbers, np.flatnonzero(at_edge & ~totals), totals)] = True
+    return totals
+
+
+def _labelled(table: Table) -> Mask:
+    """The rows that are called a total, those that mention one, and those called an average."""
+    found = np.zeros((3, table.frame.height), bool)
+    labels = [(column, None) for column in table.frame if column.dtype == pl.String]
+    strays = [(cells["cell"], cells["row"].to_numpy()) for cells in table.strays.values()]
+    for cells, rows in [*labels, *strays]:
+        for marks, pattern in zip(found, (TOTAL_LABEL, TOTAL_MENTION, SUMMARY_LABEL), strict=True):
+            hits = cells.str.contains(pattern).arg_true().to_numpy()
+            if len(hits) < len(marks):  # "Sex: Total" on every row sets none apart
+                marks[hits if rows is None else rows[hits]] = True
+    found[1] |= found[0]
+    return found
+
+
+def _agrees(total: Floats, parts: Floats) -> Mask:
+    return (total > 0) & (np.abs(total - parts) <= _TOLERANCE * total)
+
+
+def _labelled_sums(values: Floats, mentioned: Mask, named: Mask) -> Mask:
+    """Which rows that speak of a total are one. Total is also an oil company and a cereal."""
+    rows = np.flatnonzero(mentioned)
+    running = np.cumsum(np.where(mentioned[:, None], 0, values), axis=0)
+    between = np.diff(running[rows], axis=0, prepend=0, append=running[-1:])
+    sums = (between[:-1], between[1:], running[-1:])
+    agreed = np.max([_agrees(values[rows], parts).sum(axis=1) for parts in sums], axis=0)
+    is_sum = agreed >= (1 if values.shape[1] < 4 else 2)
+    found = np.zeros(len(values), bool)
+    found[rows] = is_sum if is_sum.mean() < 0.5 else True
+    if is_sum.mean() < 0.1:  # no more than chance gives
+        found[rows] = _agrees(values[rows], running[-1:]).any(axis=1)
+    if named.any() and not named.all():
+        # Totals over a category, such as both sexes, lie apart from their parts but are larger.
+        larger = np.median(values[named], axis=0) > 1.7 * np.median(values[~named], axis=0)
+        if named.sum() > 1 and 2 * larger.sum() >= max(1, len(larger)):
+            found |= named
+    return found
+
+
+def _unlabelled_subtotals(values: Floats) -> Mask:
+    """Regions listed among their districts: sums of adjacent rows that cover the whole table."""
+    height, width = values.shape
+    if width >= 2:
+        for anchor in np.argsort(np.median(values, axis=0))[:3]:
+            for step in (1, -1):
+                rows, stops = _sums_of_next_rows(values[::step], int(anchor))
+                # A country also sums the rows after it, but those hold subtotals already.
+                inner = stops <= np.append(rows[1:], height)
+                rows, stops = rows[inner], stops[inner]
+                if len(rows) > 1 and (stops - rows).sum() >= 0.8 * height:
+                    found = np.zeros(height, bool)
+                    found[::step][rows] = True
+                    return found
+    return np.zeros(height, bool)
+
+
+def _sums_of_next_rows(values: Floats, anchor: int) -> tuple[Ints, Ints]:
+    """The rows that equal the sum of two or more rows after them, and where those rows stop."""
+    running = np.cumsum(values, axis=0)
+    reach = running[:, anchor] + values[:, anchor] * (1 - _TOLERANCE)
+    last = np.minimum(np.searchsorted(running[:, anchor], reach), len(values) - 1)
+    rows = np.flatnonzero(last > np.arange(len(values)) + 1)
+    agreed = _agrees(values[rows], running[last[rows]] - running[rows]).sum(axis=1)
+    rows = rows[agreed >= max(2, values.shape[1] / 3)]
+    return rows, last[rows] + 1
+
+
+def _grand_totals(numbers: list[pl.Series], rows: Ints, known: Mask) -> Ints:
+    """Which of `rows` equal the sum of all the others, whatever they are called."""
+    agreed = np.zeros(len(rows), int)
+    subtotals = np.flatnonzero(known)
+    for column in numbers:
+        column = column.cast(pl.Float64)
+        totals = column.gather(rows).to_numpy()
+        parts = float(column.sum()) - float(column.gather(subtotals).sum()) - totals
+        agrees = _agrees(totals, parts)
+        if agrees.any() and (column >= 0).all() and (column > 0).sum() > _LEAST_PARTS:
+            agreed += agrees
+    # One column is weak evidence, unless the row is the very first or last.
+    is_end = (rows == 0) | (rows == len(known) - 1)
+    return rows[(agreed > 1) | ((agreed == 1) & is_end & (len(known) > 15) & (len(numbers) > 1))]

@@ -1,0 +1,114 @@
+"""The words by which people name IDs, codes, totals and notes, in the commoner languages."""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+_TOKEN = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_a-zA-Z]+|#")
+_BRACKETED = re.compile(r"[(\[][^()\[\]]*[)\]]")
+
+
+@lru_cache(maxsize=2**12)
+def tokens(name: str) -> tuple[str, ...]:
+    """The words of a name, in lower case and without accents: "CódigoZIP" is codigo, zip."""
+    return tuple(token.lower() for token in _TOKEN.findall(_unaccented(name)))
+
+
+def _unaccented(text: str) -> str:
+    letters = (c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
+    return unicodedata.normalize("NFC", "".join(letters))
+
+
+class Words:
+    """A set of words. One that starts with a hyphen also matches at the end of a compound."""
+
+    def __init__(self, words: str) -> None:
+        listed = _unaccented(words).split()
+        self._whole = {word for word in listed if word[0] != "-"}
+        self._endings = tuple(word[1:] for word in listed if word[0] == "-")
+
+    def __contains__(self, token: str) -> bool:
+        return token in self._whole or token.endswith(self._endings)
+
+    def occur_in(self, name: str) -> bool:
+        return any(token in self for token in tokens(name))
+
+    def start(self, name: str) -> bool:
+        return any(token in self for token in tokens(name)[:1])
+
+    def end(self, name: str) -> bool:
+        """Whether the last word is one of these, brackets and numbering apart."""
+        words = [token for token in tokens(_BRACKETED.sub("", name)) if not token.isdigit()]
+        return any(token in self for token in words[-1:])
+
+
+# These mark an identifier whatever its values are.
+ID = Words("""
+    id uid uuid guid code cod codigo codice kod kode cd zip zipcode -postcode postal plz cep pincode
+    fips geoid ags insee ibge isbn ean upc sku ssn cpf cnpj siret phone telephone tel telefon
+    telefono telefone fax nr rownames rowid -kennziffer -schlussel -nummer identifier identifiant
+    matricule matricula код инн -번호 -코드 -아이디 학번 사번 -연번 순번 -编号 -代码 -编码 -序号 -学号 -工号
+    -号码 -账号 -卡号 邮编 -电话 -編號 -代碼 -番号 -コード
+""")
+# These do so only where the values are nearly all different.
+SERIAL = Words("""
+    no num number numero nro n # key ref serial seq row rank ranking rang -id -nr -code unnamed idx
+    obs account acct invoice номер -순위 -排名 -名次 -号 -順位
+""")
+CATEGORY = Words("""
+    class label target category cat type kind group cluster segment species variety cultivar region
+    channel gender sex status marital race ethnicity religion occupation country state province
+    county city district zone area store branch department dept brand origin season color colour
+    team batch site method mode klasse kategorie -typ -gruppe geschlecht bundesland kanal filiale
+    classe categorie groupe sexe canal departement clase categoria tipo grupo sexo genero estado
+    provincia regiao regione zona uf пол тип класс группа регион категория -구분 -유형 -분류 -등급
+    -성별 -지역 -채널 -그룹 -종류 -업종 -직업 -类型 -类别 -性别 -地区 -区域 -渠道 -分类 -等级 -区分 -種別
+    -性別 -地域
+""")
+MEASURE = Words("""
+    age count counts total sum amount amt qty quantity size price cost income salary sales revenue
+    spend spending profit balance score rating rate level weight height length width depth distance
+    duration days hours minutes months years population pop gdp value volume visits orders children
+    kids rooms -rooms persons people members cylinders doors floors stars satisfaction frequency
+    recency tenure per of avg mean percent pct temperature temp x y z alter -anzahl -preis -umsatz
+    -einkommen -einwohner -wert kinder nombre nb prix revenu montant edad precio ingreso ingresos
+    cantidad poblacion hijos idade preco renda valor quantidade eta возраст цена доход количество
+    сумма -수 -량 -액 -가격 -나이 -연령 -소득 -매출 -인구 -도 -数 -量 -额 -額 -价格 -年龄 -收入 -人口 -分 -度
+    -年齢 -価格
+""")
+YEAR = Words(
+    "year yr fy -jahr annee ano anno jaar rok ar yil tahun год -연도 -년도 년 -年份 -年度 年"
+)
+LIFETIME = Words("""
+    birth born built build construction founded model manufacture remod renovated geburtsjahr baujahr
+    naissance nacimiento nascimento рождения 출생연도 출생년도 건축년도 건축연도 出生年份 出生年
+""")
+CALENDAR = Words("""
+    month mnth day weekday dow week quarter date timestamp monat tag quartal datum mois jour mes dia
+    fecha trimestre месяц дата 월 -분기 -요일 -일자 -날짜 -년월 -연월 月 -月份 -季度 -日期 -年月 -日付
+""")
+LATITUDE = Words("lat latitude latitud latitudine breitengrad широта -위도 -纬度 -緯度")
+LONGITUDE = Words(
+    "lon lng long longitude longitud longitudine langengrad долгота -경도 -经度 -経度"
+)
+NAME = Words("-name nom nombre nome naam title item название -명 -이름 -名 -名称 -名前")
+
+# The patterns below are for Polars, and are matched against whole cells.
+_TOTAL = (
+    r"(?:grand |sub[- ]?|sous-|zwischen|end)?(?:totals?|totale|totaal|totalt|total g[eé]n[eé]ral"
+    r"|total geral|sum|summe|suma|soma|summa|gesamt(?:summe|ergebnis)?|insgesamt|zusammen|ensemble"
+    r"|razem|ogółem|celkem|összesen|yhteensä|toplam|jumlah|итого?|всего|разом)"
+)
+_TOTAL_CJK = r"[합총소누]\s*계|총\s*합계?|전\s*[체국]|[合总小總総共]\s*[计計]|全\s*[国國体]|汇总"
+TOTAL_LABEL = rf"(?i)^[\s*(\[<]*(?:{_TOTAL}|{_TOTAL_CJK}|계|計)[\s*:)\]>]*$"
+TOTAL_MENTION = rf"(?i)(?:^|[\s(_-]){_TOTAL}(?:$|[\s:,)_])|{_TOTAL_CJK}|(?:^|\s)[계計]\s*$"
+# Ordinary categories too, so these count only once, and at either end of a table.
+SUMMARY_LABEL = (
+    r"(?i)^\s*(?:average|avg|mean|median|overall|all|world|national|durchschnitt|mittelwert|moyenne"
+    r"|promedio|m[eé]dia|среднее|평\s*균|平\s*均值?)[\s:.]*$"
+)
+NOTE_START = (
+    r"(?i)^(?:#(?:\s|#|$|[a-z]+\s)|[*※©†]|//|sep=|\(?[0-9a-z]\)\s|[¹²³]"
+    r"|(?:data )?(?:sources?|notes?|footnotes?|quellen?|stand|hinweis|fuentes?|notas?|fonte"
+    r"|источник|출처|자료|주|단위|비고|注|(?:数据|资料)?来源|单位|备注|出典|資料)\s*[:：)])"
+)

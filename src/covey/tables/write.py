@@ -1,0 +1,96 @@
+"""Writes the labelled table, and sets of files that appear whole or not at all."""
+
+import os
+import secrets
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from covey.errors import CoveyError
+from covey.tables.preparation import Replayed
+from covey.tables.table import Table, unique_names
+
+_WRITTEN_ROWS = 250_000
+_FORMULA_START = r"^\s*[-=+@＝＋－＠]|^[\t\r]"
+# A signed amount, or a dash that stands for a gap, computes nothing.
+_HARMLESS = r"^ *(?:[-+] ?[$€£¥₩]?[0-9.,' \xa0\u202f]+(?:[eE][-+]?[0-9]+)? ?[%$€£¥₩원元円]?|-+) *$"
+
+
+def write_labelled(path: Path, table: Table, rows: Replayed, added: Mapping[str, Any]) -> None:
+    """Every cell of `table` as it was written, and beside it the `added` columns.
+
+    Those have a value for each kept row. Rows that were set aside get their reason instead.
+    """
+    extra = _added_columns(rows, added)
+    extra.columns = unique_names(extra.columns, taken=table.frame.columns)
+    names = pl.Series([*table.frame.columns, *extra.columns])
+    with path.open("wb") as file:
+        # Without the byte-order mark, Excel reads UTF-8 in the computer's own code page.
+        _as_text(names).to_frame().transpose().write_csv(
+            file, include_bom=True, include_header=False
+        )
+        written = 0
+        for block in table.cells():
+            for cells in block.iter_slices(_WRITTEN_ROWS):
+                cells = cells.hstack(extra.slice(written, cells.height))
+                safe = [_as_text(column) for column in cells if column.dtype == pl.String]
+                cells.with_columns(safe).write_csv(file, include_header=False)
+                written += cells.height
+
+
+def _added_columns(rows: Replayed, added: Mapping[str, Any]) -> pl.DataFrame:
+    extra = pl.DataFrame([pl.Series(name, values) for name, values in added.items()]).fill_nan(None)
+    if not rows.set_aside:
+        return extra
+    places = pl.Series(np.cumsum(rows.kept) - 1).set(pl.Series(~rows.kept), None)
+    reasons = pl.Series("set_aside", dtype=pl.String).extend_constant(None, len(places))
+    for reason, positions in rows.set_aside.items():
+        reasons = reasons.scatter(positions, reason)
+    return pl.DataFrame([*(column.gather(places) for column in extra), reasons])
+
+
+def _as_text(cells: pl.Series) -> pl.Series:
+    """An apostrophe goes before whatever a spreadsheet would run as a formula."""
+    suspects = cells.str.contains(_FORMULA_START).arg_true()
+    formulas = suspects.filter(~cells.gather(suspects).str.contains(_HARMLESS))
+    if formulas.is_empty():
+        return cells
+    return cells.clone().scatter(formulas, "'" + cells.gather(formulas))
+
+
+def check_targets(paths: Iterable[Path], inputs: Iterable[Path | None] = ()) -> None:
+    """Refuse to write over an input, by any of its names, or over what is not a file."""
+    sources = [source for source in inputs if source is not None and source.exists()]
+    for path in filter(os.path.exists, paths):
+        if any(map(path.samefile, sources)):
+            raise CoveyError(f"Writing {str(path)!r} would overwrite the input. Change --out.")
+        if not path.is_file():
+            raise CoveyError(f"Cannot write {str(path)!r}: it is not a file. Change --out.")
+
+
+def write_all(
+    writers: Mapping[Path, Callable[[Path], object]], inputs: Iterable[Path | None] = ()
+) -> None:
+    """Have each writer fill a draft, and move the drafts into place once all are on disk."""
+    check_targets(writers, inputs)
+    drafts: dict[Path, Path] = {}
+    try:
+        for path, write in writers.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            draft = drafts[path] = path.with_name(f".draft-{secrets.token_hex(4)}{path.suffix}")
+            write(draft)
+            with draft.open("r+b") as file:
+                os.fsync(file.fileno())
+            if path.exists():
+                path.open("ab").close()  # fails now if the file is read-only or Excel holds it
+                draft.chmod(path.stat().st_mode)
+        for path, draft in drafts.items():
+            draft.replace(path)
+    except OSError as error:
+        raise CoveyError(f"Cannot write {str(path)!r}: {error.strerror or error}.") from None
+    finally:
+        for draft in drafts.values():
+            draft.unlink(missing_ok=True)
