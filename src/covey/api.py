@@ -55,7 +55,7 @@ class Analysis:
 
     @property
     def verdict(self) -> str:
-        """One of "distinct" (real gaps), "overlapping" (structure without gaps) or "none" (neither)."""
+        """One of "distinct" (real gaps), "overlapping" (structure without gaps) or "none"."""
         return self.findings.verdict.kind
 
     @property

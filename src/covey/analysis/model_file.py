@@ -29,12 +29,12 @@ _RULES = {
     "nearest_row": NearestRow,
     "likeliest_component": LikeliestComponent,
 }
-# Each array's axes: k clusters, f features, d coordinates, and q quantiles or m of a rule's own.
+# Each array's axes: k clusters, f features, d coordinates, q quantiles; m and a are the rule's own.
 # Kernels do not check bounds, so no array reaches one unless all of these agree.
 _AXES: dict[type, dict[str, str]] = {
     NearestCentre: {"centres": "md", "labels": "m"},
     NearestRow: {"rows": "md", "labels": "m", "reaches": "m"},
-    LikeliestComponent: {"weights": "m", "means": "md", "whiteners": "mdd", "labels": "m"},
+    LikeliestComponent: {"weights": "m", "means": "md", "whiteners": "mda", "labels": "m"},
     Extent: {"centres": "kd", "radii": "k"},
     Marginals: {"quantiles": "qf", "shares": "qf"},
 }
@@ -172,6 +172,7 @@ def _check_values(model: Model) -> None:
         check_choice(rule.metric, "metric", ("euclidean", "manhattan"))
     if isinstance(rule, LikeliestComponent):
         check_number(rule.weights.min(), "each weight", strict=True)
+        check_count(rule.whiteners.shape[2], "the number of axes")
     if model.method == "fuzzy":
         check_count(model.k, "k")
         check_number(model.parameters["fuzzifier"], "fuzzifier", 1, strict=True)

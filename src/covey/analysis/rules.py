@@ -8,6 +8,7 @@ from covey.arrays import NOISE, Floats, Ints
 from covey.methods.hdbscan import assign_hdbscan
 from covey.methods.hierarchy import assign_rows
 from covey.methods.kmeans import nearest_centres
+from covey.methods.mixture import Mixture, likeliest
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,12 +45,10 @@ class LikeliestComponent:
 
     weights: Floats  # (k,)
     means: Floats  # (k, columns)
-    whiteners: Floats  # (k, columns, columns)
+    whiteners: Floats  # (k, columns, axes)
     labels: Ints  # (k,) the cluster of each component
 
     def assign(self, points: Floats) -> Ints:
-        from covey.methods.mixture import Mixture, likeliest
-
         return self.labels[likeliest(points, Mixture(self.weights, self.means, self.whiteners))]
 
 

@@ -87,7 +87,7 @@ def _check_rows_for(job: Job, option: str, count: int | None) -> int | None:
 
 
 def _inclusive(radius: float) -> float:
-    """The radius as DBSCAN applies it, so that a row on the boundary is assigned as it was fitted."""
+    """The radius as DBSCAN applies it, so that a row on the boundary keeps its label."""
     return min(from_reduced(reduced_radius(radius, "euclidean"), "euclidean"), LARGEST_VALUE)
 
 

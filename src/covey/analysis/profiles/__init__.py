@@ -9,8 +9,7 @@ from covey.analysis.findings import Profile, RowScores
 from covey.analysis.profiles.moments import Moments, moments
 from covey.analysis.profiles.names import cluster_names, place_names
 from covey.analysis.profiles.thresholds import threshold_rules
-from covey.analysis.profiles.traits import Mark, number_marks, other_marks
-from covey.analysis.words import amount, percent
+from covey.analysis.profiles.traits import Mark, number_marks, other_marks, share_marks
 from covey.arrays import Floats, Ints
 from covey.compute.threads import map_threads
 from covey.measures.members import Members
@@ -125,10 +124,11 @@ def _marks(
 ) -> list[list[Mark]]:
     """Each cluster's traits, strongest first."""
     found: list[Mark] = []
-    by_shares = prepared.preparation.scale == "shares"
-    for name, each in {} if prepared.preparation.geo else clustered.items():
-        shown, spell = (each, percent) if by_shares else (original[name], amount)
-        found += number_marks(name, shown, each.contrasts, used=True, spell=spell)
+    for name, each in clustered.items():
+        if prepared.preparation.scale == "shares":
+            found += share_marks(name, each)
+        elif not prepared.preparation.geo:  # a place's name says where it is
+            found += number_marks(name, original[name], each.contrasts, used=True)
     for column in prepared.described():
         found += other_marks(column, labels, k, used=column.name in prepared.columns_used)
     marks: list[list[Mark]] = [[] for _ in range(k)]

@@ -63,7 +63,7 @@ def _wordings(
     def in_words(count: int, graded: bool) -> str:
         phrases = [
             f"{'very ' * (graded and mark.trait.strength > _VERY)}{mark.level} "
-            f"{plain[mark.trait.column]}"
+            f"{plain[mark.trait.column]}{mark.suffix}"
             if mark.level
             else mark.trait.phrase
             for mark in strong[:count]

@@ -24,35 +24,45 @@ class Mark(NamedTuple):
     cluster: int
     trait: Trait
     level: str = ""  # "high" or "low", for a number
+    suffix: str = ""  # what follows the column's name
     category: str = ""  # set where the category and the cluster nearly coincide
 
 
+class _Wording(NamedTuple):
+    spell: Callable[[float], str] = amount
+    levels: tuple[str, str] = ("low", "high")
+    suffix: str = ""
+
+
+_AMOUNTS = _Wording()
+
+
 def number_marks(
-    name: str, shown: Moments, contrasts: Floats, *, used: bool, spell: Callable = amount
+    name: str, shown: Moments, contrasts: Floats, *, used: bool, wording: _Wording = _AMOUNTS
 ) -> Iterator[Mark]:
     """`contrasts` are of the column as it was clustered, and `shown` of its original values."""
+    spell, levels, suffix = wording
     telling = _telling(np.abs(contrasts), shown.counts, used)
     # After a logarithm the two can point different ways, and then neither word would be fair.
     for cluster in np.flatnonzero(telling & (contrasts * shown.contrasts > 0)).tolist():
-        level = "high" if contrasts[cluster] > 0 else "low"
+        level = levels[bool(contrasts[cluster] > 0)]
         detail = f"average {spell(shown.means[cluster])}, against {spell(shown.table_mean)} overall"
-        trait = Trait(name, f"{level} {name}", detail, float(abs(contrasts[cluster])), used)
-        yield Mark(cluster, trait, level)
+        phrase, strength = f"{level} {name}{suffix}", float(abs(contrasts[cluster]))
+        yield Mark(cluster, Trait(name, phrase, detail, strength, used), level, suffix)
+
+
+def share_marks(name: str, shares: Moments) -> Iterator[Mark]:
+    wording = _Wording(percent, suffix=" share")
+    return number_marks(name, shares, shares.contrasts, used=True, wording=wording)
 
 
 def other_marks(column: pl.Series, labels: Ints, k: int, *, used: bool) -> Iterator[Mark]:
     """Traits from a column of categories, dates or numbers that has no profile of its own."""
     if column.dtype == pl.String:
-        yield from _category_marks(column, labels, k, used)
-        return
+        return _category_marks(column, labels, k, used)
     shown = moments(column.to_physical().cast(pl.Float64).to_numpy(), labels, k)
-    if column.dtype != pl.Date:
-        yield from number_marks(column.name, shown, shown.contrasts, used=used)
-        return
-    for mark in number_marks(column.name, shown, shown.contrasts, used=used, spell=_day):
-        level = "late" if mark.level == "high" else "early"
-        trait = Trait(**vars(mark.trait) | {"phrase": f"{level} {column.name}"})
-        yield Mark(mark.cluster, trait, level)
+    wording = _Wording(_day, ("early", "late")) if column.dtype == pl.Date else _AMOUNTS
+    return number_marks(column.name, shown, shown.contrasts, used=used, wording=wording)
 
 
 def _category_marks(column: pl.Series, labels: Ints, k: int, used: bool) -> Iterator[Mark]:

@@ -1,0 +1,107 @@
+"""The whole `covey analyze` and `covey assign` processes against the usual scripts.
+
+Each job is a fresh process that reads a CSV file of 10 columns, with compiled kernels already on
+disk. The usual script reads it with pandas, standardises, runs scikit-learn's k-means with ten
+starts for k = 2 to 10, keeps the best silhouette on 10,000 sampled rows, and writes a CSV file and
+a plot. The usual way to assign rows loads that scaler and model, predicts, and writes a CSV file.
+Covey runs with no options, and also writes its report. "Agreement" is the adjusted Rand index with
+the five groups that generated the rows. "Numbers" is the table's size as 64-bit floats, and
+"memory" is the peak of the whole process, its interpreter and libraries included.
+"""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from sklearn.metrics import adjusted_rand_score
+
+from benchmarks.harness import blobs, header, row, run_alone, seconds
+
+COLUMNS, GROUPS = 10, 5
+
+USUAL_ANALYSIS = """
+import pickle, matplotlib, pandas as pd
+matplotlib.use("Agg")
+import matplotlib.pyplot as plt
+from sklearn.cluster import KMeans
+from sklearn.metrics import silhouette_score
+from sklearn.preprocessing import StandardScaler
+table = pd.read_csv({table!r})
+scaler = StandardScaler()
+X = scaler.fit_transform(table.to_numpy())
+fits = [KMeans(k, n_init=10, random_state=0).fit(X) for k in range(2, 11)]
+best = max(fits, key=lambda fit: silhouette_score(X, fit.labels_, sample_size=10_000))
+table.assign(cluster=best.labels_).to_csv({out!r} + "/usual.csv", index=False)
+plt.scatter(X[:10_000, 0], X[:10_000, 1], c=best.labels_[:10_000], s=4)
+plt.savefig({out!r} + "/usual.png")
+pickle.dump((scaler, best), open({out!r} + "/usual.pickle", "wb"))
+"""
+USUAL_ASSIGNMENT = """
+import pickle, pandas as pd
+scaler, model = pickle.load(open({out!r} + "/usual.pickle", "rb"))
+table = pd.read_csv({table!r})
+labels = model.predict(scaler.transform(table.to_numpy()))
+table.assign(cluster=labels).to_csv({out!r} + "/usual.csv", index=False)
+"""
+
+
+def covey(*arguments):
+    code = f"from covey.cli import app\napp({list(map(str, arguments))}, standalone_mode=False)"
+    return run_alone(code)
+
+
+def write_table(path, rows):
+    values, groups = blobs(rows, COLUMNS, GROUPS, seed=rows)
+    values = (values + 20) * np.geomspace(1, 1000, COLUMNS)
+    pl.DataFrame(values, [f"m{column}" for column in range(COLUMNS)]).write_csv(
+        path, float_precision=3
+    )
+    return groups
+
+
+def agreement(path, groups):
+    labels = pl.read_csv(path, columns=["cluster"])["cluster"]
+    return f"{adjusted_rand_score(groups, labels):.3f}"
+
+
+def compare(out, rows):
+    table = out / "table.csv"
+    groups = write_table(table, rows)
+    jobs = [
+        ("analyze", USUAL_ANALYSIS, ["analyze", table, "--out", out]),
+        (
+            "assign",
+            USUAL_ASSIGNMENT,
+            ["assign", out / "model.covey", table, "--out", out / "clusters.csv"],
+        ),
+    ]
+    for name, script, arguments in jobs:
+        ours = min(covey(*arguments)[0] for _ in range(2))  # the first may compile
+        code = script.format(table=str(table), out=str(out))
+        usual = min(run_alone(code)[0] for _ in range(2 if rows < 1000 else 1))
+        answers = [agreement(out / file, groups) for file in ("clusters.csv", "usual.csv")]
+        times = [seconds(ours), seconds(usual), f"{usual / ours:.1f}x"]
+        row(name, f"{rows:,}", *times, " and ".join(answers))
+
+
+def grow(out, rows):
+    groups = write_table(out / "table.csv", rows)
+    taken, megabytes = covey("analyze", out / "table.csv", "--out", out)
+    numbers = rows * COLUMNS * 8 / 1e6
+    sizes = [f"{numbers:.0f} MB", f"{megabytes:.0f} MB", f"{megabytes / numbers:.1f}"]
+    row(f"{rows:,}", seconds(taken), *sizes, agreement(out / "clusters.csv", groups))
+
+
+def main():
+    with tempfile.TemporaryDirectory() as folder:
+        header("command", "rows", "Covey", "usual script", "ratio", "agreement of each")
+        for rows in (300, 20_000, 1_000_000):
+            compare(Path(folder), rows)
+        header("rows", "covey analyze", "numbers", "memory", "memory / numbers", "agreement")
+        for rows in (500_000, 5_000_000):
+            grow(Path(folder), rows)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,138 @@
+import json
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.metrics import adjusted_rand_score, silhouette_samples
+
+import covey
+from covey.analysis import scores
+from tests.segments import METHODS, SEGMENTS, customers
+
+pytestmark = pytest.mark.filterwarnings("ignore::covey.errors.CoveyWarning")
+
+FILES = ["clusters.csv", "model.covey", "report.html", "summary.json"]
+
+
+def test_a_file_a_frame_and_an_array_agree(tmp_path):
+    table = customers()
+    table.write_csv(tmp_path / "customers.csv")
+    array = np.asfortranarray(table.select("Income (k$)", "spending").to_numpy())
+    for data in (tmp_path / "customers.csv", table, table.to_pandas(), array):
+        result = covey.analyze(data)
+        assert np.array_equal(result.labels, SEGMENTS)
+        assert (result.k, result.verdict, len(result.columns_used)) == (3, "distinct", 2)
+
+
+def test_saved_files_hold_the_analysis(tmp_path):
+    table = pl.concat([customers(), pl.DataFrame({"name": ["absent"]})], how="diagonal")
+    result = covey.analyze(table, method="kmeans", scale="standard", inner_factor=0.8)
+    result.save(tmp_path / "new" / "folder")
+    assert sorted(path.name for path in (tmp_path / "new" / "folder").iterdir()) == FILES
+
+    written = pl.read_csv(tmp_path / "new" / "folder" / "clusters.csv")
+    added = ["cluster", "silhouette", "distance", "inner", "outlier", "set_aside"]
+    assert written.columns == table.columns + added
+    assert written["cluster"].to_list() == [*SEGMENTS, None]
+    assert written["set_aside"][-1] == "no measurements"
+    assert result.labels[-1] == -2
+    values = customers().select("Income (k$)", "spending").to_numpy()
+    values = (values - values.mean(axis=0)) / values.std(axis=0, ddof=1)
+    silhouettes = silhouette_samples(values, SEGMENTS)
+    assert written["silhouette"][:-1].to_numpy() == pytest.approx(silhouettes, abs=1e-6)
+    first = np.linalg.norm(values[:90] - values[:90].mean(axis=0), axis=1)
+    assert written["distance"][:90].to_numpy() == pytest.approx(first, rel=1e-6)
+    assert np.array_equal(written["inner"][:90], first <= 0.8 * first.mean())
+
+    summary = json.loads((tmp_path / "new" / "folder" / "summary.json").read_text("utf-8"))
+    assert summary == result.summary()
+    assert (summary["rows"], summary["k"], summary["sizes"]) == (181, 3, [90, 60, 30])
+    assert set(summary["columns_left_out"]) == {"name", "region"}
+    assert summary["silhouette"] == pytest.approx(silhouettes.mean())
+    assert summary["hopkins"] > 0.75
+    assert summary["fitted_centres"][2] == pytest.approx(summary["profiles"][2]["centre"])
+
+
+@pytest.mark.parametrize(
+    ("name", "columns"),
+    [("fuzzy", {"membership_0", "membership_2"}), ("hdbscan", {"strength", "outlier_score"})],
+)
+def test_a_method_adds_what_it_knows_of_each_row(tmp_path, name, columns):
+    covey.analyze(customers(), **METHODS[name]).save(tmp_path)
+    assert columns < set(pl.read_csv(tmp_path / "clusters.csv").columns)
+
+
+def test_a_large_table_gets_an_estimated_silhouette(monkeypatch):
+    rows = np.random.default_rng(0).random((12_000, 2))
+    exact = covey.analyze(rows, method="kmeans", k=4).findings.scores.silhouette
+    monkeypatch.setattr(scores, "_EXACT_SILHOUETTE_WORK", 0)
+    estimate = covey.analyze(rows, method="kmeans", k=4).findings.scores.silhouette
+    assert exact.error == 0 < estimate.error < 0.01
+    assert estimate.score == pytest.approx(exact.score, abs=4 * estimate.error)
+    assert np.abs(estimate.values - exact.values).mean() < 0.03
+
+
+def test_the_same_call_writes_the_same_bytes_on_any_number_of_threads(tmp_path):
+    rows = np.random.default_rng(0).lognormal(size=(3000, 3))
+    for threads in (1, 3):
+        covey.analyze(rows, n_jobs=threads).save(tmp_path / str(threads))
+    for name in FILES:
+        assert (tmp_path / "1" / name).read_bytes() == (tmp_path / "3" / name).read_bytes()
+
+
+def test_warnings_are_raised_and_listed_for_their_own_caller_only():
+    with pytest.warns(covey.CoveyWarning, match="spending") as raised:
+        covey.analyze(customers(), scale="none", k=3)
+    assert raised[0].filename == __file__
+    few = np.repeat([[3.5], [8.5]], 9, axis=0)
+    calls = [(few, ["x1"], "kmeans", 4), (customers(), None, "kmeans", 3)] * 4
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(lambda arguments: covey.analyze(*arguments), calls))
+    assert [bool(result.warnings) for result in results] == [True, False] * 4
+
+
+def test_the_inputs_are_never_overwritten(tmp_path):
+    customers().write_csv(tmp_path / "clusters.csv")
+    with pytest.raises(covey.CoveyError, match=r"clusters\.csv"):
+        covey.analyze(tmp_path / "clusters.csv", k=3).save(tmp_path)
+    assert [path.name for path in tmp_path.iterdir()] == ["clusters.csv"]
+
+
+@given(
+    rows=st.sampled_from([0, 1, 2, 3, 7, 33]),
+    columns=st.sampled_from([1, 2, 40]),
+    distinct=st.sampled_from([1, 2, 1000]),
+    unit=st.sampled_from([1e-150, 1, 1e150]),
+    scale=st.sampled_from(["auto", "none"]),
+    name=st.sampled_from(list(METHODS)),
+)
+def test_degenerate_tables_give_an_answer_or_a_clear_error(
+    tmp_path_factory, rows, columns, distinct, unit, scale, name
+):
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(distinct, columns))[rng.integers(distinct, size=rows)] * unit
+    try:
+        with warnings.catch_warnings(action="error", category=RuntimeWarning):
+            result = covey.analyze(values, scale=scale, **METHODS[name])
+    except covey.CoveyError:
+        assert rows < 15 or distinct < 3
+        return
+    result.save(folder := tmp_path_factory.mktemp("out"))
+    assert set(result.labels) - {-1} == set(range(result.k))
+    assert np.array_equal(covey.load(folder).assign(values), result.labels)
+
+
+def test_real_customers_get_segments_that_an_analyst_expects(shared):
+    result = covey.analyze(shared / "tables" / "Mall_Customers.csv")
+    assert result.k in (5, 6)
+    assert "high annual income" in " ".join(profile.name for profile in result.profiles)
+
+
+def test_penguins_are_named_by_their_species(shared):
+    result = covey.analyze(shared / "tables" / "penguins.csv")
+    assert adjusted_rand_score(result.table["species"], result.labels) > 0.75
+    assert {"Adelie", "Gentoo"} <= {profile.name.split(":")[0] for profile in result.profiles}

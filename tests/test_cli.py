@@ -1,0 +1,145 @@
+import json
+import os
+import shlex
+import signal
+import subprocess
+import sys
+import warnings
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+from covey.cli import main
+from tests.segments import SEGMENTS, customers
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+COVEY = [sys.executable, "-c", "from covey.cli import main; main()"]
+
+
+@pytest.fixture
+def covey(tmp_path, monkeypatch, capsys):
+    """Runs a command line beside in.csv, and gives its exit status and what it printed."""
+    monkeypatch.chdir(tmp_path)
+    customers().write_csv("in.csv")
+
+    def run(line):
+        monkeypatch.setattr(sys, "argv", ["covey", *shlex.split(line)])
+        with pytest.raises(SystemExit) as stop, warnings.catch_warnings(action="error"):
+            main()
+        return stop.value.code, *capsys.readouterr()
+
+    return run
+
+
+def imported_by(*arguments):
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", *COVEY[1:], *arguments],
+        capture_output=True,
+        check=True,
+        text=True,
+    )
+    return {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
+
+
+def test_analyze_prints_a_summary_and_writes_beside_the_caller(covey):
+    status, out, err = covey("analyze in.csv")
+    assert (status, err) == (0, "")
+    assert "3 distinct clusters" in out
+    assert str(Path("in-clusters", "report.html")) in out
+    assert pl.read_csv("in-clusters/clusters.csv")["cluster"].to_list() == SEGMENTS.tolist()
+
+
+def test_json_is_the_summary_and_its_command_repeats_the_run(covey):
+    line = "analyze in.csv --columns 'spending, Income (k$)' --linkage average --height 200"
+    _, out, _ = covey(f"{line} --scale none --seed 3 --inner-factor 2 --json --out a")
+    assert out == Path("a/summary.json").read_text("utf-8")
+    summary = json.loads(out)
+    assert summary["parameters"] == {"k": 3, "linkage": "average", "height": 200}
+    assert summary["warnings"]
+    assert covey(f"{summary['command'].removeprefix('covey')} --json --out b")[1] == out
+
+
+def test_assign_keeps_the_rows_and_reports_drift(covey):
+    covey("analyze in.csv --fuzzifier 2 --out out")
+    customers(seed=1).write_csv("next.csv")
+    status, out, _ = covey("assign out/model.covey next.csv --out assigned.csv")
+    written = pl.read_csv("assigned.csv")
+    assert (status, "drift" in out, "low income" in out) == (0, False, True)
+    assert written.columns[:7] == [*customers().columns, "cluster", "distance", "far"]
+    assert written["cluster"].to_list() == SEGMENTS.tolist()
+    assert np.array_equal(written.select("^membership_.*$").to_numpy().argmax(axis=1), SEGMENTS)
+
+    customers(seed=1).with_columns(pl.col("spending") * 100).write_csv("cents.csv")
+    assert "drifted" in covey("assign out/model.covey cents.csv --out assigned.csv")[1]
+    assert pl.read_csv("assigned.csv")["far"].all()
+
+
+@pytest.mark.parametrize(
+    ("line", "quoted"),
+    [
+        ("analyze absent.csv", "absent.csv"),
+        ("analyze in.csv --columns wealth", "wealth"),
+        ("analyze in.csv --exclude 'spending,Income (k$)'", "in.csv"),
+        ("analyze in.csv -k 181", "181"),
+        ("analyze in.csv --min-samples 181", "181"),
+        ("analyze in.csv --method kmeans --eps 1", "--eps"),
+        ("analyze in.csv --linkage widest", "widest"),
+        ("analyze in.csv --scale log", "log"),
+        ("analyze in.csv --engine abacus", "abacus"),
+        ("analyze in.csv --init absent.csv", "absent.csv"),
+        ("analyze in.csv --out in.csv", "in.csv"),
+        ("assign in.csv in.csv --out new.csv", "not a Covey model"),
+        ("assign model.covey in.csv --out in.csv", "in.csv"),
+        ("assign model.covey in.csv --out new.xlsx", "new.xlsx"),
+    ],
+)
+def test_bad_input_gets_one_message_and_no_output(covey, line, quoted):
+    message, out, _ = covey(line)  # the interpreter prints such a status, and exits with 1
+    assert message.startswith("Error: ")
+    assert quoted in message
+    assert (out, [path.name for path in Path().iterdir()]) == ("", ["in.csv"])
+
+
+def test_help_loads_no_numeric_library():
+    assert not imported_by("analyze", "--help") & {"numpy", "numba", "polars", "scipy"}
+
+
+def test_the_menu_example_is_analysed_without_slow_imports(tmp_path):
+    subprocess.run([sys.executable, EXAMPLES / "menu.py", tmp_path / "menu.csv"], check=True)
+    modules = imported_by("analyze", tmp_path / "menu.csv", "--out", tmp_path)
+    assert "numba" in modules
+    assert not modules & {"sklearn", "pandas", "altair", "dask", "torch"}
+    summary = json.loads((tmp_path / "summary.json").read_text("utf-8"))
+    assert (summary["columns_used"], summary["sizes"]) == (["가격", "판매량"], [40, 30, 30, 20])
+
+
+def test_the_customers_example_splits_its_largest_segment():
+    done = subprocess.run([sys.executable, EXAMPLES / "customers.py"], capture_output=True)
+    assert b"600 rows fall into 2 distinct clusters" in done.stdout
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a pseudo-terminal")
+def test_a_terminal_sees_progress_and_ctrl_c_leaves_nothing(tmp_path):
+    pl.DataFrame(np.random.default_rng(0).random((150_000, 8))).write_parquet(
+        tmp_path / "in.parquet"
+    )
+    screen, terminal = os.openpty()
+    process = subprocess.Popen(
+        [*COVEY, "analyze", "in.parquet", "--linkage", "average"],
+        cwd=tmp_path,
+        stderr=terminal,
+        env=os.environ | {"TERM": "xterm"},
+    )
+    os.close(terminal)
+    try:
+        shown = b""
+        while b"Clustering with" not in shown:
+            shown += os.read(screen, 4096)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(timeout=60) == 130
+    finally:
+        process.kill()
+        os.close(screen)
+    assert [path.name for path in tmp_path.iterdir()] == ["in.parquet"]
