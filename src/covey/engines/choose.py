@@ -1,5 +1,6 @@
 """Picks the engine for a caller's data."""
 
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from covey.compute.checks import check_choice, check_rows, check_weights
@@ -25,3 +26,12 @@ def open_rows(X: Any, weights: Any = None, engine: str | None = None) -> Rows:
         return GpuRows(X, weights)
     values = check_rows(X)
     return LocalRows(values, check_weights(weights, len(values)))
+
+
+def search_on(X: Any, engine: str | None) -> AbstractContextManager[None]:
+    """Inside the block, searches among the rows of a wide table run on the GPU if it is chosen."""
+    if choose_engine(X, engine) != "gpu":
+        return nullcontext()
+    from covey.engines.gpu.neighbours import search_on_gpu
+
+    return search_on_gpu(X)

@@ -44,13 +44,14 @@ def silhouette_samples(
     noise_label: Any = NOISE,
     sample_size: int | None = None,
     random_state: Any = None,
+    engine: str | None = None,
 ) -> Floats:
     """Each row's silhouette, from -1 to 1. Noise, and a row alone in its cluster, get 0.
 
     With `sample_size` the values are estimates, in time linear in the rows: each row is measured
     against about that many others, drawn from every cluster.
     """
-    rows, codes, members, metric = _check(X, labels, metric, noise_label)
+    rows, codes, members, metric = _check(X, labels, metric, noise_label, engine)
     if sample_size is not None:
         count = check_count(sample_size, "sample_size")
         sizes = members.shares(count, _LEAST_STAND_INS)
@@ -71,6 +72,7 @@ def silhouette_score(
     noise_label: Any = NOISE,
     sample_size: int | None = None,
     random_state: Any = None,
+    engine: str | None = None,
 ) -> float:
     """The mean silhouette of the rows that are not noise. See `measure_silhouette`."""
     return measure_silhouette(
@@ -80,6 +82,7 @@ def silhouette_score(
         noise_label=noise_label,
         sample_size=sample_size,
         random_state=random_state,
+        engine=engine,
     ).score
 
 
@@ -91,13 +94,14 @@ def measure_silhouette(
     noise_label: Any = NOISE,
     sample_size: int | None = None,
     random_state: Any = None,
+    engine: str | None = None,
 ) -> Silhouette:
     """The silhouette score, with its error and the values behind it.
 
     With `sample_size` it is an estimate from about that many rows, drawn from every cluster,
     unless the exact score is as quick. `noise_label=None` treats noise as one more cluster.
     """
-    rows, codes, members, metric = _check(X, labels, metric, noise_label)
+    rows, codes, members, metric = _check(X, labels, metric, noise_label, engine)
     clustered = len(members.positions)
     measured, error = members, 0.0
     if sample_size is not None:
@@ -125,9 +129,13 @@ def measure_silhouette(
     )
 
 
-def _check(X: Any, labels: Any, metric: Any, noise_label: Any) -> tuple[Rows, Ints, Members, str]:
+def _check(
+    X: Any, labels: Any, metric: Any, noise_label: Any, engine: str | None
+) -> tuple[Rows, Ints, Members, str]:
     metric = check_metric(metric)
-    rows = LocalRows(check_distances(X)) if metric == "precomputed" else open_rows(X)
+    if metric == "precomputed" and engine not in (None, "local"):
+        raise CoveyError(f"Precomputed distances need the local engine, not {engine!r}.")
+    rows = LocalRows(check_distances(X)) if metric == "precomputed" else open_rows(X, None, engine)
     codes, k = check_labels(labels, rows.shape[0], noise_label)
     if k < 2:
         noise = f" besides noise ({noise_label!r})" if NOISE in codes else ""
@@ -199,8 +207,13 @@ def _exact_values(rows: Rows, codes: Ints, members: Members, metric: str) -> Flo
     if metric == "precomputed":
         everyone = _StandIns.take(rows, members, members.sizes, metric)
         return rows.per_row(_estimate_part, codes, everyone, dtype=np.float64)[members.positions]
-    points = embed(_take(rows, members.positions), metric)
-    own, nearest = own_and_nearest(points, members, metric)
+    if rows.on_gpu:
+        from covey.measures import gpu
+
+        own, nearest = gpu.own_and_nearest(rows, members, metric)
+    else:
+        points = embed(_take(rows, members.positions), metric)
+        own, nearest = own_and_nearest(points, members, metric)
     return _silhouettes(own, nearest, members.sizes.repeat(members.sizes))
 
 

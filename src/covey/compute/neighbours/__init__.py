@@ -1,5 +1,7 @@
 """The one exact neighbour search: a k-d tree over tiles, or a matrix where that is quicker."""
 
+from collections.abc import Callable
+from contextvars import ContextVar
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +15,10 @@ from covey.errors import CoveyError
 
 # Up to this many pairs, measuring them all is quicker than building a tree, and compiles less.
 MATRIX_PAIRS = 400**2
+WIDE_COLUMNS = 12  # from here on a tree passes over few rows
+
+# An engine that can measure every pair faster sets this, and then indexes the wide tables.
+wide_index: ContextVar[Callable[[Floats, bool], Index] | None] = ContextVar("index", default=None)
 
 
 class Neighbours(NamedTuple):
@@ -25,6 +31,8 @@ def open_index(X: Floats, metric: str) -> Index:
     if metric == "precomputed":
         return MatrixIndex(np.asarray(X, np.float64), np.arange(len(X)))
     points, manhattan = search_points(X, metric), metric == "manhattan"
+    if X.shape[1] >= WIDE_COLUMNS and (open_wide := wide_index.get()):
+        return open_wide(points, manhattan)
     if len(points) ** 2 > MATRIX_PAIRS:
         return TreeIndex(points, manhattan)
     rows = _by_coordinates(points)

@@ -9,6 +9,9 @@ import triton
 
 from covey.errors import CoveyError
 
+# Columns times pairs of rows: about a tenth of a second, after which Ctrl-C is seen.
+LAUNCH_WORK = 2**39
+
 _INTERPRETED = bool(triton.knobs.runtime.interpret)
 _LEAST_CAPABILITY = (8, 0)
 

@@ -42,6 +42,13 @@ class GpuPart(Part):
     def weight_tensor(self) -> torch.Tensor | None:
         return None if self.weights is None else upload(self.weights, self.device)
 
+    @property
+    def counted_weights(self) -> torch.Tensor:
+        """`weight_tensor`, or a 1 for each row if there is none."""
+        if self.weight_tensor is not None:
+            return self.weight_tensor
+        return self.tensor.new_ones(1, dtype=torch.float64).expand(len(self.tensor))
+
     def release(self) -> None:
         """Give up everything that this part has put on the card."""
         self.scratch.clear()

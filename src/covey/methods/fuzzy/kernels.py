@@ -14,14 +14,14 @@ import numpy as np
 from covey.arrays import Floats
 from covey.compute.host import LANES_64
 from covey.compute.kernel import kernel
-from covey.compute.logarithms import exp, log
 from covey.compute.tile_groups import GROUP, store_group_distances
 from covey.compute.tiles import TILE
 from covey.compute.vector import Vector, fma, load, minimum, select, splat, store, total
+from covey.compute.vector_math import exp, log
 
 CHUNK = 128  # rows whose pulls are held at once, in the fastest cache
 
-_MOST_LOG_PULL = 100.0
+MOST_LOG_PULL = 100.0
 
 
 @kernel
@@ -123,7 +123,7 @@ def _pull_scale(whole: Vector, k: int, m: float) -> Vector:
     """whole ** -m, times a factor common to all rows that keeps a large m from underflowing it."""
     if m == 2:
         return 1.0 / (whole * whole)
-    return exp(minimum((math.log(k) - log(whole)) * m, _MOST_LOG_PULL))
+    return exp(minimum((math.log(k) - log(whole)) * m, MOST_LOG_PULL))
 
 
 @kernel(inline=True)

@@ -8,9 +8,11 @@ from covey.arrays import Floats
 from covey.compute.threads import map_blocks, map_threads
 from covey.compute.tile_groups import GROUP
 from covey.compute.tiles import TILE, aligned_empty, to_tiles
-from covey.engines.rows import Part
+from covey.engines.rows import Part, gpu_version
 from covey.methods.fuzzy.kernels import CHUNK, add_pulls, add_scores, fill_memberships
 from covey.methods.kmeans.passes import Space
+
+on_gpu = gpu_version("covey.methods.fuzzy.gpu")
 
 
 class Block(NamedTuple):
@@ -34,6 +36,7 @@ class Block(NamedTuple):
         return out
 
 
+@on_gpu
 def weighted_sums(part: Part, space: Space, centres: Floats, m: float) -> Floats:
     """(k, d + 1): the sums of the rows weighted by membership ** m, then of those weights."""
     k, columns = centres.shape
@@ -48,6 +51,7 @@ def weighted_sums(part: Part, space: Space, centres: Floats, m: float) -> Floats
     return sum(rest, first)
 
 
+@on_gpu
 def memberships(part: Part, space: Space, centres: Floats, m: float) -> Floats:
     out = np.empty((len(part.values), len(centres)))
     blocks = _blocks(part, space, len(centres))
@@ -55,6 +59,7 @@ def memberships(part: Part, space: Space, centres: Floats, m: float) -> Floats:
     return out
 
 
+@on_gpu
 def greatest_change(
     part: Part, space: Space, before: Floats, after: Floats, m: float
 ) -> tuple[float, int]:
@@ -70,6 +75,7 @@ def greatest_change(
     return max(map_threads(compare, _blocks(part, space, len(after))))
 
 
+@on_gpu
 def score_sums(part: Part, space: Space, centres: Floats, m: float) -> Floats:
     """Weighted sums over the rows: of the objective, u ** 2, -u log u, and 1."""
 

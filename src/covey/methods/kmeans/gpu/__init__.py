@@ -27,7 +27,7 @@ def new_tracker(part: GpuPart, space: Space) -> GpuTracker:
 
 def farthest_rows(part: GpuPart, space: Space, centres: Floats, count: int) -> Floats:
     tracker = cast(GpuTracker, tracker_at(part, space, centres))
-    ranks, weights = tracker.squares(), _weights(part)
+    ranks, weights = tracker.squares(), part.counted_weights
     ranks[weights == 0] = -1
     far = (ranks >= ranks.unique()[-count:][0].clamp(min=0)).nonzero()[:, 0]
     values = space.relative(part.tensor[far].numpy(force=True))
@@ -38,7 +38,7 @@ def farthest_rows(part: GpuPart, space: Space, centres: Floats, count: int) -> F
 def draw(
     part: GpuPart, space: Space, centres: Floats, per_weight: float, per_square: float, seed: int
 ) -> tuple[Ints, Floats]:
-    weights = _weights(part)
+    weights = part.counted_weights
     chances = cast(GpuTracker, tracker_at(part, space, centres)).squares()
     chances.mul_(per_square).add_(per_weight).mul_(weights)
     generator = torch.Generator(part.device)
@@ -59,9 +59,3 @@ def distances_to_centres(part: GpuPart, space: Space, centres: Floats) -> torch.
     for run, table in distance_tables(values, targets, space.manhattan):
         distances[run] = table if space.manhattan else table.sqrt_()
     return distances
-
-
-def _weights(part: GpuPart) -> torch.Tensor:
-    if part.weight_tensor is None:
-        return part.tensor.new_ones(1, dtype=torch.float64).expand(len(part.tensor))
-    return part.weight_tensor
