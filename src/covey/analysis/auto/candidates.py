@@ -1,0 +1,55 @@
+"""A way to cluster the sample, and how it then labels every row."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from covey.analysis.clustering import Clustering
+from covey.analysis.rules import NearestCentre, Rule
+from covey.arrays import Floats, Ints
+from covey.measures.stability import Recluster
+from covey.methods.kmeans import kmeans
+
+_LLOYD_STEPS = 40
+
+
+@dataclass(frozen=True)
+class RunnerUp:
+    method: str
+    k: int
+    reason: str
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    method: str
+    parameters: dict[str, Any]
+    rule: Rule
+    labels: Ints  # of the sample
+    recluster: Recluster
+
+    @property
+    def k(self) -> int:
+        return int(self.labels.max()) + 1
+
+    def lost(self, reason: str) -> RunnerUp:
+        return RunnerUp(self.method, self.k, reason)
+
+    def label_all(self, X: Floats) -> Clustering:
+        rule = self.rule
+        if isinstance(rule, NearestCentre) and self.method == "kmeans" and not self.parameters:
+            fit = kmeans(X, len(rule.centres), init=rule.centres, max_iter=_LLOYD_STEPS)
+            rule, labels = NearestCentre(fit.centres, rule.labels), fit.labels
+        else:
+            labels = rule.assign(X)
+        parameters = {"k": int(np.count_nonzero(np.bincount(labels))), **self.parameters}
+        return Clustering(self.method, parameters, labels, rule)
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    winner: Candidate
+    stability: Floats
+    reason: str
+    runners_up: list[RunnerUp]

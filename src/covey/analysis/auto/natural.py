@@ -1,0 +1,94 @@
+"""For groups that valleys part, the simplest method that finds them."""
+
+import numpy as np
+
+from covey.analysis.auto.candidates import Candidate, Choice
+from covey.analysis.rules import LikeliestComponent, NearestCentre, NearestRow
+from covey.analysis.structure.search import Groups, Survey, best_mixture
+from covey.analysis.words import percent
+from covey.arrays import Floats, Ints
+from covey.measures.stability import stability
+from covey.methods.kmeans import kmeans
+from covey.methods.mixture import Axes, fit_mixture, likeliest
+from covey.methods.peaks import MUTUAL, Graph, find_peaks
+
+_SAME = 0.01  # labellings that differ in at most this share of rows find the same groups
+_REASONS = {
+    "kmeans": "k-means is the simplest method that finds them",
+    "mixture": "they differ in shape or spread, which a Gaussian mixture follows best",
+    "density": "their shapes can only be followed from neighbour to neighbour",
+}
+
+
+def choose_method(survey: Survey, groups: Groups) -> Choice:
+    centred, mixed = _by_centres(survey, groups), _by_mixture(survey, groups)
+    errors = {candidate: groups.mismatch(candidate.labels) for candidate in (centred, mixed)}
+    faults = {c: f"It cuts across the groups: {_moved(groups, c)}." for c in errors}
+    if groups.peaks is not None and min(errors.values()) > _SAME:
+        winner = _by_density(survey, groups)
+    elif errors[centred] <= _SAME and (
+        errors[mixed] > _SAME or np.mean(centred.labels != mixed.labels) <= _SAME
+    ):
+        winner = centred
+        if errors[mixed] <= _SAME:
+            faults[mixed] = "It finds the same groups, and k-means is simpler."
+    else:
+        winner = mixed
+        faults[centred] = f"Its straight borders fit less well: {_moved(groups, centred)}."
+    runners_up = [other.lost(fault) for other, fault in faults.items() if other is not winner]
+    reason = f"Valleys in the density part {groups.k} groups, and {_REASONS[winner.method]}."
+    steadiness = stability(survey.points, winner.labels, winner.recluster, survey.seed)
+    return Choice(winner, steadiness, reason, runners_up)
+
+
+def _moved(groups: Groups, candidate: Candidate) -> str:
+    return f"{percent(np.mean(candidate.labels != groups.labels))} of the rows change sides"
+
+
+def _find_again(groups: Groups, rows: Floats, share: float, seed: int) -> Ints:
+    """The same number of groups in a resample, found afresh in the way that these were."""
+    k = min(groups.k, len(rows))
+    if groups.peaks is None:
+        return best_mixture(Axes.of(rows).scores, k, np.random.default_rng(seed))[0].labels
+    neighbours = groups.peaks.neighbours
+    if neighbours != MUTUAL:
+        neighbours = min(max(round(neighbours * share), 2), len(rows))
+    return find_peaks(Graph.of(rows, 2 * neighbours + 32), neighbours).cut(k)
+
+
+def _lloyd(rows: Floats, labels: Ints) -> NearestCentre:
+    means = np.array([rows[labels == cluster].mean(axis=0) for cluster in np.unique(labels)])
+    return NearestCentre(kmeans(rows, len(means), init=means).centres, np.arange(len(means)))
+
+
+def _by_centres(survey: Survey, groups: Groups) -> Candidate:
+    def recluster(rows: Floats, share: float) -> Ints:
+        return _lloyd(rows, _find_again(groups, rows, share, survey.seed)).assign(rows)
+
+    rule = _lloyd(survey.points, groups.labels)
+    return Candidate("kmeans", {}, rule, rule.assign(survey.points), recluster)
+
+
+def _by_mixture(survey: Survey, groups: Groups) -> Candidate:
+    def recluster(rows: Floats, share: float) -> Ints:
+        start = _find_again(groups, rows, share, survey.seed)
+        return fit_mixture(Axes.of(rows).scores, start, groups.shared).labels
+
+    mixture = survey.axes.lift(
+        fit_mixture(survey.axes.scores, groups.labels, groups.shared).mixture
+    )
+    rule = LikeliestComponent(
+        mixture.weights, mixture.means, mixture.whiteners, np.arange(groups.k)
+    )
+    parameters = {"covariance": "shared" if groups.shared else "full"}
+    return Candidate("mixture", parameters, rule, likeliest(survey.points, mixture), recluster)
+
+
+def _by_density(survey: Survey, groups: Groups) -> Candidate:
+    def recluster(rows: Floats, share: float) -> Ints:
+        return _find_again(groups, rows, share, survey.seed)
+
+    assert groups.peaks is not None
+    parameters = {"neighbours": groups.peaks.neighbours or "mutual"}
+    rule = NearestRow(survey.sample.rows, groups.labels)
+    return Candidate("density", parameters, rule, groups.labels, recluster)
