@@ -42,7 +42,7 @@ def spanning_tree(
         repeats = np.flatnonzero(originals != np.arange(len(X)))
         edges = np.concatenate([np.column_stack([originals[repeats], repeats]), edges])
         lengths = np.concatenate([core[repeats], lengths])
-    order = lengths.argsort()
+    order = _ascending(lengths)
     return SpanningTree(edges.take(order, 0), lengths[order], core)
 
 
@@ -53,6 +53,16 @@ def merge_matrix(edges: Ints, lengths: Floats) -> Floats:
     sets = np.arange(len(edges) + 1, dtype=np.int32)
     _merge(np.ascontiguousarray(edges, np.int64), sets, sets.copy(), np.ones_like(sets), merges)
     return merges
+
+
+def _ascending(lengths: Floats) -> Ints:
+    """A stable argsort. NumPy sorts values much faster, so positions ride in their lowest bits."""
+    spare = (1 << len(lengths).bit_length()) - 1
+    keys = lengths.view(np.int64) & ~spare
+    keys |= np.arange(len(keys))
+    keys.sort()
+    keys &= spare
+    return keys[lengths[keys].argsort(kind="stable")]
 
 
 @kernel

@@ -9,12 +9,13 @@ import numpy as np
 from covey.arrays import Floats, Ints
 from covey.compute.metrics import check_not_negative, embed, from_reduced
 from covey.compute.neighbours.index import Index
-from covey.compute.neighbours.matrix_index import MatrixIndex, reduced_distances
+from covey.compute.neighbours.matrix_index import MatrixIndex, least_in_rows, reduced_distances
 from covey.compute.neighbours.tree_index import TreeIndex
 from covey.errors import CoveyError
 
 # Up to this many pairs, measuring them all is quicker than building a tree, and compiles less.
 MATRIX_PAIRS = 400**2
+_SORT_COST = 64  # ordering the rows for ties costs as much as this many queries
 WIDE_COLUMNS = 12  # from here on a tree passes over few rows
 
 # An engine that can measure every pair faster sets this, and then indexes the wide tables.
@@ -23,7 +24,7 @@ wide_index: ContextVar[Callable[[Floats, bool], Index] | None] = ContextVar("ind
 
 class Neighbours(NamedTuple):
     distances: Floats  # (queries, k) ascending
-    rows: Ints  # (queries, k); equal rows may all go by the number of the first
+    rows: Ints  # (queries, k)
 
 
 def open_index(X: Floats, metric: str) -> Index:
@@ -53,14 +54,14 @@ def nearest_neighbours(
     queries = X if queries is None else queries
     if metric == "precomputed":
         check_not_negative(queries, "X")
-        return Neighbours(*_least_in_rows(queries, k))
+        return Neighbours(*least_in_rows(queries, k))
     points, queries = search_points(X, metric), search_points(queries, metric)
     manhattan = metric == "manhattan"
-    if len(points) * len(queries) > MATRIX_PAIRS or len(points) ** 2 > MATRIX_PAIRS * 100:
+    if len(points) * max(len(queries), _SORT_COST) > MATRIX_PAIRS:
         distances, rows = TreeIndex(points, manhattan).nearest_rows(queries, k)
     else:
         order = _by_coordinates(points)
-        distances, ranks = _least_in_rows(reduced_distances(queries, points[order], manhattan), k)
+        distances, ranks = least_in_rows(reduced_distances(queries, points[order], manhattan), k)
         rows = order[ranks]
     return Neighbours(from_reduced(distances, metric), rows)
 
@@ -72,11 +73,3 @@ def search_points(X: Floats, metric: str) -> Floats:
 
 def _by_coordinates(points: Floats) -> Ints:
     return np.lexsort(points.T[::-1])
-
-
-def _least_in_rows(distances: Floats, k: int) -> tuple[Floats, Ints]:
-    if k == 1:
-        columns = distances.argmin(axis=1, keepdims=True)
-    else:
-        columns = distances.argsort(axis=1, kind="stable")[:, :k]
-    return np.take_along_axis(distances, columns, axis=1), columns

@@ -33,7 +33,7 @@ from covey.compute.union_find import find_root
 from covey.compute.vector import lane_bits, least, load, lowest_bit, select
 
 # A point looks this much further than its group needs, which spares it most later searches.
-_LOOK_AHEAD = 2.0
+_LOOK_AHEAD = 1.5
 _MEMO_SLOTS = 512
 _LIST_BLOCK = 2**15
 
@@ -120,12 +120,15 @@ def _read_lists(nearest: Nearest, points: _Points, start: int, stop: int) -> Non
             continue
         partner, shortest = -1, np.inf
         for slot in range(nearest.points.shape[1]):
-            other = nearest.points[point, slot]
-            length = max(nearest.distances[point, slot], points.floors[other])
-            better = (points.groups[other] != group) & (length < shortest)
-            partner, shortest = (other, length) if better else (partner, shortest)
-        points.partners[point] = partner
-        points.lengths[point] = max(shortest, points.floors[point])
+            other = np.uint32(nearest.points[point, slot])
+            if points.groups[other] != group:
+                distance = max(nearest.distances[point, slot], points.floors[point])
+                length = max(distance, points.floors[other])
+                if length < shortest:
+                    partner, shortest = other, length
+                if length == distance:  # the list ascends, so no later edge is shorter
+                    break
+        points.partners[point], points.lengths[point] = partner, shortest
 
 
 @kernel

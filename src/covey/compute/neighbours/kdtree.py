@@ -12,6 +12,7 @@ import numpy as np
 
 from covey.arrays import Floats, Ints
 from covey.compute.kernel import kernel
+from covey.compute.neighbours.sieve import FEWEST_COLUMNS, Codes, encode_tiles
 from covey.compute.neighbours.splits import LEAF, Splits
 from covey.compute.threads import map_blocks
 from covey.compute.tiles import aligned_empty
@@ -39,6 +40,7 @@ class KDTree(NamedTuple):
     right: Ints
     axis: Ints
     screen: Screen
+    codes: Codes | None  # the sieve's copy of the tiles, where that repays
     manhattan: bool | None  # None in place of False, so that each compiles to its own code
 
 
@@ -58,11 +60,14 @@ def build_tree(points: Floats, splits: Splits, manhattan: bool) -> KDTree:
         screen = _fit_screen(centre, extent, dtype, manhattan)
         tiles = _screen_tiles(ordered, screen, dtype)
         boxes = node_ranges(tiles, splits.right)
-        tree = KDTree(ordered, tiles, boxes, splits.right, splits.axis, screen, manhattan or None)
         # Blurred leaves are all measured against each other, so a few of them do no harm.
-        if _count_blurred(tree) ** 2 <= len(tiles):
+        if _count_blurred(boxes, splits.right, screen, manhattan or None) ** 2 <= len(tiles):
             break
-    return tree
+    sifted = columns >= FEWEST_COLUMNS and dtype is np.float32 and not manhattan
+    codes = encode_tiles(tiles) if sifted else None
+    return KDTree(
+        ordered, tiles, boxes, splits.right, splits.axis, screen, codes, manhattan or None
+    )
 
 
 def node_ranges(tiles: np.ndarray, right: Ints) -> np.ndarray:
@@ -127,16 +132,16 @@ def _fill_ranges(tiles: np.ndarray, right: Ints, ranges: np.ndarray) -> None:
 
 
 @kernel
-def _count_blurred(tree: KDTree) -> int:
+def _count_blurred(boxes: Floats, right: Ints, screen: Screen, manhattan: bool | None) -> int:
     """How many leaves are no wider than the slack of a query inside them."""
     count = 0
-    for node in range(len(tree.right)):
+    for node in range(len(right)):
         width = offset = 0.0
-        for column in range(tree.boxes.shape[2]):
-            low, high = tree.boxes[node, 0, column], tree.boxes[node, 1, column]
-            width += reduced(np.float64(high - low), tree.manhattan)
-            offset += reduced(np.float64(low), tree.manhattan)
-        count += tree.right[node] < 0 and width <= slack_at(tree.screen, offset)
+        for column in range(boxes.shape[2]):
+            low, high = boxes[node, 0, column], boxes[node, 1, column]
+            width += reduced(np.float64(high - low), manhattan)
+            offset += reduced(np.float64(low), manhattan)
+        count += right[node] < 0 and width <= slack_at(screen, offset)
     return count
 
 

@@ -66,6 +66,26 @@ def reduced_distances(queries: Floats, points: Floats, manhattan: bool) -> Float
     return distances
 
 
+def least_in_rows(matrix: Floats, k: int) -> tuple[Floats, Ints]:
+    """The k least values of each row, ascending, and their columns; the earlier on a tie."""
+    least, columns = np.full((len(matrix), k), np.inf), np.empty((len(matrix), k), np.int64)
+    _keep_least(np.asarray(matrix, np.float64), least, columns)
+    return least, columns
+
+
+@kernel
+def _keep_least(matrix: Floats, least: Floats, columns: Ints) -> None:
+    for row in range(len(matrix)):
+        for column in range(matrix.shape[1]):
+            value, slot = matrix[row, column], least.shape[1] - 1
+            if value < least[row, slot]:
+                while slot and value < least[row, slot - 1]:
+                    least[row, slot] = least[row, slot - 1]
+                    columns[row, slot] = columns[row, slot - 1]
+                    slot -= 1
+                least[row, slot], columns[row, slot] = value, column
+
+
 @kernel
 def _add_columns(queries: Floats, columns: Floats, manhattan: bool, distances: Floats) -> None:
     for query in range(len(queries)):

@@ -53,10 +53,7 @@ class TreeIndex(Index):
         distances, rows = np.empty((len(queries), k)), np.empty((len(queries), k), np.int64)
 
         def keep(span: slice, nearest: Nearest) -> None:
-            for rank in range(k):
-                entries = self._kth_entries(nearest, rank + 1)
-                distances[order[span], rank] = nearest.distances[entries]
-                rows[order[span], rank] = self.rows[nearest.points[entries]]
+            distances[order[span]], rows[order[span]] = self._by_rows(nearest, k)
 
         self._search(queries, order, homes[order], k, keep)
         return distances, rows
@@ -68,7 +65,7 @@ class TreeIndex(Index):
         self, k: int, to_floors: Callable[[Floats], Floats]
     ) -> tuple[Ints, Floats, Floats]:
         # Longer lists spare searches, and a search costs more with every column.
-        listed = min(max(k, 4 + self.tree.points.shape[1]), _LONGEST_LIST, len(self.rows))
+        listed = min(max(k, 4 + self.tree.points.shape[1] // 12), _LONGEST_LIST, len(self.rows))
         core, nearest = self._neighbourhoods(k, listed)
         forest = grow_forest(self.tree, to_floors(core), nearest)
         return forest.edges, forest.lengths, core
@@ -106,7 +103,7 @@ class TreeIndex(Index):
         lists = Nearest(np.empty(shape), np.empty(shape, np.int32))
 
         def keep(span: slice, nearest: Nearest) -> None:
-            core[span] = nearest.distances[self._kth_entries(nearest, k)]
+            core[span] = self._kth_distances(nearest, k)
             lists.distances[span] = nearest.distances[:, :listed]
             lists.points[span] = nearest.points[:, :listed]
 
@@ -131,13 +128,28 @@ class TreeIndex(Index):
         block = min(block_queries(self.tree), LEAF * max(1, _BLOCK_NEIGHBOURS // (k * LEAF)))
         map_blocks(search, len(asking), block)
 
-    def _kth_entries(self, nearest: Nearest, k: int) -> tuple:
-        """Where each list reaches its k-th row, as a point may stand for several."""
+    def _by_rows(self, nearest: Nearest, k: int) -> tuple[Floats, Ints]:
+        """Lists of points as the distances to the first k rows at them, and those rows."""
         if k == 1 or len(self.rows) == len(self.places):
-            return slice(None), k - 1
-        passed = self._counts[nearest.points[:, :k]].cumsum(axis=1) < k
-        return np.arange(len(passed)), passed.sum(axis=1)
+            return nearest.distances[:, :k], self.rows[nearest.points[:, :k]]
+        counts, (starts, members) = self._counts, self._members
+        taken = np.diff(np.minimum(counts[nearest.points].cumsum(axis=1), k), prepend=0).ravel()
+        entries = np.arange(len(taken)).repeat(taken)
+        offsets = np.arange(len(entries)) - (taken.cumsum() - taken)[entries]
+        rows = members[starts[nearest.points.ravel()[entries]] + offsets]
+        return nearest.distances.ravel()[entries].reshape(-1, k), rows.reshape(-1, k)
+
+    def _kth_distances(self, nearest: Nearest, k: int) -> Floats:
+        if k == 1 or len(self.rows) == len(self.places):
+            return nearest.distances[:, k - 1]
+        short = self._counts[nearest.points[:, :k]].cumsum(axis=1) < k
+        return nearest.distances[np.arange(len(short)), short.sum(axis=1)]
 
     @cached_property
     def _counts(self) -> Ints:
         return np.bincount(self.places)
+
+    @cached_property
+    def _members(self) -> tuple[Ints, Ints]:
+        """Where each point's rows start in the rows sorted by point, and those rows."""
+        return self._counts.cumsum() - self._counts, self.places.argsort(kind="stable")

@@ -11,9 +11,9 @@ import numpy as np
 from covey.arrays import Floats, Ints
 from covey.compute.kernel import kernel
 from covey.compute.neighbours.kdtree import KDTree, node_ranges, reduced, slack_at
+from covey.compute.neighbours.sieve import Codes, empty_codes, encode, sift
 from covey.compute.neighbours.splits import LEAF, MOST_DEPTH
-from covey.compute.tiles import aligned_empty
-from covey.compute.vector import Vector, absolute, fma, lane_bits, load, maximum, splat
+from covey.compute.vector import Vector, absolute, fma, lane_bits, load, maximum, minimum, splat
 
 CLOSED = -1.0  # the limit of a lane that wants nothing more
 
@@ -21,13 +21,15 @@ CLOSED = -1.0  # the limit of a lane that wants nothing more
 _FARTHEST = 1e12
 _WIDEST_LIMIT = 1e38
 _BLOCK_WORK = 2**33  # a brute-force pass over this many values takes a fraction of a second
-_BLOCK_QUERIES = (8 * LEAF, 256 * LEAF)
+_BLOCK_QUERIES = (8 * LEAF, 1024 * LEAF)
 
 
 class Packet(NamedTuple):
     """One thread's workspace."""
 
     columns: Floats  # (d, LEAF) the queries, on the screen
+    rows: Floats  # (LEAF, d) the same, for reading one at a time
+    codes: Codes | None  # the same again, if the tree has a sieve
     limits: Floats  # (LEAF,) how far each still looks, on the screen
     slacks: Floats  # (LEAF,)
     groups: Ints  # (LEAF,) a query skips nodes that hold only its own group
@@ -43,10 +45,16 @@ class Targets(NamedTuple):
 
 
 def new_packet(tree: KDTree) -> Packet:
-    lanes = aligned_empty((tree.points.shape[1] + 1, LEAF), tree.tiles.dtype.type)
-    lanes.fill(0)
-    groups, stack = np.full(LEAF, -1, np.int32), np.empty(MOST_DEPTH, np.int64)
-    return Packet(lanes[1:], lanes[0], np.empty(LEAF), groups, stack)
+    shape, dtype = tree.tiles.shape[1:], tree.tiles.dtype
+    return Packet(
+        columns=np.zeros(shape, dtype),
+        rows=np.empty(shape[::-1], dtype),
+        codes=tree.codes and empty_codes(1, shape[0]),
+        limits=np.empty(LEAF, dtype),
+        slacks=np.empty(LEAF),
+        groups=np.ones(LEAF, np.int32),
+        stack=np.empty(MOST_DEPTH, np.int64),
+    )
 
 
 def new_targets(tree: KDTree, floors: Floats | None = None) -> Targets:
@@ -56,17 +64,24 @@ def new_targets(tree: KDTree, floors: Floats | None = None) -> Targets:
     if floors is None:
         own.fill(0)
     else:
-        with np.errstate(over="ignore"):
-            np.minimum(floors * tree.screen.unit, _WIDEST_LIMIT, out=own, where=floors < np.inf)
+        _screen_floors(floors, tree.screen.unit, own)
     node_floors = node_ranges(screened.reshape(-1, 1, LEAF), tree.right)
     return Targets(screened, node_floors, np.zeros(node_floors.shape, np.int32))
 
 
 def block_queries(tree: KDTree) -> int:
     """How many queries make one task: whole packets, and a short wait for Ctrl-C."""
-    fewest, most = _BLOCK_QUERIES
-    shared_out = min(max(len(tree.points) // 8, fewest), most)
-    return max(1, min(shared_out, _BLOCK_WORK // tree.points.size) // LEAF) * LEAF
+    (count, columns), (fewest, most) = tree.points.shape, _BLOCK_QUERIES
+    met = min(count, 4 * LEAF * 3 ** min(columns, 20))  # points in the cells round a query's own
+    shared_out = min(max(count // 8, fewest), most)
+    return max(1, min(shared_out, _BLOCK_WORK // (met * columns)) // LEAF) * LEAF
+
+
+@kernel
+def _screen_floors(floors: Floats, unit: float, screened: Floats) -> None:
+    for point in range(len(floors)):
+        floor = floors[point]
+        screened[point] = min(floor * unit, _WIDEST_LIMIT) if floor < np.inf else floor
 
 
 @kernel(inline=True)
@@ -76,9 +91,10 @@ def board(tree: KDTree, packet: Packet, lane: int, queries: Floats, query: int) 
     for column in range(queries.shape[1]):
         value = (queries[query, column] - tree.screen.centre[column]) * tree.screen.scale
         value = min(max(value, -_FARTHEST), _FARTHEST)
-        packet.columns[column, lane] = value
+        packet.columns[column, lane] = packet.rows[lane, column] = value
         offset += reduced(value, tree.manhattan)
     packet.slacks[lane] = slack_at(tree.screen, offset)
+    encode(packet.columns, lane, packet.codes, 0)
 
 
 @kernel(inline=True)
@@ -112,37 +128,39 @@ def next_tile(tree: KDTree, targets: Targets, packet: Packet, depth: int) -> tup
             lanes &= lane_bits(groups != targets.node_groups[node, 0, 0])
         if lanes:
             lanes &= lane_bits(_box_distances(tree, packet, node) <= limits)
-        if lanes:
-            if tree.right[node] < 0:
-                return ~tree.right[node], lanes, depth
+        if lanes and tree.right[node] >= 0:
             packet.stack[depth + 1], packet.stack[depth] = _children(tree, packet, node)
             depth += 2
+        elif lanes:
+            lanes = sift(tree.codes, ~tree.right[node], packet.codes, packet.limits, lanes)
+            if lanes:
+                return ~tree.right[node], lanes, depth
     return 0, 0, 0
 
 
 @kernel(inline=True)
 def screen_tile(tree: KDTree, targets: Targets, tile: int, packet: Packet, lane: int) -> Vector:
     """Distances on the screen from one query to each point of a tile."""
-    tiles, query = tree.tiles, packet.columns
+    tiles, query = tree.tiles, packet.rows[lane]
     # Two sums, so that neither waits on its own last step.
     evens = odds = splat(tiles.dtype.type(0), LEAF)
     for pair in range(len(query) // 2):
         even, odd = 2 * pair, 2 * pair + 1
-        evens = _add(evens, load(tiles, (tile, even, 0), LEAF) - query[even, lane], tree.manhattan)
-        odds = _add(odds, load(tiles, (tile, odd, 0), LEAF) - query[odd, lane], tree.manhattan)
+        evens = _add(evens, load(tiles, (tile, even, 0), LEAF) - query[even], tree.manhattan)
+        odds = _add(odds, load(tiles, (tile, odd, 0), LEAF) - query[odd], tree.manhattan)
     if len(query) % 2:
         last = len(query) - 1
-        evens = _add(evens, load(tiles, (tile, last, 0), LEAF) - query[last, lane], tree.manhattan)
+        evens = _add(evens, load(tiles, (tile, last, 0), LEAF) - query[last], tree.manhattan)
     return maximum(evens + odds, load(targets.floors, tile * LEAF, LEAF))
 
 
 @kernel(inline=True)
 def _box_distances(tree: KDTree, packet: Packet, node: int) -> Vector:
-    zeros = sums = splat(tree.boxes.dtype.type(0), LEAF)
+    sums = splat(tree.boxes.dtype.type(0), LEAF)
     for column in range(len(packet.columns)):
         values = load(packet.columns, (column, 0), LEAF)
-        gaps = maximum(tree.boxes[node, 0, column] - values, values - tree.boxes[node, 1, column])
-        sums = _add(sums, maximum(gaps, zeros), tree.manhattan)
+        inside = minimum(maximum(values, tree.boxes[node, 0, column]), tree.boxes[node, 1, column])
+        sums = _add(sums, values - inside, tree.manhattan)
     return sums
 
 
