@@ -69,7 +69,7 @@ def test_a_method_adds_what_it_knows_of_each_row(tmp_path, name, columns):
 def test_a_large_table_gets_an_estimated_silhouette(monkeypatch):
     rows = np.random.default_rng(0).random((12_000, 2))
     exact = covey.analyze(rows, method="kmeans", k=4).findings.scores.silhouette
-    monkeypatch.setattr(scores, "_EXACT_SILHOUETTE_WORK", 0)
+    monkeypatch.setattr(scores, "_SILHOUETTE_WORK", 0)
     estimate = covey.analyze(rows, method="kmeans", k=4).findings.scores.silhouette
     assert exact.error == 0 < estimate.error < 0.01
     assert estimate.score == pytest.approx(exact.score, abs=4 * estimate.error)

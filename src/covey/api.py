@@ -83,9 +83,9 @@ class Analysis:
         contents = outputs.summary(self.findings, self._prepared)
         return json.dumps(contents, ensure_ascii=False, allow_nan=False, indent=2) + "\n"
 
-    def assign(self, rows: Any, *, sheet: str | None = None, encoding: str | None = None) -> Ints:
+    def assign(self, rows: Any, **reading: str | None) -> Ints:
         """The cluster of each new row. See `Model.assign`."""
-        return self.model.assign(rows, sheet=sheet, encoding=encoding)
+        return self.model.assign(rows, **reading)
 
     def save(self, folder: FilePath) -> None:
         """Write report.html, clusters.csv, summary.json and model.covey: all of them, or none."""
@@ -127,6 +127,7 @@ def analyze(
     fuzzifier: float | None = None,
     sheet: str | None = None,
     encoding: str | None = None,
+    decimal: str | None = None,
     engine: str | None = None,
     scheduler: str | None = None,
     n_jobs: int | None = None,

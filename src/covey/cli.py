@@ -1,10 +1,12 @@
 """The command line. Numeric libraries load only once a command runs, so that help is instant."""
 
+import gc
 import io
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from types import ModuleType
 from typing import Annotated, Any
 
 import typer
@@ -29,6 +31,7 @@ def _option(metavar: str, text: str, *names: str) -> Any:
 File = Annotated[Path, typer.Argument(metavar="FILE", help="A CSV, TSV, Parquet or sheet file.")]
 Sheet = Annotated[str | None, _option("NAME", "The sheet of a workbook.")]
 Encoding = Annotated[str | None, _option("NAME", "The encoding of a text file, such as cp949.")]
+Decimal = Annotated[str | None, _option("NAME", "The decimal mark: point or comma.")]
 Engine = Annotated[str | None, _option("NAME", "local (default), dask or gpu.")]
 Scheduler = Annotated[str | None, _option("ADDRESS", "The Dask scheduler to use.")]
 
@@ -88,6 +91,7 @@ def analyze(
     fuzzifier: Annotated[float | None, _option("X", "fuzzy: m, above 1. Default: 2.")] = None,
     sheet: Sheet = None,
     encoding: Encoding = None,
+    decimal: Decimal = None,
     engine: Engine = None,
     scheduler: Scheduler = None,
 ) -> None:
@@ -100,8 +104,7 @@ def analyze(
     options = {name: value for name, value in context.params.items() if name not in own}
     folder = out or Path(f"{Path(file.name.removesuffix('.gz')).stem}-clusters")
     with _working():
-        from covey import api
-
+        api = _load_api()
         api.check_folder(folder, [file, init])
         result = api.analyze(file, **options)
         result.save(folder)
@@ -118,13 +121,23 @@ def assign(
     out: Annotated[Path, _option("FILE", "The CSV file to write.")],
     sheet: Sheet = None,
     encoding: Encoding = None,
+    decimal: Decimal = None,
 ) -> None:
     """Put new rows into the clusters of an earlier analysis."""
     with _working():
-        from covey import api
-
-        summary = api.assign_file(model, file, out, sheet=sheet, encoding=encoding)
+        api = _load_api()
+        summary = api.assign_file(model, file, out, sheet=sheet, encoding=encoding, decimal=decimal)
     print(f"{summary}\n\nWrote {out}")
+
+
+def _load_api() -> ModuleType:
+    """Imports make many objects and no garbage. Scanning them is a sixth of a short run."""
+    gc.disable()
+    from covey import api
+
+    gc.freeze()
+    gc.enable()
+    return api
 
 
 @contextmanager

@@ -27,7 +27,7 @@ def test_four_groups_are_found_unaided(four_groups, method):
 
 def test_kmeans_gives_segments_even_where_no_k_stands_out():
     result = covey.analyze(np.random.default_rng(0).random((300, 2)), method="kmeans")
-    assert result.verdict == "none"
+    assert "no k stands out" in result.findings.reasons[1]
     assert 2 <= result.k <= 8
 
 
@@ -80,14 +80,14 @@ def test_the_dendrogram_line_gives_the_clusters(four_groups, k):
 
 @pytest.mark.parametrize(("eps", "k"), [(19.30, 0), (19.31, 1), (22.23, 1), (22.24, 2)])
 def test_geo_takes_degrees_and_kilometres(eps, k):
-    table = pl.DataFrame({"lat": [80, 80, 0, 0], "lon": [0, 1, 179.9, -179.9]})
+    table = pl.DataFrame({"lat": [80, 80, 0, 0], "lon": [0.0, 1, 179.9, -179.9]})
     result = covey.analyze(table, geo="lat,lon", eps=eps, min_samples=2)
     assert result.k == k
     assert np.count_nonzero(result.labels == -1) == 4 - 2 * k
 
 
 def test_geo_heights_are_in_kilometres():
-    table = pl.DataFrame({"lat": [80, 80, 0, 0], "lon": [0, 1, 179.9, 180.1]})
+    table = pl.DataFrame({"lat": [80, 80, 0, 0], "lon": [0.0, 1, 179.9, 180.1]})
     result = covey.analyze(table, geo=["lat", "lon"], linkage="average", height=25)
     assert result.labels.tolist() == [0, 0, 1, 1]
     heights = result.findings.clustering.dendrogram.merges[:2, 2]
@@ -107,7 +107,7 @@ def test_a_place_on_the_date_line_stays_whole(name):
 
 def test_nothing_but_noise_is_an_answer_with_advice(tmp_path):
     result = covey.analyze(customers(), eps=1e-9)
-    assert (result.k, result.verdict, set(result.labels)) == (0, "none", {-1})
+    assert (result.k, set(result.labels)) == (0, {-1})
     assert any("larger --eps" in warning for warning in result.warnings)
     result.save(tmp_path)
     assert set(covey.load(tmp_path).assign(customers(seed=1))) == {-1}

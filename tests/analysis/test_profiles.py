@@ -32,8 +32,8 @@ def test_names_say_what_is_high_and_low():
     names = [profile.name for profile in covey.analyze(customers(), method="kmeans").profiles]
     assert names == [
         "low income",
-        "low spending, high income",
-        "Coast: high spending, high income",
+        "high income, low spending",
+        "Coast: high income, high spending",
     ]
 
 
@@ -50,8 +50,7 @@ def test_centres_are_in_original_units_and_skip_gaps(center, middle):
 
 
 def test_a_medoid_is_the_most_typical_row_even_after_rows_are_set_aside():
-    table = pl.concat([customers().clear(2), customers()])
-    table[[0, 1], "name"] = ["blank", "empty"]
+    table = pl.concat([pl.DataFrame({"name": ["blank", "empty"]}), customers()], how="diagonal")
     result = covey.analyze(table, center="medoid", k=3)
     for profile in result.profiles:
         assert set(result.labels[list(profile.typical_rows)]) == {profile.cluster}
@@ -76,13 +75,19 @@ def test_unused_columns_describe_clusters_only_when_they_differ():
     assert not any("height" in phrase for phrases in unused for phrase in phrases)
 
 
+def test_close_averages_get_the_digits_that_part_them():
+    table = pl.DataFrame({"depth": np.repeat([37.512, 37.548], [30, 10])})
+    trait = covey.analyze(table, columns="depth", k=2).profiles[1].traits[0]
+    assert trait.detail == "average 37.548, against 37.521 overall"
+
+
 def test_shares_are_described_as_shares():
     rng = np.random.default_rng(0)
     mix = np.array([[8, 1, 1], [1, 8, 1], [1, 1, 8]])[SEGMENTS] + rng.random((len(SEGMENTS), 3))
     table = pl.DataFrame(mix * rng.uniform(1, 100, (len(mix), 1)), ["milk", "bread", "fish"])
     profile = covey.analyze(table, scale="shares", k=3).profiles[2]
     assert profile.traits[0].phrase == "high fish share"
-    assert re.fullmatch(r"average 7\d%, against 2\d% overall", profile.traits[0].detail)
+    assert re.fullmatch(r"average 7\d\.\d%, against 2\d\.\d% overall", profile.traits[0].detail)
     assert profile.rule.text.startswith("fish share > 0.")
 
 
@@ -94,8 +99,15 @@ def test_fifty_clusters_have_fifty_names():
 
 
 def test_columns_read_as_running_text_unless_two_would_read_alike():
-    columns = ["Annual Income (k$)", "CASH_ADVANCE", "MntWines", "Petal.Width", "GDP", "가격"]
-    plain = ["annual income", "cash advance", "mnt wines", "petal width", "GDP", "가격"]
+    columns = [
+        "Annual Income (k$)",
+        "CASH_ADVANCE",
+        "MntWines",
+        "Petal.Width",
+        "mass_kg",
+        "人均GDP",
+    ]
+    plain = ["annual income", "cash advance", "mnt wines", "petal width", "mass", "人均GDP"]
     assert list(plain_columns(columns).values()) == plain
     alike = ["Fat (g)", "Fat (%)"]
     assert list(plain_columns(alike).values()) == alike
@@ -107,7 +119,8 @@ def test_a_rule_has_the_accuracy_that_it_claims(rows):
     columns = {"a": rng.normal(size=rows) * 1e4, "b": rng.normal(size=rows) * 1e-9}
     labels = np.digitize(columns["a"] / 1e4 + columns["b"] / 3e-9, [-1.5, 0, 0.8]) - 1
     columns["b"][::17] = np.nan
-    for cluster, rule in enumerate(threshold_rules(columns, labels, 3, seed=0)):
+    table = pl.DataFrame(columns, nan_to_null=True).to_dict()
+    for cluster, rule in enumerate(threshold_rules(table, labels, 3, seed=0)):
         passing, inside = passes(rule.text, columns), labels == cluster
         assert rule.precision == pytest.approx(inside[passing].mean())
         assert rule.recall == pytest.approx(passing[inside].mean())
@@ -118,7 +131,9 @@ def test_a_box_is_found_exactly_and_a_random_cluster_gets_no_rule():
     rng = np.random.default_rng(0)
     x, y, z = rng.integers(100, size=(3, 4000)).astype(float)
     labels = np.where((x > 30) & (x <= 60) & (y > 70), 0, np.where(rng.random(4000) < 0.1, 1, -1))
-    box, scattered = threshold_rules({"x": x, "y": y, "z": z}, labels, 2, seed=0)
+    box, scattered = threshold_rules(
+        pl.DataFrame({"x": x, "y": y, "z": z}).to_dict(), labels, 2, seed=0
+    )
     assert set(box.text.split(" and ")) == {"30 < x ≤ 60", "y > 70"}
     assert (box.precision, box.recall, scattered) == (1, 1, None)
 

@@ -37,10 +37,12 @@ class Clustering:
         return int(self.labels.max()) + 1
 
     def largest_first(self) -> tuple["Clustering", Ints]:
-        """The same clusters numbered by falling size, and the old number of each new one."""
+        """The clusters numbered by falling size, then by first row; and each one's old number."""
         count = max(self.k, int(self.rule.labels.max(initial=NOISE)) + 1)
         sizes = np.bincount(self.labels + 1, minlength=count + 1)[1:]
-        order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
+        firsts = np.full(count + 1, len(self.labels))
+        np.minimum.at(firsts, self.labels, np.arange(len(self.labels)))
+        order = np.lexsort((firsts[:-1], -sizes))[: np.count_nonzero(sizes)]
         renumbered = np.full(count + 1, NOISE)  # the last entry serves the label -1
         renumbered[order] = np.arange(len(order))
         return replace(

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Trait:
-    """One way in which a cluster differs from the table as a whole."""
+    """One way in which a cluster differs from the other rows."""
 
     column: str
     phrase: str  # "high income", "mostly Female"

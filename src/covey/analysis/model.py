@@ -18,7 +18,6 @@ from covey.methods.fuzzy import fuzzy_memberships
 from covey.tables.preparation import Preparation, Replayed
 from covey.tables.prepare import Prepared
 from covey.tables.read import load_table
-from covey.tables.table import Table
 
 _MANY_FAR = 0.1
 _FEW_ROWS = 3
@@ -62,22 +61,20 @@ class Model:
     def k(self) -> int:
         return len(self.names)
 
-    def assign(self, rows: Any, *, sheet: str | None = None, encoding: str | None = None) -> Ints:
+    def assign(self, rows: Any, **reading: str | None) -> Ints:
         """The cluster of each row of a file, frame or array: -1 is noise, and -2 was set aside.
 
-        Rows that are far from every cluster, and a batch that has drifted, raise a CoveyWarning.
+        A file may need `sheet`, `encoding` or `decimal`. Rows that are far from every cluster, and
+        a batch that has drifted, raise a CoveyWarning.
         """
-        assignment = self.place(rows, sheet=sheet, encoding=encoding)
+        assignment = self.place(rows, **reading)
         for message in assignment.warnings:
             warn(message)
         return assignment.labels
 
-    def place(
-        self, rows: Any, *, sheet: str | None = None, encoding: str | None = None
-    ) -> Assignment:
+    def place(self, rows: Any, **reading: str | None) -> Assignment:
         """As `assign`, but with `far` and `warnings` beside the `labels`."""
-        table: Table = load_table(rows, sheet, encoding)
-        replayed = self.preparation.replay(table)
+        replayed = self.preparation.replay(load_table(rows, **reading))
         geometry = Geometry(replayed.values, self.preparation.geo)
         points = geometry.points
         clusters = self.rule.assign(points) if len(points) else np.empty(0, np.int64)

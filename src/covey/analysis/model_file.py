@@ -14,7 +14,7 @@ from covey.analysis.familiar import Extent, Marginals
 from covey.analysis.model import Model
 from covey.analysis.rules import LikeliestComponent, NearestCentre, NearestRow
 from covey.arrays import NOISE
-from covey.compute.checks import check_choice, check_count, check_finite, check_number
+from covey.compute.checks import LARGEST_VALUE, check_choice, check_count, check_number
 from covey.compute.memory import require_memory
 from covey.errors import CoveyError
 from covey.tables.preparation import Preparation
@@ -157,7 +157,9 @@ def _read_part(
         array = np.frombuffer(archive.read(f"{part}/{name}"), _dtype(name))
         if len(array) != math.prod(shape):
             raise ValueError(f"{part}/{name} has the wrong size")
-        check_finite(array, f"{part}/{name}")
+        largest = LARGEST_VALUE if axes.endswith("d") else np.finfo(float).max  # as for any rows
+        if len(array) and not -largest <= array.min() <= array.max() <= largest:
+            raise ValueError(f"{part}/{name} holds NaN or a value out of range")
         arrays[name] = array.reshape(shape)
     return kind(**entry | arrays)
 

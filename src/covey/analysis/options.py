@@ -48,6 +48,7 @@ class Options:
     fuzzifier: float | None = None
     sheet: str | None = None
     encoding: str | None = None
+    decimal: str | None = None
     engine: str | None = None
     scheduler: str | None = None
 

@@ -11,9 +11,10 @@ from covey.arrays import NOISE, Floats
 from covey.measures.inner import centre_distances, inner_points, outliers
 from covey.measures.silhouette import measure_silhouette, silhouette_samples
 
-_EXACT_SILHOUETTE_WORK = 1e10  # pairs of rows times columns: a fraction of a second
+_SILHOUETTE_WORK = 4.5e9  # pairs of rows times columns: a fraction of a second
 _COLUMNS_PER_ROOT = 14  # below this many columns, a distance costs about its square root
-_SILHOUETTE_SAMPLE = 1000
+_LEAST_OTHERS = 400
+_SCORE_SAMPLE = 4000
 
 
 def cluster_centres(points: Floats, clustering: Clustering) -> Floats:
@@ -43,9 +44,11 @@ def score_rows(
 def _silhouette(geometry: Geometry, clustering: Clustering, seed: int) -> Silhouette:
     arguments = (geometry.values, clustering.labels, geometry.metric)
     rows, columns = geometry.values.shape
-    if rows**2 * max(columns, _COLUMNS_PER_ROOT) <= _EXACT_SILHOUETTE_WORK:
+    affordable = int(_SILHOUETTE_WORK / (rows * max(columns, _COLUMNS_PER_ROOT)))
+    others = max(affordable, _LEAST_OTHERS)  # to measure each row against
+    if rows <= 2 * others:  # an exact silhouette measures each pair only once
         values = silhouette_samples(*arguments)
         return Silhouette(float(values[clustering.labels != NOISE].mean()), 0.0, values)
-    estimate = measure_silhouette(*arguments, sample_size=4 * _SILHOUETTE_SAMPLE, random_state=seed)
-    values = silhouette_samples(*arguments, sample_size=_SILHOUETTE_SAMPLE, random_state=seed)
+    estimate = measure_silhouette(*arguments, sample_size=_SCORE_SAMPLE, random_state=seed)
+    values = silhouette_samples(*arguments, sample_size=others, random_state=seed)
     return Silhouette(estimate.score, estimate.error, values)

@@ -44,7 +44,7 @@ class Outcome:
 
 def read_and_prepare(data: Any, options: Options) -> Prepared:
     with progress.stage("Reading the table"):
-        table = load_table(data, options.sheet, options.encoding)
+        table = load_table(data, options.sheet, options.encoding, options.decimal)
     with progress.stage("Preparing the columns"):
         return prepare(table, options.columns, options.exclude, options.scale, options.geo)
 

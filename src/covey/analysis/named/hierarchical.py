@@ -49,9 +49,9 @@ def run_hierarchical(job: Job) -> Fitted:
 def _widest_gap(heights: Floats) -> int:
     """The k whose next merge is the most times higher than its last."""
     falling = np.sort(heights)[::-1]
-    distinct = 1 + np.count_nonzero(falling)
+    distinct = 1 + int(np.count_nonzero(falling))
     if distinct <= min(_FEW_DISTINCT_ROWS, len(heights) // 2) or distinct <= 2:
-        return int(distinct)  # copies of a few rows, which are the clusters
+        return distinct  # copies of a few rows, which are the clusters
     most = min(max(2, len(heights) // _ROWS_PER_CLUSTER), _MOST_CLUSTERS, distinct - 1)
     return int(np.argmax(falling[: most - 1] / falling[1:most])) + 2
 

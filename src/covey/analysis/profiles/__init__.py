@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+import polars as pl
 
 from covey.analysis.clustering import Clustering
 from covey.analysis.findings import Profile, RowScores
@@ -14,6 +15,8 @@ from covey.arrays import Floats, Ints
 from covey.compute.threads import map_threads
 from covey.measures.members import Members
 from covey.tables.prepare import Prepared
+
+Columns = Mapping[str, pl.Series]
 
 _TYPICAL_ROWS = 3
 _MOST_USED_TRAITS, _MOST_UNUSED_TRAITS = 4, 3
@@ -29,7 +32,7 @@ def describe(
 ) -> tuple[Profile, ...]:
     labels, k = clustering.labels, clustering.k
     members = Members.of(labels, k)
-    columns = {column.name: column.to_numpy() for column in prepared.measurements()}
+    columns = prepared.measurements().to_dict()  # as arrays, they would be a copy of the table
     features = dict(zip(prepared.preparation.feature_names, prepared.values.T, strict=True))
     original = _moments_of(columns, labels, k)
     clustered = _moments_of({name: features[name] for name in columns}, labels, k)
@@ -65,8 +68,10 @@ def describe(
     )
 
 
-def _moments_of(columns: Mapping[str, Floats], labels: Ints, k: int) -> dict[str, Moments]:
-    measured = map_threads(lambda column: moments(column, labels, k), list(columns.values()))
+def _moments_of(
+    columns: Mapping[str, pl.Series | Floats], labels: Ints, k: int
+) -> dict[str, Moments]:
+    measured = map_threads(lambda name: moments(np.asarray(columns[name]), labels, k), [*columns])
     return dict(zip(columns, measured, strict=True))
 
 
@@ -83,7 +88,7 @@ def _typical(rows: Ints, distances: Floats) -> Ints:
 
 
 def _centres(
-    columns: Mapping[str, Floats],
+    columns: Columns,
     original: Mapping[str, Moments],
     members: Members,
     typical: Sequence[Ints],
@@ -94,21 +99,22 @@ def _centres(
         for cluster, centre in enumerate(centres):
             rows = members[cluster] if center == "median" else typical[cluster][:1]
             for name, column in columns.items():
-                if not np.isnan(values := column[rows]).all():
-                    centre[name] = float(np.nanmedian(values))
+                if len(values := column.gather(rows).drop_nulls()):
+                    centre[name] = float(np.median(values.to_numpy()))
     return centres
 
 
 def _wrap_longitudes(
-    columns: Mapping[str, Floats],
+    columns: Columns,
     members: Members,
     centres: list[dict[str, float]],
     spreads: list[dict[str, float]],
 ) -> None:
     """Replace the plain mean and spread of longitude, which fail across the date line."""
     _, name = columns
+    longitudes = columns[name].to_numpy()
     for cluster, (centre, spread) in enumerate(zip(centres, spreads, strict=True)):
-        turns = np.exp(1j * np.radians(columns[name][members[cluster]]))
+        turns = np.exp(1j * np.radians(longitudes[members[cluster]]))
         mean = float(np.angle(turns.sum()))
         offsets = np.angle(turns * np.exp(-1j * mean), deg=True)
         centre[name] = float(np.degrees(mean))
@@ -128,7 +134,7 @@ def _marks(
         if prepared.preparation.scale == "shares":
             found += share_marks(name, each)
         elif not prepared.preparation.geo:  # a place's name says where it is
-            found += number_marks(name, original[name], each.contrasts, used=True)
+            found += number_marks(name, original[name], each.leads, used=True)
     for column in prepared.described():
         found += other_marks(column, labels, k, used=column.name in prepared.columns_used)
     marks: list[list[Mark]] = [[] for _ in range(k)]
@@ -141,11 +147,12 @@ def _marks(
 
 
 def _rule_columns(
-    prepared: Prepared, columns: Mapping[str, Floats], clustered: Mapping[str, Moments]
-) -> dict[str, Floats]:
+    prepared: Prepared, columns: Columns, clustered: Mapping[str, Moments]
+) -> Columns:
     """The columns in which some cluster differs most."""
     ranked = sorted(columns, key=lambda name: -np.abs(clustered[name].contrasts).max(initial=0))
+    del ranked[_MOST_RULE_COLUMNS:]
     if prepared.preparation.scale != "shares":
-        return {name: columns[name] for name in ranked[:_MOST_RULE_COLUMNS]}
+        return {name: columns[name] for name in ranked}
     place = prepared.preparation.feature_names.index
-    return {f"{n} share": prepared.values[:, place(n)] for n in ranked[:_MOST_RULE_COLUMNS]}
+    return {f"{name} share": pl.Series(prepared.values[:, place(name)]) for name in ranked}

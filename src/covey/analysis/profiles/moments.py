@@ -14,6 +14,7 @@ class Moments:
     counts: Ints  # (k,) rows that have a value
     means: Floats  # (k,)
     spreads: Floats  # (k,) standard deviations
+    table_count: int
     table_mean: float
     table_spread: float
 
@@ -22,6 +23,12 @@ class Moments:
         """How many of the table's standard deviations each cluster lies from the table's mean."""
         return (self.means - self.table_mean) / (self.table_spread or 1)
 
+    @property
+    def leads(self) -> Floats:
+        """The same from the other rows' mean: a large cluster always lies near the table's."""
+        others = self.table_count - self.counts
+        return self.contrasts * self.table_count / np.maximum(others, 1) * (others > 0)
+
 
 def moments(column: Floats, labels: Ints, k: int) -> Moments:
     """NaN is a gap. Noise counts towards the table's figures only."""
@@ -29,7 +36,7 @@ def moments(column: Floats, labels: Ints, k: int) -> Moments:
     if not (known := np.isfinite(column)).all():
         column, bins = column[known], bins[known]
     if not len(column):
-        return Moments(np.zeros(k, np.int64), np.zeros(k), np.zeros(k), 0.0, 0.0)
+        return Moments(np.zeros(k, np.int64), np.zeros(k), np.zeros(k), 0, 0.0, 0.0)
     # Offsets from one row keep their digits, and as shares of the largest they square safely.
     origin = column[0]
     offsets = column - origin
@@ -46,6 +53,7 @@ def moments(column: Floats, labels: Ints, k: int) -> Moments:
         counts=counts[1:],
         means=origin + unit * means[1:],
         spreads=unit * np.sqrt(squares / np.maximum(counts - 1, 1))[1:],
+        table_count=len(column),
         table_mean=float(origin + unit * table_mean),
         table_spread=float(unit * np.sqrt(total / max(len(column) - 1, 1))),
     )

@@ -7,23 +7,24 @@ from collections.abc import Iterable, Mapping, Sequence
 from covey.analysis.profiles.traits import Mark
 from covey.analysis.words import short
 
-_LEAST_STRENGTH = 0.4
-_VERY = 1.2  # standard deviations
-_COLUMN_WIDTH = 32
+_LEAST_STRENGTH = 0.5
+_VERY = 1.4  # standard deviations
+_COLUMN_WIDTH = 36
+_UNIT = re.compile(r"(?:[(\[][^()\[\]]*[)\]]|_(?:[kcm]m|[km]?g|usd|eur))$")
 
 
 def cluster_names(
     marks: Sequence[Sequence[Mark]], centres: Sequence[Mapping[str, float]]
 ) -> list[str]:
     """`marks` holds each cluster's traits, strongest first, and `centres` its centre."""
-    columns = [mark.trait.column for own in marks for mark in own if mark.level]
-    plain = plain_columns([*columns, *(centres[0] if centres else ())])
+    columns = [mark.trait.column for own in marks for mark in own]
+    plain = plain_columns([*(centres[0] if centres else ()), *columns])
     return _first_distinct(
         [_wordings(own, centre, plain) for own, centre in zip(marks, centres, strict=True)]
     )
 
 
-def place_names(places: Iterable[tuple[float, float]]) -> list[str]:
+def place_names(places: Iterable[Iterable[float]]) -> list[str]:
     """From each cluster's latitude and longitude."""
     return _first_distinct(
         [
@@ -39,19 +40,21 @@ def place_names(places: Iterable[tuple[float, float]]) -> list[str]:
 
 def plain_columns(columns: Iterable[str]) -> dict[str, str]:
     """Column names as running text, except where two of them would then read alike."""
-    plain = {column: short(_plain(column), _COLUMN_WIDTH) for column in columns}
-    uses = Counter(plain.values())
-    return {column: text if uses[text] == 1 else column for column, text in plain.items()}
+    listed = list(dict.fromkeys(columns))
+    wordings = [
+        [short(_plain(name), _COLUMN_WIDTH), short(name, 2 * _COLUMN_WIDTH), name]
+        for name in listed
+    ]
+    return dict(zip(listed, _first_distinct(wordings), strict=True))
 
 
 def _plain(column: str) -> str:
-    text = re.sub(r"\s*[(\[][^()\[\]]*[)\]]\s*$", "", column) or column  # a unit in brackets
+    text = _UNIT.sub("", column) or column
     words = re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])|_|(?<=[a-z])\.(?=[A-Za-z])", " ", text).split()
     shouted = text.isupper() and max(map(len, words), default=0) > 4  # as against an acronym
-    lowered = [
-        word.lower() if shouted or (word.istitle() and len(word) > 1) else word for word in words
-    ]
-    return " ".join(lowered) or column
+    if text.isascii():  # other languages have their own rules for capitals
+        words = [w.lower() if shouted or (w.istitle() and len(w) > 1) else w for w in words]
+    return " ".join(words) or column
 
 
 def _wordings(
@@ -60,13 +63,15 @@ def _wordings(
     """Names for one cluster, from the shortest to the most exact."""
     strong = [mark for mark in marks if mark.trait.used and mark.trait.strength >= _LEAST_STRENGTH]
 
+    order = list(plain).index  # the table's, so that the same traits give the same name
+
     def in_words(count: int, graded: bool) -> str:
         phrases = [
             f"{'very ' * (graded and mark.trait.strength > _VERY)}{mark.level} "
             f"{plain[mark.trait.column]}{mark.suffix}"
             if mark.level
             else mark.trait.phrase
-            for mark in strong[:count]
+            for mark in sorted(strong[:count], key=lambda mark: order(mark.trait.column))
         ]
         return ", ".join(phrases) or "near the average"
 
@@ -74,7 +79,7 @@ def _wordings(
         telling = [mark.trait.column for mark in marks if mark.trait.column in centre]
         return ", ".join(
             f"{plain[column]} near {float(f'{centre[column]:.{digits}g}'):,.15g}"
-            for column in list(dict.fromkeys([*telling, *centre]))[:2]
+            for column in sorted(list(dict.fromkeys([*telling, *centre]))[:2], key=order)
         )
 
     names = [in_words(2, False), in_words(2, True), in_words(3, False), in_words(3, True)]
@@ -84,7 +89,7 @@ def _wordings(
 
 
 def _first_distinct(wordings: Sequence[Sequence[str]]) -> list[str]:
-    """Clusters that share a name all move on to their next one, and at last take a number."""
+    """Those that share a name all move on to their next one, and at last take a number."""
     names = [own[0] for own in wordings]
     for turn in range(1, max(map(len, wordings), default=0)):
         uses = Counter(names)
