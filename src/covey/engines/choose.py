@@ -6,13 +6,15 @@ from typing import Any
 from covey.compute.checks import check_choice, check_rows, check_weights
 from covey.engines.rows import LocalRows, Rows
 
-ENGINES = ("local", "gpu")
+ENGINES = ("local", "dask", "gpu")
 
 
 def choose_engine(X: Any, engine: str | None) -> str:
     """`engine` if it is given, or else the one that the type of `X` selects."""
     if engine is not None:
         return check_choice(engine, "engine", ENGINES)
+    if hasattr(type(X), "__dask_graph__"):
+        return "dask"
     return "gpu" if getattr(X, "is_cuda", None) is True else "local"
 
 
@@ -20,7 +22,12 @@ def open_rows(X: Any, weights: Any = None, engine: str | None = None) -> Rows:
     """Check `X` and hand it to `engine`, or to the engine that its type selects."""
     if isinstance(X, Rows):
         return X
-    if choose_engine(X, engine) == "gpu":
+    engine = choose_engine(X, engine)
+    if engine == "dask":
+        from covey.engines.dask.rows import DaskRows
+
+        return DaskRows(X, weights)
+    if engine == "gpu":
         from covey.engines.gpu.rows import GpuRows
 
         return GpuRows(X, weights)

@@ -1,0 +1,87 @@
+"""A caller's Dask array or frame as lazy, checked runs of whole rows."""
+
+from typing import Any, NamedTuple
+
+import dask
+import dask.array as da
+import numpy as np
+
+from covey.arrays import Floats
+from covey.compute.checks import check_rows, check_weights
+from covey.errors import CoveyError
+
+
+class Source(NamedTuple):
+    """The partitions that have rows."""
+
+    blocks: list[Any]  # each a Delayed that gives a checked array
+    lengths: list[int]
+    columns: int
+    dtype: np.dtype[Any]
+
+
+def open_source(X: Any) -> Source:
+    if not dask.is_dask_collection(X):
+        X = da.from_array(check_rows(X), chunks=("auto", -1), name=False)
+    if X.ndim != 2:
+        raise CoveyError(f"Expected a 2D array or frame for X, got {X.ndim} dimension(s).")
+    if isinstance(X, da.Array):
+        X = X.rechunk({1: -1})
+        partitions, lengths = X.to_delayed().ravel().tolist(), X.chunks[0]
+        names, dtypes = None, [X.dtype]
+    else:
+        partitions, lengths = X.to_delayed(), [np.nan]
+        names, dtypes = list(X.columns), list(X.dtypes)
+    if np.isnan(lengths).any():
+        lengths = dask.compute(*map(dask.delayed(len), partitions))
+    if sum(lengths) == 0:
+        raise CoveyError(f"X has no rows in any of its {len(partitions)} partition(s).")
+    dtype = np.dtype(np.float32 if all(each == np.float32 for each in dtypes) else np.float64)
+    blocks = [
+        dask.delayed(_check_partition)(partition, number, (length, X.shape[1]), names, dtype)
+        for number, (partition, length) in enumerate(zip(partitions, lengths, strict=True))
+        if length
+    ]
+    return Source(blocks, [int(length) for length in lengths if length], X.shape[1], dtype)
+
+
+def split_like(values: Any, lengths: list[int], name: str) -> list[Any]:
+    """One value for each row, from any kind of array, as a Delayed for each run of `lengths`."""
+    if hasattr(values, "to_dask_array"):
+        values = values.to_dask_array(lengths=True)
+    values = da.asarray(values)
+    if np.isnan(values.shape).any():
+        values = values.copy().compute_chunk_sizes()
+    if values.ndim == 0:
+        values = da.broadcast_to(values, sum(lengths))
+    if values.shape != (sum(lengths),):
+        raise CoveyError(f"{name} has shape {values.shape}, but there are {sum(lengths)} rows.")
+    return values.rechunk((tuple(lengths),)).to_delayed().tolist()
+
+
+def split_weights(weights: Any, lengths: list[int]) -> list[Any]:
+    if weights is None:
+        return [None] * len(lengths)
+    blocks = split_like(weights, lengths, "sample_weight")
+    if not any(dask.compute(*map(dask.delayed(np.any), blocks))):
+        check_weights(0, 1)  # which refuses them
+    return [dask.delayed(_check_weight_run)(block) for block in blocks]
+
+
+def _check_weight_run(weights: Any) -> Floats | None:
+    return check_weights(weights, len(weights)) if weights.any() else np.zeros(len(weights))
+
+
+def _check_partition(
+    partition: Any, number: int, shape: tuple[int, int], names: list[Any] | None, dtype: Any
+) -> Floats:
+    if names is not None and list(partition.columns) != names:
+        raise CoveyError(
+            f"Partition {number} of X has the columns {list(partition.columns)}, but X has {names}."
+        )
+    values = check_rows(partition, f"X.partitions[{number}]")
+    if values.shape != shape:
+        raise CoveyError(f"Partition {number} of X has shape {values.shape}, not {shape}.")
+    if values.itemsize > dtype.itemsize:
+        raise CoveyError(f"Partition {number} of X holds {values.dtype}, but X declares {dtype}.")
+    return values.astype(dtype, copy=False)

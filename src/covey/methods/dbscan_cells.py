@@ -1,0 +1,147 @@
+"""Exact DBSCAN on Dask: cut space into cells, cluster each with its surroundings, merge borders.
+
+A cell is clustered with every row within two eps of it. Rows within one eps then have all their
+neighbours there, so the cell's own rows get the right core status and links with no exchange.
+"""
+
+from typing import Any, NamedTuple
+
+import dask
+import numpy as np
+
+from covey.arrays import NOISE, Floats, Ints, Mask
+from covey.compute.checks import check_count, check_number
+from covey.compute.metrics import embed, to_embedded
+from covey.compute.threads import limit_threads
+from covey.compute.union_find import connected_groups
+from covey.engines.dask.rows import DaskRows
+from covey.engines.rows import Part
+from covey.methods.dbscan import dbscan
+
+_SAMPLE_ROWS_PER_CELL = 500
+_OVERLAP = 2 * (1 + 1e-9)  # in eps, with room for rounding
+
+
+class Cut(NamedTuple):
+    """A plane across one column. Each side is another cut, or None for a cell."""
+
+    column: int
+    value: float
+    below: "Cut | None"
+    above: "Cut | None"
+
+
+class _Parcel(NamedTuple):
+    """The rows that one part sends to one cell."""
+
+    values: Floats
+    weights: Floats
+    positions: Ints
+    own: Mask  # lies in the cell, and not merely near it
+    shared: Mask  # was sent to another cell too
+
+
+class _Border(NamedTuple):
+    """All that leaves a cell for the merge."""
+
+    first_cores: Ints  # the position of each local cluster's first core row
+    positions: Ints  # of the shared core rows
+    labels: Ints
+
+
+def dbscan_in_cells(rows: DaskRows, eps: float, min_samples: int, metric: str) -> tuple[Any, Any]:
+    """Each row's label, numbered as `dbscan` numbers them, and whether it is core. Both are lazy."""
+    eps, min_samples = check_number(eps, "eps", strict=True), check_count(min_samples, "min_samples")
+    overlap = _OVERLAP * to_embedded(eps, metric)
+    count = min(rows.shape[0], _SAMPLE_ROWS_PER_CELL * len(rows.lengths))
+    drawn = np.sort(np.random.default_rng(0).choice(rows.shape[0], count, replace=False))
+    plan = plan_cuts(embed(rows.take(drawn)[0], metric), len(rows.lengths), overlap)
+    cell_count = len(route(plan, np.empty((0, rows.shape[1] + 1)), overlap))
+
+    send = dask.delayed(_send, nout=cell_count)
+    parcels = [list(send(part, plan, overlap, metric)) for part in rows.parts]
+    cluster = dask.delayed(_cluster_cell, nout=len(parcels) + 1)
+    cells = [cluster(list(sent), eps, min_samples, metric) for sent in zip(*parcels, strict=True)]
+    borders, *replies = dask.persist(*map(list, zip(*cells, strict=True)))
+    numbers = dask.delayed(_merge(dask.compute(*borders)), traverse=False)
+    answers = [
+        dask.delayed(_receive)(reply, numbers, start, length)
+        for reply, start, length in zip(replies, rows.starts, rows.lengths, strict=False)
+    ]
+    labels, core = ([answer[field] for answer in answers] for field in (0, 1))
+    return rows.join(labels, np.int64), rows.join(core, bool)
+
+
+def plan_cuts(sample: Floats, cells: int, overlap: float) -> Cut | None:
+    """Up to `cells` cells with about as many rows each, however skewed the rows are."""
+    if cells == 1 or len(sample) < 2:
+        return None
+    low, high = np.quantile(sample, [0.1, 0.9], axis=0)
+    column = int(np.argmax(high - low))
+    if high[column] - low[column] <= overlap:  # both sides would get nearly every row
+        return None
+    value = float(np.quantile(sample[:, column], cells // 2 / cells))
+    is_below = sample[:, column] <= value
+    below = plan_cuts(sample[is_below], cells // 2, overlap)
+    return Cut(column, value, below, plan_cuts(sample[~is_below], cells - cells // 2, overlap))
+
+
+def route(plan: Cut | None, points: Floats, overlap: float) -> list[tuple[Ints, Mask]]:
+    """For each cell, the points within `overlap` of it, and which of them are its own."""
+
+    def descend(cut: Cut | None, near: Ints, own: Mask) -> list[tuple[Ints, Mask]]:
+        if cut is None:
+            return [(near, own)]
+        past = points[near, cut.column] - np.float64(cut.value)
+        below, above = past <= overlap, past >= -overlap
+        cells = descend(cut.below, near[below], (own & (past <= 0))[below])
+        return cells + descend(cut.above, near[above], (own & (past > 0))[above])
+
+    return descend(plan, np.arange(len(points)), np.ones(len(points), bool))
+
+
+def _send(part: Part, plan: Cut | None, overlap: float, metric: str) -> list[_Parcel]:
+    routes = route(plan, embed(part.values, metric), overlap)
+    shared = np.bincount(np.concatenate([near for near, _ in routes])) > 1
+    weights = np.ones(len(shared)) if part.weights is None else part.weights
+    return [
+        _Parcel(part.values[near], weights[near], part.start + near, own, shared[near])
+        for near, own in routes
+    ]
+
+
+def _cluster_cell(parcels: list[_Parcel], eps: float, min_samples: int, metric: str) -> list[Any]:
+    """The cell's border, then for each part its rows' positions, local labels and core status."""
+    cell = _Parcel(*map(np.concatenate, zip(*parcels, strict=True)))
+    labels, core = np.empty(0, np.int64), np.empty(0, bool)
+    if len(cell.values):
+        with limit_threads(1):
+            fit = dbscan(cell.values, eps, min_samples, weights=cell.weights, metric=metric)
+        labels, core = fit.labels, fit.core
+    firsts = cell.positions[core][np.unique(labels[core], return_index=True)[1]]
+    border = _Border(firsts, cell.positions[core & cell.shared], labels[core & cell.shared])
+    ends = np.cumsum([np.count_nonzero(parcel.own) for parcel in parcels[:-1]], dtype=np.int64)
+    replies = (np.split(each[cell.own], ends) for each in (cell.positions, labels, core))
+    return [border, *zip(*replies, strict=True)]
+
+
+def _merge(borders: list[_Border]) -> list[Ints]:
+    """For each cell, the final number of each local cluster, and last that of noise."""
+    offsets = np.cumsum([0, *(len(border.first_cores) for border in borders)])
+    firsts, positions, _ = map(np.concatenate, zip(*borders, strict=True))
+    clusters = np.concatenate([b.labels + at for b, at in zip(borders, offsets, strict=False)])
+    # Local clusters that hold the same core row are one.
+    order = np.argsort(positions)
+    same = np.flatnonzero(np.diff(positions[order]) == 0)
+    groups = connected_groups(clusters[order[np.column_stack([same, same + 1])]], offsets[-1])
+    earliest = firsts.copy()
+    np.minimum.at(earliest, groups, firsts)
+    numbers = np.unique(earliest[groups], return_inverse=True)[1]
+    return [np.append(each, NOISE) for each in np.split(numbers, offsets[1:-1])]
+
+
+def _receive(replies: list[Any], numbers: list[Ints], start: int, length: int) -> tuple[Ints, Mask]:
+    labels, core = np.empty(length, np.int64), np.empty(length, bool)
+    for (positions, local_labels, is_core), final in zip(replies, numbers, strict=True):
+        labels[positions - start], core[positions - start] = final[local_labels], is_core
+    return labels, core
