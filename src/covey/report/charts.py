@@ -67,11 +67,10 @@ def dendrogram_chart(findings: Findings) -> Spec | None:
 
 def row_names(findings: Findings, positions: Ints) -> list[str]:
     """What to call these rows of the table. A row with no name has its number, from 1."""
-    names = [None] * len(positions)
-    if findings.name_column is not None:
-        names = findings.table[findings.name_column].gather(positions).to_list()
+    column = findings.name_column
+    names = findings.table[column].gather(positions) if column else [None] * len(positions)
     return [
-        f"Row {position + 1}" if name is None else str(name)
+        f"Row {position + 1}" if name is None else f"#{name}" if str(name).isdigit() else str(name)
         for position, name in zip(positions.tolist(), names, strict=True)
     ]
 

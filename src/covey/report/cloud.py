@@ -69,7 +69,7 @@ def project(rows: Floats, centres: Floats, names: Sequence[str]) -> list[Axis]:
     shares = np.clip(variances / (np.vdot(centred, centred) or 1.0), 0, 1)
 
     axes = []
-    for rank in (1, 2):
+    for rank in (1, 2)[: rows.shape[1]]:
         weights = basis @ turns[:, -rank]
         heaviest = np.argsort(-np.abs(weights), kind="stable")[:3]
         weights *= np.sign(weights[heaviest[0]])

@@ -19,7 +19,7 @@ _PLAIN_NUMBER = "format(datum.value, ',.6~g')"
 
 def elbows(choice: "KChoice", k: int) -> tuple[Spec, Spec]:
     """The within-cluster sum of squares and the share explained, with `k` marked on both."""
-    steps = [
+    steps: list[Spec] = [
         {
             "k": int(step),
             "within": float(within),
@@ -43,7 +43,7 @@ def elbows(choice: "KChoice", k: int) -> tuple[Spec, Spec]:
     enough = [step["k"] for step in steps if step["explained"] >= choice.threshold]
     explained = style.chart(
         "Share of the variation explained",
-        f"It takes {count(int(enough[0]), 'cluster')} to explain {threshold}."
+        f"It takes {count(enough[0], 'cluster')} to explain {threshold}."
         if enough
         else f"No number of clusters up to {steps[-1]['k']} explains {threshold}.",
         _curve(steps, share, k) + style.marker("y", choice.threshold, threshold),

@@ -48,11 +48,11 @@ class _Offline:
         return {"text/html": html.framed(self._page(), "Chart")}
 
 
-class Chart(_Offline, alt.LayerChart):
+class Chart(_Offline, alt.LayerChart):  # type: ignore[misc]  # a narrower save
     """One chart."""
 
 
-class ChartRow(_Offline, alt.HConcatChart):
+class ChartRow(_Offline, alt.HConcatChart):  # type: ignore[misc]  # a narrower save
     """Charts side by side."""
 
 

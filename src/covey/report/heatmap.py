@@ -26,7 +26,7 @@ def heatmap(profiles: Sequence[Profile]) -> Spec:
     shown = profiles[: style.MOST_CLUSTERS]
     titles = {one.cluster: style.cluster_title(one.cluster, one.name) for one in shown}
     heads = [{"cluster": cluster, "title": title} for cluster, title in titles.items()]
-    cells = [
+    cells: list[Spec] = [
         {
             **head,
             "column": place,
@@ -64,7 +64,7 @@ def _layers(cells: list[Spec], heads: list[Spec], room: float) -> list[Spec]:
         "labelExpr": "names[datum.value]",
         "labelColor": style.INK,
         "labelFontSize": 12,
-        "labelLimit": {"expr": "containerSize()[0] < 600 ? 110 : 260"},
+        "labelLimit": {"expr": "containerSize()[0] < 600 ? 120 : 380"},
     }
     x = {"field": "cluster", "type": "ordinal", "axis": None}
     grid = {"x": x, "y": {"field": "column", "type": "ordinal", "axis": names}}

@@ -1,7 +1,6 @@
 """Pages that need no network: the templates, and the charting library written into them."""
 
 import html
-import tempfile
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -11,12 +10,13 @@ import jinja2
 import vl_convert
 
 from covey.analysis import words
-from covey.compute.kernel_cache import cache_folder
+from covey.compute.disk_cache import cache_folder, write_cached
 from covey.report import style
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).parent / "assets"),
     autoescape=True,
+    finalize=lambda value: words.printable(value) if type(value) is str else value,
     undefined=jinja2.StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,
@@ -47,15 +47,12 @@ def framed(page: str, title: str) -> str:
 @cache
 def _vega() -> str:
     """Vega, Vega-Lite and Vega-Embed as one script. Bundling takes seconds, so it is cached."""
-    path = cache_folder() / f"vega-{vl_convert.__version__}.js"
+    path = (
+        cache_folder()
+        / f"vega-{vl_convert.get_vega_version()}-{vl_convert.get_vegalite_versions()[-1]}.js"
+    )
     with suppress(OSError):
         return path.read_text(encoding="utf-8")
-    script = vl_convert.javascript_bundle()
-    # Without a writable cache, the next process bundles again.
-    with suppress(OSError):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-            draft = Path(scratch, path.name)
-            draft.write_text(script, encoding="utf-8")
-            draft.replace(path)
+    script = vl_convert.javascript_bundle()  # type: ignore[call-arg]  # its stub is wrong
+    write_cached(path, script.encode())
     return script

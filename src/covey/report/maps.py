@@ -4,7 +4,6 @@ import json
 import math
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -22,6 +21,7 @@ class Ground:
     encoding: Spec  # places a datum by its fields x and y
     layers: list[Spec] = field(default_factory=list)
     properties: Spec = field(default_factory=dict)  # of the whole chart
+    aspect: float = 1  # the most height that it can use, for each unit of width
 
 
 def ground(longitudes: Floats, latitudes: Floats) -> Ground:
@@ -35,7 +35,7 @@ def ground(longitudes: Floats, latitudes: Floats) -> Ground:
 
     if extent > _WORLD or np.ptp(west_east) > 1.5 * _WORLD:
         world = {"type": "equalEarth", "rotate": [-meridian, 0, 0]}
-        return _globe(world, step=30, height=style.WIDTH // 2, usermeta={"aspect": 0.5})
+        return _globe(world, step=30, aspect=0.5)
     if extent > _REGION or np.ptp(longitudes) > 180:
         return _globe(_region(west_east, south_north), step=10 if extent > 25 else 2)
     return _grid(np.array([longitudes.min(), longitudes.max()]), south_north, squeeze)
@@ -54,13 +54,13 @@ def _region(west_east: Floats, south_north: Floats) -> Spec:
     }
 
 
-def _globe(projection: Spec, step: int, **shape_of_chart: Any) -> Ground:
+def _globe(projection: Spec, step: int, aspect: float = 1) -> Ground:
     land = {
         "values": json.loads(_LAND.read_bytes()),
         "format": {"type": "topojson", "feature": "land"},
     }
     shape = {"type": "geoshape", "clip": True, "strokeWidth": 0.6}
-    layers = [
+    layers: list[Spec] = [
         {"data": {"sphere": True}, "mark": {**shape, "fill": "#e9eff5"}},
         {"data": land, "mark": {**shape, "fill": "white", "stroke": "#b3bdc9"}},
         {
@@ -69,7 +69,7 @@ def _globe(projection: Spec, step: int, **shape_of_chart: Any) -> Ground:
         },
     ]
     encoding = {"longitude": style.number("x"), "latitude": style.number("y")}
-    return Ground(encoding, layers, {"projection": projection, **shape_of_chart})
+    return Ground(encoding, layers, {"projection": projection}, aspect)
 
 
 def _grid(west_east: Floats, south_north: Floats, squeeze: float) -> Ground:

@@ -8,7 +8,7 @@ from covey import __version__
 from covey.analysis.findings import Findings
 from covey.report import charts, html
 from covey.report.style import MOST_CLUSTERS, Spec
-from covey.report.summary import facts, headline, settings, steadiness
+from covey.report.summary import columns_used, facts, headline, settings, steadiness
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,7 @@ def report_html(findings: Findings) -> str:
         headline=headline(findings),
         facts=facts(findings),
         settings=settings(findings),
+        columns=columns_used(findings, 100),
         profiles=profiles,
         steadiness=steadiness,
         row_names=lambda rows: charts.row_names(findings, np.array(rows)),

@@ -13,6 +13,7 @@ from covey.report.cloud import MOST_AXES, Axis, Cloud, compact
 from covey.report.style import Spec
 
 _HEIGHT = 420
+_NUMBER_PIXELS = 12
 _TOOLTIP_COLUMNS = 8
 
 
@@ -30,7 +31,8 @@ def scatter(cloud: Cloud, ring_inner: bool = False) -> Spec:
         caption += " Diamonds mark outliers, far outside their cluster."
         for position in np.flatnonzero(cloud.outlier):
             rows[position]["outlier"] = 1
-        marks.append(_outline("datum.outlier", "diamond", 3 * size + 40, 1.1))
+        few = cloud.outlier.sum() <= 30
+        marks.append(_outline("datum.outlier", "diamond", 3 * size + 40, 1.1 if few else 0.4))
     if cloud.inner is not None:
         caption += " Rings mark inner points, close to their centre." if ring_inner else ""
         for position in np.flatnonzero(cloud.inner):
@@ -87,6 +89,8 @@ def _notes(cloud: Cloud) -> str:
             " A blend combines columns so as to show the most on a flat page (a principal "
             "component); its percentage is the share of all variation that it shows."
         )
+    if any(np.isnan(axis.values).any() for axis in cloud.columns):
+        notes += " A row with a gap in a column is not drawn on that column's axis."
     if len(cloud.labels) < cloud.total:
         notes += (
             f" A sample of {len(cloud.labels):,} of the {cloud.total:,} rows is drawn, with "
@@ -138,18 +142,18 @@ def _outline(test: str, shape: str, size: int, stroke: float) -> Spec:
         "type": "point",
         "shape": shape,
         "size": size,
-        "color": style.INK,
+        "fill": None,  # even a transparent one would keep the pointer from the row beneath
+        "stroke": style.INK,
         "strokeWidth": stroke,
+        "opacity": style.highlight(0.75, 0.04),
     }
-    return {
-        "transform": [{"filter": test}],
-        "mark": {**mark, "opacity": style.highlight(0.75, 0.04)},
-    }
+    return {"transform": [{"filter": test}], "mark": mark}
 
 
 def _finish(spec: Spec, cloud: Cloud, axes: list[Axis], rows: list[Spec]) -> Spec:
     """Give a chart of marks its data, its centres, and a plane or a map to lie on."""
     k = min(len(axes[0].centres), style.MOST_CLUSTERS)
+    many = k > 15
     given = cloud.cluster_names or [""] * k
     titles = ["Noise", *(style.cluster_title(cluster, given[cluster]) for cluster in range(k))]
     centres = [
@@ -162,24 +166,29 @@ def _finish(spec: Spec, cloud: Cloud, axes: list[Axis], rows: list[Spec]) -> Spe
         {"calculate": "datum.v[up]", "as": "y"},
     ]
     marks = [{**layer, "encoding": ground.encoding} for layer in spec["layer"]]
-    numbers = style.badges({}, ground.encoding, radius=11 if k <= 15 else 8)
+    covered = f"indexof({_covered(axes, k)}, datum.cluster) >= 0 && across == 0 && up == 1"
+    hidden = f"(chosen == null ? {covered} : chosen != datum.cluster)"
+    numbers = style.badges({}, ground.encoding, 9 if many else 11, hidden)
     names = [short(axis.name, 120) for axis in axes]
+    blends = len(cloud.blends)
     return {
         **spec,
-        "usermeta": {"aspect": 1},
+        # On a phone, many clusters would crowd each other, so the chart scrolls sideways.
+        "usermeta": {"aspect": ground.aspect, "leastWidth": style.WIDTH if many else 0},
+        "height": min(_HEIGHT, round(ground.aspect * style.WIDTH)),
         **ground.properties,
         "datasets": {"rows": rows},
         "layer": [
             *ground.layers,
             {"data": {"name": "rows"}, "transform": place, "layer": marks},
-            {"data": {"values": centres}, "transform": place, "layer": numbers},
+            {"data": {"values": centres[::-1]}, "transform": place, "layer": numbers},
             *(_axis_titles() if "x" in ground.encoding else []),
             *(style.legend(dict(enumerate(titles[1:]))) if cloud.cluster_names else []),
         ],
         "params": [
             {"name": "titles", "value": titles},
             {"name": "axes", "value": names},
-            *_axis_choices(names),
+            *_axis_choices([name.partition(":")[0] for name in names[:blends]] + names[blends:]),
             *spec["params"],
         ],
     }
@@ -197,6 +206,15 @@ def _span(axis: Axis) -> list[float]:
     least, most = (float(known.min()), float(known.max())) if len(known) else (0.0, 0.0)
     margin = 0.045 * (most - least or abs(most) or 1)
     return [least - margin, most + margin]
+
+
+def _covered(axes: list[Axis], k: int) -> list[int]:
+    """The clusters whose number would lie under an earlier one's, on the first two axes."""
+    across, up = (
+        np.abs(axis.centres[:k, None] - axis.centres[:k]) / np.ptp(_span(axis)) for axis in axes[:2]
+    )
+    touching = (across * style.WIDTH < _NUMBER_PIXELS) & (up * _HEIGHT < _NUMBER_PIXELS)
+    return np.flatnonzero(np.tril(touching, -1).any(axis=1)).tolist()
 
 
 def _axis_choices(names: list[str]) -> list[Spec]:

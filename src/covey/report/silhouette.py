@@ -16,7 +16,7 @@ _SHARED, _THINNEST, _GAP = 260, 12, 5
 def silhouette(
     values: Floats, labels: Ints, mean: float, error: float = 0.0, names: Sequence[str] = ()
 ) -> Spec:
-    """`values` are NaN outside a sample, whose standard error is `error`."""
+    """`values` are NaN for rows that were not measured. `error` is an estimated mean's."""
     sizes = np.bincount(labels + 1)[1:]
     scored = ~np.isnan(values)
     scores, owners = values[scored], labels[scored]
@@ -45,7 +45,7 @@ def silhouette(
     area = {"type": "area", "orient": "horizontal", "interpolate": "step-before"}
     lines = [("Rows", "format(datum.size, ',')"), ("Mean silhouette", "format(datum.mean, '.2f')")]
     label = {"type": "text", "x": -8, "align": "right", "text": {"expr": "datum.cluster"}}
-    layers = [
+    layers: list[Spec] = [
         {
             "data": {"values": steps},
             "mark": {**area, "color": style.colour(), "opacity": style.highlight()},
@@ -64,7 +64,7 @@ def silhouette(
             "encoding": {"y": y, "y2": {"field": "y2"}},
         },
     ]
-    caption = _caption(sizes, len(labels), int(scored.sum()) if error else 0)
+    caption = _caption(sizes, len(labels), error > 0)
     return style.chart("How well each row fits its cluster", caption, layers, top)
 
 
@@ -81,13 +81,14 @@ def _steps(descending: Floats, cluster: int, top: int, thickness: int) -> list[S
     return [{"cluster": cluster, "score": x, "y": y} for x, y in zip(scores, edges, strict=True)]
 
 
-def _caption(sizes: Ints, rows: int, sampled: int) -> str:
+def _caption(sizes: Ints, rows: int, sampled: bool) -> str:
     caption = (
         "Each band is a cluster, with its best-fitting rows at the top. Near 1, a row is well "
-        "inside its cluster; near 0, on a border; below 0, closer to another cluster."
+        "inside its cluster; near 0, on a border; below 0, closer to another cluster. This "
+        "measure favours round clusters."
     )
     if sampled:
-        caption += f" This is an estimate from {sampled:,} rows; ± gives its standard error."
+        caption += " This is an estimate from a sample of the rows; ± gives its standard error."
     if sizes.sum() < rows:
         caption += f" Noise is left out, so it covers {percent(sizes.sum() / rows)} of the rows."
     if len(sizes) > style.MOST_CLUSTERS:

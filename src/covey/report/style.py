@@ -113,23 +113,28 @@ def highlight(opacity: float | str = 1, faded: float = 0.15) -> Spec:
 
 def tooltip(title: str, lines: Iterable[tuple[str, str]] = ()) -> Spec:
     """A heading and (label, value) lines. The heading and the values are expressions."""
-    # The space keeps a label from being "title" or "image", which a tooltip treats specially.
-    entries = [f"{json.dumps(short(label, 40) + ' ')}: {value}" for label, value in lines]
+    # Unseen spaces keep labels apart, and from being "title" or "image", which are special.
+    entries = [
+        f"{json.dumps(short(label).rstrip() + ' ' * place)}: {value}"
+        for place, (label, value) in enumerate(lines, 1)
+    ]
     return {"expr": "{" + ", ".join([f'"title": {title}', *entries]) + "}"}
 
 
-def badges(data: Spec, encoding: Spec, radius: int = 11, **placing: Any) -> list[Spec]:
-    """Layers that show each datum's `cluster` number in a ring, with its `title` on hover."""
+def badges(
+    data: Spec, encoding: Spec, radius: int, hidden: str = "false", **placing: Any
+) -> list[Spec]:
+    """Layers that show each datum's `cluster` number in a ring, with its `title` on hover.
+
+    A ring is left empty where the expression `hidden` holds.
+    """
     common = {"opacity": highlight(faded=0.3), "tooltip": tooltip("datum.title"), **placing}
-    ring = {"type": "point", "size": 4 * radius**2, "fill": "#ffffffdd", "strokeWidth": radius / 4}
+    ring = {"type": "point", "size": 4 * radius**2, "fill": "#ffffffe8", "strokeWidth": radius / 4}
     digits = {"type": "text", "fontSize": radius + 1, "fontWeight": "bold", "dy": 0.5}
+    digits["text"] = {"expr": f"{hidden} ? '' : datum.cluster"}
     return [
         {**data, "mark": {**ring, "stroke": colour(), **common}, "encoding": encoding},
-        {
-            **data,
-            "mark": {**digits, **common},
-            "encoding": {**encoding, "text": {"field": "cluster"}},
-        },
+        {**data, "mark": {**digits, **common}, "encoding": encoding},
     ]
 
 
@@ -140,7 +145,7 @@ def marker(channel: str, value: float, label: str, **text: Any) -> list[Spec]:
         "encoding": {channel: number("at")},
     }
     place = (
-        {"y": -6, "baseline": "bottom"} if channel == "x" else {"x": 4, "align": "left", "dy": -8}
+        {"y": -9, "baseline": "bottom"} if channel == "x" else {"x": 4, "align": "left", "dy": -8}
     )
     return [
         {**line, "mark": {"type": "rule", "color": INK, "strokeDash": [4, 3]}},

@@ -1,7 +1,7 @@
 """The findings in a few plain words, for the top of the report and for the terminal."""
 
 from covey.analysis.findings import Findings
-from covey.analysis.words import count, method_name, percent
+from covey.analysis.words import count, method_name, percent, short
 from covey.report.silhouette import describe_score
 
 
@@ -36,6 +36,17 @@ def facts(findings: Findings) -> dict[str, str]:
     if outliers := int(findings.scores.outlier.sum()):
         figures["Outliers"] = count(outliers, "row")
     return figures
+
+
+def columns_used(findings: Findings, most: int) -> list[str]:
+    return first([short(name, 120) for name in findings.columns_used], most)
+
+
+def first(items: list[str], most: int) -> list[str]:
+    """The first few items, and a count of the rest."""
+    if len(items) <= most + 1:
+        return items
+    return [*items[:most], f"and {len(items) - most:,} more"]
 
 
 def settings(findings: Findings) -> str:

@@ -2,9 +2,13 @@
 
 import textwrap
 
+import numpy as np
+
 from covey.analysis.findings import Findings
-from covey.analysis.words import percent, printable, short
-from covey.report.summary import facts, headline
+from covey.analysis.model import Assignment, Model
+from covey.analysis.words import count, percent, printable, short
+from covey.arrays import SET_ASIDE
+from covey.report.summary import columns_used, facts, first, headline
 
 _WIDTH = 96
 _MOST_CLUSTERS, _MOST_COLUMNS, _MOST_DECISIONS = 15, 12, 8
@@ -12,15 +16,33 @@ _MOST_CLUSTERS, _MOST_COLUMNS, _MOST_DECISIONS = 15, 12, 8
 
 def summary_text(findings: Findings) -> str:
     """Plain text. No character of the table's can steer the terminal."""
-    figures = "; ".join(f"{name}: {value}" for name, value in facts(findings).items())
-    used = _first([short(name, 40) for name in findings.columns_used], _MOST_COLUMNS)
-    decisions = _first([str(decision) for decision in findings.decisions], _MOST_DECISIONS)
+    figures = [f"{name + ':':<14}{value}" for name, value in facts(findings).items()]
+    used = columns_used(findings, _MOST_COLUMNS)
+    decisions = first([str(decision) for decision in findings.decisions], _MOST_DECISIONS)
     parts = [
         _wrap(headline(findings)) + _wrap(findings.verdict.explanation),
         _items("Warnings:", list(findings.warnings)),
         _clusters(findings),
-        _wrap(figures) + _wrap(f"Clustered on: {', '.join(used)}"),
-        _items("What was done to the data:", decisions),
+        figures + _wrap(", ".join(used), "Clustered on: "),
+        _items("What was done to the data:", [*findings.notes, *decisions]),
+    ]
+    return "\n\n".join("\n".join(lines) for lines in parts if lines)
+
+
+def assignment_text(model: Model, assignment: Assignment) -> str:
+    """What `covey assign` prints: how many rows went where."""
+    labels = assignment.labels
+    aside, noise, *sizes = np.bincount(labels - SET_ASIDE, minlength=model.k - SET_ASIDE).tolist()
+
+    def line(cluster: object, size: int, name: str) -> str:
+        return f"{cluster:>7} {size:>10,} {percent(size / len(labels)):>6}  {short(name, 80)}"
+
+    lines = [line(c, size, model.names[c]) for c, size in enumerate(sizes) if size]
+    rest = [line("-", n, name) for n, name in ((noise, "noise"), (aside, "set aside")) if n]
+    parts = [
+        [f"Assigned {count(len(labels) - aside, 'row')}."],
+        _items("Warnings:", list(assignment.warnings)),
+        [f"{'Cluster':>7} {'Rows':>10} {'Share':>6}  Name", *first(lines, _MOST_CLUSTERS), *rest],
     ]
     return "\n\n".join("\n".join(lines) for lines in parts if lines)
 
@@ -34,13 +56,7 @@ def _clusters(findings: Findings) -> list[str]:
         for profile in findings.profiles
     ]
     heading = f"{'Cluster':>7} {'Rows':>10} {'Share':>6} {'Stability':>10}  Name"
-    return [heading, *_first(lines, _MOST_CLUSTERS)] if lines else []
-
-
-def _first(items: list[str], most: int) -> list[str]:
-    if len(items) <= most + 1:
-        return items
-    return [*items[:most], f"and {len(items) - most:,} more (see the report)"]
+    return [heading, *first(lines, _MOST_CLUSTERS)] if lines else []
 
 
 def _items(heading: str, items: list[str]) -> list[str]:

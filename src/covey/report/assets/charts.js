@@ -13,6 +13,7 @@ function choose(cluster) {
 
 function dragCut(view, element) {
   const slider = element.querySelector("input[name=cut]");
+  element.style.touchAction = "pan-y pinch-zoom";
   const move = (event) => {
     const left = element.querySelector("svg").getBoundingClientRect().left;
     const x = event.clientX - left - view.padding().left - view.origin()[0];
@@ -42,6 +43,14 @@ async function draw(element) {
 
 for (const element of document.querySelectorAll("[data-cluster]")) {
   element.addEventListener("click", () => choose(Number(element.dataset.cluster)));
+}
+
+// Drawn again at the paper's width, the charts keep their type size when printed.
+for (const moment of ["beforeprint", "afterprint"]) {
+  addEventListener(moment, () => {
+    document.body.classList.toggle("paper", moment === "beforeprint");
+    dispatchEvent(new Event("resize"));
+  });
 }
 
 // In a notebook, the frame grows to fit the page.

@@ -1,0 +1,63 @@
+"""The report's size and drawing time do not grow with the table.
+
+Each table has 10 columns and six clusters, one of only 40 rows, and is analysed with k-means.
+Writing is the time to make the page from the findings. Drawing is Chromium's time from the start
+of loading until the last chart is drawn, with the network off: the best of three. "Rare rows
+drawn" counts the small cluster's points in the scatter.
+"""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+import covey
+from benchmarks.harness import best_time, blobs, header, row, seconds
+from covey.report.page import report_html
+from covey.report.style import colour_of
+from tests.report.browser import CHROMIUM, chromium, drawing_time, opened
+
+RARE = 40
+
+
+def analyse(n):
+    rows, labels = blobs(n, 10, 5)
+    rows[:RARE] += 40
+    starts = [rows[RARE:][labels[RARE:] == cluster][0] for cluster in range(5)] + [rows[0]]
+    result = covey.analyze(rows, method="kmeans", init=np.array(starts), scale="none")
+    return result.findings
+
+
+def draw(browser, path, findings):
+    """The drawing time, and how many points have the smallest cluster's colour."""
+    colour = colour_of(findings.profiles[-1].cluster)
+    with opened(browser, path) as page:
+        return drawing_time(page), page.locator(f".mark-symbol path[fill='{colour}']").count()
+
+
+def main():
+    if CHROMIUM is None:
+        print("Skipped: there is no chromium on PATH.")
+        return
+    header("rows", "size", "writing", "drawing", "against 5,000 rows", "rare rows drawn")
+    drawing = {}
+    with tempfile.TemporaryDirectory() as folder, chromium() as browser:
+        for n in (5_000, 1_000_000):
+            findings = analyse(n)
+            writing, text = best_time(lambda findings=findings: report_html(findings))
+            path = Path(folder, "report.html")
+            path.write_text(text, encoding="utf-8")
+            drawing[n], rare = min(draw(browser, path, findings) for _ in range(3))
+            assert rare > 0, "the small cluster is not in the scatter"
+            row(
+                f"{n:,}",
+                f"{path.stat().st_size / 1e6:.2f} MB",
+                seconds(writing),
+                seconds(drawing[n]),
+                f"{drawing[n] / drawing[5_000]:.2f}x",
+                f"{rare} of {findings.profiles[-1].size}",
+            )
+
+
+if __name__ == "__main__":
+    main()
