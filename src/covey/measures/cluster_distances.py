@@ -14,9 +14,7 @@ from covey.compute.tile_groups import GROUP, store_group_distances
 from covey.compute.tiles import TILE, aligned_empty, to_tiles
 from covey.compute.vector import (
     Vector,
-    fma,
     load,
-    maximum,
     minimum,
     select,
     splat,
@@ -24,13 +22,12 @@ from covey.compute.vector import (
     store,
     total,
 )
+from covey.compute.vector_math import arcs
 from covey.measures.members import Members
 
 _MANHATTAN = METRICS.index("manhattan")
 _COSINE = METRICS.index("cosine")
 _HAVERSINE = METRICS.index("haversine")
-# Taylor's series for arcsin(x) / x in x**2, highest term first: exact to rounding up to x = 1/2.
-_ARCSINE = tuple(math.comb(2 * i, i) / 4**i / (2 * i + 1) for i in reversed(range(23)))
 
 
 class _Tally(NamedTuple):
@@ -166,17 +163,4 @@ def _distances(scratch: Floats, offset: int, metric: int) -> Vector:
         return measured
     if metric == _COSINE:
         return measured * 0.5
-    return _arcs(sqrt(measured)) if metric == _HAVERSINE else sqrt(measured)
-
-
-@kernel(inline=True)
-def _arcs(chords: Vector) -> Vector:
-    """The angles that chords of the unit sphere span: 2 * arcsin(chord / 2)."""
-    is_long = chords > 1.0
-    # arcsin(x) = pi/2 - 2 * arcsin(sqrt((1 - x) / 2)) brings the long ones into the series' range.
-    sines = select(is_long, sqrt(maximum(0.5 - chords * 0.25, 0.0)), chords * 0.5)
-    series = splat(0.0, TILE)
-    for coefficient in _ARCSINE:
-        series = fma(series, sines * sines, coefficient)
-    halves = series * sines
-    return select(is_long, math.pi - 4.0 * halves, 2.0 * halves)
+    return arcs(sqrt(measured)) if metric == _HAVERSINE else sqrt(measured)

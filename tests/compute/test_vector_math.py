@@ -2,9 +2,9 @@ import numpy as np
 from numpy.testing import assert_allclose
 
 from covey.compute.kernel import kernel
-from covey.compute.logarithms import exp, log
 from covey.compute.tiles import TILE
 from covey.compute.vector import load, store
+from covey.compute.vector_math import exp, log
 
 
 @kernel

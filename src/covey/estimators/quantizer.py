@@ -1,0 +1,120 @@
+"""The VectorQuantizer estimator."""
+
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from covey.arrays import Floats, Ints
+from covey.compute.checks import (
+    check_cluster_count,
+    check_count,
+    check_rows,
+    check_seed,
+    check_weights,
+)
+from covey.compute.threads import limit_threads
+from covey.engines.rows import LocalRows
+from covey.errors import CoveyError
+from covey.estimators.base import match_columns, record_columns
+from covey.methods.kmeans import kmeans, nearest_centres
+
+
+class VectorQuantizer(BaseEstimator):
+    """Compresses each row to the number of its nearest k-means centre.
+
+    Parameters:
+        n_codes: how many centres the codebook holds.
+        n_subspaces: above 1, the columns are cut into so many runs, and each run gets a code of
+            its own (product quantisation).
+        n_jobs: how many threads to use. By default, every core.
+
+    Attributes:
+        codebook_: (n_codes, columns). Each sub-space's centres fill its own columns.
+        subspaces_: the slice of columns that each code covers.
+        distortion_: the fitted rows' mean squared distance from their decoded selves.
+    """
+
+    def __init__(
+        self,
+        n_codes: int = 256,
+        *,
+        n_subspaces: int = 1,
+        max_iter: int = 300,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_codes = n_codes
+        self.n_subspaces = n_subspaces
+        self.max_iter = max_iter
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        with limit_threads(self.n_jobs):
+            values = check_rows(X)
+            weights = check_weights(sample_weight, len(values))
+            k = check_cluster_count(self.n_codes, len(values), "n_codes")
+            subspaces = _split_columns(values.shape[1], self.n_subspaces)
+            rng = check_seed(self.random_state)
+            fits = [
+                kmeans(_columns(values, run, weights), k, max_iter=self.max_iter, seed=rng)
+                for run in subspaces
+            ]
+        record_columns(self, X, values.shape[1])
+        self.subspaces_ = subspaces
+        self.codebook_ = np.hstack([fit.centres for fit in fits]).astype(values.dtype)
+        weight = len(values) if weights is None else float(weights.sum())
+        self.distortion_ = sum(fit.inertia for fit in fits) / weight
+        self.n_iter_ = max(fit.n_iter for fit in fits)
+        return self
+
+    def encode(self, X: Any) -> Ints:
+        """Each row's code, in the smallest unsigned type: (rows,), or (rows, n_subspaces)."""
+        with limit_threads(self.n_jobs):
+            values = check_rows(X)
+            match_columns(self, X, values.shape[1])
+            dtype = np.min_scalar_type(len(self.codebook_) - 1)
+            codes = np.empty((len(values), len(self.subspaces_)), dtype)
+            for place, run in enumerate(self.subspaces_):
+                codes[:, place] = nearest_centres(_columns(values, run), self.codebook_[:, run])
+        return codes if len(self.subspaces_) > 1 else codes.reshape(-1)
+
+    def decode(self, codes: Any) -> Floats:
+        """The rows that `codes` stand for."""
+        check_is_fitted(self)
+        checked = self._check_codes(codes)
+        rows = np.empty((len(checked), self.codebook_.shape[1]), self.codebook_.dtype)
+        for place, run in enumerate(self.subspaces_):
+            rows[:, run] = self.codebook_[:, run].take(checked[:, place], axis=0)
+        return rows
+
+    def distortion(self, X: Any) -> float:
+        """The mean squared distance between a row and its decoded code."""
+        gaps = self.decode(self.encode(X)) - check_rows(X)
+        return float(np.einsum("ij,ij->", gaps, gaps, dtype=np.float64)) / len(gaps)
+
+    def _check_codes(self, codes: Any) -> Ints:
+        given, width, count = np.asarray(codes), len(self.subspaces_), len(self.codebook_)
+        table = given[:, None] if given.ndim == 1 else given
+        if table.shape[1:] != (width,):
+            raise CoveyError(f"codes has shape {given.shape}, but each row needs {width} code(s).")
+        if table.dtype.kind not in "iu":
+            raise CoveyError(f"codes must be whole numbers, not {table.dtype}.")
+        for extreme in (table.min(initial=0), table.max(initial=0)):
+            if not 0 <= int(extreme) < count:
+                raise CoveyError(f"codes run from 0 to {count - 1}, but one is {extreme}.")
+        return table
+
+
+def _split_columns(columns: int, n_subspaces: Any) -> list[slice]:
+    count = check_count(n_subspaces, "n_subspaces")
+    if count > columns:
+        raise CoveyError(f"n_subspaces={count} is more than the number of columns ({columns}).")
+    return [slice(*run) for run in pairwise(columns * i // count for i in range(count + 1))]
+
+
+def _columns(values: Floats, run: slice, weights: Floats | None = None) -> LocalRows:
+    return LocalRows(np.ascontiguousarray(values[:, run]), weights)

@@ -1,0 +1,164 @@
+"""The ReducedSVC classifier."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import column_or_1d
+
+from covey.arrays import Floats, Ints
+from covey.compute.checks import (
+    check_choice,
+    check_count,
+    check_number,
+    check_rows,
+    check_seed,
+    check_weights,
+)
+from covey.compute.threads import limit_threads
+from covey.errors import CoveyError
+from covey.estimators.base import match_columns, record_columns
+from covey.estimators.working_set import Problem, Screen, train_once, train_until_clear
+
+_KERNELS = ("rbf", "linear", "poly", "sigmoid")
+_PASSED_ON = (
+    *("C", "kernel", "degree", "coef0", "shrinking", "tol", "cache_size"),
+    *("decision_function_shape", "break_ties"),
+)
+
+
+class ReducedSVC(ClassifierMixin, BaseEstimator):
+    """scikit-learn's SVC, trained on only the rows that can matter to it.
+
+    Training starts without the inner points of each class's clusters. Left-out rows that violate
+    the margin then join, until none does, which gives the SVM of all the rows.
+
+    Parameters beyond SVC's:
+        n_clusters, factor: how many clusters each class is cut into, and the rule for inner points.
+        start: "outer" for the rows that are not inner points, or "random" for as many at random.
+        refine: False stops after the first fit. That is quick, and can cost much accuracy.
+        n_jobs: how many threads to use. By default, every core.
+
+    Attributes beyond SVC's: `kept_` marks the rows of the last fit, `svc_` is that fit (its classes
+    are positions in `classes_`), and `n_rounds_` counts the fits.
+    """
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        kernel: str = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        tol: float = 1e-3,
+        cache_size: float = 200,
+        class_weight: Any = None,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = False,
+        n_clusters: int = 4,
+        factor: float = 1.2,
+        start: str = "outer",
+        refine: bool = True,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.C = C
+        self.kernel = kernel
+        self.degree = degree
+        self.gamma = gamma
+        self.coef0 = coef0
+        self.shrinking = shrinking
+        self.tol = tol
+        self.cache_size = cache_size
+        self.class_weight = class_weight
+        self.decision_function_shape = decision_function_shape
+        self.break_ties = break_ties
+        self.n_clusters = n_clusters
+        self.factor = factor
+        self.start = start
+        self.refine = refine
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        values = check_rows(X).astype(np.float64, copy=False)
+        names, classes = _check_classes(y, len(values))
+        weights = check_weights(sample_weight, len(values))
+        if self.class_weight is not None:
+            by_class = compute_class_weight(self.class_weight, classes=names, y=names[classes])
+            weights = by_class[classes] * (1 if weights is None else weights)
+        screen = Screen(
+            check_count(self.n_clusters, "n_clusters"),
+            check_number(self.factor, "factor"),
+            check_choice(self.start, "start", ("outer", "random")) == "random",
+            check_seed(self.random_state),
+        )
+        problem = Problem(values, classes, weights, self._settings(values))
+        counted = np.arange(len(values)) if weights is None else np.flatnonzero(weights)
+        if weights is not None and len(counted) < len(values):
+            present, classes = np.unique(classes[counted], return_inverse=True)
+            names = names[present]
+            problem = Problem(values[counted], classes, weights[counted], problem.settings)
+        if len(names) < 2:
+            raise CoveyError(f"y has only one class to learn from, {names.tolist()}. Give two.")
+        with limit_threads(self.n_jobs):
+            svc, rows, n_rounds = (train_until_clear if self.refine else train_once)(
+                problem, screen
+            )
+
+        record_columns(self, X, values.shape[1])
+        self.classes_, self.svc_, self.n_rounds_ = names, svc, n_rounds
+        self.kept_ = np.zeros(len(values), bool)
+        self.kept_[counted[rows]] = True
+        self.support_ = counted[rows[svc.support_]]
+        self.support_vectors_, self.n_support_ = svc.support_vectors_, svc.n_support_
+        self.dual_coef_, self.intercept_ = svc.dual_coef_, svc.intercept_
+        return self
+
+    def predict(self, X: Any) -> Any:
+        values = self._check(X)
+        return self.classes_[self.svc_.predict(values)]
+
+    def decision_function(self, X: Any) -> Floats:
+        values = self._check(X)
+        return self.svc_.decision_function(values)
+
+    @property
+    def coef_(self) -> Floats:
+        """The weight of each column, for the linear kernel."""
+        return self.svc_.coef_
+
+    def _settings(self, values: Floats) -> dict[str, Any]:
+        """SVC's arguments, with gamma taken from all the rows."""
+        check_choice(self.kernel, "kernel", _KERNELS)
+        check_number(self.coef0, "coef0", -np.inf)
+        gamma = self.gamma
+        if gamma == "auto":
+            gamma = 1 / values.shape[1]
+        elif gamma == "scale":
+            variance = values.var()
+            gamma = 1 / (values.shape[1] * variance) if variance else 1.0
+        settings = {name: getattr(self, name) for name in _PASSED_ON}
+        return settings | {"gamma": check_number(gamma, "gamma")}
+
+    def _check(self, X: Any) -> Floats:
+        values = check_rows(X)
+        match_columns(self, X, values.shape[1])
+        return values
+
+
+def _check_classes(y: Any, n_rows: int) -> tuple[np.ndarray, Ints]:
+    """The classes in sorted order, and each row's position among them."""
+    if y is None:
+        raise CoveyError("ReducedSVC requires y to be passed, but the target y is None.")
+    labels = np.asarray(y)
+    if labels.ndim != 1 or labels.dtype.kind not in "biuU":  # these checks are slow
+        labels = column_or_1d(y, warn=True)
+        check_classification_targets(labels)
+    if len(labels) != n_rows:
+        raise CoveyError(f"y has {len(labels)} labels, but X has {n_rows} rows.")
+    return np.unique(labels, return_inverse=True)

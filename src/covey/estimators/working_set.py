@@ -1,0 +1,188 @@
+"""Chooses the rows that an SVC is trained on."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn import config_context
+from sklearn.svm import SVC
+
+from covey.arrays import Floats, Ints
+from covey.errors import collect_warnings
+from covey.measures.inner import inner_points
+from covey.methods.kmeans import kmeans
+from covey.methods.margins import least_margins
+
+_LEAST_ROWS_TO_REDUCE = 4000  # below this, a few more calls of SVC cost more than they save
+_RARE_CLASS_ROWS = 30
+_LEAST_FIRST_SAMPLE = 250
+_GROWTH = 4
+# The rows closest to the margin: so many for each row that reaches it, plus a share of all the rows.
+_TO_TRAIN_ON = (1.2, 1 / 100)
+_SHORTLIST = (2.0, 1 / 8)
+_CHEAP_SHARE = 1 / 16
+_ROUNDS_THAT_DROP = 20  # after so many rounds, rows only join, so that it must end
+
+
+class Problem(NamedTuple):
+    """Rows to classify, and arguments for SVC that do not depend on which rows it sees."""
+
+    values: Floats
+    classes: Ints  # from 0
+    weights: Floats | None
+    settings: dict[str, Any]
+
+    def train(self, rows: Ints) -> SVC:
+        weights = None if self.weights is None else self.weights[rows]
+        with config_context(assume_finite=True):
+            return SVC(**self.settings).fit(self.values[rows], self.classes[rows], weights)
+
+    def margins(self, svc: SVC, rows: Ints) -> Floats:
+        return least_margins(svc, self.values.take(rows, axis=0), self.classes[rows])
+
+
+class Screen(NamedTuple):
+    """How the first rows are chosen."""
+
+    n_clusters: int
+    factor: float
+    at_random: bool  # as many rows as the rule would keep, for comparison
+    rng: np.random.Generator
+
+    def outer_rows(self, problem: Problem, rows: Ints) -> Ints:
+        """Those of one class's `rows` that are not inner points, or all of a rare class."""
+        if len(rows) <= _RARE_CLASS_ROWS:
+            return rows
+        values, k = problem.values[rows], min(self.n_clusters, len(rows))
+        with collect_warnings():  # too few distinct rows do no harm here
+            labels = kmeans(values, k, local_search=False, max_iter=20, seed=self.rng).labels
+        outer = rows[~inner_points(values, labels, self.factor)]
+        if self.at_random or len(outer) == 0:
+            return self.rng.choice(rows, len(outer) or _RARE_CLASS_ROWS, replace=False)
+        return outer
+
+
+class Trained(NamedTuple):
+    svc: SVC
+    rows: Ints  # ascending
+    n_rounds: int
+
+
+def train_once(problem: Problem, screen: Screen) -> Trained:
+    """The one-pass rule: leave out the inner points, and hope that none was a support vector."""
+    members = (np.flatnonzero(problem.classes == c) for c in range(problem.classes.max() + 1))
+    rows = np.sort(np.concatenate([screen.outer_rows(problem, each) for each in members]))
+    return Trained(problem.train(rows), rows, 1)
+
+
+def train_until_clear(problem: Problem, screen: Screen) -> Trained:
+    """Train until no left-out row violates the margin, which gives the SVM of all the rows.
+
+    Rounds on the whole table are dear, so the first ones look only at samples that grow towards
+    it. They also show when so many rows will be support vectors that one plain fit is quicker.
+    """
+    n = len(problem.values)
+    if n < _LEAST_ROWS_TO_REDUCE or not _is_convex(problem.settings):
+        return _train_on_all(problem, 0)
+    order = screen.rng.permutation(n)
+    sizes = [n]
+    while sizes[-1] // _GROWTH >= _LEAST_FIRST_SAMPLE:
+        sizes.append(sizes[-1] // _GROWTH)
+    rounds = _Rounds(problem, _first_rows(problem, screen, order, sizes[-1]))
+    for size in reversed(sizes[1:-1]):
+        has_caught_up = False
+        while not has_caught_up:
+            has_caught_up = rounds.catch_up(order[:size])
+            if not _is_promising(rounds.svc, size, n):
+                return _train_on_all(problem, rounds.count)
+    rounds.finish(order)
+    return Trained(rounds.svc, rounds.rows, rounds.count)
+
+
+def _is_convex(settings: dict[str, Any]) -> bool:
+    """Otherwise SVC finds one of many local optima, and other rows would lead it to another."""
+    kernel = settings["kernel"]
+    return kernel != "sigmoid" and (kernel != "poly" or settings["coef0"] >= 0)
+
+
+def _is_promising(svc: SVC, sample_size: int, n: int) -> bool:
+    """Whether rounds on all `n` rows will beat one plain fit, going by the fit to a sample."""
+    support = len(svc.support_)
+    # Support vectors seldom grow more slowly than this power of the rows.
+    least_share = support * (n / sample_size) ** 0.4 / n
+    # A stiff problem, from a large C on noisy rows, swings about for many rounds.
+    is_stiff = svc.kernel != "linear" and svc.n_iter_.max() > 10 * support
+    return least_share < (0.015 if is_stiff else 0.1)
+
+
+def _train_on_all(problem: Problem, rounds_so_far: int) -> Trained:
+    rows = np.arange(len(problem.values))
+    return Trained(problem.train(rows), rows, rounds_so_far + 1)
+
+
+def _first_rows(problem: Problem, screen: Screen, order: Ints, size: int) -> Ints:
+    """The outer rows of a sample of about `size`, which leaves out no class."""
+    shuffled, chosen = problem.classes[order], []
+    for each in range(shuffled.max() + 1):
+        members = order[shuffled == each]
+        share = max(len(members) * size // len(order), _RARE_CLASS_ROWS)
+        chosen.append(screen.outer_rows(problem, members[:share]))
+    return np.sort(np.concatenate(chosen))
+
+
+class _Rounds:
+    """The rows in training and their SVC, as violators join and needless rows leave."""
+
+    def __init__(self, problem: Problem, rows: Ints) -> None:
+        self._problem, self.count = problem, 0
+        self._train(rows)
+
+    def catch_up(self, sample: Ints) -> bool:
+        """One round on a shuffled sample. Returns whether every violator in it could join."""
+        margins = self._problem.margins(self.svc, sample)
+        return not self._has_violators(sample, margins) or self._retrain(sample, margins)
+
+    def finish(self, everyone: Ints) -> None:
+        """Rounds until none of the shuffled rows violates the margin."""
+        while self._has_violators(everyone, margins := self._problem.margins(self.svc, everyone)):
+            self._retrain(everyone, margins)
+            # The next violators are nearly all among the rows that came closest.
+            closest = self._closest(everyone, margins, _SHORTLIST)
+            while self._has_violators(closest, margins := self._problem.margins(self.svc, closest)):
+                self._retrain(closest, margins)
+
+    def _has_violators(self, rows: Ints, margins: Floats) -> bool:
+        """SVC itself stops once the margins are right to within `tol`."""
+        return not np.isin(rows[margins < 1 - self.svc.tol], self.rows).all()
+
+    def _retrain(self, rows: Ints, margins: Floats) -> bool:
+        # Rows that are dropped may be missed later, so they stay while they cost little.
+        is_dear = len(self.rows) > len(self._problem.values) * _CHEAP_SHARE
+        may_drop = is_dear and self.count < _ROUNDS_THAT_DROP
+        staying = self.rows[self.svc.support_] if may_drop else self.rows
+        inside = rows[margins < 1 - self.svc.tol]
+        violators = inside[~np.isin(inside, staying)]
+        # A poor fit has violators everywhere, and a few of them put it right.
+        room = _GROWTH * len(self.svc.support_) + 100
+        if len(violators) > room:
+            self._train(np.union1d(staying, violators[:room]))
+            return False
+        self._train(np.union1d(staying, self._closest(rows, margins, _TO_TRAIN_ON)))
+        return True
+
+    def _closest(self, rows: Ints, margins: Floats, reach: tuple[float, float]) -> Ints:
+        """Each class is ranked alone, or one whose margins are all near 1 would take every place."""
+        times, share = reach
+        classes, count = self._problem.classes[rows], len(self.svc.classes_)
+        chosen = np.ones(len(rows), bool)
+        for each in range(count):
+            members = np.flatnonzero(classes == each)
+            own = margins[members]
+            reaching = np.count_nonzero(own < 1 + self.svc.tol)
+            wanted = int(times * reaching + share * len(rows) / count) + 10
+            if wanted < len(members):
+                chosen[members[own.argpartition(wanted)[wanted:]]] = False
+        return rows[chosen]
+
+    def _train(self, rows: Ints) -> None:
+        self.rows, self.svc = rows, self._problem.train(rows)
+        self.count += 1
