@@ -130,7 +130,60 @@ def parallel_ellipses(rng):
     return _stack(*(rng.normal(size=(n, 2)) * [1, 6] + [4.5 * i, 0] for i in range(2)))
 
 
+def _evenly(rng, rows, labels, apart):
+    """Thin the rows until none is within `apart` of another, as if a hand had placed them."""
+    kept, free = [], np.ones(len(rows), bool)
+    for row in rng.permutation(len(rows)):
+        if free[row]:
+            kept.append(row)
+            free &= np.linalg.norm(rows - rows[row], axis=1) > apart
+    return rows[kept], labels[kept]
+
+
+def ball_in_cup(rng):
+    cup = _arc(rng, 900, 1, 0, (3.5, 5.9)) * rng.uniform(rng.uniform(1.1, 1.3), 2.3, (900, 1))
+    return _evenly(rng, *_stack(_disc(rng, 600, 1), cup), 0.13)
+
+
+def even_discs(rng):
+    centres = _centres(rng, rng.integers(3, 7), 2, 2.2)
+    discs = [c + _disc(rng, 500, rng.uniform(0.6, 1.05)) for c in centres]
+    return _evenly(rng, *_stack(*discs), 0.12)
+
+
+def sparse_and_dense_moons(rng):
+    n = _size(rng, 80, 200)
+    upper, lower = _arc(rng, n, 1, 0.09, (0, np.pi)), _arc(rng, 3 * n, 1, 0.06, (0, np.pi))
+    return _stack(upper, [1, 0.5] - lower)
+
+
+def blobs_inside_an_arc(rng):
+    n = _size(rng, 90, 250)
+    blobs = [rng.normal(size=(n, 2)) * 0.17 + [side, 0] for side in (-0.35, 0.35)]
+    return _stack(*blobs, _arc(rng, n, 1.1, 0.04, (-0.8, 3.9)))
+
+
+def crossing_ellipses(rng):
+    n, arms = _size(rng, 150, 500), _arc(rng, 1, 1, 0, (1, 2))[0]
+    turned = np.array([arms, [-arms[1], arms[0]]])
+    flat, steep = (rng.normal(size=(n, 2)) * [3, 0.5] for _ in "ab")
+    return _stack(flat, steep @ turned + [5, 2])
+
+
+def skewed_blobs(rng):
+    d = rng.integers(3, 12)
+    centres = _centres(rng, rng.integers(2, 6), d, 6)
+    return _stack(*(c + rng.gamma(4, 0.5, (_size(rng, 50, 300), d)) for c in centres))
+
+
 CLUSTERED = {
+    "ball in a cup": ball_in_cup,
+    "evenly drawn discs": even_discs,
+    "sparse and dense moons": sparse_and_dense_moons,
+    "blobs inside an arc": blobs_inside_an_arc,
+    "crossing ellipses": crossing_ellipses,
+    "skewed blobs": skewed_blobs,
+    "Gaussians, 4 apart": lambda rng: gaussians(rng, rng.integers(2, 6), 4, 4, (50, 150)),
     "rings": rings,
     "chain links": chain_links,
     "moons": moons,

@@ -5,14 +5,14 @@ from typing import Literal
 
 import numpy as np
 
-from covey.analysis.structure.reference import lumpiness
-from covey.analysis.structure.search import Survey
+from covey.analysis.structure.survey import Survey
 from covey.analysis.structure.valleys import measure_valleys
 from covey.analysis.words import percent
 from covey.arrays import NOISE, Floats, Ints, Mask
 from covey.compute.neighbours import nearest_neighbours
 
 _GAP_FLOOR = 0.15  # a valley is a gap when it is this much as dense as the lesser peak, or less
+_SCALES = np.array([2, 4, 8, 16])
 _SLICES = "slices of a continuum: useful as segments, but rows near a border could go either way"
 
 
@@ -37,10 +37,10 @@ def judge_surveyed(survey: Survey, labels: Ints) -> Verdict:
     found = f"Valleys in the density part the rows into {natural} groups"
     if k < 2:
         return Verdict("overlapping", f"{found}, which this clustering does not tell apart.")
-    apart = np.count_nonzero(_stand_apart(survey, sampled, k))
+    apart = np.count_nonzero(stand_apart(survey, sampled))
     if apart == k:
         return Verdict("distinct", "Real gaps, with few or no rows in them, part the clusters.")
-    if k != natural or survey.groups.is_cut_by(sampled):
+    if k != natural or not survey.groups.are_refined_by(sampled):
         return Verdict("overlapping", f"{found}. These clusters differ, and are partly {_SLICES}.")
     some = (
         f"Real gaps surround {apart} of the {k} clusters. The others" if apart else "The clusters"
@@ -55,7 +55,7 @@ def judge_surveyed(survey: Survey, labels: Ints) -> Verdict:
 def _without_valleys(survey: Survey, k: int) -> Verdict:
     slices = f" The clusters are {_SLICES}." if k > 1 else ""
     reference = "data with the same spread and correlations but no clusters"
-    if gain := lumpiness(survey.points, np.random.default_rng(survey.seed)):
+    if gain := survey.lumpiness:
         return Verdict(
             "overlapping",
             f"No gap parts the rows, though they bunch {percent(gain)} more tightly than "
@@ -74,13 +74,14 @@ def _without_noise(points: Floats, labels: Ints) -> Ints:
     return np.unique(labels, return_inverse=True)[1]
 
 
-def _stand_apart(survey: Survey, labels: Ints, k: int) -> Mask:
+def stand_apart(survey: Survey, labels: Ints) -> Mask:
     """The clusters with a gap all round: along straight lines, or along the neighbour graph."""
+    k = int(labels.max()) + 1
     apart = measure_valleys(survey.axes.scores, labels, k).floors <= _GAP_FLOOR
     graph = survey.graph
     ends = labels[graph.edges]
     crossing = ends[:, 0] != ends[:, 1]
-    for neighbours in survey.scales:
+    for neighbours in _SCALES[_SCALES < len(labels)]:
         passes = np.full(k, np.inf)
         np.minimum.at(passes, ends[crossing], graph.reaches(neighbours)[crossing, None])
         by_density = np.lexsort((graph.distances[:, neighbours - 1], labels))

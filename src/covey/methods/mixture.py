@@ -28,6 +28,7 @@ class MixtureFit(NamedTuple):
     mixture: Mixture
     labels: Ints
     score: float  # log-likelihood per row, less the Bayesian information criterion's penalty
+    shared: bool
 
 
 class Axes(NamedTuple):
@@ -90,7 +91,7 @@ def fit_mixture(X: Floats, start: Ints, shared: bool = False) -> MixtureFit:
     parameters = k * (columns + 1) - 1 + (1 if shared else k) * columns * (columns + 1) / 2
     score = likelihood - (columns * math.log(math.tau) + parameters * math.log(n_rows) / n_rows) / 2
     mixture = Mixture(np.exp(heights - heights.max()), means, np.ascontiguousarray(roots.mT))
-    return MixtureFit(mixture, logs.argmax(axis=0), score)
+    return MixtureFit(mixture, logs.argmax(axis=0), score, shared)
 
 
 def likeliest(X: Floats, mixture: Mixture) -> Ints:

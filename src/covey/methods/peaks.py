@@ -15,7 +15,6 @@ from covey.compute.spanning_tree import spanning_tree
 from covey.compute.union_find import connected_groups, find_root
 
 LISTED = 128
-MUTUAL = 0  # in place of a count of neighbours: link rows that are among each other's nearest
 _MOST_LINKS = 8
 _LEAST_PEAK_ROWS = 3
 
@@ -38,6 +37,13 @@ class Graph(NamedTuple):
         order = lengths.argsort(kind="stable")
         return cls(np.ascontiguousarray(distances), edges[order], lengths[order])
 
+    def dimension(self) -> float:
+        """In how many directions the rows spread, close up: from how fast their neighbours recede."""
+        listed = self.distances.shape[1] - 1
+        near, far = max(min(listed, 16) // 4, 1), min(listed, 16)
+        growth = np.mean(_log(self.distances[:, far]) - _log(self.distances[:, near]))
+        return float(np.sum(1 / np.arange(near, far)) / growth) if growth > 0 else np.inf
+
     def reaches(self, neighbours: int) -> Floats:
         """For each link, the least radius that spans it and holds `neighbours` rows at each end."""
         radii = self.distances[:, neighbours - 1].copy()
@@ -47,7 +53,7 @@ class Graph(NamedTuple):
 class Peaks(NamedTuple):
     """A spanning tree, densest links first. Cutting its most prominent links gives clusters."""
 
-    neighbours: int
+    scales: tuple[int, ...]
     edges: Ints  # (rows - 1, 2)
     prominences: Floats  # how far the lesser of the two peaks that a link joins rises above it
 
@@ -67,40 +73,50 @@ class Peaks(NamedTuple):
         return np.argsort(-self.prominences, kind="stable")[: k - 1]
 
 
-def find_peaks(graph: Graph, neighbours: int) -> Peaks:
-    """Peaks of the density that `neighbours` rows measure, or those that MUTUAL links form.
+def find_peaks(graph: Graph, scales: tuple[int, ...]) -> Peaks:
+    """Peaks of the density that each of `scales`, a count of neighbours, measures on average.
 
-    Mutual links ignore how dense a region is, so they also part a sparse one from a dense one.
+    With no scales, rows link in the order in which they become mutual neighbours. That ignores
+    how dense a region is, so it also parts a sparse one from a dense one beside it.
     """
     n_rows = len(graph.distances)
-    if neighbours == MUTUAL:
+    reaches = np.array([graph.reaches(scale) for scale in scales]).reshape(-1, len(graph.lengths))
+    if scales:
+        levels = _log(reaches).sum(axis=0)
+    else:
         levels = np.empty(len(graph.lengths))
         _rank_links(graph, levels)
+    sparseness = _log(graph.distances[:, np.array(scales, int) - 1]).sum(axis=1)
+    forest = _Forest(np.arange(n_rows), np.ones(n_rows, np.int64), sparseness)
+    passes = _Passes(*np.empty((2, n_rows - 1), np.int64), np.empty((n_rows - 1, 2, len(scales))))
+    _flood(graph, reaches, levels.argsort(kind="stable"), forest, passes)
+
+    if scales:
+        # A region cannot show at a scale larger than itself.
+        shows = passes.sizes[:, None, None] >= np.array([0, *scales[1:]])
+        prominences = (np.sqrt(passes.counts) - np.sqrt(scales)).mean(2, where=shows).min(axis=1)
     else:
-        levels = graph.reaches(neighbours)
-    passes = _Passes(*np.empty((3, n_rows - 1), np.int64))
-    forest = _Forest(np.arange(n_rows), np.ones(n_rows, np.int64))
-    order = levels.argsort(kind="stable")
-    _flood(graph, levels, order, max(neighbours - 1, 0), forest, passes)
-    if neighbours == MUTUAL:
         prominences = np.sqrt(np.minimum(levels[passes.links], passes.sizes)) - np.sqrt(2)
-    else:
-        prominences = np.sqrt(passes.counts) - np.sqrt(neighbours)
     prominences[passes.sizes < _LEAST_PEAK_ROWS] = -np.inf
-    return Peaks(neighbours, graph.edges[passes.links], prominences)
+    return Peaks(scales, graph.edges[passes.links], prominences)
+
+
+def _log(distances: Floats) -> Floats:
+    return np.log(np.maximum(distances, np.finfo(float).tiny))
 
 
 class _Forest(NamedTuple):
-    parents: Ints  # a region's root is its summit: its densest row
+    parents: Ints  # a region's root is its summit: its least sparse row
     sizes: Ints
+    sparseness: Floats
 
 
 class _Passes(NamedTuple):
-    """For each join of two regions, the link, and the lesser of the two regions' measures."""
+    """A record of each join of two regions."""
 
     links: Ints
-    sizes: Ints
-    counts: Ints  # rows as near to the summit as the link's level
+    sizes: Ints  # of the smaller region
+    counts: Floats  # (joins, 2, scales) rows within the link's reach of each summit
 
 
 @kernel(inline=True)
@@ -125,11 +141,9 @@ def _rank_links(graph: Graph, ranks: Floats) -> None:
 
 
 @kernel
-def _flood(
-    graph: Graph, levels: Floats, order: Ints, column: int, forest: _Forest, passes: _Passes
-) -> None:
+def _flood(graph: Graph, reaches: Floats, order: Ints, forest: _Forest, passes: _Passes) -> None:
     """Kruskal's algorithm, which also follows each region's summit."""
-    distances, (parents, sizes) = graph.distances, forest
+    parents, sizes, sparseness = forest
     step = 0
     for link in order:
         one = find_root(parents, graph.edges[link, 0])
@@ -137,12 +151,12 @@ def _flood(
         if one == other:
             continue
         passes.links[step], passes.sizes[step] = link, min(sizes[one], sizes[other])
-        passes.counts[step] = min(
-            _count_within(distances, one, levels[link]),
-            _count_within(distances, other, levels[link]),
-        )
+        for scale in range(len(reaches)):
+            reach = reaches[scale, link]
+            passes.counts[step, 0, scale] = _count_within(graph.distances, one, reach)
+            passes.counts[step, 1, scale] = _count_within(graph.distances, other, reach)
         step += 1
-        if distances[other, column] < distances[one, column]:
+        if sparseness[other] < sparseness[one]:
             one, other = other, one
         parents[other] = one
         sizes[one] += sizes[other]

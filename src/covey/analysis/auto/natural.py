@@ -2,15 +2,17 @@
 
 import numpy as np
 
-from covey.analysis.auto.candidates import Candidate, Choice
+from covey.analysis.auto.candidates import Candidate, Choice, RunnerUp
 from covey.analysis.rules import LikeliestComponent, NearestCentre, NearestRow
-from covey.analysis.structure.search import Groups, Survey, best_mixture
+from covey.analysis.structure.fits import best_mixture
+from covey.analysis.structure.groups import Groups
+from covey.analysis.structure.survey import Survey
 from covey.analysis.words import percent
 from covey.arrays import Floats, Ints
 from covey.measures.stability import stability
 from covey.methods.kmeans import kmeans
 from covey.methods.mixture import Axes, fit_mixture, likeliest
-from covey.methods.peaks import MUTUAL, Graph, find_peaks
+from covey.methods.peaks import Graph, find_peaks
 
 _SAME = 0.01  # labellings that differ in at most this share of rows find the same groups
 _REASONS = {
@@ -22,38 +24,32 @@ _REASONS = {
 
 def choose_method(survey: Survey, groups: Groups) -> Choice:
     centred, mixed = _by_centres(survey, groups), _by_mixture(survey, groups)
-    errors = {candidate: groups.mismatch(candidate.labels) for candidate in (centred, mixed)}
-    faults = {c: f"It cuts across the groups: {_moved(groups, c)}." for c in errors}
-    if groups.peaks is not None and min(errors.values()) > _SAME:
-        winner = _by_density(survey, groups)
-    elif errors[centred] <= _SAME and (
-        errors[mixed] > _SAME or np.mean(centred.labels != mixed.labels) <= _SAME
-    ):
-        winner = centred
-        if errors[mixed] <= _SAME:
-            faults[mixed] = "It finds the same groups, and k-means is simpler."
+    mixture_fits = groups.peaks is None or groups.are_found_by(mixed.labels)
+    if mixture_fits:
+        centres_fit = bool(np.mean(centred.labels != mixed.labels) <= _SAME)
     else:
-        winner = mixed
-        faults[centred] = f"Its straight borders fit less well: {_moved(groups, centred)}."
-    runners_up = [other.lost(fault) for other, fault in faults.items() if other is not winner]
+        centres_fit = groups.are_found_by(centred.labels)
+    winner = centred if centres_fit else mixed if mixture_fits else _by_density(survey, groups)
+
+    def lost(other: Candidate) -> RunnerUp:
+        if other is mixed and mixture_fits:
+            return other.lost("It finds the same groups, and k-means is simpler.")
+        moved = percent(np.mean(other.labels != winner.labels))
+        return other.lost(f"Its borders miss the valleys, and {moved} of the rows change sides.")
+
+    runners_up = [lost(other) for other in (centred, mixed) if other is not winner]
     reason = f"Valleys in the density part {groups.k} groups, and {_REASONS[winner.method]}."
     steadiness = stability(survey.points, winner.labels, winner.recluster, survey.seed)
     return Choice(winner, steadiness, reason, runners_up)
-
-
-def _moved(groups: Groups, candidate: Candidate) -> str:
-    return f"{percent(np.mean(candidate.labels != groups.labels))} of the rows change sides"
 
 
 def _find_again(groups: Groups, rows: Floats, share: float, seed: int) -> Ints:
     """The same number of groups in a resample, found afresh in the way that these were."""
     k = min(groups.k, len(rows))
     if groups.peaks is None:
-        return best_mixture(Axes.of(rows).scores, k, np.random.default_rng(seed))[0].labels
-    neighbours = groups.peaks.neighbours
-    if neighbours != MUTUAL:
-        neighbours = min(max(round(neighbours * share), 2), len(rows))
-    return find_peaks(Graph.of(rows, 2 * neighbours + 32), neighbours).cut(k)
+        return best_mixture(Axes.of(rows).scores, k, np.random.default_rng(seed)).labels
+    scales = tuple(min(max(round(scale * share), 2), len(rows)) for scale in groups.peaks.scales)
+    return find_peaks(Graph.of(rows, 2 * max(scales, default=0) + 32), scales).cut(k)
 
 
 def _lloyd(rows: Floats, labels: Ints) -> NearestCentre:
@@ -89,6 +85,6 @@ def _by_density(survey: Survey, groups: Groups) -> Candidate:
         return _find_again(groups, rows, share, survey.seed)
 
     assert groups.peaks is not None
-    parameters = {"neighbours": groups.peaks.neighbours or "mutual"}
+    parameters = {"neighbours": max(groups.peaks.scales, default="mutual")}
     rule = NearestRow(survey.sample.rows, groups.labels)
     return Candidate("density", parameters, rule, groups.labels, recluster)

@@ -4,14 +4,14 @@ from statistics import NormalDist
 
 import numpy as np
 
-from covey.analysis.structure.search import quick_kmeans
+from covey.analysis.structure.fits import quick_kmeans
 from covey.arrays import Floats
 from covey.compute.threads import map_threads
-from covey.methods.kmeans import nearest_centres
 
 _MOST_ROWS, _MOST_COLUMNS = 1000, 30
 _REFERENCES = 8
 _KS = (2, 3, 4, 6)
+_BUDGET = 5e5
 _LEAST_GAIN = 0.05
 _STANDARD_ERRORS = 4
 
@@ -51,8 +51,4 @@ def _ranks(X: Floats) -> np.ndarray:
 
 def _misfits(ranks: np.ndarray, rng: np.random.Generator) -> Floats:
     points = ranks.astype(np.float64)
-    out = []
-    for k in _KS:
-        c = quick_kmeans(points, k, rng, 1e6)
-        out.append(((points - c[nearest_centres(points, c)]) ** 2).sum())
-    return np.log(out)
+    return np.log([quick_kmeans(points, k, rng, _BUDGET)[1] for k in _KS])

@@ -1,0 +1,54 @@
+"""Groups that a table's sample holds, whichever method will label them in the end."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from covey.arrays import Ints, Mask
+from covey.methods.peaks import Peaks
+
+_LEAST_SLACK = 0.003
+_SLACK_PER_DOUBT = 0.1
+_STRAYS = 0.02
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    labels: Ints
+    sure: Mask  # the rest lie in the valleys, and could go either way
+    peaks: Peaks | None = None  # what they were cut from, or None for a mixture's components
+    shared: bool = False  # whether those components have one covariance
+
+    @classmethod
+    def cut_from(cls, peaks: Peaks, k: int) -> "Groups":
+        return cls(peaks.cut(k), peaks.above_passes(k), peaks)
+
+    @classmethod
+    def of_components(cls, labels: Ints, shared: bool) -> "Groups":
+        return cls(labels, np.ones(len(labels), bool), shared=shared)
+
+    @property
+    def k(self) -> int:
+        return int(self.labels.max()) + 1
+
+    def are_found_by(self, labels: Ints) -> bool:
+        """Whether `labels`, numbered alike, agree on the sure rows: the cleaner the gaps, the more."""
+        agreed = self.sure & (labels == self.labels)
+        slack = _LEAST_SLACK + _SLACK_PER_DOUBT * (1 - self.sure.mean())
+        found_all = len(np.unique(labels[agreed])) == self.k
+        return found_all and bool(agreed.sum() >= (1 - slack) * self.sure.sum())
+
+    def are_refined_by(self, labels: Ints) -> bool:
+        """Whether every cluster in `labels` lies within one group, and no group goes without."""
+        table = self._cross(labels)
+        found_all = len(np.unique(table.argmax(axis=1))) == self.k
+        return found_all and bool(table.max(axis=1).sum() >= (1 - _STRAYS) * table.sum())
+
+    def are_kept_whole_by(self, labels: Ints) -> bool:
+        table = self._cross(labels)
+        return bool(table.max(axis=0).sum() >= (1 - _STRAYS) * table.sum())
+
+    def _cross(self, labels: Ints) -> Ints:
+        table = np.zeros((labels.max() + 1, self.k), np.int64)
+        np.add.at(table, (labels[self.sure], self.labels[self.sure]), 1)
+        return table
