@@ -1,12 +1,17 @@
 """scikit-learn's DBSCAN, with `predict`."""
 
+from functools import partial
 from typing import Any, Self
 
-from covey.arrays import Ints
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from covey.arrays import Floats, Ints
 from covey.compute.checks import check_weights
 from covey.compute.threads import limit_threads
-from covey.engines.choose import search_on
-from covey.estimators.base import record_columns
+from covey.engines.choose import choose_engine, search_on
+from covey.errors import CoveyError
+from covey.estimators.base import label_new_rows, record_columns
 from covey.estimators.density import DensityEstimator
 from covey.methods.dbscan import assign_dbscan, dbscan
 
@@ -61,6 +66,8 @@ class DBSCAN(DensityEstimator):
         self.engine = engine
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        if choose_engine(X, self.engine) == "dask":
+            return self._fit_on_dask(X, sample_weight)
         with limit_threads(self.n_jobs), search_on(X, self.engine):
             rows, metric = self._check_input(X, self.p)
             weights = check_weights(sample_weight, len(rows))
@@ -79,10 +86,26 @@ class DBSCAN(DensityEstimator):
 
         With precomputed distances, `X` holds the distances to the fitted rows.
         """
+        check_is_fitted(self)
+        core = np.asarray(self.core_sample_indices_)
+        fitted = np.asarray(self.components_), np.asarray(self.labels_)[core], self._eps
         with limit_threads(self.n_jobs):
-            rows, core = self._check_new_rows(X), self.core_sample_indices_
-            if self._metric == "precomputed":
-                rows = rows.take(core, axis=1)
-            return assign_dbscan(
-                self.components_, self.labels_[core], self._eps, rows, self._metric
-            )
+            return label_new_rows(self, X, partial(_assign, fitted, core, self._metric))
+
+    def _fit_on_dask(self, X: Any, weights: Any) -> Self:
+        from covey.engines.dask.rows import DaskRows
+        from covey.methods.dbscan_cells import dbscan_in_cells
+
+        if (metric := self._check_metric(self.p)) == "precomputed":
+            raise CoveyError("Precomputed distances need the local engine. Pass a NumPy array.")
+        rows = DaskRows(X, weights)
+        self.labels_, core = dbscan_in_cells(rows, self.eps, self.min_samples, metric)
+        record_columns(self, X, rows.shape[1])
+        self.core_sample_indices_, self.components_ = core.nonzero()[0], rows.values[core]
+        self._eps, self._metric = self.eps, metric
+        return self
+
+
+def _assign(fitted: tuple[Floats, Ints, float], core: Ints, metric: str, rows: Floats) -> Ints:
+    queries = rows.take(core, axis=1) if metric == "precomputed" else rows
+    return assign_dbscan(*fitted, queries, metric)

@@ -9,7 +9,6 @@ from covey.arrays import Floats
 from covey.compute.checks import check_rows
 from covey.compute.metrics import check_distances, check_metric
 from covey.errors import CoveyError
-from covey.estimators.base import match_columns
 
 _MINKOWSKI = {None: "euclidean", 2: "euclidean", 1: "manhattan"}
 
@@ -25,6 +24,10 @@ class DensityEstimator(ClusterMixin, BaseEstimator):
 
     def _check_input(self, X: Any, p: float | None = None) -> tuple[Floats, str]:
         """The rows or distances to fit, and the metric by Covey's name for it."""
+        metric = self._check_metric(p)
+        return check_distances(X) if metric == "precomputed" else check_rows(X), metric
+
+    def _check_metric(self, p: float | None) -> str:
         metric, parameters = self.metric, dict(self.metric_params or {})
         if metric == "minkowski":
             if (p := parameters.pop("p", p)) not in _MINKOWSKI:
@@ -35,10 +38,4 @@ class DensityEstimator(ClusterMixin, BaseEstimator):
                 f"Covey's metrics take no metric_params, but got {parameters!r:.60}. Scale the "
                 'columns instead, or pass distances with metric="precomputed".'
             )
-        metric = check_metric(metric)
-        return check_distances(X) if metric == "precomputed" else check_rows(X), metric
-
-    def _check_new_rows(self, X: Any) -> Floats:
-        rows = check_rows(X)
-        match_columns(self, X, rows.shape[1])
-        return rows
+        return check_metric(metric)

@@ -1,5 +1,6 @@
 """scikit-learn's HDBSCAN, with `predict` and the hdbscan package's scores and trees."""
 
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +12,7 @@ from covey.compute.spanning_tree import merge_matrix
 from covey.compute.threads import limit_threads
 from covey.engines.choose import search_on
 from covey.errors import CoveyError
-from covey.estimators.base import record_columns
+from covey.estimators.base import label_new_rows, record_columns
 from covey.estimators.density import DensityEstimator
 from covey.methods.hdbscan import Selection, assign_hdbscan, cut_tree, hdbscan
 from covey.methods.hdbscan.centres import centroids, medoids
@@ -122,9 +123,10 @@ class HDBSCAN(DensityEstimator):
 
         With precomputed distances, `X` holds the distances to the fitted rows.
         """
+        check_is_fitted(self)
+        fitted = self._rows, self.labels_, self._fit.reach
         with limit_threads(self.n_jobs):
-            rows = self._check_new_rows(X)
-            return assign_hdbscan(self._rows, self.labels_, self._fit.reach, rows, self._metric)
+            return label_new_rows(self, X, partial(assign_hdbscan, *fitted, metric=self._metric))
 
     def dbscan_clustering(self, cut_distance: float, min_cluster_size: int = 5) -> Ints:
         """The labels from cutting the hierarchy at one distance: DBSCAN without border rows."""

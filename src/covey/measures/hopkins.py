@@ -14,7 +14,7 @@ from covey.engines.choose import open_rows
 from covey.engines.rows import Part, Rows
 from covey.errors import CoveyError
 
-_DEFAULT_SAMPLES = (10, 500)  # a tenth of the rows, within these bounds
+_DEFAULT_SAMPLES = (10, 250)  # a tenth of the rows, within these bounds
 _BLOCK_VALUES = 2**19
 _FOLD = 64
 

@@ -14,7 +14,7 @@ from covey.compute.neighbours.tree_index import TreeIndex
 from covey.errors import CoveyError
 
 # Up to this many pairs, measuring them all is quicker than building a tree, and compiles less.
-MATRIX_PAIRS = 400**2
+MATRIX_PAIRS = 500**2
 _SORT_COST = 64  # ordering the rows for ties costs as much as this many queries
 WIDE_COLUMNS = 12  # from here on a tree passes over few rows
 
@@ -37,7 +37,7 @@ def open_index(X: Floats, metric: str) -> Index:
     if len(points) ** 2 > MATRIX_PAIRS:
         return TreeIndex(points, manhattan)
     rows = _by_coordinates(points)
-    points = points[rows]
+    points = points.take(rows, axis=0)
     return MatrixIndex(reduced_distances(points, points, manhattan), rows)
 
 

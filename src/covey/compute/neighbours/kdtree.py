@@ -1,8 +1,8 @@
 """A k-d tree of distinct points, with a narrow copy of them that screens out distant ones.
 
-The screen holds the points centred, scaled and rounded to float32. A point at reduced distance r
-from a query is at most `r * gain + slack` from it on the screen, where the slack grows with the
-query's distance from the centre. Whatever passes the screen is measured exactly.
+The screen holds the points centred, scaled and rounded to float32. Rounding stretches a distance
+by at most a small factor, plus a slack that grows with the query's distance from the centre.
+Whatever passes the screen is measured exactly.
 """
 
 import math
@@ -18,7 +18,8 @@ from covey.compute.threads import map_blocks
 from covey.compute.tiles import aligned_empty
 from covey.compute.vector import greatest, least, load
 
-_MARGIN = 2.0**-8  # (a + b)**2 <= a**2 * (1 + margin) + b**2 * (1 + 1 / margin)
+_FARTHEST = 1e12
+_SHARPNESS = 16
 _LEAST_EXTENT = 1e-150  # keeps the square of the scale finite
 _CENTRE_SAMPLE = 64
 _BLOCK_VALUES = 2**17
@@ -28,9 +29,12 @@ class Screen(NamedTuple):
     centre: Floats
     scale: float
     unit: float  # a reduced distance of 1, on the screen
-    gain: float  # the unit, raised to cover rounding
-    slack_rate: float  # the slack for each unit of a query's reduced distance from the centre
+    stretch: float  # the most by which rounding multiplies or divides a reduced distance
+    slack_rate: float  # the slack for each unit of a query's distance from the centre
     least_slack: float  # what underflow can lose
+    # Far queries are drawn in and limits capped, so that only a hidden point is at infinity.
+    farthest: float
+    widest_limit: float
 
 
 class KDTree(NamedTuple):
@@ -60,8 +64,9 @@ def build_tree(points: Floats, splits: Splits, manhattan: bool) -> KDTree:
         screen = _fit_screen(centre, extent, dtype, manhattan)
         tiles = _screen_tiles(ordered, screen, dtype)
         boxes = node_ranges(tiles, splits.right)
-        # Blurred leaves are all measured against each other, so a few of them do no harm.
-        if _count_blurred(boxes, splits.right, screen, manhattan or None) ** 2 <= len(tiles):
+        if dtype is np.float64 or _is_sharp(
+            boxes.take(np.flatnonzero(splits.right < 0), 0), screen
+        ):
             break
     sifted = columns >= FEWEST_COLUMNS and dtype is np.float32 and not manhattan
     codes = encode_tiles(tiles) if sifted else None
@@ -78,15 +83,25 @@ def node_ranges(tiles: np.ndarray, right: Ints) -> np.ndarray:
 
 
 def _fit_screen(centre: Floats, extent: float, dtype: type, manhattan: bool) -> Screen:
-    precision = np.finfo(dtype)
-    step, columns = float(precision.eps), len(centre)
-    scale = math.ldexp(1.0, -math.frexp(extent)[1])
+    precision, columns = np.finfo(dtype), len(centre)
+    step, largest = float(precision.eps), float(precision.max)
+    stretch = (1 + step) ** (columns + 16)  # covers this sum's rounding and the exact one's
+    if dtype is np.float32:
+        scale, farthest = math.ldexp(1.0, -math.frexp(extent)[1]), _FARTHEST
+    else:  # the points are left just as they are
+        centre, scale, farthest, step = np.zeros(columns), 1.0, math.inf, 0.0
     unit = scale if manhattan else scale * scale
-    growth = (1 + 2 * step) ** (columns + 8)  # rounding in a sum, here and in the exact one
-    slack_rate = 2 * step if manhattan else 2 * step * step / _MARGIN
-    least_slack = 4 * columns * (float(precision.tiny) + math.ulp(0.0) * unit)
-    gain = unit * (1 + _MARGIN) * growth
-    return Screen(centre, scale, unit, gain, slack_rate * growth, least_slack)
+    underflow = 4 * columns * (float(precision.tiny) + math.ulp(0.0) * unit)
+    least_slack = underflow if manhattan else math.sqrt(underflow)
+    return Screen(centre, scale, unit, stretch, step * stretch**2, least_slack, farthest, largest)
+
+
+def _is_sharp(leaves: Floats, screen: Screen) -> bool:
+    """Whether nearly all the boxes (leaves, 2, d) are many times wider than their slack."""
+    widths = np.einsum("ij->i", leaves[:, 1] - leaves[:, 0])
+    slacks = np.einsum("ij->i", np.abs(leaves[:, 0])) * screen.slack_rate + screen.least_slack
+    # Blurred leaves are all measured against each other, so a few of them do no harm.
+    return np.count_nonzero(widths < _SHARPNESS * slacks) ** 2 <= len(leaves)
 
 
 def _screen_tiles(points: Floats, screen: Screen, dtype: type) -> Floats:
@@ -131,24 +146,9 @@ def _fill_ranges(tiles: np.ndarray, right: Ints, ranges: np.ndarray) -> None:
             ranges[node, 0, column], ranges[node, 1, column] = low, high
 
 
-@kernel
-def _count_blurred(boxes: Floats, right: Ints, screen: Screen, manhattan: bool | None) -> int:
-    """How many leaves are no wider than the slack of a query inside them."""
-    count = 0
-    for node in range(len(right)):
-        width = offset = 0.0
-        for column in range(boxes.shape[2]):
-            low, high = boxes[node, 0, column], boxes[node, 1, column]
-            width += reduced(np.float64(high - low), manhattan)
-            offset += reduced(np.float64(low), manhattan)
-        count += right[node] < 0 and width <= slack_at(screen, offset)
-    return count
-
-
 @kernel(inline=True)
-def slack_at(screen: Screen, offset: float) -> float:
-    """The screen's error round a query at reduced distance `offset` from its centre."""
-    return offset * screen.slack_rate + screen.least_slack
+def unreduced(distance: float, manhattan: bool | None) -> float:
+    return math.sqrt(distance) if manhattan is None else distance
 
 
 @kernel(inline=True)

@@ -8,9 +8,8 @@ from covey.arrays import Floats, Ints, Mask
 from covey.compute.kernel import kernel
 from covey.compute.neighbours.index import Index
 from covey.compute.threads import map_blocks
-from covey.compute.union_find import connected_groups
 
-_BLOCK_VALUES = 2**20
+_BLOCK_VALUES = 2**16
 
 
 class MatrixIndex(Index):
@@ -21,42 +20,36 @@ class MatrixIndex(Index):
         self.places = rows.argsort()
 
     def core_distances(self, k: int) -> Floats:
+        def kth(start: int, stop: int) -> Floats:
+            return np.partition(self.matrix[start:stop], k - 1)[:, k - 1].copy()
+
+        count = len(self.matrix)
         if k == 1:
-            return np.zeros(len(self.matrix))
-        everyone = np.arange(len(self.matrix))
-        return self._by_rows(everyone, lambda block: np.partition(block, k - 1)[:, k - 1].copy())
+            return np.zeros(count)
+        return np.concatenate(map_blocks(kth, count, _BLOCK_VALUES // count + 1))
 
     def spanning_edges(
         self, k: int, to_floors: Callable[[Floats], Floats]
     ) -> tuple[Ints, Floats, Floats]:
         core = self.core_distances(k)
-        return *self._least_tree(np.arange(len(core)), to_floors(core)), core
+        edges, lengths = np.empty((len(core) - 1, 2), np.int64), np.empty(len(core) - 1)
+        _prim(self.matrix, to_floors(core), edges, lengths)
+        return edges, lengths, core
 
     def crowded(self, radius: float, weights: Floats, enough: float) -> tuple[Mask, Mask]:
-        totals = np.empty(len(weights))
+        totals = np.zeros(len(weights))
         _weigh(self.matrix, radius, weights, totals)
         return totals >= enough, np.ones(len(weights), bool)
 
     def link(self, members: Mask, radius: float) -> Ints:
-        edges, lengths = self._least_tree(members.nonzero()[0], np.zeros(len(members)))
-        return connected_groups(edges[lengths <= radius], len(members))
+        groups = np.arange(len(members))
+        _flood(self.matrix, radius, groups[members], groups)
+        return groups
 
     def nearest_member(self, members: Mask, asking: Ints, radius: float) -> Ints:
-        candidates = members.nonzero()[0]
-        nearest = candidates[self._by_rows(asking, lambda block: block[:, candidates].argmin(1))]
-        return np.where(self.matrix[asking, nearest] <= radius, nearest, -1)
-
-    def _by_rows(self, asking: Ints, summarise: Callable[[Floats], np.ndarray]) -> np.ndarray:
-        def task(start: int, stop: int) -> np.ndarray:
-            return summarise(self.matrix[asking[start:stop]])
-
-        return np.concatenate(map_blocks(task, len(asking), _BLOCK_VALUES // len(self.matrix) + 1))
-
-    def _least_tree(self, points: Ints, floors: Floats) -> tuple[Ints, Floats]:
-        edges, lengths = np.empty((len(points) - 1, 2), np.int64), np.full(len(points) - 1, np.inf)
-        edges[:, 0], edges[:, 1] = points[:-1], points[-1]
-        _prim(self.matrix, floors, edges, lengths)
-        return edges, lengths
+        found = asking.copy()
+        _replace_by_nearest(self.matrix, radius, members, found)
+        return found
 
 
 def reduced_distances(queries: Floats, points: Floats, manhattan: bool) -> Floats:
@@ -99,8 +92,6 @@ def _add_columns(queries: Floats, columns: Floats, manhattan: bool, distances: F
 
 @kernel
 def _weigh(matrix: Floats, radius: float, weights: Floats, totals: Floats) -> None:
-    for point in range(len(totals)):
-        totals[point] = 0.0
     for other in range(len(totals)):  # by columns of the symmetric matrix, which vectorises
         distances, weight = matrix[other], weights[other]
         for point in range(len(totals)):
@@ -108,20 +99,47 @@ def _weigh(matrix: Floats, radius: float, weights: Floats, totals: Floats) -> No
 
 
 @kernel
+def _flood(matrix: Floats, radius: float, members: Ints, groups: Ints) -> None:
+    """Spread each group, breadth first. The first `reached` of `members` are the queue."""
+    reached = 0
+    for turn in range(len(members)):
+        point, reached = members[turn], max(reached, turn + 1)
+        distances = matrix[point]
+        for slot in range(reached, len(members)):
+            other = members[slot]
+            if distances[other] <= radius:
+                groups[other] = groups[point]
+                members[slot], members[reached] = members[reached], other
+                reached += 1
+
+
+@kernel
+def _replace_by_nearest(matrix: Floats, radius: float, members: Mask, points: Ints) -> None:
+    for slot in range(len(points)):
+        distances, nearest, least = matrix[points[slot]], -1, radius
+        for other in range(len(members) - 1, -1, -1):
+            if distances[other] <= least and members[other]:
+                nearest, least = other, distances[other]
+        points[slot] = nearest
+
+
+@kernel
 def _prim(matrix: Floats, floors: Floats, edges: Ints, lengths: Floats) -> None:
     """Each edge runs from a point outside the tree to its best point inside; taken ones go last."""
+    newest = len(edges)
+    for edge in range(len(edges)):
+        edges[edge, 0], edges[edge, 1], lengths[edge] = edge, newest, np.inf
     for waiting in range(len(edges), 0, -1):
-        newest = edges[0, 1] if waiting == len(edges) else edges[waiting, 0]
         distances, floor = matrix[newest], floors[newest]
         best, shortest = 0, np.inf
         for edge in range(waiting):
-            point = edges[edge, 0]
+            point = np.uint64(edges[edge, 0])
             length = max(distances[point], floors[point], floor)
             if length < lengths[edge]:
                 lengths[edge], edges[edge, 1] = length, newest
             if lengths[edge] < shortest:
                 best, shortest = edge, lengths[edge]
-        last = waiting - 1
+        last, newest = waiting - 1, edges[best, 0]
         lengths[best], lengths[last] = lengths[last], lengths[best]
         for end in range(2):
             edges[best, end], edges[last, end] = edges[last, end], edges[best, end]

@@ -12,13 +12,16 @@ from covey.compute.neighbours.walk import (
     CLOSED,
     Packet,
     Targets,
+    block_queries,
     board,
     look_within,
     new_packet,
     next_tile,
     screen_tile,
     start_walk,
+    sure_limit,
 )
+from covey.compute.threads import map_blocks
 from covey.compute.vector import (
     count_bits,
     lane_bits,
@@ -27,11 +30,8 @@ from covey.compute.vector import (
     lowest_bit,
     select,
     splat,
-    store,
     total,
 )
-
-_STRIDE = 8  # entries of a long list that move at once
 
 
 class Nearest(NamedTuple):
@@ -57,11 +57,17 @@ class Tally(NamedTuple):
 def find_nearest(
     tree: KDTree, targets: Targets, queries: Queries, k: int, radius: float = np.inf
 ) -> Nearest:
-    """One task's worth of queries."""
     shape = (len(queries.homes), k)
-    nearest = Nearest(np.full(shape, radius), np.full(shape, -1, np.int32))
-    _find_nearest(tree, targets, new_packet(tree), queries, nearest)
-    return nearest
+    distances, points = np.empty(shape), np.empty(shape, np.int32)
+
+    def search(start: int, stop: int) -> None:
+        distances[start:stop], points[start:stop] = radius, -1
+        asked = Queries(queries.values[start:stop], queries.homes[start:stop])
+        found = Nearest(distances[start:stop], points[start:stop])
+        _find_nearest(tree, targets, new_packet(tree), asked, found)
+
+    map_blocks(search, len(distances), block_queries(tree, k))
+    return Nearest(distances, points)
 
 
 @kernel
@@ -129,10 +135,6 @@ def _insert(values: Floats, distances: Floats, points: Ints, distance: float, po
     slot = len(points) - 1
     if not _comes_before(values, distance, point, distances[slot], points[slot]):
         return
-    while slot >= _STRIDE and distance < distances[slot - _STRIDE]:
-        slot -= _STRIDE
-        store(distances, slot + 1, load(distances, slot, _STRIDE))
-        store(points, slot + 1, load(points, slot, _STRIDE))
     while slot and _comes_before(values, distance, point, distances[slot - 1], points[slot - 1]):
         distances[slot], points[slot] = distances[slot - 1], points[slot - 1]
         slot -= 1
@@ -177,10 +179,7 @@ def _tally_tile(
     if not hits:
         return
     tally.sightings[query] += count_bits(hits)
-    # The screen's bound holds both ways round, so only close calls need measuring.
-    unit = tree.screen.unit
-    inner = (tally.radius * unit - packet.slacks[lane]) * (unit / tree.screen.gain)
-    certain = screened < inner
+    certain = screened < sure_limit(tree, packet, lane, tally.radius)
     weights = load(tally.weights, tile * LEAF, LEAF)
     found = tally.totals[query] + total(select(certain, weights, splat(0.0, LEAF)))
     hits &= ~lane_bits(certain)

@@ -10,6 +10,7 @@ import numpy as np
 
 from covey.arrays import Floats, Ints
 from covey.compute.kernel import kernel
+from covey.compute.neighbours.partition import partition, split_at
 from covey.compute.threads import map_threads
 
 LEAF = 32  # points in a tile, on every processor: it shapes the tree, so it is no vector width
@@ -26,7 +27,7 @@ class Splits(NamedTuple):
 
 
 def split_points(points: Floats, rows: Ints) -> Splits:
-    """Arrange `points[rows]`, which are distinct."""
+    """Arrange the float64 `points[rows]`."""
     nodes = 2 * -(-len(rows) // LEAF) - 1
     splits = Splits(rows.copy(), np.empty(nodes, np.int64), np.zeros(nodes, np.int64))
     keys = np.empty(len(rows))
@@ -93,28 +94,10 @@ def _split(points: Floats, axis: int, mean: float, rows: Ints, keys: Floats) -> 
     """Put the lesser rows first, up to the whole number of tiles nearest `mean`; how many."""
     for position in range(len(rows)):
         keys[position] = points[rows[position], axis]
-    edge = _partition(keys, rows, mean)
+    edge = partition(keys, rows, np.int64(0), len(rows), mean)
     tiles = (len(rows) + LEAF - 1) // LEAF
     fewest = (tiles + 7) // 8
     target = LEAF * min(max((edge + LEAF // 2) // LEAF, fewest), tiles - fewest)
     start, stop = (edge, len(rows)) if edge <= target else (0, edge)
-    while start < target:
-        pivot = keys[start + (start * 40503 + stop * 2654435761 >> 8) % (stop - start)]
-        edge = start + _partition(keys[start:stop], rows[start:stop], pivot)
-        if edge == start:  # the pivot is the least key, so set aside all that equal it
-            edge += _partition(keys[start:stop], rows[start:stop], np.nextafter(pivot, np.inf))
-            edge = min(edge, target)
-        start, stop = (edge, stop) if edge <= target else (start, edge)
+    split_at(keys, rows, start, stop, target)
     return target
-
-
-@kernel(inline=True)
-def _partition(keys: Floats, rows: Ints, pivot: float) -> np.int64:
-    """Move the keys below `pivot` to the front, without a branch to mispredict; how many."""
-    edge = np.uint64(0)
-    for position in range(len(keys)):
-        key, row = keys[position], rows[position]
-        keys[position], rows[position] = keys[edge], rows[edge]
-        keys[edge], rows[edge] = key, row
-        edge += np.uint64(key < pivot)
-    return np.int64(edge)

@@ -10,6 +10,7 @@ from covey.arrays import Floats, Ints, Mask
 from covey.compute.memory import require_memory
 from covey.compute.neighbours.boruvka import grow_forest
 from covey.compute.neighbours.distinct import distinct_rows
+from covey.compute.neighbours.far_ranks import kth_distances
 from covey.compute.neighbours.index import Index
 from covey.compute.neighbours.kdtree import build_tree
 from covey.compute.neighbours.searches import (
@@ -25,7 +26,6 @@ from covey.compute.neighbours.walk import block_queries, new_packet, new_targets
 from covey.compute.threads import map_blocks
 
 _LONGEST_LIST = 16
-_BLOCK_NEIGHBOURS = 2**18
 _BYTES_PER_VALUE, _BYTES_PER_ROW = 12, 400
 
 
@@ -50,23 +50,21 @@ class TreeIndex(Index):
         homes = np.empty(len(queries), np.int64)
         find_homes(self.tree, queries, homes)
         order = np.argsort(homes)
+        asked = Queries(queries.take(order, 0), homes[order])
+        nearest = find_nearest(self.tree, new_targets(self.tree), asked, min(k, len(self.rows)))
         distances, rows = np.empty((len(queries), k)), np.empty((len(queries), k), np.int64)
-
-        def keep(span: slice, nearest: Nearest) -> None:
-            distances[order[span]], rows[order[span]] = self._by_rows(nearest, k)
-
-        self._search(queries, order, homes[order], k, keep)
+        distances[order], rows[order] = self._by_rows(nearest, k)
         return distances, rows
 
     def core_distances(self, k: int) -> Floats:
-        return self._neighbourhoods(k, 1)[0]
+        return self._neighbourhoods(k, k)[0]
 
     def spanning_edges(
         self, k: int, to_floors: Callable[[Floats], Floats]
     ) -> tuple[Ints, Floats, Floats]:
         # Longer lists spare searches, and a search costs more with every column.
-        listed = min(max(k, 4 + self.tree.points.shape[1] // 12), _LONGEST_LIST, len(self.rows))
-        core, nearest = self._neighbourhoods(k, listed)
+        listed = min(4 + self.tree.points.shape[1] // 12, _LONGEST_LIST)
+        core, nearest = self._neighbourhoods(k, max(k, listed))
         forest = grow_forest(self.tree, to_floors(core), nearest)
         return forest.edges, forest.lengths, core
 
@@ -86,70 +84,34 @@ class TreeIndex(Index):
         return grow_forest(self.tree, floors, cap=math.nextafter(radius, math.inf)).groups
 
     def nearest_member(self, members: Mask, asking: Ints, radius: float) -> Ints:
-        tree, targets = self.tree, new_targets(self.tree, np.where(members, 0.0, np.inf))
-        found = np.empty(len(asking), np.int64)
+        targets = new_targets(self.tree, np.where(members, 0.0, np.inf))
+        queries = Queries(self.tree.points.take(asking, 0), asking // LEAF)
+        return find_nearest(self.tree, targets, queries, 1, radius).points[:, 0]
 
-        def search(start: int, stop: int) -> None:
-            queries = Queries(tree.points[asking[start:stop]], asking[start:stop] // LEAF)
-            found[start:stop] = find_nearest(tree, targets, queries, 1, radius).points[:, 0]
-
-        map_blocks(search, len(asking), block_queries(tree))
-        return found
-
-    def _neighbourhoods(self, k: int, listed: int) -> tuple[Floats, Nearest]:
-        """Core distances, and only the first `listed` neighbours, so memory ignores k."""
-        asking = np.arange(len(self.rows))
-        core, shape = np.empty(len(asking)), (len(asking), listed)
-        lists = Nearest(np.empty(shape), np.empty(shape, np.int32))
-
-        def keep(span: slice, nearest: Nearest) -> None:
-            core[span] = self._kth_distances(nearest, k)
-            lists.distances[span] = nearest.distances[:, :listed]
-            lists.points[span] = nearest.points[:, :listed]
-
-        self._search(self.tree.points, asking, asking // LEAF, max(k, listed), keep)
-        return core, lists
-
-    def _search(
-        self,
-        values: Floats,
-        asking: Ints,
-        homes: Ints,
-        k: int,
-        keep: Callable[[slice, Nearest], None],
-    ) -> None:
-        """Hand `keep` the k nearest points of each block of `values[asking]`."""
-        k, targets = min(k, len(self.rows)), new_targets(self.tree)
-
-        def search(start: int, stop: int) -> None:
-            queries = Queries(values.take(asking[start:stop], 0), homes[start:stop])
-            keep(slice(start, stop), find_nearest(self.tree, targets, queries, k))
-
-        block = min(block_queries(self.tree), LEAF * max(1, _BLOCK_NEIGHBOURS // (k * LEAF)))
-        map_blocks(search, len(asking), block)
+    def _neighbourhoods(self, k: int, listed: int) -> tuple[Floats, Nearest | None]:
+        """Core distances, and the lists of nearest points that they came from if k is small."""
+        tree, count = self.tree, len(self.rows)
+        if k > _LONGEST_LIST:
+            return kth_distances(tree, self._counts, k), None
+        queries = Queries(tree.points, np.arange(count) // LEAF)
+        nearest = find_nearest(tree, new_targets(tree), queries, min(listed, count))
+        if k == 1 or count == len(self.places):
+            return nearest.distances[:, k - 1].copy(), nearest
+        short = self._counts[nearest.points[:, :k]].cumsum(axis=1) < k
+        return nearest.distances[np.arange(count), short.sum(axis=1)], nearest
 
     def _by_rows(self, nearest: Nearest, k: int) -> tuple[Floats, Ints]:
         """Lists of points as the distances to the first k rows at them, and those rows."""
         if k == 1 or len(self.rows) == len(self.places):
-            return nearest.distances[:, :k], self.rows[nearest.points[:, :k]]
-        counts, (starts, members) = self._counts, self._members
+            return nearest.distances, self.rows[nearest.points]
+        counts, members = self._counts, self.places.argsort(kind="stable")
+        starts = counts.cumsum() - counts
         taken = np.diff(np.minimum(counts[nearest.points].cumsum(axis=1), k), prepend=0).ravel()
         entries = np.arange(len(taken)).repeat(taken)
         offsets = np.arange(len(entries)) - (taken.cumsum() - taken)[entries]
         rows = members[starts[nearest.points.ravel()[entries]] + offsets]
         return nearest.distances.ravel()[entries].reshape(-1, k), rows.reshape(-1, k)
 
-    def _kth_distances(self, nearest: Nearest, k: int) -> Floats:
-        if k == 1 or len(self.rows) == len(self.places):
-            return nearest.distances[:, k - 1]
-        short = self._counts[nearest.points[:, :k]].cumsum(axis=1) < k
-        return nearest.distances[np.arange(len(short)), short.sum(axis=1)]
-
     @cached_property
     def _counts(self) -> Ints:
         return np.bincount(self.places)
-
-    @cached_property
-    def _members(self) -> tuple[Ints, Ints]:
-        """Where each point's rows start in the rows sorted by point, and those rows."""
-        return self._counts.cumsum() - self._counts, self.places.argsort(kind="stable")

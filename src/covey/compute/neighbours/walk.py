@@ -10,18 +10,17 @@ import numpy as np
 
 from covey.arrays import Floats, Ints
 from covey.compute.kernel import kernel
-from covey.compute.neighbours.kdtree import KDTree, node_ranges, reduced, slack_at
+from covey.compute.neighbours.kdtree import KDTree, Screen, node_ranges, reduced, unreduced
 from covey.compute.neighbours.sieve import Codes, empty_codes, encode, sift
 from covey.compute.neighbours.splits import LEAF, MOST_DEPTH
 from covey.compute.vector import Vector, absolute, fma, lane_bits, load, maximum, minimum, splat
 
 CLOSED = -1.0  # the limit of a lane that wants nothing more
 
-# Far queries are drawn in and limits capped, so that only a hidden point is ever at infinity.
-_FARTHEST = 1e12
-_WIDEST_LIMIT = 1e38
-_BLOCK_WORK = 2**33  # a brute-force pass over this many values takes a fraction of a second
-_BLOCK_QUERIES = (8 * LEAF, 1024 * LEAF)
+# Values that a task may screen: enough to repay a thread, and at most a fraction of a second.
+_TASK_WORK = (2**23, 2**33)
+_TASK_QUERIES = 2**15
+_NEIGHBOUR_WORK = 512  # keeping one neighbour costs as much as screening this many values
 
 
 class Packet(NamedTuple):
@@ -64,43 +63,54 @@ def new_targets(tree: KDTree, floors: Floats | None = None) -> Targets:
     if floors is None:
         own.fill(0)
     else:
-        _screen_floors(floors, tree.screen.unit, own)
+        _screen_floors(floors, tree.screen, own)
     node_floors = node_ranges(screened.reshape(-1, 1, LEAF), tree.right)
     return Targets(screened, node_floors, np.zeros(node_floors.shape, np.int32))
 
 
-def block_queries(tree: KDTree) -> int:
+def block_queries(tree: KDTree, k: int = 1) -> int:
     """How many queries make one task: whole packets, and a short wait for Ctrl-C."""
-    (count, columns), (fewest, most) = tree.points.shape, _BLOCK_QUERIES
-    met = min(count, 4 * LEAF * 3 ** min(columns, 20))  # points in the cells round a query's own
-    shared_out = min(max(count // 8, fewest), most)
-    return max(1, min(shared_out, _BLOCK_WORK // (met * columns)) // LEAF) * LEAF
+    count, columns = tree.points.shape
+    work = columns * min(count, 4 * LEAF * 3 ** min(columns, 20))  # in the cells round a query's
+    work += k * _NEIGHBOUR_WORK
+    least, most = _TASK_WORK
+    queries = min(max(count // 8, least // work), most // work, _TASK_QUERIES)
+    return max(1, queries // LEAF) * LEAF
 
 
 @kernel
-def _screen_floors(floors: Floats, unit: float, screened: Floats) -> None:
+def _screen_floors(floors: Floats, screen: Screen, screened: Floats) -> None:
     for point in range(len(floors)):
         floor = floors[point]
-        screened[point] = min(floor * unit, _WIDEST_LIMIT) if floor < np.inf else floor
+        screened[point] = min(floor * screen.unit, screen.widest_limit) if floor < np.inf else floor
 
 
 @kernel(inline=True)
 def board(tree: KDTree, packet: Packet, lane: int, queries: Floats, query: int) -> None:
     """Put a query in a lane."""
-    offset = 0.0
+    screen, offset = tree.screen, 0.0
     for column in range(queries.shape[1]):
-        value = (queries[query, column] - tree.screen.centre[column]) * tree.screen.scale
-        value = min(max(value, -_FARTHEST), _FARTHEST)
+        value = (queries[query, column] - screen.centre[column]) * screen.scale
+        value = min(max(value, -screen.farthest), screen.farthest)
         packet.columns[column, lane] = packet.rows[lane, column] = value
         offset += reduced(value, tree.manhattan)
-    packet.slacks[lane] = slack_at(tree.screen, offset)
+    packet.slacks[lane] = unreduced(offset, tree.manhattan) * screen.slack_rate + screen.least_slack
     encode(packet.columns, lane, packet.codes, 0)
 
 
 @kernel(inline=True)
 def look_within(tree: KDTree, packet: Packet, lane: int, radius: float) -> None:
     """Let through, for this lane, every point at a reduced distance of `radius` or less."""
-    packet.limits[lane] = min(radius * tree.screen.gain + packet.slacks[lane], _WIDEST_LIMIT)
+    reach = unreduced(radius * tree.screen.unit, tree.manhattan) + packet.slacks[lane]
+    limit = reduced(reach, tree.manhattan) * tree.screen.stretch
+    packet.limits[lane] = min(limit, tree.screen.widest_limit)
+
+
+@kernel(inline=True)
+def sure_limit(tree: KDTree, packet: Packet, lane: int, radius: float) -> float:
+    """A point that the screen puts nearer than this is certainly within `radius`."""
+    reach = unreduced(radius * tree.screen.unit / tree.screen.stretch, tree.manhattan)
+    return reduced(max(reach - packet.slacks[lane], 0.0), tree.manhattan) / tree.screen.stretch
 
 
 @kernel(inline=True)
