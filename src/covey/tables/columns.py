@@ -1,23 +1,24 @@
 """Decides which columns hold numbers, and reads them by the table's own convention."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
 
 from covey.tables.numbers import (
     Reading,
+    finite,
     is_code,
     is_gap,
-    is_number,
+    may_hold_numbers,
     plain_numbers,
     read_numbers,
     tidy_text,
 )
-from covey.tables.table import Table, counted, quoted
+from covey.tables.table import Table, Unsettled, counted, quoted
 from covey.tables.words import TOTAL_LABEL
 
-_PROBED_CELLS = 300
 _MOST_STRAY_SHARE = 0.2
 
 
@@ -29,51 +30,70 @@ class Convention:
     separator: str | None = None  # None where numbers are stored as numbers, not as text
 
 
+@dataclass(frozen=True)
+class _Column:
+    values: pl.Series
+    mark: str = "."
+    unit: str | None = None
+    strays: pl.DataFrame | None = None
+    unsettled: Unsettled | None = None
+    warnings: list[str] = field(default_factory=list)
+
+
 def type_columns(cells: pl.DataFrame, convention: Convention) -> Table:
     """A table of `cells`, in which text that spells numbers has become numbers."""
-    columns = {column.name: column for column in cells}
-    readings = {}
-    for name, column in columns.items():
-        if column.dtype == pl.String:
-            columns[name], reading = _read_text(column, convention)
-            if reading is not None:
-                readings[name] = reading
-    shown = _shown_mark(list(readings.values()), list(columns.values()), convention)
-    notes, warnings, commas, unsettled, strays = [], [], set(), {}, {}
-    for name, reading in readings.items():
-        mark = reading.mark or convention.given or shown or _likelier_mark(reading, convention)
-        values = reading.values(mark)
-        found = stray_cells(cells[name], reading.written & values.is_null())
-        if obstacle := _obstacle(values, found, reading.units):
-            columns[name] = tidy_text(cells[name])
-            if values.count() >= len(found):
-                warnings.append(f"{name!r} was read as text, because {obstacle}.")
-            continue
-        columns[name], strays[name] = _narrowed(values), found
-        if mark == ",":
-            commas.add(name)
-        if reading.is_ambiguous and not (convention.given or shown):
-            unsettled[name] = cells[name]
-            warnings += _doubt(cells[name], reading, mark, convention)
-        if reading.units:
-            notes.append(f"{name!r} is in {reading.units[0]!r}.")
-    for name, column in columns.items():
-        if column.dtype.is_float() and not column.is_finite().all():
-            endless = stray_cells(column, column.is_infinite())
-            strays[name] = pl.concat([strays[name], endless]) if name in strays else endless
-            columns[name] = column.set(~column.is_finite().fill_null(True), None)
-    if commas:
-        notes.insert(0, "Numbers were read with a decimal comma.")
-    strays = {name: found for name, found in strays.items() if len(found)}
-    warnings += [text for name, found in strays.items() for text in stray_warning(name, found)]
+    columns = {column.name: _read_column(column, convention) for column in cells}
+    shown = convention.given or _shown_mark(list(columns.values()), convention)
+    done = {
+        name: read if isinstance(read, _Column) else _settle(cells[name], read, shown, convention)
+        for name, read in columns.items()
+    }
+    commas = {name for name, column in done.items() if column.mark == ","}
+    notes = ["Numbers were read with a decimal comma."] if commas else []
+    if shown == ",":
+        commas |= {name for name, column in done.items() if column.values.dtype.is_integer()}
+    notes += [f"{name!r} is in {column.unit!r}." for name, column in done.items() if column.unit]
     return Table(
-        pl.DataFrame(columns),
+        pl.DataFrame([column.values for column in done.values()]),
         lambda: iter([cells]),
         notes=tuple(notes),
-        warnings=tuple(warnings),
+        warnings=tuple(warning for column in done.values() for warning in column.warnings),
         decimal_commas=frozenset(commas),
-        unsettled=unsettled,
-        strays=strays,
+        unsettled={name: column.unsettled for name, column in done.items() if column.unsettled},
+        strays={name: column.strays for name, column in done.items() if column.strays is not None},
+    )
+
+
+def _read_column(cells: pl.Series, convention: Convention) -> _Column | Reading:
+    """The finished column, or its readings if it needs a decimal mark."""
+    values = _read_text(cells, convention) if cells.dtype == pl.String else cells
+    if isinstance(values, Reading):
+        return values
+    # A finite sum is the quickest proof that every value is finite.
+    if not values.dtype.is_float() or math.isfinite(values.sum()):
+        return _Column(values)
+    strays = stray_cells(cells, values.is_infinite())
+    return _Column(finite(values), strays=strays, warnings=stray_warning(cells.name, strays))
+
+
+def _settle(
+    cells: pl.Series, reading: Reading, shown: str | None, convention: Convention
+) -> _Column:
+    mark = reading.mark or shown or _likelier_mark(reading, convention)
+    values = reading.values(mark)
+    strays = stray_cells(cells, reading.written & values.is_null())
+    if obstacle := _obstacle(values, strays, reading.units):
+        warning = f"{cells.name!r} was read as text, because {obstacle}."
+        return _Column(
+            tidy_text(cells), warnings=[warning] if values.count() >= len(strays) else []
+        )
+    warnings, unsettled = stray_warning(cells.name, strays), None
+    if shown is None and reading.is_ambiguous:
+        unsettled = Unsettled(cells, _doubt(cells, reading, mark, convention))
+        warnings += unsettled.warnings
+    unit = reading.units[0] if reading.units else None
+    return _Column(
+        _narrowed(values), mark, unit, strays if len(strays) else None, unsettled, warnings
     )
 
 
@@ -84,7 +104,8 @@ def stray_cells(cells: pl.Series, is_stray: pl.Series) -> pl.DataFrame:
 
 def stray_warning(name: str, strays: pl.DataFrame) -> list[str]:
     """Names the cells that are not numbers, unless they only label total rows."""
-    strays = strays.filter(~pl.col("cell").str.contains(TOTAL_LABEL))
+    if len(strays):
+        strays = strays.filter(~pl.col("cell").str.contains(TOTAL_LABEL))
     if strays.is_empty():
         return []
     return [f"In {name!r}, {_list_strays(strays)}. Such cells count as gaps."]
@@ -97,31 +118,27 @@ def _list_strays(strays: pl.DataFrame) -> str:
     return f"{counted(len(strays), 'cell')} {verb}: {', '.join(shown)}{more}"
 
 
-def _read_text(cells: pl.Series, convention: Convention) -> tuple[pl.Series, Reading | None]:
-    """The finished column, or the cells and their readings if they need a decimal mark."""
-    present = cells.drop_nulls()
-    probe = present.gather_every(len(present) // _PROBED_CELLS + 1).str.strip_chars()
-    if plain_numbers(probe) is not None and (plain := plain_numbers(cells)) is not None:
-        return plain, None
+def _read_text(cells: pl.Series, convention: Convention) -> pl.Series | Reading:
+    if not may_hold_numbers(cells):
+        return tidy_text(cells)
+    if (plain := plain_numbers(cells)) is not None:
+        return plain
+    if is_code(cells):
+        return tidy_text(cells)
     if convention.separator is None and convention.given is None:
         # A sheet's own 1.234 is no thousand, whatever is typed in its other columns.
         stored = cells.cast(pl.Float64, strict=False)
-        if stored.count() == len(present) and not is_code(cells):
-            return stored, None
-    probe = probe.filter(~is_gap(probe))
-    if 10 * is_number(probe).sum() < len(probe) or is_code(cells.str.strip_chars()):
-        return tidy_text(cells), None
-    return cells, read_numbers(cells)
+        if is_gap(cells.filter(stored.is_null())).all():
+            return stored
+    return read_numbers(cells)
 
 
-def _shown_mark(
-    readings: list[Reading], columns: list[pl.Series], convention: Convention
-) -> str | None:
+def _shown_mark(columns: list[_Column | Reading], convention: Convention) -> str | None:
     """The decimal mark that most of the columns which prove one agree on."""
-    marks = [reading.mark for reading in readings]
+    marks = [column.mark for column in columns if isinstance(column, Reading)]
     points = marks.count(".")
     if convention.separator is not None:
-        points += sum(column.dtype.is_float() for column in columns)
+        points += sum(c.values.dtype.is_float() for c in columns if isinstance(c, _Column))
     return None if points == marks.count(",") else "." if points > marks.count(",") else ","
 
 

@@ -1,17 +1,19 @@
 """Fits a Preparation to the chosen columns."""
 
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 import polars as pl
 
-from covey.arrays import Floats, Mask
+from covey.arrays import Ints, Mask
 from covey.errors import CoveyError
 from covey.tables import words
 from covey.tables.dates import date_format
+from covey.tables.feature import Feature, as_categories
 from covey.tables.numbers import is_gap, is_number
-from covey.tables.preparation import Feature, Preparation, as_categories, check_magnitude
-from covey.tables.roles import MOST_CATEGORIES, Kind
+from covey.tables.preparation import Preparation, check_magnitude
+from covey.tables.roles import MOST_CATEGORIES, Kind, present_values
 from covey.tables.scaling import CLIP, Scaling, fit_scaling, gap_code, mean_and_deviation
 from covey.tables.selection import Selection, Wishes, is_constant
 from covey.tables.table import Table
@@ -56,7 +58,8 @@ def fit_scalings(unscaled: Preparation, originals: pl.DataFrame) -> Preparation:
     return replace(unscaled, features=tuple(fitted[feature] for feature in columns))
 
 
-def sample_rows(height: int) -> np.ndarray:
+@lru_cache(maxsize=2)
+def sample_rows(height: int) -> Ints:
     """All rows, or one at random from each of many equal stretches."""
     if height <= _FITTED_ROWS:
         return np.arange(height)
@@ -64,14 +67,10 @@ def sample_rows(height: int) -> np.ndarray:
     return np.minimum(places * (height / _FITTED_ROWS), height - 1).astype(np.int64)
 
 
-def _present(column: pl.Series) -> Floats:
-    return column.drop_nulls().cast(pl.Float64).to_numpy()
-
-
-def _fit_column(feature: Feature, column: pl.Series, rows: np.ndarray, scale: str) -> Scaling:
-    if scale in ("auto", "none", "shares") and not is_constant(sample := column.gather(rows)):
+def _fit_column(feature: Feature, column: pl.Series, rows: Ints, scale: str) -> Scaling:
+    if scale in ("auto", "none", "shares") and not is_constant(sample := column[rows]):
         column = sample
-    values = _present(column)
+    values = present_values(column)
     if not len(values):
         raise CoveyError(f"{feature.column!r} has no values that can be read.")
     check_magnitude(feature.column, max(values.min(), values.max(), key=abs))
@@ -94,7 +93,9 @@ def _usual_deviation(numbers: dict[Feature, pl.Series], scale: str) -> float:
 def _weigh_fairly(sample: dict[Feature, pl.Series], deviation: float) -> dict[Feature, Feature]:
     """Gives a date, or all the categories of a column together, one measurement's variance."""
     shares = {
-        f: float(np.mean(_present(c))) for f, c in sample.items() if c.count() and not f.is_number
+        f: float(np.mean(present_values(c)))
+        for f, c in sample.items()
+        if c.count() and not f.is_number
     }
     variances: dict[str, float] = {}
     for feature, share in shares.items():
@@ -103,7 +104,7 @@ def _weigh_fairly(sample: dict[Feature, pl.Series], deviation: float) -> dict[Fe
     for feature in (feature for feature in sample if not feature.is_number):
         centre = shares.get(feature, 0.0)
         if feature.category is None:
-            spread = mean_and_deviation(_present(sample[feature]))[1] or 1.0
+            spread = mean_and_deviation(present_values(sample[feature]))[1] or 1.0
         else:
             # At full weight, the few rows of a rare category would be as far out as strays.
             spread = float(np.sqrt(max(variances.get(feature.column, 0), 2 / CLIP**2)))
@@ -122,7 +123,7 @@ def _is_mostly_numbers(column: pl.Series) -> bool:
 def _gap_code(column: pl.Series, wishes: Wishes) -> float | None:
     if not column.dtype.is_numeric() or wishes.scale == "none":
         return None
-    values = _present(column.gather(sample_rows(len(column))))
+    values = present_values(column[sample_rows(len(column))])
     return gap_code(values) if len(values) else None
 
 

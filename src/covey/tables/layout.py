@@ -15,21 +15,25 @@ from covey.tables.words import NOTE_START
 Row = tuple[str | None, ...]
 
 _EMPTY, _GAP, _NUMBER, _WORD = range(4)
-_RULER = r"^(?:[-=_:+]{4,}|:?---:?|```[a-z]*)?$"
+_RULER = r"^(?:[-=_:+]{4,}|:?---:?|```[a-z]*|\x1a)?$"
 _MOST_HEADER_ROWS = 4
 _MOST_LOOSE_ROWS = 10
 _YEAR = re.compile(r"(?:1[89]|2[01])\d\d")
 
 
+@dataclass(frozen=True, kw_only=True)
+class Remarks:
+    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+
 @dataclass(frozen=True)
-class Layout:
+class Layout(Remarks):
     names: list[str]  # one for each column of the grid
     header: Row | None  # the row that gave most of the names
     start: int  # the first row below the header
     numeric: Mask  # the columns that hold mostly numbers
     usual_numbers: float  # how many numbers a data row has
-    notes: tuple[str, ...] = ()
-    warnings: tuple[str, ...] = ()
 
 
 class _Rows:
@@ -81,19 +85,25 @@ def find_layout(grid: pl.DataFrame) -> Layout:
         notes.append(f"Skipped {_describe(rows, above)} above the table.")
     warnings = _second_table(rows, above, "above")
     return Layout(
-        unique_names(names), header, start, rows.numeric, rows.usual, tuple(notes), warnings
+        unique_names(names),
+        header,
+        start,
+        rows.numeric,
+        rows.usual,
+        notes=tuple(notes),
+        warnings=warnings,
     )
 
 
-def drop_footer(body: pl.DataFrame, layout: Layout) -> tuple[pl.DataFrame, list[str], list[str]]:
-    """The last rows of a table without what is written below them; and notes and warnings."""
+def drop_footer(body: pl.DataFrame, layout: Layout) -> tuple[pl.DataFrame, Remarks]:
+    """The last rows of a table without what is written below them."""
     offset = max(0, body.height - _window(body))
     if body.is_empty() or not layout.numeric.any():
-        return body, [], []
+        return body, Remarks()
     rows = _Rows(body.slice(offset), layout)
     data = np.flatnonzero(rows.data)
     if not len(data):
-        return body, [], []
+        return body, Remarks()
     for row in _table_openings(rows):
         if row > data[0] and rows.grid.row(row) != layout.header:
             data = data[data < row]
@@ -101,11 +111,14 @@ def drop_footer(body: pl.DataFrame, layout: Layout) -> tuple[pl.DataFrame, list[
     lead = rows.grid.to_series().str.len_chars().fill_null(0).to_numpy()
     long = (lead > max(20, 1.5 * lead[data].max())) & (rows.numbers == 0)
     # A row with few numbers or none is still data, until something marks the end of the table.
-    ends = rows.blank | rows.noted | long | (rows.words > rows.numbers)
+    misshapen = (rows.words > rows.numbers) & (rows.filled != rows.filled[data].max())
+    ends = rows.blank | rows.noted | long | misshapen
     end = next((row for row in range(data[-1] + 1, len(ends)) if ends[row]), len(ends))
     below = end + np.flatnonzero(~rows.blank[end:])
-    notes = [f"Skipped {_describe(rows, below)} below the table."] if len(below) else []
-    return body.head(offset + end), notes, list(_second_table(rows, below, "below"))
+    notes = (f"Skipped {_describe(rows, below)} below the table.",) if len(below) else ()
+    return body.head(offset + end), Remarks(
+        notes=notes, warnings=_second_table(rows, below, "below")
+    )
 
 
 def drop_filler(body: pl.DataFrame, layout: Layout) -> pl.DataFrame:
@@ -163,8 +176,10 @@ def _table_openings(rows: _Rows) -> list[int]:
 
 def _first_data_row(rows: _Rows) -> int:
     """Where the longest of the tables in view starts."""
+    headings = np.flatnonzero(rows.heading)
+    fullest = headings[rows.words[headings] == rows.words[headings].max(initial=0)][:1]
     openings, seen = [0], set()
-    for row in [*np.flatnonzero(rows.heading)[:1], *_table_openings(rows)]:
+    for row in sorted({*fullest, *_table_openings(rows)}):
         loose = rows.data[:row].sum()
         is_header = seen or loose <= min(_MOST_LOOSE_ROWS, rows.data[row:].sum())
         if is_header and rows.grid.row(row) not in seen:
@@ -233,7 +248,9 @@ def _name_columns(rows: _Rows, header_rows: list[int], start: int) -> tuple[list
     texts = {row: rows.texts(row) for row in header_rows}
     main = max(header_rows, key=lambda row: (len({*texts[row]} - {""}), not rows.data[row]))
     names = texts[main]
-    in_use = (rows.kinds[start:][rows.data[start:]] != _EMPTY).any(axis=0)
+    in_use = (
+        2 * (rows.kinds[start:][rows.data[start:]] != _EMPTY).sum(axis=0) > rows.data[start:].sum()
+    )
     if len(header_rows) == 1 or rows.grid.row(main)[-1] is None:
         names = _align(names, rows.grid.row(main), in_use)
     measured = [name for name, is_numeric in zip(names, rows.numeric, strict=True) if is_numeric]

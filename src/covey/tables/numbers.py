@@ -8,10 +8,10 @@ import polars as pl
 _GAPS_IN_TEXT = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", "\\N", "?"]
 _GAPS = [
     *(gap.lower() for gap in _GAPS_IN_TEXT),
-    *"n.a. n.a n/d n.d. nd n/c n.c. nil none nat missing unknown (na) (null) (blank)".split(),
-    *". .. ... … - -- – — − － _ : / x (x) * ** *** ?? k.a. n.v. s/d s.d. н/д".split(),
-    *"#div/0! #value! #ref! #name? #num! #null! #nv #wert! 없음 미상 결측 无 缺失 不明".split(),
-    *("not available", "no data"),
+    *["n.a.", "n.a", "n/d", "n.d.", "nd", "n/c", "n.c.", "nil", "none", "nat", "missing", "unknown", "(na)", "(null)", "(blank)"],
+    *[".", "..", "...", "…", "-", "--", "–", "—", "−", "－", "_", ":", "/", "x", "(x)", "*", "**", "***", "??", "k.a.", "n.v.", "s/d", "s.d.", "н/д"],
+    *["#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#nv", "#wert!", "없음", "미상", "결측", "无", "缺失", "不明"],
+    *("not available", "no data", "$ -", "$-", "- €", "-€", "€ -", "£ -", "₩ -"),
 ]
 _CURRENCY = (
     r"(?:US|R|A|C|HK|NT)?\$|[€£¥￥₩￦₹₽₺₫฿₪₱\\]|USD|EUR|GBP|CHF|JPY|KRW|CNY|RMB|Rp|Rs\.?|kr\.?"
@@ -37,9 +37,11 @@ _WRITTEN_WITH = {
     rf"(?:\.[0-9]*)?{_EXPONENT}",
     ",": rf"^-?(?:[0-9]*|[1-9][0-9]{{0,2}}(?:[.' ][0-9]{{3}})+)(?:,[0-9]+)?{_EXPONENT}",
 }
-_POINT_MAY_GROUP = r"^[-+]?[1-9][0-9]{0,2}\.[0-9]{3}$"
-_ZERO_PADDED = r"^0[0-9]+$"
-_EXACT_DIGITS = 15
+# A point that cannot be parting thousands.
+_SURE_POINT = r"(?:^[-+]?0*|[0-9]{4})\.|\.(?:[0-9]{0,2}$|[0-9]{4}|[0-9]*[eE])"
+_PADDED_OR_LONG = r"^ *(?:0[0-9]+|[0-9]{16,}) *$"
+_NUMBER_LIKE = rf"^[^A-Za-z0-9]*(?:{_CURRENCY})?[^A-Za-z0-9]*[0-9０-９][^-/:A-Za-z]*(?:[eE][-+][0-9]+)?[^0-9]{{0,8}}$"
+_PROBED_CELLS = 500
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,9 @@ class Reading:
     @property
     def mark(self) -> str | None:
         """The decimal mark that the cells prove, if they prove one."""
-        lead = self.comma.null_count() - self.point.null_count()
+        lead = self.point.count() - self.comma.count()
+        if 2 * max(self.point.count(), self.comma.count()) < self.written.sum():
+            return None  # a few cells of a text column prove nothing
         return "." if lead > 0 else "," if lead < 0 else None
 
     @property
@@ -63,7 +67,7 @@ class Reading:
 
     def values(self, mark: str) -> pl.Series:
         first, second = (self.point, self.comma) if mark == "." else (self.comma, self.point)
-        return first.fill_null(second)
+        return finite(first.fill_null(second))
 
 
 def read_numbers(cells: pl.Series) -> Reading:
@@ -87,29 +91,45 @@ def read_numbers(cells: pl.Series) -> Reading:
 
 def plain_numbers(cells: pl.Series) -> pl.Series | None:
     """The column, if it holds only gaps and numbers that any program would read alike."""
-    cells = cells.str.strip_chars()
     values = cells.cast(pl.Float64, strict=False)
-    if (
-        values.null_count() > cells.null_count()
-        and not is_gap(cells.filter(values.is_null())).all()
-    ):
-        return None
+    if values.null_count() > cells.null_count():
+        cells = cells.str.strip_chars()
+        values = cells.cast(pl.Float64, strict=False)
+        others = cells.filter(values.is_null())
+        if not all(is_gap(some).all() for some in (others.head(100), others)):
+            return None
+        if not values.count() and has_content(others):
+            return None  # with no number beside it, "x" or "None" is a word
     whole = cells.cast(pl.Int64, strict=False)
     if whole.null_count() == values.null_count():
         return None if is_code(cells) else whole
-    pointed = cells.filter(cells.str.contains(".", literal=True))
-    if len(pointed):
-        return None if pointed.str.contains(_POINT_MAY_GROUP).all() else values
-    return None if is_code(cells) else values
+    if any(some.str.contains(_SURE_POINT).any() for some in (cells.head(100), cells)):
+        return values
+    return None if is_code(cells) or cells.str.contains(".", literal=True).any() else values
 
 
 def is_code(cells: pl.Series) -> bool:
     """Whether reading these digits as numbers would lose a leading zero or the end of an ID."""
-    if (cells.str.starts_with("0") & (cells.str.len_bytes() > 1)).any():
-        padded = cells.filter(cells.str.contains(_ZERO_PADDED))
-        return len(padded) > 0 and not cells.str.contains("[.,][0-9]").any()
-    long = cells.filter(cells.str.len_bytes() > _EXACT_DIGITS)
-    return 2 * len(long) > cells.count() and bool(long.str.contains("^[0-9]+$").all())
+    suspects = cells.filter(cells.str.contains(_PADDED_OR_LONG))
+    if suspects.is_empty() or cells.str.contains("[.,][0-9]").any():
+        return False
+    return 2 * len(suspects) > cells.count() or bool(suspects.str.contains("^ *0").any())
+
+
+def may_hold_numbers(cells: pl.Series) -> bool:
+    """A quick look that spares most columns of text a full reading."""
+    probe = cells.gather_every(len(cells) // _PROBED_CELLS + 1)
+    return 50 * probe.str.contains(_NUMBER_LIKE).sum() >= (probe != "").sum()
+
+
+def finite(values: pl.Series) -> pl.Series:
+    return values.set(~values.is_finite().fill_null(True), None)
+
+
+def has_content(column: pl.Series) -> bool:
+    if column.dtype != pl.String:
+        return column.count() > 0
+    return bool((column.str.strip_chars() != "").any())
 
 
 def is_gap(stripped: pl.Series) -> pl.Series:
@@ -118,7 +138,7 @@ def is_gap(stripped: pl.Series) -> pl.Series:
 
 def is_number(stripped: pl.Series, *, with_units: bool = True) -> pl.Series:
     parts = _undress(stripped)
-    found = _parse(parts["digits"], ".").is_not_null() | _parse(parts["digits"], ",").is_not_null()
+    found = parts["digits"].str.contains("|".join(_WRITTEN_WITH.values())).fill_null(False)
     if with_units:
         return found
     # Without this, headings such as 65세 and 12 months would pass for data.
@@ -135,6 +155,7 @@ def _undress(stripped: pl.Series) -> pl.DataFrame:
 
 
 def _parse(digits: pl.Series, mark: str) -> pl.Series:
-    plain = dict.fromkeys(".,' ", "") | {mark: "."}
-    values = digits.str.replace_many(plain).cast(pl.Float64, strict=False)
-    return values.set(~digits.str.contains(_WRITTEN_WITH[mark]).fill_null(False), None)
+    cells = pl.first()
+    plain = cells.str.replace_many(dict.fromkeys(".,' ", "") | {mark: "."})
+    values = pl.when(cells.str.contains(_WRITTEN_WITH[mark])).then(plain)
+    return digits.to_frame().select(values).to_series().cast(pl.Float64, strict=False)

@@ -1,8 +1,7 @@
 """The fitted preparation, which turns any table with the same columns into the same matrix."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
@@ -13,58 +12,17 @@ from covey.compute.checks import LARGEST_VALUE
 from covey.compute.memory import require_memory
 from covey.compute.threads import map_blocks
 from covey.errors import CoveyError
-from covey.tables.columns import stray_cells, stray_warning
-from covey.tables.dates import FORMATS, to_dates
-from covey.tables.numbers import read_numbers
-from covey.tables.scaling import CLIP, SCALES, Scaling, signed_log, undo_signed_log
+from covey.tables.feature import Feature, as_categories, check_fields, check_saved
+from covey.tables.scaling import CLIP, SCALES, signed_log, undo_signed_log
 from covey.tables.table import Table, counted, is_made_up, quoted
 from covey.tables.totals import find_totals
 
+TOTAL_ROW = "total row"
+NO_MEASUREMENTS = "no measurements"
+NO_COORDINATES = "no coordinates"
+NO_SHARES = "its values add up to 0"
 _BLOCK_CELLS = 2**17
 _DEGREES = {"latitude": (-90, 90), "longitude": (-180, 360)}
-
-
-@dataclass(frozen=True)
-class Feature:
-    """One column of the matrix: a number, a date in days, or whether a cell is one category."""
-
-    column: str
-    scaling: Scaling = Scaling(0.0)
-    category: str | None = None
-    date_format: str | None = None
-    decimal: str = "."
-    gap_code: float | None = None
-
-    @property
-    def name(self) -> str:
-        return self.column if self.category is None else f"{self.column}={self.category}"
-
-    @property
-    def is_number(self) -> bool:
-        return self.category is None and self.date_format is None
-
-    def read(self, table: Table, column: str) -> tuple[pl.Series, list[str]]:
-        """Its values in original units, with nulls for gaps; and warnings."""
-        cells, warnings = table.frame[column], []
-        if self.category is not None:
-            values = as_categories(cells) == self.category
-        elif self.date_format is not None:
-            values = to_dates(cells, self.date_format).to_physical()
-        elif cells.dtype == pl.String or column in table.unsettled:
-            cells = table.unsettled.get(column, cells)
-            reading = read_numbers(cells)
-            values = reading.values(reading.mark or self.decimal)
-            values = values.set(values.is_infinite().fill_null(False), None)
-            if column not in table.unsettled:
-                strays = stray_cells(cells, reading.written & values.is_null())
-                warnings = stray_warning(column, strays)
-        elif cells.dtype.is_temporal():
-            raise CoveyError(f"{column!r} should hold numbers, but holds dates: {cells[0]}.")
-        else:
-            values = cells
-        if self.gap_code is not None:
-            values = values.set((values == self.gap_code).fill_null(False), None)
-        return values.cast(pl.Int8) if values.dtype == pl.Boolean else values, warnings
 
 
 @dataclass(frozen=True)
@@ -117,10 +75,8 @@ class Preparation:
         """Every row's features in original units; and warnings."""
         found = self._find_columns(table)
         # What the table had to guess, the fitted file has now settled.
-        settled = tuple(
-            f"In {found[name]!r}, '" for name in found if found[name] in table.unsettled
-        )
-        warnings = [warning for warning in table.warnings if not warning.startswith(settled)]
+        settled = [text for column in table.unsettled.values() for text in column.warnings]
+        warnings = [warning for warning in table.warnings if warning not in settled]
         columns = {}
         for place, feature in enumerate(self.features):
             columns[str(place)], more = feature.read(table, found[feature.column])
@@ -139,15 +95,15 @@ class Preparation:
 
     def select_rows(self, originals: pl.DataFrame, totals: Mask) -> tuple[Mask, dict[str, Ints]]:
         """Which rows can be clustered, and the others by reason."""
-        reasons = {"total row": totals}
+        reasons = {TOTAL_ROW: totals}
         numbers = originals[:, self._number_places() or slice(None)]
         if self.geo:
-            reasons["no coordinates"] = _rows_where(numbers, pl.any_horizontal(pl.all().is_null()))
+            reasons[NO_COORDINATES] = _rows_where(numbers, pl.any_horizontal(pl.all().is_null()))
         elif all(column.has_nulls() for column in numbers):
-            reasons["no measurements"] = _rows_where(numbers, pl.all_horizontal(pl.all().is_null()))
+            reasons[NO_MEASUREMENTS] = _rows_where(numbers, pl.all_horizontal(pl.all().is_null()))
         if self.scale == "shares":
             nothing = pl.all_horizontal(pl.all().fill_null(0) == 0)
-            reasons["its values add up to 0"] = _rows_where(numbers, nothing)
+            reasons[NO_SHARES] = _rows_where(numbers, nothing)
         kept, set_aside = np.ones(originals.height, bool), {}
         for reason, rows in reasons.items():
             if len(positions := np.flatnonzero(rows & kept)):
@@ -198,14 +154,14 @@ class Preparation:
 
     @classmethod
     def from_json(cls, data: Any) -> "Preparation":
-        _check_fields(data, cls)
-        _check(data["scale"] in SCALES, "scale", data["scale"])
-        listed = data["features"]
-        _check(isinstance(listed, list) and len(listed) > 0, "features", listed)
-        _check(
-            data["geo"] is False or (data["geo"] is True and len(listed) == 2), "geo", data["geo"]
-        )
-        return cls(tuple(map(_feature_from_json, listed)), data["scale"], data["geo"])
+        check_fields(data, cls)
+        listed, scale, geo = data["features"], data["scale"], data["geo"]
+        check_saved(isinstance(listed, list) and len(listed) > 0, "features", listed)
+        features = tuple(map(Feature.from_json, listed))
+        numbers = sum(feature.is_number for feature in features)
+        check_saved(scale in SCALES and (scale != "shares" or numbers > 1), "scale", scale)
+        check_saved(geo is False or (geo is True and numbers == len(features) == 2), "geo", geo)
+        return cls(features, scale, geo)
 
     def _number_places(self) -> list[int]:
         return [place for place, feature in enumerate(self.features) if feature.is_number]
@@ -266,38 +222,5 @@ def check_magnitude(column: str, extreme: float) -> None:
         )
 
 
-def as_categories(column: pl.Series) -> pl.Series:
-    """Cells as text, spelled alike whether a file held 1 or 1.0, TRUE or true."""
-    text = column.cast(pl.String)
-    if column.dtype.is_float():
-        return text.str.strip_suffix(".0")
-    return text.replace({"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"})
-
-
 def _rows_where(frame: pl.DataFrame, condition: pl.Expr) -> Mask:
     return frame.select(condition).to_series().to_numpy()
-
-
-def _feature_from_json(data: Any) -> Feature:
-    _check_fields(data, Feature)
-    _check_fields(scaling := data["scaling"], Scaling)
-    numbers = {**scaling, "gap_code": data["gap_code"]}
-    for name, value in numbers.items():
-        if value is not None or name not in ("log_unit", "gap_code"):
-            is_number = type(value) in (int, float) and abs(value) <= 4 * LARGEST_VALUE
-            _check(is_number and (value > 0 or name not in ("spread", "log_unit")), name, value)
-    _check(isinstance(data["column"], str), "column", data["column"])
-    _check(isinstance(data["category"], str | None), "category", data["category"])
-    _check(data["date_format"] in (None, *FORMATS), "date_format", data["date_format"])
-    _check(data["decimal"] in (".", ","), "decimal", data["decimal"])
-    return Feature(**{**data, "scaling": Scaling(**scaling)})
-
-
-def _check_fields(data: Any, kind: type) -> None:
-    names = {part.name for part in fields(kind)}
-    _check(isinstance(data, Mapping) and set(data) == names, kind.__name__.lower(), data)
-
-
-def _check(is_sound: bool, name: str, value: Any) -> None:
-    if not is_sound:
-        raise CoveyError(f"The saved preparation is damaged: its {name} is {repr(value)[:80]}.")

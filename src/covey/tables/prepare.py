@@ -11,8 +11,9 @@ from covey.tables.advice import dominance_warnings, geo_suggestions
 from covey.tables.dates import date_format, to_dates
 from covey.tables.decisions import Decision as Decision
 from covey.tables.decisions import column_decisions, row_decisions, value_decisions
+from covey.tables.feature import as_categories
 from covey.tables.fitting import fit_scalings, list_features
-from covey.tables.preparation import Replayed, as_categories
+from covey.tables.preparation import Replayed
 from covey.tables.roles import Kind
 from covey.tables.scaling import SCALES
 from covey.tables.selection import Wishes, find_columns, select_columns

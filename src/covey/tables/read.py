@@ -75,6 +75,8 @@ def _read_file(
     with path.open("rb") as file:
         start = file.read(4)
     if start in _WORKBOOK_STARTS:
+        if encoding is not None:
+            raise CoveyError(f"{path.name} is a workbook, so it takes no --encoding {encoding}.")
         from covey.tables.sheets import read_workbook
 
         return read_workbook(path, sheet, decimal)

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -14,10 +15,10 @@ from covey.tables.table import is_made_up
 
 MOST_CATEGORIES = 100
 _COORDINATE_NAME = re.compile(r"[xyzXYZ]|[xXV]?\d+")
-_SAME_COLUMN = 0.99
+_SAME_COLUMN = 0.995
 _SAME_UNDER_ONE_NAME = 0.97
 _MOST_COMPARED_COLUMNS = 1000
-_MOST_COMPARED_ROWS = 5000
+_MOST_COMPARED_ROWS = 2000
 
 
 class Kind(Enum):
@@ -42,7 +43,7 @@ MEASUREMENT = Role(Kind.MEASUREMENT)
 def judge_columns(sample: pl.DataFrame) -> dict[str, Role]:
     """The role of each column, given rows in their order and no column that is constant."""
     numeric = [column for column in sample if column.dtype.is_numeric()]
-    values = {c.name: c.drop_nulls().cast(pl.Float64).to_numpy() for c in numeric}
+    values = {c.name: present_values(c) for c in numeric}
     short_scales = sum(_is_whole(v) and np.ptp(v) <= 10 for v in values.values() if len(v))
     # In a questionnaire, short runs of whole numbers are the measurements.
     codes_stand_out = 2 * short_scales <= len(values)
@@ -62,6 +63,10 @@ def judge_columns(sample: pl.DataFrame) -> dict[str, Role]:
     return roles
 
 
+def present_values(column: pl.Series) -> Floats:
+    return (column.drop_nulls() if column.has_nulls() else column).cast(pl.Float64).to_numpy()
+
+
 def is_coordinate_name(name: str) -> bool:
     """Whether it is x, y, x1 or the like, which says "measurement" and no more."""
     return _COORDINATE_NAME.fullmatch(name) is not None
@@ -72,17 +77,21 @@ def near_duplicates(sample: pl.DataFrame) -> dict[str, Role]:
     if not 2 < sample.width <= _MOST_COMPARED_COLUMNS or sample.height < 10:
         return {}
     sample = sample.gather_every(sample.height // _MOST_COMPARED_ROWS + 1).cast(pl.Float64)
-    values = sample.to_numpy()
-    linear = _correlations(values)
-    names, repeats = sample.columns, {}
-    for earlier, later in np.argwhere(np.triu(linear >= _SAME_UNDER_ONE_NAME, 1)):
+    # Of a set of repeats, the fullest is kept, and then the most plainly named.
+    names = sorted(sample.columns, key=lambda n: (sample[n].null_count(), len(words.tokens(n))))
+    linear, counts = _correlations(sample[names].to_numpy())
+    # Two standard errors lower, since few rows can agree closely by chance.
+    errors = 2 / np.sqrt(np.maximum(counts - 3, 0.01))
+    assured = np.tanh(np.arctanh(np.minimum(linear, 1 - 1e-12)) - errors)
+    repeats: dict[str, Role] = {}
+    for earlier, later in np.argwhere(np.triu(assured >= _SAME_UNDER_ONE_NAME, 1)):
         first, second = names[earlier], names[later]
         if first in repeats or second in repeats or len(names) - len(repeats) == 2:
             continue
-        one_name = _extends(first, second) or _extends(second, first)
-        least = _SAME_UNDER_ONE_NAME if one_name else _SAME_COLUMN
+        if assured[earlier, later] < _SAME_COLUMN and not _extends(first, second):
+            continue
         # One far row or two far groups also give a high correlation, but not of the ranks.
-        if linear[earlier, later] >= least and _rank_correlation(sample[first, second]) >= least:
+        if _rank_correlation(sample[first, second]) >= _SAME_UNDER_ONE_NAME:
             reason = f"it repeats {first!r} (correlation {linear[earlier, later]:.3f})"
             repeats[second] = Role(Kind.UNUSABLE, reason)
     return repeats
@@ -147,8 +156,8 @@ class _WholeNumbers:
 
     def as_identifier(self) -> Role | None:
         count, distinct = len(self.values), len(self.levels)
-        named = words.ID.end(self.name) or words.ID.start(self.name)
-        if self.low >= 0 and named and (words.ID.end(self.name) or not self.is_measure):
+        named = words.ID.end(self.name) or (words.ID.start(self.name) and not self.is_measure)
+        if self.low >= 0 and named and "of" not in words.tokens(self.name):  # lines of code
             if distinct <= min(MOST_CATEGORIES, count / 2):
                 return Role(Kind.CATEGORY, "it is a code")
             return Role(Kind.IDENTIFIER, "it is an ID or a code")
@@ -179,8 +188,10 @@ class _WholeNumbers:
         if self.is_measure or not repeats:
             return None
         is_run = self.low in (0, 1) and self.high - self.low + 1 == distinct
-        named = words.CATEGORY.end(self.name) or words.CATEGORY.start(self.name)
-        if named and (is_run or (distinct <= 20 and self.counts.mean() >= 5)):
+        may_be_code = is_run or (distinct <= 20 and self.counts.mean() >= 5)
+        if (may_be_code and words.CATEGORY.end(self.name)) or (
+            is_run and words.CATEGORY.start(self.name)
+        ):
             return Role(Kind.CATEGORY, "it is a category code")
         if not is_run or not codes_stand_out or self.counts.mean() < 4:
             return None
@@ -219,20 +230,22 @@ def _extends(name: str, other: str) -> bool:
     return set(words.tokens(name)) < set(words.tokens(other))
 
 
-def _correlations(values: Floats) -> Floats:
-    """Absolute correlations, each over the rows that have both values."""
+def _correlations(values: Floats) -> tuple[Floats, Floats]:
+    """Absolute correlations, each over the rows that have both values; and those rows' counts."""
     present = ~np.isnan(values)
     values = np.where(present, values, 0)
     values /= np.maximum(np.abs(values).max(axis=0), np.finfo(float).tiny)
     values -= present * (values.sum(axis=0) / np.maximum(present.sum(axis=0), 1))
     weights = present.astype(float)
-    sums, counts = values.T @ weights, np.maximum(weights.T @ weights, 1)
-    variances = (values**2).T @ weights - sums**2 / counts
+    # For a few columns, waking the threads of BLAS costs more than the products do.
+    product = partial(np.einsum, "ri,rj->ij", optimize=values.shape[1] > 60)
+    sums, counts = product(values, weights), np.maximum(product(weights, weights), 1)
+    variances = product(values**2, weights) - sums**2 / counts
     spreads = np.sqrt(np.maximum(variances * variances.T, 0))
-    covariances = np.abs(values.T @ values - sums * sums.T / counts)
-    return np.divide(covariances, spreads, out=np.zeros_like(spreads), where=spreads > 0)
+    covariances = np.abs(product(values, values) - sums * sums.T / counts)
+    return np.divide(covariances, spreads, out=np.zeros_like(spreads), where=spreads > 0), counts
 
 
 def _rank_correlation(pair: pl.DataFrame) -> float:
     first, second = pair.drop_nulls()
-    return float(_correlations(np.column_stack([first.rank(), second.rank()]))[0, 1])
+    return float(_correlations(np.column_stack([first.rank(), second.rank()]))[0][0, 1])

@@ -17,7 +17,7 @@ _GAP_CODES = (-99.0, -999.0, -9999.0, -99999.0, -99.9, -999.9)
 class Scaling:
     """A gap becomes `fill`; logs are taken if there is a `log_unit`; then centre and spread."""
 
-    fill: float
+    fill: float = 0.0
     centre: float = 0.0
     spread: float = 1.0
     log_unit: float | None = None
@@ -40,7 +40,11 @@ def fit_scaling(values: Floats, scale: str, *, may_log: bool = True) -> Scaling:
 
 def signed_log(values: Floats, unit: float) -> Floats:
     """Takes zeros, and gives the same result in any unit of measurement."""
-    return np.copysign(np.log1p(np.abs(values) / unit), values)
+    logs = np.abs(values)
+    logs /= unit
+    logs += 1
+    np.log(logs, out=logs)  # twice as fast as log1p, whose extra digits no distance needs
+    return np.copysign(logs, values, out=logs) if values.min(initial=0) < 0 else logs
 
 
 def undo_signed_log(logs: Floats, unit: float) -> Floats:

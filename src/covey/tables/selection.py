@@ -39,6 +39,7 @@ class Selection:
     used: list[str]
     roles: dict[str, Role]  # of every column
     left_out: dict[str, str]
+    idle: set[str]  # empty or constant
     label: str | None
 
     def unused(self, *kinds: Kind) -> list[str]:
@@ -76,7 +77,7 @@ def select_columns(table: Table, totals: Mask, wishes: Wishes) -> Selection:
             f"{'; ...' if len(names) > 8 else ''}). --columns can name text or code columns."
         )
     spare = {name: roles[name] for name in left_out if name not in wishes.exclude}
-    return Selection(used, roles, left_out, choose_label(sample, spare))
+    return Selection(used, roles, left_out, idle, choose_label(sample, spare))
 
 
 def is_constant(column: pl.Series) -> bool:

@@ -13,6 +13,7 @@ import polars as pl
 from covey.errors import CoveyError
 from covey.tables.columns import Convention, type_columns
 from covey.tables.layout import drop_filler, drop_footer, find_layout
+from covey.tables.numbers import has_content
 from covey.tables.table import (
     MOST_WORKBOOK_BYTES,
     Table,
@@ -44,10 +45,12 @@ def read_workbook(path: Path, sheet: str | int | None, decimal: str | None) -> T
     if grid.is_empty():
         raise CoveyError(f"The sheet {name!r} of {path.name} is empty.")
     layout = find_layout(grid)
-    body, notes, warnings = drop_footer(grid.slice(layout.start), layout)
-    body = drop_filler(body, layout).select(pl.all().replace("", None))
+    body, footer = drop_footer(grid.slice(layout.start), layout)
+    body = drop_filler(body, layout)
     named = zip(layout.names, body, strict=True)
-    in_use = [("" if is_made_up(n) else n, c) for n, c in named if not is_made_up(n) or c.count()]
+    in_use = [
+        ("" if is_made_up(n) else n, c) for n, c in named if not is_made_up(n) or has_content(c)
+    ]
     names = unique_names(name for name, _ in in_use)
     cells = pl.DataFrame([column.alias(n) for n, (_, column) in zip(names, in_use, strict=True)])
     table = type_columns(cells, Convention(decimal))
@@ -55,8 +58,8 @@ def read_workbook(path: Path, sheet: str | int | None, decimal: str | None) -> T
     how = f"Read the sheet {name!r}." + (f" --sheet can name {quoted(others)}." if others else "")
     return replace(
         table,
-        notes=(how, *layout.notes, *notes, *table.notes),
-        warnings=(*layout.warnings, *warnings, *table.warnings),
+        notes=(how, *layout.notes, *footer.notes, *table.notes),
+        warnings=(*layout.warnings, *footer.warnings, *table.warnings),
     )
 
 

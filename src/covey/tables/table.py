@@ -23,6 +23,14 @@ _MADE_UP_NAME = re.compile(r"column_\d+")
 
 
 @dataclass(frozen=True)
+class Unsettled:
+    """A column that its table leaves open to two readings, as 1.234 is."""
+
+    cells: pl.Series
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
 class Table:
     """The data rows of a file or frame, with numbers as numbers and gaps as nulls."""
 
@@ -34,10 +42,9 @@ class Table:
     encoding: str | None = None
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
-    # The columns that were read with a decimal comma.
+    # The columns whose decimal mark is a comma, or would be if they had fractions.
     decimal_commas: frozenset[str] = frozenset()
-    # The cells of each column that the table does not settle by itself, such as 1.234.
-    unsettled: Mapping[str, pl.Series] = field(default_factory=dict)
+    unsettled: Mapping[str, Unsettled] = field(default_factory=dict)
     # For a column of numbers, the `row` and `cell` of whatever else was written in it.
     strays: Mapping[str, pl.DataFrame] = field(default_factory=dict)
 

@@ -2,22 +2,28 @@
 
 import codecs
 import gzip
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, cast
 
+import numpy as np
 from charset_normalizer import from_bytes
 
 from covey.errors import CoveyError
 from covey.tables.table import MOST_TEXT_BYTES, check_unpacked
 
-FIRST_BLOCK_BYTES = 2**19
+FIRST_BLOCK_BYTES = 2**17
 BLOCK_BYTES = 2**24
+_FIRST_LINES = 40
 _MOST_LINE_BYTES = 2**23
 _MOST_LINES_IN_CELL = 1000
+_LONE_RETURN = re.compile(rb"\r(?!\n)")
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252", "cp949", "gb18030"]
 _ENCODING_NAMES = {"cp1252": "Windows-1252", "gb18030": "GBK"}
+
+Block = tuple[bytes, bool]  # whole records, and whether they are the last
 
 
 class TextFile:
@@ -40,8 +46,7 @@ class TextFile:
         codec = self.codec or "utf_8"
         return _ENCODING_NAMES.get(codec, codec.upper().replace("_", "-"))
 
-    def blocks(self) -> Iterator[tuple[bytes, bool]]:
-        """Each block, and whether it is the last."""
+    def blocks(self) -> Iterator[Block]:
         held = b""
         for chunk, is_last in self._decoded():
             text = held + chunk
@@ -51,12 +56,12 @@ class TextFile:
                 raise CoveyError(
                     f"{self.name} has a line longer than the limit of {_MOST_LINE_BYTES:,} bytes."
                 )
-            if b"\r" in block and block.count(b"\r") != block.count(b"\r\n"):
-                block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+            if b"\r" in block and _LONE_RETURN.search(block):
+                block = _LONE_RETURN.sub(b"\n", block)
             if block or is_last:
                 yield block, is_last
 
-    def _decoded(self) -> Iterator[tuple[bytes, bool]]:
+    def _decoded(self) -> Iterator[Block]:
         decoder = None
         for number, (chunk, is_last) in enumerate(self._chunks()):
             if decoder is None and self.codec is None and chunk.isascii() and b"\0" not in chunk:
@@ -82,13 +87,17 @@ class TextFile:
             )
         return match.encoding
 
-    def _chunks(self) -> Iterator[tuple[bytes, bool]]:
+    def _chunks(self) -> Iterator[Block]:
         with ExitStack() as stack:
             stream: IO[bytes]
             stream = packed = stack.enter_context(self.path.open("rb"))
             if packed.peek(2).startswith(b"\x1f\x8b"):
                 stream = cast(IO[bytes], stack.enter_context(gzip.open(packed)))
             chunk, size = _read_lines(stream, FIRST_BLOCK_BYTES), 0
+            while chunk.count(b"\n") < _FIRST_LINES and len(chunk) < BLOCK_BYTES:
+                if not (more := _read_lines(stream, len(chunk))):
+                    break
+                chunk += more
             # Reading ahead keeps a few last lines from being cut off from the table above them.
             while len(ahead := _read_lines(stream, BLOCK_BYTES)) >= FIRST_BLOCK_BYTES:
                 size += len(ahead)
@@ -104,10 +113,15 @@ def _read_lines(stream: IO[bytes], size: int) -> bytes:
     return chunk + stream.read(1) if len(chunk) % 2 and b"\0" in chunk[-4:] else chunk
 
 
+def count_bytes(text: bytes, byte: bytes) -> int:
+    """Several times faster than bytes.count."""
+    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord(byte))) if byte in text else 0
+
+
 def _last_record_end(text: bytes) -> int:
     """The place after the last line end that is outside quotes."""
     last = end = text.rfind(b"\n") + 1 or text.rfind(b"\r") + 1
-    quotes = text.count(b'"', 0, end) if b'"' in text else 0
+    quotes = count_bytes(text, b'"') - text.count(b'"', end)
     for _ in range(_MOST_LINES_IN_CELL):
         if quotes % 2 == 0:
             return end or last

@@ -8,7 +8,9 @@ from covey.tables.table import Table
 from covey.tables.words import SUMMARY_LABEL, TOTAL_LABEL, TOTAL_MENTION
 
 _EDGE_ROWS = 3
-_MOST_SEARCHED_CELLS = 1_000_000
+_MOST_SEARCHED_ROWS = 50_000
+_MOST_SEARCHED_CELLS = 3_000_000
+_LONGEST_LABEL = 60
 _MOST_COLUMNS = 60
 _TOLERANCE = 2e-3  # published totals are rounded apart from their parts
 _LEAST_PARTS = 5
@@ -22,35 +24,44 @@ def find_totals(table: Table) -> Mask:
     named, mentioned, summary = _labelled(table)
     at_edge = np.zeros(height, bool)
     at_edge[:_EDGE_ROWS] = at_edge[-_EDGE_ROWS:] = True
-    totals = (named & at_edge if named.sum() <= _EDGE_ROWS else np.zeros(height, bool)) | (
-        summary & at_edge if not (summary & ~at_edge).any() else False
-    )
-    if height * len(numbers) <= _MOST_SEARCHED_CELLS:
-        values = np.nan_to_num(pl.DataFrame(numbers).cast(pl.Float64).to_numpy())
-        values = values[:, (values >= 0).all(axis=0) & (np.ptp(values, axis=0) > 0)]
-        values /= values.max(axis=0, initial=0)
+    totals = np.zeros(height, bool)
+    for labelled in (named, summary):
+        if not (labelled & ~at_edge).any():
+            totals |= labelled
+    values = _amounts(numbers) if mentioned.any() or height <= _MOST_SEARCHED_ROWS else None
+    if values is not None and values.size:
         if mentioned.any():
-            totals |= _labelled_sums(values, mentioned, named)
-        elif table.frame.width > len(numbers):
-            totals |= _unlabelled_subtotals(values)
-    else:
-        totals |= named
+            totals |= _labelled_sums(values, mentioned) | _category_totals(values, named)
+        if height <= _MOST_SEARCHED_ROWS and table.frame.width > len(numbers):
+            totals[~totals] = _unlabelled_subtotals(values[~totals])
     if 3 * totals.sum() > 2 * height:
         return np.zeros(height, bool)
     totals[_grand_totals(numbers, np.flatnonzero(at_edge & ~totals), totals)] = True
     return totals
 
 
+def _amounts(numbers: list[pl.Series]) -> Floats:
+    """The columns that could be added up, each in units of its largest value."""
+    amounts = [c for c in reversed(numbers) if c.count() and (c >= 0).all() and (c > 0).any()]
+    amounts = amounts[: _MOST_SEARCHED_CELLS // len(numbers[0]) + 1]
+    values = pl.DataFrame(amounts).cast(pl.Float64).fill_null(0).to_numpy()
+    return values / values.max(axis=0, initial=0)
+
+
 def _labelled(table: Table) -> Mask:
     """The rows that are called a total, those that mention one, and those called an average."""
     found = np.zeros((3, table.frame.height), bool)
     labels = [(column, None) for column in table.frame if column.dtype == pl.String]
-    strays = [(cells["cell"], cells["row"].to_numpy()) for cells in table.strays.values()]
+    strays = [(cells["cell"], cells["row"]) for cells in table.strays.values()]
+    patterns = (TOTAL_LABEL, TOTAL_MENTION, SUMMARY_LABEL)
     for cells, rows in [*labels, *strays]:
-        for marks, pattern in zip(found, (TOTAL_LABEL, TOTAL_MENTION, SUMMARY_LABEL), strict=True):
-            hits = cells.str.contains(pattern).arg_true().to_numpy()
-            if len(hits) < len(marks):  # "Sex: Total" on every row sets none apart
-                marks[hits if rows is None else rows[hits]] = True
+        hits = cells.str.contains("|".join(f"(?:{pattern})" for pattern in patterns))
+        hits &= cells.str.len_bytes() <= _LONGEST_LABEL
+        if not 0 < hits.sum() < table.frame.height:  # "Total" on every row sets none apart
+            continue
+        places = (hits.arg_true() if rows is None else rows.filter(hits)).to_numpy()
+        for marks, pattern in zip(found, patterns, strict=True):
+            marks[places[cells.filter(hits).str.contains(pattern).to_numpy()]] = True
     found[1] |= found[0]
     return found
 
@@ -59,30 +70,32 @@ def _agrees(total: Floats, parts: Floats) -> Mask:
     return (total > 0) & (np.abs(total - parts) <= _TOLERANCE * total)
 
 
-def _labelled_sums(values: Floats, mentioned: Mask, named: Mask) -> Mask:
+def _labelled_sums(values: Floats, mentioned: Mask) -> Mask:
     """Which rows that speak of a total are one. Total is also an oil company and a cereal."""
     rows = np.flatnonzero(mentioned)
     running = np.cumsum(np.where(mentioned[:, None], 0, values), axis=0)
     between = np.diff(running[rows], axis=0, prepend=0, append=running[-1:])
-    sums = (between[:-1], between[1:], running[-1:])
-    agreed = np.max([_agrees(values[rows], parts).sum(axis=1) for parts in sums], axis=0)
-    is_sum = agreed >= (1 if values.shape[1] < 4 else 2)
+    is_grand = _agrees(values[rows], running[-1:])
+    is_sum = is_grand | _agrees(values[rows], between[:-1]) | _agrees(values[rows], between[1:])
+    # Equalling one neighbour proves nothing, so the rows must also be large.
+    is_large = np.median(values[rows], axis=0) > 1.2 * np.median(values, axis=0)
     found = np.zeros(len(values), bool)
-    found[rows] = is_sum if is_sum.mean() < 0.5 else True
-    if is_sum.mean() < 0.1:  # no more than chance gives
-        found[rows] = _agrees(values[rows], running[-1:]).any(axis=1)
-    if named.any() and not named.all():
-        # Totals over a category, such as both sexes, lie apart from their parts but are larger.
-        larger = np.median(values[named], axis=0) > 1.7 * np.median(values[~named], axis=0)
-        if named.sum() > 1 and 2 * larger.sum() >= max(1, len(larger)):
-            found |= named
+    found[rows] = is_grand.any(axis=1) | (is_large & (is_sum.mean(axis=0) > 0.5)).any()
     return found
+
+
+def _category_totals(values: Floats, named: Mask) -> Mask:
+    """Totals over a category, such as both sexes, may lie far from their parts but are larger."""
+    if not 1 < named.sum() < len(named):
+        return np.zeros_like(named)
+    larger = np.median(values[named], axis=0) > 1.7 * np.median(values[~named], axis=0)
+    return named & (larger.mean() >= 0.3)
 
 
 def _unlabelled_subtotals(values: Floats) -> Mask:
     """Regions listed among their districts: sums of adjacent rows that cover the whole table."""
     height, width = values.shape
-    if width >= 2:
+    if width >= 2 and height > _LEAST_PARTS:
         for anchor in np.argsort(np.median(values, axis=0))[:3]:
             for step in (1, -1):
                 rows, stops = _sums_of_next_rows(values[::step], int(anchor))

@@ -64,10 +64,13 @@ def _as_text(cells: pl.Series) -> pl.Series:
 def check_targets(paths: Iterable[Path], inputs: Iterable[Path | None] = ()) -> None:
     """Refuse to write over an input, by any of its names, or over what is not a file."""
     sources = [source for source in inputs if source is not None and source.exists()]
-    for path in filter(os.path.exists, paths):
-        if any(map(path.samefile, sources)):
+    for path in paths:
+        target = Path(os.path.realpath(path))  # new/../input.csv will exist once new/ is made
+        if not os.access(target, os.F_OK):
+            continue
+        if any(map(target.samefile, sources)):
             raise CoveyError(f"Writing {str(path)!r} would overwrite the input. Change --out.")
-        if not path.is_file():
+        if not target.is_file():
             raise CoveyError(f"Cannot write {str(path)!r}: it is not a file. Change --out.")
 
 
