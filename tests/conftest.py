@@ -38,3 +38,15 @@ def four_groups():
 def r_answers():
     """R's results on `four_groups`."""
     return json.loads((DATA / "four_groups.json").read_text())
+
+
+@pytest.fixture(scope="module")
+def dask_client():
+    """A scheduler and two worker processes on loopback."""
+    distributed = pytest.importorskip("distributed", reason="the dask extra is not installed")
+    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    with (
+        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        yield client

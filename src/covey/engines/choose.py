@@ -5,6 +5,7 @@ from typing import Any
 
 from covey.compute.checks import check_choice, check_rows, check_weights
 from covey.engines.rows import LocalRows, Rows
+from covey.errors import CoveyError
 
 ENGINES = ("local", "dask", "gpu")
 
@@ -37,7 +38,13 @@ def open_rows(X: Any, weights: Any = None, engine: str | None = None) -> Rows:
 
 def search_on(X: Any, engine: str | None) -> AbstractContextManager[None]:
     """Inside the block, searches among the rows of a wide table run on the GPU if it is chosen."""
-    if choose_engine(X, engine) != "gpu":
+    engine = choose_engine(X, engine)
+    if engine == "dask":
+        raise CoveyError(
+            "This method cannot be fitted on the 'dask' engine. Fit it on a sample in memory, and "
+            "pass the Dask collection to predict."
+        )
+    if engine != "gpu":
         return nullcontext()
     from covey.engines.gpu.neighbours import search_on_gpu
 

@@ -7,11 +7,11 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils import Tags
 
-from covey.arrays import Ints
+from covey.arrays import Floats, Ints
 from covey.compute.checks import check_choice, check_cluster_count, check_number, check_rows
 from covey.compute.metrics import check_metric
 from covey.errors import CoveyError
-from covey.estimators.base import match_columns, record_columns, refuse_parameter
+from covey.estimators.base import label_new_rows, record_columns, refuse_parameter
 from covey.methods.hierarchy import LINKAGES, assign_rows, cut, linkage
 
 
@@ -89,8 +89,9 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):
 
     def predict(self, X: Any) -> Ints:
         """The label of the nearest fitted row. If precomputed, `X` has the distances to them."""
-        rows = check_rows(X)
-        match_columns(self, X, rows.shape[1])
+        return label_new_rows(self, X, self._assign)
+
+    def _assign(self, rows: Floats) -> Ints:
         return assign_rows(rows, self._rows, self.labels_, self._metric)
 
     def __sklearn_tags__(self) -> Tags:

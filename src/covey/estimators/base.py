@@ -1,11 +1,15 @@
 """What every estimator shares: scikit-learn's record of the columns, and refusing parameters."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from covey.arrays import Floats, Ints
+from covey.engines.choose import choose_engine, open_rows
+from covey.engines.rows import Part
 from covey.errors import CoveyError
 
 
@@ -30,6 +34,17 @@ def match_columns(estimator: BaseEstimator, X: Any, n_columns: int) -> None:
             f"X has {n_columns} features, but {type(estimator).__name__} is expecting "
             f"{estimator.n_features_in_} features as input."
         )
+
+
+def label_new_rows(estimator: BaseEstimator, X: Any, rule: Callable[[Floats], Ints]) -> Any:
+    """Apply a fitted `rule` to checked rows; for a Dask collection, lazily on the workers."""
+    rows = open_rows(X, engine="dask" if choose_engine(X, None) == "dask" else "local")
+    match_columns(estimator, X, rows.shape[1])
+    return rows.per_row(_apply_rule, rule, dtype=np.int64)
+
+
+def _apply_rule(part: Part, rule: Callable[[Floats], Ints]) -> Ints:
+    return rule(part.values)
 
 
 def refuse_parameter(estimator: BaseEstimator, name: str, default: Any = None) -> None:

@@ -50,8 +50,11 @@ class _Border(NamedTuple):
 
 
 def dbscan_in_cells(rows: DaskRows, eps: float, min_samples: int, metric: str) -> tuple[Any, Any]:
-    """Each row's label, numbered as `dbscan` numbers them, and whether it is core. Both are lazy."""
-    eps, min_samples = check_number(eps, "eps", strict=True), check_count(min_samples, "min_samples")
+    """Lazy arrays of each row's label, numbered as `dbscan` does, and whether it is core."""
+    eps, min_samples = (
+        check_number(eps, "eps", strict=True),
+        check_count(min_samples, "min_samples"),
+    )
     overlap = _OVERLAP * to_embedded(eps, metric)
     count = min(rows.shape[0], _SAMPLE_ROWS_PER_CELL * len(rows.lengths))
     drawn = np.sort(np.random.default_rng(0).choice(rows.shape[0], count, replace=False))
@@ -64,8 +67,9 @@ def dbscan_in_cells(rows: DaskRows, eps: float, min_samples: int, metric: str) -
     cells = [cluster(list(sent), eps, min_samples, metric) for sent in zip(*parcels, strict=True)]
     borders, *replies = dask.persist(*map(list, zip(*cells, strict=True)))
     numbers = dask.delayed(_merge(dask.compute(*borders)), traverse=False)
+    # Replies go one by one: Dask lets go of persisted results that are passed inside a list.
     answers = [
-        dask.delayed(_receive)(reply, numbers, start, length)
+        dask.delayed(_receive)(numbers, start, length, *reply)
         for reply, start, length in zip(replies, rows.starts, rows.lengths, strict=False)
     ]
     labels, core = ([answer[field] for answer in answers] for field in (0, 1))
@@ -140,7 +144,7 @@ def _merge(borders: list[_Border]) -> list[Ints]:
     return [np.append(each, NOISE) for each in np.split(numbers, offsets[1:-1])]
 
 
-def _receive(replies: list[Any], numbers: list[Ints], start: int, length: int) -> tuple[Ints, Mask]:
+def _receive(numbers: list[Ints], start: int, length: int, *replies: Any) -> tuple[Ints, Mask]:
     labels, core = np.empty(length, np.int64), np.empty(length, bool)
     for (positions, local_labels, is_core), final in zip(replies, numbers, strict=True):
         labels[positions - start], core[positions - start] = final[local_labels], is_core

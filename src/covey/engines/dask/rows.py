@@ -43,10 +43,10 @@ class DaskRows(Rows):
     """
 
     def __init__(self, X: Any, weights: Any = None) -> None:
-        blocks, self.lengths, columns, self.dtype = open_source(X)
+        self._blocks, self.lengths, columns, self.dtype = open_source(X)
         self.starts = np.cumsum([0, *self.lengths])
         self.shape = (int(self.starts[-1]), columns)
-        pieces = blocks, split_weights(weights, self.lengths), self.starts[:-1].tolist()
+        pieces = self._blocks, split_weights(weights, self.lengths), self.starts[:-1].tolist()
         self._unread = [dask.delayed(_WorkerPart)(*piece) for piece in zip(*pieces, strict=True)]
 
     @cached_property
@@ -55,6 +55,11 @@ class DaskRows(Rows):
         size = self.shape[0] * (self.shape[1] * self.dtype.itemsize + _SCRATCH_BYTES_PER_ROW)
         fits = size * _ROOM_NEEDED <= _memory_limit()
         return list(dask.persist(*self._unread)) if fits else self._unread
+
+    @property
+    def values(self) -> Any:
+        """The checked rows as a lazy array, with a chunk for each part."""
+        return self.join(self._blocks, self.dtype, self.shape[1])
 
     def gather(self, task: Callable[..., Result], *arguments: Any) -> list[Result]:
         return list(dask.compute(*self._tasks(self.parts, task, arguments), optimize_graph=False))
