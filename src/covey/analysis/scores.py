@@ -46,9 +46,11 @@ def _silhouette(geometry: Geometry, clustering: Clustering, seed: int) -> Silhou
     rows, columns = geometry.values.shape
     affordable = int(_SILHOUETTE_WORK / (rows * max(columns, _COLUMNS_PER_ROOT)))
     others = max(affordable, _LEAST_OTHERS)  # to measure each row against
-    if rows <= 2 * others:  # an exact silhouette measures each pair only once
-        values = silhouette_samples(*arguments)
-        return Silhouette(float(values[clustering.labels != NOISE].mean()), 0.0, values)
-    estimate = measure_silhouette(*arguments, sample_size=_SCORE_SAMPLE, random_state=seed)
-    values = silhouette_samples(*arguments, sample_size=others, random_state=seed)
-    return Silhouette(estimate.score, estimate.error, values)
+    sample = None if rows <= 2 * others else _SCORE_SAMPLE  # an exact one measures each pair once
+    measured = measure_silhouette(*arguments, sample_size=sample, random_state=seed)
+    if measured.exact:
+        values = np.zeros(rows)
+        values[measured.rows] = measured.values
+    else:
+        values = silhouette_samples(*arguments, sample_size=others, random_state=seed)
+    return Silhouette(measured.score, measured.error, values)

@@ -18,7 +18,7 @@ from covey.analysis.profiles import describe
 from covey.analysis.scores import cluster_centres, score_rows
 from covey.analysis.verdict import Verdict, judge
 from covey.analysis.words import count, method_name, percent
-from covey.arrays import NOISE, Floats
+from covey.arrays import Floats
 from covey.engines.choose import open_rows
 from covey.errors import CoveyError, collect_warnings
 from covey.measures.hopkins import hopkins
@@ -28,7 +28,8 @@ from covey.tables.prepare import Prepared, prepare
 from covey.tables.read import load_table
 
 _LEAST_HOPKINS_ROWS = 10
-_SPECK_SHARE = 0.1
+_SPECK_SHARE = 0.05
+_LUMP_REMEDIES = {"dbscan": "a smaller --eps", "hierarchical": "a lower cut, another --linkage"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,10 +146,12 @@ def _run_named(job: Job) -> Outcome:
 def _shape_advice(clustering: Clustering) -> str | None:
     """What to change when a named method gives mostly noise, or one lump with specks."""
     shares = np.bincount(clustering.labels + 1) / len(clustering.labels)
-    noise, sizes = shares[NOISE + 1], shares[NOISE + 2 :]
+    noise, sizes = shares[0], shares[1:]
+    method = clustering.method
     if noise > 0.5:
-        remedy = "a larger --eps" if clustering.method == "dbscan" else "a smaller --min-samples"
+        remedy = "a larger --eps" if method == "dbscan" else "a smaller --min-samples"
         return f"{percent(noise)} of the rows are noise. Try {remedy}, or --method auto."
-    if clustering.method == "hierarchical" and len(sizes) > 1 and sizes[1:].sum() < _SPECK_SHARE:
-        return f"One cluster holds {percent(sizes[0])} of the rows. Try --method auto."
+    if method in _LUMP_REMEDIES and sizes[1:].sum() < _SPECK_SHARE:
+        remedy = _LUMP_REMEDIES[method]
+        return f"One cluster holds {percent(sizes[0])} of the rows. Try {remedy}, or --method auto."
     return None

@@ -1,7 +1,10 @@
 """k-means and fuzzy c-means."""
 
+from dataclasses import replace
+
 import numpy as np
 
+from covey.analysis.auto.slices import choose_slices, exact_slices
 from covey.analysis.clustering import Clustering
 from covey.analysis.named.job import Fitted, Job
 from covey.analysis.rules import NearestCentre
@@ -13,6 +16,11 @@ from covey.methods.kmeans import kmeans
 
 _K_MAX = 20
 _LONGEST_CURVE = 60
+_CLEAR_SILHOUETTE = 0.5
+_STABLE = 0.75
+_SAMPLE_ROWS = 3000
+_CURVE_VALUES = 400_000
+_STILL_RISING = 0.02
 
 
 def run_kmeans(job: Job) -> Fitted:
@@ -59,10 +67,13 @@ def run_fuzzy(job: Job) -> Fitted:
 
 
 def elbow_curves(job: Job, k: int) -> KChoice | None:
-    """Curves that run a little past k, unless that would take far longer than the fit."""
+    """Curves that run a little past k. They decide nothing, so a large table's are a sample's."""
     if k > _LONGEST_CURVE:
         return None
-    return choose_k(job.rows, max(_K_MAX, k + 2), random_state=job.options.seed)
+    rows, columns = job.rows.shape
+    sample = _sample(job, int(np.clip(_CURVE_VALUES // columns, 500, 20_000)))
+    choice = choose_k(sample, max(_K_MAX, k + 2), random_state=job.options.seed)
+    return replace(choice, within=choice.within * (rows / len(sample)))
 
 
 def _pick_k(job: Job) -> tuple[int, KChoice | None, list[str]]:
@@ -75,11 +86,27 @@ def _pick_k(job: Job) -> tuple[int, KChoice | None, list[str]]:
     if k is not None:
         return k, elbow_curves(job, k), []
     choice = choose_k(job.rows, _K_MAX, random_state=job.options.seed)
-    if choice.k == _K_MAX:
+    last = choice.silhouettes[_K_MAX - 5 :]
+    if choice.k == _K_MAX or (len(last) and last[-1] > last[0] + _STILL_RISING):
         choice = choose_k(job.rows, _LONGEST_CURVE, random_state=job.options.seed)
-    if choice.k > 1:
-        k, why = choice.k, "it separates the rows best"
+    sample = _sample(job, _SAMPLE_ROWS)
+    if _is_convincing(choice, sample, job.options.seed):
+        k, why = choice.k, f"it separates the rows best of any from 1 to {len(choice.ks)}."
     else:
-        k, why = choice.picks["elbow"], "it is the elbow of the curve, and no k stands out"
-    tried = f"of 1 to {len(choice.ks)} clusters, {why}"
-    return k, choice, [f"k = {k} was picked because, {tried}. -k sets another."]
+        slices = choose_slices(sample, job.options.seed)
+        k, why = slices.winner.k, f"no k stands out. {slices.reason}"
+    return k, choice, [f"k = {k} was picked because {why} -k sets another."]
+
+
+def _is_convincing(choice: KChoice, sample: Floats, seed: int) -> bool:
+    """In a continuum the best silhouette is a low one, at a k that resampling does not bear out."""
+    if choice.k == 1:
+        return False
+    if choice.silhouettes[choice.k - 1] >= _CLEAR_SILHOUETTE:
+        return True
+    return bool(exact_slices(sample, choice.k, seed).stability.min() >= _STABLE)
+
+
+def _sample(job: Job, size: int) -> Floats:
+    count, rng = job.rows.shape[0], np.random.default_rng(job.options.seed)
+    return job.rows.take(np.sort(rng.choice(count, min(count, size), replace=False)))[0]
