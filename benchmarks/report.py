@@ -7,6 +7,7 @@ drawn" counts the small cluster's points in the scatter.
 """
 
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -28,9 +29,10 @@ def analyse(n):
     return result.findings
 
 
-def draw(browser, path, findings):
+def draw(browser, path, text):
     """The drawing time, and how many points have the smallest cluster's colour."""
-    colour = colour_of(findings.profiles[-1].cluster)
+    colour = colour_of(5)
+    path.write_text(text, encoding="utf-8")
     with opened(browser, path) as page:
         return drawing_time(page), page.locator(f".mark-symbol path[fill='{colour}']").count()
 
@@ -39,24 +41,25 @@ def main():
     if CHROMIUM is None:
         print("Skipped: there is no chromium on PATH.")
         return
-    header("rows", "size", "writing", "drawing", "against 5,000 rows", "rare rows drawn")
-    drawing = {}
+    tables = [analyse(n) for n in (5_000, 1_000_000)]
+    written = [best_time(partial(report_html, findings)) for findings in tables]
     with tempfile.TemporaryDirectory() as folder, chromium() as browser:
-        for n in (5_000, 1_000_000):
-            findings = analyse(n)
-            writing, text = best_time(lambda findings=findings: report_html(findings))
-            path = Path(folder, "report.html")
-            path.write_text(text, encoding="utf-8")
-            drawing[n], rare = min(draw(browser, path, findings) for _ in range(3))
-            assert rare > 0, "the small cluster is not in the scatter"
-            row(
-                f"{n:,}",
-                f"{path.stat().st_size / 1e6:.2f} MB",
-                seconds(writing),
-                seconds(drawing[n]),
-                f"{drawing[n] / drawing[5_000]:.2f}x",
-                f"{rare} of {findings.profiles[-1].size}",
-            )
+        pages = [(Path(folder, "report.html"), text) for _, text in written]
+        # Taking turns spreads any change in the machine's load over both.
+        turns = [[draw(browser, *page) for page in pages] for _ in range(3)]
+    drawn = [min(times) for times in zip(*turns, strict=True)]
+
+    header("rows", "size", "writing", "drawing", "against 5,000 rows", "rare rows drawn")
+    for findings, (writing, text), (drawing, rare) in zip(tables, written, drawn, strict=True):
+        assert findings.profiles[5].size == rare == RARE, "the small cluster is not all drawn"
+        row(
+            f"{len(findings.kept):,}",
+            f"{len(text.encode()) / 1e6:.2f} MB",
+            seconds(writing),
+            seconds(drawing),
+            f"{drawing / drawn[0][0]:.2f}x",
+            f"{rare} of {RARE}",
+        )
 
 
 if __name__ == "__main__":

@@ -92,9 +92,8 @@ def _cloud(findings: Findings) -> tuple[Cloud, Ints]:
 
     names = _numeric_columns(findings)
     blends = []
-    if not findings.geo and (
-        len(findings.point_columns) > 2 or len(names) < len(findings.point_columns)
-    ):
+    # Encoded text and dates have no axis of their own, so even a few need a projection.
+    if not findings.geo and len(findings.point_columns) > min(2, len(names)):
         points = findings.points
         centres = _centres(findings) if centred else points[np.searchsorted(findings.kept, typical)]
         blends = project(points[shown], centres, findings.point_columns)

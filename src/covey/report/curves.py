@@ -33,7 +33,7 @@ def elbows(choice: "KChoice", k: int) -> tuple[Spec, Spec]:
     within_axis = {"title": "Within-cluster sum of squares", "labelExpr": _PLAIN_NUMBER}
     within = style.chart(
         "Spread left inside the clusters",
-        "More clusters always leave less. Past the bend, another adds little.",
+        "Past the bend, another cluster gains little.",
         _curve(steps, style.number("within", axis={**within_axis, "tickCount": 5}), k),
         _HEIGHT,
     )

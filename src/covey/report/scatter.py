@@ -9,7 +9,7 @@ import numpy as np
 from covey.analysis.words import percent, short
 from covey.arrays import NOISE, Floats
 from covey.report import maps, style
-from covey.report.cloud import MOST_AXES, Axis, Cloud, compact
+from covey.report.cloud import Axis, Cloud, compact
 from covey.report.style import Spec
 
 _HEIGHT = 420
@@ -42,12 +42,8 @@ def scatter(cloud: Cloud, ring_inner: bool = False) -> Spec:
         params.append({"name": "ring", "value": ring_inner, "bind": checkbox})
 
     title = "The clusters on a map" if cloud.geo else "Where the rows lie"
-    return _finish(
-        style.chart(title, caption + _notes(cloud), marks, _HEIGHT, params=params),
-        cloud,
-        axes,
-        rows,
-    )
+    spec = style.chart(title, caption + _notes(cloud), marks, _HEIGHT, params=params)
+    return _finish(spec, cloud, axes, rows)
 
 
 def memberships(cloud: Cloud, shares: Floats) -> Spec:
@@ -72,7 +68,7 @@ def _axes(cloud: Cloud) -> list[Axis]:
     """Every axis on offer. The first runs across, and the second up."""
     if cloud.geo:
         return cloud.columns[::-1]
-    axes = cloud.blends + cloud.columns[:MOST_AXES]
+    axes = cloud.blends + cloud.columns
     if len(axes) == 1:
         jitter = np.random.default_rng(0).uniform(-0.3, 0.3, len(cloud.labels))
         numbers = np.arange(len(axes[0].centres), dtype=float)
