@@ -1,0 +1,134 @@
+"""Two worker processes of one thread each, on loopback, share two cores with the scheduler and the
+client. k-means runs from the same centres on rows that the workers already hold. Covey's time per
+iteration is a whole 30-iteration fit over 30. A peer's is the difference between a fit of 2
+iterations and one of 10, over 8, so it leaves out their fixed costs. Centres are checked. In the
+larger-than-memory run, every pass generates the rows afresh, as it would read them from disk.
+"""
+
+import os
+import shutil
+import sys
+from functools import partial
+from importlib.util import find_spec
+
+import dask.array as da
+import numpy as np
+from distributed import Client, LocalCluster, get_client
+
+import covey
+from benchmarks.harness import best_time, blobs, header, real_rows, row, run_alone, seconds
+
+LOOPBACK = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+WORKER_LIMIT = 600e6
+BLOCKS, BLOCK_ROWS = 150, 256_000
+
+
+def cluster(**options):
+    return LocalCluster(n_workers=2, threads_per_worker=1, **LOOPBACK, **options)
+
+
+def spread(rows, parts=2):
+    blocks = np.array_split(rows, parts)
+    held = zip(get_client().scatter(blocks, hash=False), blocks, strict=True)
+    return da.concatenate([da.from_delayed(future, b.shape, b.dtype) for future, b in held])
+
+
+def fit(rows, start, iterations):
+    return covey.KMeans(len(start), init=start, max_iter=iterations, tol=0).fit(rows)
+
+
+def per_iteration(train, expected):
+    """`train(iterations)` gives a peer's centres."""
+    train(1)
+    short, _ = best_time(lambda: train(2), budget=0)
+    long, centres = best_time(lambda: train(10), budget=0)
+    np.testing.assert_allclose(centres, expected, atol=1e-4)
+    return (long - short) / 8
+
+
+def time_dask_ml(lazy, start, expected):
+    from dask_ml.cluster import KMeans
+
+    def train(iterations):
+        return KMeans(len(start), init=start, max_iter=iterations, tol=0).fit(lazy).cluster_centers_
+
+    return per_iteration(train, expected)
+
+
+def time_spark(rows, start, expected):
+    from pyspark import SparkConf, SparkContext
+    from pyspark.mllib.clustering import KMeans, KMeansModel
+
+    settings = {"driver.host": "127.0.0.1", "driver.memory": "6g", "ui.enabled": "false"}
+    conf = SparkConf().setAll([(f"spark.{name}", value) for name, value in settings.items()])
+    os.environ["PYSPARK_PYTHON"] = sys.executable
+    with SparkContext("local[2]", conf=conf) as spark:
+        spark.setLogLevel("ERROR")
+        held = spark.parallelize(np.array_split(rows, 2), 2).flatMap(list).cache()
+        options = {"initialModel": KMeansModel(list(start)), "epsilon": 0.0}
+        return per_iteration(
+            lambda n: KMeans.train(held, len(start), n, **options).centers, expected
+        )
+
+
+def beside_the_local_engine():
+    header("job", "local", "Dask", "Dask over local")
+    for n, d, k in [(1_000_000, 16, 32), (8_000_000, 16, 32), (1_000_000, 128, 64)]:
+        rows, _ = blobs(n, d, k, separation=3)
+        lazy, start = spread(rows), rows[:k]
+        fit(rows[:9999], start, 3), fit(spread(rows[:9999]), start, 3)
+        here, local = best_time(partial(fit, rows, start, 30), 3)
+        there, model = best_time(partial(fit, lazy, start, 30), 3)
+        assert abs(model.inertia_ / local.inertia_ - 1) < 1e-9
+        row(f"k-means, {n:,} x {d}, k={k}", seconds(here), seconds(there), f"{there / here:.1f}x")
+
+    places = real_rows("uk_road_accidents")
+    lazy, model = spread(places, 4), covey.DBSCAN(0.002)
+    model.fit(places), model.fit(lazy)
+    here, local = best_time(lambda: model.fit_predict(places))
+    there, labels = best_time(lambda: model.fit_predict(lazy).compute())
+    assert (labels == local).all()
+    row("DBSCAN, uk_road_accidents", seconds(here), seconds(there), f"{there / here:.1f}x")
+
+
+def beside_peers():
+    rows, _ = blobs(1_000_000, 16, 64, separation=3)
+    lazy, start = spread(rows), rows[:64]
+    ours = best_time(lambda: fit(lazy, start, 30), 3)[0] / 30
+    expected = fit(rows, start, 10).cluster_centers_
+    header("1,000,000 x 16, k=64", "per iteration", "ratio")
+    row("Covey on Dask", seconds(ours), "")
+    if find_spec("dask_ml"):
+        theirs = time_dask_ml(lazy, start, expected)
+        row("dask-ml", seconds(theirs), f"{theirs / ours:.1f}x")
+    if find_spec("pyspark") and shutil.which("java"):
+        theirs = time_spark(rows, start, expected)
+        row("Spark MLlib", seconds(theirs), f"{theirs / ours:.1f}x")
+
+
+def generated_block(block_id):
+    rows = np.random.default_rng(block_id).random((BLOCK_ROWS, 16))
+    rows[:, 0] += np.arange(BLOCK_ROWS) % 8 * 10
+    return rows
+
+
+def fit_more_than_memory():
+    chunks = ((BLOCK_ROWS,) * BLOCKS, (16,))
+    rows = da.map_blocks(generated_block, chunks=chunks, dtype=float, meta=np.empty((0, 0)))
+    with cluster(memory_limit=WORKER_LIMIT) as workers, Client(workers):
+        model = covey.KMeans(8, random_state=0).fit(rows)
+        assert (da.bincount(model.labels_, minlength=8).compute() == len(rows) // 8).all()
+
+
+def main():
+    with cluster() as workers, Client(workers):
+        beside_the_local_engine()
+        beside_peers()
+    took, peak = run_alone("import benchmarks.dask_engine as b; b.fit_more_than_memory()")
+    header("default k-means fit, k=8", "data", "workers' memory", "client's peak", "time")
+    sizes = f"{BLOCKS * BLOCK_ROWS * 128 / 1e9:.1f} GB", f"{2 * WORKER_LIMIT / 1e9:.1f} GB"
+    row(f"{BLOCKS * BLOCK_ROWS:,} x 16", *sizes, f"{peak:.0f} MB", seconds(took))
+
+
+if __name__ == "__main__":
+    main()
