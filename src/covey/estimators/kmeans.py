@@ -12,7 +12,7 @@ from sklearn.base import (
 from sklearn.utils import check_random_state
 
 from covey.arrays import Floats
-from covey.compute.checks import check_rows
+from covey.compute.checks import check_rows, to_host
 from covey.compute.threads import limit_threads
 from covey.engines.choose import open_rows
 from covey.engines.rows import Rows
@@ -122,12 +122,12 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
 
     def fitted(self, X: Any) -> Floats:
         """Each row's centre, as R's `fitted` gives."""
-        labels = self.predict(X)
+        labels = to_host(self.predict(X))
         return self.cluster_centers_[labels]
 
     def residuals(self, X: Any) -> Floats:
         """Each row minus its centre."""
-        labels = self.predict(X)
+        labels = to_host(self.predict(X))
         space, centres = self._centres()
         return space.relative(check_rows(X)) - centres[labels]
 

@@ -1,8 +1,9 @@
-"""The exact silhouette's mean distances on a GPU, in float64.
+"""The exact silhouette's mean distances on a GPU.
 
-Euclidean distances come from products on the float64 tensor cores. That form cancels where two
-rows are very near each other, so a run of rows that holds such a pair is measured again by its
-differences, as every run is under the other metrics.
+Every pair is measured, from its differences in float64. For float32 rows under Euclidean distance
+the tensor cores try each run of rows first, with each value split into two float16. Their form,
+r^2 + c^2 - 2 x.y, cancels where rows are near each other, so a run is kept only if its sum still
+has about the digits of a float32.
 """
 
 import math
@@ -12,24 +13,24 @@ import numpy as np
 import torch
 import triton
 import triton.language as tl
+from torch.nn.functional import pad
 
 from covey.arrays import Floats
 from covey.compute.metrics import embed
 from covey.compute.vector_math import ARCSINE_SERIES
 from covey.engines.gpu.device import LAUNCH_WORK, tiles, upload
-from covey.engines.gpu.distances import distance_tile
+from covey.engines.gpu.distances import PADDING, by_columns, distance_tile
 from covey.engines.gpu.rows import on_card
 from covey.measures.members import Members
 
-_LEAST_COLUMNS_TO_MULTIPLY = 5
 _RUN = tl.constexpr(2048)
-_BLOCK = tl.constexpr(16)  # columns multiplied at once
-# Above this share of a row's squared length, a squared distance keeps about 11 digits.
-_SAFE_SHARE = tl.constexpr(2.0**-14)
-_BIAS_GAP = tl.constexpr(1023 - 127)  # between the exponents of float64 and float32
+_BLOCK = tl.constexpr(64)  # factors multiplied at once
+_LONGEST = 128  # squared lengths fit float16
+_LEAST_LENGTH = tl.constexpr(0.5)  # below this, the small halves underflow and lose digits
+_MOST_CANCELLING = tl.constexpr(16)
 _ARCSINE = tl.constexpr(ARCSINE_SERIES)
 _PI = tl.constexpr(math.pi)
-TUNE = dict(rows=64, others=32, warps=4, stages=2, root=0)
+TUNE = dict(rows=128, others=64, warps=4, stages=3)
 
 
 def own_and_nearest(rows: Any, members: Members, metric: str) -> tuple[Floats, Floats]:
@@ -39,37 +40,49 @@ def own_and_nearest(rows: Any, members: Members, metric: str) -> tuple[Floats, F
         if metric in ("cosine", "haversine"):
             points = upload(embed(points.numpy(force=True), metric), rows.device)
         count, columns = points.shape
-        points = points.T.contiguous().double()
-        products = None
-        if metric == "euclidean" and columns >= _LEAST_COLUMNS_TO_MULTIPLY:
-            products = _centred(points)
+        narrow = points.dtype == torch.float32 and metric == "euclidean"
+        products = _factors(points) if narrow else None
+        points = by_columns(points)
         bounds = upload(members.bounds.astype(np.int32), rows.device)
         means = points.new_empty((2, count))
         ROWS = TUNE["rows"]
         size = ROWS * max(4 * LAUNCH_WORK // (count * (columns + 16) * ROWS), 512)
         for start in range(0, count, size):
             _mean_distances[(tiles(min(size, count - start), ROWS),)](
-                points, products, start, count, bounds, len(members.sizes), means,
-                columns, metric, ROWS, TUNE["others"], TUNE["root"], num_warps=TUNE["warps"], num_stages=TUNE["stages"],
+                points, points.stride(0), products, start, count, bounds, len(members.sizes), means,
+                columns, metric, ROWS, TUNE["others"], num_warps=TUNE["warps"], num_stages=TUNE["stages"],
             )
             float(means[0, start])  # waits, so that Ctrl-C is seen between launches
         own, nearest = means.numpy(force=True)
     return own, nearest
 
 
-def _centred(points: torch.Tensor) -> tuple[torch.Tensor, ...]:
-    """Columns taken from their middle and scaled to at most 1, squared lengths, and the scale."""
-    middle = points[:, :: points.shape[1] // 256 + 1].sort().values
-    offsets = points - middle[:, middle.shape[1] // 2, None]
-    unit = offsets.abs().max().clamp(min=1e-300)
-    offsets /= unit
-    return offsets, offsets.square().sum(dim=0), unit
+def _factors(points: torch.Tensor) -> tuple[torch.Tensor, ...]:
+    """Two float16 tables whose rows multiply to squared distances; squared lengths; the unit."""
+    middle = points[:: len(points) // 256 + 1].sort(dim=0).values
+    offsets = points - middle[len(middle) // 2].double()
+    unit = offsets.norm(dim=1).max().clamp(min=1e-300) / _LONGEST
+    high, low = _split(offsets.div_(unit), 2)
+    lengths = offsets.square_().sum(dim=1, keepdim=True)
+    pieces, ones = _split(lengths, 3), [torch.ones_like(high[:, :1])] * 3
+    # Small terms come first, because the tensor cores truncate each sum to the size of its total.
+    left, right = [low, high, high, *pieces, *ones], [-2 * high, -2 * low, -2 * high, *ones, *pieces]
+    spare_factors = -(3 * points.shape[1] + 6) % _BLOCK.value
+    tables = [pad(torch.hstack(side), (0, spare_factors, 0, PADDING)) for side in (left, right)]
+    return *tables, pad(lengths[:, 0].float(), (0, PADDING)), unit
+
+
+def _split(values: torch.Tensor, count: int) -> list[torch.Tensor]:
+    """float16 pieces that add up to `values`, the largest first."""
+    head = values.half()
+    return [head] if count == 1 else [head, *_split(values - head, count - 1)]
 
 
 @triton.jit(do_not_specialize=["start", "count", "k"])
 def _mean_distances(
     points: tl.tensor,
-    products: tuple,
+    stride: int,
+    products: tl.tuple,
     start: int,
     count: int,
     bounds: tl.tensor,
@@ -79,9 +92,8 @@ def _mean_distances(
     METRIC: tl.constexpr,
     ROWS: tl.constexpr,
     OTHERS: tl.constexpr,
-    ROOT: tl.constexpr,
 ) -> None:
-    rows = tl.minimum(start + tl.program_id(0) * ROWS + tl.arange(0, ROWS), count - 1)
+    rows = start + tl.program_id(0) * ROWS + tl.arange(0, ROWS)
     own, nearest = tl.zeros((ROWS,), tl.float64), tl.full((ROWS,), float("inf"), tl.float64)
     for cluster in range(k):
         low, high = tl.load(bounds + cluster), tl.load(bounds + cluster + 1)
@@ -90,101 +102,62 @@ def _mean_distances(
             stop = tl.minimum(first + _RUN, high)
             sums = tl.full((ROWS,), float("nan"), tl.float64)
             if products is not None:
-                sums = _by_products(products, count, rows, first, stop, COLUMNS, OTHERS, ROOT)
-            if tl.max((sums != sums).to(tl.int32)) > 0:
-                sums = _by_differences(points, count, rows, first, stop, COLUMNS, METRIC, OTHERS)
+                sums = _by_products(products, rows, first, stop, COLUMNS, OTHERS)
+            if tl.max(((sums != sums) & (rows < count)).to(tl.int32)) > 0:
+                sums = _by_differences(points, stride, rows, first, stop, COLUMNS, METRIC)
             total += sums
         mean = total / (high - low).to(tl.float64)
         is_own = (low <= rows) & (rows < high)
         own = tl.where(is_own, mean, own)
         nearest = tl.where(is_own, nearest, tl.minimum(nearest, mean))
-    tl.store(means + rows, own)
-    tl.store(means + count + rows, nearest)
+    tl.store(means + rows, own, rows < count)
+    tl.store(means + count + rows, nearest, rows < count)
 
 
 @triton.jit
 def _by_products(
-    products: tuple,
-    count: tl.tensor,
+    products: tl.tuple,
     rows: tl.tensor,
     first: tl.tensor,
     stop: tl.tensor,
     COLUMNS: tl.constexpr,
     OTHERS: tl.constexpr,
-    ROOT: tl.constexpr,
 ) -> tl.tensor:
-    """Each row's total distance to a run of others, or NaN if one of them is too near."""
-    offsets, lengths, unit = products
-    columns, count = tl.arange(0, _BLOCK), count.to(tl.int64)
-    mine = offsets + columns[None, :] * count + rows[:, None]
-    head = -2 * tl.load(mine, columns[None, :] < COLUMNS, 0.0)
-    length = tl.load(lengths + rows)[:, None]
-    floor = _high_word(length * _SAFE_SHARE + 2.0**-100)
-    sums = tl.zeros((rows.shape[0], OTHERS), tl.float64)
+    """Each row's total distance to a run of others, or NaN if too much of it has cancelled."""
+    WIDTH: tl.constexpr = (3 * COLUMNS + 6 + _BLOCK - 1) // _BLOCK * _BLOCK
+    left, right, lengths, unit = products
+    factors, lanes = tl.arange(0, _BLOCK), tl.arange(0, OTHERS)
+    mine = left + rows[:, None].to(tl.int64) * WIDTH + factors[None, :]
+    head = tl.load(mine)
+    sums, inverses = tl.zeros(rows.shape, tl.float32), tl.zeros(rows.shape, tl.float32)
     for start in range(first, stop, OTHERS):
-        others = start + tl.arange(0, OTHERS)[None, :]
-        theirs = offsets + columns[:, None] * count + others
-        squares = length + tl.load(lengths + others, others < stop, 1.0)
-        right = tl.load(theirs, (others < stop) & (columns[:, None] < COLUMNS), 0.0)
-        squares = tl.dot(head, right, squares, out_dtype=tl.float64)
-        for column in range(_BLOCK, COLUMNS, _BLOCK):
-            inside = column + columns < COLUMNS
-            left = -2 * tl.load(mine + column * count, inside[None, :], 0.0)
-            right = tl.load(theirs + column * count, (others < stop) & inside[:, None], 0.0)
-            squares = tl.dot(left, right, squares, out_dtype=tl.float64)
-        # A float32 guess at 1 / root and one Newton step give 13 digits, far sooner than sqrt.
-        if ROOT == 0:
-            guess = tl.where(_high_word(squares) > floor, tl.rsqrt(_narrow(squares)), float("nan"))
-            inverse = tl.where(others < stop, guess, 0.0).to(tl.float64)
-            roots = squares * inverse
-            sums += roots * (3 - roots * inverse)
-        elif ROOT == 1:
-            guess = _widen(tl.rsqrt(_narrow(squares)))
-            guess = tl.where(_high_word(squares) > floor, guess, 0x7FF80000)
-            inverse = (tl.where(others < stop, guess, 0).to(tl.int64) << 32).to(tl.float64, bitcast=True)
-            roots = squares * inverse
-            sums += roots * (3 - roots * inverse)
-        elif ROOT == 2:
-            sums += squares
-        else:
-            guess = tl.where(_high_word(squares) > floor, tl.sqrt(_narrow(squares)), float("nan"))
-            sums += 2 * tl.sum(tl.where(others < stop, guess, 0.0), 1).to(tl.float64)[:, None] / OTHERS
-    return tl.sum(sums, 1) * (tl.load(unit) / 2)
-
-
-@triton.jit
-def _high_word(values: tl.tensor) -> tl.tensor:
-    """Enough of a float64 to compare it roughly, in cheaper arithmetic."""
-    return (values.to(tl.int64, bitcast=True) >> 32).to(tl.int32)
-
-
-@triton.jit
-def _narrow(values: tl.tensor) -> tl.tensor:
-    """Positive float64 as float32 by moving bits, as conversions run at a quarter of the speed."""
-    return ((_high_word(values) - (_BIAS_GAP << 20)) << 3).to(tl.float32, bitcast=True)
-
-
-@triton.jit
-def _widen(values: tl.tensor) -> tl.tensor:
-    return (values.to(tl.int32, bitcast=True) >> 3) + (_BIAS_GAP << 20)
+        theirs = right + (start + lanes)[None, :].to(tl.int64) * WIDTH + factors[:, None]
+        squares = tl.dot(head, tl.load(theirs))
+        for factor in range(_BLOCK, WIDTH, _BLOCK):
+            squares = tl.dot(tl.load(mine + factor), tl.load(theirs + factor), squares)
+        inverse = tl.where((start + lanes < stop)[None, :], tl.rsqrt(squares), 0.0)
+        sums += tl.sum(squares * inverse, 1)
+        inverses += tl.sum(inverse, 1)
+    # A square's error goes with the row's squared length, and its root's with that over the root.
+    sound = (tl.load(lengths + rows) + _LEAST_LENGTH) * inverses <= _MOST_CANCELLING * sums
+    return tl.where(sound, sums.to(tl.float64) * tl.load(unit), float("nan"))
 
 
 @triton.jit
 def _by_differences(
     points: tl.tensor,
-    count: tl.tensor,
+    stride: tl.tensor,
     rows: tl.tensor,
     first: tl.tensor,
     stop: tl.tensor,
     COLUMNS: tl.constexpr,
     METRIC: tl.constexpr,
-    OTHERS: tl.constexpr,
 ) -> tl.tensor:
     """Each row's total distance to a run of others."""
     sums = tl.zeros((16, rows.shape[0]), tl.float64)
     for start in range(first, stop, 16):
         others = start + tl.arange(0, 16)
-        tile = distance_tile(points, count, others, points, count, rows, COLUMNS, METRIC == "manhattan")
+        tile = distance_tile(points + others, stride, points + rows, stride, COLUMNS, METRIC == "manhattan")
         if METRIC == "euclidean":
             tile = tl.sqrt(tile)
         elif METRIC == "cosine":

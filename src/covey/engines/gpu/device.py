@@ -1,5 +1,6 @@
 """The card: finding it, moving arrays to it, and sizing launches for it."""
 
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -42,6 +43,19 @@ def is_resident(X: Any) -> bool:
 def upload(array: np.ndarray, device: torch.device) -> torch.Tensor:
     # PyTorch has no read-only tensors, and warns of arrays that are.
     return torch.from_numpy(np.require(array, requirements=["C", "W"])).to(device)
+
+
+def start_download(*tensors: torch.Tensor) -> Callable[[], list[np.ndarray]]:
+    """Queue copies to the host. Calling the result waits for them, and for nothing queued later."""
+    copies = [tensor.to("cpu", non_blocking=True) for tensor in tensors]
+    copied = None if _INTERPRETED else torch.cuda.current_stream().record_event()
+
+    def finish() -> list[np.ndarray]:
+        if copied is not None:
+            copied.synchronize()
+        return [copy.numpy() for copy in copies]
+
+    return finish
 
 
 def free_bytes(device: torch.device) -> float:

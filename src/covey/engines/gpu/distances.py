@@ -1,7 +1,5 @@
 """Distances in float64, from the differences of the columns, which lose nothing to an offset."""
 
-from collections.abc import Iterator
-
 import torch
 import triton
 import triton.language as tl
@@ -10,7 +8,8 @@ from covey.engines.gpu.device import block_width, tiles
 
 TABLE_VALUES = 2**26
 _GAP_COLUMNS = tl.constexpr(32)
-TUNE = dict(rows=64, others=64, warps=4)
+PADDING = 512  # the longest side of any tile
+TUNE = dict(pairs=4096, others=128, warps=4)
 
 
 def gaps_to_labelled(
@@ -24,20 +23,31 @@ def gaps_to_labelled(
     return squares
 
 
-def distance_tables(
-    values: torch.Tensor, others: torch.Tensor, manhattan: bool = False
-) -> Iterator[tuple[slice, torch.Tensor]]:
-    """Runs of `values`, each with its table of squared or Manhattan distances to `others`."""
-    size, columns = max(TABLE_VALUES // len(others), 64), values.shape[1]
-    across = others.T.contiguous()
-    group = block_width(len(others), 8, TUNE["others"])
-    rows = TUNE["rows"]
-    for start in range(0, len(values), size):
-        run = values[start : start + size].T.contiguous()
-        table = values.new_empty((run.shape[1], len(others)), dtype=torch.float64)
-        grid = (tiles(len(table), rows) * tiles(len(others), group),)
-        _fill_table[grid](run, across, table, *table.shape, columns, manhattan, rows, group, num_warps=TUNE["warps"])
-        yield slice(start, start + len(table)), table
+def by_columns(points: torch.Tensor) -> torch.Tensor:
+    """(columns, points) in float64. Padding beyond the points spares `distance_tile` any masks."""
+    across = points.new_zeros(
+        (points.shape[1], PADDING * (tiles(len(points), PADDING) + 1)), dtype=torch.float64
+    )
+    across[:, : len(points)] = points.T
+    return across[:, : len(points)]
+
+
+def table_runs(n_rows: int, width: int) -> list[slice]:
+    """Runs of rows whose tables of `width` values a row take bounded memory."""
+    size = max(TABLE_VALUES // width, 64)
+    return [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
+
+
+def distance_table(these: torch.Tensor, those: torch.Tensor, manhattan: bool = False) -> torch.Tensor:
+    """Squared or Manhattan distances between the points of two `by_columns` tables."""
+    table = these.new_empty((these.shape[1], those.shape[1]))
+    group = block_width(table.shape[1], 8, TUNE["others"])
+    rows = TUNE["pairs"] // group
+    _fill_table[(tiles(len(table), rows) * tiles(table.shape[1], group),)](
+        *(these, these.stride(0), those, those.stride(0), table, *table.shape),
+        *(len(those), manhattan, rows, group), num_warps=TUNE["warps"]
+    )
+    return table
 
 
 @triton.jit
@@ -64,23 +74,19 @@ def squared_gaps(
 @triton.jit
 def distance_tile(
     these: tl.tensor,
-    n_these: tl.tensor,
-    rows: tl.tensor,
+    this_stride: tl.tensor,
     those: tl.tensor,
-    n_those: tl.tensor,
-    others: tl.tensor,
+    that_stride: tl.tensor,
     COLUMNS: tl.constexpr,
     MANHATTAN: tl.constexpr,
 ) -> tl.tensor:
-    """(rows, others): squared or Manhattan distances between tables held column by column."""
-    sums = tl.zeros((rows.shape[0], others.shape[0]), tl.float64)
+    """Squared or Manhattan distances between two vectors of pointers into `by_columns` tables."""
+    sums = tl.zeros((these.shape[0], those.shape[0]), tl.float64)
     for _ in range(COLUMNS):
-        mine = tl.load(these + rows, rows < n_these, 0.0).to(tl.float64)
-        theirs = tl.load(those + others, others < n_those, 0.0).to(tl.float64)
-        gaps = mine[:, None] - theirs[None, :]
+        gaps = tl.load(these)[:, None] - tl.load(those)[None, :]
         sums += tl.abs(gaps) if MANHATTAN else gaps * gaps
-        these += n_these
-        those += n_those
+        these += this_stride
+        those += that_stride
     return sums
 
 
@@ -103,7 +109,9 @@ def _gaps_to_labelled(
 @triton.jit(do_not_specialize=["n_these", "n_those"])
 def _fill_table(
     these: tl.tensor,
+    this_stride: int,
     those: tl.tensor,
+    that_stride: int,
     table: tl.tensor,
     n_these: int,
     n_those: int,
@@ -115,6 +123,8 @@ def _fill_table(
     across = tl.cdiv(n_those, OTHERS)
     rows = tl.program_id(0) // across * ROWS + tl.arange(0, ROWS)
     others = tl.program_id(0) % across * OTHERS + tl.arange(0, OTHERS)
-    distances = distance_tile(these, n_these, rows, those, n_those, others, COLUMNS, MANHATTAN)
+    distances = distance_tile(
+        these + rows, this_stride, those + others, that_stride, COLUMNS, MANHATTAN
+    )
     inside = (rows < n_these)[:, None] & (others < n_those)[None, :]
     tl.store(table + rows[:, None].to(tl.int64) * n_those + others[None, :], distances, inside)

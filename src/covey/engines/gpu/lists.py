@@ -1,13 +1,29 @@
 """Lists of rows that one kernel makes for the next, without the host learning their length.
 
-A list is an int32 array and a counter. Its order varies from run to run, so nothing that reads
+A list is an array and a counter. Its order varies from run to run, so nothing that reads
 one may depend on that.
 """
 
+import torch
 import triton
 import triton.language as tl
 
+from covey.engines.gpu.device import tiles
+
 SCAN_ROWS = tl.constexpr(2048)  # rows that one program considers for a list
+
+
+def scan_grid(n_rows: int) -> tuple[int]:
+    return (tiles(n_rows, SCAN_ROWS.value),)
+
+
+def scannable(
+    n_rows: int, value: float, dtype: torch.dtype, device: torch.device, padding: float = 0
+) -> torch.Tensor:
+    """`value` for each row, in memory that is padded to whole scans, which then need no masks."""
+    whole = torch.full((scan_grid(n_rows)[0] * SCAN_ROWS.value,), value, dtype=dtype, device=device)
+    whole[n_rows:] = padding
+    return whole[:n_rows]
 
 
 @triton.jit

@@ -15,12 +15,12 @@ from covey.arrays import Floats, Ints, Mask
 from covey.compute.neighbours import Index, wide_index
 from covey.compute.union_find import connected_groups
 from covey.engines.gpu.device import LAUNCH_WORK, find_device, tiles, upload
-from covey.engines.gpu.distances import distance_tables, distance_tile
+from covey.engines.gpu.distances import by_columns, distance_table, distance_tile, table_runs
 from covey.engines.gpu.rows import on_card
 
 _SLICE = tl.constexpr(4096)  # the points that one program looks at, so that few askers fill a card
 _BUNDLE = 64
-TUNE = dict(rows=128, others=32, warps=4)
+TUNE = dict(rows=256, others=32, warps=4)
 
 
 @contextmanager
@@ -43,7 +43,7 @@ class GpuIndex(Index):
         self._points, places, self._counts = upload(points, device).unique(
             dim=0, return_inverse=True, return_counts=True
         )
-        self._across = self._points.T.contiguous()
+        self._across = by_columns(self._points)
         self.places = places.numpy(force=True)
         self.rows = np.full(len(self._points), len(points))
         np.minimum.at(self.rows, self.places, np.arange(len(points)))
@@ -55,7 +55,9 @@ class GpuIndex(Index):
         padded = torch.nn.functional.pad(self._points, (0, 0, 0, -count % _BUNDLE), value=math.inf)
         counts = torch.nn.functional.pad(self._counts, (0, -count % _BUNDLE)).view(-1, _BUNDLE)
         core = self._points.new_empty(count)
-        for run, table in distance_tables(self._points, padded, self._manhattan):
+        others = by_columns(padded)
+        for run in table_runs(count, count):
+            table = distance_table(self._across[:, run], others, self._manhattan)
             # The k nearest lie in the k bundles with the least minima, so only those are ranked.
             bundled = table.view(len(table), -1, _BUNDLE)
             bundles = bundled.amin(dim=2).topk(min(k, len(counts)), largest=False).indices
@@ -142,10 +144,11 @@ class GpuIndex(Index):
         for start in range(0, len(asking), size):
             run = range(start, min(start + size, len(asking)))
             points = self._upload(asking[run])
-            askers = points, self._across[:, points].contiguous(), len(run)
+            askers = by_columns(self._points[points])
+            tables = askers, askers.stride(0), len(run), self._across, self._across.stride(0), count
             shape = columns, self._manhattan, TUNE["rows"], TUNE["others"]
             grid = tiles(len(run), TUNE["rows"]), tiles(count, _SLICE.value)
-            yield run, grid, (*askers, self._across, count, shape)
+            yield run, grid, (points, *tables, shape)
 
     def _upload(self, array: np.ndarray) -> torch.Tensor:
         return upload(array, self._points.device)
@@ -162,8 +165,10 @@ def _least_in_group(values: np.ndarray, groups: Ints) -> np.ndarray:
 def _weigh_within(
     asking: tl.tensor,
     askers: tl.tensor,
+    asker_stride: int,
     n_askers: int,
     points: tl.tensor,
+    stride: int,
     count: int,
     SHAPE: tl.constexpr,
     radius: tl.tensor,
@@ -177,7 +182,7 @@ def _weigh_within(
     total, seen = tl.zeros((ROWS,), tl.float64), tl.zeros((ROWS,), tl.int32)
     for start in range(first, tl.minimum(first + _SLICE, count), OTHERS):
         others = start + tl.arange(0, OTHERS)
-        tile = distance_tile(points, count, others, askers, n_askers, rows, SHAPE[0], SHAPE[1])
+        tile = distance_tile(points + others, stride, askers + rows, asker_stride, SHAPE[0], SHAPE[1])
         within = (tile <= tl.load(radius)) & (others < count)[:, None]
         total += tl.sum(tl.where(within, tl.load(weights + others, others < count)[:, None], 0), 0)
         seen += tl.sum(within.to(tl.int32), 0)
@@ -190,8 +195,10 @@ def _weigh_within(
 def _find_edges(
     asking: tl.tensor,
     askers: tl.tensor,
+    asker_stride: int,
     n_askers: int,
     points: tl.tensor,
+    stride: int,
     count: int,
     SHAPE: tl.constexpr,
     own_floors: tl.tensor,
@@ -211,7 +218,7 @@ def _find_edges(
     least, partner = tl.full((ROWS,), float("inf"), tl.float64), tl.zeros((ROWS,), tl.int32)
     for start in range(first, tl.minimum(first + _SLICE, count), OTHERS):
         others = start + tl.arange(0, OTHERS)
-        tile = distance_tile(points, count, others, askers, n_askers, rows, SHAPE[0], SHAPE[1])
+        tile = distance_tile(points + others, stride, askers + rows, asker_stride, SHAPE[0], SHAPE[1])
         floor = tl.load(floors + others, others < count, float("inf"))[:, None]
         tile = tl.maximum(tl.maximum(tile, floor), own_floor)
         if groups is not None:

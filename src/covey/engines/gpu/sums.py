@@ -13,7 +13,7 @@ import triton
 import triton.language as tl
 
 from covey.engines.gpu.device import block_width, looping_grid, tiles, upload
-from covey.engines.gpu.lists import SCAN_ROWS, reserve
+from covey.engines.gpu.lists import SCAN_ROWS, reserve, scan_grid, scannable
 
 _TILE_VALUES = 1024
 _SPREAD_DIGITS = 2**16  # a small table of sums is held in copies, so that threads seldom collide
@@ -24,15 +24,21 @@ _LEAST_EXPONENT = -900  # keeps the scale finite
 class ClusterSums:
     """The weighted sums of `values` (rows, columns) by label, kept up as the labels change."""
 
-    def __init__(self, values: torch.Tensor, weights: torch.Tensor | None, k: int) -> None:
+    def __init__(
+        self,
+        values: torch.Tensor,
+        weights: torch.Tensor | None,
+        k: int,
+        known_magnitudes: tuple[float, float] | None = None,
+    ) -> None:
         n_rows, columns = values.shape
         self._values, self._weights = values, weights
-        least, self.largest = _magnitudes(values)
+        least, greatest = known_magnitudes or magnitudes(values)
         # A cluster's weight is the sum of a column of ones.
         lowest = _exponent(min(least, 1.0)) - (24 if values.itemsize == 4 else 53)
-        highest = _exponent(max(self.largest, 1.0))
+        highest = _exponent(max(greatest, 1.0))
         if weights is not None:
-            lightest, heaviest = _magnitudes(weights)
+            lightest, heaviest = magnitudes(weights)
             lowest = _exponent(min(least, 1.0)) + _exponent(lightest) - 54
             highest = max(highest + _exponent(heaviest), _LEAST_EXPONENT)
         bits = 63 - n_rows.bit_length()  # however many rows join, their digits' sum fits
@@ -43,15 +49,13 @@ class ClusterSums:
         width = 4 * tiles(columns + 1, 4)  # whole sectors of the cache
         copies = min(tiles(_SPREAD_DIGITS, k * width), _MOST_COPIES)
         self._digits = values.new_zeros((copies, places, k, width), dtype=torch.int64)
-        self._labels = values.new_full((n_rows,), -1, dtype=torch.int32)
-        self._moves = values.new_empty((n_rows, 2), dtype=torch.int32)
+        self.labels = scannable(n_rows, -1, torch.int32, values.device)
+        self._moves = values.new_empty(n_rows, dtype=torch.int64)
 
-    def follow(self, labels: torch.Tensor, moved: torch.Tensor) -> torch.Tensor:
-        """(k, columns + 1): the sums, then the weights. Counts in `moved`, from 0, who moved."""
-        n_rows, columns = self._values.shape
-        _list_moves[(tiles(n_rows, SCAN_ROWS.value),)](
-            labels, self._labels, n_rows, self._moves, moved
-        )
+    def follow(self, labels: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """Take on `scannable` labels. Gives how many changed, and the sums with their weights."""
+        (n_rows, columns), moved = self._values.shape, labels.new_zeros(())
+        _list_moves[scan_grid(n_rows)](labels, self.labels, self._moves, moved)
         block = block_width(columns, 1, 128)
         rows = min(_TILE_VALUES // block, 256)
         _add_moves[looping_grid(tiles(n_rows, rows), 8, labels.device)](
@@ -61,7 +65,7 @@ class ClusterSums:
             ROWS=rows,
             BLOCK=block,
         )
-        return (self._digits.sum(dim=0)[..., : columns + 1] * self._worths).sum(dim=0)
+        return moved, (self._digits.sum(dim=0)[..., : columns + 1] * self._worths).sum(dim=0)
 
 
 def _exponent(value: float) -> int:
@@ -69,7 +73,7 @@ def _exponent(value: float) -> int:
     return math.frexp(value)[1]
 
 
-def _magnitudes(values: torch.Tensor) -> tuple[float, float]:
+def magnitudes(values: torch.Tensor) -> tuple[float, float]:
     """The least magnitude above zero, or infinity, and the greatest."""
     grid = looping_grid(tiles(values.numel(), 4096), 8, values.device)
     ends = values.new_empty((2, *grid))
@@ -93,21 +97,19 @@ def _find_magnitudes(
     tl.store(ends + tl.num_programs(0) + tl.program_id(0), tl.max(greatest))
 
 
-@triton.jit(do_not_specialize=["n_rows"])
-def _list_moves(
-    labels: tl.tensor, summed: tl.tensor, n_rows: int, moves: tl.tensor, count: tl.tensor
-) -> None:
+@triton.jit
+def _list_moves(labels: tl.tensor, summed: tl.tensor, moves: tl.tensor, count: tl.tensor) -> None:
     """List each row whose label has changed, with the label that it had."""
     rows = tl.program_id(0) * SCAN_ROWS + tl.arange(0, SCAN_ROWS)
-    new, old = tl.load(labels + rows, rows < n_rows, 0), tl.load(summed + rows, rows < n_rows, 0)
+    new, old = tl.load(labels + rows), tl.load(summed + rows)
     moved = new != old
-    entries = moves + 2 * reserve(moved, count)
-    tl.store(entries, rows, moved)
-    tl.store(entries + 1, old, moved)
-    tl.store(summed + rows, new, moved)
+    tl.store(moves + reserve(moved, count), (old.to(tl.int64) << 32) | rows, moved)
+    tl.store(summed + rows, new)
 
 
-@triton.jit(do_not_specialize=["copies", "places", "k"])
+# With no alignment to go by, Triton gives neighbouring digits to neighbouring threads, whose
+# additions then share sectors of the cache.
+@triton.jit(do_not_specialize=["copies", "places", "k"], do_not_specialize_on_alignment=["digits"])
 def _add_moves(
     values: tl.tensor,
     weights: tl.tensor,
@@ -130,8 +132,8 @@ def _add_moves(
     for first in range(tl.program_id(0) * ROWS, listed, tl.num_programs(0) * ROWS):
         entries = first + tl.arange(0, ROWS)[:, None]
         real = entries < listed
-        rows = tl.load(moves + 2 * entries, real, 0).to(tl.int64)
-        left = tl.load(moves + 2 * entries + 1, real, -1).to(tl.int64) * WIDTH
+        move = tl.load(moves + entries, real, 0)
+        rows, left = move & 0x7FFFFFFF, (move >> 32) * WIDTH
         joined = tl.load(labels + rows).to(tl.int64) * WIDTH
         scaled = tl.where(real, scale, 0.0)
         if weights is not None:

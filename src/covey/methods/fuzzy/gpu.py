@@ -12,7 +12,7 @@ import triton.language as tl
 
 from covey.arrays import Floats
 from covey.engines.gpu.device import block_width, tiles, upload
-from covey.engines.gpu.distances import distance_tables
+from covey.engines.gpu.distances import by_columns, distance_table, table_runs
 from covey.engines.gpu.rows import GpuPart
 from covey.methods.fuzzy.kernels import MOST_LOG_PULL
 from covey.methods.kmeans.gpu import relative_rows
@@ -23,15 +23,14 @@ _MOST_LOG_PULL = tl.constexpr(MOST_LOG_PULL)
 
 
 def weighted_sums(part: GpuPart, space: Space, centres: Floats, m: float) -> Floats:
-    values = relative_rows(part, space)
-    sums = values.new_zeros((len(centres), values.shape[1] + 1), dtype=torch.float64)
-    for run, squares in distance_tables(values, upload(centres, part.device)):
-        terms = squares.new_ones((len(squares), sums.shape[1]))
-        terms[:, :-1] = values[run]
+    sums = part.tensor.new_zeros((centres.shape[1] + 1, len(centres)), dtype=torch.float64)
+    targets = by_columns(upload(centres, part.device))
+    for run, columns in _runs(part, space, len(centres)):
+        pulls = _weigh(distance_table(columns[:-1], targets), m, pulls=True)
         if part.weight_tensor is not None:
-            terms *= part.weight_tensor[run, None]
-        sums += _weigh(squares, m, pulls=True).T @ terms
-    return sums.numpy(force=True)
+            pulls *= part.weight_tensor[run, None]
+        sums += columns @ pulls
+    return sums.T.contiguous().numpy(force=True)
 
 
 def memberships(part: GpuPart, space: Space, centres: Floats, m: float) -> torch.Tensor:
@@ -68,7 +67,21 @@ def score_sums(part: GpuPart, space: Space, centres: Floats, m: float) -> Floats
 
 
 def _squares(part: GpuPart, space: Space, centres: Floats) -> Iterator[tuple[slice, torch.Tensor]]:
-    return distance_tables(relative_rows(part, space), upload(centres, part.device))
+    targets = by_columns(upload(centres, part.device))
+    for run, columns in _runs(part, space, len(centres)):
+        yield run, distance_table(columns[:-1], targets)
+
+
+def _runs(part: GpuPart, space: Space, k: int) -> list[tuple[slice, torch.Tensor]]:
+    """Runs of rows, each with its columns and then a column of ones."""
+    key = f"fuzzy on the GPU {k} {None if space.origin is None else space.origin.tobytes()!r}"
+    if key not in part.scratch:
+        values = relative_rows(part, space)
+        part.scratch[key] = [
+            (run, by_columns(torch.nn.functional.pad(values[run], (0, 1), value=1)))
+            for run in table_runs(len(values), max(k, values.shape[1]))
+        ]
+    return part.scratch[key]
 
 
 def _weigh(squares: torch.Tensor, m: float, pulls: bool = False) -> torch.Tensor:

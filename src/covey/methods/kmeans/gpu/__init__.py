@@ -7,7 +7,7 @@ import torch
 
 from covey.arrays import Floats, Ints
 from covey.engines.gpu.device import upload
-from covey.engines.gpu.distances import distance_tables
+from covey.engines.gpu.distances import by_columns, distance_table, table_runs
 from covey.engines.gpu.rows import GpuPart
 from covey.errors import CoveyError
 from covey.methods.kmeans.gpu.tracker import GpuTracker
@@ -54,8 +54,9 @@ def column_range(part: GpuPart) -> tuple[Floats, Floats]:
 
 
 def distances_to_centres(part: GpuPart, space: Space, centres: Floats) -> torch.Tensor:
-    values, targets = relative_rows(part, space), upload(centres, part.device)
+    values, targets = relative_rows(part, space), by_columns(upload(centres, part.device))
     distances = part.tensor.new_empty((len(values), len(centres)))
-    for run, table in distance_tables(values, targets, space.manhattan):
+    for run in table_runs(len(values), max(centres.shape)):
+        table = distance_table(by_columns(values[run]), targets, space.manhattan)
         distances[run] = table if space.manhattan else table.sqrt_()
     return distances

@@ -6,13 +6,15 @@ an offset nor a scale costs any precision.
 
 from typing import NamedTuple
 
+import numpy as np
 import torch
 import triton
 import triton.language as tl
 
-from covey.engines.gpu.device import block_width, tiles
+from covey.engines.gpu.device import block_width, tiles, upload
+from covey.engines.gpu.sums import magnitudes
 
-_TILE_VALUES = 4096
+_TILE_VALUES = 2048
 # No row is nearly this long, so a centre that is cut back to it is still far from them all.
 _LONGEST = tl.constexpr(2.0**40)
 _SHORTEST = tl.constexpr(2.0**-100)
@@ -24,20 +26,38 @@ class Codes(NamedTuple):
     error: torch.Tensor  # (1,) float32: the farthest that rounding moved any direction
 
 
+class CodedRows(NamedTuple):
+    values: torch.Tensor
+    frame: torch.Tensor  # the middle of the rows, then 1 / the unit
+    codes: Codes
+    range: tuple[float, float]  # the values' `magnitudes`
+
+    @classmethod
+    def of(cls, values: torch.Tensor) -> "CodedRows":
+        # The screen's error grows with distance from this point, so outliers must not drag it.
+        sample = np.sort(values[:: len(values) // 64 + 1].numpy(force=True), axis=0)
+        least, greatest = magnitudes(values)
+        per_unit = np.float64(1 / max(greatest or 1.0, 1e-150))
+        frame = upload(np.append(sample[len(sample) // 2], per_unit), values.device)
+        codes = empty_codes(*values.shape, values.new_zeros(1, dtype=torch.float32))
+        encode(values, frame, codes)
+        return cls(values, frame, codes, (least, greatest))
+
+
 def code_block(columns: int) -> int:
     """How many columns are multiplied at once. A code's width is a multiple of this."""
     return block_width(columns, 16, 128) if columns <= 128 else 64
 
 
 def empty_codes(count: int, columns: int, error: torch.Tensor) -> Codes:
-    """Room for `count` points. Lengths are infinite until they are filled."""
+    """Room for `count` points. Any that stay empty are farther off than every real one."""
     width = code_block(columns) * tiles(columns, code_block(columns))
     directions = error.new_zeros((count, width), dtype=torch.float16)
-    return Codes(directions, error.new_full((count,), torch.inf), error)
+    return Codes(directions, error.new_full((count,), _LONGEST.value * 1024), error)
 
 
 def encode(points: torch.Tensor, frame: torch.Tensor, codes: Codes) -> None:
-    """Fill `codes`, whose error starts at 0. `frame` holds the middle, then 1 / the unit."""
+    """Fill `codes`, whose error starts at 0."""
     count, columns = points.shape
     block = code_block(columns)
     rows = _TILE_VALUES // block
@@ -91,4 +111,4 @@ def _offsets(
     values = tl.load(points + rows[:, None] * COLUMNS + columns[None, :], inside, 0.0)
     middle = tl.load(frame + columns, columns < COLUMNS, 0.0)
     offsets = (values.to(tl.float64) - middle[None, :]) * tl.load(frame + COLUMNS)
-    return tl.where(inside, tl.minimum(tl.maximum(offsets, -_LONGEST), _LONGEST), 0.0)
+    return tl.where(real[:, None], offsets, 0.0)

@@ -14,7 +14,7 @@ from covey.engines.gpu.distances import squared_gaps
 _INFINITE = tl.constexpr(0x7F800000)  # as the bits of a float32
 # Covers the few float32 roundings in a key, and the 7 bits that it may give to a number.
 _SLACK = tl.constexpr(2.0**-15)
-_TINY = tl.constexpr(2.0**-110)  # covers keys that underflow
+_TINY = tl.constexpr(2.0**-110)  # covers underflow, which must not leave a key at -0.0 either
 _ERROR_PER_COLUMN = tl.constexpr(2.0**-22)  # tensor cores truncate as they add
 
 
@@ -22,8 +22,8 @@ _ERROR_PER_COLUMN = tl.constexpr(2.0**-22)  # tensor cores truncate as they add
 def screen(
     listed: tl.tensor,
     count: tl.tensor,
-    row_codes: tuple,
-    centre_codes: tuple,
+    row_codes: tl.tuple,
+    centre_codes: tl.tuple,
     k: int,
     labels: tl.tensor,
     leads: tl.tensor,
@@ -49,8 +49,8 @@ def screen(
 def settle(
     listed: tl.tensor,
     count: tl.tensor,
-    row_codes: tuple,
-    centre_codes: tuple,
+    row_codes: tl.tuple,
+    centre_codes: tl.tuple,
     k: int,
     labels: tl.tensor,
     values: tl.tensor,
@@ -84,7 +84,7 @@ def settle(
 
 
 @triton.jit
-def _cosine_error(row_codes: tuple, centre_codes: tuple, SHAPE: tl.constexpr) -> tl.tensor:
+def _cosine_error(row_codes: tl.tuple, centre_codes: tl.tuple, SHAPE: tl.constexpr) -> tl.tensor:
     return (tl.load(row_codes[2]) + tl.load(centre_codes[2])) * 1.01 + SHAPE[3] * _ERROR_PER_COLUMN
 
 
@@ -96,7 +96,7 @@ def _key(rank: tl.tensor) -> tl.tensor:
 
 @triton.jit
 def _ceiling(
-    rank: tl.tensor, lengths: tl.tensor, centre_codes: tuple, error: tl.tensor
+    rank: tl.tensor, lengths: tl.tensor, centre_codes: tl.tuple, error: tl.tensor
 ) -> tl.tensor:
     """No centre that is as near as the ranked one has a key above this."""
     length = tl.load(centre_codes[1] + rank.to(tl.int32))
@@ -105,14 +105,14 @@ def _ceiling(
 
 @triton.jit
 def _two_least(
-    row_codes: tuple,
+    row_codes: tl.tuple,
     rows: tl.tensor,
-    centre_codes: tuple,
+    centre_codes: tl.tuple,
     k: tl.tensor,
     error: tl.tensor,
     passed: tl.tensor,
     SHAPE: tl.constexpr,
-) -> tuple[tl.tensor, tl.tensor]:
+) -> tl.tuple:
     """Each row's two least ranks, or the two least above `passed`."""
     ROWS: tl.constexpr = SHAPE[0]
     CENTRES: tl.constexpr = SHAPE[1]
@@ -129,8 +129,7 @@ def _two_least(
         for column in range(BLOCK, WIDTH, BLOCK):
             cosines = tl.dot(tl.load(row_at + column), tl.load(centre_at + column), cosines)
         reach = tl.load(centre_codes[1] + start + lanes)[None, :]
-        pull = -2 * tl.minimum(reach, 2.0**60)  # the infinite length of padding must not give NaN
-        keys = (cosines * pull + 2 * lengths) * lengths + reach * reach
+        keys = (cosines * reach - lengths) * (-2 * lengths) + (reach * reach + _TINY / 4)
         keys = (keys.to(tl.int32, bitcast=True) & -CENTRES) | lanes[None, :]
         if passed is None:
             least = tl.minimum(tl.min(keys, 1), _INFINITE)
