@@ -106,7 +106,7 @@ def hdbscan(D, smallest, min_samples, method="eom", epsilon=0, single=False, lar
     for label, cluster in enumerate(sorted(chosen, key=lambda cluster: len(cluster.rows))):
         rows = cluster.rows
         if cluster is root:
-            rows = rows[exits <= (epsilon or root.death)]
+            rows = rows[(exits <= (epsilon or root.death)) | (exits == zero)]
         labels[cluster.rows], strengths[cluster.rows] = -1, 0
         labels[rows], strengths[rows] = label, np.minimum(cluster.death / exits[rows], 1)
     return labels, strengths, scores

@@ -35,7 +35,9 @@ def hopkins(
     Distances are raised to `power`; "d" means the number of columns. A high value says that the
     rows are not uniform, which one round cloud is not either.
     """
-    rows, rng = open_rows(X), check_seed(random_state)
+    rows = open_rows(X)
+    # Rows generated from the same seed would otherwise coincide with the uniform points.
+    rng = np.random.default_rng(check_seed(random_state).integers(2**63))
     count, columns = rows.shape
     if count < 2:
         raise CoveyError(f"The Hopkins statistic needs at least 2 rows, not {count}.")

@@ -14,6 +14,8 @@ from covey.compute.union_find import number_groups
 # Weights are summed in an order that the rows' order shapes, so rounding must not decide.
 _WEIGHT_ROUNDING = 1e-12
 _CURVE_POINTS = 20_000
+# A few strays, this many times further out than the bulk of the rows, would flatten the curve.
+_STRAY_FACTOR, _BULK = 10, 0.9
 
 
 @dataclass(frozen=True)
@@ -101,5 +103,7 @@ def choose_eps(X: Floats, min_samples: int = 5, metric: str = "euclidean") -> Ep
 
 def _knee(curve: Floats) -> float:
     """The value above 0 that lies furthest below the straight line between the curve's ends."""
+    positive = curve[curve > 0]
+    curve = curve[curve <= _STRAY_FACTOR * positive[int(len(positive) * _BULK)]]
     sag = np.linspace(curve[0], curve[-1], len(curve)) - curve
     return float(curve[np.where(curve > 0, sag, -np.inf).argmax()])

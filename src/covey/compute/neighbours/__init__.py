@@ -72,4 +72,6 @@ def search_points(X: Floats, metric: str) -> Floats:
 
 
 def _by_coordinates(points: Floats) -> Ints:
-    return np.lexsort(points.T[::-1])
+    order = points[:, 0].argsort()
+    firsts = points[:, 0][order]
+    return np.lexsort(points.T[::-1]) if np.count_nonzero(firsts[1:] == firsts[:-1]) else order

@@ -7,9 +7,11 @@ import numpy as np
 from covey.arrays import Floats, Ints, Mask
 from covey.compute.kernel import kernel
 from covey.compute.neighbours.index import Index
+from covey.compute.neighbours.kdtree import reduced
 from covey.compute.threads import map_blocks
 
 _BLOCK_VALUES = 2**16
+_COLUMN_RUN = 4  # columns added to a sum each time that it is loaded
 
 
 class MatrixIndex(Index):
@@ -55,7 +57,7 @@ class MatrixIndex(Index):
 def reduced_distances(queries: Floats, points: Floats, manhattan: bool) -> Floats:
     """From each float64 query to each point, equal to the bit to what the tree measures."""
     distances = np.zeros((len(queries), len(points)))
-    _add_columns(queries, np.ascontiguousarray(points.T), manhattan, distances)
+    _add_columns(queries, np.ascontiguousarray(points.T), manhattan or None, distances)
     return distances
 
 
@@ -80,14 +82,23 @@ def _keep_least(matrix: Floats, least: Floats, columns: Ints) -> None:
 
 
 @kernel
-def _add_columns(queries: Floats, columns: Floats, manhattan: bool, distances: Floats) -> None:
+def _add_columns(
+    queries: Floats, columns: Floats, manhattan: bool | None, distances: Floats
+) -> None:
+    whole = len(columns) - len(columns) % _COLUMN_RUN
     for query in range(len(queries)):
-        sums = distances[query]
-        for column in range(len(columns)):
-            values, own = columns[column], queries[query, column]
+        sums, own = distances[query], queries[query]
+        for run in range(whole // _COLUMN_RUN):
             for point in range(len(sums)):
-                gap = abs(values[point] - own)
-                sums[point] += gap if manhattan else gap * gap
+                distance = sums[point]
+                for step in range(_COLUMN_RUN):
+                    column = run * _COLUMN_RUN + step
+                    distance += reduced(columns[column, point] - own[column], manhattan)
+                sums[point] = distance
+        for column in range(whole, len(columns)):
+            values, value = columns[column], own[column]
+            for point in range(len(sums)):
+                sums[point] += reduced(values[point] - value, manhattan)
 
 
 @kernel

@@ -52,6 +52,8 @@ def hdbscan_from_tree(
     # The root never splits off, so it holds only the rows that stay to its end, or to epsilon.
     reaches = condensed.births.copy()
     reaches[0] = selection.epsilon or condensed.deaths[0]
+    if (tree.lengths[:1] == 0).any():  # equal rows are within any epsilon, whatever stands in for 0
+        reaches[0] = max(reaches[0], exits.min())
     clustered = (owners != NOISE) & (exits <= reaches[owners]) & (len(exits) >= min_cluster_size)
     owners[~clustered] = NOISE
     labels = number_groups(owners, clustered)

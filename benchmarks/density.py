@@ -1,0 +1,79 @@
+"""DBSCAN and the Hopkins statistic.
+
+DBSCAN runs with `min_samples=10` and an eps that makes four rows in five core, on 20 Gaussian
+clusters or on real tables. The ratio is against the faster of scikit-learn (`n_jobs=-1`) and the
+`dbscan` package, which takes at most 20 columns. "Same" means that the core rows, their labels and
+the noise equal scikit-learn's. Hopkins is timed against as many draws on SciPy's k-d tree.
+"""
+
+import dbscan as dbscan_package
+import numpy as np
+from scipy.spatial import KDTree
+from sklearn import cluster
+
+import covey
+from benchmarks.harness import SHARED, best_time, blobs, header, real_rows, row, seconds
+from covey.compute.neighbours import nearest_neighbours
+
+MIN_SAMPLES = 10
+REAL = ("uk_road_accidents", "skin", "shuttle", "letter")
+SHAPES = [(1_000_000, 2), (500_000, 3), (50_000, 8), (40_000, 32), (20_000, 128), (20_000, 2)]
+SMALL = [(200, 2), (200, 32)]
+
+
+def tables(shapes):
+    """Named tables: generated ones of these shapes, then the real ones if they are present."""
+    for n, d in shapes:
+        yield f"{n:,} x {d}", blobs(n, d, 20 if n > 1000 else 4)[0]
+    for name in REAL if SHARED.is_dir() else ():
+        X = real_rows(name)
+        yield f"{name}, {len(X):,} x {X.shape[1]}", X
+
+
+def time_dbscan(name, X):
+    reach = nearest_neighbours(X, MIN_SAMPLES, X[:: len(X) // 500 + 1]).distances[:, -1]
+    eps = 1.001 * np.quantile(reach, 0.8)  # off the boundary, where scikit-learn's rounding varies
+    model = covey.DBSCAN(eps, min_samples=MIN_SAMPLES).fit(X)
+    ours, _ = best_time(lambda: model.fit(X))
+    theirs, peer = best_time(lambda: cluster.DBSCAN(eps, min_samples=MIN_SAMPLES, n_jobs=-1).fit(X))
+    package = np.inf
+    if X.shape[1] <= 20:
+        package, _ = best_time(lambda: dbscan_package.DBSCAN(X, eps, MIN_SAMPLES))
+    core = peer.core_sample_indices_
+    same = (
+        np.array_equal(model.core_sample_indices_, core)
+        and np.array_equal(model.labels_[core], peer.labels_[core])
+        and np.array_equal(model.labels_ < 0, peer.labels_ < 0)
+    )
+    times = [seconds(time) if time < np.inf else "-" for time in (ours, theirs, package)]
+    row(name, *times, f"{min(theirs, package) / ours:.1f}x", "yes" if same else "NO")
+
+
+def hopkins_on_scipy(X, n_samples):
+    rng, tree = np.random.default_rng(1), KDTree(X, balanced_tree=False, compact_nodes=False)
+    uniform = rng.uniform(tree.mins, tree.maxes, (n_samples, X.shape[1]))
+    to_uniform = tree.query(uniform, workers=-1)[0].sum()
+    to_drawn = tree.query(rng.choice(X, n_samples, replace=False), 2, workers=-1)[0].sum()
+    return to_uniform / (to_uniform + to_drawn)
+
+
+def time_hopkins(n, d):
+    X = blobs(n, d, 4)[0]
+    n_samples = covey.hopkins(X).n_samples
+    ours, result = best_time(lambda: covey.hopkins(X))
+    theirs, statistic = best_time(lambda: hopkins_on_scipy(X, n_samples))
+    ratio, both = f"{theirs / ours:.1f}x", f"{result.statistic:.2f}, {statistic:.2f}"
+    row(f"{n:,} x {d}", seconds(ours), seconds(theirs), ratio, both)
+
+
+def main():
+    header("DBSCAN", "Covey", "scikit-learn", "dbscan", "ratio", "same")
+    for name, X in tables(SHAPES + SMALL):
+        time_dbscan(name, X)
+    header("Hopkins", "Covey", "SciPy", "ratio", "statistics, from different draws")
+    for n, d in [(1_000_000, 2), (1_000_000, 8), (1_000_000, 32), (20_000, 8), (200, 8)]:
+        time_hopkins(n, d)
+
+
+if __name__ == "__main__":
+    main()
