@@ -71,7 +71,7 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):
             )
         if threshold is None:
             k = check_cluster_count(self.n_clusters, len(rows))
-        else:
+        elif threshold != np.inf:
             check_number(threshold, "distance_threshold")
         tree = linkage(rows, self.linkage, metric)
         if threshold is not None:

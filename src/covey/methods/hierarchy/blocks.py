@@ -11,13 +11,14 @@ import numpy as np
 from covey.arrays import Floats, Ints
 from covey.compute.kernel import kernel
 from covey.compute.neighbours.splits import LEAF
-from covey.compute.threads import map_blocks
-from covey.compute.tile_pairs import manhattan_distances_to_two, squared_distances_to_two
-from covey.compute.tiles import TILE, to_tiles
-from covey.compute.vector import Vector, fma, load, maximum, splat, sqrt, store
-from covey.methods.hierarchy.forest import Forest, arc, centre_distance, centres, list_members
-from covey.methods.hierarchy.matrix import empty_matrix
-from covey.methods.hierarchy.rules import ARC, COMPLETE, MANHATTAN, STRAIGHT, WARD
+from covey.compute.threads import map_threads
+from covey.compute.tile_groups import GROUP, store_group_distances
+from covey.compute.tiles import TILE, aligned_empty, to_tiles
+from covey.compute.vector import Vector, fma, load, maximum, splat, store
+from covey.methods.hierarchy.forest import Forest, centre_distance, centres, list_members
+from covey.methods.hierarchy.matrix import matrix_width
+from covey.methods.hierarchy.rules import ARC, COMPLETE, MANHATTAN, STRAIGHT, WARD, finish_distances
+from covey.methods.hierarchy.screen import NO_SCREEN, Screen, make_screen, store_group_bounds
 
 _NANOSECONDS_PER_TASK = 5e6
 
@@ -30,9 +31,10 @@ class Layout(NamedTuple):
     shares: Floats  # each point's part of its cluster's weight
     owners: Ints  # each point's cluster
     starts: Ints  # each cluster's first point, and then the end
+    screen: Screen  # unless this is empty, blocks hold lower bounds
 
 
-def lay_out(forest: Forest, clusters: Ints) -> Layout:
+def lay_out(forest: Forest, clusters: Ints, screened: bool = False) -> Layout:
     count = len(clusters)
     if len(forest.offsets) or forest.counts[clusters].max() == 1:
         points, shares = centres(forest, clusters), np.ones(count)
@@ -45,7 +47,9 @@ def lay_out(forest: Forest, clusters: Ints) -> Layout:
         list_members(forest, clusters, members)
         points = forest.points.take(members, axis=0)
         shares = forest.weights[members] / forest.sizes[clusters][owners]
-    return Layout(forest.method, forest.measure, points, to_tiles(points), shares, owners, starts)
+    tiles = to_tiles(points[:0] if screened else points)
+    screen = make_screen(points) if screened else NO_SCREEN
+    return Layout(forest.method, forest.measure, points, tiles, shares, owners, starts, screen)
 
 
 def pair_nanoseconds(columns: int) -> float:
@@ -53,32 +57,39 @@ def pair_nanoseconds(columns: int) -> float:
     return 0.7 + columns / 20
 
 
+def block_nanoseconds(layout: Layout) -> float:
+    count, columns = layout.points.shape
+    return (LEAF * count / (len(layout.starts) - 1)) ** 2 * pair_nanoseconds(columns)
+
+
 def block_buffers() -> tuple[Floats, Floats]:
     """A block, and the scratch space that filling it takes."""
-    return np.zeros((LEAF, LEAF)), np.empty((LEAF + 1, TILE))
+    return aligned_empty((LEAF, LEAF)), aligned_empty((2 * LEAF, TILE))
 
 
-def distance_matrix(forest: Forest, clusters: Ints) -> Floats:
-    """The distances among `clusters`, as `merge_by_matrix` takes them."""
-    matrix = empty_matrix(len(clusters))
+def distance_matrix(forest: Forest, clusters: Ints, known: Floats | None = None) -> Floats:
+    """The distances among `clusters`, of which `known` has those among the first few."""
+    count = len(clusters)
+    matrix, leaves, done = np.zeros((count, matrix_width(count))), -(-count // LEAF), 0
+    if known is not None:
+        matrix[: len(known), : len(known)], done = known, len(known) // LEAF
     if forest.method == WARD and forest.sizes[clusters].max() > 1:
-        map_blocks(lambda *run: _fill_ward(forest, clusters, run, matrix), len(clusters), 8 * LEAF)
+        map_threads(lambda leaf: _fill_ward(forest, clusters, leaf, matrix), range(done, leaves))
         return matrix
     layout = lay_out(forest, clusters)
-    leaves = -(-len(clusters) // LEAF)
-    per_block = (len(layout.points) / leaves) ** 2 * pair_nanoseconds(layout.points.shape[1])
-    map_blocks(
-        lambda *run: _fill_matrix(layout, run, matrix, *block_buffers()),
-        leaves * (leaves + 1) // 2,
-        int(_NANOSECONDS_PER_TASK / per_block) + 1,
-    )
+    stride = int(_NANOSECONDS_PER_TASK / block_nanoseconds(layout)) + 1
+    first, end = done * (done + 1) // 2, leaves * (leaves + 1) // 2
+    runs = [(start, min(start + stride, end)) for start in range(first, end, stride)]
+    map_threads(lambda run: _fill_matrix(layout, run, matrix, *block_buffers()), runs)
     return matrix
 
 
 @kernel
-def _fill_ward(forest: Forest, clusters: Ints, run: tuple[int, int], matrix: Floats) -> None:
-    for b in range(len(clusters)):
-        for a in range(run[0], min(run[1], b)):
+def _fill_ward(forest: Forest, clusters: Ints, leaf: int, matrix: Floats) -> None:
+    """Blocks see rounded centres, which would show in the heights."""
+    stop = min((leaf + 1) * LEAF, len(clusters))
+    for b in range(stop):
+        for a in range(max(leaf * LEAF, b + 1), stop):
             matrix[a, b] = matrix[b, a] = centre_distance(forest, clusters[a], clusters[b])
 
 
@@ -108,73 +119,63 @@ def fill_block(layout: Layout, left: int, right: int, block: Floats, scratch: Fl
     count = len(starts) - 1
     first, end = left * LEAF, min((left + 1) * LEAF, count)
     start, stop = starts[right * LEAF], starts[min((right + 1) * LEAF, count)]
-    if count == len(owners):
-        for tile in range(start // TILE, (stop - 1) // TILE + 1):
-            for point in range(first, end, 2):
-                one, two = _point_distances(layout, tile, point, scratch)
-                store(block, (point - first, tile * TILE - start), one)
-                store(block, (point - first + 1, tile * TILE - start), two)
-        return
-    _clear(block)
+    lone = count == len(owners)  # then the points' distances are the clusters'
     for tile in range(start // TILE, (stop - 1) // TILE + 1):
-        tile_stop = min((tile + 1) * TILE, stop)
-        last = min(end, owners[tile_stop - 1])
-        _reduce_to_clusters(layout, tile, first, last, scratch)
-        for point in range(max(tile * TILE, start), tile_stop):
-            lane, column = point - tile * TILE, owners[point] - right * LEAF
-            share = layout.shares[point]
-            for row in range(last - first):
-                if layout.method == COMPLETE:
-                    block[row, column] = max(block[row, column], scratch[row, lane])
-                else:
-                    block[row, column] += share * scratch[row, lane]
+        lanes = max(tile * TILE, start), min((tile + 1) * TILE, stop)
+        last = min(end, owners[lanes[1] - 1])
+        running = splat(0.0, TILE)
+        for point in range(starts[first], starts[last], LEAF):
+            run = point, min(point + LEAF, starts[last])
+            _measure(layout, tile, run, block if lone else scratch, (tile * TILE - start) * lone)
+            if not lone:
+                running = _reduce_rows(layout, run, first, running, scratch)
+        if not lone:
+            _reduce_lanes(layout, lanes, last - first, scratch, block)
 
 
 @kernel(inline=True)
-def _reduce_to_clusters(layout: Layout, tile: int, first: int, last: int, scratch: Floats) -> None:
-    """Each row of `scratch` gets the distances from one cluster to the tile's points."""
-    _clear(scratch)
-    stop = layout.starts[last]
-    for point in range(layout.starts[first], stop, 2):
-        one, two = _point_distances(layout, tile, point, scratch)
-        _accumulate(layout, point, first, one, scratch)
-        if point + 1 < stop:
-            _accumulate(layout, point + 1, first, two, scratch)
+def _measure(layout: Layout, tile: int, run: tuple[int, int], out: Floats, column: int) -> None:
+    """From a tile to a run of points: a row of `out` for each point, from `column` on."""
+    start, stop = run
+    if len(layout.screen.points):
+        rooted = layout.measure in (STRAIGHT, ARC)
+        for row in range(0, stop - start, GROUP):
+            store_group_bounds(layout.screen, tile, start + row, rooted, out, (row, column))
+        return
+    values, manhattan = layout.tiles[tile], layout.measure == MANHATTAN
+    for row in range(0, stop - start, GROUP):
+        store_group_distances(values, layout.points, start + row, manhattan, out, (row, column))
+    finish_distances(out, stop - start, column, layout.measure)
 
 
 @kernel(inline=True)
-def _accumulate(layout: Layout, point: int, first: int, distances: Vector, scratch: Floats) -> None:
-    place = (layout.owners[point] - first, 0)
-    so_far = load(scratch, place, TILE)
-    if layout.method == COMPLETE:
-        store(scratch, place, maximum(so_far, distances))
-    else:
-        store(scratch, place, fma(distances, layout.shares[point], so_far))
+def _reduce_rows(
+    layout: Layout, run: tuple[int, int], first: int, running: Vector, scratch: Floats
+) -> Vector:
+    """From a row of `scratch` per point to, in its second half, a row per cluster."""
+    for point in range(run[0], run[1]):
+        owner, distances = layout.owners[point], load(scratch, (point - run[0], 0), TILE)
+        if layout.method == COMPLETE:
+            running = maximum(running, distances)
+        else:
+            running = fma(distances, layout.shares[point], running)
+        if point + 1 == layout.starts[owner + 1]:
+            store(scratch, (LEAF + owner - first, 0), running)
+            running = splat(0.0, TILE)
+    return running
 
 
 @kernel(inline=True)
-def _point_distances(layout: Layout, tile: int, p: int, scratch: Floats) -> tuple[Vector, Vector]:
-    """From a tile to point `p` and to the next."""
-    if layout.measure == MANHATTAN:
-        return manhattan_distances_to_two(layout.tiles, tile, layout.points, p)
-    from_p, from_q = squared_distances_to_two(layout.tiles, tile, layout.points, p)
-    if layout.measure == STRAIGHT:
-        return sqrt(from_p), sqrt(from_q)
-    if layout.measure == ARC:
-        return _arcs(from_p, scratch), _arcs(from_q, scratch)
-    return from_p, from_q
-
-
-@kernel(inline=True)
-def _arcs(squared_chords: Vector, scratch: Floats) -> Vector:
-    store(scratch, (LEAF, 0), squared_chords)
-    for lane in range(scratch.shape[1]):
-        scratch[LEAF, lane] = arc(scratch[LEAF, lane])
-    return load(scratch, (LEAF, 0), TILE)
-
-
-@kernel(inline=True)
-def _clear(values: Floats) -> None:
-    for row in range(LEAF):
-        for column in range(0, values.shape[1], TILE):
-            store(values, (row, column), splat(0.0, TILE))
+def _reduce_lanes(
+    layout: Layout, lanes: tuple[int, int], rows: int, scratch: Floats, block: Floats
+) -> None:
+    """From a lane of `scratch` per point to a column of `block` per cluster."""
+    for point in range(lanes[0], lanes[1]):
+        owner, lane, share = layout.owners[point], point % TILE, layout.shares[point]
+        column, begun = owner % LEAF, point > layout.starts[owner]
+        for row in range(rows):
+            so_far, distance = block[row, column] if begun else 0.0, scratch[LEAF + row, lane]
+            if layout.method == COMPLETE:
+                block[row, column] = max(so_far, distance)
+            else:
+                block[row, column] = so_far + share * distance

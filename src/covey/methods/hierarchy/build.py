@@ -12,8 +12,8 @@ from covey.compute.neighbours.distinct import distinct_rows
 from covey.compute.neighbours.splits import split_points
 from covey.compute.spanning_tree import merge_matrix, spanning_tree
 from covey.errors import CoveyError, warn
-from covey.methods.hierarchy.blocks import distance_matrix
 from covey.methods.hierarchy.centroid import merge_centroids
+from covey.methods.hierarchy.few_rows import are_few, point_matrix
 from covey.methods.hierarchy.forest import plant
 from covey.methods.hierarchy.given import link_given_distances
 from covey.methods.hierarchy.matrix import merge_by_matrix
@@ -29,10 +29,8 @@ from covey.methods.hierarchy.rules import (
     STRAIGHT,
     WARD,
     Merges,
-    scale_exponent,
+    safe_scale,
 )
-
-FEW_ROWS = 700  # up to here, a matrix of every pair is the quickest route
 
 
 def linkage(
@@ -83,16 +81,15 @@ def _link_rows(rows: Floats, method: int, metric: str) -> Floats:
     measure = MANHATTAN if metric == "manhattan" else SQUARED
     if method == AVERAGE:
         measure = {"euclidean": STRAIGHT, "haversine": ARC}.get(metric, measure)
-    exponent = 0 if measure == ARC else scale_exponent(points)
-    points = np.ldexp(points, exponent)
-    if len(points) <= FEW_ROWS:
-        forest = plant(points, np.ones(len(points)), method, measure)
-        matrix = distance_matrix(forest, np.arange(len(points)))
-        pairs, heights = merge_by_matrix(matrix, forest.sizes, method)
+    scale = 1.0 if measure == ARC else safe_scale(np.abs(points).max())
+    if are_few(points):
+        matrix = point_matrix(points * scale, measure)
+        pairs, heights = merge_by_matrix(matrix, np.ones(len(points)), method)
     else:
-        pairs, heights = _merge_many(points, method, measure)
-    heights = np.ldexp(np.sqrt(heights) if measure == SQUARED else heights, -exponent)
-    return merge_matrix(pairs, from_embedded(heights, metric) if measure == SQUARED else heights)
+        pairs, heights = _merge_many(points * scale, method, measure)
+    if measure == SQUARED:
+        return merge_matrix(pairs, from_embedded(np.sqrt(heights) / scale, metric))
+    return merge_matrix(pairs, heights / scale)
 
 
 def _merge_many(points: Floats, method: int, measure: int) -> Merges:

@@ -40,15 +40,25 @@ class _Chains(NamedTuple):
     chain: Ints
     steps: Floats  # how far each link of the chain is from the one before
     candidates: Shortlists  # one row of scratch
+    seen: Ints  # 1 while among the candidates
 
 
-def merge_by_chains(forest: Forest, clusters: Ints, lists: Shortlists, most_points: int) -> Merges:
-    """A cluster of over `most_points` merges no further, since it is slow to measure alone."""
+def merge_by_chains(
+    forest: Forest, clusters: Ints, lists: Shortlists, inexact: bool, most_points: int
+) -> Merges:
+    """Make the merges in the forest, and keep `lists` true of the clusters that remain.
+
+    inexact: the listed distances are bounds, or come from rounded centres.
+    most_points: a larger cluster merges no further.
+    """
     count, length = lists.others.shape
-    changed, measured, taken, chain = np.zeros((4, count), np.int64)
+    changed, measured, taken, chain, seen = np.zeros((5, count), np.int64)
+    measured -= inexact
     candidates = Shortlists(np.empty((1, 2 * length)), np.empty((1, 2 * length), np.int64))
     parents, steps = np.arange(count), np.empty(count)
-    state = _Chains(lists, clusters, parents, changed, measured, taken, chain, steps, candidates)
+    state = _Chains(
+        lists, clusters, parents, changed, measured, taken, chain, steps, candidates, seen
+    )
     merges, done = room_for_merges(count - 1), 0
     stride = _POINTS_PER_CALL * count // len(forest.points) + 1
     for start in range(0, count, stride):
@@ -112,11 +122,9 @@ def _relist(forest: Forest, state: _Chains, a: int, b: int, floor: float, now: i
         if other < 0:
             continue
         other = find_root(state.parents, other)
-        known = other == a
-        for earlier in range(count):
-            known |= others[0, earlier] == other
-        if known:
+        if other == a or state.seen[other]:
             continue
+        state.seen[other] = 1
         others[0, count], distances[0, count] = other, lists.distances[owner, place]
         if max(state.changed[a], state.changed[other]) > state.measured[a]:
             distances[0, count] = cluster_distance(forest, state.clusters[a], state.clusters[other])
@@ -124,6 +132,7 @@ def _relist(forest: Forest, state: _Chains, a: int, b: int, floor: float, now: i
     for place in range(length):
         lists.distances[a, place], lists.others[a, place] = floor, -1
     for entry in range(count):
+        state.seen[others[0, entry]] = 0
         if distances[0, entry] <= floor * TIE:
             floor = insert(lists, a, others[0, entry], min(distances[0, entry], floor))
     state.measured[a] = now

@@ -10,6 +10,7 @@ from covey.compute.host import LANES_64
 from covey.compute.kernel import kernel
 from covey.compute.neighbours.splits import split_points
 from covey.compute.vector import absolute, fma, load, splat, total
+from covey.compute.vector_math import arcs
 from covey.methods.hierarchy.rules import ARC, CENTROID, COMPLETE, MANHATTAN, STRAIGHT, WARD
 
 
@@ -127,10 +128,5 @@ def _point_distance(points: Floats, p: int, q: int, measure: int) -> float:
         gap = points[p, j] - points[q, j]
         summed += abs(gap) if measure == MANHATTAN else gap * gap
     if measure == ARC:
-        return arc(summed)
+        return arcs(splat(math.sqrt(summed), 1))[0]
     return math.sqrt(summed) if measure == STRAIGHT else summed
-
-
-@kernel(inline=True)
-def arc(squared_chord: float) -> float:
-    return 2 * math.asin(min(math.sqrt(squared_chord) / 2, 1.0))

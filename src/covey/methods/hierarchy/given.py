@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from covey.arrays import Floats
+from covey.arrays import Floats, Ints
 from covey.compute.checks import check_finite, check_rows
 from covey.compute.kernel import kernel
 from covey.compute.memory import require_memory
@@ -12,29 +12,32 @@ from covey.compute.metrics import check_distances
 from covey.compute.spanning_tree import merge_matrix, spanning_tree
 from covey.compute.threads import map_blocks
 from covey.errors import CoveyError
-from covey.methods.hierarchy.matrix import empty_matrix, merge_by_matrix
-from covey.methods.hierarchy.rules import CENTROID, SINGLE, WARD, scale_exponent
+from covey.methods.hierarchy.matrix import matrix_width, merge_by_matrix
+from covey.methods.hierarchy.rules import CENTROID, SINGLE, WARD, safe_scale
 
 _STRIP = 256
+_BAND = 32  # rows that are mirrored together, so that each write fills whole cache lines
 
 
 def link_given_distances(distances: Floats, method: int) -> Floats:
     """Ward and centroid linkage take the distances to be Euclidean."""
     if distances.ndim == 1:
-        count = _count_rows(distances)
+        count, largest = _count_rows(distances), check_finite(distances, "y")
+        if distances[worst := distances.argmin()] < 0:
+            raise CoveyError(
+                f"Distances cannot be negative, but y[{worst}] is {distances[worst]:g}."
+            )
     else:
-        distances = check_distances(check_rows(distances, "y", min_rows=2))
-        count = len(distances)
+        distances = check_distances(check_rows(distances, "y", min_rows=2), "y")
+        count, largest = len(distances), distances.max()
     if method == SINGLE:
-        tree = spanning_tree(_as_square(distances, count), "precomputed")
+        square = distances if distances.ndim == 2 else _copy_out(distances, count, count)
+        tree = spanning_tree(square, "precomputed")
         return merge_matrix(tree.edges, tree.lengths)
-    matrix = _as_square(distances, count, padded=True)
-    if method not in (CENTROID, WARD):
-        return merge_matrix(*merge_by_matrix(matrix, np.ones(count), method))
-    exponent = scale_exponent(distances)
-    np.square(np.ldexp(matrix, exponent, out=matrix), out=matrix)
+    scale = safe_scale(largest) if method in (CENTROID, WARD) else 0.0
+    matrix = _copy_out(distances, count, matrix_width(count), scale)
     pairs, heights = merge_by_matrix(matrix, np.ones(count), method)
-    return merge_matrix(pairs, np.ldexp(np.sqrt(heights), -exponent))
+    return merge_matrix(pairs, np.sqrt(heights) / scale if scale else heights)
 
 
 def _count_rows(condensed: Floats) -> int:
@@ -44,31 +47,32 @@ def _count_rows(condensed: Floats) -> int:
             f"A 1-D y is read as condensed distances, n(n - 1)/2 of them, but it has "
             f"{len(condensed)}. If it is one column of measurements, pass y.reshape(-1, 1)."
         )
-    check_finite(condensed, "y")
-    if condensed[worst := condensed.argmin()] < 0:
-        raise CoveyError(f"Distances cannot be negative, but y[{worst}] is {condensed[worst]:g}.")
     return count
 
 
-def _as_square(distances: Floats, count: int, padded: bool = False) -> Floats:
-    """`padded` asks for a copy that `merge_by_matrix` can work in."""
-    if distances.ndim == 2 and not padded:
-        return distances
+def _copy_out(distances: Floats, count: int, width: int, scale: float = 0.0) -> Floats:
+    """The distances in a matrix of that width. Given a scale, they are scaled and squared."""
     advice = "Pass the rows instead, which takes memory in proportion to their number."
-    require_memory(8 * count**2, f"Linkage from the distances among {count:,} rows", advice)
-    matrix = empty_matrix(count) if padded else np.zeros((count, count))
-    if distances.ndim == 2:
-        matrix[:, :count] = distances
-    else:
-        map_blocks(lambda *strip: _unfold(distances, strip, matrix), count, _STRIP)
+    require_memory(8 * count * width, f"Linkage from the distances among {count:,} rows", advice)
+    matrix, rows = np.zeros((count, width)), np.arange(count)
+    # Row a's distance to a later row b is at starts[a] + b.
+    starts = rows * count - (rows + 1) * (rows + 2) // 2 * (distances.ndim == 1)
+    flat = distances.reshape(-1)
+    map_blocks(lambda *strip: _copy_strip(flat, starts, strip, scale, matrix), count, _STRIP)
     return matrix
 
 
 @kernel
-def _unfold(condensed: Floats, strip: tuple[int, int], matrix: Floats) -> None:
+def _copy_strip(
+    flat: Floats, starts: Ints, strip: tuple[int, int], scale: float, matrix: Floats
+) -> None:
     count = len(matrix)
-    for first in range(strip[0], count, 16):  # narrow, so that both triangles stay in cache
-        for a in range(strip[0], strip[1]):
-            skipped = a * count - (a + 1) * (a + 2) // 2
-            for b in range(max(first, a + 1), min(first + 16, count)):
-                matrix[a, b] = matrix[b, a] = condensed[skipped + b]
+    for first in range(strip[0], strip[1], _BAND):
+        stop = min(first + _BAND, strip[1])
+        for a in range(first, stop):
+            given, row = flat[starts[a] + a + 1 : starts[a] + count], matrix[a, a + 1 :]
+            for b in range(len(given)):
+                row[b] = (given[b] * scale) ** 2 if scale else given[b]
+        for b in range(first, count):
+            for a in range(first, min(stop, b)):
+                matrix[b, a] = matrix[a, b]

@@ -2,7 +2,8 @@
 
 Each cluster remembers its nearest older cluster, which covers every pair once. When that partner
 merges, the remembered distance is still a lower bound, so the row is only scanned again if it
-comes to be the least of all.
+comes to be the least of all. A union rewrites its row but not its column, which would miss the
+cache at every entry: a pair's distance is in the row of the younger.
 """
 
 from typing import NamedTuple
@@ -10,14 +11,31 @@ from typing import NamedTuple
 import numpy as np
 
 from covey.arrays import Floats, Ints
-from covey.compute.host import LANES_64
 from covey.compute.kernel import kernel
-from covey.compute.vector import lane_bits, least, load, lowest_bit, minimum, select, splat, store
-from covey.methods.hierarchy.rules import Merges, first_merges, record, room_for_merges, to_union
+from covey.compute.tiles import TILE
+from covey.compute.vector import (
+    Vector,
+    lane_numbers,
+    least,
+    load,
+    minimum,
+    select,
+    splat,
+    store,
+)
+from covey.methods.hierarchy.rules import (
+    GONE,
+    Merges,
+    first_merges,
+    record,
+    room_for_merges,
+    to_union,
+)
 
-_WIDTH = 2 * LANES_64
-_GONE = 2**62
-_ENTRIES_PER_CALL = 2**24
+_WIDTH = TILE // 2
+_ENTRIES_PER_CALL = 2**26
+
+_Least = tuple[Vector, Vector]  # each lane's least value so far, and where its vector started
 
 
 class _State(NamedTuple):
@@ -25,23 +43,22 @@ class _State(NamedTuple):
 
     sizes: Floats
     gaps: Floats  # to the partner
-    scratch: Floats
     partners: Ints
     births: Ints
-    live: Ints  # the clusters that remain, in order
+    unions: Ints  # how many remain, and then those, oldest first
 
 
-def empty_matrix(count: int) -> Floats:
-    """Room for the distances among `count` clusters, with spare columns up to a whole vector."""
-    # An odd number of vectors keeps a column's entries from crowding into a few cache sets.
-    return np.zeros((count, (-(-count // _WIDTH) | 1) * _WIDTH))
+def matrix_width(count: int) -> int:
+    """Whole tiles; an odd number, which keeps a column from crowding into a few cache sets."""
+    return (-(-count // TILE) | 1) * TILE
 
 
 def merge_by_matrix(matrix: Floats, sizes: Floats, method: int, ceiling: float = np.inf) -> Merges:
-    """Merge the closest pair until none is within `ceiling`. It overwrites the matrix."""
-    count, width = matrix.shape
-    state = _State(*np.ones((3, width)), *np.empty((3, width), np.int64))
-    state.sizes[:count] = sizes
+    """Merge the closest pair until none is within `ceiling`, overwriting the matrix."""
+    count, width = len(sizes), matrix.shape[1]
+    floats, ints = np.empty((2, width)), np.empty((3, width), np.int64)
+    state = _State(floats[0], floats[1], ints[0], ints[1], ints[2])
+    _start(matrix, sizes, state)
     merges = room_for_merges(count - 1)
     done = stop = 0
     while done == stop < count - 1:
@@ -50,72 +67,105 @@ def merge_by_matrix(matrix: Floats, sizes: Floats, method: int, ceiling: float =
     return first_merges(merges, done)
 
 
+def remaining_distances(matrix: Floats, merges: Merges, remaining: Ints) -> Floats:
+    """The distances among the `remaining` rows of a matrix that has made these merges."""
+    births = np.zeros(len(matrix), np.int64)
+    np.maximum.at(births, merges.pairs[:, 0], np.arange(1, len(merges.pairs) + 1))
+    births, distances = births[remaining], matrix[np.ix_(remaining, remaining)]
+    for union in np.flatnonzero(births):
+        elders = births < births[union]
+        distances[elders, union] = distances[union, elders]
+    return distances
+
+
+@kernel
+def _start(matrix: Floats, sizes: Floats, state: _State) -> None:
+    state.unions[0] = 0
+    for a in range(matrix.shape[1]):
+        state.sizes[a], state.gaps[a], state.births[a] = 1.0, np.inf, GONE
+    for a in range(len(sizes)):
+        state.sizes[a], state.births[a] = sizes[a], a
+        _find_partner(matrix, state, a)
+
+
 @kernel
 def _merge_closest(
     matrix: Floats, state: _State, merges: Merges, steps: tuple[int, int], method: int, limit: float
 ) -> int:
-    count, width = matrix.shape
     step, stop = steps
-    if step == 0:
-        for a in range(width):
-            state.live[a] = a
-            state.births[a] = a if a < count else _GONE
-            state.gaps[a] = np.inf
-        for a in range(count):
-            _find_partner(matrix, state, a)
     while step < stop:
-        a = _position_of_least(state.gaps, width)
-        b, height = state.partners[a], state.gaps[a]
+        so_far = _none_yet()
+        for start in range(0, matrix.shape[1], _WIDTH):
+            so_far = _lower(so_far, load(state.gaps, start, _WIDTH), start)
+        height, a = _lowest(so_far)
         if height > limit:
             break
-        if state.births[b] > state.births[a]:
-            _find_partner(matrix, state, a)
-            continue
-        a, b = min(a, b), max(a, b)
-        record(merges, step, a, b, height)
-        _unite(matrix, state, a, b, method, count - step)
-        state.births[a], state.births[b], state.gaps[b] = count + step, _GONE, np.inf
+        b = state.partners[a]
+        if state.births[b] < state.births[a]:
+            a, b = min(a, b), max(a, b)
+            record(merges, step, a, b, height)
+            _unite(matrix, state, a, b, method, height)
+            step += 1
+            state.births[a], state.births[b] = len(merges.pairs) + step, GONE
+            state.gaps[b] = np.inf
         _find_partner(matrix, state, a)
-        step += 1
     return step
 
 
 @kernel(inline=True)
-def _unite(matrix: Floats, state: _State, a: int, b: int, method: int, live_count: int) -> None:
-    """Make row and column `a` those of the union, and drop `b` from the live clusters."""
-    merge = (state.sizes[a], state.sizes[b], matrix[a, b])
+def _unite(matrix: Floats, state: _State, a: int, b: int, method: int, height: float) -> None:
+    """Make row `a` the union's."""
+    for part in (a, b):
+        _catch_up(matrix, state, part)
+    state.unions[0] += 1
+    state.unions[state.unions[0]] = a
+    merge = (state.sizes[a], state.sizes[b], height)
     for start in range(0, matrix.shape[1], _WIDTH):
         to_a, to_b = load(matrix, (a, start), _WIDTH), load(matrix, (b, start), _WIDTH)
         sizes = load(state.sizes, start, _WIDTH)
         store(matrix, (a, start), to_union(method, to_a, to_b, sizes, merge))
     state.sizes[a] += state.sizes[b]
-    kept = 0
-    for position in range(live_count):
-        other = state.live[position]
-        matrix[other, a] = matrix[a, other]
-        state.live[kept] = other
-        kept += other != b
-
-
-@kernel
-def _find_partner(matrix: Floats, state: _State, a: int) -> None:
-    birth = state.births[a]
-    stop = min(birth + 1, matrix.shape[1])  # a row that never merged has no elders to its right
-    for start in range(0, stop, _WIDTH):
-        younger = load(state.births, start, _WIDTH) >= birth
-        store(state.scratch, start, select(younger, np.inf, load(matrix, (a, start), _WIDTH)))
-    state.partners[a] = _position_of_least(state.scratch, stop)
-    state.gaps[a] = state.scratch[state.partners[a]]
 
 
 @kernel(inline=True)
-def _position_of_least(values: Floats, stop: int) -> int:
-    lows = splat(np.inf, _WIDTH)
-    for start in range(0, stop, _WIDTH):
-        lows = minimum(lows, load(values, start, _WIDTH))
+def _catch_up(matrix: Floats, state: _State, a: int) -> None:
+    """Copy into row `a` its distances to younger unions, and strike it from their list."""
+    unions, row, column = state.unions[1 : state.unions[0] + 1], matrix[a], matrix[:, a]
+    for position in range(len(unions) - 1, -1, -1):
+        other = np.uint64(unions[position])  # unsigned, which spares a test for negative indices
+        if unions[position] == a:
+            younger = unions[position:]
+            for later in range(len(younger) - 1):
+                younger[later] = younger[later + 1]
+            state.unions[0] -= 1
+            break
+        row[other] = column[other]
+
+
+@kernel(inline=True)
+def _find_partner(matrix: Floats, state: _State, a: int) -> None:
+    birth, so_far = state.births[a], _none_yet()
+    # A row that has never merged was born at its own number, so has no elders to its right.
+    for start in range(0, min(birth, matrix.shape[1]), _WIDTH):
+        younger = load(state.births, start, _WIDTH) >= birth
+        so_far = _lower(so_far, select(younger, np.inf, load(matrix, (a, start), _WIDTH)), start)
+    state.gaps[a], state.partners[a] = _lowest(so_far)
+
+
+@kernel(inline=True)
+def _none_yet() -> _Least:
+    return splat(np.inf, _WIDTH), splat(0, _WIDTH)
+
+
+@kernel(inline=True)
+def _lower(so_far: _Least, values: Vector, start: int) -> _Least:
+    lows, starts = so_far
+    return minimum(values, lows), select(values < lows, start, starts)
+
+
+@kernel(inline=True)
+def _lowest(so_far: _Least) -> tuple[float, int]:
+    """The least value and its first position, whatever the width of a vector."""
+    lows, starts = so_far
     lowest = least(lows)
-    for start in range(0, stop, _WIDTH):
-        found = lane_bits(load(values, start, _WIDTH) == lowest)
-        if found:
-            return start + lowest_bit(found)
-    return 0
+    return lowest, least(select(lows > lowest, GONE, starts + lane_numbers(_WIDTH)))

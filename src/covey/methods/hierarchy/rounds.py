@@ -1,66 +1,92 @@
 """Ward, complete and average linkage in rounds, each of which cuts the clusters by half or more.
 
 A round lists each cluster's nearest few and makes the merges that those lists settle. The last
-clusters go into a matrix, whose size is bounded whatever the number of rows.
+clusters go into a matrix, whose size is bounded whatever the number of rows. Lists settle little
+when they all name the same few hubs, as on skewed data in many columns, and then the clusters
+take turns in the matrix.
 """
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from covey.arrays import Ints
+from covey.arrays import Floats, Ints
 from covey.methods.hierarchy.blocks import distance_matrix, pair_nanoseconds
 from covey.methods.hierarchy.chains import merge_by_chains
 from covey.methods.hierarchy.forest import Forest, in_space_order, join_pairs
-from covey.methods.hierarchy.matrix import merge_by_matrix
-from covey.methods.hierarchy.rules import TIE, WARD, Merges
-from covey.methods.hierarchy.shortlists import Shortlists, find_shortlists
+from covey.methods.hierarchy.matrix import merge_by_matrix, remaining_distances
+from covey.methods.hierarchy.rules import MANHATTAN, TIE, WARD, Merges
+from covey.methods.hierarchy.screen import SCREEN_COLUMNS
+from covey.methods.hierarchy.shortlists import find_shortlists
 
-MATRIX_CLUSTERS = 4096  # 134 MB
+MATRIX_CLUSTERS = 5760  # 266 MB
 
-_LEAST_PROGRESS = 0.2
+_LEAST_PROGRESS = 0.2  # of the clusters, in a round
+_LEAST_ROOM = 0.15  # of the matrix, for more clusters to enter it
+_LONGEST_LIST = 40
 _NANOSECONDS_PER_ENTRY, _NANOSECONDS_PER_LIST = 4, 2000
 
 
 def merge_in_rounds(forest: Forest) -> Iterator[Merges]:
     """Every merge, though not in order of height."""
     count, columns = forest.points.shape
-    clusters = np.arange(count)
-    length = 8 if columns <= 4 else 16
-    most_points = count if forest.method == WARD else 8 * count // MATRIX_CLUSTERS + 64
+    clusters, gaps = np.arange(count), np.zeros(count)
+    length = min(8 + columns, _LONGEST_LIST)
+    screened = columns >= SCREEN_COLUMNS and forest.measure != MANHATTAN
+    by_centres = forest.method == WARD
+    # A cluster of many points is slow to measure pair by pair, so it waits for the matrix.
+    most_points = count if by_centres else 8 * count // MATRIX_CLUSTERS + 64
     search_cost = count**2 / 2 * pair_nanoseconds(columns)
-    while _round_pays(len(clusters), search_cost):
-        lists, search_cost = find_shortlists(forest, clusters, length)
-        merges = merge_by_chains(forest, clusters, lists, most_points)
-        yield merges
-        if len(merges.heights) < _LEAST_PROGRESS * len(clusters):
-            yield _merge_closest(forest, clusters, lists, stuck=not len(merges.heights))
-        clusters = in_space_order(forest, clusters)
-        if forest.method == WARD:  # the others measure every point, however few the clusters
-            search_cost *= (len(clusters) / len(lists.others)) ** 2
-    matrix = distance_matrix(forest, clusters)
-    pairs, heights = merge_by_matrix(matrix, forest.sizes[clusters], forest.method)
-    yield Merges(clusters[pairs], heights)
+    while count > MATRIX_CLUSTERS or _round_pays(forest, count, search_cost):
+        lists, search_cost = find_shortlists(forest, clusters, length, screened)
+        yield merge_by_chains(forest, clusters, lists, screened or by_centres, most_points)
+        gaps[clusters] = lists.distances[:, 0]
+        del lists
+        left = clusters[forest.sizes[clusters] > 0]
+        if by_centres:  # the others measure every point, however few the clusters
+            search_cost *= (len(left) / count) ** 2
+        stalled = len(left) > (1 - _LEAST_PROGRESS) * count
+        nearly_fits = MATRIX_CLUSTERS < len(left) < 1.5 * MATRIX_CLUSTERS
+        if stalled or (nearly_fits and search_cost > _matrix_cost(forest, len(left))):
+            yield from _merge_in_turn(forest, left, gaps, len(left) == count and not screened)
+        # A screen blurs ties and very tight clusters, so it may be why the round stalled.
+        screened &= not stalled
+        clusters = in_space_order(forest, left)
+        count = len(clusters)
+    if count > 1:
+        yield from _merge_in_turn(forest, clusters, gaps, stuck=False)
 
 
-def _round_pays(count: int, search_cost: float) -> bool:
-    round_cost = search_cost + count * _NANOSECONDS_PER_LIST
-    return count > MATRIX_CLUSTERS or count**2 * _NANOSECONDS_PER_ENTRY > round_cost
+def _round_pays(forest: Forest, count: int, search_cost: float) -> bool:
+    return _matrix_cost(forest, count) > search_cost + count * _NANOSECONDS_PER_LIST
 
 
-def _merge_closest(forest: Forest, clusters: Ints, lists: Shortlists, stuck: bool) -> Merges:
-    """Merge in a matrix the clusters with the nearest neighbours, until others could take part.
+def _matrix_cost(forest: Forest, count: int) -> float:
+    """In nanoseconds, without the pass over all pairs of points that any route ends with."""
+    measuring = forest.points.shape[1] / 4 if forest.method == WARD else 0
+    return count**2 * (_NANOSECONDS_PER_ENTRY + measuring)
 
-    Lists settle little when they all name the same few hubs, as on skewed data in many columns.
+
+def _merge_in_turn(forest: Forest, clusters: Ints, gaps: Floats, stuck: bool) -> Iterator[Merges]:
+    """Pass the clusters through the matrix, for as long as its merges make room for more.
+
+    gaps: no cluster is nearer than this to any other, so none takes part in a lower merge.
+    stuck: the gaps are exact, so the closest pair enters first, and rounding must not bar it.
     """
-    live = forest.sizes[clusters] > 0
-    clusters, gaps = clusters[live], lists.distances[live, 0]
-    order = np.lexsort((-forest.counts[clusters], gaps))
-    chosen = clusters[np.sort(order[:MATRIX_CLUSTERS])]
-    ceiling = gaps[order[MATRIX_CLUSTERS:]].min(initial=np.inf) * TIE
-    matrix = distance_matrix(forest, chosen)
-    if stuck:  # the lists are fresh, so the closest pair is here, and rounding must not bar it
-        ceiling = max(ceiling, min(matrix[row, :row].min() for row in range(1, len(chosen))))
-    pairs, heights = merge_by_matrix(matrix, forest.sizes[chosen], forest.method, ceiling)
-    join_pairs(forest, chosen[pairs])
-    return Merges(chosen[pairs], heights)
+    waiting = clusters[np.lexsort((-forest.counts[clusters], gaps[clusters]))]
+    inside, known = waiting[:0], None
+    while len(waiting):
+        room = MATRIX_CLUSTERS - len(inside)
+        inside, waiting = np.append(inside, waiting[:room]), waiting[room:]
+        matrix = distance_matrix(forest, inside, known)
+        ceiling = gaps[waiting[0]] * TIE if len(waiting) else np.inf
+        if stuck and known is None:
+            ceiling = max(ceiling, min(matrix[row, :row].min() for row in range(1, len(inside))))
+        merges = merge_by_matrix(matrix, forest.sizes[inside], forest.method, ceiling)
+        join_pairs(forest, inside[merges.pairs])
+        yield Merges(inside[merges.pairs], merges.heights)
+        left = np.flatnonzero(forest.sizes[inside])
+        if len(left) > (1 - _LEAST_ROOM) * MATRIX_CLUSTERS:
+            return
+        inside, known = inside[left], remaining_distances(matrix, merges, left)
+        del matrix

@@ -10,7 +10,9 @@ import numpy as np
 
 from covey.arrays import Floats, Ints
 from covey.compute.kernel import kernel
-from covey.compute.vector import Vector, maximum
+from covey.compute.tiles import TILE
+from covey.compute.vector import Vector, load, maximum, sqrt, store
+from covey.compute.vector_math import arcs
 
 LINKAGES = ("single", "complete", "average", "centroid", "ward")
 SINGLE, COMPLETE, AVERAGE, CENTROID, WARD = range(len(LINKAGES))
@@ -21,6 +23,8 @@ SQUARED, STRAIGHT, ARC, MANHATTAN = range(4)
 # Two ways of summing the same distance differ by less than this factor, and count as a tie.
 TIE = 1 + 2.0**-46
 
+GONE = 2**62  # the birth of an absorbed cluster: later than any other
+
 
 class Merges(NamedTuple):
     """Merges in order. A pair names each cluster by one of its rows; the first name lives on."""
@@ -29,9 +33,9 @@ class Merges(NamedTuple):
     heights: Floats
 
 
-def scale_exponent(values: Floats) -> int:
-    """The power of two that leaves the squares of `values` most room to be summed and compared."""
-    return 400 - math.frexp(max(values.max(), -values.min()))[1]
+def safe_scale(largest: float) -> float:
+    """A power of two that keeps squares, and sums of them, from overflow and underflow."""
+    return math.ldexp(1.0, min(400 - math.frexp(largest)[1], 1000))
 
 
 def room_for_merges(count: int) -> Merges:
@@ -47,6 +51,15 @@ def record(merges: Merges, step: int, kept: int, absorbed: int, height: float) -
     merges.pairs[step, 0] = kept
     merges.pairs[step, 1] = absorbed
     merges.heights[step] = height
+
+
+@kernel(inline=True)
+def finish_distances(out: Floats, rows: int, column: int, measure: int) -> None:
+    """Turn squared distances into the measure's, in a tile's width of the first rows of `out`."""
+    if measure in (STRAIGHT, ARC):
+        for row in range(rows):
+            distances = sqrt(load(out, (row, column), TILE))
+            store(out, (row, column), arcs(distances) if measure == ARC else distances)
 
 
 @kernel(inline=True)

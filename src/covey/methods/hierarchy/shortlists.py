@@ -18,9 +18,9 @@ from covey.compute.vector import greatest, lane_bits, load, lowest_bit, maximum
 from covey.methods.hierarchy.blocks import (
     Layout,
     block_buffers,
+    block_nanoseconds,
     fill_block,
     lay_out,
-    pair_nanoseconds,
 )
 from covey.methods.hierarchy.forest import Forest
 from covey.methods.hierarchy.rules import ARC, MANHATTAN, STRAIGHT, WARD
@@ -48,12 +48,17 @@ class _Search(NamedTuple):
     widest: Floats
 
 
-def find_shortlists(forest: Forest, clusters: Ints, length: int) -> tuple[Shortlists, float]:
-    """The lists of `clusters`, which are in k-d order, and about how many nanoseconds they took."""
-    layout = lay_out(forest, clusters)
+def find_shortlists(
+    forest: Forest, clusters: Ints, length: int, screened: bool = False
+) -> tuple[Shortlists, float]:
+    """The lists of `clusters`, which are in k-d order, and about how many nanoseconds they took.
+
+    screened: the distances may be lower bounds.
+    """
+    layout = lay_out(forest, clusters, screened)
     search = _start_search(forest, clusters, layout, length)
     leaves = len(search.lows)
-    per_block = (len(layout.points) / leaves) ** 2 * pair_nanoseconds(layout.points.shape[1])
+    per_block = block_nanoseconds(layout)
     shortest, longest = (
         math.sqrt(limit / per_block)
         for limit in (_SHORTEST_TASK_NANOSECONDS, _LONGEST_TASK_NANOSECONDS)

@@ -1,0 +1,87 @@
+"""Hierarchical clustering beside fastcluster, as how many times faster Covey is.
+
+fastcluster's time is the lesser of its two routes: `linkage_vector`, where the linkage allows it
+and the table is narrow enough for it to compete, and SciPy's `pdist` followed by `linkage` in
+place. Both use one core, as they have no threads. Generated rows are ten Gaussian blobs, and real
+ones are a random sample. On generated rows every height must match. Real rows have tied
+distances, which the libraries break differently, so there the heights' sums must be within 2%.
+Peak memory is that of a whole fresh process.
+"""
+
+from functools import partial
+
+import fastcluster
+import numpy as np
+from scipy.spatial.distance import pdist
+
+import covey
+from benchmarks.harness import best_time, blobs, header, real_rows, row, run_alone, seconds
+from covey.methods.hierarchy import LINKAGES
+
+REAL = ("uk_road_accidents", "skin", "shuttle", "letter")
+LARGE_JOBS = (
+    ("ward", 1_000_000),
+    ("centroid", 1_000_000),
+    ("average", 200_000),
+    ("complete", 200_000),
+)
+
+
+def peer_times(X, budget):
+    """For each linkage in turn, fastcluster's best time and its matrix."""
+    measuring, distances = best_time(partial(pdist, X), budget)
+    small = len(X) <= 1000
+    for method in LINKAGES:
+        routes = []
+        if method not in ("complete", "average") and (X.shape[1] <= 32 or small):
+            routes.append(best_time(partial(fastcluster.linkage_vector, X, method), budget))
+        if small:
+            routes.append(best_time(partial(fastcluster.linkage, X, method), budget))
+        elif not routes or X.shape[1] > 9:
+            in_place = partial(fastcluster.linkage, distances.copy(), method, preserve_input=False)
+            merging, tree = best_time(in_place, budget=0)
+            routes.append((measuring + merging, tree))
+        yield min(routes, key=lambda route: route[0])
+
+
+def compare(name, X, tied=False, budget=0.1):
+    cells = []
+    for method, (theirs, expected) in zip(LINKAGES, peer_times(X, budget), strict=True):
+        ours, tree = best_time(partial(covey.linkage, X, method), 3 * budget)
+        if tied:
+            np.testing.assert_allclose(tree[:, 2].sum(), expected[:, 2].sum(), rtol=0.02)
+        else:
+            np.testing.assert_allclose(tree[:, 2], expected[:, 2], rtol=1e-9)
+        cells.append(f"{theirs / ours:.1f}x ({seconds(ours)})")
+    row(name, f"{len(X):,} x {X.shape[1]}", *cells)
+
+
+def main(rows=10_000):
+    for method in LINKAGES:
+        for n, d in ((200, 2), (3000, 2), (3000, 32)):
+            covey.linkage(blobs(n, d, 10)[0], method)
+    header("data", "rows x columns", *LINKAGES)
+    for d in (2, 8, 128):
+        compare("blobs", blobs(200, d, 10)[0])
+    compare("blobs", blobs(20_000, 2, 10)[0])
+    for d in (2, 3, 8, 32, 128):
+        compare("blobs", blobs(rows, d, 10)[0])
+    for name in REAL:
+        compare(name, np.random.default_rng(0).permutation(real_rows(name))[:rows], tied=True)
+    header("linkage", "rows x columns", "time", "peak memory", "the distances alone")
+    for method, n in LARGE_JOBS:
+        taken, megabytes = run_alone(
+            "import covey\nfrom benchmarks.harness import blobs\n"
+            f"assert covey.linkage(blobs({n}, 2, 10)[0], {method!r})[-1, 3] == {n}"
+        )
+        row(
+            method,
+            f"{n:,} x 2",
+            seconds(taken),
+            f"{megabytes:.0f} MB",
+            f"{4 * n * n / 1e9:,.0f} GB",
+        )
+
+
+if __name__ == "__main__":
+    main()
