@@ -10,11 +10,13 @@ from covey.compute.threads import map_threads
 Recluster = Callable[[Floats, float], Ints]
 
 _RESAMPLES = 16
-_MOST_ROWS = 2000
+MOST_ROWS = 2000
 _LEAST_CLUSTER_ROWS = 30
 
 
-def stability(X: Floats, labels: Ints, recluster: Recluster, seed: int = 0) -> Floats:
+def stability(
+    X: Floats, labels: Ints, recluster: Recluster, seed: int = 0, most_rows: int = MOST_ROWS
+) -> Floats:
     """Each cluster's mean Jaccard similarity to its best match among a resample's clusters.
 
     `recluster(rows, share)` labels the distinct rows of one bootstrap resample, which are `share`
@@ -22,7 +24,7 @@ def stability(X: Floats, labels: Ints, recluster: Recluster, seed: int = 0) -> F
     """
     rng = np.random.default_rng(seed)
     k = int(labels.max()) + 1
-    pool = draw_from_each(labels, _MOST_ROWS, rng)
+    pool = draw_from_each(labels, most_rows, rng)
     draws = [np.unique(rng.choice(pool, len(pool))) for _ in range(_RESAMPLES)]
 
     def match(drawn: Ints) -> Floats:
