@@ -1,4 +1,4 @@
-"""Train the same SVM from a fraction of the rows, and see why one pass is not enough."""
+"""Train the same SVM from a fraction of the rows."""
 
 import time
 

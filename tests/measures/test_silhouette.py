@@ -8,7 +8,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import metrics
 
 from covey import CoveyError, limit_threads, silhouette_samples, silhouette_score
+from covey.compute.checks import check_labels
+from covey.compute.metrics import embed
 from covey.measures import cluster_moments
+from covey.measures.members import Members
 from covey.measures.silhouette import measure_silhouette
 from tests.naive import silhouette as naive
 from tests.split_rows import SplitRows
@@ -107,21 +110,39 @@ def test_thread_count_leaves_every_bit(k, sample_size):
     assert len(set(results)) == 1
 
 
-@pytest.mark.parametrize("columns", [1, 2, 30])
+def assert_shortcut_is_exact(monkeypatch, X, labels, metric):
+    with monkeypatch.context() as patch:
+        patch.setattr(cluster_moments, "_LEAST_ROWS_TO_PLAN", np.inf)
+        expected = silhouette_samples(X, labels, metric)
+    members = Members.of(*check_labels(labels, len(X)))
+    plan = cluster_moments.plan_means(embed(X[members.positions], metric), members, metric)
+    assert plan.distances < len(X) ** 2 / 2
+    assert_allclose(silhouette_samples(X, labels, metric), expected, atol=1e-13)
+
+
+@pytest.mark.parametrize(("columns", "k"), [(1, 24), (2, 24), (30, 24), (2, 500)])
 @pytest.mark.parametrize("kind", ["normal", "heavy tails", "copies", "far", "huge", "tiny"])
-def test_ruling_out_clusters_loses_none_that_is_nearest(monkeypatch, columns, kind):
-    X, labels = groups(4000, columns, 24, separation=3 if columns < 30 else 0.5)
+def test_ruling_out_clusters_loses_none_that_is_nearest(monkeypatch, columns, k, kind):
+    X, labels = groups(4000, columns, k, separation=k / 8 if columns < 30 else 0.5)
     if kind == "heavy tails":
         X += np.random.default_rng(0).standard_t(4, X.shape) * (labels[:, None] % 3)
         X += 4 * labels[:, None]
     if kind == "copies":
-        X[labels < 6], labels[:3] = labels[labels < 6, None] // 2, 24
-    X = {"far": X + 1e13, "huge": X * 1e148, "tiny": X * 1e-150}.get(kind, X)
-    with monkeypatch.context() as patch:
-        patch.setattr(cluster_moments, "_LEAST_ROWS_TO_BRACKET", np.inf)
-        expected = silhouette_samples(X, labels)
-    monkeypatch.delattr(cluster_moments, "from_all_pairs")
-    assert_allclose(silhouette_samples(X, labels), expected, atol=1e-13)
+        X[labels < 6], labels[:3] = labels[labels < 6, None] // 2, k
+    X = {"far": X + 1e13, "huge": X * 1e147, "tiny": X * 1e-150}.get(kind, X)
+    assert_shortcut_is_exact(monkeypatch, X, labels, "euclidean")
+
+
+@pytest.mark.parametrize("metric", ["manhattan", "haversine"])
+@pytest.mark.parametrize("cell", [0.1, 0.5])
+def test_far_clusters_on_a_map_are_passed_over(monkeypatch, metric, cell):
+    X, _ = places(4003, 1)
+    assert_shortcut_is_exact(monkeypatch, X, np.round(X / cell) @ [1000, 2], metric)
+
+
+def test_very_many_clusters_are_measured_exactly_rather_than_sampled():
+    X, _ = places(9000, 1)
+    assert measure_silhouette(X, np.round(X * 4) @ [1000, 2], sample_size=500).exact
 
 
 def test_labels_may_be_text():

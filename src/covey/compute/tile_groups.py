@@ -10,30 +10,37 @@ from covey.compute.tiles import TILE
 from covey.compute.vector import Vector, absolute, fma, load, splat, store
 
 GROUP = 4
+HALF_TILE = TILE // 2
 
-_HALF = TILE // 2
+
+@kernel(inline=True)
+def group_distances(
+    tile: Floats, lane: int, points: Floats, first: int, manhattan: bool
+) -> tuple[Vector, Vector, Vector, Vector]:
+    """Squared or Manhattan distances from half a tile (d, TILE) to GROUP points from `first` on.
+
+    Past the last point, they repeat it.
+    """
+    last = len(points) - 1
+    second, third, fourth = min(first + 1, last), min(first + 2, last), min(first + 3, last)
+    a = b = c = d = splat(0.0, HALF_TILE)
+    for column in range(len(tile)):
+        values = load(tile, (column, lane), HALF_TILE)
+        a = _add_gaps(a, values - points[first, column], manhattan)
+        b = _add_gaps(b, values - points[second, column], manhattan)
+        c = _add_gaps(c, values - points[third, column], manhattan)
+        d = _add_gaps(d, values - points[fourth, column], manhattan)
+    return a, b, c, d
 
 
 @kernel(inline=True)
 def store_group_distances(
     tile: Floats, points: Floats, first: int, manhattan: bool, out: Floats, at: tuple[int, int]
 ) -> None:
-    """Squared or Manhattan distances from one tile (d, TILE) to GROUP points from `first` on.
-
-    They fill the (GROUP, TILE) patch of `out` whose corner is `at`. Past the last point, they
-    repeat it.
-    """
-    last = len(points) - 1
-    second, third, fourth = min(first + 1, last), min(first + 2, last), min(first + 3, last)
+    """A whole tile's `group_distances`, in the (GROUP, TILE) patch of `out` that starts `at`."""
     row, start = at
-    for lane in range(0, TILE, _HALF):
-        a = b = c = d = splat(0.0, _HALF)
-        for column in range(len(tile)):
-            values = load(tile, (column, lane), _HALF)
-            a = _add_gaps(a, values - points[first, column], manhattan)
-            b = _add_gaps(b, values - points[second, column], manhattan)
-            c = _add_gaps(c, values - points[third, column], manhattan)
-            d = _add_gaps(d, values - points[fourth, column], manhattan)
+    for lane in range(0, TILE, HALF_TILE):
+        a, b, c, d = group_distances(tile, lane, points, first, manhattan)
         store(out, (row, start + lane), a)
         store(out, (row + 1, start + lane), b)
         store(out, (row + 2, start + lane), c)

@@ -16,7 +16,7 @@ _LEAST_ROWS_TO_REDUCE = 4000  # below this, a few more calls of SVC cost more th
 _RARE_CLASS_ROWS = 30
 _LEAST_FIRST_SAMPLE = 250
 _GROWTH = 4
-# The rows closest to the margin: so many for each row that reaches it, plus a share of all the rows.
+# The rows closest to the margin: so many for each that reaches it, plus a share of all the rows.
 _TO_TRAIN_ON = (1.2, 1 / 100)
 _SHORTLIST = (2.0, 1 / 8)
 _CHEAP_SHARE = 1 / 16
@@ -170,7 +170,7 @@ class _Rounds:
         return True
 
     def _closest(self, rows: Ints, margins: Floats, reach: tuple[float, float]) -> Ints:
-        """Each class is ranked alone, or one whose margins are all near 1 would take every place."""
+        """Each class is ranked alone, or one with all its margins near 1 would take every place."""
         times, share = reach
         classes, count = self._problem.classes[rows], len(self.svc.classes_)
         chosen = np.ones(len(rows), bool)

@@ -9,11 +9,12 @@ import numpy as np
 from covey.arrays import Floats, Ints
 from covey.compute.kernel import kernel
 from covey.compute.metrics import METRICS
-from covey.compute.threads import map_threads
-from covey.compute.tile_groups import GROUP, store_group_distances
+from covey.compute.threads import map_blocks, map_threads
+from covey.compute.tile_groups import GROUP, HALF_TILE, group_distances
 from covey.compute.tiles import TILE, aligned_empty, to_tiles
 from covey.compute.vector import (
     Vector,
+    lane_bits,
     load,
     minimum,
     select,
@@ -25,8 +26,11 @@ from covey.compute.vector import (
 from covey.compute.vector_math import arcs
 from covey.measures.members import Members
 
+SAFETY = 1e-9  # widens each bound by more than rounding can move it
+
+_BATCH = 4 * GROUP  # points measured before any is added up, so that their roots overlap other work
+_EUCLIDEAN = METRICS.index("euclidean")
 _MANHATTAN = METRICS.index("manhattan")
-_COSINE = METRICS.index("cosine")
 _HAVERSINE = METRICS.index("haversine")
 
 
@@ -39,15 +43,32 @@ class _Tally(NamedTuple):
     own: Floats  # (n,) the mean distance to its own cluster
     nearest: Floats  # (n,) the least mean distance to another
 
+    @classmethod
+    def start(cls, members: Members) -> "_Tally":
+        padded = members.count + -members.count % TILE
+        labels = np.full(padded, len(members.sizes))
+        labels[: members.count] = members.labels
+        sums = np.zeros(padded), np.zeros(padded), np.full(padded, np.inf)
+        return cls(labels, members.bounds, *sums)
+
+
+class Balls(NamedTuple):
+    """Bounds on the mean distance to each cluster, from the distance to its centre."""
+
+    centres: Floats
+    below: Floats  # (k,) the most by which the mean can fall short of that distance
+    above: Floats  # (k,) and exceed it
+
 
 def sums_to_runs(points: Floats, others: Floats, bounds: Ints, metric: str) -> Floats:
     """(runs, points): each point's total distance to each `others[bounds[r] : bounds[r + 1]]`.
 
-    Both sets of rows are embedded for the metric, and `others` is float64.
+    Both sets of rows are embedded for the metric, and `others` is float64. Cosine distances come
+    doubled, as the squared distances between embedded rows.
     """
     tiles = to_tiles(points, padding=0.0)
     sums = np.empty((len(bounds) - 1, len(tiles) * TILE))
-    _sum_runs(tiles, others, bounds, METRICS.index(metric), aligned_empty((GROUP, TILE)), sums)
+    _sum_runs(tiles, others, bounds, METRICS.index(metric), aligned_empty((_BATCH, TILE)), sums)
     return sums[:, : len(points)]
 
 
@@ -60,22 +81,43 @@ def from_all_pairs(points: Floats, members: Members, metric: str) -> tuple[Float
     """
     n, columns = points.shape
     tiles = to_tiles(points, padding=0.0)
-    padded = len(tiles) * TILE
-    labels, bounds = np.full(padded, len(members.sizes)), members.bounds
-    labels[:n] = members.labels
-    tally = _Tally(labels, bounds, np.zeros(padded), np.zeros(padded), np.full(padded, np.inf))
+    tally = _Tally.start(members)
     shortest, longest = (math.isqrt(work // (columns + 16)) for work in (2**22, 2**28))
     block = (min(max(n // 48, shortest), longest) // TILE + 1) * TILE
     count = math.ceil(n / block)
 
     def meet(round_: int, earlier: int) -> None:
         blocks = earlier * block, (round_ - earlier) * block, block
-        scratch = aligned_empty((GROUP, TILE))
+        scratch = aligned_empty((_BATCH, TILE))
         _meet_blocks(tiles, points, tally, METRICS.index(metric), blocks, scratch)
 
     for round_ in range(2 * count - 1):
         map_threads(partial(meet, round_), range(max(round_ - count + 1, 0), round_ // 2 + 1))
     return tally.own[:n], tally.nearest[:n]
+
+
+class NearClusters:
+    """As `from_all_pairs`, but each tile of rows passes over clusters that are too far away."""
+
+    def __init__(self, points: Floats, members: Members, balls: Balls, metric: str) -> None:
+        self._tally, self._count = _Tally.start(members), len(points)
+        self._tiles = to_tiles(points, padding=0.0)
+        self._targets = points, balls, METRICS.index(metric)
+        self._block = 1 + 2**26 // (len(points) * (points.shape[1] + 16))
+
+    def distances_per_row(self) -> float:
+        """An estimate, from a few tiles."""
+        trial = np.arange(0, len(self._tiles), len(self._tiles) // 16 + 1)
+        return self._visit(trial) / len(trial)
+
+    def own_and_nearest(self) -> tuple[Floats, Floats]:
+        map_blocks(lambda *run: self._visit(np.arange(*run)), len(self._tiles), self._block)
+        return self._tally.own[: self._count], self._tally.nearest[: self._count]
+
+    def _visit(self, chosen: Ints) -> int:
+        floors = np.empty((len(self._tally.bounds) - 1, TILE))
+        scratch = aligned_empty((_BATCH, TILE))
+        return _meet_near(self._tiles, chosen, self._targets, self._tally, floors, scratch)
 
 
 @kernel
@@ -84,13 +126,40 @@ def _sum_runs(
 ) -> None:
     for tile in range(len(tiles)):
         for run in range(len(bounds) - 1):
-            running = splat(0.0, TILE)
-            for point in range(bounds[run], bounds[run + 1]):
-                offset = (point - bounds[0]) % GROUP
-                if offset == 0:
-                    _measure_group(tiles[tile], points, point, metric, scratch)
-                running += _distances(scratch, offset, metric)
-            store(sums, (run, tile * TILE), running)
+            others = points[bounds[run] : bounds[run + 1]]
+            store(sums, (run, tile * TILE), _sum_to(tiles[tile], others, metric, scratch))
+
+
+@kernel
+def _meet_near(
+    tiles: Floats,
+    chosen: Ints,
+    targets: tuple[Floats, Balls, int],  # all the points, their clusters, and the metric
+    tally: _Tally,
+    floors: Floats,
+    scratch: Floats,
+) -> int:
+    """Returns how many points and centres the chosen tiles met."""
+    points, balls, metric = targets
+    met = len(chosen) * len(floors)
+    for tile in chosen:
+        labels = load(tally.labels, tile * TILE, TILE)
+        ceiling = splat(np.inf, TILE)
+        for first in range(0, len(floors), _BATCH):
+            _measure(tiles[tile], balls.centres[first : first + _BATCH], metric, scratch)
+            for cluster in range(first, min(first + _BATCH, len(floors))):
+                span = load(scratch, (cluster - first, 0), TILE)
+                store(floors, (cluster, 0), span - balls.below[cluster])
+                most = select(labels == cluster, np.inf, span + balls.above[cluster])
+                ceiling = minimum(ceiling, most)
+        ceiling *= 1 + SAFETY
+        for cluster in range(len(floors)):
+            if lane_bits((load(floors, (cluster, 0), TILE) <= ceiling) | (labels == cluster)):
+                others = points[tally.bounds[cluster] : tally.bounds[cluster + 1]]
+                sums = _sum_to(tiles[tile], others, metric, scratch)
+                _finish_cluster_for_tile(tally, tile * TILE, cluster, sums)
+                met += len(others)
+    return met
 
 
 @kernel
@@ -108,9 +177,10 @@ def _meet_blocks(
         stop = min(earlier + length, start + TILE, len(points))
         running = load(tally.running, start, TILE)
         is_mid_cluster = start + TILE < tally.bounds[tally.labels[start] + 1]
-        for first in range(earlier, stop, GROUP):
-            _measure_group(tiles[start // TILE], points, first, metric, scratch)
-            for point in range(first, min(first + GROUP, stop)):
+        for first in range(earlier, stop, _BATCH):
+            end = min(first + _BATCH, stop)
+            _measure(tiles[start // TILE], points[first:end], metric, scratch)
+            for point in range(first, end):
                 distances = _distances(scratch, point - first, metric)
                 running += distances
                 if point + 1 == tally.bounds[tally.labels[point] + 1]:
@@ -150,17 +220,32 @@ def _add_by_cluster(tally: _Tally, point: int, start: int, distances: Vector) ->
 
 
 @kernel(inline=True)
-def _measure_group(tile: Floats, points: Floats, first: int, metric: int, scratch: Floats) -> None:
-    corner = np.int64(0), np.int64(0)
-    store_group_distances(tile, points, first, metric == _MANHATTAN, scratch, corner)
+def _sum_to(tile: Floats, others: Floats, metric: int, scratch: Floats) -> Vector:
+    sums = splat(0.0, TILE)
+    for first in range(0, len(others), _BATCH):
+        batch = others[first : first + _BATCH]
+        _measure(tile, batch, metric, scratch)
+        for offset in range(len(batch)):
+            sums += _distances(scratch, offset, metric)
+    return sums
+
+
+@kernel(inline=True)
+def _measure(tile: Floats, batch: Floats, metric: int, scratch: Floats) -> None:
+    """Fill `scratch` with distances between embedded points, squared for the cosine metric."""
+    for first in range(0, len(batch), GROUP):
+        for lane in range(0, TILE, HALF_TILE):
+            a, b, c, d = group_distances(tile, lane, batch, first, metric == _MANHATTAN)
+            if metric in (_EUCLIDEAN, _HAVERSINE):
+                a, b, c, d = sqrt(a), sqrt(b), sqrt(c), sqrt(d)
+            store(scratch, (first, lane), a)
+            store(scratch, (first + 1, lane), b)
+            store(scratch, (first + 2, lane), c)
+            store(scratch, (first + 3, lane), d)
 
 
 @kernel(inline=True)
 def _distances(scratch: Floats, offset: int, metric: int) -> Vector:
-    """From each row of the tile to one point of the group that was just measured."""
+    """From each row of the tile to one point of the batch. Cosine ones come doubled."""
     measured = load(scratch, (offset, 0), TILE)
-    if metric == _MANHATTAN:
-        return measured
-    if metric == _COSINE:
-        return measured * 0.5
-    return arcs(sqrt(measured)) if metric == _HAVERSINE else sqrt(measured)
+    return arcs(measured) if metric == _HAVERSINE else measured

@@ -6,37 +6,50 @@ Euclidean distance, closely enough to rule out most clusters as a row's nearest.
 """
 
 from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from covey.arrays import Floats, Ints, Mask
-from covey.compute.threads import map_blocks
-from covey.measures.cluster_distances import from_all_pairs, sums_to_runs
+from covey.compute.threads import map_blocks, map_threads
+from covey.measures.cluster_distances import (
+    SAFETY,
+    Balls,
+    NearClusters,
+    from_all_pairs,
+    sums_to_runs,
+)
 from covey.measures.members import Members
 
-_SAFETY = 1e-9  # widens each bracket by more than rounding can move it
-_LEAST_ROWS_TO_BRACKET = 4000
-_LEAST_ROWS_PER_CLUSTER = 150
+_LEAST_ROWS_TO_PLAN = 4000
+_LEAST_ROWS_PER_BRACKET = 150
+_LEAST_BALLS = 16
 _TRIAL_ROWS = 128
 
 
-def own_and_nearest(points: Floats, members: Members, metric: str) -> tuple[Floats, Floats]:
-    """Each point's mean distance to its cluster, itself included, and to the nearest other one.
+class Plan(NamedTuple):
+    """A way to find each point's mean distance to its own cluster and to the nearest other."""
 
-    `points` are embedded float64 rows, in the order of `members`.
-    """
-    n, columns = points.shape
-    k = len(members.sizes)
+    distances: float  # about how many it takes
+    own_and_nearest: Callable[[], tuple[Floats, Floats]]
+
+
+def plan_means(points: Floats, members: Members, metric: str) -> Plan:
+    """The quickest way for embedded float64 `points`, in the order of `members`. All are exact."""
+    (n, columns), k = points.shape, len(members.sizes)
     if metric == "cosine":
-        return _by_blocks(_Moments(points, members).cosine_means, points, members)
-    least_rows = max(_LEAST_ROWS_TO_BRACKET, _LEAST_ROWS_PER_CLUSTER * k, 10 * k**0.5 * columns)
-    if metric == "euclidean" and k > 4 and n >= least_rows:
-        brackets = _Brackets(points, members)
-        trial = slice(None, None, n // _TRIAL_ROWS)
-        needed = brackets.needed(points[trial], members.labels[trial])
-        if needed.mean(axis=1) @ members.sizes < n / 2:  # what measuring each pair once costs
-            return _by_blocks(brackets.needed_means, points, members)
-    return from_all_pairs(points, members, metric)
+        return Plan(n * k, partial(_by_blocks, _Moments(points, members).squares, points, members))
+    plans = [Plan(n * n / 2, partial(from_all_pairs, points, members, metric))]
+    if n < _LEAST_ROWS_TO_PLAN:
+        return plans[0]
+    is_worth_moments = n >= max(_LEAST_ROWS_PER_BRACKET * k, 10 * k**0.5 * columns)
+    if metric == "euclidean" and k > 2 and is_worth_moments:
+        plans.append(_Brackets(points, members).plan())
+    elif k >= _LEAST_BALLS:
+        near = NearClusters(points, members, _balls(points, members, metric), metric)
+        plans.append(Plan(n * near.distances_per_row(), near.own_and_nearest))
+    return min(plans, key=lambda plan: plan.distances)
 
 
 def split_means(means: Floats, labels: Ints) -> tuple[Floats, Floats]:
@@ -66,17 +79,28 @@ class _Moments:
         self.centres = members.means(points)
         self.offsets = points - self.centres.repeat(members.sizes, axis=0)
         # Far from the origin a centre is rounded. The moments are those of a cluster moved onto it.
-        self.slips = members.means(self.offsets)
-        self.offsets -= self.slips.repeat(members.sizes, axis=0)
+        rounding = members.means(self.offsets)
+        self.slips = np.abs(rounding).sum(axis=1)
+        self.offsets -= rounding.repeat(members.sizes, axis=0)
         self.radii_squared = np.einsum("ij,ij->i", self.offsets, self.offsets)
         self.variances = members.means(self.radii_squared)[:, None]
 
     def squares_to_centres(self, points: Floats) -> Floats:
-        # The cosine distance between embedded points is half their squared distance.
-        return 2 * sums_to_runs(points, self.centres, np.arange(len(self.centres) + 1), "cosine")
+        return sums_to_runs(points, self.centres, np.arange(len(self.centres) + 1), "cosine")
 
-    def cosine_means(self, points: Floats, _: Ints) -> Floats:
-        return (self.squares_to_centres(points) + self.variances) / 2
+    def squares(self, points: Floats, _: Ints) -> Floats:
+        """(k, rows): mean squared distances, which rank and divide as cosine distances do."""
+        return self.squares_to_centres(points) + self.variances
+
+
+def _balls(points: Floats, members: Members, metric: str) -> Balls:
+    """No mean distance is less than that to the centre, nor more than that to the farthest row."""
+    moments = _Moments(points, members)
+    radii = np.sqrt(moments.radii_squared)
+    if metric == "manhattan":
+        radii = np.abs(moments.offsets).sum(axis=1)
+    greatest = np.maximum.reduceat(radii, members.bounds[:-1])
+    return Balls(moments.centres, moments.slips, greatest + moments.slips)
 
 
 class _Brackets:
@@ -84,9 +108,9 @@ class _Brackets:
     sqrt(S / (1 + V / S**2)) and sqrt(S), by Hölder's inequality."""
 
     def __init__(self, points: Floats, members: Members) -> None:
-        self._points, self._bounds = points, members.bounds
+        self._points, self._members, self._bounds = points, members, members.bounds
         self._moments = moments = _Moments(points, members)
-        self._slack = np.abs(moments.slips).sum(axis=1, keepdims=True)
+        self._slack = moments.slips[:, None]
         self._widest = np.zeros_like(moments.variances)  # the deviation along the longest axis
         self._unevenness = np.zeros_like(moments.variances)  # the deviation of the squared radii
         for cluster in np.flatnonzero(moments.variances):
@@ -96,21 +120,43 @@ class _Brackets:
             self._widest[cluster] = np.sqrt(longest * variance)
             self._unevenness[cluster] = (moments.radii_squared[rows] / variance).std() * variance
 
-    def needed(self, points: Floats, labels: Ints) -> Mask:
-        """(k, rows): each row's own cluster, and every one that may be its nearest other."""
+    def plan(self) -> Plan:
+        n, sizes = len(self._points), self._members.sizes
+        trial = slice(None, None, n // _TRIAL_ROWS)
+        needed = self._needed(self._points[trial], self._members.labels[trial])
+        return Plan(n * needed.mean(axis=1) @ sizes + sizes @ sizes / 2, self._own_and_nearest)
+
+    def _own_and_nearest(self) -> tuple[Floats, Floats]:
+        (n, columns), sizes = self._points.shape, self._members.sizes
+        own, nearest = _by_blocks(self._needed_means, self._points, self._members)
+
+        def fill_own(cluster: int) -> None:
+            rows = slice(*self._bounds[cluster : cluster + 2])
+            alone = Members(self._members[cluster], sizes[cluster : cluster + 1])
+            own[rows], _ = from_all_pairs(self._points[rows], alone, "euclidean")
+
+        # Each small cluster gets one thread, and each large one gets them all.
+        is_small = sizes <= min(n // 4, (2**33 / (columns + 16)) ** 0.5)
+        map_threads(fill_own, np.flatnonzero(is_small).tolist())
+        for cluster in np.flatnonzero(~is_small).tolist():
+            fill_own(cluster)
+        return own, nearest
+
+    def _needed(self, points: Floats, labels: Ints) -> Mask:
+        """(k, rows): every other cluster that may be a row's nearest."""
         squares = self._moments.squares_to_centres(points)
         mean_squares = squares + self._moments.variances
         deviations = self._unevenness + 2 * self._widest * np.sqrt(squares)  # at least sqrt(V)
         spreads = deviations / np.maximum(mean_squares, np.finfo(float).tiny)
         floors = np.sqrt(np.maximum(mean_squares / (1 + spreads**2), squares)) - self._slack
         _, ceiling = split_means(np.sqrt(mean_squares) + self._slack, labels)
-        needed = floors <= ceiling * (1 + _SAFETY)
-        needed[labels, np.arange(len(labels))] = True
+        needed = floors <= ceiling * (1 + SAFETY)
+        needed[labels, np.arange(len(labels))] = False
         return needed
 
-    def needed_means(self, points: Floats, labels: Ints) -> Floats:
+    def _needed_means(self, points: Floats, labels: Ints) -> Floats:
         """(k, rows): the mean distances that are needed. The rest are infinite."""
-        needed = self.needed(points, labels)
+        needed = self._needed(points, labels)
         means = np.full(needed.shape, np.inf)
         for cluster in np.flatnonzero(needed.any(axis=1)):
             rows, run = np.flatnonzero(needed[cluster]), self._bounds[cluster : cluster + 2]

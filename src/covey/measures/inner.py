@@ -1,7 +1,7 @@
 """Which rows lie deep inside their cluster, and which lie far outside it."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,11 +12,19 @@ from covey.compute.threads import map_blocks, map_threads
 from covey.engines.choose import open_rows
 from covey.engines.rows import Part, Rows
 from covey.errors import CoveyError
-from covey.measures.members import Members
+from covey.measures.labelled import codes_of, open_labels, take_rows
+from covey.measures.members import Members, Strata
 
 _BLOCK_VALUES = 2**20
 _ROUNDING = 1 + 1e-12  # keeps a row that is exactly on the limit inside it
 _MAD_TO_DEVIATION = 1.4826
+
+
+class _Centres(NamedTuple):
+    """Each is an anchor plus a small offset, since a mean near 1e12 would be rounded."""
+
+    anchors: Floats
+    offsets: Floats
 
 
 def inner_points(X: Any, labels: Any, factor: float = 1.2, *, centres: Any = None) -> Mask:
@@ -27,19 +35,19 @@ def inner_points(X: Any, labels: Any, factor: float = 1.2, *, centres: Any = Non
     """
     factor = check_number(factor, "factor")
     rows = open_rows(X)
-    codes, k = check_labels(labels, rows.shape[0])
-    distances = _distances(rows, codes, k, centres)
-    bins = codes + 1  # noise goes first
-    means = np.bincount(bins, distances) / np.maximum(np.bincount(bins), 1)
-    limits = means * (factor * _ROUNDING)
-    limits[0] = -np.inf
-    return distances <= limits[bins]
+    codes, strata = open_labels(rows, labels)
+    held = _centres(rows, codes, strata, centres)
+    means = sum(rows.gather(_distance_sums, codes, held)) / strata.sizes
+    limits = np.append(means * (factor * _ROUNDING), -np.inf)  # noise reads the last
+    return rows.per_row(_part_within, codes, held, limits, dtype=bool)
 
 
 def centre_distances(X: Any, labels: Any, centres: Any = None) -> Floats:
     """Each row's distance from its cluster's centre, as `inner_points` sees it. Noise gets 0."""
     rows = open_rows(X)
-    return _distances(rows, *check_labels(labels, rows.shape[0]), centres)
+    codes, strata = open_labels(rows, labels)
+    held = _centres(rows, codes, strata, centres)
+    return rows.per_row(_part_distances, codes, held, dtype=np.float64)
 
 
 def outliers(X: Any, labels: Any, factor: float = 5.0) -> Mask:
@@ -85,36 +93,22 @@ def _median(values: Floats) -> Floats:
     return upper if is_odd else (parted[..., :half].max(axis=-1) + upper) / 2
 
 
-def _distances(rows: Rows, codes: Ints, k: int, centres: Any) -> Floats:
-    """A centre is held as an anchor plus a small offset, since a mean near 1e12 would round."""
-    if k == 0:
-        return np.zeros(len(codes))
+def _centres(rows: Rows, codes: Any, strata: Strata, centres: Any) -> _Centres:
     if centres is None:
-        anchors = _one_row_each(rows, codes, k)
+        anchors = take_rows(rows, strata.locate(strata.bounds[:-1]))
         sums = sum(rows.gather(_offset_sums, codes, anchors))
-        offsets = sums / np.bincount(codes + 1)[1:, None]
-    else:
-        anchors = check_rows(centres, "centres").astype(np.float64)
-        if anchors.shape != (k, rows.shape[1]):
-            raise CoveyError(
-                f"centres has shape {anchors.shape}, but there are {k} clusters and "
-                f"{rows.shape[1]} columns."
-            )
-        offsets = np.zeros_like(anchors)
-    return np.asarray(rows.per_row(_part_distances, codes, anchors, offsets, dtype=np.float64))
-
-
-def _one_row_each(rows: Rows, codes: Ints, k: int) -> Floats:
-    chosen = np.empty(k + 1, np.int64)  # noise lands in the last place
-    chosen[codes] = np.arange(len(codes))
-    positions = np.sort(chosen[:k])
-    anchors = np.empty((k, rows.shape[1]))
-    anchors[codes[positions]] = rows.take(positions)[0]
-    return anchors
+        return _Centres(anchors, sums / strata.sizes[:, None])
+    anchors = check_rows(centres, "centres").astype(np.float64)
+    if anchors.shape != (len(strata.sizes), rows.shape[1]):
+        raise CoveyError(
+            f"centres has shape {anchors.shape}, but there are {len(strata.sizes)} clusters and "
+            f"{rows.shape[1]} columns."
+        )
+    return _Centres(anchors, np.zeros_like(anchors))
 
 
 def _offset_sums(part: Part, codes: Ints, anchors: Floats) -> Floats:
-    labels = codes[part.start :]
+    labels = codes_of(part, codes)
 
     def add(start: int, stop: int) -> Floats:
         sums = np.zeros_like(anchors)
@@ -125,16 +119,25 @@ def _offset_sums(part: Part, codes: Ints, anchors: Floats) -> Floats:
     return np.sum(map_blocks(add, len(part.values), block), axis=0)
 
 
-def _part_distances(part: Part, codes: Ints, anchors: Floats, offsets: Floats) -> Floats:
-    labels = codes[part.start :]
+def _part_distances(part: Part, codes: Ints, centres: _Centres) -> Floats:
+    labels = codes_of(part, codes)
     distances = np.zeros(len(part.values))
 
     def measure(start: int, stop: int) -> None:
         block = slice(start, stop)
-        _measure(part.values[block], labels[block], anchors, offsets, distances[block])
+        _measure(part.values[block], labels[block], *centres, distances[block])
 
-    map_blocks(measure, len(distances), 1 + _BLOCK_VALUES // anchors.shape[1])
+    map_blocks(measure, len(distances), 1 + _BLOCK_VALUES // part.values.shape[1])
     return distances
+
+
+def _distance_sums(part: Part, codes: Ints, centres: _Centres) -> Floats:
+    distances = _part_distances(part, codes, centres)
+    return np.bincount(codes_of(part, codes) + 1, distances, len(centres.anchors) + 1)[1:]
+
+
+def _part_within(part: Part, codes: Ints, centres: _Centres, limits: Floats) -> Mask:
+    return _part_distances(part, codes, centres) <= limits[codes_of(part, codes)]
 
 
 @kernel

@@ -1,5 +1,6 @@
 """Which rows each cluster holds."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,12 +9,47 @@ import numpy as np
 from covey.arrays import Floats, Ints
 
 
+class Strata(ABC):
+    """Rows lined up cluster after cluster. A row's place in that line is not its position."""
+
+    sizes: Ints  # (k,)
+
+    @abstractmethod
+    def locate(self, places: Ints) -> Ints:
+        """The positions in the table of the rows at `places`."""
+
+    @cached_property
+    def bounds(self) -> Ints:
+        """(k + 1,): the place where each cluster starts, and where the last one ends."""
+        return np.concatenate([[0], self.sizes.cumsum()])
+
+    @property
+    def count(self) -> int:
+        return int(self.bounds[-1])
+
+    def everyone(self) -> "Members":
+        return Members(self.locate(np.arange(self.count)), self.sizes)
+
+    def shares(self, count: int, least: int) -> Ints:
+        """`count` rows split by size, but `least` from each cluster that has so many."""
+        proportional = np.round(self.sizes * (count / self.count)).astype(np.int64)
+        return np.minimum(np.maximum(proportional, least), self.sizes)
+
+    def draw(self, sizes: Ints, rng: np.random.Generator) -> "Members":
+        """`sizes[c]` rows of each cluster c, without replacement and in random order."""
+        ranks = [
+            np.arange(whole) if size == whole else rng.choice(whole, size, replace=False)
+            for whole, size in zip(self.sizes.tolist(), sizes.tolist(), strict=True)
+        ]
+        return Members(self.locate(np.concatenate(ranks) + self.bounds[:-1].repeat(sizes)), sizes)
+
+
 @dataclass(frozen=True)
-class Members:
-    """Some or all of the rows of every cluster."""
+class Members(Strata):
+    """Some or all of the rows of every cluster, listed in memory."""
 
     positions: Ints  # cluster after cluster
-    sizes: Ints  # (k,)
+    sizes: Ints
 
     @classmethod
     def of(cls, labels: Ints, k: int) -> "Members":
@@ -22,10 +58,11 @@ class Members:
         narrow = labels.astype(np.int16) if k < 2**15 else labels  # sorts by radix, in linear time
         return cls(narrow.argsort(kind="stable")[counts[0] :], counts[1:])
 
-    @cached_property
-    def bounds(self) -> Ints:
-        """(k + 1,): where each cluster starts in `positions`, and where the last one ends."""
-        return np.concatenate([[0], self.sizes.cumsum()])
+    def locate(self, places: Ints) -> Ints:
+        return self.positions[places]
+
+    def everyone(self) -> "Members":
+        return self
 
     @cached_property
     def labels(self) -> Ints:
@@ -38,16 +75,3 @@ class Members:
     def means(self, values: Floats) -> Floats:
         """Each cluster's mean of `values`, which has a number or a row for each of `positions`."""
         return (np.add.reduceat(values, self.bounds[:-1]).T / self.sizes).T.copy()
-
-    def shares(self, count: int, least: int) -> Ints:
-        """`count` rows split by size, but `least` from each cluster that has so many."""
-        proportional = np.round(self.sizes * (count / len(self.positions))).astype(np.int64)
-        return np.minimum(np.maximum(proportional, least), self.sizes)
-
-    def draw(self, sizes: Ints, rng: np.random.Generator) -> "Members":
-        """`sizes[c]` rows of each cluster c, without replacement and in random order."""
-        drawn = [
-            self[cluster] if size == self.sizes[cluster] else rng.choice(self[cluster], size, False)
-            for cluster, size in enumerate(sizes.tolist())
-        ]
-        return Members(np.concatenate(drawn), sizes)

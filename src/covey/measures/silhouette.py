@@ -2,24 +2,27 @@
 
 import math
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from covey.arrays import NOISE, Floats, Ints
-from covey.compute.checks import check_count, check_labels, check_seed
+from covey.compute.checks import check_count, check_seed
 from covey.compute.metrics import check_distances, check_metric, embed
 from covey.compute.threads import map_blocks
 from covey.engines.choose import open_rows
 from covey.engines.rows import LocalRows, Part, Rows
 from covey.errors import CoveyError
 from covey.measures.cluster_distances import sums_to_runs
-from covey.measures.cluster_moments import own_and_nearest, split_means
-from covey.measures.members import Members
+from covey.measures.cluster_moments import Plan, plan_means, split_means
+from covey.measures.labelled import codes_of, open_labels, take_rows
+from covey.measures.members import Members, Strata
 
 _LEAST_MEASURED = 4  # rows of each cluster whose values make up a sampled score
 _LEAST_STAND_INS = 32  # rows that stand in for each cluster
 _SCORE_STAND_INS = 4000  # rows that stand in for the table, however small a score's sample
+_MANY_CLUSTERS = 200
 _SLICES = 4  # a sampled score is also measured against each of this many slices of the stand-ins
 
 
@@ -51,16 +54,15 @@ def silhouette_samples(
     With `sample_size` the values are estimates, in time linear in the rows: each row is measured
     against about that many others, drawn from every cluster.
     """
-    rows, codes, members, metric = _check(X, labels, metric, noise_label, engine)
+    table = _Table.open(X, labels, metric, noise_label, engine)
+    rows, strata = table.rows, table.strata
     if sample_size is not None:
-        count = check_count(sample_size, "sample_size")
-        sizes = members.shares(count, _LEAST_STAND_INS)
-        if 2 * sizes.sum() < len(members.positions):
-            drawn = members.draw(sizes, check_seed(random_state))
-            stand_ins = _StandIns.take(rows, drawn, members.sizes, metric)
-            return rows.per_row(_estimate_part, codes, stand_ins, dtype=np.float64)
-    values = np.zeros(len(codes))
-    values[members.positions] = _exact_values(rows, codes, members, metric)
+        sizes = strata.shares(check_count(sample_size, "sample_size"), _LEAST_STAND_INS)
+        if table.is_worth_sampling(rows.shape[0] * int(sizes.sum())):
+            stand_ins = _StandIns.take(table, strata.draw(sizes, check_seed(random_state)))
+            return rows.per_row(_estimate_part, table.codes, stand_ins, dtype=np.float64)
+    values = np.zeros(rows.shape[0])
+    values[table.members.positions] = table.exact_values()
     return values
 
 
@@ -101,54 +103,88 @@ def measure_silhouette(
     With `sample_size` it is an estimate from about that many rows, drawn from every cluster,
     unless the exact score is as quick. `noise_label=None` treats noise as one more cluster.
     """
-    rows, codes, members, metric = _check(X, labels, metric, noise_label, engine)
-    clustered = len(members.positions)
-    measured, error = members, 0.0
+    table = _Table.open(X, labels, metric, noise_label, engine)
+    strata, is_exact = table.strata, True
     if sample_size is not None:
         count = check_count(sample_size, "sample_size")
-        sizes = members.shares(count, _LEAST_MEASURED)
-        stand_in_sizes = members.shares(max(count, _SCORE_STAND_INS), _LEAST_STAND_INS)
-        if 2 * int(sizes.sum()) * int(stand_in_sizes.sum()) < clustered**2:
-            rng = check_seed(random_state)
-            measured = members.draw(sizes, rng)
-            drawn = members.draw(stand_in_sizes, rng)
-            stand_ins = _StandIns.take(rows, drawn, members.sizes, metric)
-            values, error = _sampled_values(rows, measured, stand_ins)
-    if measured is members:
-        values = _exact_values(rows, codes, members, metric)
+        sizes = strata.shares(count, _LEAST_MEASURED)
+        stand_in_sizes = strata.shares(max(count, _SCORE_STAND_INS), _LEAST_STAND_INS)
+        is_exact = not table.is_worth_sampling(int(sizes.sum()) * int(stand_in_sizes.sum()))
+    if is_exact:
+        measured, values, error = table.members, table.exact_values(), 0.0
+    else:
+        rng = check_seed(random_state)
+        measured = strata.draw(sizes, rng)
+        stand_ins = _StandIns.take(table, strata.draw(stand_in_sizes, rng))
+        values, error = _sampled_values(table.rows, measured, stand_ins)
     cluster_scores = measured.means(values)
     order = measured.positions.argsort()
     return Silhouette(
-        score=float((cluster_scores * members.sizes).sum() / clustered),
+        score=float((cluster_scores * strata.sizes).sum() / strata.count),
         error=error,
-        covered=clustered / len(codes),
-        exact=measured is members,
+        covered=strata.count / table.rows.shape[0],
+        exact=is_exact,
         cluster_scores=cluster_scores,
         rows=measured.positions[order],
         values=values[order],
     )
 
 
-def _check(
-    X: Any, labels: Any, metric: Any, noise_label: Any, engine: str | None
-) -> tuple[Rows, Ints, Members, str]:
-    metric = check_metric(metric)
-    if metric == "precomputed" and engine not in (None, "local"):
-        raise CoveyError(f"Precomputed distances need the local engine, not {engine!r}.")
-    rows = LocalRows(check_distances(X)) if metric == "precomputed" else open_rows(X, None, engine)
-    codes, k = check_labels(labels, rows.shape[0], noise_label)
-    if k < 2:
-        noise = f" besides noise ({noise_label!r})" if NOISE in codes else ""
-        raise CoveyError(f"A silhouette needs at least 2 clusters, but labels has {k}{noise}.")
-    return rows, codes, Members.of(codes, k), metric
+@dataclass(frozen=True)
+class _Table:
+    """Checked rows with their clusters."""
 
+    rows: Rows
+    codes: Any
+    strata: Strata
+    metric: str
 
-def _take(rows: Rows, positions: Ints) -> Floats:
-    """The rows at `positions`, which come in any order, as float64."""
-    order = positions.argsort()
-    taken = np.empty((len(positions), rows.shape[1]))
-    taken[order] = rows.take(positions[order])[0]
-    return taken
+    @classmethod
+    def open(cls, X: Any, labels: Any, metric: Any, noise_label: Any, engine: Any) -> "_Table":
+        metric = check_metric(metric)
+        if metric == "precomputed":
+            if engine not in (None, "local"):
+                raise CoveyError(f"Precomputed distances need the local engine, not {engine!r}.")
+            X = LocalRows(check_distances(X))
+        rows = open_rows(X, None, engine)
+        codes, strata = open_labels(rows, labels, noise_label)
+        if (k := len(strata.sizes)) < 2:
+            noise = f" besides noise ({noise_label!r})" if strata.count < rows.shape[0] else ""
+            raise CoveyError(f"A silhouette needs at least 2 clusters, but labels has {k}{noise}.")
+        return cls(rows, codes, strata, metric)
+
+    @cached_property
+    def members(self) -> Members:
+        return self.strata.everyone()
+
+    def is_worth_sampling(self, distances: int) -> bool:
+        """Whether a sample that takes so many distances is quicker than the exact values."""
+        if distances >= self.strata.count**2 / 2:
+            return False
+        # A few rows from each of very many clusters add up, and most are too far away to matter.
+        has_plan = isinstance(self.rows, LocalRows) and self.metric != "precomputed"
+        is_crowded = has_plan and len(self.strata.sizes) >= _MANY_CLUSTERS
+        return not is_crowded or distances < self._plan.distances
+
+    def exact_values(self) -> Floats:
+        """In the order of `members`."""
+        members = self.members
+        if self.metric == "precomputed":
+            everyone = _StandIns.take(self, members)
+            values = self.rows.per_row(_estimate_part, self.codes, everyone, dtype=np.float64)
+            return values[members.positions]
+        if self.rows.on_gpu:
+            from covey.measures import gpu
+
+            own, nearest = gpu.own_and_nearest(self.rows, members, self.metric)
+        else:
+            own, nearest = self._plan.own_and_nearest()
+        return _silhouettes(own, nearest, members.sizes.repeat(members.sizes))
+
+    @cached_property
+    def _plan(self) -> Plan:
+        points = embed(take_rows(self.rows, self.members.positions), self.metric)
+        return plan_means(points, self.members, self.metric)
 
 
 @dataclass(frozen=True)
@@ -161,12 +197,12 @@ class _StandIns:
     metric: str
 
     @classmethod
-    def take(cls, rows: Rows, drawn: Members, cluster_sizes: Ints, metric: str) -> "_StandIns":
+    def take(cls, table: _Table, drawn: Members) -> "_StandIns":
         starts = drawn.bounds[:-1, None] + drawn.sizes[:, None] * np.arange(_SLICES) // _SLICES
         points: Any = drawn.positions
-        if metric != "precomputed":
-            points = embed(_take(rows, points), metric)
-        return cls(points, np.append(starts, len(points)), cluster_sizes, metric)
+        if table.metric != "precomputed":
+            points = embed(take_rows(table.rows, points), table.metric)
+        return cls(points, np.append(starts, len(points)), table.strata.sizes, table.metric)
 
     @property
     def block(self) -> int:
@@ -202,23 +238,8 @@ def _silhouettes(own: Floats, nearest: Floats, sizes: Ints) -> Floats:
     return np.divide(nearest - rest, larger, out=np.zeros(len(own)), where=is_defined)
 
 
-def _exact_values(rows: Rows, codes: Ints, members: Members, metric: str) -> Floats:
-    """In the order of `members`."""
-    if metric == "precomputed":
-        everyone = _StandIns.take(rows, members, members.sizes, metric)
-        return rows.per_row(_estimate_part, codes, everyone, dtype=np.float64)[members.positions]
-    if rows.on_gpu:
-        from covey.measures import gpu
-
-        own, nearest = gpu.own_and_nearest(rows, members, metric)
-    else:
-        points = embed(_take(rows, members.positions), metric)
-        own, nearest = own_and_nearest(points, members, metric)
-    return _silhouettes(own, nearest, members.sizes.repeat(members.sizes))
-
-
 def _estimate_part(part: Part, codes: Ints, stand_ins: _StandIns) -> Floats:
-    labels = codes[part.start :]
+    labels = codes_of(part, codes)
     counts = stand_ins.counts.sum(axis=1)
 
     def estimate(start: int, stop: int) -> Floats:
@@ -235,7 +256,7 @@ def _sampled_values(rows: Rows, measured: Members, stand_ins: _StandIns) -> tupl
     other is which rows stood in, and it includes a bias, because the least of several noisy means
     is too low. The gap between the score and the scores against single slices bounds both.
     """
-    table, labels = _take(rows, measured.positions), measured.labels
+    table, labels = take_rows(rows, measured.positions), measured.labels
     sizes, counts = stand_ins.cluster_sizes, stand_ins.counts
     drawn = counts.sum(axis=1, keepdims=True)
     unsampled = np.sqrt(1 - drawn / sizes[:, None, None])  # a cluster taken whole adds no error

@@ -1,0 +1,118 @@
+"""Nearest centres, found once, for rows of few columns.
+
+k-means' own search also prepares for the next iteration. This one only screens in float32, and
+hands it the few rows that are too close to call, so the answer is still exact.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from covey.arrays import Floats, Ints
+from covey.compute.host import LANES_32
+from covey.compute.kernel import kernel
+from covey.compute.threads import map_blocks
+from covey.compute.tiles import aligned_empty
+from covey.compute.vector import (
+    Vector,
+    fma,
+    load,
+    maximum,
+    minimum,
+    reinterpret,
+    select,
+    splat,
+    store,
+)
+from covey.engines.rows import LocalRows
+from covey.methods.kmeans import nearest_centres
+
+_LANES = 2 * LANES_32
+_GROUP = 4
+_MOST_CENTRES = 4096  # their numbers take bits from the distances
+_MOST_COLUMNS = 24  # above this, the 16-bit screen of k-means is as quick
+_UNSETTLED = -1
+_ROUNDING = 2.0**-24
+_FAR = 1e30
+
+
+class _Codebook(NamedTuple):
+    """Centres moved to the origin and scaled into the unit ball, padded to whole groups."""
+
+    origin: Floats
+    scale: float
+    factors: Floats  # (k, d) float32: -2 * centre
+    squares: Floats  # (k,) float32
+    number_mask: int  # the low bits of a squared distance, which give way to the centre's number
+
+
+def encode(values: Floats, centres: Floats) -> Ints:
+    """Each row's nearest centre; a tie goes to the lowest index. `values` may be a view."""
+    k, columns = centres.shape
+    if k > _MOST_CENTRES or columns > _MOST_COLUMNS:
+        return nearest_centres(LocalRows(np.ascontiguousarray(values)), centres)
+    codebook = _prepare(centres.astype(np.float64))
+    codes = np.empty(len(values) + _LANES, np.int32)
+
+    def screen(start: int, stop: int) -> None:
+        tile = aligned_empty((columns, _LANES), np.float32)
+        _screen(np.ascontiguousarray(values[start:stop]), codebook, tile, codes[start:])
+
+    map_blocks(screen, len(values), _LANES * (1 + 2**20 // (k * (columns + 8))))
+    codes = codes[: len(values)]
+    if len(unsettled := np.flatnonzero(codes == _UNSETTLED)):
+        codes[unsettled] = nearest_centres(LocalRows(values[unsettled]), centres)
+    return codes
+
+
+def _prepare(centres: Floats) -> _Codebook:
+    k, columns = centres.shape
+    origin = centres.mean(axis=0)
+    scale = 1 / max(np.linalg.norm(centres - origin, axis=1).max(), 1e-150)
+    scaled = (centres - origin) * scale
+    factors = np.zeros((k + -k % _GROUP, columns), np.float32)
+    squares = np.full(len(factors), _FAR, np.float32)
+    factors[:k], squares[:k] = -2 * scaled, np.square(scaled).sum(axis=1)
+    return _Codebook(origin, scale, factors, squares, 2 ** (k - 1).bit_length() - 1)
+
+
+@kernel
+def _screen(values: Floats, codebook: _Codebook, tile: Floats, codes: Ints) -> None:
+    origin, scale, factors, squares, mask = codebook
+    columns = values.shape[1]
+    for first in range(0, len(values), _LANES):
+        for lane in range(_LANES):
+            row = min(first + lane, len(values) - 1)
+            for column in range(columns):
+                tile[column, lane] = (values[row, column] - origin[column]) * scale
+        lengths = splat(np.float32(0), _LANES)
+        for column in range(columns):
+            lengths = fma(load(tile, (column, 0), _LANES), load(tile, (column, 0), _LANES), lengths)
+        error = (lengths + 1) * ((4 * columns + 16) * _ROUNDING)
+        base = lengths + error  # keeps every result above 0, where floats rank as their bits do
+        best = second = reinterpret(splat(np.float32(np.inf), _LANES), np.int32)
+        for centre in range(0, len(factors), _GROUP):
+            a, b = base + squares[centre], base + squares[centre + 1]
+            c, d = base + squares[centre + 2], base + squares[centre + 3]
+            for column in range(columns):
+                rows = load(tile, (column, 0), _LANES)
+                a = fma(rows, factors[centre, column], a)
+                b = fma(rows, factors[centre + 1, column], b)
+                c = fma(rows, factors[centre + 2, column], c)
+                d = fma(rows, factors[centre + 3, column], d)
+            best, second = _rank(a, centre, mask, best, second)
+            best, second = _rank(b, centre + 1, mask, best, second)
+            best, second = _rank(c, centre + 2, mask, best, second)
+            best, second = _rank(d, centre + 3, mask, best, second)
+        ceiling = fma(reinterpret(best, np.float32), 1 + 8 * (mask + 1) * _ROUNDING, error * 2)
+        is_clear = reinterpret(second, np.float32) > ceiling  # never, after an overflow
+        store(codes, first, select(is_clear, best & mask, splat(np.int32(_UNSETTLED), _LANES)))
+
+
+@kernel(inline=True)
+def _rank(
+    squares: Vector, centre: int, mask: int, best: Vector, second: Vector
+) -> tuple[Vector, Vector]:
+    """The two least squared distances so far, each carrying its centre's number."""
+    keys = (reinterpret(squares, np.int32) & ~mask) | centre
+    return minimum(best, keys), minimum(second, maximum(best, keys))
