@@ -135,7 +135,7 @@ def test_a_terminal_sees_progress_and_ctrl_c_leaves_nothing(tmp_path):
     os.close(terminal)
     try:
         shown = b""
-        while b"Clustering with" not in shown:
+        while b"Clustering (" not in shown:
             shown += os.read(screen, 4096)
         process.send_signal(signal.SIGINT)
         assert process.wait(timeout=60) == 130

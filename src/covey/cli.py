@@ -25,7 +25,9 @@ app = typer.Typer(
 
 
 def _option(metavar: str, text: str, *names: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=text, show_default=False)
+    # Typer quotes a value that is no number only when the parser is ours.
+    parser = {"N": int, "X": float}.get(metavar)
+    return typer.Option(*names, metavar=metavar, help=text, show_default=False, parser=parser)
 
 
 File = Annotated[Path, typer.Argument(metavar="FILE", help="A CSV, TSV, Parquet or sheet file.")]

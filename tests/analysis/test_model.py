@@ -65,6 +65,14 @@ def test_far_rows_are_flagged_between_and_beyond_the_clusters(options):
     assert model.place(customers(seed=1)).far.sum() <= 1
 
 
+def test_the_middle_of_a_ring_is_far():
+    angles = np.random.default_rng(0).uniform(0, 2 * np.pi, 800)
+    rings = np.column_stack([np.cos(angles), np.sin(angles)]) * np.repeat([[2], [5]], 400, axis=0)
+    model = covey.analyze(rings, linkage="single", k=2).model
+    rows = np.array([[0, 0], [3.5, 0], [0, 2.05], [-5, 0]])
+    assert model.place(rows).far.tolist() == [True, True, False, False]
+
+
 @pytest.mark.parametrize("scale", ["auto", "standard", "robust", "none"])
 @pytest.mark.parametrize("factor", [100, 0.01])
 def test_another_unit_is_drift(scale, factor):

@@ -4,8 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from covey.analysis.clustering import Clustering
+from covey.analysis.geometry import some_rows
+from covey.analysis.rules import NearestRow
 from covey.analysis.words import amount, short
 from covey.arrays import NOISE, Floats, Ints, Mask
+from covey.compute.neighbours import nearest_neighbours
 from covey.compute.threads import map_blocks
 from covey.measures.members import Members
 from covey.tables.preparation import Preparation
@@ -13,6 +17,8 @@ from covey.tables.preparation import Preparation
 _EDGE_QUANTILE = 0.99
 _MARGIN = 1.5
 _FEW_ROWS = 20
+_LANDMARKS = 2000
+_LANDMARK_MARGIN = 3  # times the widest gap between a landmark and the next
 _BLOCK_VALUES = 2**17
 
 _LEVELS = np.linspace(0.05, 0.95, 19)
@@ -61,6 +67,30 @@ class Extent:
 
 
 @dataclass(frozen=True, eq=False)
+class Landmarks:
+    """Rows from every cluster. They trace a ring or a coastline, which a ball cannot."""
+
+    rows: Floats  # (landmarks, columns); none for clusters that are round
+    reach: float  # a row further than this from them all is far
+
+    @classmethod
+    def of(cls, points: Floats, clustering: Clustering) -> "Landmarks":
+        if isinstance(clustering.rule, NearestRow) and clustering.k:
+            members = Members.of(clustering.labels, clustering.k)
+            sizes = members.shares(_LANDMARKS, _FEW_ROWS)
+            drawn = members.draw(sizes, np.random.default_rng(0))
+            if len(rows := np.unique(points[drawn.positions], axis=0)) >= _FEW_ROWS:
+                widest = nearest_neighbours(rows, 2).distances[:, 1].max()
+                return cls(rows, _LANDMARK_MARGIN * float(widest))
+        return cls(np.empty((0, points.shape[1])), 0.0)
+
+    def are_far_from(self, points: Floats) -> Mask:
+        if not len(self.rows) or not len(points):
+            return np.zeros(len(points), bool)
+        return nearest_neighbours(self.rows, 1, points).distances[:, 0] > self.reach
+
+
+@dataclass(frozen=True, eq=False)
 class Marginals:
     """How each prepared column was distributed."""
 
@@ -70,7 +100,7 @@ class Marginals:
 
     @classmethod
     def of(cls, values: Floats) -> "Marginals":
-        ordered = _ordered_sample(values)
+        ordered = np.sort(some_rows(values, _SAMPLE_ROWS), axis=0)
         quantiles = ordered[(_LEVELS * len(ordered)).astype(np.int64)]
         return cls(quantiles, _shares_below(ordered, quantiles), len(ordered))
 
@@ -78,7 +108,7 @@ class Marginals:
         """A warning that names the columns which have shifted by more than chance explains."""
         if not len(values):
             return []
-        ordered = _ordered_sample(values)
+        ordered = np.sort(some_rows(values, _SAMPLE_ROWS), axis=0)
         shifts = np.abs(_shares_below(ordered, self.quantiles) - self.shares)
         limit = _LEAST_SHIFT + _CHANCE * np.sqrt(1 / len(ordered) + 1 / self.rows)
         worst = shifts.max(axis=0)
@@ -103,12 +133,6 @@ class Marginals:
 
 def _lengths(vectors: Floats) -> Floats:
     return np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
-
-
-def _ordered_sample(values: Floats) -> Floats:
-    if len(values) > _SAMPLE_ROWS:
-        values = values[np.random.default_rng(0).integers(len(values), size=_SAMPLE_ROWS)]
-    return np.sort(values, axis=0)
 
 
 def _shares_below(ordered: Floats, limits: Floats) -> Floats:

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from covey.arrays import Floats
 from covey.compute.metrics import EARTH_RADIUS_KM, embed, from_embedded, to_embedded
 
@@ -33,3 +35,10 @@ class Geometry:
 
     def from_user(self, distance: float) -> float:
         return to_embedded(distance / self.unit, self.metric)
+
+
+def some_rows(rows: Floats, most: int, seed: int = 0) -> Floats:
+    """All the rows, or `most` of them at random."""
+    if len(rows) <= most:
+        return rows
+    return rows[np.sort(np.random.default_rng(seed).choice(len(rows), most, replace=False))]

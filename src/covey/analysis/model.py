@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from covey.analysis.clustering import Clustering
-from covey.analysis.familiar import Extent, Marginals
+from covey.analysis.familiar import Extent, Landmarks, Marginals
 from covey.analysis.findings import Profile, RowScores
 from covey.analysis.geometry import Geometry
 from covey.analysis.rules import Rule
@@ -55,6 +55,7 @@ class Model:
     preparation: Preparation = field(repr=False)
     rule: Rule = field(repr=False)
     extent: Extent = field(repr=False)
+    landmarks: Landmarks = field(repr=False)
     marginals: Marginals = field(repr=False)
 
     @property
@@ -80,7 +81,9 @@ class Model:
         clusters = self.rule.assign(points) if len(points) else np.empty(0, np.int64)
         unclipped = replayed.unclipped()
         # Clipping pulls a wild row back among the rest, so it is judged as it came.
-        distances, far = self.extent.locate(points if geometry.geo else unclipped, clusters)
+        judged = points if geometry.geo else unclipped
+        distances, far = self.extent.locate(judged, clusters)
+        far |= self.landmarks.are_far_from(judged)
         memberships = None
         if self.method == "fuzzy" and len(points):
             m = self.parameters["fuzzifier"]
@@ -106,6 +109,7 @@ def build_model(
         preparation=prepared.preparation,
         rule=clustering.rule,
         extent=Extent.of(centres, clustering.labels, scores.distances / geometry.unit),
+        landmarks=Landmarks.of(geometry.points, clustering),
         marginals=Marginals.of(prepared.values),
     )
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from covey import __version__
-from covey.analysis.familiar import Extent, Marginals
+from covey.analysis.familiar import Extent, Landmarks, Marginals
 from covey.analysis.model import Model
 from covey.analysis.rules import LikeliestComponent, NearestCentre, NearestRow
 from covey.arrays import NOISE
@@ -24,18 +24,20 @@ _FORMAT = "covey-model"
 _MANIFEST = "model.json"
 _LARGEST_MANIFEST = 64 * 2**20
 
+_PARTS = {"extent": Extent, "landmarks": Landmarks, "marginals": Marginals}
 _RULES = {
     "nearest_centre": NearestCentre,
     "nearest_row": NearestRow,
     "likeliest_component": LikeliestComponent,
 }
-# Each array's axes: k clusters, f features, d coordinates, q quantiles; m and a are the rule's own.
-# Kernels do not check bounds, so no array reaches one unless all of these agree.
+# Each array's axes: k clusters, f features, d coordinates, l landmarks and q quantiles; m and a
+# are the rule's own. Kernels do not check bounds, so no array reaches one unless these agree.
 _AXES: dict[type, dict[str, str]] = {
     NearestCentre: {"centres": "md", "labels": "m"},
     NearestRow: {"rows": "md", "labels": "m", "reaches": "m"},
     LikeliestComponent: {"weights": "m", "means": "md", "whiteners": "mda", "labels": "m"},
     Extent: {"centres": "kd", "radii": "k"},
+    Landmarks: {"rows": "ld"},
     Marginals: {"quantiles": "qf", "shares": "qf"},
 }
 # What the ZIP and JSON readers, and the checks here, raise on a file that is not as written.
@@ -68,7 +70,7 @@ def save_model(model: Model, path: Path) -> None:
         "rule_kind": next(name for name, kind in _RULES.items() if isinstance(model.rule, kind)),
     }
     with zipfile.ZipFile(path, "w") as archive:
-        for part in ("rule", "extent", "marginals"):
+        for part in ("rule", *_PARTS):
             manifest[part] = _write_part(archive, part, getattr(model, part))
         # A bare ZipInfo has a fixed date, so that the same analysis gives the same bytes.
         text = json.dumps(manifest, ensure_ascii=False, allow_nan=False, indent=1)
@@ -133,7 +135,7 @@ def _read_model(archive: zipfile.ZipFile) -> Model:
         raise ValueError("the method and the names must be text")
     features = len(preparation.feature_names)
     lengths = {"k": len(names), "f": features, "d": 3 if preparation.geo else features}
-    kinds = {"rule": _RULES[manifest["rule_kind"]], "extent": Extent, "marginals": Marginals}
+    kinds = {"rule": _RULES[manifest["rule_kind"]], **_PARTS}
     parts = {
         part: _read_part(archive, part, kind, manifest[part], lengths)
         for part, kind in kinds.items()
@@ -178,6 +180,7 @@ def _check_values(model: Model) -> None:
     if model.method == "fuzzy":
         check_count(model.k, "k")
         check_number(model.parameters["fuzzifier"], "fuzzifier", 1, strict=True)
+    check_number(model.landmarks.reach, "reach")
     check_count(len(model.marginals.quantiles), "the number of quantiles")
     check_count(model.marginals.rows, "rows")
 

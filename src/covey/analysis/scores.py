@@ -13,7 +13,7 @@ from covey.measures.silhouette import measure_silhouette, silhouette_samples
 
 _SILHOUETTE_WORK = 4.5e9  # pairs of rows times columns: a fraction of a second
 _COLUMNS_PER_ROOT = 14  # below this many columns, a distance costs about its square root
-_LEAST_OTHERS = 400
+_LEAST_OTHERS = 256
 _SCORE_SAMPLE = 4000
 
 
@@ -31,11 +31,12 @@ def score_rows(
     geometry: Geometry, clustering: Clustering, centres: Floats, options: Options
 ) -> RowScores:
     points, labels = geometry.points, clustering.labels
-    distances = geometry.to_user(centre_distances(points, labels, centres))
+    given = centres if clustering.k else None
+    distances = geometry.to_user(centre_distances(points, labels, given))
     distances[labels == NOISE] = np.nan
     return RowScores(
         distances=distances,
-        inner=inner_points(points, labels, options.inner_factor, centres=centres),
+        inner=inner_points(points, labels, options.inner_factor, centres=given),
         outlier=outliers(points, labels),
         silhouette=_silhouette(geometry, clustering, options.seed) if clustering.k > 1 else None,
     )

@@ -9,7 +9,7 @@ from covey import progress
 from covey.analysis.auto import RunnerUp, select
 from covey.analysis.clustering import Clustering
 from covey.analysis.findings import Findings
-from covey.analysis.geometry import Geometry
+from covey.analysis.geometry import Geometry, some_rows
 from covey.analysis.model import Model, build_model
 from covey.analysis.named import Job, run_named
 from covey.analysis.named.centres import elbow_curves
@@ -22,12 +22,13 @@ from covey.arrays import Floats
 from covey.engines.choose import open_rows
 from covey.errors import CoveyError, collect_warnings
 from covey.measures.hopkins import hopkins
-from covey.measures.stability import stability
+from covey.measures.stability import MOST_ROWS, stability
 from covey.tables.advice import size_advice
 from covey.tables.prepare import Prepared, prepare
 from covey.tables.read import load_table
 
-_LEAST_HOPKINS_ROWS = 10
+_LEAST_HOPKINS_ROWS, _MOST_HOPKINS_ROWS = 10, 50_000
+_DENSE_RESAMPLE_VALUES = 200_000
 _SPECK_SHARE = 0.05
 _LUMP_REMEDIES = {"dbscan": "a smaller --eps", "hierarchical": "a lower cut, another --linkage"}
 
@@ -82,7 +83,8 @@ def explain(
         scores = score_rows(geometry, clustering, centres, options)
         tendency = None
         if len(geometry.values) >= _LEAST_HOPKINS_ROWS:
-            tendency = hopkins(geometry.values, random_state=options.seed).statistic
+            sample = some_rows(geometry.values, _MOST_HOPKINS_ROWS, options.seed)
+            tendency = hopkins(sample, random_state=options.seed).statistic
     with progress.stage("Describing the clusters"):
         profiles = describe(prepared, clustering, scores, outcome.stability, options.seed)
         advice = [size_advice(prepared, clustering.labels), _shape_advice(clustering)]
@@ -132,15 +134,16 @@ def _select(job: Job) -> Outcome:
 
 def _run_named(job: Job) -> Outcome:
     points, seed, name = job.geometry.points, job.options.seed, method_name(job.options.method)
-    with progress.stage(f"Clustering with {name}"):
+    with progress.stage(f"Clustering ({name})"):
         fitted = run_named(job)
-    clustering, steadiness = fitted.clustering, None
+    labels, steadiness = fitted.clustering.labels, None
+    most = _DENSE_RESAMPLE_VALUES // points.shape[1] if fitted.by_density else MOST_ROWS
     with progress.stage("Testing the clusters"), collect_warnings():  # resamples' do not count
-        verdict = judge(points, clustering.labels, seed)
-        if fitted.recluster and clustering.k:
-            steadiness = stability(points, clustering.labels, fitted.recluster, seed)
-    reasons = (f"The options asked for {name} clustering.", *fitted.reasons)
-    return Outcome(clustering, verdict, steadiness, reasons)
+        verdict = judge(points, labels, seed)
+        if fitted.clustering.k and (len(points) <= most or not fitted.by_density):
+            steadiness = stability(points, labels, fitted.recluster, seed, most)
+    reasons = (f"The options set the method: {name}.", *fitted.reasons)
+    return Outcome(fitted.clustering, verdict, steadiness, reasons)
 
 
 def _shape_advice(clustering: Clustering) -> str | None:

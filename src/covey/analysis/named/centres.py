@@ -4,22 +4,24 @@ from dataclasses import replace
 
 import numpy as np
 
-from covey.analysis.auto.slices import choose_slices, exact_slices
+from covey.analysis.auto.slices import choose_slices, reslice
 from covey.analysis.clustering import Clustering
+from covey.analysis.geometry import some_rows
 from covey.analysis.named.job import Fitted, Job
 from covey.analysis.rules import NearestCentre
 from covey.arrays import Floats, Ints
 from covey.errors import CoveyError, warn
 from covey.measures.choose_k import KChoice, choose_k
+from covey.measures.stability import STABLE, stability
 from covey.methods.fuzzy import fuzzy_cmeans, fuzzy_memberships
-from covey.methods.kmeans import kmeans
+from covey.methods.kmeans import kmeans, nearest_centres
 
 _K_MAX = 20
 _LONGEST_CURVE = 60
 _CLEAR_SILHOUETTE = 0.5
-_STABLE = 0.75
 _SAMPLE_ROWS = 3000
 _CURVE_VALUES = 400_000
+_CURVE_ROWS = (500, 20_000)
 _STILL_RISING = 0.02
 
 
@@ -71,7 +73,8 @@ def elbow_curves(job: Job, k: int) -> KChoice | None:
     if k > _LONGEST_CURVE:
         return None
     rows, columns = job.rows.shape
-    sample = _sample(job, int(np.clip(_CURVE_VALUES // columns, 500, 20_000)))
+    size = int(np.clip(_CURVE_VALUES // columns, *_CURVE_ROWS))
+    sample = some_rows(job.geometry.points, size, job.options.seed)
     choice = choose_k(sample, max(_K_MAX, k + 2), random_state=job.options.seed)
     return replace(choice, within=choice.within * (rows / len(sample)))
 
@@ -89,12 +92,12 @@ def _pick_k(job: Job) -> tuple[int, KChoice | None, list[str]]:
     last = choice.silhouettes[_K_MAX - 5 :]
     if choice.k == _K_MAX or (len(last) and last[-1] > last[0] + _STILL_RISING):
         choice = choose_k(job.rows, _LONGEST_CURVE, random_state=job.options.seed)
-    sample = _sample(job, _SAMPLE_ROWS)
+    sample = some_rows(job.geometry.points, _SAMPLE_ROWS, job.options.seed)
     if _is_convincing(choice, sample, job.options.seed):
         k, why = choice.k, f"it separates the rows best of any from 1 to {len(choice.ks)}."
     else:
         slices = choose_slices(sample, job.options.seed)
-        k, why = slices.winner.k, f"no k stands out. {slices.reason}"
+        k, why = slices.winner.k, "no k stands out, and it cuts useful segments."
     return k, choice, [f"k = {k} was picked because {why} -k sets another."]
 
 
@@ -104,9 +107,5 @@ def _is_convincing(choice: KChoice, sample: Floats, seed: int) -> bool:
         return False
     if choice.silhouettes[choice.k - 1] >= _CLEAR_SILHOUETTE:
         return True
-    return bool(exact_slices(sample, choice.k, seed).stability.min() >= _STABLE)
-
-
-def _sample(job: Job, size: int) -> Floats:
-    count, rng = job.rows.shape[0], np.random.default_rng(job.options.seed)
-    return job.rows.take(np.sort(rng.choice(count, min(count, size), replace=False)))[0]
+    labels = nearest_centres(sample, choice.centres[choice.k - 1])
+    return bool(stability(sample, labels, reslice(choice.k, seed), seed).min() >= STABLE)

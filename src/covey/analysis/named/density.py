@@ -1,5 +1,7 @@
 """DBSCAN and HDBSCAN."""
 
+from contextlib import AbstractContextManager
+
 import numpy as np
 
 from covey.analysis.clustering import Clustering
@@ -8,6 +10,7 @@ from covey.analysis.rules import NearestRow
 from covey.arrays import Floats, Ints
 from covey.compute.checks import LARGEST_VALUE
 from covey.compute.metrics import from_reduced, reduced_radius, to_embedded
+from covey.engines.choose import search_on
 from covey.errors import CoveyError
 from covey.methods.dbscan import choose_eps, dbscan
 from covey.methods.hdbscan import hdbscan
@@ -15,7 +18,6 @@ from covey.methods.hdbscan import hdbscan
 _MIN_SAMPLES = 5
 _MOST_MIN_SAMPLES = 100  # as a default: more neighbours cost time and change little
 _LEAST_CLUSTER_SHARE = 0.02
-_MOST_RESAMPLED_ROWS = 4000  # a thinner resample of more rows has other dense regions
 
 
 def run_dbscan(job: Job) -> Fitted:
@@ -23,7 +25,8 @@ def run_dbscan(job: Job) -> Fitted:
     min_samples = _check_rows_for(job, "--min-samples", options.min_samples) or min(
         _MIN_SAMPLES, len(points)
     )
-    choice = choose_eps(points, min_samples)
+    with _searching(job):
+        choice = choose_eps(points, min_samples)
     eps, reasons = options.eps, []
     if eps is None:
         eps = _rounded_up(float(geometry.to_user(choice.eps)))
@@ -32,7 +35,8 @@ def run_dbscan(job: Job) -> Fitted:
             f"for {min_samples} rows. --eps sets another."
         )
     radius = geometry.from_user(eps)
-    fit = dbscan(points, radius, min_samples)
+    with _searching(job):
+        fit = dbscan(points, radius, min_samples)
     reaches = np.full(np.count_nonzero(fit.core), _inclusive(radius))
     clustering = Clustering(
         "dbscan",
@@ -45,7 +49,7 @@ def run_dbscan(job: Job) -> Fitted:
     def recluster(rows: Floats, share: float) -> Ints:
         return dbscan(rows, radius, _thinned(min_samples, share)).labels
 
-    return Fitted(clustering, reasons, recluster if len(points) <= _MOST_RESAMPLED_ROWS else None)
+    return Fitted(clustering, reasons, recluster, by_density=True)
 
 
 def run_hdbscan(job: Job) -> Fitted:
@@ -61,7 +65,8 @@ def run_hdbscan(job: Job) -> Fitted:
             f"A cluster must hold {size:,} rows, since the default is {_LEAST_CLUSTER_SHARE:.0%} "
             f"of them and at least {_MIN_SAMPLES}. --min-cluster-size sets another."
         )
-    fit = hdbscan(geometry.values, size, min_samples, geometry.metric)
+    with _searching(job):
+        fit = hdbscan(geometry.values, size, min_samples, geometry.metric)
     lengths, places = np.unique(np.minimum(fit.reach, LARGEST_VALUE), return_inverse=True)
     reaches = np.array([to_embedded(length, geometry.metric) for length in lengths])[places]
     clustering = Clustering(
@@ -77,7 +82,11 @@ def run_hdbscan(job: Job) -> Fitted:
         neighbours = min(_thinned(min_samples, share), len(rows))
         return hdbscan(rows, max(2, _thinned(size, share)), neighbours).labels
 
-    return Fitted(clustering, reasons, recluster if len(points) <= _MOST_RESAMPLED_ROWS else None)
+    return Fitted(clustering, reasons, recluster, by_density=True)
+
+
+def _searching(job: Job) -> AbstractContextManager[None]:
+    return search_on(job.geometry.points, "gpu" if job.rows.on_gpu else "local")
 
 
 def _check_rows_for(job: Job, option: str, count: int | None) -> int | None:

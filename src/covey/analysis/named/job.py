@@ -1,13 +1,13 @@
 """What a named method is given, and what it gives back."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from covey.analysis.clustering import Clustering
 from covey.analysis.geometry import Geometry
 from covey.analysis.options import Options
-from covey.arrays import Floats, Ints
+from covey.arrays import Floats
 from covey.engines.rows import Rows
+from covey.measures.stability import Recluster
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,5 +22,5 @@ class Job:
 class Fitted:
     clustering: Clustering
     reasons: list[str]  # a sentence for each parameter that was picked
-    # Labels a resample, given its share of the rows. None if a resample would tell nothing.
-    recluster: Callable[[Floats, float], Ints] | None
+    recluster: Recluster
+    by_density: bool = False  # so that a resample of only some rows would have other clusters
