@@ -46,7 +46,11 @@ class Rows(ABC):
 
     shape: tuple[int, int]
     dtype: np.dtype[Any]
-    on_gpu: ClassVar[bool] = False
+    device: Any = None  # the card, under the GPU engine
+
+    @property
+    def on_gpu(self) -> bool:
+        return self.device is not None
 
     @abstractmethod
     def gather(self, task: Callable[..., Result], *arguments: Any) -> list[Result]:

@@ -30,7 +30,7 @@ _LEAST_LENGTH = tl.constexpr(0.5)  # below this, the small halves underflow and 
 _MOST_CANCELLING = tl.constexpr(16)
 _ARCSINE = tl.constexpr(ARCSINE_SERIES)
 _PI = tl.constexpr(math.pi)
-TUNE = dict(rows=128, others=64, warps=4, stages=3)
+TUNE = dict(rows=64, others=128, warps=4, stages=3, drows=256, dothers=16)
 
 
 def own_and_nearest(rows: Any, members: Members, metric: str) -> tuple[Floats, Floats]:
@@ -45,12 +45,12 @@ def own_and_nearest(rows: Any, members: Members, metric: str) -> tuple[Floats, F
         points = by_columns(points)
         bounds = upload(members.bounds.astype(np.int32), rows.device)
         means = points.new_empty((2, count))
-        ROWS = TUNE["rows"]
+        ROWS = TUNE["rows" if narrow else "drows"]
         size = ROWS * max(4 * LAUNCH_WORK // (count * (columns + 16) * ROWS), 512)
         for start in range(0, count, size):
             _mean_distances[(tiles(min(size, count - start), ROWS),)](
                 points, points.stride(0), products, start, count, bounds, len(members.sizes), means,
-                columns, metric, ROWS, TUNE["others"], num_warps=TUNE["warps"], num_stages=TUNE["stages"],
+                columns, metric, ROWS, TUNE["others" if narrow else "dothers"], num_warps=TUNE["warps"], num_stages=TUNE["stages"],
             )
             float(means[0, start])  # waits, so that Ctrl-C is seen between launches
         own, nearest = means.numpy(force=True)
@@ -104,7 +104,7 @@ def _mean_distances(
             if products is not None:
                 sums = _by_products(products, rows, first, stop, COLUMNS, OTHERS)
             if tl.max(((sums != sums) & (rows < count)).to(tl.int32)) > 0:
-                sums = _by_differences(points, stride, rows, first, stop, COLUMNS, METRIC)
+                sums = _by_differences(points, stride, rows, first, stop, COLUMNS, METRIC, OTHERS if products is None else 16)
             total += sums
         mean = total / (high - low).to(tl.float64)
         is_own = (low <= rows) & (rows < high)
@@ -152,11 +152,12 @@ def _by_differences(
     stop: tl.tensor,
     COLUMNS: tl.constexpr,
     METRIC: tl.constexpr,
+    OTHERS: tl.constexpr,
 ) -> tl.tensor:
     """Each row's total distance to a run of others."""
-    sums = tl.zeros((16, rows.shape[0]), tl.float64)
-    for start in range(first, stop, 16):
-        others = start + tl.arange(0, 16)
+    sums = tl.zeros(rows.shape, tl.float64)
+    for block in range(first // OTHERS, tl.cdiv(stop, OTHERS)):  # aligned, for wide loads
+        others = block * OTHERS + tl.arange(0, OTHERS)
         tile = distance_tile(points + others, stride, points + rows, stride, COLUMNS, METRIC == "manhattan")
         if METRIC == "euclidean":
             tile = tl.sqrt(tile)
@@ -164,8 +165,8 @@ def _by_differences(
             tile /= 2
         elif METRIC == "haversine":
             tile = _arcs(tl.sqrt(tile))
-        sums += tl.where(others[:, None] < stop, tile, 0.0)
-    return tl.sum(sums, 0)
+        sums += tl.sum(tl.where(((first <= others) & (others < stop))[:, None], tile, 0.0), 0)
+    return sums
 
 
 @triton.jit

@@ -58,6 +58,10 @@ def start_download(*tensors: torch.Tensor) -> Callable[[], list[np.ndarray]]:
     return finish
 
 
+def seeded(rng: np.random.Generator, device: torch.device) -> torch.Generator:
+    return torch.Generator(device).manual_seed(int(rng.integers(2**63)))
+
+
 def free_bytes(device: torch.device) -> float:
     """What the card has free, counting what PyTorch holds but does not use."""
     if _INTERPRETED:

@@ -62,8 +62,6 @@ class GpuRows(Rows):
     Results for each row are tensors if the rows came as one, and otherwise NumPy arrays.
     """
 
-    on_gpu = True
-
     def __init__(self, X: Any, weights: Any = None) -> None:
         self.device = find_device(X)
         self._source = _check_tensor(X) if is_resident(X) else check_rows(X)

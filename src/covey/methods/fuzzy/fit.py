@@ -126,7 +126,7 @@ def _start(rows: Rows, space: Space, k: int, m: float, init: Any, seed: Any) -> 
         return centres_from_memberships(sample.points, sample.weights[:n_rows], memberships, m)
     # The search also moves the centres off the rows, which would hold them fast under a large m.
     budget = _SEARCH_PASSES * rows.shape[0] * k * (rows.shape[1] + 8)
-    centres, _ = improve(sample, spread_centres(sample, k, rng), rng, budget)
+    centres, _ = improve(sample, spread_centres(sample, k, rng, rows.device), rng, budget)
     return centres
 
 

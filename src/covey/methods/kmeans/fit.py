@@ -1,6 +1,7 @@
 """k-means from end to end: a start, the local search, then Lloyd's loop on every row."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,6 @@ from covey.methods.kmeans.swaps import improve
 
 CENTRE_KINDS = ("mean", "median", "medoid")
 
-_STARTS = {"k-means++": spread_centres, "random": random_centres}
 _ROBUST_SWAPS = 8
 
 
@@ -81,7 +81,8 @@ def kmeans(
         raise CoveyError(f"center={center!r} needs the local engine. Use center='mean' here.")
     space = Space(center == "median", find_origin(rows))
     if isinstance(init, str):
-        start = _STARTS[check_choice(init, "init", _STARTS)]
+        at_random = check_choice(init, "init", ("k-means++", "random")) == "random"
+        start = random_centres if at_random else partial(spread_centres, device=rows.device)
         rng = check_seed(seed)
         sample = summarise(rows, space, k, rng)
         starts = (start(sample, k, rng) for _ in range(check_count(n_init, "n_init")))

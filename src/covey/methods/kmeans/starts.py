@@ -1,7 +1,7 @@
 """Starting centres, and the weighted sample that a large table's are chosen on."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from covey.methods.kmeans.passes import Space
 
 _LEAST_SAMPLE_ROWS = 4096
 _MOST_SAMPLE_VALUES = 2**21
+_LEAST_VALUES_FOR_GPU = 2**18  # in a smaller sample, a centre takes less time than its launches
 
 
 class Sample(NamedTuple):
@@ -43,7 +44,7 @@ def summarise(rows: Rows, space: Space, k: int, rng: np.random.Generator) -> Sam
         values, weights = rows.take(np.arange(n_rows))
         return Sample.of(space.relative(values), weights)
     even, _ = rows.take(np.sort(rng.choice(n_rows, size // 2, replace=False)))
-    rough = spread_centres(Sample.of(space.relative(even), None), k, rng)
+    rough = spread_centres(Sample.of(space.relative(even), None), k, rng, rows.device)
     weight = sum(sums[:, -1].sum() for sums in rows.gather(passes.fresh_sums, space, rough))
     squares = sum(within.sum() for _, within in rows.gather(passes.measure, space, rough))
     rates = size / 2 / weight, size / 2 / max(squares, 1e-300)
@@ -59,9 +60,14 @@ def random_centres(sample: Sample, k: int, rng: np.random.Generator) -> Floats:
     return sample.points[rng.choice(len(chances), k, replace=too_few, p=chances / chances.sum())]
 
 
-def spread_centres(sample: Sample, k: int, rng: np.random.Generator) -> Floats:
+def spread_centres(sample: Sample, k: int, rng: np.random.Generator, device: Any = None) -> Floats:
     """Greedy k-means++: each centre is the best of a few rows drawn by squared distance."""
-    draws = rng.random((k, 2 + int(math.log(k))))
+    trials = 2 + int(math.log(k))
+    if device is not None and sample.points.size >= _LEAST_VALUES_FOR_GPU:
+        from covey.methods.kmeans.gpu.starts import spread_rows
+
+        return sample.points[spread_rows(sample, (k, trials), rng, device)]
+    draws = rng.random((k, trials))
     squares = np.full(len(sample.weights), np.inf)
     chances, gains = sample.weights.copy(), np.empty((draws.shape[1], TILE))
     picks = np.empty(draws.shape[1], np.int64)

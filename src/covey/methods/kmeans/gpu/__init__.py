@@ -6,12 +6,12 @@ import numpy as np
 import torch
 
 from covey.arrays import Floats, Ints
-from covey.engines.gpu.device import upload
+from covey.engines.gpu.device import seeded, upload
 from covey.engines.gpu.distances import by_columns, distance_table, table_runs
 from covey.engines.gpu.rows import GpuPart
 from covey.errors import CoveyError
 from covey.methods.kmeans.gpu.tracker import GpuTracker
-from covey.methods.kmeans.passes import Space, merge_copies, tracker_at
+from covey.methods.kmeans.passes import Space, tracker_at
 
 
 def relative_rows(part: GpuPart, space: Space) -> torch.Tensor:
@@ -32,7 +32,7 @@ def farthest_rows(part: GpuPart, space: Space, centres: Floats, count: int) -> F
     far = (ranks >= ranks.unique()[-count:][0].clamp(min=0)).nonzero()[:, 0]
     values = space.relative(part.tensor[far].numpy(force=True))
     ranks, labels, weights = (row[far].numpy(force=True) for row in (ranks, tracker.labels, weights))
-    return merge_copies(np.column_stack([-ranks, values, labels, weights]))
+    return np.column_stack([-ranks, values, labels, weights])
 
 
 def draw(
@@ -41,8 +41,7 @@ def draw(
     weights = part.counted_weights
     chances = cast(GpuTracker, tracker_at(part, space, centres)).squares()
     chances.mul_(per_square).add_(per_weight).mul_(weights)
-    generator = torch.Generator(part.device)
-    generator.manual_seed(int(np.random.default_rng([seed, part.start]).integers(2**63)))
+    generator = seeded(np.random.default_rng([seed, part.start]), part.device)
     drawn = (torch.empty_like(chances).uniform_(generator=generator) < chances).nonzero()[:, 0]
     stands_for = weights[drawn] / chances[drawn].clamp(max=1)
     return part.start + drawn.numpy(force=True), stands_for.numpy(force=True)

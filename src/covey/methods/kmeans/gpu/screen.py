@@ -27,6 +27,7 @@ def screen(
     k: int,
     labels: tl.tensor,
     leads: tl.tensor,
+    nears: tl.tensor,
     SHAPE: tl.constexpr,
 ) -> None:
     """Give each row its likeliest centre and a lower bound on its lead, which is sure if over 0."""
@@ -37,12 +38,38 @@ def screen(
         rows = tl.load(listed + entries, entries < total, 0).to(tl.int64)
         lengths = tl.load(row_codes[1] + rows)
         best, second = _two_least(row_codes, rows, centre_codes, k, error, None, SHAPE)
-        ceiling = _ceiling(best, lengths, centre_codes, error)
-        floor = _key(second) * (1 - 2 * _SLACK) - _TINY
-        near = tl.sqrt(tl.maximum(ceiling - lengths * lengths, 0.0))
-        far = tl.sqrt(tl.maximum(floor - lengths * lengths, 0.0))
+        near = tl.sqrt(_ceiling(best, lengths, centre_codes, error) - lengths * lengths)
         tl.store(labels + rows, best.to(tl.int32), entries < total)
-        tl.store(leads + rows, far - near, entries < total)
+        tl.store(leads + rows, _least_distance(second, lengths) - near, entries < total)
+        if nears is not None:
+            tl.store(nears + rows, near, entries < total)
+
+
+@triton.jit
+def reprieve(
+    listed: tl.tensor,
+    count: tl.tensor,
+    row_codes: tl.tuple,
+    mover_codes: tl.tuple,
+    movers: tl.tensor,
+    labels: tl.tensor,
+    leads: tl.tensor,
+    nears: tl.tensor,
+    excess: tl.tensor,
+    SHAPE: tl.constexpr,
+) -> None:
+    """Give each row back the `excess` of the movers' moves, as far as it still leads them all."""
+    ROWS: tl.constexpr = SHAPE[0]
+    total, error = tl.load(count), _cosine_error(row_codes, mover_codes, SHAPE)
+    for first in range(tl.program_id(0) * ROWS, total, tl.num_programs(0) * ROWS):
+        entries = first + tl.arange(0, ROWS)
+        rows = tl.load(listed + entries, entries < total, 0).to(tl.int64)
+        best, second = _two_least(row_codes, rows, mover_codes, SHAPE[1], error, None, SHAPE)
+        is_own = tl.load(movers + best.to(tl.int32)) == tl.load(labels + rows)
+        far = _least_distance(tl.where(is_own, second, best), tl.load(row_codes[1] + rows))
+        lead = tl.minimum(tl.load(leads + rows) + tl.load(excess), far - tl.load(nears + rows))
+        tl.debug_barrier()  # no thread may overwrite what another has yet to read
+        tl.store(leads + rows, lead, entries < total)
 
 
 @triton.jit(do_not_specialize=["k"])
@@ -101,6 +128,12 @@ def _ceiling(
     """No centre that is as near as the ranked one has a key above this."""
     length = tl.load(centre_codes[1] + rank.to(tl.int32))
     return (_key(rank) + 4 * error * lengths * length) * (1 + 3 * _SLACK) + _TINY
+
+
+@triton.jit
+def _least_distance(rank: tl.tensor, lengths: tl.tensor) -> tl.tensor:
+    """No centre of this rank or above is nearer than this."""
+    return tl.sqrt(tl.maximum(_key(rank) * (1 - 2 * _SLACK) - _TINY - lengths * lengths, 0.0))
 
 
 @triton.jit
