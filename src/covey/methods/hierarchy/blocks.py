@@ -30,26 +30,31 @@ class Layout(NamedTuple):
     tiles: Floats  # the same points
     shares: Floats  # each point's part of its cluster's weight
     owners: Ints  # each point's cluster
-    starts: Ints  # each cluster's first point, and then the end
+    starts: Ints  # each cluster's first point; each leaf starts a tile
+    ends: Ints
     screen: Screen  # unless this is empty, blocks hold lower bounds
 
 
 def lay_out(forest: Forest, clusters: Ints, screened: bool = False) -> Layout:
-    count = len(clusters)
-    if len(forest.offsets) or forest.counts[clusters].max() == 1:
-        points, shares = centres(forest, clusters), np.ones(count)
-        starts = np.arange(count + 1)
-        owners = starts[:-1]
+    counts = forest.counts[clusters]
+    if len(forest.offsets) or counts.max() == 1:
+        points, shares = centres(forest, clusters), np.ones(len(clusters))
+        owners = starts = np.arange(len(clusters))
+        ends = starts + 1
     else:
-        counts = forest.counts[clusters]
-        starts, owners = np.append(0, counts.cumsum()), np.arange(count).repeat(counts)
-        members = np.empty_like(owners)
-        list_members(forest, clusters, members)
+        padded = counts.copy()
+        leaf_counts = np.add.reduceat(counts, np.arange(0, len(counts), LEAF))
+        padded[LEAF - 1 : -1 : LEAF] += -leaf_counts[:-1] % TILE
+        starts, owners = padded.cumsum() - padded, np.arange(len(clusters)).repeat(padded)
+        members, ends = np.empty_like(owners), starts + counts
+        list_members(forest, clusters, padded, members)
         points = forest.points.take(members, axis=0)
         shares = forest.weights[members] / forest.sizes[clusters][owners]
     tiles = to_tiles(points[:0] if screened else points)
     screen = make_screen(points) if screened else NO_SCREEN
-    return Layout(forest.method, forest.measure, points, tiles, shares, owners, starts, screen)
+    return Layout(
+        forest.method, forest.measure, points, tiles, shares, owners, starts, ends, screen
+    )
 
 
 def pair_nanoseconds(columns: int) -> float:
@@ -59,7 +64,7 @@ def pair_nanoseconds(columns: int) -> float:
 
 def block_nanoseconds(layout: Layout) -> float:
     count, columns = layout.points.shape
-    return (LEAF * count / (len(layout.starts) - 1)) ** 2 * pair_nanoseconds(columns)
+    return (LEAF * count / len(layout.starts)) ** 2 * pair_nanoseconds(columns)
 
 
 def block_buffers() -> tuple[Floats, Floats]:
@@ -115,17 +120,18 @@ def fill_block(layout: Layout, left: int, right: int, block: Floats, scratch: Fl
 
     Ward's lack their factor for the clusters' sizes.
     """
-    starts, owners = layout.starts, layout.owners
-    count = len(starts) - 1
-    first, end = left * LEAF, min((left + 1) * LEAF, count)
-    start, stop = starts[right * LEAF], starts[min((right + 1) * LEAF, count)]
-    lone = count == len(owners)  # then the points' distances are the clusters'
+    starts, ends, owners = layout.starts, layout.ends, layout.owners
+    first, end = left * LEAF, min((left + 1) * LEAF, len(starts))
+    start, stop = starts[right * LEAF], ends[min((right + 1) * LEAF, len(starts)) - 1]
+    lone = len(starts) == len(owners)  # then the points' distances are the clusters'
     for tile in range(start // TILE, (stop - 1) // TILE + 1):
-        lanes = max(tile * TILE, start), min((tile + 1) * TILE, stop)
+        lanes = tile * TILE, min((tile + 1) * TILE, stop)
         last = min(end, owners[lanes[1] - 1])
+        if last == first:
+            continue
         running = splat(0.0, TILE)
-        for point in range(starts[first], starts[last], LEAF):
-            run = point, min(point + LEAF, starts[last])
+        for point in range(starts[first], ends[last - 1], LEAF):
+            run = point, min(point + LEAF, ends[last - 1])
             _measure(layout, tile, run, block if lone else scratch, (tile * TILE - start) * lone)
             if not lone:
                 running = _reduce_rows(layout, run, first, running, scratch)
@@ -159,7 +165,7 @@ def _reduce_rows(
             running = maximum(running, distances)
         else:
             running = fma(distances, layout.shares[point], running)
-        if point + 1 == layout.starts[owner + 1]:
+        if point + 1 == layout.ends[owner]:
             store(scratch, (LEAF + owner - first, 0), running)
             running = splat(0.0, TILE)
     return running

@@ -113,9 +113,12 @@ def _merge_many(points: Floats, method: int, measure: int) -> Merges:
 def _move_to_origin(points: Floats) -> None:
     """Start each column at 0 where that loses nothing, so that a shift cannot sway a tie."""
     lows = points.min(axis=0)
-    moved = points - lows
-    lossless = ((moved + lows == points) & (points - moved == lows)).all(axis=0)
-    points[:, lossless] = moved[:, lossless]
+    columns = np.arange(len(lows))
+    for rows in (points[:64], points):  # the first few rule out most columns of fractions
+        given, low = rows[:, columns], lows[columns]
+        moved = given - low
+        columns = columns[((moved + low == given) & (given - moved == low)).all(axis=0)]
+    points[:, columns] -= lows[columns]
 
 
 def _order_optimally(tree: Floats, values: Floats, metric: str) -> Floats:

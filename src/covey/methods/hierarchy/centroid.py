@@ -18,15 +18,17 @@ from covey.methods.hierarchy.centre_index import (
     nearest_elder,
 )
 from covey.methods.hierarchy.forest import Forest, centre_distance, in_space_order, join
-from covey.methods.hierarchy.rules import GONE, Merges, record, room_for_merges
+from covey.methods.hierarchy.rules import GONE, TIE, Merges, record, room_for_merges
 from covey.methods.hierarchy.screen import SCREEN_COLUMNS
-from covey.methods.hierarchy.shortlists import find_shortlists
+from covey.methods.hierarchy.shortlists import Shortlists, find_shortlists
 
 _FEWEST_TO_REINDEX = 1024
+_LONGEST_LIST = 16
 _VALUES_PER_CALL = 2**30
 
 
 class _Queue(NamedTuple):
+    lists: Shortlists  # of the points, as they were before any merge
     partners: Ints
     # A tournament: the second half has each cluster's distance to its partner, and every earlier
     # entry i is the lesser of entries 2i and 2i + 1.
@@ -51,19 +53,15 @@ def merge_centroids(forest: Forest) -> Iterator[Merges]:
 
 
 def _start_queue(forest: Forest, clusters: Ints) -> _Queue:
-    screened = forest.points.shape[1] >= SCREEN_COLUMNS
-    (distances, others), _ = find_shortlists(forest, clusters, 1 + screened, screened)
-    partners, nearest = others[:, 0].copy(), distances[:, 0]
-    if screened:  # the first is the nearest for certain if it is within the bound on the second
-        exact = np.square(forest.points[partners] - forest.points).sum(axis=1)
-        certain = exact <= distances[:, 1]
-        nearest, partners[~certain] = np.where(certain, exact, nearest), len(clusters)
+    columns = forest.points.shape[1]
+    length = min(2 + columns // 2, _LONGEST_LIST)
+    lists, _ = find_shortlists(forest, clusters, length, screened=columns >= SCREEN_COLUMNS)
     half = 1 << len(clusters).bit_length()
     gaps = np.full(2 * half, np.inf)
-    gaps[half : half + len(clusters)] = nearest
+    gaps[half : half + len(clusters)] = lists.distances[:, 0]
     while half := half // 2:
         gaps[half : 2 * half] = np.minimum(*gaps[2 * half : 4 * half].reshape(-1, 2).T)
-    return _Queue(partners, gaps)
+    return _Queue(lists, np.full(len(clusters), len(clusters)), gaps)
 
 
 @kernel
@@ -88,10 +86,28 @@ def _merge_closest(
             births[a], births[b] = step, GONE
             _set_gap(gaps, b, np.inf)
             move_centres(forest, index, a, b)
-        b = queue.partners[a] = nearest_elder(forest, index, a)
+        b = _nearest_listed(forest, queue.lists, births, a) if births[a] == 0 else -1
+        if b < 0:
+            b = nearest_elder(forest, index, a)
+            searches -= 1
+        queue.partners[a] = b
         _set_gap(gaps, a, np.inf if b == a else centre_distance(forest, a, b))
-        searches -= 1
     return step
+
+
+@kernel(inline=True)
+def _nearest_listed(forest: Forest, lists: Shortlists, births: Ints, a: int) -> int:
+    """The nearest point to point `a` that has yet to merge, or -1 if its list cannot tell."""
+    nearest, least = -1, np.inf
+    for place in range(lists.others.shape[1]):
+        other = lists.others[a, place]
+        if other >= 0 and births[other] == 0:
+            distance = centre_distance(forest, a, other)
+            if distance < least:
+                nearest, least = other, distance
+        if least <= lists.distances[a, place] * TIE:
+            return nearest
+    return -1
 
 
 @kernel(inline=True)

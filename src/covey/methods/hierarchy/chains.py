@@ -35,7 +35,7 @@ class _Chains(NamedTuple):
     clusters: Ints
     parents: Ints
     changed: Ints  # when each cluster last merged
-    measured: Ints  # when each list was last brought up to date
+    measured: Ints  # when each list's first entry was last exact
     taken: Ints  # 1 if absorbed, on the chain, or left for a later round
     chain: Ints
     steps: Floats  # how far each link of the chain is from the one before
@@ -113,9 +113,12 @@ def _merge(forest: Forest, state: _Chains, merges: Merges, a: int, b: int, now: 
 
 @kernel
 def _relist(forest: Forest, state: _Chains, a: int, b: int, floor: float, now: int) -> None:
-    """Make `a`'s list afresh from its own and `b`'s, with what their entries have since become."""
+    """Make `a`'s list afresh from its own and `b`'s, with what their entries have since become.
+
+    An old distance is a lower bound, so only one that could come first is measured again.
+    """
     lists, (distances, others) = state.lists, state.candidates
-    length, count = lists.others.shape[1], 0
+    length, count, least = lists.others.shape[1], 0, np.inf
     for entry in range(length if a == b else 2 * length):
         owner, place = (a, entry) if entry < length else (b, entry - length)
         other = lists.others[owner, place]
@@ -125,9 +128,11 @@ def _relist(forest: Forest, state: _Chains, a: int, b: int, floor: float, now: i
         if other == a or state.seen[other]:
             continue
         state.seen[other] = 1
-        others[0, count], distances[0, count] = other, lists.distances[owner, place]
-        if max(state.changed[a], state.changed[other]) > state.measured[a]:
-            distances[0, count] = cluster_distance(forest, state.clusters[a], state.clusters[other])
+        distance = lists.distances[owner, place]
+        if a != b or distance <= least:
+            distance = cluster_distance(forest, state.clusters[a], state.clusters[other])
+            least = min(least, distance)
+        others[0, count], distances[0, count] = other, distance
         count += 1
     for place in range(length):
         lists.distances[a, place], lists.others[a, place] = floor, -1

@@ -72,10 +72,12 @@ def join_pairs(forest: Forest, pairs: Ints) -> None:
 
 
 @kernel
-def list_members(forest: Forest, clusters: Ints, members: Ints) -> None:
+def list_members(forest: Forest, clusters: Ints, counts: Ints, members: Ints) -> None:
+    """That many points of each cluster in turn, which repeat if it has fewer."""
     position = 0
-    for point in clusters:
-        for _ in range(forest.counts[point]):
+    for cluster in range(len(clusters)):
+        point = clusters[cluster]
+        for _ in range(counts[cluster]):
             members[position] = point
             point = forest.links[point]
             position += 1

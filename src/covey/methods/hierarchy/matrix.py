@@ -71,11 +71,18 @@ def remaining_distances(matrix: Floats, merges: Merges, remaining: Ints) -> Floa
     """The distances among the `remaining` rows of a matrix that has made these merges."""
     births = np.zeros(len(matrix), np.int64)
     np.maximum.at(births, merges.pairs[:, 0], np.arange(1, len(merges.pairs) + 1))
-    births, distances = births[remaining], matrix[np.ix_(remaining, remaining)]
-    for union in np.flatnonzero(births):
-        elders = births < births[union]
-        distances[elders, union] = distances[union, elders]
+    distances = np.empty((len(remaining), len(remaining)))
+    _gather(matrix, births[remaining], remaining, distances)
     return distances
+
+
+@kernel
+def _gather(matrix: Floats, births: Ints, rows: Ints, distances: Floats) -> None:
+    for first in range(0, len(rows), TILE):  # in bands, which keeps both triangles in the cache
+        for b in range(first, len(rows)):
+            for a in range(first, min(first + TILE, b + 1)):
+                younger, elder = (a, b) if births[a] > births[b] else (b, a)
+                distances[a, b] = distances[b, a] = matrix[rows[younger], rows[elder]]
 
 
 @kernel

@@ -88,7 +88,7 @@ def _start_search(forest: Forest, clusters: Ints, layout: Layout, length: int) -
     floors, spreads = np.zeros((2, -(-count // LEAF) * LEAF))
     floors[:count] = np.inf
     spreads[:count] = 0.5 / forest.sizes[clusters] if forest.method == WARD else 0.5
-    firsts = layout.starts[:-1:LEAF]
+    firsts = layout.starts[::LEAF]
     lows, highs = (side.reduceat(layout.points, firsts) for side in (np.minimum, np.maximum))
     widest = spreads.reshape(-1, LEAF).max(axis=1)
     return _Search(lists, floors, spreads, lows, highs, np.full(len(firsts), np.inf), widest)
