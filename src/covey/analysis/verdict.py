@@ -10,9 +10,12 @@ from covey.analysis.structure.valleys import measure_valleys
 from covey.analysis.words import percent
 from covey.arrays import NOISE, Floats, Ints, Mask
 from covey.compute.neighbours import nearest_neighbours
+from covey.methods.peaks import Graph
 
 _GAP_FLOOR = 0.15  # a valley is a gap when it is this much as dense as the lesser peak, or less
-_SCALES = np.array([2, 4, 8, 16])
+_MOST_LEAKS = 0.01  # of a cluster's links
+_MOST_FOR_LINES = 100
+_SCALES = (2, 4, 8, 16)
 _SLICES = "slices of a continuum: useful as segments, but rows near a border could go either way"
 
 
@@ -34,20 +37,18 @@ def judge_surveyed(survey: Survey, labels: Ints) -> Verdict:
     k = int(sampled.max()) + 1
     if natural == 1:
         return _without_valleys(survey, k)
-    found = f"Valleys in the density part the rows into {natural} groups"
+    found = f"The rows form {natural} natural groups"
     if k < 2:
         return Verdict("overlapping", f"{found}, which this clustering does not tell apart.")
     apart = np.count_nonzero(stand_apart(survey, sampled))
     if apart == k:
         return Verdict("distinct", "Real gaps, with few or no rows in them, part the clusters.")
     if k != natural or not survey.groups.are_refined_by(sampled):
-        return Verdict("overlapping", f"{found}. These clusters differ, and are partly {_SLICES}.")
-    some = (
-        f"Real gaps surround {apart} of the {k} clusters. The others" if apart else "The clusters"
-    )
+        return Verdict("overlapping", f"{found}. These clusters also cut elsewhere, as {_SLICES}.")
+    some = f"Real gaps surround only {apart} of the {k} clusters" if apart else "There are no gaps"
     return Verdict(
         "overlapping",
-        f"{some} have peaks of their own but run into each other, so rows near a border could go "
+        f"{some}. Each cluster is dense in its own right, but where two meet, rows could go "
         "either way.",
     )
 
@@ -75,17 +76,29 @@ def _without_noise(points: Floats, labels: Ints) -> Ints:
 
 
 def stand_apart(survey: Survey, labels: Ints) -> Mask:
-    """The clusters with a gap all round: along straight lines, or along the neighbour graph."""
+    """The clusters of the sample with a gap all round, along its links or along straight lines."""
     k = int(labels.max()) + 1
-    apart = measure_valleys(survey.axes.scores, labels, k).floors <= _GAP_FLOOR
-    graph = survey.graph
+    apart = _apart_along_links(survey.graph, labels, k)
+    if k <= _MOST_FOR_LINES and not apart.all():
+        apart |= measure_valleys(survey.axes.scores, labels, k).floors <= _GAP_FLOOR
+    return apart
+
+
+def _apart_along_links(graph: Graph, labels: Ints, k: int) -> Mask:
+    """Hardly a link leaves the cluster, and the densest that does is far sparser than its peak."""
     ends = labels[graph.edges]
     crossing = ends[:, 0] != ends[:, 1]
-    for neighbours in _SCALES[_SCALES < len(labels)]:
+    # Where only the spanning tree crosses a gap, it does so once for each pair of clusters.
+    pairs, counts = np.unique(np.sort(ends[crossing], axis=1), axis=0, return_counts=True)
+    leaks = np.bincount(pairs.ravel(), np.repeat(counts - 1, 2), minlength=k)
+    is_sealed = leaks <= _MOST_LEAKS * np.bincount(ends.ravel(), minlength=k)
+    is_deep = np.zeros(k, bool)
+    for scale in _SCALES[: np.searchsorted(_SCALES, len(labels))]:
         passes = np.full(k, np.inf)
-        np.minimum.at(passes, ends[crossing], graph.reaches(neighbours)[crossing, None])
-        by_density = np.lexsort((graph.distances[:, neighbours - 1], labels))
-        summits = by_density[labels[by_density].searchsorted(np.arange(k))]
-        counts = (graph.distances[summits] <= passes[:, None]).sum(axis=1)
-        apart |= neighbours <= _GAP_FLOOR * counts
-    return apart
+        np.minimum.at(passes, ends[crossing], graph.reaches(scale)[crossing, None])
+        by_density = np.lexsort((graph.distances[:, scale - 1], labels))
+        summits = by_density[
+            labels[by_density].searchsorted(np.arange(k)).clip(max=len(labels) - 1)
+        ]
+        is_deep |= scale <= _GAP_FLOOR * (graph.distances[summits] <= passes[:, None]).sum(axis=1)
+    return is_sealed & is_deep

@@ -9,6 +9,7 @@ from covey.compute.threads import map_threads
 
 Recluster = Callable[[Floats, float], Ints]
 
+STABLE = 0.75  # Hennig's guideline
 _RESAMPLES = 16
 MOST_ROWS = 2000
 _LEAST_CLUSTER_ROWS = 30

@@ -44,10 +44,7 @@ class Axes(NamedTuple):
         centred = X - origin
         unit = np.abs(centred).max() or 1.0
         scaled = centred / unit
-        if len(X) < X.shape[1]:
-            directions = np.linalg.svd(scaled, full_matrices=False)[2].T
-        else:
-            directions = np.linalg.eigh(scaled.T @ scaled)[1][:, ::-1]
+        directions = np.linalg.eigh(scaled.T @ scaled)[1][:, ::-1]
         directions = directions[:, : np.clip(len(X) // _ROWS_PER_AXIS, 2, _MOST_AXES)]
         return cls(scaled @ directions, origin, directions / unit)
 
@@ -90,7 +87,9 @@ def fit_mixture(X: Floats, start: Ints, shared: bool = False) -> MixtureFit:
             break
     parameters = k * (columns + 1) - 1 + (1 if shared else k) * columns * (columns + 1) / 2
     score = likelihood - (columns * math.log(math.tau) + parameters * math.log(n_rows) / n_rows) / 2
-    mixture = Mixture(np.exp(heights - heights.max()), means, np.ascontiguousarray(roots.mT))
+    mixture = Mixture(
+        np.exp(np.maximum(heights - heights.max(), -700)), means, np.ascontiguousarray(roots.mT)
+    )
     return MixtureFit(mixture, logs.argmax(axis=0), score, shared)
 
 

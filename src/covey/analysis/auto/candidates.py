@@ -1,12 +1,13 @@
 """A way to cluster the sample, and how it then labels every row."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from covey.analysis.clustering import Clustering
-from covey.analysis.rules import NearestCentre, Rule
+from covey.analysis.rules import NearestCentre, NearestRow, Rule
+from covey.analysis.structure.sample import Sample
 from covey.arrays import Floats, Ints
 from covey.measures.stability import Recluster
 from covey.methods.kmeans import kmeans
@@ -36,9 +37,9 @@ class Candidate:
     def lost(self, reason: str) -> RunnerUp:
         return RunnerUp(self.method, self.k, reason)
 
-    def label_all(self, X: Floats) -> Clustering:
-        rule = self.rule
-        if isinstance(rule, NearestCentre) and self.method == "kmeans" and not self.parameters:
+    def label_all(self, X: Floats, sample: Sample) -> Clustering:
+        rule = _widened(self.rule, sample)
+        if isinstance(rule, NearestCentre) and "trim" not in self.parameters:
             fit = kmeans(X, len(rule.centres), init=rule.centres, max_iter=_LLOYD_STEPS)
             rule, labels = NearestCentre(fit.centres, rule.labels), fit.labels
         else:
@@ -53,3 +54,15 @@ class Choice:
     stability: Floats
     reason: str
     runners_up: list[RunnerUp]
+
+
+def _widened(rule: Rule, sample: Sample) -> Rule:
+    """A rule for the sample's coordinates as the same rule for the table's own columns."""
+    if (basis := sample.basis) is None:
+        return rule
+    if isinstance(rule, NearestCentre):
+        return replace(rule, centres=sample.origin + rule.centres @ basis.T)
+    if isinstance(rule, NearestRow):
+        return replace(rule, rows=sample.origin + rule.rows @ basis.T)
+    means = sample.origin + rule.means @ basis.T
+    return replace(rule, means=means, whiteners=basis @ rule.whiteners)

@@ -38,7 +38,7 @@ def choose_method(survey: Survey, groups: Groups) -> Choice:
         return other.lost(f"Its borders miss the valleys, and {moved} of the rows change sides.")
 
     runners_up = [lost(other) for other in (centred, mixed) if other is not winner]
-    reason = f"Valleys in the density part {groups.k} groups, and {_REASONS[winner.method]}."
+    reason = f"The rows form {groups.k} natural groups, and {_REASONS[winner.method]}."
     steadiness = stability(survey.points, winner.labels, winner.recluster, survey.seed)
     return Choice(winner, steadiness, reason, runners_up)
 

@@ -1,28 +1,24 @@
 """The automatic choice from end to end: natural groups if they will serve, and slices if not."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from covey.analysis.auto.candidates import Choice, RunnerUp
 from covey.analysis.auto.natural import choose_method
-from covey.analysis.auto.slices import (
-    COUNTS,
-    LEAST_SHARE,
-    MOST_SHARE,
-    choose_slices,
-    exact_slices,
-    size_fault,
-)
+from covey.analysis.auto.slices import COUNTS, choose_slices, is_lump, reslice, size_fault
 from covey.analysis.clustering import Clustering
+from covey.analysis.rules import NearestCentre
 from covey.analysis.structure.groups import Groups
 from covey.analysis.structure.survey import Survey
 from covey.analysis.verdict import Verdict, judge_surveyed, stand_apart
-from covey.analysis.words import percent
+from covey.analysis.words import count
 from covey.arrays import Floats
 from covey.errors import collect_warnings
+from covey.measures.stability import STABLE, stability
+from covey.methods.kmeans import kmeans
 
-_FAIRLY_STABLE = 0.7
+_FAIRLY_STABLE = 0.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,53 +35,87 @@ def select(X: Floats, k: int | None = None, seed: int = 0) -> Selection:
     """Choose a method for two or more prepared rows, and the number of clusters unless given."""
     survey = Survey(X, seed)
     with collect_warnings():  # those of trial fits do not concern the user
-        choice = _choose_freely(survey) if k is None else _choose_for(k, survey)
-    clustering = choice.winner.label_all(X)
-    return Selection(
-        clustering,
-        judge_surveyed(survey, clustering.labels),
-        choice.stability,
-        choice.reason,
-        tuple(choice.runners_up),
-        len(survey.points) if len(survey.points) < len(X) else None,
-    )
+        choice, losers = _first_sound(survey, _proposals(survey, k))
+        if choice is None and k is None:
+            choice = choose_slices(survey.sample.rows, seed)
+    if choice is None:
+        assert k is not None
+        fit = kmeans(X, k, seed=seed)
+        rule = NearestCentre(fit.centres, np.arange(k))
+        clustering = Clustering("kmeans", {"k": int(np.count_nonzero(fit.sizes))}, fit.labels, rule)
+        steadiness = stability(X, fit.labels, reslice(k, seed), seed)
+        reason = f"k-means cuts the {k} most compact clusters, and no other method does better."
+    else:
+        clustering, reason = choice.winner.label_all(X, survey.sample), choice.reason
+        steadiness = np.pad(choice.stability, (0, max(clustering.k - len(choice.stability), 0)))
+        losers += choice.runners_up
+    verdict = judge_surveyed(survey, clustering.labels)
+    sampled = len(survey.points) if len(survey.points) < len(X) else None
+    losers += _unheard(survey, k, [clustering.method, *(loser.method for loser in losers)])
+    return Selection(clustering, verdict, steadiness, reason, tuple(losers), sampled)
 
 
-def _choose_freely(survey: Survey) -> Choice:
+def _proposals(survey: Survey, k: int | None) -> list[Groups]:
+    """The natural groups to try in turn."""
+    if k is not None:
+        groups = survey.groups_of(k) if k > 1 else None
+        return [groups] if groups else []
     groups = survey.groups
     if groups.k == 1:
-        return choose_slices(survey.sample.rows, survey.seed)
-    natural = choose_method(survey, groups)
-    if fault := _fault(survey, groups, natural):
-        slices = choose_slices(survey.sample.rows, survey.seed)
-        return replace(slices, runners_up=[natural.winner.lost(fault), *slices.runners_up])
-    return natural
+        return []
+    # Should these fail, undoing the shallowest splits may leave groups with real gaps.
+    if groups.peaks is not None and groups.k <= COUNTS[-1]:
+        for fewer in range(groups.k - 1, 1, -1):
+            if stand_apart(survey, groups.peaks.cut(fewer)).all():
+                return [groups, Groups.cut_from(groups.peaks, fewer)]
+    return [groups]
 
 
-def _fault(survey: Survey, groups: Groups, natural: Choice) -> str | None:
+def _first_sound(survey: Survey, proposals: list[Groups]) -> tuple[Choice | None, list[RunnerUp]]:
+    losers = []
+    for groups in proposals:
+        choice = choose_method(survey, groups)
+        if (fault := _fault(survey, groups, choice)) is None:
+            return choice, losers
+        losers.append(choice.winner.lost(fault))
+    return None, losers
+
+
+def _fault(survey: Survey, groups: Groups, choice: Choice) -> str | None:
     """Why natural groups would serve the user less well than slices, if they would."""
-    labels = natural.winner.labels
-    shares = np.sort(np.bincount(labels)) / len(labels)
-    if shares[-2] < LEAST_SHARE and shares[-1] > MOST_SHARE:
-        return f"It is one lump of {percent(shares[-1])} of the rows, with specks."
-    if survey.is_flat or stand_apart(survey, labels).all() or survey.is_described_by(groups):
+    labels = choice.winner.labels
+    if is_lump(labels):
+        return "It is one lump with specks."
+    if survey.points.shape[1] <= 2:
         return None
-    # In many columns, a shallow valley or two is only a feature of a continuum.
-    if groups.k < COUNTS[0]:
-        return "The two groups run into each other, and are too broad to describe the rows."
-    if np.average(natural.stability, weights=np.bincount(labels)) < _FAIRLY_STABLE:
-        return "The groups run into each other, and are unstable."
-    return size_fault(labels) if groups.k <= COUNTS[-1] else None
+    # In more columns, a shallow valley is often only a feature of a continuum.
+    if np.average(choice.stability, weights=np.bincount(labels)) < _FAIRLY_STABLE:
+        return "The groups are unstable."
+    if survey.is_flat or groups.k > COUNTS[-1] or stand_apart(survey, labels).all():
+        return None
+    is_best = survey.components.is_nearly_best(groups.k)
+    if is_best and survey.components.share_a_covariance(groups.k):
+        return None
+    if groups.k < COUNTS[0] or not (is_best or groups.peaks is None):
+        return "The groups run into each other, and are too broad to describe the rows."
+    if choice.stability.min() < STABLE:
+        return f"The groups run into each other, and one has a stability of only {choice.stability.min():.2f}."
+    return size_fault(labels)
 
 
-def _choose_for(k: int, survey: Survey) -> Choice:
-    slices = exact_slices(survey.sample.rows, k, survey.seed)
-    groups = survey.groups_of(k) if k > 1 else None
-    if groups is None or (
-        k < survey.groups.k and survey.groups.are_kept_whole_by(slices.winner.labels)
-    ):
-        return slices
-    natural = choose_method(survey, groups)
-    if fault := _fault(survey, groups, natural):
-        return replace(slices, runners_up=[natural.winner.lost(fault)])
-    return natural
+def _unheard(survey: Survey, k: int | None, heard: list[str]) -> list[RunnerUp]:
+    """The methods that put no candidate forward, and why."""
+    dense = survey.dense.k
+    if k is not None and k != dense:
+        why = f"The density has {count(dense, 'clear peak')}, not {k}."
+    elif dense == 1:
+        why = "No second peak of density stands clear of chance."
+    elif dense < survey.groups.k:
+        why = "It misses a shallow valley."
+    else:
+        why = "It finds much the same groups, by a rule that is harder to explain."
+    silent = [
+        RunnerUp("mixture", k or survey.components.best_count(), "No valley parts its components."),
+        RunnerUp("density", k or dense, why),
+    ]
+    return [runner_up for runner_up in silent if runner_up.method not in heard]

@@ -5,45 +5,57 @@ import numpy as np
 from covey.analysis.structure.groups import Groups
 from covey.arrays import Floats
 from covey.compute.threads import map_threads
-from covey.methods.peaks import Graph, Peaks, find_peaks
+from covey.methods.peaks import Graph, find_peaks
 
 # Few neighbours see narrow gaps, many see shallow valleys, and none means mutual links.
 _VIEWS = ((2, 4, 8), (8, 16, 32, 64), ())
 _MOST_GROUPS = 100
 _BACKGROUND = np.full(3, 0.25)  # the weight of each of the next peaks down
-_CHANCE = 1.1
-_CHANCE_DECAY = 0.15  # far down the ranking, chance peaks lie closer together
-_CHANCE_ON_A_LINE = 0.5  # one lucky gap cuts a line, where a plane needs a row of them
+_CHANCE, _CHANCE_AMONG_MANY = 1.15, 0.9  # how far a peak of noise may stand above those
+_CHANCE_DECAY = 0.15  # far down the ranking, peaks of noise lie closer together
+# One lucky gap cuts a line, where a plane needs a row of them. In many dimensions, a slightly
+# wider ball holds far more rows.
+_DIMENSIONS, _CHANCE_FACTORS = (1, 2, 2.5, 7), (1.5, 1, 1, 1.5)
 
 
-def view_peaks(graph: Graph) -> list[Peaks]:
-    most = max(len(graph.distances) // 3, 2)
-    views = dict.fromkeys(tuple(scale for scale in view if scale <= most) for view in _VIEWS)
-    return map_threads(lambda scales: find_peaks(graph, scales), list(views))
+class Density:
+    """The peaks of a table's density, in each of a few views."""
 
+    def __init__(self, graph: Graph) -> None:
+        most = max(len(graph.distances) // 3, 2)
+        views = dict.fromkeys(tuple(scale for scale in view if scale <= most) for view in _VIEWS)
+        self.dimension = graph.dimension()
+        self._views = map_threads(lambda scales: find_peaks(graph, scales), list(views))
 
-def dense_groups(views: list[Peaks], dimension: float) -> Groups:
-    """The most peaks that stand clear in any view, with borders from the clearest such view."""
-    margins = _margins(views, dimension, _CHANCE)
-    last = np.flatnonzero((margins > 0).any(axis=0)).max(initial=-1)
-    return Groups.cut_from(views[margins[:, last].argmax()], last + 2)
+    def groups(self, strictness: float = 1, within: Groups | None = None) -> Groups:
+        """The most peaks that stand clear in any view, as the clearest such view draws them.
 
+        A view that contradicts the groups in `within` is passed over.
+        """
+        margins = self._margins(strictness)
+        views, ranks = np.nonzero(margins > 0)
+        for best in np.lexsort((margins[views, ranks], ranks))[::-1]:
+            groups = Groups.cut_from(self._views[views[best]], int(ranks[best]) + 2)
+            if within is None or within.are_refined_by(groups.labels):
+                return groups
+        return Groups.cut_from(self._views[0], 1)
 
-def dense_groups_of(k: int, views: list[Peaks], dimension: float) -> Groups | None:
-    """Exactly k peaks. Less evidence will do, since no other count has had its chance."""
-    if k - 2 >= _MOST_GROUPS:
-        return None
-    margins = _margins(views, dimension, _CHANCE / 2)[:, k - 2]
-    return Groups.cut_from(views[margins.argmax()], k) if margins.max() > 0 else None
+    def groups_of(self, k: int) -> Groups | None:
+        """Exactly k peaks. Half the evidence will do, since no other count has had its chance."""
+        margins = self._margins(0.5)[:, k - 2 : k - 1]
+        if not (margins > 0).any():
+            return None
+        return Groups.cut_from(self._views[margins.argmax()], k)
 
-
-def _margins(views: list[Peaks], dimension: float, chance: float) -> Floats:
-    """For each view and each k from 2, how far the lowest of k peaks stands above the next few."""
-    chance *= 1 + _CHANCE_ON_A_LINE * np.clip(2 - dimension, 0, 1)
-    allowances = chance * np.arange(1, _MOST_GROUPS + 1) ** -_CHANCE_DECAY
-    margins = []
-    for peaks in views:
-        heights = np.pad(np.maximum(peaks.prominences, 0), (0, _MOST_GROUPS + len(_BACKGROUND)))
-        ranked = -np.sort(-heights)[: _MOST_GROUPS + len(_BACKGROUND)]
-        margins.append(ranked[:_MOST_GROUPS] - np.convolve(ranked[1:], _BACKGROUND, "valid"))
-    return np.array(margins) - allowances
+    def _margins(self, strictness: float) -> Floats:
+        """For each view and each k from 2, how far the lowest of k peaks is beyond chance."""
+        factor = strictness * np.interp(self.dimension, _DIMENSIONS, _CHANCE_FACTORS)
+        allowances = factor * np.arange(1, _MOST_GROUPS + 1) ** -_CHANCE_DECAY
+        ranks = _MOST_GROUPS + len(_BACKGROUND)
+        margins = []
+        for peaks in self._views:
+            chance = _CHANCE_AMONG_MANY if peaks.scales[:1] == _VIEWS[1][:1] else _CHANCE
+            ranked = -np.sort(-np.pad(np.maximum(peaks.prominences, 0), (0, ranks)))[:ranks]
+            background = np.convolve(ranked[1:], _BACKGROUND, "valid")
+            margins.append(ranked[:_MOST_GROUPS] - background - chance * allowances)
+        return np.array(margins)

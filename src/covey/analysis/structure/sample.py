@@ -12,6 +12,7 @@ from covey.methods.kmeans import nearest_centres
 
 _SAMPLE_VALUES = 30_000
 _LEAST_ROWS, _MOST_ROWS = 2500, 10_000
+_MOST_COLUMNS = 64
 _LANDMARKS = 48
 _FARTHEST_ROWS = 400
 _FAR_SHARE = 0.02
@@ -23,6 +24,8 @@ class Sample(NamedTuple):
     positions: Ints  # ascending, among all the rows
     rows: Floats
     smoothed: Floats  # the same rows, each tied value spread over what would round to it
+    origin: Floats
+    basis: Floats | None  # a wide table's rows are (row - origin) @ basis
 
 
 def draw_sample(X: Floats, rng: np.random.Generator) -> Sample:
@@ -33,7 +36,11 @@ def draw_sample(X: Floats, rng: np.random.Generator) -> Sample:
         positions = rng.choice(len(X), size, replace=False)
         positions = np.union1d(positions, _island_rows(X, positions, rng))
     rows = X[positions]
-    return Sample(positions, rows, unround(rows, rng))
+    smoothed, origin = unround(rows, rng), rows.mean(axis=0)
+    if X.shape[1] <= _MOST_COLUMNS:
+        return Sample(positions, rows, smoothed, origin, None)
+    basis = _widest_directions(rows - origin, rng)
+    return Sample(positions, (rows - origin) @ basis, (smoothed - origin) @ basis, origin, basis)
 
 
 def unround(X: Floats, rng: np.random.Generator) -> Floats:
@@ -53,6 +60,15 @@ def unround(X: Floats, rng: np.random.Generator) -> Floats:
         halves = np.pad(steps, 1, mode="edge") / 2
         column += rng.uniform(-halves[codes], halves[codes + 1]) * (counts[codes] > 1)
     return smoothed
+
+
+def _widest_directions(centred: Floats, rng: np.random.Generator) -> Floats:
+    """Orthonormal directions that span most of the spread, by a few rounds of power iteration."""
+    centred = centred / (np.abs(centred).max() or 1)
+    basis = rng.standard_normal((centred.shape[1], _MOST_COLUMNS))
+    for _ in range(3):
+        basis = np.linalg.qr(centred.T @ (centred @ basis))[0]
+    return basis
 
 
 def _island_rows(X: Floats, drawn: Ints, rng: np.random.Generator) -> Ints:

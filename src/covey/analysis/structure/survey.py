@@ -4,23 +4,23 @@ from functools import cached_property
 
 import numpy as np
 
-from covey.analysis.structure.dense import dense_groups, dense_groups_of, view_peaks
-from covey.analysis.structure.fits import best_mixture
+from covey.analysis.structure.components import MOST_COMPONENTS, Components
+from covey.analysis.structure.dense import Density
+from covey.analysis.structure.fits import quick_kmeans
 from covey.analysis.structure.groups import Groups
 from covey.analysis.structure.reference import lumpiness
 from covey.analysis.structure.sample import draw_sample
 from covey.analysis.structure.valleys import measure_valleys
 from covey.arrays import Floats
-from covey.measures.stability import draw_from_each
-from covey.methods.mixture import Axes, MixtureFit, fit_mixture, likeliest
-from covey.methods.peaks import Graph, Peaks
+from covey.methods.kmeans import nearest_centres
+from covey.methods.mixture import Axes, fit_mixture
+from covey.methods.peaks import Graph
 
-_MIXTURE_ROWS = 1000
-_MOST_COMPONENTS = 16
-_PATIENCE = 2  # counts of components to try beyond the best so far
-_NEARLY_BEST = 6  # in log-likelihood, over all the rows
-_FIRST_EVIDENCE, _FURTHER_EVIDENCE = 2.5, 1.5  # standard errors that a valley needs
-_UNLIKE_SHAPES = 0.4  # in log-likelihood per row, gained over one covariance for all
+_BEYOND_DOUBT = 1.7  # times the usual evidence, for peaks that no mixture may overrule
+_ROUGHLY_GAUSSIAN = 0.9  # the share of rows that a Gaussian to each group keeps in it
+_STRONG_EVIDENCE, _WEAK_EVIDENCE = 2.5, 1.2  # standard errors, for a valley between components
+_DEEP_FLOOR = 0.35
+_MOST_CROSSING = 4
 
 
 class Survey:
@@ -28,41 +28,37 @@ class Survey:
 
     def __init__(self, X: Floats, seed: int) -> None:
         self.seed = seed
-        self.sample = draw_sample(X, self._rng())
+        self.sample = draw_sample(X, np.random.default_rng(seed))
         self.points = self.sample.smoothed
-        self._mixtures: dict[int, MixtureFit] = {}
-
-    @cached_property
-    def graph(self) -> Graph:
-        return Graph.of(self.points)
-
-    @cached_property
-    def axes(self) -> Axes:
-        return Axes.of(self.points)
+        self.graph = Graph.of(self.points)
+        self.axes = Axes.of(self.points)
+        self._density = Density(self.graph)
+        self._firm = self._density.groups(_BEYOND_DOUBT)
+        self.dense = self._density.groups(within=self._firm)
+        self.components = Components(self.axes.scores, self._firm, seed)
 
     @cached_property
     def lumpiness(self) -> float:
-        return lumpiness(self.points, self._rng())
+        return lumpiness(self.points, np.random.default_rng(self.seed))
 
-    @cached_property
+    @property
     def is_flat(self) -> bool:
         """Whether the rows lie on lines or surfaces, where density can be trusted to show shapes."""
-        return self.points.shape[1] <= 2 or self._dimension <= 2
+        return self.points.shape[1] <= 2 or self._density.dimension <= 2
 
     @cached_property
     def groups(self) -> Groups:
         """The finest groups that there is evidence for. One group means that there is none."""
-        dense = self._dense
-        if dense.k >= _MOST_COMPONENTS:
+        dense, firm = self.dense, self._firm
+        if dense.k >= MOST_COMPONENTS:
             return dense
-        if not dense.are_found_by(fit_mixture(self.axes.scores, dense.labels).labels):
+        if (
+            np.mean(fit_mixture(self.axes.scores, firm.labels).labels == firm.labels)
+            < _ROUGHLY_GAUSSIAN
+        ):
             return dense  # a mixture would only chop such shapes into pieces
-        for k in reversed(self._likely_counts):
-            if (
-                k > dense.k
-                and (finer := self._components(k))
-                and dense.are_refined_by(finer.labels)
-            ):
+        for k in reversed(self.components.worthwhile_counts()):
+            if k > dense.k and (finer := self._parted_components(k)):
                 return finer
         return dense
 
@@ -70,67 +66,33 @@ class Survey:
         """Exactly k groups, if there is evidence for them."""
         if k == self.groups.k:
             return self.groups
-        dense = dense_groups_of(k, self._views, self._dimension)
-        return dense or (self._components(k) if k <= self._most_components else None)
-
-    def is_described_by(self, groups: Groups) -> bool:
-        """Whether a Gaussian to each group leaves little of the table unexplained."""
-        return groups.k in self._likely_counts
-
-    @cached_property
-    def _dimension(self) -> float:
-        return self.graph.dimension()
-
-    @cached_property
-    def _views(self) -> list[Peaks]:
-        return view_peaks(self.graph)
-
-    @cached_property
-    def _dense(self) -> Groups:
-        return dense_groups(self._views, self._dimension)
-
-    @cached_property
-    def _mixture_rows(self) -> Floats:
-        return self.axes.scores[draw_from_each(self._dense.labels, _MIXTURE_ROWS, self._rng())]
-
-    @property
-    def _most_components(self) -> int:
-        return min(_MOST_COMPONENTS, len(self.points) // 3)
-
-    @cached_property
-    def _likely_counts(self) -> list[int]:
-        """The counts of components, from that of the dense groups up, that score nearly the best."""
-        first, scores = self._dense.k, []
-        for k in range(first, self._most_components + 1):
-            scores.append(self._mixture(k).score * len(self._mixture_rows))
-            if np.argmax(scores) + _PATIENCE < len(scores):
-                break
-        return [k for k, score in enumerate(scores, first) if score > max(scores) - _NEARLY_BEST]
-
-    def _mixture(self, k: int) -> MixtureFit:
-        if k not in self._mixtures:
-            self._mixtures[k] = best_mixture(self._mixture_rows, k, self._rng())
-        return self._mixtures[k]
-
-    def _components(self, k: int) -> Groups | None:
-        """The best k components, if valleys part them, or they cross with plainly unlike shapes."""
-        fit, scores = self._mixture(k), self.axes.scores
-        labels = likeliest(scores, fit.mixture)
-        if len(np.unique(labels)) < k:
+        if k < self.groups.k and self._kmeans_keeps_groups_whole(k):
             return None
-        evidence = measure_valleys(scores, labels, k).evidence.min()
-        is_plausible = evidence > _FURTHER_EVIDENCE or (self.is_flat and self._are_unlike(fit))
-        if evidence > _FIRST_EVIDENCE or (is_plausible and self._has_structure()):
-            return Groups.of_components(labels, fit.shared)
-        return None
+        may_split = self._firm.k < k <= self.components.most
+        finer = self._parted_components(k) if may_split else None
+        return finer or self._density.groups_of(k)
 
-    def _are_unlike(self, fit: MixtureFit) -> bool:
-        alike = fit_mixture(self._mixture_rows, fit.labels, shared=True)
-        return self._dense.k == 1 and fit.score > alike.score + _UNLIKE_SHAPES
+    def _kmeans_keeps_groups_whole(self, k: int) -> bool:
+        centres, _ = quick_kmeans(self.points, k, np.random.default_rng(self.seed))
+        return self.groups.are_kept_whole_by(nearest_centres(self.points, centres))
 
-    def _has_structure(self) -> bool:
-        return self._dense.k > 1 or self.lumpiness > 0
+    def _parted_components(self, k: int) -> Groups | None:
+        """The best k components, if they are more than pieces of one shape."""
+        groups = self.components.groups_of(k)
+        if groups is None or not self._firm.are_refined_by(groups.labels):
+            return None
+        valleys = measure_valleys(self.axes.scores, groups.labels, k)
+        evidence = valleys.evidence.min()
+        if evidence > _STRONG_EVIDENCE and valleys.floors.max() < _DEEP_FLOOR:
+            return groups
+        if evidence > _WEAK_EVIDENCE and self.components.are_bells(groups.labels):
+            is_backed = evidence > _STRONG_EVIDENCE or self._firm.k > 1 or self.lumpiness
+            return groups if is_backed else None
+        return groups if self._components_cross(k) else None
 
-    def _rng(self) -> np.random.Generator:
-        """Fresh each time, so that no measurement depends on which others came first."""
-        return np.random.default_rng(self.seed)
+    def _components_cross(self, k: int) -> bool:
+        """Long clusters that cross have no valley between them, only plainly unlike shapes."""
+        if self._firm.k > 1 or k > _MOST_CROSSING or self.points.shape[1] > 2:
+            return False
+        is_likely = self.components.is_nearly_best(k) and self.components.have_unlike_shapes(k)
+        return is_likely and self.lumpiness > 0
