@@ -1,6 +1,7 @@
 """Decides which columns hold numbers, and reads them by the table's own convention."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -33,7 +34,7 @@ class Convention:
 @dataclass(frozen=True)
 class _Column:
     values: pl.Series
-    mark: str = "."
+    mark: str | None = None
     unit: str | None = None
     strays: pl.DataFrame | None = None
     unsettled: Unsettled | None = None
@@ -43,7 +44,7 @@ class _Column:
 def type_columns(cells: pl.DataFrame, convention: Convention) -> Table:
     """A table of `cells`, in which text that spells numbers has become numbers."""
     columns = {column.name: _read_column(column, convention) for column in cells}
-    shown = convention.given or _shown_mark(list(columns.values()), convention)
+    shown = convention.given or _shown_mark(columns.values())
     done = {
         name: read if isinstance(read, _Column) else _settle(cells[name], read, shown, convention)
         for name, read in columns.items()
@@ -68,12 +69,15 @@ def _read_column(cells: pl.Series, convention: Convention) -> _Column | Reading:
     """The finished column, or its readings if it needs a decimal mark."""
     values = _read_text(cells, convention) if cells.dtype == pl.String else cells
     if isinstance(values, Reading):
-        return values
-    # A finite sum is the quickest proof that every value is finite.
-    if not values.dtype.is_float() or math.isfinite(values.sum()):
+        return _settle(cells, values, None, convention) if values.mark else values
+    if not values.dtype.is_float():
         return _Column(values)
+    mark = "." if convention.separator else None
+    # A finite sum is the quickest proof that every value is finite.
+    if math.isfinite(values.sum()):
+        return _Column(values, mark)
     strays = stray_cells(cells, values.is_infinite())
-    return _Column(finite(values), strays=strays, warnings=stray_warning(cells.name, strays))
+    return _Column(finite(values), mark, strays=strays, warnings=stray_warning(cells.name, strays))
 
 
 def _settle(
@@ -95,6 +99,13 @@ def _settle(
     return _Column(
         _narrowed(values), mark, unit, strays if len(strays) else None, unsettled, warnings
     )
+
+
+def settles_point(cells: pl.DataFrame, convention: Convention) -> bool:
+    """Whether these first rows of a file show that every 1.234 in it is a fraction."""
+    table = type_columns(cells, convention)
+    in_doubt = table.decimal_commas or any(c.warnings for c in table.unsettled.values())
+    return not in_doubt and any(dtype.is_float() for dtype in table.frame.dtypes)
 
 
 def stray_cells(cells: pl.Series, is_stray: pl.Series) -> pl.DataFrame:
@@ -126,20 +137,19 @@ def _read_text(cells: pl.Series, convention: Convention) -> pl.Series | Reading:
     if is_code(cells):
         return tidy_text(cells)
     if convention.separator is None and convention.given is None:
-        # A sheet's own 1.234 is no thousand, whatever is typed in its other columns.
+        # A sheet's own 1.234 is no thousand, whatever its other columns hold. 1.200 was typed.
         stored = cells.cast(pl.Float64, strict=False)
-        if is_gap(cells.filter(stored.is_null())).all():
+        is_typed = cells.str.contains(r"\.[0-9]*0$").any()
+        if stored.count() and not is_typed and is_gap(cells.filter(stored.is_null())).all():
             return stored
     return read_numbers(cells)
 
 
-def _shown_mark(columns: list[_Column | Reading], convention: Convention) -> str | None:
+def _shown_mark(columns: Iterable[_Column | Reading]) -> str | None:
     """The decimal mark that most of the columns which prove one agree on."""
-    marks = [column.mark for column in columns if isinstance(column, Reading)]
-    points = marks.count(".")
-    if convention.separator is not None:
-        points += sum(c.values.dtype.is_float() for c in columns if isinstance(c, _Column))
-    return None if points == marks.count(",") else "." if points > marks.count(",") else ","
+    marks = [column.mark for column in columns]
+    lead = marks.count(".") - marks.count(",")
+    return "." if lead > 0 else "," if lead < 0 else None
 
 
 def _likelier_mark(reading: Reading, convention: Convention) -> str:

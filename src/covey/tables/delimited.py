@@ -14,7 +14,7 @@ import polars as pl
 
 from covey.compute.memory import require_memory
 from covey.errors import CoveyError
-from covey.tables.columns import Convention, type_columns
+from covey.tables.columns import Convention, settles_point, type_columns
 from covey.tables.layout import Remarks, drop_filler, drop_footer, find_layout
 from covey.tables.numbers import has_content, plain_numbers
 from covey.tables.records import SEPARATORS, sniff
@@ -37,16 +37,16 @@ def read_delimited(path: Path, encoding: str | None, decimal: str | None) -> Tab
     check_unpacked(stamp[0], stamp[0], MOST_TEXT_BYTES, path.name)
     text = TextFile(path, encoding)
     blocks = text.blocks()
-    file = _Delimited(text.name, *next(blocks))
-    cells = _join([file.head, *file.bodies(blocks, parse=True)])
+    file = _Delimited(text.name, *next(blocks), decimal)
+    cells = file.read(blocks)
     in_use = [c.name for c in cells if not is_made_up(c.name) or has_content(c)]
-    table = type_columns(cells[in_use], Convention(decimal, file.dialect.separator))
+    table = type_columns(cells[in_use], file.convention)
     frame = table.frame
 
     def read_again() -> Iterator[pl.DataFrame]:
         if _stamp(path) != stamp:  # the same numbers, though not always spelled the same
             return iter([frame])
-        bodies = file.bodies(islice(text.blocks(), 1, None), parse=False)
+        bodies = file.bodies(islice(text.blocks(), 1, None), file.head.schema)
         return (body[in_use] for body in chain([file.head], bodies))
 
     how = f"Read as {text.encoding} text, separated by {SEPARATORS[file.dialect.separator]}."
@@ -62,7 +62,7 @@ def read_delimited(path: Path, encoding: str | None, decimal: str | None) -> Tab
 class _Delimited:
     """A file's layout and first rows, as its first block shows them."""
 
-    def __init__(self, name: str, block: bytes, is_small: bool) -> None:
+    def __init__(self, name: str, block: bytes, is_small: bool, decimal: str | None) -> None:
         if not block.strip():
             raise CoveyError(f"{name} is empty.")
         if _NOT_A_TABLE.match(block):
@@ -72,6 +72,7 @@ class _Delimited:
             )
         self.name, self.is_small, self.footer = name, is_small, Remarks()
         self.dialect = sniff(block.decode())
+        self.convention = Convention(decimal, self.dialect.separator)
         rows = self._split(block)
         lengths = Counter(len(row) for row in rows if any(row))
         usual = max(lengths, key=lambda length: (length * lengths[length], -length), default=1)
@@ -83,23 +84,32 @@ class _Delimited:
         self.layout = replace(layout, numeric=layout.numeric[: self.width])
         self.head = self._trim(grid.slice(layout.start), is_small)
 
-    def bodies(self, blocks: Iterator[Block], *, parse: bool) -> Iterator[pl.DataFrame]:
-        """The data rows of later blocks. With `parse`, columns of plain numbers become numbers."""
+    def read(self, blocks: Iterator[Block]) -> pl.DataFrame:
+        """All the data rows. A column stays text unless it is plain numbers in every block."""
         if self.is_small:
-            return
-        schema = dict(_parse_plain(self.head, self.names if parse else []).schema)
-        plain = [name for name in schema if schema[name] != pl.String]
+            return self.head
+        is_settled = settles_point(self.head, self.convention)
+        head = _parse_plain(self.head, self.names, is_settled)
+        plain = [column.name for column in head if column.dtype != pl.String]
+        rest = [_parse_plain(body, plain, is_settled) for body in self.bodies(blocks, head.schema)]
+        spoiled = [name for name in plain if any(body[name].dtype == pl.String for body in rest)]
+        head = head.with_columns([self.head[name] for name in spoiled]) if spoiled else head
+        return pl.concat([head, *rest], how="vertical_relaxed", rechunk=False)
+
+    def bodies(self, blocks: Iterator[Block], expected: pl.Schema) -> Iterator[pl.DataFrame]:
+        """The data rows of later blocks, in the `expected` types where they allow it."""
+        schema = dict(expected)
         for block, is_last in _read_ahead(blocks):
             require_memory(16 * len(block), f"Reading on in {self.name}", "Use --engine dask.")
             # Only the very end can hold footnotes, which Polars cannot take for numbers.
             block, tail = _split_tail(block) if is_last else (block, b"")
             grid = self._parse(block, schema)
             body = self._trim(self._cells(block) if grid is None else grid)
-            if grid is None:  # from now on, the columns that stopped Polars are parsed apart
-                schema |= {n: pl.String() for n in plain if not _casts(body[n], schema[n])}
-            yield _parse_plain(body, plain)
+            if grid is None:  # from now on, the columns that stopped Polars are read as text
+                schema |= {c.name: c.dtype for c in body if not _casts(c, schema[c.name])}
+            yield body
             if tail:
-                yield _parse_plain(self._trim(self._cells(tail), is_end=True), plain)
+                yield self._trim(self._cells(tail), is_end=True)
 
     def _parse(self, block: bytes, schema: dict[str, pl.DataType]) -> pl.DataFrame | None:
         """The block as Polars reads it, unless it is too irregular for that."""
@@ -173,19 +183,11 @@ def _casts(cells: pl.Series, dtype: pl.DataType) -> bool:
     return not cells.cast(dtype, strict=False).has_nulls()
 
 
-def _parse_plain(body: pl.DataFrame, names: list[str]) -> pl.DataFrame:
-    parsed = (plain_numbers(body[name]) for name in names if body[name].dtype == pl.String)
+def _parse_plain(body: pl.DataFrame, names: list[str], point_is_settled: bool) -> pl.DataFrame:
+    texts = (body[name] for name in names if body[name].dtype == pl.String)
+    parsed = (plain_numbers(cells, point_is_settled=point_is_settled) for cells in texts)
     columns = [column for column in parsed if column is not None]
     return body.with_columns(columns) if columns else body
-
-
-def _join(bodies: list[pl.DataFrame]) -> pl.DataFrame:
-    """One frame, in which a column is still text unless it was plain numbers in every block."""
-    head, *rest = bodies
-    if rest:
-        parsed = [name for name in head.columns if all(b[name].dtype != pl.String for b in rest)]
-        head = _parse_plain(head, parsed)
-    return pl.concat([head, *rest], how="vertical_relaxed", rechunk=False)
 
 
 def _stamp(path: Path) -> tuple[int, int]:

@@ -59,7 +59,8 @@ def _pandas_columns(frame: Any) -> list[tuple[str, pl.Series]]:
         if isinstance(column.dtype, np.dtype) and column.dtype.kind != "O":
             values = np.asarray(column)
         else:
-            values = np.where(column.isna(), None, np.asarray(column.astype(object)))
+            values = np.array(column.astype(object))
+            values[np.asarray(column.isna())] = None
         parts = name if isinstance(name, tuple) else () if name is None else (name,)
         named.append((" ".join(map(str, parts)), _series(values)))
     return named

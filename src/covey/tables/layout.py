@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from covey.arrays import Floats, Ints, Mask
+from covey.arrays import Ints, Mask
 from covey.tables.numbers import is_gap, is_number
 from covey.tables.table import counted, quoted, unique_names
 from covey.tables.words import NOTE_START
@@ -16,6 +16,7 @@ Row = tuple[str | None, ...]
 
 _EMPTY, _GAP, _NUMBER, _WORD = range(4)
 _RULER = r"^(?:[-=_:+]{4,}|:?---:?|```[a-z]*|\x1a)?$"
+_NO_ROWS = np.empty(0, np.int64)
 _MOST_HEADER_ROWS = 4
 _MOST_LOOSE_ROWS = 10
 _YEAR = re.compile(r"(?:1[89]|2[01])\d\d")
@@ -65,6 +66,17 @@ class _Rows:
         cells = zip(self.grid.row(row), self.kinds[row], strict=True)
         return [cell.strip() if kind != _EMPTY else "" for cell, kind in cells]
 
+    def numbers_from(self, first: int) -> list[list[str]]:
+        """The numbers in row `first`, and the cells under them in the next few data rows."""
+        places = np.flatnonzero(self.numeric & (self.kinds[first] == _NUMBER))
+        rows = first + np.flatnonzero(self.data[first:])[:6]
+        return [[texts[place] for place in places] for texts in map(self.texts, rows)]
+
+    def names_every_number(self, heading: int, row: int) -> bool:
+        """Whether `heading` has a name of its own over each number in `row`."""
+        names = np.array(self.texts(heading), object)[self.kinds[row] == _NUMBER]
+        return all(names) and len(set(names)) == len(names)
+
 
 def find_layout(grid: pl.DataFrame) -> Layout:
     """Where the data starts in `grid`, and what its columns are called."""
@@ -111,7 +123,8 @@ def drop_footer(body: pl.DataFrame, layout: Layout) -> tuple[pl.DataFrame, Remar
     lead = rows.grid.to_series().str.len_chars().fill_null(0).to_numpy()
     long = (lead > max(20, 1.5 * lead[data].max())) & (rows.numbers == 0)
     # A row with few numbers or none is still data, until something marks the end of the table.
-    misshapen = (rows.words > rows.numbers) & (rows.filled != rows.filled[data].max())
+    usual = rows.filled[data].max()
+    misshapen = (rows.words > rows.numbers) & ((2 * rows.filled <= usual) | (rows.filled > usual))
     ends = rows.blank | rows.noted | long | misshapen
     end = next((row for row in range(data[-1] + 1, len(ends)) if ends[row]), len(ends))
     below = end + np.flatnonzero(~rows.blank[end:])
@@ -122,21 +135,42 @@ def drop_footer(body: pl.DataFrame, layout: Layout) -> tuple[pl.DataFrame, Remar
 
 
 def drop_filler(body: pl.DataFrame, layout: Layout) -> pl.DataFrame:
-    """`body` without its blank rows and repeats of the header."""
-    parsed = [column for column in body if column.dtype != pl.String]
-    if any(not column.has_nulls() for column in parsed):
-        return body
-    blank = np.arange(body.height)
-    repeat = blank[:0] if parsed or layout.header is None else blank
-    for column, title in zip(body, layout.header or [None] * body.width, strict=False):
-        if len(blank):
-            cells = column.gather(blank).cast(pl.String).str.strip_chars()
-            blank = blank[cells.str.contains(_RULER).fill_null(True).to_numpy()]
-        if len(repeat):
-            repeat = repeat[(column.gather(repeat).fill_null("") == (title or "")).to_numpy()]
-    keep = np.ones(body.height, bool)
-    keep[blank] = keep[repeat] = False
-    return body if keep.all() else body.filter(keep)
+    """`body` without its blank rows and repeats of the header, whether or not it is parsed yet."""
+    filler = np.concatenate([_blank_rows(body), _header_repeats(body, layout.header or ())])
+    return body.filter(~np.isin(np.arange(body.height), filler)) if len(filler) else body
+
+
+def _blank_rows(body: pl.DataFrame) -> Ints:
+    if any(column.dtype != pl.String and not column.has_nulls() for column in body):
+        return _NO_ROWS
+    rows = np.arange(body.height)
+    for column in sorted(body, key=lambda column: column.dtype == pl.String):
+        if not len(rows):
+            break
+        cells = column[rows]
+        is_text = cells.dtype == pl.String
+        blank = cells.str.strip_chars().str.contains(_RULER) if is_text else cells.is_null()
+        rows = rows[blank.fill_null(True).to_numpy()]
+    return rows
+
+
+def _header_repeats(body: pl.DataFrame, header: Row) -> Ints:
+    titles = pl.Series(header[: body.width], dtype=pl.String)
+    pairs = list(zip(body, titles, titles.cast(pl.Float64, strict=False), strict=False))
+    worded = [(column, title) for column, title, number in pairs if title and number is None]
+    if not worded or any(column.dtype != pl.String for column, _ in worded):
+        return _NO_ROWS
+    rows = np.arange(body.height)
+    numbered = [(column, number) for column, _, number in pairs if number is not None]
+    for column, title in [*worded, *numbered]:
+        if not len(rows):
+            break
+        cells = column[rows]
+        if cells.dtype == pl.String:
+            cells = cells.str.strip_chars_start()
+        same = cells.cast(type(title), strict=False) == title
+        rows = rows[same.fill_null(False).to_numpy()]
+    return rows
 
 
 def _window(grid: pl.DataFrame) -> int:
@@ -178,7 +212,8 @@ def _first_data_row(rows: _Rows) -> int:
     """Where the longest of the tables in view starts."""
     headings = np.flatnonzero(rows.heading)
     fullest = headings[rows.words[headings] == rows.words[headings].max(initial=0)][:1]
-    openings, seen = [0], set()
+    openings = [0]
+    seen: set[Row] = set()
     for row in sorted({*fullest, *_table_openings(rows)}):
         loose = rows.data[:row].sum()
         is_header = seen or loose <= min(_MOST_LOOSE_ROWS, rows.data[row:].sum())
@@ -198,7 +233,9 @@ def _find_header(rows: _Rows, first: int) -> tuple[list[int], int]:
         worded &= ~(lone & (rows.kinds[:, np.argmax(rows.kinds[first] != _EMPTY)] != _EMPTY))
     above = np.flatnonzero(worded[:first])
     is_named = len(above) > 0 and bool(rows.heading[above].any())
-    if _numbers_are_names(rows, first, is_named):
+    if is_named and _numbers_the_columns(rows, first):
+        return _header_ending_at(rows, int(above[-1])), first + 1
+    if _numbers_are_names(rows, first, int(above[-1]) if is_named else None):
         last = first
     elif is_named:
         last = int(above[-1])
@@ -206,41 +243,55 @@ def _find_header(rows: _Rows, first: int) -> tuple[list[int], int]:
         while first and rows.numbers[first - 1] and not rows.noted[first - 1]:
             first -= 1
         return [], first
+    return _header_ending_at(rows, last), last + 1
+
+
+def _header_ending_at(rows: _Rows, last: int) -> list[int]:
     top = last
-    while top and last - top + 1 < _MOST_HEADER_ROWS and not rows.blank[top - 1]:
-        if rows.noted[top - 1] or (lone[top - 1] and rows.kinds[top - 1, 0] != _EMPTY):
+    while top and last - top + 1 < _MOST_HEADER_ROWS:
+        is_title = rows.filled[top - 1] == 1 and rows.kinds[top - 1, 0] != _EMPTY
+        if is_title or rows.blank[top - 1] or rows.noted[top - 1]:
             break
         top -= 1
-    return list(range(top, last + 1)), last + 1
+    return list(range(top, last + 1))
 
 
-def _numbers_are_names(rows: _Rows, first: int, is_named: bool) -> bool:
+def _numbers_the_columns(rows: _Rows, first: int) -> bool:
+    """Whether the row is the (1), (2), (3) that official tables print under their headings."""
+    head, *others = rows.numbers_from(first)
+    places = [cell.strip("()") for cell in head]
+    if len(places) < 3 or places != [str(place + 1) for place in range(len(places))]:
+        return False
+    small = all(re.fullmatch(r"\d\d?", cell) for other in others for cell in other)
+    return places != head or (len(places) > 4 and not small)
+
+
+def _numbers_are_names(rows: _Rows, first: int, heading: int | None) -> bool:
     """Whether the first row of numbers is a header, of years or wavelengths for example."""
-    below = first + 1 + np.flatnonzero(rows.data[first + 1 :])
-    if not len(below):
+    head, *others = rows.numbers_from(first)
+    if not others or (heading is not None and rows.names_every_number(heading, first)):
         return False
-    judged = rows.numeric & (rows.kinds[first] == _NUMBER)
-    head, *others = (np.array(rows.texts(row), object)[judged] for row in [first, *below[:5]])
     if all(map(_YEAR.fullmatch, head)) and not any(all(map(_YEAR.fullmatch, o)) for o in others):
-        return not is_named or len(head) > 1
-    if is_named:
-        return False
-    never_worded = rows.numeric & ~(rows.kinds[below] == _WORD).any(axis=0)
-    if (rows.kinds[first, never_worded] == _WORD).any():
         return True
+    if heading is not None:
+        return False
+    below = rows.kinds[first + 1 :][rows.data[first + 1 :]]
+    always_numbers = rows.numeric & ~(below == _WORD).any(axis=0)
+    if (rows.kinds[first, always_numbers] == _WORD).any():
+        return True
+    if len(head) > 1 and head == [str(place) for place in range(len(head))]:  # as pandas writes
+        all_whole = all(cell.isdecimal() for other in others for cell in other)
+        return not all_whole or rows.kinds[first, 0] == _EMPTY
     return _is_scale(head) and not any(map(_is_scale, others))
 
 
-def _is_scale(cells: Floats) -> bool:
-    """Whether the cells count up from 0, or rise in even steps, or rise for long."""
-    values = pl.Series(list(cells), dtype=pl.String).cast(pl.Float64, strict=False).to_numpy()
-    if len(values) < 2 or not np.isfinite(values).all():
+def _is_scale(cells: list[str]) -> bool:
+    """Whether the cells rise in even steps, or rise for long."""
+    values = pl.Series(cells, dtype=pl.String).cast(pl.Float64, strict=False).to_numpy()
+    if len(values) < 4 or not np.isfinite(values).all():
         return False
-    if list(cells) == [str(place) for place in range(len(cells))]:
-        return True
     steps = np.diff(values)
-    even = len(values) > 3 and np.allclose(steps, steps[0], atol=0)
-    return bool((steps > 0).all() and (even or len(values) > 7))
+    return bool((steps > 0).all() and (len(values) > 7 or np.allclose(steps, steps[0], atol=0)))
 
 
 def _name_columns(rows: _Rows, header_rows: list[int], start: int) -> tuple[list[str], int]:

@@ -6,11 +6,14 @@ import polars as pl
 
 # A word that could be a real category is a gap only among numbers.
 _GAPS_IN_TEXT = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", "\\N", "?"]
+_GAP_WORDS = """
+    n.a. n.a n/d n.d. nd n/c n.c. nil none nat missing unknown (na) (null) (blank) k.a. n.v. s/d
+    s.d. н/д . .. ... … - -- --- – — − － _ : / x (x) * ** *** ?? #div/0! #value! #ref! #name? #num!
+    #null! #nv #wert! 없음 미상 결측 无 缺失 不明
+"""
 _GAPS = [
     *(gap.lower() for gap in _GAPS_IN_TEXT),
-    *["n.a.", "n.a", "n/d", "n.d.", "nd", "n/c", "n.c.", "nil", "none", "nat", "missing", "unknown", "(na)", "(null)", "(blank)"],
-    *[".", "..", "...", "…", "-", "--", "–", "—", "−", "－", "_", ":", "/", "x", "(x)", "*", "**", "***", "??", "k.a.", "n.v.", "s/d", "s.d.", "н/д"],
-    *["#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#nv", "#wert!", "없음", "미상", "결측", "无", "缺失", "不明"],
+    *_GAP_WORDS.split(),
     *("not available", "no data", "$ -", "$-", "- €", "-€", "€ -", "£ -", "₩ -"),
 ]
 _CURRENCY = (
@@ -40,7 +43,10 @@ _WRITTEN_WITH = {
 # A point that cannot be parting thousands.
 _SURE_POINT = r"(?:^[-+]?0*|[0-9]{4})\.|\.(?:[0-9]{0,2}$|[0-9]{4}|[0-9]*[eE])"
 _PADDED_OR_LONG = r"^ *(?:0[0-9]+|[0-9]{16,}) *$"
-_NUMBER_LIKE = rf"^[^A-Za-z0-9]*(?:{_CURRENCY})?[^A-Za-z0-9]*[0-9０-９][^-/:A-Za-z]*(?:[eE][-+][0-9]+)?[^0-9]{{0,8}}$"
+_NUMBER_LIKE = (
+    rf"^[^A-Za-z0-9]*(?:{_CURRENCY})?[^A-Za-z0-9]*[0-9０-９][^-/:A-Za-z]*"
+    r"(?:[eE][-+]?[0-9]+)?[^0-9]{0,8}$"
+)
 _PROBED_CELLS = 500
 
 
@@ -71,6 +77,12 @@ class Reading:
 
 
 def read_numbers(cells: pl.Series) -> Reading:
+    if not cells.str.contains(".", literal=True).any():  # the quick way for 1,5 and its like
+        plain = plain_numbers(cells.str.replace(",", ".", literal=True))
+        if plain is not None and plain.dtype.is_float() and cells.str.contains(",").any():
+            return Reading(
+                plain.clear(len(plain)), finite(plain), plain.is_not_nan().fill_null(False), []
+            )
     digits = cells.str.strip_chars()
     written = ~is_gap(digits)
     units: list[str] = []
@@ -89,7 +101,7 @@ def read_numbers(cells: pl.Series) -> Reading:
     return Reading(_parse(digits, "."), _parse(digits, ","), written, units)
 
 
-def plain_numbers(cells: pl.Series) -> pl.Series | None:
+def plain_numbers(cells: pl.Series, *, point_is_settled: bool = False) -> pl.Series | None:
     """The column, if it holds only gaps and numbers that any program would read alike."""
     values = cells.cast(pl.Float64, strict=False)
     if values.null_count() > cells.null_count():
@@ -105,7 +117,9 @@ def plain_numbers(cells: pl.Series) -> pl.Series | None:
         return None if is_code(cells) else whole
     if any(some.str.contains(_SURE_POINT).any() for some in (cells.head(100), cells)):
         return values
-    return None if is_code(cells) or cells.str.contains(".", literal=True).any() else values
+    if cells.str.contains(".", literal=True).any():
+        return values if point_is_settled else None
+    return None if is_code(cells) else values
 
 
 def is_code(cells: pl.Series) -> bool:

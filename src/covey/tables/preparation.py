@@ -22,7 +22,7 @@ NO_MEASUREMENTS = "no measurements"
 NO_COORDINATES = "no coordinates"
 NO_SHARES = "its values add up to 0"
 _BLOCK_CELLS = 2**17
-_DEGREES = {"latitude": (-90, 90), "longitude": (-180, 360)}
+_DEGREES = {"latitude": (-90.0, 90.0), "longitude": (-180.0, 360.0)}
 
 
 @dataclass(frozen=True)
@@ -104,7 +104,8 @@ class Preparation:
         if self.scale == "shares":
             nothing = pl.all_horizontal(pl.all().fill_null(0) == 0)
             reasons[NO_SHARES] = _rows_where(numbers, nothing)
-        kept, set_aside = np.ones(originals.height, bool), {}
+        kept = np.ones(originals.height, bool)
+        set_aside: dict[str, Ints] = {}
         for reason, rows in reasons.items():
             if len(positions := np.flatnonzero(rows & kept)):
                 kept[positions], set_aside[reason] = False, positions
@@ -201,9 +202,9 @@ class Preparation:
         if self.geo:
             axis = list(_DEGREES)[feature is self.features[1]]
             low, high = _DEGREES[axis]
-            rule = f"a {axis} lies between {low} and {high} degrees. --geo takes LAT,LON"
+            rule = f"a {axis} lies between {low:g} and {high:g} degrees. --geo takes LAT,LON"
         elif self.scale == "shares" and least < 0:
-            low, high = 0, most
+            low, high = 0.0, most
             rule = "--scale shares needs amounts of 0 or more. Leave it out with --exclude"
         else:
             check_magnitude(feature.column, max(least, most, key=abs))

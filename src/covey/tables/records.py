@@ -11,7 +11,9 @@ from itertools import chain
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 _SNIFFED_CHARACTERS = 2**17
 _SNIFFED_LINES = 20
-_NUMBER = re.compile(r"\W{0,3}\d+(?:[.,]\d+)?(?:[.,]\d+|[eE][-+]?\d+)?\W{0,3}")
+_NUMBER = re.compile(r"\W{0,3}\d+(?:[.,]\d{3})*(?:[.,]\d+)?(?:[eE][-+]?\d+)?\W{0,3}")
+_PUNCTUATION = re.compile(r"[;|]|\D,|,\D")
+_DECIMAL_COMMA_COLUMN = re.compile(r"[^,\s\d]+\r?\n(?:-?\d+(?:,\d+)?\r?\n)+-?[\d,]*\s*")
 _WIDE_GAP = re.compile(r"\s{2,}")
 
 
@@ -40,36 +42,36 @@ class Dialect:
 def sniff(text: str) -> Dialect:
     """The separator, as judged on lines from the middle, away from titles and footnotes."""
     unquoted = re.sub(r'"[^"]*"', "0", text[:_SNIFFED_CHARACTERS])
+    if _DECIMAL_COMMA_COLUMN.fullmatch(unquoted):
+        return Dialect(";")
     every = [line.strip(" ") for line in re.sub("[\"']", "", unquoted).split("\n")]
     lines = [line for line in every if re.search(r"\d", line) and line[0] != "#"] or every
     margin = max((len(lines) - _SNIFFED_LINES) // 2, len(lines) // 5)
     lines = lines[margin : len(lines) - margin][:_SNIFFED_LINES]
-
-    def numbers_parted(separator: str) -> int:
-        cells = (cell for line in lines if separator in line for cell in line.split(separator))
-        return sum(bool(_NUMBER.fullmatch(cell.strip())) for cell in cells)
-
-    # Left to itself, the sniffer takes the commas of 1,5;2,5 and the spaces in people's names.
-    counts = {separator: numbers_parted(separator) for separator in SEPARATORS}
     sniffer = csv.Sniffer()
-    sniffer.preferred = [s for s, count in counts.items() if count >= 0.7 * max(counts.values())]
-    if not any(counts.values()):
-        sniffer.preferred = [",", ";", "\t", "|"]
-    separator = sniffer.preferred[0]
-    with suppress(csv.Error):
+    sniffer.preferred = candidates = _candidates(lines)
+    separator = candidates[0]
+    with suppress(csv.Error):  # it gives no answer for one column, or for ragged lines
         sample = re.sub(" +", " ", "\n".join(lines))
-        separator = sniffer.sniff(sample, "".join(sniffer.preferred)).delimiter
-    if "," not in every[0] and all(re.fullmatch(r"-?\d+,\d+\s*|", line) for line in every[1:-1]):
-        separator = ";" if len(every[0].split()) == 1 and len(every) > 3 else separator
+        separator = sniffer.sniff(sample, "".join(candidates)).delimiter
     return Dialect(separator, separator == " " and '"' not in text and _is_aligned(lines))
 
 
+def _candidates(lines: list[str]) -> list[str]:
+    """Left to itself, the sniffer takes the commas of 1,5;2,5 and the spaces in people's names."""
+    numbers = {}
+    for separator in SEPARATORS:
+        cells = (cell for line in lines if separator in line for cell in line.split(separator))
+        numbers[separator] = sum(bool(_NUMBER.fullmatch(cell.strip())) for cell in cells)
+    if 2 * sum(bool(_PUNCTUATION.search(line)) for line in lines) > len(lines):
+        numbers[" "] = 0
+    if not any(numbers.values()):
+        return [",", ";", "\t", "|"]
+    return [mark for mark, count in numbers.items() if count >= 0.7 * max(numbers.values())]
+
+
 def _is_aligned(lines: list[str]) -> bool:
-    widths = {len(_WIDE_GAP.split(line.strip())) for line in lines}
-    cells = (cell for line in lines for cell in _WIDE_GAP.split(line.strip()))
-    spaced = [cell for cell in cells if " " in cell]
-    return (
-        len(widths) == 1 < min(widths)
-        and bool(spaced)
-        and not any(_NUMBER.fullmatch(cell.split()[-1]) for cell in spaced)
-    )
+    rows = [_WIDE_GAP.split(line.strip()) for line in lines]
+    spaced = [cell for row in rows for cell in row if " " in cell]
+    is_even = len({len(row) for row in rows}) == 1 and len(rows[0]) > 1
+    return is_even and bool(spaced) and not any(_NUMBER.fullmatch(c.split()[-1]) for c in spaced)

@@ -38,6 +38,7 @@ class Role:
 
 
 MEASUREMENT = Role(Kind.MEASUREMENT)
+_LIKE_IDS = Role(Kind.IDENTIFIER, "its values look like IDs", True)
 
 
 def judge_columns(sample: pl.DataFrame) -> dict[str, Role]:
@@ -46,7 +47,7 @@ def judge_columns(sample: pl.DataFrame) -> dict[str, Role]:
     values = {c.name: present_values(c) for c in numeric}
     short_scales = sum(_is_whole(v) and np.ptp(v) <= 10 for v in values.values() if len(v))
     # In a questionnaire, short runs of whole numbers are the measurements.
-    codes_stand_out = 2 * short_scales <= len(values)
+    codes_stand_out = bool(2 * short_scales <= len(values))
     roles = {}
     for place, column in enumerate(sample):
         if column.name not in values:
@@ -60,7 +61,9 @@ def judge_columns(sample: pl.DataFrame) -> dict[str, Role]:
             whole = _WholeNumbers(column.name, values[column.name], place, sample.width)
             role = whole.as_time() or whole.as_identifier() or whole.as_category(codes_stand_out)
             roles[column.name] = role or MEASUREMENT
-    return roles
+    ids = [name for name, role in roles.items() if role == _LIKE_IDS]
+    # Several columns of distinct whole numbers are rankings.
+    return roles | dict.fromkeys(ids if len(ids) > 2 else [], MEASUREMENT)
 
 
 def present_values(column: pl.Series) -> Floats:
@@ -120,7 +123,7 @@ def _text_role(column: pl.Series) -> Role:
         return Role(Kind.DATE, "it holds dates")
     distinct = column.drop_nulls().n_unique()
     if distinct > 0.6 * len(column):
-        is_id = words.ID.end(column.name) or words.ID.start(column.name)
+        is_id = words.ID.end(column.name) or words.ID_PREFIX.start(column.name)
         return Role(Kind.IDENTIFIER, "it is an ID" if is_id else "it is text that names each row")
     if distinct > MOST_CATEGORIES:
         return Role(Kind.IDENTIFIER, "it is text with too many different values")
@@ -138,6 +141,8 @@ class _WholeNumbers:
         self.is_measure = words.MEASURE.occur_in(name)
 
     def as_time(self) -> Role | None:
+        if words.YEAR.make_up(self.name):
+            return Role(self._category_kind(), "it is a year")
         if 1800 <= self.low <= self.high <= 2100 and not words.LIFETIME.occur_in(self.name):
             if words.YEAR.occur_in(self.name):
                 return Role(Kind.CATEGORY, "it is a year")
@@ -156,7 +161,10 @@ class _WholeNumbers:
 
     def as_identifier(self) -> Role | None:
         count, distinct = len(self.values), len(self.levels)
-        named = words.ID.end(self.name) or (words.ID.start(self.name) and not self.is_measure)
+        named = words.ID.end(self.name) or (
+            words.ID_PREFIX.start(self.name) and not self.is_measure
+        )
+        named = named or words.ENTITY.make_up(self.name)
         if self.low >= 0 and named and "of" not in words.tokens(self.name):  # lines of code
             if distinct <= min(MOST_CATEGORIES, count / 2):
                 return Role(Kind.CATEGORY, "it is a code")
@@ -174,10 +182,10 @@ class _WholeNumbers:
         if self.is_measure or is_coordinate_name(self.name) or count < 10:
             return None
         if self._never_collides() or self._is_long_and_level(9):
-            return Role(Kind.IDENTIFIER, "its values look like IDs", True)
+            return _LIKE_IDS
         in_order = count >= 15 and (steps > 0).all() and self.high < 20 * max(self.low, count)
         if self.is_first and distinct == count and (in_order or self._is_long_and_level(7)):
-            return Role(Kind.IDENTIFIER, "its values look like IDs", True)
+            return _LIKE_IDS
         return None
 
     def as_category(self, codes_stand_out: bool) -> Role | None:

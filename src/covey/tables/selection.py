@@ -1,5 +1,6 @@
 """Chooses the columns to cluster on, from their roles and the user's wishes."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -21,7 +22,7 @@ from covey.tables.table import Table
 
 _JUDGED_RUNS, _RUN_ROWS = 40, 500
 # Sums such as 0.1 + 0.2 miss 0.3 by this much.
-_ROUNDING = 4 * np.finfo(float).eps
+_ROUNDING = 4 * math.ulp(1.0)
 
 
 @dataclass(frozen=True)

@@ -53,22 +53,27 @@ class Table:
         names = self.frame.columns
         if str(name) in names:
             return str(name)
-        wanted = tidy_name(str(name))
-        alike = [other for other in names if other.casefold() == wanted.casefold()]
+        alike = [other for other in names if _folded(other) == _folded(str(name))]
         if len(alike) == 1:
             return alike[0]
-        close = get_close_matches(wanted, names, n=1)
+        close = get_close_matches(str(name), names, n=1)
         hint = f"Did you mean {close[0]!r}?" if close else f"Its columns are {quoted(names, 12)}."
         raise CoveyError(f"There is no column {name!r} in {self.name}. {hint}")
 
 
-def tidy_name(name: str) -> str:
-    return unicodedata.normalize("NFC", " ".join(name.replace("\ufeff", "").split()))
+def _tidy(name: str) -> str:
+    name = unicodedata.normalize("NFC", " ".join(name.replace("\ufeff", "").split()))
+    # Polars would take these for patterns that match other columns.
+    return f"({name})" if re.fullmatch(r"\*|\^.*\$", name) else name
+
+
+def _folded(name: str) -> str:
+    return re.sub(r"[\s_]", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 def unique_names(names: Iterable[str], taken: Iterable[str] = ()) -> list[str]:
     """Blank names become column_1 and so on, and a repeat of `a` becomes a_2."""
-    wanted = [tidy_name(name) or f"column_{place}" for place, name in enumerate(names, 1)]
+    wanted = [_tidy(name) or f"column_{place}" for place, name in enumerate(names, 1)]
     used, reserved = set(taken), set(wanted)
     repeats: dict[str, int] = {}
     unique = []

@@ -4,7 +4,8 @@ import codecs
 import gzip
 import re
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from itertools import islice
 from pathlib import Path
 from typing import IO, cast
 
@@ -15,11 +16,12 @@ from covey.errors import CoveyError
 from covey.tables.table import MOST_TEXT_BYTES, check_unpacked
 
 FIRST_BLOCK_BYTES = 2**17
-BLOCK_BYTES = 2**24
+BLOCK_BYTES = 2**23
 _FIRST_LINES = 40
 _MOST_LINE_BYTES = 2**23
 _MOST_LINES_IN_CELL = 1000
 _LONE_RETURN = re.compile(rb"\r(?!\n)")
+_FOREIGN_WORD = re.compile(rb"[A-Za-z]{0,20}[\x80-\xff][\x40-\xff]*")
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252", "cp949", "gb18030"]
 _ENCODING_NAMES = {"cp1252": "Windows-1252", "gb18030": "GBK"}
 
@@ -67,7 +69,7 @@ class TextFile:
             if decoder is None and self.codec is None and chunk.isascii() and b"\0" not in chunk:
                 yield chunk, is_last
                 continue
-            self.codec = self.codec or self._detect(chunk)
+            self.codec = self.codec or _detect(chunk, self.name)
             decoder = decoder or codecs.getincrementaldecoder(self.codec)()
             try:
                 text = decoder.decode(chunk, is_last).replace("\0", "")
@@ -77,15 +79,6 @@ class TextFile:
                     f"{self.name} is not {self.encoding} throughout ({error}). Name its encoding "
                     "with --encoding."
                 ) from None
-
-    def _detect(self, chunk: bytes) -> str:
-        match = from_bytes(chunk, cp_isolation=_ENCODINGS, threshold=1.0).best()
-        if match is None:
-            raise CoveyError(
-                f"{self.name} is not text in UTF-8, UTF-16, Windows-1252, CP949 or GBK. If it is a "
-                "table, name its encoding with --encoding."
-            )
-        return match.encoding
 
     def _chunks(self) -> Iterator[Block]:
         with ExitStack() as stack:
@@ -105,6 +98,25 @@ class TextFile:
                 yield chunk, False
                 chunk = ahead
             yield chunk + ahead, True
+
+
+def _detect(chunk: bytes, name: str) -> str:
+    sample = chunk
+    if 20 * chunk.count(0) < len(chunk):  # UTF-16 has a zero byte in every digit
+        with suppress(UnicodeDecodeError):
+            chunk.decode()
+            return "utf_8"  # the library takes some sound UTF-8, such as Łódź, for Korean
+    if b"\0" not in chunk:
+        # It judges prose, so it is shown the foreign words without the figures around them.
+        words = b" ".join(word[0] for word in islice(_FOREIGN_WORD.finditer(chunk), 2000)) + b" "
+        sample = words * (1 + 200 // len(words))
+    match = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1.0).best()
+    if match is None:
+        raise CoveyError(
+            f"{name} is not text in UTF-8, UTF-16, Windows-1252, CP949 or GBK. If it is a table, "
+            "name its encoding with --encoding."
+        )
+    return match.encoding
 
 
 def _read_lines(stream: IO[bytes], size: int) -> bytes:

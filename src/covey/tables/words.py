@@ -33,6 +33,9 @@ class Words:
     def occur_in(self, name: str) -> bool:
         return any(token in self for token in tokens(name))
 
+    def make_up(self, name: str) -> bool:
+        return len(tokens(name)) == 1 and self.start(name)
+
     def start(self, name: str) -> bool:
         return any(token in self for token in tokens(name)[:1])
 
@@ -47,45 +50,53 @@ ID = Words("""
     id uid uuid guid code cod codigo codice kod kode cd zip zipcode -postcode postal plz cep pincode
     fips geoid ags insee ibge isbn ean upc sku ssn cpf cnpj siret phone telephone tel telefon
     telefono telefone fax nr rownames rowid -kennziffer -schlussel -nummer identifier identifiant
-    matricule matricula код инн -번호 -코드 -아이디 학번 사번 -연번 순번 -编号 -代码 -编码 -序号 -学号 -工号
-    -号码 -账号 -卡号 邮编 -电话 -編號 -代碼 -番号 -コード
+    matricule matricula код инн -번호 -코드 -아이디 학번 사번 -연번 순번 -编号 -代码 -编码 -序号
+    -学号 -工号 -号码 -账号 -卡号 邮编 -电话 -編號 -代碼 -番号 -コード
 """)
-# These do so only where the values are nearly all different.
+ID_PREFIX = Words("id cod codigo codice code kod kode cd zip postal cep cpf cnpj код")
+# As a whole name, in the singular.
+ENTITY = Words("""
+    customer client user member patient subject participant respondent student employee firm company
+    product school station store shop kunde cliente usuario paciente клиент
+""")
+# These mark an identifier only where the values are nearly all different.
 SERIAL = Words("""
-    no num number numero nro n # key ref serial seq row rank ranking rang -id -nr -code unnamed idx
+    no num number numero nro # key ref serial seq row rank ranking rang -id -nr -code unnamed idx
     obs account acct invoice номер -순위 -排名 -名次 -号 -順位
 """)
 CATEGORY = Words("""
     class label target category cat type kind group cluster segment species variety cultivar region
     channel gender sex status marital race ethnicity religion occupation country state province
     county city district zone area store branch department dept brand origin season color colour
-    team batch site method mode klasse kategorie -typ -gruppe geschlecht bundesland kanal filiale
-    classe categorie groupe sexe canal departement clase categoria tipo grupo sexo genero estado
-    provincia regiao regione zona uf пол тип класс группа регион категория -구분 -유형 -분류 -등급
-    -성별 -지역 -채널 -그룹 -종류 -업종 -직업 -类型 -类别 -性别 -地区 -区域 -渠道 -分类 -等级 -区分 -種別
-    -性別 -地域
+    team batch site method mode center centre sector industry treatment block classification klasse
+    kategorie -typ -gruppe geschlecht bundesland kanal filiale classe categorie groupe sexe canal
+    departement clase categoria tipo grupo sexo genero estado provincia regiao regione zona uf пол
+    тип класс группа регион категория -구분 -유형 -분류 -등급 -성별 -지역 -채널 -그룹 -종류 -업종
+    -직업 -类型 -类别 -性别 -地区 -区域 -渠道 -分类 -等级 -区分 -種別 -性別 -地域
 """)
 MEASURE = Words("""
     age count counts total sum amount amt qty quantity size price cost income salary sales revenue
     spend spending profit balance score rating rate level weight height length width depth distance
     duration days hours minutes months years population pop gdp value volume visits orders children
-    kids rooms -rooms persons people members cylinders doors floors stars satisfaction frequency
-    recency tenure per of avg mean percent pct temperature temp x y z alter -anzahl -preis -umsatz
-    -einkommen -einwohner -wert kinder nombre nb prix revenu montant edad precio ingreso ingresos
-    cantidad poblacion hijos idade preco renda valor quantidade eta возраст цена доход количество
-    сумма -수 -량 -액 -가격 -나이 -연령 -소득 -매출 -인구 -도 -数 -量 -额 -額 -价格 -年龄 -收入 -人口 -分 -度
-    -年齢 -価格
+    kids rooms -rooms persons people members cylinders doors floors stars satisfaction frequency tax
+    fee recency tenure per of avg mean percent pct temperature temp x y z alter -anzahl -preis
+    -umsatz -einkommen -einwohner -wert kinder nombre nb prix revenu montant edad precio ingreso
+    ingresos cantidad poblacion hijos idade preco renda valor quantidade eta возраст цена доход
+    количество сумма -수 -량 -액 -가격 -나이 -연령 -소득 -매출 -인구 -도 -数 -量 -额 -額 -价格 -年龄
+    -收入 -人口 -分 -度 -年齢 -価格
 """)
 YEAR = Words(
     "year yr fy -jahr annee ano anno jaar rok ar yil tahun год -연도 -년도 년 -年份 -年度 年"
 )
 LIFETIME = Words("""
-    birth born built build construction founded model manufacture remod renovated geburtsjahr baujahr
-    naissance nacimiento nascimento рождения 출생연도 출생년도 건축년도 건축연도 出生年份 出生年
+    birth born built build construction founded model manufacture remod renovated geburtsjahr
+    baujahr naissance nacimiento nascimento рождения 출생연도 출생년도 건축년도 건축연도 出生年份
+    出生年
 """)
 CALENDAR = Words("""
     month mnth day weekday dow week quarter date timestamp monat tag quartal datum mois jour mes dia
-    fecha trimestre месяц дата 월 -분기 -요일 -일자 -날짜 -년월 -연월 月 -月份 -季度 -日期 -年月 -日付
+    fecha trimestre месяц дата 월 -분기 -요일 -일자 -날짜 -년월 -연월 月 -月份 -季度 -日期 -年月
+    -日付
 """)
 LATITUDE = Words("lat latitude latitud latitudine breitengrad широта -위도 -纬度 -緯度")
 LONGITUDE = Words(

@@ -27,6 +27,7 @@ def write_labelled(path: Path, table: Table, rows: Replayed, added: Mapping[str,
     extra = _added_columns(rows, added)
     extra.columns = unique_names(extra.columns, taken=table.frame.columns)
     names = pl.Series([*table.frame.columns, *extra.columns])
+    numbers = {c.name for c in table.frame if c.dtype.is_numeric()} - set(table.strays)
     with path.open("wb") as file:
         # Without the byte-order mark, Excel reads UTF-8 in the computer's own code page.
         _as_text(names).to_frame().transpose().write_csv(
@@ -36,7 +37,8 @@ def write_labelled(path: Path, table: Table, rows: Replayed, added: Mapping[str,
         for block in table.cells():
             for cells in block.iter_slices(_WRITTEN_ROWS):
                 cells = cells.hstack(extra.slice(written, cells.height))
-                safe = [_as_text(column) for column in cells if column.dtype == pl.String]
+                texts = (c for c in cells if c.dtype == pl.String and c.name not in numbers)
+                safe = [_as_text(column) for column in texts]
                 cells.with_columns(safe).write_csv(file, include_header=False)
                 written += cells.height
 
