@@ -78,10 +78,12 @@ def check_finite(values: Floats, name: str) -> float:
     """The largest magnitude. Refuses NaN, infinity and values too large to square."""
     flat = values.reshape(-1)
 
-    def extremes(start: int, stop: int) -> tuple[float, float]:
-        return -flat[start:stop].min(), flat[start:stop].max()
+    def extreme(start: int, stop: int) -> float:
+        block = flat[start:stop]
+        largest = max(float(block.max()), -float(block.min()))
+        return math.inf if math.isnan(largest) else largest
 
-    largest = float(np.max(map_blocks(extremes, len(flat), _SCAN_VALUES), initial=0))
+    largest = max(map_blocks(extreme, len(flat), _SCAN_VALUES), default=0.0)
     if largest <= LARGEST_VALUE:
         return largest
     first = int(np.argmin(np.abs(flat) <= np.float64(LARGEST_VALUE)))

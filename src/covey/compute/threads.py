@@ -44,8 +44,7 @@ def map_threads(task: Callable[[Item], Result], items: Sequence[Item]) -> list[R
 
     The caller's thread works too, and sees Ctrl-C between items, so keep each item short.
     """
-    helper_count = min(thread_count(), len(items)) - 1
-    if helper_count <= 0:
+    if len(items) < 2 or (helper_count := min(thread_count(), len(items)) - 1) == 0:
         return [task(item) for item in items]
     results: list[Any] = [None] * len(items)
     waiting = list(reversed(range(len(items))))

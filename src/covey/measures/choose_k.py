@@ -127,12 +127,13 @@ def _gap_statistic(sample: Sample, n_rows: int, left: Floats, seed: int) -> tupl
 
 
 def _recommend(silhouettes: Floats, gaps: Floats, errors: Floats) -> int:
-    """The best silhouette among the k that beat uniform data, or 1 if none does.
+    """The best silhouette, or 1 if no k does clearly better than on uniform data.
 
     The silhouette favours coarse splits, so among clear peaks of about the same height the
     greatest gap wins.
     """
-    scores = np.where(gaps > 3 * errors + _LEAST_GAIN, silhouettes, 0)
+    if not (gaps > 3 * errors + _LEAST_GAIN).any():
+        return 1
     peaks = (silhouettes >= np.r_[0, silhouettes[:-1]]) & (silhouettes >= np.r_[silhouettes[1:], 0])
-    peaks &= scores >= max(_CLEAR_SILHOUETTE, _NEARLY_BEST * scores.max())
-    return int(np.argmax(np.where(peaks, gaps, -np.inf) if peaks.any() else scores)) + 1
+    peaks &= silhouettes >= max(_CLEAR_SILHOUETTE, _NEARLY_BEST * silhouettes.max())
+    return int(np.argmax(np.where(peaks, gaps, -np.inf) if peaks.any() else silhouettes)) + 1
