@@ -2,10 +2,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 
 # The suites that run compiled code, which `test-targets` repeats for other processors.
-KERNEL_TESTS := tests/compute tests/methods tests/measures
+KERNEL_TESTS := tests/compute tests/methods tests/measures tests/test_degenerate.py
 PYTEST := $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
 
-.PHONY: demo test test-targets test-gpu lint bench
+.PHONY: demo test test-targets test-install test-gpu lint bench
 
 demo: .venv/has-core
 	mkdir -p out
@@ -19,6 +19,10 @@ test-targets: .venv/has-test
 	NUMBA_CPU_NAME=generic NUMBA_BOUNDSCHECK=1 $(PYTEST) $(KERNEL_TESTS)
 	if grep -qs avx512bw /proc/cpuinfo; then \
 		NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES=+sse2,+avx,+avx2,+fma $(PYTEST) $(KERNEL_TESTS); fi
+
+# `make test-install PYTHONS="python3.11 python3.14"` tries several versions.
+test-install: .venv/has-test
+	COVEY_TEST_PYTHONS="$(or $(PYTHONS),$(PYTHON))" $(BIN)/pytest -q tests/test_install.py
 
 test-gpu: .venv/has-test .venv/has-gpu
 	$(BIN)/pytest -q tests/engines -k gpu
