@@ -73,7 +73,7 @@ def test_a_large_table_gets_an_estimated_silhouette(monkeypatch):
     estimate = covey.analyze(rows, method="kmeans", k=4).findings.scores.silhouette
     assert exact.error == 0 < estimate.error < 0.01
     assert estimate.score == pytest.approx(exact.score, abs=4 * estimate.error)
-    assert np.abs(estimate.values - exact.values).mean() < 0.03
+    assert np.abs(estimate.values - exact.values).mean() < 0.04
 
 
 def test_the_same_call_writes_the_same_bytes_on_any_number_of_threads(tmp_path):

@@ -94,6 +94,7 @@ def test_oversized_files_are_refused_unread(tmp_path, monkeypatch):
         ("rule/labels", [0, 1, -2], "does not exist"),
         ("rule/labels", [0, 1], "wrong size"),
         ("rule/centres", [0, 0, 0, 0, 0, np.nan], "NaN"),
+        ("marginals/quantiles", [1e308] * 38, "out of range"),
     ],
 )
 def test_arrays_that_would_mislead_a_kernel_are_refused(tmp_path, entry, values, message):

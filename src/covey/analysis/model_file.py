@@ -159,7 +159,7 @@ def _read_part(
         array = np.frombuffer(archive.read(f"{part}/{name}"), _dtype(name))
         if len(array) != math.prod(shape):
             raise ValueError(f"{part}/{name} has the wrong size")
-        largest = LARGEST_VALUE if axes.endswith("d") else np.finfo(float).max  # as for any rows
+        largest = LARGEST_VALUE if axes[-1] in "df" else np.finfo(float).max  # as for any rows
         if len(array) and not -largest <= array.min() <= array.max() <= largest:
             raise ValueError(f"{part}/{name} holds NaN or a value out of range")
         arrays[name] = array.reshape(shape)

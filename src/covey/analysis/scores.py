@@ -13,7 +13,7 @@ from covey.measures.silhouette import measure_silhouette, silhouette_samples
 
 _SILHOUETTE_WORK = 4.5e9  # pairs of rows times columns: a fraction of a second
 _COLUMNS_PER_ROOT = 14  # below this many columns, a distance costs about its square root
-_LEAST_OTHERS = 256
+_LEAST_OTHERS = 500  # puts a row's value within about 0.03
 _SCORE_SAMPLE = 4000
 
 
@@ -50,7 +50,7 @@ def _silhouette(geometry: Geometry, clustering: Clustering, seed: int) -> Silhou
     sample = None if rows <= 2 * others else _SCORE_SAMPLE  # an exact one measures each pair once
     measured = measure_silhouette(*arguments, sample_size=sample, random_state=seed)
     if measured.exact:
-        values = np.zeros(rows)
+        values: Floats = np.zeros(rows)
         values[measured.rows] = measured.values
     else:
         values = silhouette_samples(*arguments, sample_size=others, random_state=seed)

@@ -71,8 +71,10 @@ def describe(
 def _moments_of(
     columns: Mapping[str, pl.Series | Floats], labels: Ints, k: int
 ) -> dict[str, Moments]:
-    measured = map_threads(lambda name: moments(np.asarray(columns[name]), labels, k), [*columns])
-    return dict(zip(columns, measured, strict=True))
+    def measure(name: str) -> Moments:
+        return moments(np.ascontiguousarray(columns[name]), labels, k)
+
+    return dict(zip(columns, map_threads(measure, list(columns)), strict=True))
 
 
 def _by_cluster(columns: Mapping[str, Floats], k: int) -> list[dict[str, float]]:
