@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 
+from covey.analysis.structure.groups import is_lump
 from covey.analysis.structure.survey import Survey
 from covey.analysis.structure.valleys import measure_valleys
 from covey.analysis.words import percent
@@ -32,19 +33,19 @@ def judge(X: Floats, labels: Ints, seed: int = 0) -> Verdict:
 
 def judge_surveyed(survey: Survey, labels: Ints) -> Verdict:
     """`labels` covers every row of the table, not only the survey's sample."""
-    natural = survey.groups.k
+    groups = survey.groups
     sampled = _without_noise(survey.points, labels[survey.sample.positions])
     k = int(sampled.max()) + 1
-    if natural == 1:
-        return _without_valleys(survey, k)
-    found = f"The rows form {natural} natural groups"
-    if k < 2:
-        return Verdict("overlapping", f"{found}, which this clustering does not tell apart.")
-    apart = np.count_nonzero(stand_apart(survey, sampled))
+    apart = np.count_nonzero(stand_apart(survey, sampled)) if min(k, groups.k) > 1 else 0
     if apart == k:
         return Verdict("distinct", "Real gaps, with few or no rows in them, part the clusters.")
-    if k != natural or not survey.groups.are_refined_by(sampled):
-        return Verdict("overlapping", f"{found}. These clusters also cut elsewhere, as {_SLICES}.")
+    if is_lump(groups.labels):
+        return _without_valleys(survey, k)
+    found = f"The rows form {groups.k} natural groups"
+    if k == 1:
+        return Verdict("overlapping", f"{found}, which this clustering does not tell apart.")
+    if k != groups.k or not groups.are_refined_by(sampled):
+        return Verdict("overlapping", f"{found}, but these clusters are partly {_SLICES}.")
     some = f"Real gaps surround only {apart} of the {k} clusters" if apart else "There are no gaps"
     return Verdict(
         "overlapping",
@@ -54,16 +55,14 @@ def judge_surveyed(survey: Survey, labels: Ints) -> Verdict:
 
 
 def _without_valleys(survey: Survey, k: int) -> Verdict:
+    rows = "the rows" if survey.groups.k == 1 else "the rows, but for a few strays"
+    gain = survey.lumpiness
+    bunching = f"yet they bunch {percent(gain)} more" if gain else "and they bunch no more"
     slices = f" The clusters are {_SLICES}." if k > 1 else ""
-    reference = "data with the same spread and correlations but no clusters"
-    if gain := survey.lumpiness:
-        return Verdict(
-            "overlapping",
-            f"No gap parts the rows, though they bunch {percent(gain)} more tightly than "
-            f"{reference}.{slices}",
-        )
     return Verdict(
-        "none", f"No gap parts the rows, and they bunch no more than {reference}.{slices}"
+        "overlapping" if gain else "none",
+        f"No gap parts {rows}, {bunching} tightly than data with the same spread and correlations "
+        f"but no clusters.{slices}",
     )
 
 

@@ -38,7 +38,7 @@ class Graph(NamedTuple):
         return cls(np.ascontiguousarray(distances), edges[order], lengths[order])
 
     def dimension(self) -> float:
-        """In how many directions the rows spread, close up: from how fast their neighbours recede."""
+        """In how many directions the rows spread close up, from how fast neighbours recede."""
         listed = self.distances.shape[1] - 1
         near, far = max(min(listed, 16) // 4, 1), min(listed, 16)
         growth = np.mean(_log(self.distances[:, far]) - _log(self.distances[:, near]))
@@ -62,7 +62,7 @@ class Peaks(NamedTuple):
         return np.unique(connected_groups(kept, len(self.edges) + 1), return_inverse=True)[1]
 
     def above_passes(self, k: int) -> Mask:
-        """The rows that join their cluster before it meets another. The rest could go either way."""
+        """The rows that join their cluster before it meets another."""
         labels, passes = self.cut(k), self._passes(k)
         joins, meets = np.full(len(labels), len(labels)), np.full(k, len(labels))
         np.minimum.at(joins, self.edges, np.arange(len(self.edges))[:, None])

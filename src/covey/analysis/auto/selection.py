@@ -6,10 +6,10 @@ import numpy as np
 
 from covey.analysis.auto.candidates import Choice, RunnerUp
 from covey.analysis.auto.natural import choose_method
-from covey.analysis.auto.slices import COUNTS, choose_slices, is_lump, reslice, size_fault
+from covey.analysis.auto.slices import COUNTS, choose_slices, reslice, size_fault
 from covey.analysis.clustering import Clustering
 from covey.analysis.rules import NearestCentre
-from covey.analysis.structure.groups import Groups
+from covey.analysis.structure.groups import Groups, is_lump
 from covey.analysis.structure.survey import Survey
 from covey.analysis.verdict import Verdict, judge_surveyed, stand_apart
 from covey.analysis.words import count
@@ -86,21 +86,30 @@ def _fault(survey: Survey, groups: Groups, choice: Choice) -> str | None:
     labels = choice.winner.labels
     if is_lump(labels):
         return "It is one lump with specks."
+    if len(np.unique(choice.winner.rule.assign(survey.sample.rows))) < groups.k:
+        return "It would have to part equal rows."
     if survey.points.shape[1] <= 2:
         return None
     # In more columns, a shallow valley is often only a feature of a continuum.
-    if np.average(choice.stability, weights=np.bincount(labels)) < _FAIRLY_STABLE:
+    if choice.stability.mean() < _FAIRLY_STABLE:
         return "The groups are unstable."
     if survey.is_flat or groups.k > COUNTS[-1] or stand_apart(survey, labels).all():
         return None
-    is_best = survey.components.is_nearly_best(groups.k)
-    if is_best and survey.components.share_a_covariance(groups.k):
+    return _overlap_fault(survey, groups, choice)
+
+
+def _overlap_fault(survey: Survey, groups: Groups, choice: Choice) -> str | None:
+    """Like Gaussians may overlap. Unlike ones also fit any skewed table, so they must be useful."""
+    k, components = groups.k, survey.components
+    is_best = components.is_nearly_best(k)
+    is_worthwhile = groups.peaks is None and k >= COUNTS[0]
+    if (is_best or is_worthwhile) and components.share_a_covariance(k):
         return None
-    if groups.k < COUNTS[0] or not (is_best or groups.peaks is None):
+    if not is_best or k < COUNTS[0]:
         return "The groups run into each other, and are too broad to describe the rows."
-    if choice.stability.min() < STABLE:
-        return f"The groups run into each other, and one has a stability of only {choice.stability.min():.2f}."
-    return size_fault(labels)
+    if (least := choice.stability.min()) < STABLE:
+        return f"The groups run into each other, and one has a stability of only {least:.2f}."
+    return size_fault(choice.winner.labels)
 
 
 def _unheard(survey: Survey, k: int | None, heard: list[str]) -> list[RunnerUp]:

@@ -7,6 +7,7 @@ import numpy as np
 from covey.analysis.auto.candidates import Candidate, Choice, RunnerUp
 from covey.analysis.rules import NearestCentre
 from covey.analysis.structure.fits import quick_kmeans
+from covey.analysis.structure.groups import LEAST_SHARE, MOST_SHARE
 from covey.analysis.words import percent
 from covey.arrays import Floats, Ints
 from covey.compute.threads import map_threads
@@ -15,7 +16,6 @@ from covey.measures.stability import STABLE, Recluster, stability
 from covey.methods.kmeans import nearest_centres
 
 COUNTS = range(3, 8)
-_LEAST_SHARE, _MOST_SHARE = 0.03, 0.6
 _ROWS_PER_SEGMENT = 7
 _TRIMS = (0, 0.05, 0.2)  # shares of the farthest rows to leave out when placing the centres
 _SEARCH_BUDGET = 3e7
@@ -57,17 +57,11 @@ def choose_slices(rows: Floats, seed: int) -> Choice:
 
 def size_fault(labels: Ints) -> str | None:
     shares = np.bincount(labels) / len(labels)
-    if shares.max() > _MOST_SHARE:
+    if shares.max() > MOST_SHARE:
         return f"One cluster holds {percent(shares.max())} of the rows."
-    if shares.min() < _LEAST_SHARE:
+    if shares.min() < LEAST_SHARE:
         return f"One cluster holds only {shares.min():.1%} of the rows."
     return None
-
-
-def is_lump(labels: Ints) -> bool:
-    """Whether one cluster holds most rows, and the rest are specks."""
-    shares = np.sort(np.bincount(labels, minlength=2)) / len(labels)
-    return bool(shares[-1] > _MOST_SHARE and shares[-2] < _LEAST_SHARE)
 
 
 def reslice(k: int, seed: int, trim: float = 0) -> Recluster:
@@ -75,7 +69,7 @@ def reslice(k: int, seed: int, trim: float = 0) -> Recluster:
 
 
 def _candidates(rows: Floats, counts: range, seed: int) -> list[Candidate]:
-    """Plain k-means, unless it spends centres on far rows at every count and trimming cures that."""
+    """Plain k-means, unless far rows spoil the sizes at every count and trimming cures that."""
     tries = []
     for trim in _TRIMS:
         tries.append(map_threads(partial(_slice, rows, trim=trim, seed=seed), counts))

@@ -11,7 +11,7 @@ from covey.methods.mixture import MixtureFit, fit_mixture, likeliest
 MOST_COMPONENTS = 16
 _MOST_ROWS = 1000
 _PATIENCE = 2  # counts of components to try beyond the best so far
-_NEARLY_BEST = 6  # in log-likelihood, over all the rows
+_NEARLY_BEST, _LEAST_GAIN = 6, 2  # in log-likelihood, over all the rows
 _MOST_OF_THE_GAIN = 0.7
 _UNLIKE_SHAPES = 0.4  # in log-likelihood per row, gained over one covariance for all
 _BELL_KURTOSIS = 2.3  # a flat spread has 1.8, and a Gaussian 3
@@ -35,7 +35,7 @@ class Components:
         """The counts that beat all lower ones, and gain most of what any count gains."""
         gains = self._gains()
         best = max(gains.values(), default=0)
-        bar = min(best - _NEARLY_BEST, _MOST_OF_THE_GAIN * best)
+        bar = max(min(best - _NEARLY_BEST, _MOST_OF_THE_GAIN * best), _LEAST_GAIN)
         records = np.maximum.accumulate([0.0, *gains.values()])[:-1]
         return [k for k, record in zip(gains, records, strict=True) if gains[k] > max(bar, record)]
 

@@ -7,6 +7,7 @@ import numpy as np
 from covey.arrays import Ints, Mask
 from covey.methods.peaks import Peaks
 
+LEAST_SHARE, MOST_SHARE = 0.03, 0.6  # of the rows, in a cluster of useful size
 _LEAST_SLACK = 0.003
 _SLACK_PER_DOUBT = 0.1
 _STRAYS = 0.02
@@ -32,7 +33,7 @@ class Groups:
         return int(self.labels.max()) + 1
 
     def are_found_by(self, labels: Ints) -> bool:
-        """Whether `labels`, numbered alike, agree on the sure rows: the cleaner the gaps, the more."""
+        """Whether `labels`, numbered alike, agree on the sure rows. Clean gaps leave no slack."""
         agreed = self.sure & (labels == self.labels)
         slack = _LEAST_SLACK + _SLACK_PER_DOUBT * (1 - self.sure.mean())
         found_all = len(np.unique(labels[agreed])) == self.k
@@ -52,3 +53,9 @@ class Groups:
         table = np.zeros((labels.max() + 1, self.k), np.int64)
         np.add.at(table, (labels[self.sure], self.labels[self.sure]), 1)
         return table
+
+
+def is_lump(labels: Ints) -> bool:
+    """Whether one cluster holds most of the rows, and any others are specks."""
+    shares = np.sort(np.bincount(labels, minlength=2)) / len(labels)
+    return bool(shares[-1] > MOST_SHARE and shares[-2] < LEAST_SHARE)

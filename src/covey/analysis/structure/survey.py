@@ -43,7 +43,7 @@ class Survey:
 
     @property
     def is_flat(self) -> bool:
-        """Whether the rows lie on lines or surfaces, where density can be trusted to show shapes."""
+        """Whether the rows lie on lines or surfaces, where density shows shapes reliably."""
         return self.points.shape[1] <= 2 or self._density.dimension <= 2
 
     @cached_property
@@ -58,7 +58,7 @@ class Survey:
         ):
             return dense  # a mixture would only chop such shapes into pieces
         for k in reversed(self.components.worthwhile_counts()):
-            if k > dense.k and (finer := self._parted_components(k)):
+            if k >= dense.k and (finer := self._parted_components(k)):
                 return finer
         return dense
 
