@@ -1,15 +1,17 @@
 """DBSCAN and the Hopkins statistic.
 
 DBSCAN runs with `min_samples=10` and an eps that makes four rows in five core, on 20 Gaussian
-clusters or on real tables. The ratio is against the faster of scikit-learn (`n_jobs=-1`) and the
-`dbscan` package, which takes at most 20 columns. "Same" means that the core rows, their labels and
-the noise equal scikit-learn's. Hopkins is timed against as many draws on SciPy's k-d tree.
+clusters or on real tables. The ratio is against the faster of scikit-learn and the `dbscan`
+package, which takes at most 20 columns. "Same" means that the core rows, their labels and the noise
+equal scikit-learn's. Hopkins is timed against as many draws on SciPy's k-d tree or, at 32 columns,
+scikit-learn's brute force.
 """
 
 import dbscan as dbscan_package
 import numpy as np
 from scipy.spatial import KDTree
 from sklearn import cluster
+from sklearn.neighbors import NearestNeighbors
 
 import covey
 from benchmarks.harness import SHARED, best_time, blobs, header, real_rows, row, seconds
@@ -35,7 +37,8 @@ def time_dbscan(name, X):
     eps = 1.001 * np.quantile(reach, 0.8)  # off the boundary, where scikit-learn's rounding varies
     model = covey.DBSCAN(eps, min_samples=MIN_SAMPLES).fit(X)
     ours, _ = best_time(lambda: model.fit(X))
-    theirs, peer = best_time(lambda: cluster.DBSCAN(eps, min_samples=MIN_SAMPLES, n_jobs=-1).fit(X))
+    peer = cluster.DBSCAN(eps, min_samples=MIN_SAMPLES, n_jobs=-1 if len(X) > 1000 else None)
+    theirs, _ = best_time(lambda: peer.fit(X))
     package = np.inf
     if X.shape[1] <= 20:
         package, _ = best_time(lambda: dbscan_package.DBSCAN(X, eps, MIN_SAMPLES))
@@ -49,11 +52,17 @@ def time_dbscan(name, X):
     row(name, *times, f"{min(theirs, package) / ours:.1f}x", "yes" if same else "NO")
 
 
-def hopkins_on_scipy(X, n_samples):
-    rng, tree = np.random.default_rng(1), KDTree(X, balanced_tree=False, compact_nodes=False)
-    uniform = rng.uniform(tree.mins, tree.maxes, (n_samples, X.shape[1]))
-    to_uniform = tree.query(uniform, workers=-1)[0].sum()
-    to_drawn = tree.query(rng.choice(X, n_samples, replace=False), 2, workers=-1)[0].sum()
+def hopkins_by_peer(X, n_samples):
+    rng = np.random.default_rng(1)
+    drawn = rng.choice(X, n_samples, replace=False)
+    if X.shape[1] < 16:
+        tree = KDTree(X, balanced_tree=False, compact_nodes=False)
+        queries = np.vstack([rng.uniform(tree.mins, tree.maxes, drawn.shape), drawn])
+        distances, _ = tree.query(queries, 2, workers=-1 if len(X) > 1000 else 1)
+    else:
+        queries = np.vstack([rng.uniform(X.min(axis=0), X.max(axis=0), drawn.shape), drawn])
+        distances, _ = NearestNeighbors(algorithm="brute").fit(X).kneighbors(queries, 2)
+    to_uniform, to_drawn = distances[:n_samples, 0].sum(), distances[n_samples:, 1].sum()
     return to_uniform / (to_uniform + to_drawn)
 
 
@@ -61,7 +70,7 @@ def time_hopkins(n, d):
     X = blobs(n, d, 4)[0]
     n_samples = covey.hopkins(X).n_samples
     ours, result = best_time(lambda: covey.hopkins(X))
-    theirs, statistic = best_time(lambda: hopkins_on_scipy(X, n_samples))
+    theirs, statistic = best_time(lambda: hopkins_by_peer(X, n_samples))
     ratio, both = f"{theirs / ours:.1f}x", f"{result.statistic:.2f}, {statistic:.2f}"
     row(f"{n:,} x {d}", seconds(ours), seconds(theirs), ratio, both)
 
@@ -70,7 +79,7 @@ def main():
     header("DBSCAN", "Covey", "scikit-learn", "dbscan", "ratio", "same")
     for name, X in tables(SHAPES + SMALL):
         time_dbscan(name, X)
-    header("Hopkins", "Covey", "SciPy", "ratio", "statistics, from different draws")
+    header("Hopkins", "Covey", "peer", "ratio", "statistics, from different draws")
     for n, d in [(1_000_000, 2), (1_000_000, 8), (1_000_000, 32), (20_000, 8), (200, 8)]:
         time_hopkins(n, d)
 

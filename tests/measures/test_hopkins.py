@@ -23,7 +23,7 @@ def test_follows_the_definition_over_many_blocks():
     assert result.statistic == pytest.approx(u.sum() / (u.sum() + w.sum()))
 
 
-@pytest.mark.parametrize("n", [2, 5, 1000])
+@pytest.mark.parametrize("n", [2, 5, 1000, 9000])
 def test_parts_give_the_same_answer(n):
     X = clumps(n, 3)
     assert hopkins(SplitRows(X)) == hopkins(X)

@@ -14,7 +14,7 @@ from covey.engines.choose import open_rows
 from covey.engines.rows import Part, Rows
 from covey.errors import CoveyError
 
-_DEFAULT_SAMPLES = (10, 250)  # a tenth of the rows, within these bounds
+_FEWEST_SAMPLES, _MOST_SAMPLES = 10, 250  # the default is a tenth of the rows, within these
 _BLOCK_VALUES = 2**19
 _FOLD = 64
 
@@ -42,7 +42,7 @@ def hopkins(
     if count < 2:
         raise CoveyError(f"The Hopkins statistic needs at least 2 rows, not {count}.")
     if n_samples is None:
-        n_samples = min(int(np.clip(count // 10, *_DEFAULT_SAMPLES)), count)
+        n_samples = min(max(count // 10, _FEWEST_SAMPLES), _MOST_SAMPLES, count)
     n_samples = check_cluster_count(n_samples, count, "n_samples")
     exponent = columns if power == "d" else check_number(power, 'power, unless "d",', strict=True)
     drawn, _ = rows.take(np.sort(rng.choice(count, n_samples, replace=False)))
@@ -74,7 +74,7 @@ def _column_ranges(part: Part) -> Floats:
     """Rows among which are each column's least and greatest values."""
     # NumPy is slow down a few long columns, so lay runs of rows side by side.
     whole = len(part.values) // _FOLD * _FOLD
-    if not whole:
+    if whole <= _FOLD**2:
         return part.values
     folded = part.values[:whole].reshape(whole // _FOLD, -1)
     extremes = np.stack([folded.min(axis=0), folded.max(axis=0)]).reshape(2 * _FOLD, -1)
