@@ -38,6 +38,11 @@ FILES = {
     "blank rows": as_text(rows()).replace("r200,", "\n,,,\n  \nr200,"),
     "short rows": as_text(rows()).replace(",x\nr2", "\nr2"),
     "repeated header": as_text(rows()).replace("r200,", "a,b,c,d\nr200,"),
+    "repeated years": as_text(rows())
+    .replace("r200,", "a,b,c,d\nr200,")
+    .replace("b,c", "2019,2020"),
+    "three decimals": as_text(rows()).replace(".25", ".125"),
+    "late thousands point": as_text(rows(), ";").replace(".", ",").replace("r300;", "r300;1.0"),
     "title and footnotes": "Title\n\n" + as_text(rows()) + "\nSource: us, 2024, and, some, more\n",
     "windows": as_text(rows(), end="\r\n"),
     "old mac": as_text(rows(), end="\r"),

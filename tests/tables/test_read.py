@@ -1,5 +1,7 @@
 import gzip
 import json
+import os
+import signal
 
 import polars as pl
 import pytest
@@ -55,7 +57,7 @@ SAME_TABLE = {
     "blank under the header": f"{HEADER}\n\n{BODY}",
     "repeated header": CLEAN.replace("Di,", f"{HEADER}\nDi,"),
     "repeated header after a page break": CLEAN.replace("Di,", f"\n{HEADER}\nDi,"),
-    "footnotes": f"{CLEAN}\nSource: the till, 2024\n1) Prices include tax, service, and tips, too\n",
+    "footnotes": f"{CLEAN}\nSource: the till, 2024\n1) With tax, service, and tips, too\n",
     "footnote touching the table": f"{CLEAN}Source: the till,2024\n",
     "long footnote touching the table": f"{CLEAN}All figures are provisional until audited\n",
     "row count": f"{CLEAN}\n(6 rows affected)\n",
@@ -86,6 +88,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(load, text):
         (",Sales,Sales\ncountry,2019,2020\n", ["country", "2019", "2020"]),
         ("지역,2019년,65세\n", ["지역", "2019년", "65세"]),
         (",0,1\n", ["column_1", "0", "1"]),
+        ("*,^a.*$,a\n", ["(*)", "(^a.*$)", "a"]),
         ("a,b\n", ["column_1", "a", "b"]),
         ("name,2020,\n,men,women\n", ["name", "men", "women"]),
         ("name,men,women\nname,count,count\n", ["name", "men", "women"]),
@@ -119,6 +122,34 @@ def test_a_first_row_without_numbers_is_data(load):
     assert load(f"{HEADER}\nAruba,,\n{BODY}").frame.row(0) == ("Aruba", None, None)
 
 
+def test_column_numbers_under_the_header_are_no_row(load):
+    assert load("a,b,c\n(1),(2),(3)\n5,1,9\n7,2,4\n").frame.rows() == [(5, 1, 9), (7, 2, 4)]
+
+
+@pytest.mark.parametrize("text", ["a,b,c\n1,2,3\n5,1,9", "a,b\n2000,1900\n5,1", "0,1\n5,3"])
+def test_a_first_row_that_only_resembles_a_header_is_kept(load, text):
+    assert load(text).frame.height == 2
+
+
+def test_spaces_in_dates_separate_nothing(load):
+    assert load("a,b,c\nX,Jan 1 2000,39.81\nX,Feb 1 2000,36.35\n").frame["c"][1] == 36.35
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_a_forked_process_gets_a_message_rather_than_a_hang(load):
+    load(CLEAN)
+    if not (child := os.fork()):
+        signal.alarm(20)
+        try:
+            load(CLEAN)
+        except CoveyError as error:
+            os._exit(int("spawn" not in str(error)))
+        finally:
+            os._exit(1)
+    assert os.waitpid(child, 0)[1] == 0
+
+
 def test_one_column(load):
     assert load("price\n1,5\n2,25\n3,5\n").frame.rows() == [(1.5,), (2.25,), (3.5,)]
     assert load("unit price\n1.5\n2\n").frame.to_dict(as_series=False) == {"unit price": [1.5, 2]}
@@ -145,6 +176,8 @@ def test_stray_marks_in_text_lose_no_row(load, name):
     ("encoding", "names"),
     [
         ("utf-8", ["메뉴", "价格 ✅", "Größe №"]),
+        ("utf-8", ["Łódź", "ı", "é"]),
+        ("gbk", ["城市", "销量", "价格"]),
         ("utf-16", ["메뉴", "가격", "판매량"]),
         ("utf-16-le", ["name", "price", "sold"]),
         ("utf-16-be", ["name", "Größe", "sold"]),

@@ -88,6 +88,11 @@ def test_yes_no_columns_are_used_when_there_is_nothing_else():
     assert prepare(load_table({"id": np.arange(N), **flags})).columns_used == [*flags]
 
 
+def test_several_rankings_are_no_ids():
+    ranks = {name: rng.permutation(N) + 1 for name in ("wealth", "crime", "lottery")}
+    assert prepare(load_table({**BASE, **ranks})).columns_used == [*BASE, *ranks]
+
+
 def test_one_far_row_makes_no_duplicates():
     data = {name: np.append(values, 1e4) for name, values in BASE.items()}
     assert prepare(load_table(data)).columns_used == list(BASE)
@@ -124,6 +129,13 @@ def test_names_label_the_rows_before_ids_and_the_rest_describe():
 def test_no_numeric_column():
     with pytest.raises(CoveyError, match=r"no numeric column.*'b': it is constant"):
         prepare(load_table({"a": [*"xyzxyz"], "b": [1] * 6}))
+
+
+def test_the_labelled_sets_stay_whole_unscaled(shared):
+    for path in shared.glob("labelled/uci_*"):
+        table = load_table(path)
+        points = table.frame.drop("label").to_numpy()
+        assert np.array_equal(prepare(table, scale="none").values, points), path.name
 
 
 def test_the_real_files(shared):

@@ -45,6 +45,11 @@ def test_typed_numbers_do_not_change_the_reading_of_stored_ones(workbook):
     assert frame.rows()[1:] == [(2.345, 2.25, "2024-01-02"), (None, 3, None)]
 
 
+def test_typed_thousands_follow_the_other_typed_numbers(workbook):
+    rows = {"A1": [*"ab"], "A2": ["1.200", "1,5"], "A3": ["3", "2,25"]}
+    assert load_table(workbook(Data=rows)).frame["a"].to_list() == [1200, 3]
+
+
 def test_a_cover_sheet_is_passed_over_unless_named(workbook):
     path = workbook(About={"A1": ["Version", "Year"], "A2": ["Draft", 2024]}, Data=table_at("A", 1))
     table = load_table(path)

@@ -23,7 +23,8 @@ def labelled(table, folder):
 
 
 def test_every_cell_is_written_as_it_was(load, tmp_path):
-    text = "메뉴;id;가격;cluster\n김밥;007;1.200,50;a\n라면;012;NA;b\n떡, 국;12345678901234567890123;-3,0;\n"
+    text = "메뉴;id;가격;cluster\n김밥;007;1.200,50;a\n라면;012;NA;b\n"
+    text += "떡, 국;12345678901234567890123;-3,0;\n"
     assert labelled(load(text), tmp_path) == [
         ["메뉴", "id", "가격", "cluster", "cluster_2", "score", "set_aside"],
         ["김밥", "007", "1.200,50", "a", "0", "", ""],

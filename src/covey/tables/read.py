@@ -4,6 +4,7 @@ import os
 import zipfile
 import zlib
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -45,6 +46,11 @@ def load_table(
     decimal: str | None = None,
 ) -> Table:
     """A path, frame or array as a Table with at least one row."""
+    if _first_process() != os.getpid():
+        raise CoveyError(
+            "This process was forked after tables were read, and Polars would hang in it. Start "
+            'workers with multiprocessing.get_context("spawn"), or with joblib.'
+        )
     if isinstance(source, Table):
         return source
     if decimal is not None:
@@ -64,6 +70,11 @@ def load_table(
     if table.frame.is_empty():
         raise CoveyError(f"There are no rows of data in {table.name}.")
     return table
+
+
+@cache
+def _first_process() -> int:
+    return os.getpid()
 
 
 def _read_file(

@@ -141,9 +141,11 @@ class _WholeNumbers:
         self.is_measure = words.MEASURE.occur_in(name)
 
     def as_time(self) -> Role | None:
+        if words.LIFETIME.occur_in(self.name) and self.high <= 2100:
+            return None  # the year of a birth or a building is an age
         if words.YEAR.make_up(self.name):
             return Role(self._category_kind(), "it is a year")
-        if 1800 <= self.low <= self.high <= 2100 and not words.LIFETIME.occur_in(self.name):
+        if 1800 <= self.low <= self.high <= 2100:
             if words.YEAR.occur_in(self.name):
                 return Role(Kind.CATEGORY, "it is a year")
             recent = self.low >= 1990 and self.high <= 2040 and self.counts.mean() >= 3

@@ -1,0 +1,62 @@
+"""Reading and preparing a table, beside Polars' `read_csv`, which only reads it.
+
+The files are generated: ten columns, four of them skewed, so that `--scale auto` takes logs.
+Covey's time covers finding the layout, reading, judging the columns and building the scaled
+matrix. Both run warm on all cores, and the numbers read must be equal. Peak memory is that of a
+fresh process above its imports, as a multiple of the table's numbers at 8 bytes each.
+"""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from benchmarks.harness import best_time, header, row, run_alone, seconds
+from covey.tables.prepare import prepare
+from covey.tables.read import load_table
+
+IMPORTS = "from covey.tables.prepare import prepare; from covey.tables.read import load_table"
+DECIMAL_COMMAS = {"separator": ";", "decimal_comma": True}
+# Each job's name, rows, decimals, and the options that Polars needs to be told.
+JOBS = [
+    ("decimals", 5_000_000, 4, {}),
+    ("whole numbers", 5_000_000, 0, {}),
+    ("decimals", 20_000, 4, {}),
+    ("decimals", 200, 4, {}),
+    ("decimal commas", 1_000_000, 2, DECIMAL_COMMAS),
+]
+
+
+def generate(rows, decimals):
+    values = np.random.default_rng(0).normal(5, 1, (10, rows))
+    values[:4] = np.exp(values[:4])
+    values = values.round(decimals) if decimals else (100 * values).astype(np.int64)
+    return pl.DataFrame({f"measure {place}": column for place, column in enumerate(values)})
+
+
+def compare(path, options):
+    peer, expected = best_time(lambda: pl.read_csv(path, **options), budget=3)
+    ours, prepared = best_time(lambda: prepare(load_table(path)), budget=5)
+    assert prepared.table.frame.equals(expected)
+    assert prepared.values.shape == expected.shape
+    return peer, ours
+
+
+def main():
+    _, at_start = run_alone(IMPORTS)
+    header("file", "rows", "Polars reads", "Covey reads and prepares", "times as long", "memory")
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "table.csv"
+        for name, rows, decimals, options in JOBS:
+            generate(rows, decimals).write_csv(path, **options)
+            peer, ours = compare(path, options)
+            memory = ""
+            if rows >= 1_000_000:
+                _, peak = run_alone(f"{IMPORTS}; prepare(load_table({str(path)!r}))")
+                memory = f"{(peak - at_start) / (rows * 80 / 1e6):.1f}x"
+            row(name, f"{rows:,}", seconds(peer), seconds(ours), f"{ours / peer:.1f}", memory)
+
+
+if __name__ == "__main__":
+    main()
