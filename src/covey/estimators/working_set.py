@@ -19,7 +19,6 @@ _GROWTH = 4
 # The rows closest to the margin: so many for each that reaches it, plus a share of all the rows.
 _TO_TRAIN_ON = (1.2, 1 / 100)
 _SHORTLIST = (2.0, 1 / 8)
-_CHEAP_SHARE = 1 / 16
 _ROUNDS_THAT_DROP = 20  # after so many rounds, rows only join, so that it must end
 
 
@@ -134,6 +133,7 @@ class _Rounds:
 
     def __init__(self, problem: Problem, rows: Ints) -> None:
         self._problem, self.count = problem, 0
+        self._has_trained = np.zeros(len(problem.values), bool)
         self._train(rows)
 
     def catch_up(self, sample: Ints) -> bool:
@@ -144,9 +144,11 @@ class _Rounds:
     def finish(self, everyone: Ints) -> None:
         """Rounds until none of the shuffled rows violates the margin."""
         while self._has_violators(everyone, margins := self._problem.margins(self.svc, everyone)):
+            # The next violators nearly all came close this time, or have been trained on before.
+            listed = self._has_trained.copy()
+            listed[self._closest(everyone, margins, _SHORTLIST)] = True
+            closest = everyone[listed[everyone]]
             self._retrain(everyone, margins)
-            # The next violators are nearly all among the rows that came closest.
-            closest = self._closest(everyone, margins, _SHORTLIST)
             while self._has_violators(closest, margins := self._problem.margins(self.svc, closest)):
                 self._retrain(closest, margins)
 
@@ -155,10 +157,7 @@ class _Rounds:
         return not np.isin(rows[margins < 1 - self.svc.tol], self.rows).all()
 
     def _retrain(self, rows: Ints, margins: Floats) -> bool:
-        # Rows that are dropped may be missed later, so they stay while they cost little.
-        is_dear = len(self.rows) > len(self._problem.values) * _CHEAP_SHARE
-        may_drop = is_dear and self.count < _ROUNDS_THAT_DROP
-        staying = self.rows[self.svc.support_] if may_drop else self.rows
+        staying = self.rows[self.svc.support_] if self.count < _ROUNDS_THAT_DROP else self.rows
         inside = rows[margins < 1 - self.svc.tol]
         violators = inside[~np.isin(inside, staying)]
         # A poor fit has violators everywhere, and a few of them put it right.
@@ -185,4 +184,5 @@ class _Rounds:
 
     def _train(self, rows: Ints) -> None:
         self.rows, self.svc = rows, self._problem.train(rows)
+        self._has_trained[rows] = True
         self.count += 1

@@ -176,23 +176,32 @@ def _meet_blocks(
     for start in range(later, min(later + length, len(points)), TILE):
         stop = min(earlier + length, start + TILE, len(points))
         running = load(tally.running, start, TILE)
-        is_mid_cluster = start + TILE < tally.bounds[tally.labels[start] + 1]
+        is_plain_tile = _is_mid_cluster(tally, start, start + TILE)
         for first in range(earlier, stop, _BATCH):
             end = min(first + _BATCH, stop)
             _measure(tiles[start // TILE], points[first:end], metric, scratch)
+            if end <= start and _is_mid_cluster(tally, first, end) and is_plain_tile:
+                their_sums = tally.running[first:end]
+                for offset in range(len(their_sums)):
+                    distances = _distances(scratch, offset, metric)
+                    running += distances
+                    their_sums[offset] += total(distances)
+                continue
             for point in range(first, end):
                 distances = _distances(scratch, point - first, metric)
                 running += distances
-                if point + 1 == tally.bounds[tally.labels[point] + 1]:
+                if not _is_mid_cluster(tally, point, point + 1):
                     _finish_cluster_for_tile(tally, start, tally.labels[point], running)
                     running = splat(0.0, TILE)
-                if point >= start:  # it has a lane of its own in this tile
-                    continue
-                if is_mid_cluster:
-                    tally.running[point] += total(distances)
-                else:
+                if point < start:  # or else it has a lane of its own in this tile
                     _add_by_cluster(tally, point, start, distances)
         store(tally.running, start, running)
+
+
+@kernel(inline=True)
+def _is_mid_cluster(tally: _Tally, start: int, stop: int) -> bool:
+    """Whether no cluster ends with any of these rows."""
+    return stop < tally.bounds[tally.labels[start] + 1]
 
 
 @kernel(inline=True)
@@ -206,7 +215,7 @@ def _finish_cluster_for_tile(tally: _Tally, start: int, cluster: int, sums: Vect
 
 @kernel(inline=True)
 def _add_by_cluster(tally: _Tally, point: int, start: int, distances: Vector) -> None:
-    """Tally one point's distances to a tile in which at least one cluster ends."""
+    """Tally one point's distances to a tile, in which any number of clusters may end."""
     labels = load(tally.labels, start, TILE)
     for cluster in range(labels[0], min(labels[TILE - 1] + 1, len(tally.bounds) - 1)):
         tally.running[point] += total(select(labels == cluster, distances, splat(0.0, TILE)))

@@ -131,7 +131,7 @@ def _part_distances(part: Part, codes: Ints, centres: _Centres) -> Floats:
     return distances
 
 
-def _distance_sums(part: Part, codes: Ints, centres: _Centres) -> Floats:
+def _distance_sums(part: Part, codes: Ints, centres: _Centres) -> np.ndarray:
     distances = _part_distances(part, codes, centres)
     return np.bincount(codes_of(part, codes) + 1, distances, len(centres.anchors) + 1)[1:]
 

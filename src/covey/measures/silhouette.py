@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from covey.arrays import NOISE, Floats, Ints
-from covey.compute.checks import check_count, check_seed
-from covey.compute.metrics import check_distances, check_metric, embed
+from covey.compute.checks import check_count, check_rows, check_seed
+from covey.compute.metrics import check_metric, check_not_negative, embed
 from covey.compute.threads import map_blocks
 from covey.engines.choose import open_rows
 from covey.engines.rows import LocalRows, Part, Rows
@@ -145,7 +145,7 @@ class _Table:
         if metric == "precomputed":
             if engine not in (None, "local"):
                 raise CoveyError(f"Precomputed distances need the local engine, not {engine!r}.")
-            X = LocalRows(check_distances(X))
+            X = LocalRows(_check_matrix(X))
         rows = open_rows(X, None, engine)
         codes, strata = open_labels(rows, labels, noise_label)
         if (k := len(strata.sizes)) < 2:
@@ -218,7 +218,7 @@ class _StandIns:
     def sums(self, values: Floats) -> Floats:
         """(k, _SLICES, rows): the total distance from each of the rows `values` to each slice."""
         if self.metric == "precomputed":
-            sums = np.add.reduceat(values.take(self.points, axis=1), self.bounds[:-1], axis=1).T
+            sums = np.add.reduceat(values.take(self.points, 1), self.bounds[:-1], 1, np.float64).T
             sums[self.counts.ravel() == 0] = 0
         else:
             sums = sums_to_runs(embed(values, self.metric), self.points, self.bounds, self.metric)
@@ -228,6 +228,18 @@ class _StandIns:
         """From mean distances (k, rows) to each cluster's stand-ins, which this overwrites."""
         sizes = np.where(labels == NOISE, 0, self.cluster_sizes[labels])
         return _silhouettes(*split_means(means, labels), sizes)
+
+
+def _check_matrix(X: Any) -> Floats:
+    """Each row is read alone, so the costly check for symmetry is not needed."""
+    matrix = check_rows(X)
+    if matrix.shape[0] != matrix.shape[1]:
+        raise CoveyError(f"Precomputed distances must be square, but X has shape {matrix.shape}.")
+    check_not_negative(matrix, "X")
+    row = matrix.diagonal().argmax()
+    if matrix[row, row] > 1e-5 * matrix[row].max():  # more than rounding in float32 explains
+        raise CoveyError(f"X[{row}, {row}] is {matrix[row, row]:g}, not 0. Is it a similarity?")
+    return matrix
 
 
 def _silhouettes(own: Floats, nearest: Floats, sizes: Ints) -> Floats:

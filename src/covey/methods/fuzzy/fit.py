@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from covey.arrays import Floats
+from covey.arrays import Floats, Ints
 from covey.compute.checks import (
     check_choice,
     check_cluster_count,
@@ -94,7 +94,8 @@ def fuzzy_memberships(X: Any, centres: Floats, m: float) -> Any:
 
 def partition_scores(rows: Rows, space: Space, centres: Floats, m: float) -> tuple[float, ...]:
     """The objective, the partition coefficient and the partition entropy."""
-    objective, squares, entropy, weight = sum(rows.gather(passes.score_sums, space, centres, m))
+    parts = rows.gather(passes.score_sums, space, centres, m)
+    objective, squares, entropy, weight = np.sum(parts, axis=0)
     return float(objective), float(squares / weight), float(entropy / weight)
 
 
@@ -151,13 +152,16 @@ class _Watch:
     a pass checks the rest, and the row that changed most is watched from then on.
     """
 
+    _memberships: Floats  # of the watched rows, at the latest centres
+
     def __init__(self, rows: Rows, space: Space, m: float, centres: Floats) -> None:
         self._rows, self._space, self._m, self._centres = rows, space, m, centres
         self._watch(np.arange(0, rows.shape[0], rows.shape[0] // _FIRST_WATCHED_ROWS + 1))
 
     def has_settled(self, centres: Floats, tol: float) -> bool:
         before, self._centres = self._centres, centres
-        earlier, self._memberships = self._memberships, self._block.memberships(centres, self._m)
+        earlier = self._memberships
+        self._memberships = self._block.memberships(centres, self._m)
         if np.abs(self._memberships - earlier).max(initial=0) > tol:
             return False
         changes = self._rows.gather(passes.greatest_change, self._space, before, centres, self._m)
@@ -166,7 +170,7 @@ class _Watch:
             self._watch(np.union1d(self._positions, [position]))
         return change <= tol
 
-    def _watch(self, positions: np.ndarray) -> None:
+    def _watch(self, positions: Ints) -> None:
         values, weights = self._rows.take(positions)
         self._positions = positions
         counted = values if weights is None else values[weights > 0]

@@ -86,7 +86,7 @@ def _tile_memberships(
     tiles: Floats, tile: int, centres: Floats, m: float, memberships: Floats
 ) -> tuple[Vector, Vector]:
     """Fill `memberships` (k, TILE). Returns each row's least squared distance and sum of shares."""
-    nearest = _fill_squares(tiles, tile, centres, memberships, np.int64(0))
+    nearest = _fill_squares(tiles, tile, centres, memberships, 0)
     whole = splat(0.0, TILE)
     for centre in range(len(centres)):
         _, share = _share(nearest, load(memberships, (centre, 0), TILE), m)
