@@ -102,6 +102,13 @@ def test_bad_input_gets_one_message_and_no_output(covey, line, quoted):
     assert (out, [path.name for path in Path().iterdir()]) == ("", ["in.csv"])
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_a_file_whose_name_is_not_unicode(covey):
+    name = os.fsdecode("고객.csv".encode("cp949"))
+    Path("in.csv").rename(name)
+    assert json.loads(covey(f"analyze {name} --out out --json")[1])["k"] == 3
+
+
 def test_help_loads_no_numeric_library():
     assert not imported_by("analyze", "--help") & {"numpy", "numba", "polars", "scipy"}
 

@@ -81,7 +81,8 @@ class Analysis:
 
     def summary_json(self) -> str:
         contents = outputs.summary(self.findings, self._prepared)
-        return json.dumps(contents, ensure_ascii=False, allow_nan=False, indent=2) + "\n"
+        text = json.dumps(contents, ensure_ascii=False, allow_nan=False, indent=2) + "\n"
+        return text.encode(errors="replace").decode()  # a file's name need not be valid Unicode
 
     def assign(self, rows: Any, **reading: str | None) -> Ints:
         """The cluster of each new row. See `Model.assign`."""
@@ -92,9 +93,9 @@ class Analysis:
         prepared, columns = self._prepared, outputs.analysis_columns(self.findings)
         writers = (
             lambda path: write_labelled(path, prepared.table, prepared, columns),
-            lambda path: path.write_text(self.summary_json(), encoding="utf-8"),
+            lambda path: path.write_text(self.summary_json(), "utf-8"),
             lambda path: save_model(self.model, path),
-            lambda path: path.write_text(report_html(self.findings), encoding="utf-8"),
+            lambda path: path.write_text(report_html(self.findings), "utf-8", "replace"),
         )
         with progress.stage("Writing the results"):
             write_all(dict(zip(_targets(folder), writers, strict=True)), self._inputs)

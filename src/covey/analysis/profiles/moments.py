@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from covey.arrays import Floats, Ints
+from covey.compute.checks import LARGEST_VALUE
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,9 +32,9 @@ class Moments:
 
 
 def moments(column: Floats, labels: Ints, k: int) -> Moments:
-    """NaN is a gap. Noise counts towards the table's figures only."""
+    """NaN, or a value past the limit, is a gap. Noise counts towards the table's figures only."""
     bins = labels + 1
-    if not (known := np.isfinite(column)).all():
+    if not (known := np.abs(column) <= LARGEST_VALUE).all():
         column, bins = column[known], bins[known]
     if not len(column):
         return Moments(np.zeros(k, np.int64), np.zeros(k), np.zeros(k), 0, 0.0, 0.0)
