@@ -2,9 +2,11 @@
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
@@ -16,6 +18,7 @@ from covey.analysis.model_file import load_model, save_model
 from covey.analysis.options import Options, check_options
 from covey.arrays import Ints
 from covey.compute.threads import limit_threads
+from covey.engines.choose import choose_engine
 from covey.errors import CoveyError, collect_warnings, warn
 from covey.report.page import notebook_html, report_html
 from covey.report.terminal import assignment_text, summary_text
@@ -23,7 +26,11 @@ from covey.tables.prepare import Prepared
 from covey.tables.read import load_table
 from covey.tables.write import check_targets, write_all, write_labelled
 
+if TYPE_CHECKING:
+    from covey.analysis.partitioned.steps import Analysed
+
 _FILES = ("clusters.csv", "summary.json", "model.covey", "report.html")
+_PARTS = "clusters.parquet"
 
 Names = Sequence[str] | str | None
 FilePath = str | os.PathLike[str]
@@ -91,20 +98,45 @@ class Analysis:
     def save(self, folder: FilePath) -> None:
         """Write report.html, clusters.csv, summary.json and model.covey: all of them, or none."""
         prepared, columns = self._prepared, outputs.analysis_columns(self.findings)
+        rows = {_targets(folder)[0]: lambda p: write_labelled(p, prepared.table, prepared, columns)}
+        with progress.stage("Writing the results"):
+            write_all(rows | self._writers(folder), self._inputs)
+
+    def _writers(self, folder: FilePath) -> dict[Path, Callable[[Path], object]]:
+        """Of every file but the labelled rows."""
         writers = (
-            lambda path: write_labelled(path, prepared.table, prepared, columns),
             lambda path: path.write_text(self.summary_json(), "utf-8"),
             lambda path: save_model(self.model, path),
             lambda path: path.write_text(report_html(self.findings), "utf-8", "replace"),
         )
-        with progress.stage("Writing the results"):
-            write_all(dict(zip(_targets(folder), writers, strict=True)), self._inputs)
+        return dict(zip(_targets(folder)[1:], writers, strict=True))
 
     def __repr__(self) -> str:
         return summary_text(self.findings)
 
     def _repr_html_(self) -> str:
         return notebook_html(self.findings)
+
+
+class PartitionedAnalysis(Analysis):
+    """An analysis on Dask. Its `labels` are lazy, and its `table` holds only the sample."""
+
+    def __init__(
+        self, result: "Analysed", inputs: list[Path | None], scheduler: str | None
+    ) -> None:
+        findings, model, prepared, self._labelling = result
+        super().__init__(findings, model, prepared, [*inputs, *self._labelling.partitions.files])
+        self._scheduler = scheduler
+
+    @property
+    def labels(self) -> Any:
+        return self._labelling.labels()
+
+    def save(self, folder: FilePath) -> None:
+        """As for any analysis, but the labelled rows go in the folder clusters.parquet."""
+        others = partial(write_all, self._writers(folder), self._inputs)
+        with cluster("dask", self._scheduler), progress.stage("Writing the results"):
+            self._labelling.write(Path(folder).expanduser() / _PARTS, self._inputs, then=others)
 
 
 def analyze(
@@ -142,12 +174,23 @@ def analyze(
     given = {name: value for name, value in locals().items() if name not in ("data", "n_jobs")}
     options = check_options(Options(**given))
     with limit_threads(n_jobs), collect_warnings() as cautions:
-        prepared = steps.read_and_prepare(data, options)
-        job = steps.open_job(prepared, options)
-        findings, model = steps.explain(prepared, job, steps.find_clusters(job), cautions)
-    for message in findings.warnings:
+        result = _analyze(data, options, cautions)
+    for message in result.warnings:
         warn(message)
-    starts = Path(init) if isinstance(init, str | os.PathLike) else None
+    return result
+
+
+def _analyze(data: Any, options: Options, cautions: list[str]) -> Analysis:
+    starts = Path(options.init) if isinstance(options.init, str | os.PathLike) else None
+    if choose_engine(data, options.engine) == "dask":
+        from covey.analysis.partitioned.steps import analyze_partitions
+
+        with cluster("dask", options.scheduler):
+            result = analyze_partitions(data, options, cautions)
+        return PartitionedAnalysis(result, [starts], options.scheduler)
+    prepared = steps.read_and_prepare(data, options)
+    job = steps.open_job(prepared, options)
+    findings, model = steps.explain(prepared, job, steps.find_clusters(job), cautions)
     return Analysis(findings, model, prepared, [prepared.table.path, starts])
 
 
@@ -157,8 +200,26 @@ def load(path: FilePath) -> Model:
     return load_model(path / "model.covey" if path.is_dir() else path)
 
 
-def check_folder(folder: FilePath, inputs: list[Path | None]) -> None:
+def cluster(
+    engine: str | None, scheduler: str | None, *, processes: bool = False
+) -> AbstractContextManager[None]:
+    """One Dask cluster for all the work inside the block, if that is the engine."""
+    if check_options(Options(engine=engine, scheduler=scheduler)).engine != "dask":
+        return nullcontext()
+    from covey.engines.dask.cluster import connect
+
+    return connect(scheduler, processes=processes)
+
+
+def check_folder(folder: FilePath, file: Path, starts: Path | None, engine: str | None) -> None:
     """Refuse, before any long work, a folder that `Analysis.save` would refuse."""
+    inputs = [file, starts]
+    if engine == "dask":
+        from covey.tables.partitions.files import find_files
+        from covey.tables.partitions.write import check_parts_folder
+
+        inputs = [*find_files(file), starts]
+        check_parts_folder(Path(folder).expanduser() / _PARTS, inputs)
     check_targets(_targets(folder), inputs)
 
 
@@ -175,7 +236,19 @@ def assign_file(model_path: Path, path: Path, out: Path, **reading: str | None) 
     columns = outputs.assignment_columns(assignment)
     with progress.stage("Writing the results"):
         write_all({out: lambda target: write_labelled(target, table, assignment.rows, columns)})
-    return assignment_text(model, assignment)
+    return assignment_text(model, assignment.counts(model.k), assignment.warnings)
+
+
+def assign_partitions(model_path: Path, path: Path, out: Path, **reading: str | None) -> str:
+    """As `assign_file` on Dask, where `path` may mean many files and `out` is a folder."""
+    from covey.analysis.partitioned.labelling import label_partitions
+
+    if out.suffix.lower() in (".csv", ".tsv", ".txt", ".xlsx", ".gz", ".covey"):
+        raise CoveyError(f"--out {str(out)!r} would be a folder of Parquet files. Change its name.")
+    model = load(model_path)
+    with progress.stage("Assigning the rows"):
+        written = label_partitions(path, model, **reading).write(out.expanduser(), [model_path])
+    return assignment_text(model, *written)
 
 
 def _targets(folder: FilePath) -> list[Path]:

@@ -30,7 +30,8 @@ def _option(metavar: str, text: str, *names: str) -> Any:
     return typer.Option(*names, metavar=metavar, help=text, show_default=False, parser=parser)
 
 
-File = Annotated[Path, typer.Argument(metavar="FILE", help="A CSV, TSV, Parquet or sheet file.")]
+_FILE = "A CSV, TSV, Parquet or sheet file. With --engine dask, also a folder or a quoted pattern."
+File = Annotated[Path, typer.Argument(metavar="FILE", help=_FILE)]
 Sheet = Annotated[str | None, _option("NAME", "The sheet of a workbook.")]
 Encoding = Annotated[str | None, _option("NAME", "The encoding of a text file, such as cp949.")]
 Decimal = Annotated[str | None, _option("NAME", "The decimal mark: point or comma.")]
@@ -104,12 +105,13 @@ def analyze(
     """
     own = ("file", "out", "json")
     options = {name: value for name, value in context.params.items() if name not in own}
-    folder = out or Path(f"{Path(file.name.removesuffix('.gz')).stem}-clusters")
+    folder = out or _default_folder(file)
     with _working():
         api = _load_api()
-        api.check_folder(folder, [file, init])
-        result = api.analyze(file, **options)
-        result.save(folder)
+        api.check_folder(folder, file, init, engine)
+        with api.cluster(engine, scheduler, processes=True):
+            result = api.analyze(file, **options)
+            result.save(folder)
     if json:
         sys.stdout.buffer.write(result.summary_json().encode())
     else:
@@ -120,16 +122,29 @@ def analyze(
 def assign(
     model: Annotated[Path, typer.Argument(metavar="MODEL", help="The model.covey of an analysis.")],
     file: File,
-    out: Annotated[Path, _option("FILE", "The CSV file to write.")],
+    out: Annotated[Path, _option("FILE", "The CSV file to write; on Dask, a Parquet folder.")],
     sheet: Sheet = None,
     encoding: Encoding = None,
     decimal: Decimal = None,
+    engine: Annotated[str | None, _option("NAME", "local (default) or dask.")] = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Put new rows into the clusters of an earlier analysis."""
     with _working():
         api = _load_api()
-        summary = api.assign_file(model, file, out, sheet=sheet, encoding=encoding, decimal=decimal)
+        if engine not in (None, "local", "dask"):
+            raise CoveyError(f"covey assign takes --engine local or dask, not {engine!r}.")
+        write = api.assign_partitions if engine == "dask" else api.assign_file
+        with api.cluster(engine, scheduler, processes=True):
+            summary = write(model, file, out, sheet=sheet, encoding=encoding, decimal=decimal)
     print(f"{summary}\n\nWrote {out}")
+
+
+def _default_folder(file: Path) -> Path:
+    """Named after the file, or after the folder that a pattern searches."""
+    parts = file.absolute().parts
+    name = next(part for part in reversed(parts) if file.exists() or not set(part) & set("*?["))
+    return Path(f"{Path(name.removesuffix('.gz')).stem}-clusters")
 
 
 def _load_api() -> ModuleType:

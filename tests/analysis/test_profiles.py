@@ -91,6 +91,12 @@ def test_shares_are_described_as_shares():
     assert profile.rule.text.startswith("fish share > 0.")
 
 
+def test_clusters_that_differ_in_everything_are_not_named_for_two_columns():
+    rows = np.random.default_rng(0).normal(np.array([0, 9, -9])[SEGMENTS, None], 1, (180, 8))
+    names = [profile.name for profile in covey.analyze(rows, method="kmeans", k=3).profiles]
+    assert names == ["near the average", "high in every column", "low in every column"]
+
+
 def test_fifty_clusters_have_fifty_names():
     rows = np.random.default_rng(0).random((1000, 2))
     names = {profile.name for profile in covey.analyze(rows, method="kmeans", k=50).profiles}

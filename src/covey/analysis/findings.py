@@ -72,6 +72,16 @@ class RowScores:
 
 
 @dataclass(frozen=True, eq=False)
+class Whole:
+    """The counts of a table in partitions, of which the findings hold only a sample."""
+
+    rows: int
+    set_aside: dict[str, int]  # by reason
+    noise: int
+    positions: Ints  # of the sample's rows
+
+
+@dataclass(frozen=True, eq=False)
 class Findings:
     """Every array has one entry for each row in `kept`: rows that were set aside are not in it."""
 
@@ -98,6 +108,19 @@ class Findings:
 
     repeat_command: str  # a shell command, or a Python call if the data was no file
     assign_command: str
+    whole: Whole | None = None
+
+    @property
+    def rows(self) -> int:
+        return self.whole.rows if self.whole else len(self.table)
+
+    @property
+    def rows_used(self) -> int:
+        return self.rows - sum(self.whole.set_aside.values()) if self.whole else len(self.kept)
+
+    def in_source(self, positions: Ints) -> Ints:
+        """Positions in `table` as positions in the data that was given."""
+        return self.whole.positions[positions] if self.whole else positions
 
     @property
     def labels(self) -> Ints:
@@ -108,4 +131,6 @@ class Findings:
 
     @property
     def noise_rows(self) -> int:
+        if self.whole:
+            return self.whole.noise
         return int(np.count_nonzero(self.clustering.labels == NOISE))

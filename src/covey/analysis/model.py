@@ -13,6 +13,7 @@ from covey.analysis.geometry import Geometry
 from covey.analysis.rules import Rule
 from covey.analysis.words import count, percent
 from covey.arrays import SET_ASIDE, Floats, Ints, Mask
+from covey.engines.choose import choose_engine
 from covey.errors import warn
 from covey.methods.fuzzy import fuzzy_memberships
 from covey.tables.preparation import Preparation, Replayed
@@ -38,6 +39,10 @@ class Assignment:
     def labels(self) -> Ints:
         """A label for every row, with -2 for one that was set aside."""
         return self.rows.spread(self.clusters, SET_ASIDE)
+
+    def counts(self, k: int) -> Ints:
+        """How many rows were set aside, are noise, and are in each of the k clusters."""
+        return np.bincount(self.labels - SET_ASIDE, minlength=k - SET_ASIDE)
 
     @property
     def far(self) -> Mask:
@@ -66,8 +71,13 @@ class Model:
         """The cluster of each row of a file, frame or array: -1 is noise, and -2 was set aside.
 
         A file may need `sheet`, `encoding` or `decimal`. Rows that are far from every cluster, and
-        a batch that has drifted, raise a CoveyWarning.
+        a batch that has drifted, raise a CoveyWarning. A Dask collection gets a lazy array instead,
+        and no warnings.
         """
+        if choose_engine(rows, None) == "dask":
+            from covey.analysis.partitioned.labelling import label_partitions
+
+            return label_partitions(rows, self, **reading).labels()
         assignment = self.place(rows, **reading)
         for message in assignment.warnings:
             warn(message)
@@ -89,7 +99,7 @@ class Model:
             m = self.parameters["fuzzifier"]
             memberships = fuzzy_memberships(points, self.extent.centres, m)
         warnings = [*replayed.warnings, *self.marginals.drift(unclipped, self.preparation)]
-        warnings += _far_warnings(far)
+        warnings += far_warnings(int(np.count_nonzero(far)), len(far))
         distances = geometry.to_user(distances)
         return Assignment(replayed, clusters, distances, far, memberships, tuple(warnings))
 
@@ -114,14 +124,14 @@ def build_model(
     )
 
 
-def _far_warnings(far: Mask) -> list[str]:
-    if not (rows := int(np.count_nonzero(far))):
+def far_warnings(rows: int, total: int) -> list[str]:
+    if not rows:
         return []
-    message = f"{count(rows, 'row')} of {len(far):,} {'is' if rows == 1 else 'are'} far from"
+    message = f"{count(rows, 'row')} of {total:,} {'is' if rows == 1 else 'are'} far from"
     message += " every cluster"
-    if rows > max(_FEW_ROWS, _MANY_FAR * len(far)):
+    if rows > max(_FEW_ROWS, _MANY_FAR * total):
         return [
-            f"{message} ({percent(rows / len(far))}), so the batch as a whole has drifted. Check "
+            f"{message} ({percent(rows / total)}), so the batch as a whole has drifted. Check "
             "its units, or analyse it afresh."
         ]
     return [f"{message}."]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from covey import __version__
-from covey.analysis.findings import Findings
+from covey.analysis.findings import Findings, Profile
 from covey.analysis.model import Assignment
 from covey.analysis.rules import NearestCentre
 from covey.arrays import Floats
@@ -16,12 +16,14 @@ from covey.tables.prepare import Prepared
 def summary(findings: Findings, prepared: Prepared) -> dict[str, Any]:
     """Only what JSON can hold."""
     clustering, silhouette = findings.clustering, findings.scores.silhouette
-    choice = clustering.k_choice
+    choice, whole = clustering.k_choice, findings.whole
+    set_aside = {reason: len(rows) for reason, rows in prepared.set_aside.items()}
     return {
         "source": findings.source,
-        "rows": len(findings.table),
-        "rows_used": len(findings.kept),
-        "rows_set_aside": {reason: len(rows) for reason, rows in prepared.set_aside.items()},
+        "rows": findings.rows,
+        "rows_used": findings.rows_used,
+        "rows_set_aside": whole.set_aside if whole else set_aside,
+        "rows_described": len(findings.kept),
         "columns_used": list(findings.columns_used),
         "columns_left_out": findings.columns_left_out,
         "encoding": prepared.table.encoding,
@@ -41,7 +43,7 @@ def summary(findings: Findings, prepared: Prepared) -> dict[str, Any]:
         "reasons": list(findings.reasons),
         "runners_up": [asdict(runner_up) for runner_up in findings.runners_up],
         "k_picks": choice and choice.picks,
-        "profiles": [asdict(profile) for profile in findings.profiles],
+        "profiles": [_profile(profile, findings) for profile in findings.profiles],
         "fitted_centres": _fitted_centres(findings, prepared),
         "notes": list(findings.notes),
         "decisions": [asdict(decision) for decision in findings.decisions],
@@ -73,6 +75,11 @@ def assignment_columns(assignment: Assignment) -> dict[str, np.ndarray]:
         "far": assignment.is_far,
     }
     return columns | _membership_columns(assignment.memberships)
+
+
+def _profile(profile: Profile, findings: Findings) -> dict[str, Any]:
+    typical = findings.in_source(np.array(profile.typical_rows))
+    return asdict(profile) | {"typical_rows": typical.tolist()}
 
 
 def _fitted_centres(findings: Findings, prepared: Prepared) -> list[dict[str, float]] | None:

@@ -11,7 +11,7 @@ from covey.analysis.clustering import Clustering
 from covey.analysis.findings import Findings
 from covey.analysis.geometry import Geometry, some_rows
 from covey.analysis.model import Model, build_model
-from covey.analysis.named import Job, run_named
+from covey.analysis.named import Fitted, Job, run_named
 from covey.analysis.named.centres import elbow_curves
 from covey.analysis.options import Options, repeat_command
 from covey.analysis.profiles import describe
@@ -133,14 +133,20 @@ def _select(job: Job) -> Outcome:
 
 
 def _run_named(job: Job) -> Outcome:
-    points, seed, name = job.geometry.points, job.options.seed, method_name(job.options.method)
-    with progress.stage(f"Clustering ({name})"):
+    with progress.stage(f"Clustering ({method_name(job.options.method)})"):
         fitted = run_named(job)
+    return assess(job, fitted)
+
+
+def assess(job: Job, fitted: Fitted) -> Outcome:
+    """The verdict on a named method's clusters, and their stability."""
+    points, seed, name = job.geometry.points, job.options.seed, method_name(job.options.method)
     labels, steadiness = fitted.clustering.labels, None
     most = _DENSE_RESAMPLE_VALUES // points.shape[1] if fitted.by_density else MOST_ROWS
     with progress.stage("Testing the clusters"), collect_warnings():  # resamples' do not count
         verdict = judge(points, labels, seed)
-        if fitted.clustering.k and (len(points) <= most or not fitted.by_density):
+        is_affordable = len(points) <= most or not fitted.by_density
+        if fitted.recluster and fitted.clustering.k and is_affordable:
             steadiness = stability(points, labels, fitted.recluster, seed, most)
     reasons = (f"The options set the method: {name}.", *fitted.reasons)
     return Outcome(fitted.clustering, verdict, steadiness, reasons)

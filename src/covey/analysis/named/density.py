@@ -12,7 +12,7 @@ from covey.compute.checks import LARGEST_VALUE
 from covey.compute.metrics import from_reduced, reduced_radius, to_embedded
 from covey.engines.choose import search_on
 from covey.errors import CoveyError
-from covey.methods.dbscan import choose_eps, dbscan
+from covey.methods.dbscan import dbscan
 from covey.methods.hdbscan import hdbscan
 
 _MIN_SAMPLES = 5
@@ -26,7 +26,7 @@ def run_dbscan(job: Job) -> Fitted:
         _MIN_SAMPLES, len(points)
     )
     with _searching(job):
-        choice = choose_eps(points, min_samples)
+        choice = job.choose_eps(points, min_samples)
     eps, reasons = options.eps, []
     if eps is None:
         eps = _rounded_up(float(geometry.to_user(choice.eps)))
@@ -37,12 +37,11 @@ def run_dbscan(job: Job) -> Fitted:
     radius = geometry.from_user(eps)
     with _searching(job):
         fit = dbscan(points, radius, min_samples)
-    reaches = np.full(np.count_nonzero(fit.core), _inclusive(radius))
     clustering = Clustering(
         "dbscan",
         {"eps": eps, "min_samples": min_samples},
         fit.labels,
-        NearestRow(points[fit.core], fit.labels[fit.core], reaches),
+        core_rule(points[fit.core], fit.labels[fit.core], radius),
         k_distances=geometry.to_user(choice.curve),
     )
 
@@ -50,6 +49,10 @@ def run_dbscan(job: Job) -> Fitted:
         return dbscan(rows, radius, _thinned(min_samples, share)).labels
 
     return Fitted(clustering, reasons, recluster, by_density=True)
+
+
+def core_rule(core_points: Floats, labels: Ints, radius: float) -> NearestRow:
+    return NearestRow(core_points, labels, np.full(len(labels), _inclusive(radius)))
 
 
 def run_hdbscan(job: Job) -> Fitted:

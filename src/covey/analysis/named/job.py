@@ -1,5 +1,6 @@
 """What a named method is given, and what it gives back."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from covey.analysis.clustering import Clustering
@@ -8,6 +9,7 @@ from covey.analysis.options import Options
 from covey.arrays import Floats
 from covey.engines.rows import Rows
 from covey.measures.stability import Recluster
+from covey.methods.dbscan import EpsChoice, choose_eps
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,11 +18,12 @@ class Job:
     geometry: Geometry
     rows: Rows  # `geometry.points`, on the chosen engine
     starts: Floats | None  # the centres of --init, as points
+    choose_eps: Callable[[Floats, int], EpsChoice] = choose_eps  # given points and min_samples
 
 
 @dataclass(frozen=True, eq=False)
 class Fitted:
     clustering: Clustering
     reasons: list[str]  # a sentence for each parameter that was picked
-    recluster: Recluster
+    recluster: Recluster | None  # None if a resample would tell nothing
     by_density: bool = False  # so that a resample of only some rows would have other clusters

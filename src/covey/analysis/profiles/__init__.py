@@ -19,7 +19,7 @@ from covey.tables.prepare import Prepared
 Columns = Mapping[str, pl.Series]
 
 _TYPICAL_ROWS = 3
-_MOST_USED_TRAITS, _MOST_UNUSED_TRAITS = 4, 3
+_MOST_USED_TRAITS, _MOST_UNUSED_TRAITS = 5, 3
 _MOST_RULE_COLUMNS = 16
 
 
@@ -45,7 +45,7 @@ def describe(
         _wrap_longitudes(columns, members, centres, spreads)
         names = place_names(centre.values() for centre in centres)
     else:
-        names = cluster_names(marks, centres)
+        names = cluster_names(marks, centres, contrasts)
     rules = threshold_rules(_rule_columns(prepared, columns, clustered), labels, k, seed)
     silhouettes = scores.silhouette and moments(scores.silhouette.values, labels, k).means.tolist()
     positions = np.flatnonzero(prepared.kept)

@@ -7,20 +7,24 @@ from collections.abc import Iterable, Mapping, Sequence
 from covey.analysis.profiles.traits import Mark
 from covey.analysis.words import short
 
+Figures = Mapping[str, float]  # by column
+
 _LEAST_STRENGTH = 0.5
+_CONTRARY_WORTH = 1.4
+_MANY_COLUMNS, _NEARLY_ALL = 5, 0.8
 _VERY = 1.4  # standard deviations
 _COLUMN_WIDTH = 36
 _UNIT = re.compile(r"(?:[(\[][^()\[\]]*[)\]]|_(?:[kcm]m|[km]?g|usd|eur))$")
 
 
 def cluster_names(
-    marks: Sequence[Sequence[Mark]], centres: Sequence[Mapping[str, float]]
+    marks: Sequence[Sequence[Mark]], centres: Sequence[Figures], contrasts: Sequence[Figures]
 ) -> list[str]:
-    """`marks` holds each cluster's traits, strongest first, and `centres` its centre."""
+    """For each cluster: its traits, strongest first; its centre; and its contrasts."""
     columns = [mark.trait.column for own in marks for mark in own]
     plain = plain_columns([*(centres[0] if centres else ()), *columns])
     return _first_distinct(
-        [_wordings(own, centre, plain) for own, centre in zip(marks, centres, strict=True)]
+        [_wordings(*each, plain) for each in zip(marks, centres, contrasts, strict=True)]
     )
 
 
@@ -58,34 +62,55 @@ def _plain(column: str) -> str:
 
 
 def _wordings(
-    marks: Sequence[Mark], centre: Mapping[str, float], plain: Mapping[str, str]
+    marks: Sequence[Mark], centre: Figures, contrast: Figures, plain: Mapping[str, str]
 ) -> list[str]:
     """Names for one cluster, from the shortest to the most exact."""
-    strong = [mark for mark in marks if mark.trait.used and mark.trait.strength >= _LEAST_STRENGTH]
-
+    strong = _most_telling(marks)
     order = list(plain).index  # the table's, so that the same traits give the same name
 
     def in_words(count: int, graded: bool) -> str:
-        phrases = [
-            f"{'very ' * (graded and mark.trait.strength > _VERY)}{mark.level} "
-            f"{plain[mark.trait.column]}{mark.suffix}"
-            if mark.level
-            else mark.trait.phrase
-            for mark in sorted(strong[:count], key=lambda mark: order(mark.trait.column))
-        ]
-        return ", ".join(phrases) or "near the average"
+        chosen = sorted(strong[:count], key=lambda mark: order(mark.trait.column))
+        return ", ".join(_phrase(mark, plain, graded) for mark in chosen) or "near the average"
 
     def in_numbers(digits: int) -> str:
         telling = [mark.trait.column for mark in marks if mark.trait.column in centre]
-        return ", ".join(
-            f"{plain[column]} near {float(f'{centre[column]:.{digits}g}'):,.15g}"
-            for column in sorted(list(dict.fromkeys([*telling, *centre]))[:2], key=order)
-        )
+        chosen = sorted(list(dict.fromkeys([*telling, *centre]))[:2], key=order)
+        rounded = {column: float(f"{centre[column]:.{digits}g}") for column in chosen}
+        return ", ".join(f"{plain[column]} near {rounded[column]:,.15g}" for column in chosen)
 
-    names = [in_words(2, False), in_words(2, True), in_words(3, False), in_words(3, True)]
-    names += [in_numbers(digits) for digits in (2, 3, 5) if centre]
+    names = [
+        _overall(contrast) or in_words(2, graded=False),
+        *(in_words(count, graded) for count in (2, 3) for graded in (False, True)),
+        *(in_numbers(digits) for digits in (2, 3, 5) if centre),
+    ]
     hallmarks = [mark.category for mark in marks if mark.category and not mark.trait.used]
     return [f"{hallmarks[0]}: {name}" for name in names] if hallmarks else names
+
+
+def _most_telling(marks: Sequence[Mark]) -> list[Mark]:
+    """The strongest trait, then the rest. One that points the other way adds most to it."""
+    strong = [mark for mark in marks if mark.trait.used and mark.trait.strength >= _LEAST_STRENGTH]
+
+    def worth(mark: Mark) -> float:
+        return mark.trait.strength * (1 if mark.level == strong[0].level else _CONTRARY_WORTH)
+
+    return strong[:1] + sorted(strong[1:], key=worth, reverse=True)
+
+
+def _phrase(mark: Mark, plain: Mapping[str, str], graded: bool) -> str:
+    if not mark.level:
+        return mark.trait.phrase
+    very = "very " if graded and mark.trait.strength > _VERY else ""
+    return f"{very}{mark.level} {plain[mark.trait.column]}{mark.suffix}"
+
+
+def _overall(contrast: Figures) -> str | None:
+    """Two columns would misname a cluster that is high, or low, in all of many."""
+    for level, sign in (("high", 1), ("low", -1)):
+        agreeing = sum(sign * value >= _LEAST_STRENGTH for value in contrast.values())
+        if agreeing >= max(_MANY_COLUMNS, _NEARLY_ALL * len(contrast)):
+            return f"{level} in {'nearly ' * (agreeing < len(contrast))}every column"
+    return None
 
 
 def _first_distinct(wordings: Sequence[Sequence[str]]) -> list[str]:
