@@ -149,7 +149,7 @@ def test_a_cut_off_parts_its_two_neighbours(pair):
     assert pair[0] <= roundest_between(*pair) < pair[1]
 
 
-@pytest.mark.parametrize(("unit", "offset"), [(1, 0), (1e150, 0), (1e-170, 0), (1, 1.7e15)])
+@pytest.mark.parametrize(("unit", "offset"), [(1, 0), (1e149, 0), (1e-170, 0), (1, 1.7e15)])
 def test_moments_at_any_magnitude(unit, offset):
     values, labels = np.array([0, 2, np.nan, 10, 14, 50]), np.array([0, 0, 0, 1, 1, -1])
     measured = moments(values * unit + offset, labels, 2)

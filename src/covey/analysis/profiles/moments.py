@@ -26,9 +26,14 @@ class Moments:
 
     @property
     def leads(self) -> Floats:
-        """The same from the other rows' mean: a large cluster always lies near the table's."""
+        """The contrasts, but from the other rows for the highest and the lowest cluster.
+
+        A large cluster lies near the table's mean even when it is unlike all the rest.
+        """
         others = self.table_count - self.counts
-        return self.contrasts * self.table_count / np.maximum(others, 1) * (others > 0)
+        low, high = self.means.min(initial=np.inf), self.means.max(initial=-np.inf)
+        outermost = np.isin(self.means, [low, high]) & (others > 0)
+        return self.contrasts * np.where(outermost, self.table_count / np.maximum(others, 1), 1)
 
 
 def moments(column: Floats, labels: Ints, k: int) -> Moments:
