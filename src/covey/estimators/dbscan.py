@@ -99,7 +99,7 @@ class DBSCAN(DensityEstimator):
         if (metric := self._check_metric(self.p)) == "precomputed":
             raise CoveyError("Precomputed distances need the local engine. Pass a NumPy array.")
         rows = DaskRows(X, weights)
-        self.labels_, core = dbscan_in_cells(rows, self.eps, self.min_samples, metric)
+        self.labels_, core = rows.hold(*dbscan_in_cells(rows, self.eps, self.min_samples, metric))
         record_columns(self, X, rows.shape[1])
         self.core_sample_indices_, self.components_ = core.nonzero()[0], rows.values[core]
         self._eps, self._metric = self.eps, metric

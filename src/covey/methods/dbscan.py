@@ -95,13 +95,13 @@ def choose_eps(X: Floats, min_samples: int = 5, metric: str = "euclidean") -> Ep
     if len(curve) > _CURVE_POINTS:
         curve = curve[np.linspace(0, len(curve) - 1, _CURVE_POINTS).round().astype(np.int64)]
     if curve[-1] > 0:
-        return EpsChoice(_knee(curve), curve, min_samples)
+        return EpsChoice(knee(curve), curve, min_samples)
     # Every row is repeated enough to be core, so the answer is an eps that keeps them apart.
     gaps = spanning_tree(X, metric).lengths
     return EpsChoice(float(gaps[gaps > 0][0] / 2) if gaps.any() else 1.0, curve, min_samples)
 
 
-def _knee(curve: Floats) -> float:
+def knee(curve: Floats) -> float:
     """The value above 0 that lies furthest below the straight line between the curve's ends."""
     positive = curve[curve > 0]
     curve = curve[curve <= _STRAY_FACTOR * positive[int(len(positive) * _BULK)]]

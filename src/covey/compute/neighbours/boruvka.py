@@ -84,7 +84,7 @@ def grow_forest(
         # The others will find the largest group, so it need not look for them.
         groups.bounds[sizes.argmax()] = -np.inf
         if nearest is None:
-            np.copyto(points.lengths, np.inf)
+            points.lengths.fill(np.inf)
         else:
             map_blocks(partial(_read_lists, nearest, points), len(floors), _LIST_BLOCK)
             _elect_leaders(points, groups)

@@ -28,7 +28,7 @@ from covey.compute.neighbours.walk import (
 from covey.compute.threads import map_blocks
 from covey.compute.vector import lane_bits, lowest_bit
 
-_BOUND_STEP = 4
+_BOUND_STEP = 4  # one point in this many lends its answer to the next tile
 _ROUNDING, _UNDERFLOW = 1 + 1e-9, 1e-307
 
 
@@ -108,7 +108,7 @@ def _scan(
 @kernel(inline=True)
 def _trim(piles: _Piles, query: int) -> None:
     pile, radius = piles.distances[query % LEAF], 0.0
-    split_at(pile, None, np.int64(0), piles.sizes[query % LEAF], piles.k)
+    split_at(pile, None, 0, piles.sizes[query % LEAF], piles.k)
     for slot in range(piles.k):
         radius = max(radius, pile[slot])
     piles.radii[query] = radius

@@ -18,8 +18,8 @@ from covey.compute.threads import map_blocks
 from covey.compute.tiles import aligned_empty
 from covey.compute.vector import greatest, least, load
 
-_FARTHEST = 1e12
-_SHARPNESS = 16
+_FARTHEST = 1e12  # on the screen, where points lie within 1; sums of its square fit float32
+_SHARPNESS = 16  # how many slacks wide a leaf should be
 _LEAST_EXTENT = 1e-150  # keeps the square of the scale finite
 _CENTRE_SAMPLE = 64
 _BLOCK_VALUES = 2**17
@@ -52,21 +52,20 @@ def build_tree(points: Floats, splits: Splits, manhattan: bool) -> KDTree:
     """The tree of float64 `points`. Its screen is float64 too if float32 would blur them."""
     count, columns = len(splits.order), points.shape[1]
     ordered = np.empty((count, columns))
+    sample = points[splits.order[:: max(1, count // _CENTRE_SAMPLE)]]
+    centre = np.sort(sample, axis=0)[len(sample) // 2]
 
     def gather(start: int, stop: int) -> float:
+        # In its default mode, `take` would fill a buffer first.
         block = np.take(points, splits.order[start:stop], 0, ordered[start:stop], "clip")
         return _extent(block, centre)
 
-    sample = points[splits.order[:: max(1, count // _CENTRE_SAMPLE)]]
-    centre = np.sort(sample, axis=0)[len(sample) // 2]
     extent = max(_LEAST_EXTENT, *map_blocks(gather, count, _BLOCK_VALUES // columns + 1))
     for dtype in (np.float32, np.float64):
         screen = _fit_screen(centre, extent, dtype, manhattan)
         tiles = _screen_tiles(ordered, screen, dtype)
         boxes = node_ranges(tiles, splits.right)
-        if dtype is np.float64 or _is_sharp(
-            boxes.take(np.flatnonzero(splits.right < 0), 0), screen
-        ):
+        if dtype is np.float64 or _is_sharp(boxes.compress(splits.right < 0, axis=0), screen):
             break
     sifted = columns >= FEWEST_COLUMNS and dtype is np.float32 and not manhattan
     codes = encode_tiles(tiles) if sifted else None
@@ -101,7 +100,7 @@ def _is_sharp(leaves: Floats, screen: Screen) -> bool:
     widths = np.einsum("ij->i", leaves[:, 1] - leaves[:, 0])
     slacks = np.einsum("ij->i", np.abs(leaves[:, 0])) * screen.slack_rate + screen.least_slack
     # Blurred leaves are all measured against each other, so a few of them do no harm.
-    return np.count_nonzero(widths < _SHARPNESS * slacks) ** 2 <= len(leaves)
+    return int(np.count_nonzero(widths < _SHARPNESS * slacks)) ** 2 <= len(leaves)
 
 
 def _screen_tiles(points: Floats, screen: Screen, dtype: type) -> Floats:

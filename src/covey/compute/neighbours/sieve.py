@@ -5,7 +5,7 @@ product of two codes, plus what their rounding can hide, bounds their distance f
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -68,8 +68,11 @@ def encode(columns: Floats, lane: int, codes: Codes | None, tile: int) -> None:
 
 
 @kernel(inline=True)
-def sift(codes: Codes | None, tile: int, queries: Codes, limits: Floats, lanes: int) -> int:
-    """Those of `lanes` whose query may be within its limit of some point of the tile."""
+def sift(codes: Codes | None, tile: int, queries: Any, limits: Floats, lanes: int) -> int:
+    """Those of `lanes` whose query may be within its limit of some point of the tile.
+
+    `queries` are the packet's codes, which exist if the tree's do.
+    """
     if codes is None:
         return lanes
     words, lengths = codes.words.shape[1], load(codes.lengths, (tile, 0), LEAF)

@@ -94,7 +94,7 @@ def _split(points: Floats, axis: int, mean: float, rows: Ints, keys: Floats) -> 
     """Put the lesser rows first, up to the whole number of tiles nearest `mean`; how many."""
     for position in range(len(rows)):
         keys[position] = points[rows[position], axis]
-    edge = partition(keys, rows, np.int64(0), len(rows), mean)
+    edge = partition(keys, rows, 0, len(rows), mean)
     tiles = (len(rows) + LEAF - 1) // LEAF
     fewest = (tiles + 7) // 8
     target = LEAF * min(max((edge + LEAF // 2) // LEAF, fewest), tiles - fewest)

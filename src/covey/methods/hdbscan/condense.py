@@ -9,6 +9,7 @@ from covey.compute.kernel import kernel
 from covey.compute.spanning_tree import SpanningTree, merge_matrix
 
 _LEAST_DISTANCE = 1e-280  # keeps densities, and sums of them, finite
+_RECORD = np.dtype([("parent", "i8"), ("child", "i8"), ("lambda_val", "f8"), ("child_size", "i8")])
 
 
 class CondensedTree(NamedTuple):
@@ -25,16 +26,12 @@ class CondensedTree(NamedTuple):
     def to_records(self) -> np.ndarray:
         """The table that the hdbscan package keeps: clusters are numbered after the rows."""
         rows = len(self.row_clusters)
-        table = np.rec.fromarrays(
-            [
-                np.concatenate([self.row_clusters, self.parents[1:]]) + rows,
-                np.delete(np.arange(rows + len(self.parents)), rows),
-                1 / np.concatenate([self.row_exits, self.births[1:]]),
-                np.concatenate([np.ones(rows, np.int64), self.sizes[1:]]),
-            ],
-            names="parent,child,lambda_val,child_size",
-        )
-        return np.asarray(table)[np.lexsort((table["lambda_val"], table["parent"]))]
+        table = np.empty(rows + len(self.parents) - 1, _RECORD)
+        table["parent"] = np.concatenate([self.row_clusters, self.parents[1:]]) + rows
+        table["child"] = np.delete(np.arange(len(table) + 1), rows)
+        table["lambda_val"] = 1 / np.concatenate([self.row_exits, self.births[1:]])
+        table["child_size"] = np.concatenate([np.ones(rows), self.sizes[1:]])
+        return table[np.lexsort((table["lambda_val"], table["parent"]))]
 
 
 class _Merges(NamedTuple):
@@ -59,7 +56,8 @@ def condense(tree: SpanningTree, min_cluster_size: int) -> CondensedTree:
         row_exits=np.ones(count + 1),
     )
     clusters = _condense(merges, min_cluster_size, condensed)
-    return CondensedTree(*(values[:clusters] for values in condensed[:5]), *condensed[5:])
+    by_cluster = ("parents", "sizes", "births", "deaths", "stabilities")
+    return condensed._replace(**{name: getattr(condensed, name)[:clusters] for name in by_cluster})
 
 
 def _positive(lengths: Floats) -> Floats:
