@@ -50,7 +50,10 @@ class _Border(NamedTuple):
 
 
 def dbscan_in_cells(rows: DaskRows, eps: float, min_samples: int, metric: str) -> tuple[Any, Any]:
-    """Lazy arrays of each row's label, numbered as `dbscan` does, and whether it is core."""
+    """Lazy arrays of each row's label, numbered as `dbscan` does, and whether it is core.
+
+    They outlive the cluster, but each use works them out afresh unless `rows.hold` keeps them.
+    """
     eps, min_samples = (
         check_number(eps, "eps", strict=True),
         check_count(min_samples, "min_samples"),
@@ -62,12 +65,11 @@ def dbscan_in_cells(rows: DaskRows, eps: float, min_samples: int, metric: str) -
     cell_count = len(route(plan, np.empty((0, rows.shape[1] + 1)), overlap))
 
     send = dask.delayed(_send, nout=cell_count)
-    parcels = [list(send(part, plan, overlap, metric)) for part in rows.parts]
+    parcels = [list(send(part, plan, overlap, metric)) for part in rows.unread]
     cluster = dask.delayed(_cluster_cell, nout=len(parcels) + 1)
     cells = [cluster(list(sent), eps, min_samples, metric) for sent in zip(*parcels, strict=True)]
-    borders, *replies = dask.persist(*map(list, zip(*cells, strict=True)))
-    numbers = dask.delayed(_merge(dask.compute(*borders)), traverse=False)
-    # Replies go one by one: Dask lets go of persisted results that are passed inside a list.
+    borders, *replies = zip(*cells, strict=True)
+    numbers = dask.delayed(_merge)(list(borders))
     answers = [
         dask.delayed(_receive)(numbers, start, length, *reply)
         for reply, start, length in zip(replies, rows.starts, rows.lengths, strict=False)

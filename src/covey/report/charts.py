@@ -71,7 +71,7 @@ def row_names(findings: Findings, positions: Ints) -> list[str]:
     names = findings.table[column].gather(positions) if column else [None] * len(positions)
     return [
         f"Row {position + 1}" if name is None else f"#{name}" if str(name).isdigit() else str(name)
-        for position, name in zip(positions.tolist(), names, strict=True)
+        for position, name in zip(findings.in_source(positions).tolist(), names, strict=True)
     ]
 
 
@@ -100,7 +100,7 @@ def _cloud(findings: Findings) -> tuple[Cloud, Ints]:
     cloud = Cloud(
         labels[shown],
         row_names(findings, positions),
-        len(labels),
+        findings.rows_used,
         [axis(name) for name in names],
         blends,
         [profile.name for profile in profiles],

@@ -7,7 +7,7 @@ from covey.report.silhouette import describe_score
 
 def headline(findings: Findings) -> str:
     """The verdict in one sentence."""
-    rows, k = len(findings.kept), findings.clustering.k
+    rows, k = findings.rows_used, findings.clustering.k
     these = f"These {rows:,} rows"
     if k == 0:
         return f"No clusters were found in these {rows:,} rows."
@@ -23,7 +23,7 @@ def headline(findings: Findings) -> str:
 
 def facts(findings: Findings) -> dict[str, str]:
     """The few figures that a reader checks first."""
-    rows, kept = len(findings.table), len(findings.kept)
+    rows, kept = findings.rows, findings.rows_used
     figures = {
         "Rows used": f"{kept:,}" if kept == rows else f"{kept:,} of {rows:,}",
         "Columns used": f"{len(findings.columns_used):,} of {findings.table.width:,}",
@@ -34,7 +34,7 @@ def facts(findings: Findings) -> dict[str, str]:
     if findings.noise_rows:
         figures["Noise"] = count(findings.noise_rows, "row")
     if outliers := int(findings.scores.outlier.sum()):
-        figures["Outliers"] = count(outliers, "row")
+        figures["Outliers"] = count(outliers, "row") + " of the sample" * (len(findings.kept) < kept)
     return figures
 
 

@@ -1,13 +1,12 @@
 """The short summary that `covey analyze` prints."""
 
 import textwrap
-
-import numpy as np
+from collections.abc import Sequence
 
 from covey.analysis.findings import Findings
-from covey.analysis.model import Assignment, Model
+from covey.analysis.model import Model
 from covey.analysis.words import count, percent, printable, short
-from covey.arrays import SET_ASIDE
+from covey.arrays import Ints
 from covey.report.summary import columns_used, facts, first, headline
 
 _WIDTH = 96
@@ -29,19 +28,19 @@ def summary_text(findings: Findings) -> str:
     return "\n\n".join("\n".join(lines) for lines in parts if lines)
 
 
-def assignment_text(model: Model, assignment: Assignment) -> str:
-    """What `covey assign` prints: how many rows went where."""
-    labels = assignment.labels
-    aside, noise, *sizes = np.bincount(labels - SET_ASIDE, minlength=model.k - SET_ASIDE).tolist()
+def assignment_text(model: Model, counts: Ints, warnings: Sequence[str]) -> str:
+    """What `covey assign` prints: how many rows went where, given `Assignment.counts`."""
+    aside, noise, *sizes = counts.tolist()
+    rows = int(counts.sum())
 
     def line(cluster: object, size: int, name: str) -> str:
-        return f"{cluster:>7} {size:>10,} {percent(size / len(labels)):>6}  {short(name, 80)}"
+        return f"{cluster:>7} {size:>10,} {percent(size / rows):>6}  {short(name, 80)}"
 
     lines = [line(c, size, model.names[c]) for c, size in enumerate(sizes) if size]
     rest = [line("-", n, name) for n, name in ((noise, "noise"), (aside, "set aside")) if n]
     parts = [
-        [f"Assigned {count(len(labels) - aside, 'row')}."],
-        _items("Warnings:", list(assignment.warnings)),
+        [f"Assigned {count(rows - aside, 'row')}."],
+        _items("Warnings:", list(warnings)),
         [f"{'Cluster':>7} {'Rows':>10} {'Share':>6}  Name", *first(lines, _MOST_CLUSTERS), *rest],
     ]
     return "\n\n".join("\n".join(lines) for lines in parts if lines)

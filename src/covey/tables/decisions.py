@@ -1,5 +1,6 @@
 """Puts what the preparation did into words."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -67,38 +68,44 @@ def row_decisions(table: Table, rows: Replayed, label: str | None) -> list[Decis
         subject = f"Row {which}" if len(positions) == 1 else f"{len(positions):,} rows ({which})"
         if label is not None and len(names := table.frame[label][positions].drop_nulls()):
             subject += f", named {quoted(names.unique(maintain_order=True).to_list(), 3)}"
-        decisions.append(Decision(subject, "set aside", *_SET_ASIDE[reason]))
+        decisions.append(set_aside_decision(subject, reason))
     return decisions
 
 
-def value_decisions(rows: Replayed) -> list[Decision]:
+def set_aside_decision(subject: str, reason: str) -> Decision:
+    return Decision(subject, "set aside", *_SET_ASIDE[reason])
+
+
+def value_decisions(rows: Replayed, height: int = 0, gaps: Sequence[int] = ()) -> list[Decision]:
+    """If `rows` are a sample, `height` and each feature's `gaps` are the whole table's."""
     preparation = rows.preparation
     if preparation.geo:
         subject = " and ".join(preparation.columns)
         return [Decision(subject, "read as places on the globe", "of --geo", "drop --geo")]
-    return _feature_decisions(rows) + _scaling_decisions(rows)
+    gaps = gaps or [column.null_count() for column in rows.originals]
+    return _feature_decisions(rows, gaps) + _scaling_decisions(rows, height or len(rows.values))
 
 
-def _feature_decisions(rows: Replayed) -> list[Decision]:
+def _feature_decisions(rows: Replayed, gaps: Sequence[int]) -> list[Decision]:
     decisions = []
-    pairs = zip(rows.preparation.features, rows.originals, strict=True)
-    for name, (feature, column) in {f.column: (f, column) for f, column in pairs}.items():
+    pairs = zip(rows.preparation.features, gaps, strict=True)
+    for name, (feature, missing) in {f.column: (f, missing) for f, missing in pairs}.items():
         if not feature.is_number:
             action = "encoded by category"
             if feature.category is None:
                 action = f"read as {feature.date_format} and counted in days"
             action += ", with the weight of one measurement"
             decisions.append(Decision(name, action, "it is in --columns", "change --columns"))
-        if column.has_nulls():
+        if missing:
             fill = f"median, {feature.scaling.fill:g}" if feature.is_number else "average"
             code = "" if feature.gap_code is None else f" ({feature.gap_code:g} counts as one)"
-            action = f"{counted(column.null_count(), 'gap')}{code} filled with the {fill}"
+            action = f"{counted(missing, 'gap')}{code} filled with the {fill}"
             override = "fill in the cells, or use --exclude"
             decisions.append(Decision(name, action, "every row needs a value", override))
     return decisions
 
 
-def _scaling_decisions(rows: Replayed) -> list[Decision]:
+def _scaling_decisions(rows: Replayed, height: int) -> list[Decision]:
     scale, subject = rows.preparation.scale, "All measurements"
     if scale != "auto":
         return [Decision(subject, _SCALINGS[scale], f"of --scale {scale}", "use another --scale")]
@@ -108,8 +115,8 @@ def _scaling_decisions(rows: Replayed) -> list[Decision]:
         decisions.append(Decision(quoted(logged, 20), "put on a log scale", reason, plainly))
     decisions.append(Decision(subject, _SCALINGS[scale], "each should count alike", "use --scale"))
     sample = rows.values[sample_rows(len(rows.values))]
-    if clipped := round(np.count_nonzero(np.abs(sample) == CLIP) * len(rows.values) / len(sample)):
-        about = "About " if len(sample) < len(rows.values) else ""
+    if clipped := round(np.count_nonzero(np.abs(sample) == CLIP) * height / len(sample)):
+        about = "About " if len(sample) < height else ""
         action = f"pulled in to {CLIP:g} standard deviations"
         reason = "a stray row should not become a cluster"
         decisions.append(

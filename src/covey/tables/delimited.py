@@ -2,11 +2,12 @@
 
 import csv
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import chain, islice, zip_longest
 from pathlib import Path
 
@@ -19,7 +20,6 @@ from covey.tables.layout import Remarks, drop_filler, drop_footer, find_layout
 from covey.tables.numbers import has_content, plain_numbers
 from covey.tables.records import SEPARATORS, sniff
 from covey.tables.table import (
-    MOST_GRID_CELLS,
     MOST_TEXT_BYTES,
     Table,
     check_extent,
@@ -27,8 +27,10 @@ from covey.tables.table import (
     is_made_up,
     quoted,
 )
-from covey.tables.text import FIRST_BLOCK_BYTES, Block, TextFile, count_bytes
+from covey.tables.text import FIRST_BLOCK_BYTES, Block, TextFile
 
+_BLOCKS_AT_ONCE = 2
+_LINE_PROBE = 1009
 _NOT_A_TABLE = re.compile(rb'\s*(?:<[!?]|<html|<table|[\[{]\s*["\[{]\s*["\d\n]|\{\s*"|%PDF)', re.I)
 
 
@@ -37,29 +39,31 @@ def read_delimited(path: Path, encoding: str | None, decimal: str | None) -> Tab
     check_unpacked(stamp[0], stamp[0], MOST_TEXT_BYTES, path.name)
     text = TextFile(path, encoding)
     blocks = text.blocks()
-    file = _Delimited(text.name, *next(blocks), decimal)
+    file = Delimited(text.name, *next(blocks), decimal)
     cells = file.read(blocks)
     in_use = [c.name for c in cells if not is_made_up(c.name) or has_content(c)]
     table = type_columns(cells[in_use], file.convention)
-    frame = table.frame
-
-    def read_again() -> Iterator[pl.DataFrame]:
-        if _stamp(path) != stamp:  # the same numbers, though not always spelled the same
-            return iter([frame])
-        bodies = file.bodies(islice(text.blocks(), 1, None), file.head.schema)
-        return (body[in_use] for body in chain([file.head], bodies))
-
-    how = f"Read as {text.encoding} text, separated by {SEPARATORS[file.dialect.separator]}."
+    read_again = partial(_read_again, text, file, table.frame, stamp)
+    notes, warnings = file.remarks(text.encoding)
     return replace(
         table,
         cells=table.cells if file.is_small else read_again,
         encoding=text.encoding,
-        notes=(how, *file.layout.notes, *file.footer.notes, *table.notes),
-        warnings=(*file.layout.warnings, *file.footer.warnings, *table.warnings),
+        notes=(*notes, *table.notes),
+        warnings=(*warnings, *table.warnings),
     )
 
 
-class _Delimited:
+def _read_again(
+    text: TextFile, file: "Delimited", frame: pl.DataFrame, stamp: tuple[int, int]
+) -> Iterator[pl.DataFrame]:
+    if _stamp(text.path) != stamp:  # the same numbers, though not always spelled the same
+        return iter([frame])
+    bodies = file.bodies(islice(text.blocks(), 1, None), file.head.schema)
+    return (body[frame.columns] for body in chain([file.head], bodies))
+
+
+class Delimited:
     """A file's layout and first rows, as its first block shows them."""
 
     def __init__(self, name: str, block: bytes, is_small: bool, decimal: str | None) -> None:
@@ -84,40 +88,64 @@ class _Delimited:
         self.layout = replace(layout, numeric=layout.numeric[: self.width])
         self.head = self._trim(grid.slice(layout.start), is_small)
 
+    def remarks(self, encoding: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """Notes and warnings on how the rows so far were read."""
+        how = f"Read as {encoding} text, separated by {SEPARATORS[self.dialect.separator]}."
+        above, below = self.layout, self.footer
+        return (how, *above.notes, *below.notes), (*above.warnings, *below.warnings)
+
     def read(self, blocks: Iterator[Block]) -> pl.DataFrame:
         """All the data rows. A column stays text unless it is plain numbers in every block."""
         if self.is_small:
             return self.head
         is_settled = settles_point(self.head, self.convention)
-        head = _parse_plain(self.head, self.names, is_settled)
+        if not is_settled and type_columns(self.head, self.convention).decimal_commas:
+            self.convention = replace(self.convention, given=",")
+        mark = "." if is_settled else self.convention.given
+        head = _parse_plain(self.head, self.names, mark)
         plain = [column.name for column in head if column.dtype != pl.String]
-        rest = [_parse_plain(body, plain, is_settled) for body in self.bodies(blocks, head.schema)]
-        spoiled = [name for name in plain if any(body[name].dtype == pl.String for body in rest)]
-        head = head.with_columns([self.head[name] for name in spoiled]) if spoiled else head
+        # Told of decimal commas, Polars would still read 1.234 as a fraction.
+        wholes = {c.name: c.dtype if c.dtype.is_integer() else pl.String() for c in head}
+        expected = pl.Schema(wholes) if mark == "," else head.schema
+        rest = [_parse_plain(body, plain, mark) for body in self.bodies(blocks, expected)]
+        if spoiled := [n for n in plain if any(body[n].dtype == pl.String for body in rest)]:
+            head = head.with_columns([self.head[name] for name in spoiled])
+            rest = [body.with_columns([_spelled(body[n], mark) for n in spoiled]) for body in rest]
         return pl.concat([head, *rest], how="vertical_relaxed", rechunk=False)
 
     def bodies(self, blocks: Iterator[Block], expected: pl.Schema) -> Iterator[pl.DataFrame]:
         """The data rows of later blocks, in the `expected` types where they allow it."""
         schema = dict(expected)
-        for block, is_last in _read_ahead(blocks):
-            require_memory(16 * len(block), f"Reading on in {self.name}", "Use --engine dask.")
-            # Only the very end can hold footnotes, which Polars cannot take for numbers.
-            block, tail = _split_tail(block) if is_last else (block, b"")
-            grid = self._parse(block, schema)
+        waiting: deque[tuple[bytes, Future[pl.DataFrame | None]]] = deque()
+
+        def finish() -> pl.DataFrame:
+            block, parsing = waiting.popleft()
+            grid = parsing.result()
             body = self._trim(self._cells(block) if grid is None else grid)
             if grid is None:  # from now on, the columns that stopped Polars are read as text
-                schema |= {c.name: c.dtype for c in body if not _casts(c, schema[c.name])}
-            yield body
-            if tail:
-                yield self._trim(self._cells(tail), is_end=True)
+                schema.update({c.name: c.dtype for c in body if not _casts(c, schema[c.name])})
+            return body
+
+        # Polars spreads each block over the cores. Overlapping blocks keeps them busy in between.
+        with ThreadPoolExecutor(_BLOCKS_AT_ONCE) as pool:
+            tail = b""
+            for block, is_last in blocks:
+                require_memory(16 * len(block), f"Reading on in {self.name}", "Use --engine dask.")
+                if is_last:  # only the very end can hold footnotes, which are no numbers
+                    block, tail = _split_tail(block)
+                waiting.append((block, pool.submit(self._parse, block, dict(schema))))
+                while len(waiting) > (0 if is_last else _BLOCKS_AT_ONCE):
+                    yield finish()
+        if tail:
+            yield self._trim(self._cells(tail), is_end=True)
 
     def _parse(self, block: bytes, schema: dict[str, pl.DataType]) -> pl.DataFrame | None:
         """The block as Polars reads it, unless it is too irregular for that."""
         separator = self.dialect.separator
         if separator == " " and (b"  " in block or b"\t" in block):
             return None
-        if len(block) * self.width > MOST_GRID_CELLS:
-            check_extent(count_bytes(block, b"\n"), self.width, self.name)
+        lines = _LINE_PROBE * block[::_LINE_PROBE].count(b"\n")  # an estimate, for the limit alone
+        check_extent(lines, self.width, self.name)
         with suppress(pl.exceptions.PolarsError):
             return pl.read_csv(block, has_header=False, separator=separator, schema=schema)
         return None
@@ -162,15 +190,6 @@ class _Delimited:
         return drop_filler(pl.DataFrame(dict(zip(self.names, grid, strict=False))), self.layout)
 
 
-def _read_ahead(blocks: Iterator[Block]) -> Iterator[Block]:
-    """Fetches, unpacks and decodes the next block while Polars parses this one."""
-    with ThreadPoolExecutor(1) as reader:
-        ahead = reader.submit(next, blocks, None)
-        while (block := ahead.result()) is not None:
-            ahead = reader.submit(next, blocks, None)
-            yield block
-
-
 def _split_tail(block: bytes) -> tuple[bytes, bytes]:
     cut = block.rfind(b"\n", 0, max(0, len(block) - FIRST_BLOCK_BYTES)) + 1
     if block.count(b'"', cut) % 2:
@@ -183,11 +202,20 @@ def _casts(cells: pl.Series, dtype: pl.DataType) -> bool:
     return not cells.cast(dtype, strict=False).has_nulls()
 
 
-def _parse_plain(body: pl.DataFrame, names: list[str], point_is_settled: bool) -> pl.DataFrame:
-    texts = (body[name] for name in names if body[name].dtype == pl.String)
-    parsed = (plain_numbers(cells, point_is_settled=point_is_settled) for cells in texts)
+def _parse_plain(body: pl.DataFrame, names: list[str], mark: str | None) -> pl.DataFrame:
+    """Those of `names` that hold plain numbers, with `mark` if it is known, become numbers."""
+    texts = [body[name] for name in names if body[name].dtype == pl.String]
+    if mark == ",":
+        unpointed = (cells for cells in texts if not cells.str.contains(r"\.[0-9]").any())
+        texts = [cells.str.replace(",", ".", literal=True) for cells in unpointed]
+    parsed = (plain_numbers(cells, point_is_settled=mark is not None) for cells in texts)
     columns = [column for column in parsed if column is not None]
     return body.with_columns(columns) if columns else body
+
+
+def _spelled(column: pl.Series, mark: str | None) -> pl.Series:
+    text = column.cast(pl.String)
+    return text.str.replace(".", mark or ".", literal=True) if column.dtype.is_float() else text
 
 
 def _stamp(path: Path) -> tuple[int, int]:

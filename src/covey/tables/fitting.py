@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from covey.arrays import Ints, Mask
+from covey.compute.threads import limit_threads, map_threads
 from covey.errors import CoveyError
 from covey.tables import words
 from covey.tables.dates import date_format
@@ -14,12 +15,12 @@ from covey.tables.feature import Feature, as_categories
 from covey.tables.numbers import is_gap, is_number
 from covey.tables.preparation import Preparation, check_magnitude
 from covey.tables.roles import MOST_CATEGORIES, Kind, present_values
-from covey.tables.scaling import CLIP, Scaling, fit_scaling, gap_code, mean_and_deviation
+from covey.tables.scaling import CLIP, GAP_CODES, Scaling, fit_scaling, gap_code, mean_and_deviation
 from covey.tables.selection import Selection, Wishes, is_constant
 from covey.tables.table import Table
 
-# `auto` fits on this many rows, which puts a mean within 0.003 deviations of the whole table's.
-_FITTED_ROWS = 100_000
+# `auto` fits on this many rows, which puts a mean within 0.005 deviations of the whole table's.
+_FITTED_ROWS = 50_000
 
 
 def list_features(table: Table, selection: Selection, totals: Mask, wishes: Wishes) -> Preparation:
@@ -40,17 +41,25 @@ def list_features(table: Table, selection: Selection, totals: Mask, wishes: Wish
     return Preparation(tuple(features), wishes.scale, wishes.geo)
 
 
-def fit_scalings(unscaled: Preparation, originals: pl.DataFrame) -> Preparation:
-    """`originals` holds the rows to fit on, in original units."""
+def fit_scalings(
+    unscaled: Preparation, originals: pl.DataFrame, known: dict[Feature, Scaling] | None = None
+) -> Preparation:
+    """`originals` holds the rows to fit on, in original units. `known` scalings are kept."""
     if unscaled.geo:
         return unscaled
     rows = sample_rows(originals.height)
     columns = dict(zip(unscaled.features, originals, strict=True))
-    fitted = {
-        feature: replace(feature, scaling=_fit_column(feature, column, rows, unscaled.scale))
-        for feature, column in columns.items()
-        if feature.category is None
-    }
+
+    def fit(feature: Feature) -> Feature:
+        if known and feature in known:
+            return replace(feature, scaling=known[feature])
+        return replace(
+            feature, scaling=_fit_column(feature, columns[feature], rows, unscaled.scale)
+        )
+
+    measured = [feature for feature in columns if feature.category is None]
+    with limit_threads(1 if originals.height < _FITTED_ROWS else None):
+        fitted = dict(zip(measured, map_threads(fit, measured), strict=True))
     if not all(feature.is_number for feature in columns):
         sample = {feature: column[rows] for feature, column in columns.items()}
         numbers = {fitted[f]: column for f, column in sample.items() if f.is_number}
@@ -121,10 +130,9 @@ def _is_mostly_numbers(column: pl.Series) -> bool:
 
 
 def _gap_code(column: pl.Series, wishes: Wishes) -> float | None:
-    if not column.dtype.is_numeric() or wishes.scale == "none":
+    if not column.dtype.is_numeric() or wishes.scale == "none" or column.min() not in GAP_CODES:
         return None
-    values = present_values(column[sample_rows(len(column))])
-    return gap_code(values) if len(values) else None
+    return gap_code(present_values(column))
 
 
 def _categories(column: pl.Series) -> list[str]:

@@ -18,8 +18,8 @@ from covey.tables.frames import read_frame
 from covey.tables.table import Table, check_width
 
 _DECIMAL_MARKS = {"point": ".", "comma": ",", ".": ".", ",": ","}
-_WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_PARQUET_START = b"PAR1"
+WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+PARQUET_START = b"PAR1"
 
 
 def read_table(
@@ -53,8 +53,7 @@ def load_table(
         )
     if isinstance(source, Table):
         return source
-    if decimal is not None:
-        decimal = _DECIMAL_MARKS[check_choice(decimal, "decimal", _DECIMAL_MARKS)]
+    decimal = decimal_mark(decimal)
     if isinstance(source, str | os.PathLike):
         path = Path(source).expanduser()
         try:
@@ -77,6 +76,10 @@ def _first_process() -> int:
     return os.getpid()
 
 
+def decimal_mark(name: str | None) -> str | None:
+    return None if name is None else _DECIMAL_MARKS[check_choice(name, "decimal", _DECIMAL_MARKS)]
+
+
 def _read_file(
     path: Path, sheet: str | int | None, encoding: str | None, decimal: str | None
 ) -> Table:
@@ -85,7 +88,7 @@ def _read_file(
         raise CoveyError(f"{str(path)!r} is a folder or a device. Name a file.")
     with path.open("rb") as file:
         start = file.read(4)
-    if start in _WORKBOOK_STARTS:
+    if start in WORKBOOK_STARTS:
         if encoding is not None:
             raise CoveyError(f"{path.name} is a workbook, so it takes no --encoding {encoding}.")
         from covey.tables.sheets import read_workbook
@@ -93,7 +96,7 @@ def _read_file(
         return read_workbook(path, sheet, decimal)
     if sheet is not None:
         raise CoveyError(f"{path.name} is not a workbook, so it has no sheet {sheet!r}.")
-    if start == _PARQUET_START:
+    if start == PARQUET_START:
         return read_frame(_read_parquet(path), decimal)
     return read_delimited(path, encoding, decimal)
 

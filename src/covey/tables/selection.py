@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from covey.arrays import Mask
+from covey.arrays import Ints, Mask
 from covey.errors import CoveyError
 from covey.tables.roles import (
     MEASUREMENT,
@@ -47,16 +47,13 @@ class Selection:
         return [name for name in self.left_out if self.roles[name].kind in kinds]
 
 
-def find_columns(table: Table, names: str | Iterable[object]) -> list[str]:
-    """The table's columns that `names` mean. One string may list several, split by commas."""
-    if isinstance(names, str):
-        names = [names] if names in table.frame.columns else names.split(",")
+def find_columns(table: Table, names: Iterable[object]) -> list[str]:
     return list(dict.fromkeys(map(table.find, names)))
 
 
 def select_columns(table: Table, totals: Mask, wishes: Wishes) -> Selection:
     frame = table.frame.filter(~totals) if totals.any() else table.frame
-    sample = _runs_of_rows(frame)
+    sample = _runs_of_rows(frame) if table.runs is None else table.runs
     roles = {c.name: role for c in sample if (role := _idle_role(c, frame[c.name]))}
     idle = set(roles)
     roles |= judge_columns(sample.drop(idle))
@@ -88,12 +85,17 @@ def is_constant(column: pl.Series) -> bool:
     return least == most
 
 
+def run_positions(height: int) -> Ints:
+    """Rows from all over a table, in runs so that a row number still counts up."""
+    if height <= _JUDGED_RUNS * _RUN_ROWS:
+        return np.arange(height)
+    starts = np.linspace(0, height - _RUN_ROWS, _JUDGED_RUNS).astype(np.int64)
+    return np.add.outer(starts, np.arange(_RUN_ROWS)).ravel()
+
+
 def _runs_of_rows(frame: pl.DataFrame) -> pl.DataFrame:
-    """Rows from all over the table, in runs so that a row number still counts up."""
-    if frame.height <= _JUDGED_RUNS * _RUN_ROWS:
-        return frame
-    starts = np.linspace(0, frame.height - _RUN_ROWS, _JUDGED_RUNS).astype(int)
-    return pl.concat([frame.slice(start, _RUN_ROWS) for start in starts], rechunk=True)
+    positions = run_positions(frame.height)
+    return frame if len(positions) == frame.height else frame[positions]
 
 
 def _idle_role(sample: pl.Series, column: pl.Series) -> Role | None:

@@ -47,6 +47,8 @@ class Table:
     unsettled: Mapping[str, Unsettled] = field(default_factory=dict)
     # For a column of numbers, the `row` and `cell` of whatever else was written in it.
     strays: Mapping[str, pl.DataFrame] = field(default_factory=dict)
+    # If `frame` is a random sample of a larger table: runs of that table's adjacent rows.
+    runs: pl.DataFrame | None = None
 
     def find(self, name: object) -> str:
         """The column that the user means by `name`, whatever its case and spacing."""

@@ -52,7 +52,7 @@ class TextFile:
         held = b""
         for chunk, is_last in self._decoded():
             text = held + chunk
-            end = len(text) if is_last else _last_record_end(text)
+            end = len(text) if is_last else last_record_end(text)
             block, held = text[:end], text[end:]
             if len(held) > _MOST_LINE_BYTES:
                 raise CoveyError(
@@ -125,15 +125,15 @@ def _read_lines(stream: IO[bytes], size: int) -> bytes:
     return chunk + stream.read(1) if len(chunk) % 2 and b"\0" in chunk[-4:] else chunk
 
 
-def count_bytes(text: bytes, byte: bytes) -> int:
+def _count_bytes(text: bytes, byte: bytes) -> int:
     """Several times faster than bytes.count."""
     return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord(byte))) if byte in text else 0
 
 
-def _last_record_end(text: bytes) -> int:
+def last_record_end(text: bytes) -> int:
     """The place after the last line end that is outside quotes."""
     last = end = text.rfind(b"\n") + 1 or text.rfind(b"\r") + 1
-    quotes = count_bytes(text, b'"') - text.count(b'"', end)
+    quotes = _count_bytes(text, b'"') - text.count(b'"', end)
     for _ in range(_MOST_LINES_IN_CELL):
         if quotes % 2 == 0:
             return end or last

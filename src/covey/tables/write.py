@@ -24,7 +24,7 @@ def write_labelled(path: Path, table: Table, rows: Replayed, added: Mapping[str,
 
     Those have a value for each kept row. Rows that were set aside get their reason instead.
     """
-    extra = _added_columns(rows, added)
+    extra = added_columns(rows, added)
     extra.columns = unique_names(extra.columns, taken=table.frame.columns)
     names = pl.Series([*table.frame.columns, *extra.columns])
     numbers = {c.name for c in table.frame if c.dtype.is_numeric()} - set(table.strays)
@@ -43,7 +43,7 @@ def write_labelled(path: Path, table: Table, rows: Replayed, added: Mapping[str,
                 written += cells.height
 
 
-def _added_columns(rows: Replayed, added: Mapping[str, Any]) -> pl.DataFrame:
+def added_columns(rows: Replayed, added: Mapping[str, Any]) -> pl.DataFrame:
     extra = pl.DataFrame([pl.Series(name, values) for name, values in added.items()]).fill_nan(None)
     if not rows.set_aside:
         return extra

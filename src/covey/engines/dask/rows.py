@@ -9,10 +9,10 @@ import dask
 import dask.array as da
 import numpy as np
 import psutil
-from distributed import get_client
 
 from covey.arrays import Floats, Ints
 from covey.compute.threads import limit_threads
+from covey.engines.dask.cluster import current_client
 from covey.engines.dask.source import open_source, split_like, split_weights
 from covey.engines.rows import LocalRows, Part, Result, Rows
 
@@ -47,14 +47,14 @@ class DaskRows(Rows):
         self.starts = np.cumsum([0, *self.lengths])
         self.shape = (int(self.starts[-1]), columns)
         pieces = self._blocks, split_weights(weights, self.lengths), self.starts[:-1].tolist()
-        self._unread = [dask.delayed(_WorkerPart)(*piece) for piece in zip(*pieces, strict=True)]
+        self.unread = [dask.delayed(_WorkerPart)(*piece) for piece in zip(*pieces, strict=True)]
 
     @cached_property
     def parts(self) -> list[Any]:
         """A Delayed for each part."""
         size = self.shape[0] * (self.shape[1] * self.dtype.itemsize + _SCRATCH_BYTES_PER_ROW)
         fits = size * _ROOM_NEEDED <= _memory_limit()
-        return list(dask.persist(*self._unread)) if fits else self._unread
+        return list(dask.persist(*self.unread)) if fits else self.unread
 
     @property
     def values(self) -> Any:
@@ -68,7 +68,13 @@ class DaskRows(Rows):
         self, task: Callable[..., Any], *arguments: Any, dtype: Any, width: int | None = None
     ) -> Any:
         # Built on the caller's collection, so that a fitted model pins no rows in the workers.
-        return self.join(self._tasks(self._unread, task, arguments), dtype, width)
+        return self.join(self._tasks(self.unread, task, arguments), dtype, width)
+
+    def hold(self, *arrays: Any) -> tuple[Any, ...]:
+        """The lazy `arrays`, worked out now and kept on the workers under the same keys."""
+        held = dask.persist(*arrays, optimize_graph=False)
+        dask.compute(*(array.any() for array in held))  # waits, and raises what went wrong
+        return held
 
     def join(self, pieces: list[Any], dtype: Any, width: int | None = None) -> Any:
         """One lazy array from a Delayed for each part."""
@@ -111,8 +117,7 @@ def _take(part: Part, positions: Ints) -> tuple[Floats, Floats | None]:
 
 
 def _memory_limit() -> float:
-    try:
-        workers = get_client().scheduler_info(n_workers=-1)["workers"].values()
-    except ValueError:  # no client, so Dask's threads run here
+    if (client := current_client()) is None:
         return psutil.virtual_memory().available
+    workers = client.scheduler_info(n_workers=-1)["workers"].values()
     return sum(worker["memory_limit"] or np.inf for worker in workers)

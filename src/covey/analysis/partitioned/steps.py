@@ -1,0 +1,192 @@
+"""The steps of an analysis, run on a sample and brought in line with the whole table."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from covey import progress
+from covey.analysis import steps
+from covey.analysis.clustering import Clustering
+from covey.analysis.findings import Findings, Whole
+from covey.analysis.model import Model
+from covey.analysis.named import Fitted, Job, run_named
+from covey.analysis.options import Options, flag
+from covey.analysis.partitioned.census import Census, take_census
+from covey.analysis.partitioned.labelling import Labelling, Renumbering
+from covey.analysis.partitioned.refit import (
+    Refit,
+    choose_eps_among,
+    open_points,
+    refit,
+    runs_in_cells,
+)
+from covey.analysis.profiles.moments import moments
+from covey.analysis.rules import NearestCentre
+from covey.analysis.words import percent
+from covey.arrays import NOISE
+from covey.errors import collect_warnings, warn
+from covey.methods.fuzzy import fuzzy_memberships
+from covey.tables.partitions.prepare import PreparedPartitions, prepare_partitions
+from covey.tables.partitions.sample import draw_sample
+from covey.tables.partitions.table import open_partitions
+from covey.tables.prepare import Prepared, prepare
+
+_SAMPLE_ROWS = 100_000
+_TREE_ROWS = 30_000  # for the methods that build a tree over the rows
+_LEAST_COUNT = 5
+_ROUNDING = 1 + 1e-12
+
+
+class Analysed(NamedTuple):
+    findings: Findings
+    model: Model
+    prepared: Prepared  # the sample
+    labelling: Labelling
+
+
+def analyze_partitions(data: Any, options: Options, cautions: list[str]) -> Analysed:
+    """`cautions` is the list in which the caller collects warnings."""
+    table = _read_and_prepare(data, options)
+    first, refitted = _fit(table, options)
+    fit = refitted or Refit(first.clustering)
+    with progress.stage("Counting the clusters"):
+        census = take_census(table, fit.clustering.rule, fit.found)
+        if refitted:
+            table = table.joined(census.rows_lacking(table.sample.positions))
+    job = _open_job(table, options)
+    clustering = _with_final_labels(fit.clustering, census, table, job)
+    if isinstance(first, Fitted):
+        outcome = steps.assess(job, replace(first, clustering=clustering))
+    else:
+        stability = None if first.stability is None else first.stability[census.largest_first]
+        outcome = replace(first, clustering=clustering, stability=stability)
+    findings, model = steps.explain(table.prepared, job, outcome, cautions)
+    findings = _with_exact_counts(findings, table, census, is_refitted=refitted is not None)
+    rule: Any = Renumbering(census.numbers) if fit.found else model.rule
+    distances = moments(findings.scores.distances, clustering.labels, clustering.k).means
+    limits = distances * options.inner_factor * _ROUNDING
+    labelling = Labelling(
+        table.sample.partitions, replace(model, rule=rule), fit.found, fit.held, limits
+    )
+    return Analysed(findings, model, table.prepared, labelling)
+
+
+def _read_and_prepare(data: Any, options: Options) -> PreparedPartitions:
+    size = _TREE_ROWS if options.method in ("hdbscan", "hierarchical") else _SAMPLE_ROWS
+    with progress.stage("Reading the table"):
+        partitions = open_partitions(data, options.sheet, options.encoding, options.decimal)
+        sample, table = draw_sample(partitions, size)
+    with progress.stage("Preparing the columns"):
+        judged = prepare(table, options.columns, options.exclude, options.scale, options.geo)
+        return prepare_partitions(sample, judged)
+
+
+def _open_job(table: PreparedPartitions, options: Options) -> Job:
+    """A job on the sample, here."""
+    return replace(steps.open_job(table.prepared, replace(options, engine=None)), options=options)
+
+
+def _fit(
+    table: PreparedPartitions, options: Options
+) -> tuple[steps.Outcome | Fitted, Refit | None]:
+    """The method on the sample, which picks what the options leave open; then on all rows."""
+    job = _open_job(table, options)
+    if table.sample.is_whole:
+        return _fit_sample(job), None
+    rows = open_points(table, job.rows.shape[1])
+    if in_cells := runs_in_cells(options, rows.shape[1]):
+        job = replace(job, choose_eps=partial(choose_eps_among, rows))
+    elif options.method in ("dbscan", "hdbscan"):
+        job = replace(job, options=_thinned(options, job.rows.shape[0] / rows.shape[0]))
+    with collect_warnings() as of_sample:
+        first = _fit_sample(job)
+    with progress.stage("Clustering all the rows"):
+        refitted = refit(job, first.clustering, rows, table.kept)
+    for message in [] if refitted else of_sample:
+        warn(message)
+    if in_cells and isinstance(first, Fitted):
+        first = replace(first, recluster=None)  # the sample alone has other dense regions
+    return first, refitted
+
+
+def _fit_sample(job: Job) -> steps.Outcome | Fitted:
+    if job.options.method == "auto":
+        return steps.find_clusters(job)
+    with progress.stage("Clustering a sample"):
+        return run_named(job)
+
+
+def _thinned(options: Options, share: float) -> Options:
+    """Counts of rows that were given for the whole table, as they apply to the sample."""
+    counts: dict[str, Any] = {
+        name: max(round(given * share), min(given, _LEAST_COUNT))
+        for name in ("min_samples", "min_cluster_size")
+        if (given := getattr(options, name)) is not None
+    }
+    if counts or options.eps is not None:
+        used = "".join(f" {flag(name)} became {count:,}." for name, count in counts.items())
+        warn(
+            f"This method is fitted on a sample, which is only {percent(share)} as dense as the "
+            f"table, so it finds fewer small clusters and more noise than all rows would.{used}"
+        )
+    return replace(options, **counts)
+
+
+def _with_final_labels(
+    clustering: Clustering, census: Census, table: PreparedPartitions, job: Job
+) -> Clustering:
+    """The sample's rows as the workers labelled them, and the clusters numbered by all rows."""
+    positions, rule = table.sample.positions[table.prepared.kept], clustering.rule
+    numbers = np.full(max(len(census.sizes), rule.labels.max(initial=0) + 1) + 1, NOISE)
+    numbers[: len(census.sizes)] = census.numbers
+    rule = replace(rule, labels=numbers[rule.labels])
+    parameters, memberships, choice = dict(clustering.parameters), None, clustering.k_choice
+    if "k" in parameters:
+        parameters["k"] = len(census.largest_first)
+    if clustering.method == "fuzzy" and isinstance(rule, NearestCentre):
+        centres = rule.centres[census.largest_first]
+        memberships = fuzzy_memberships(job.rows, centres, parameters["fuzzifier"])
+    if choice is not None:
+        choice = replace(choice, within=choice.within * (sum(table.kept) / len(positions)))
+    labels = numbers[census.labels_at(positions)]
+    return replace(
+        clustering,
+        parameters=parameters,
+        labels=labels,
+        rule=rule,
+        k_choice=choice,
+        memberships=memberships,
+    )
+
+
+def _with_exact_counts(
+    findings: Findings, table: PreparedPartitions, census: Census, *, is_refitted: bool
+) -> Findings:
+    sample, rows = table.sample, sum(table.kept)
+    sizes = census.sizes[census.largest_first].tolist()
+    profiles = [
+        replace(profile, size=size, share=size / rows)
+        for profile, size in zip(findings.profiles, sizes, strict=True)
+    ]
+    notes = findings.notes
+    if not sample.is_whole:
+        fitted = (
+            "The clusters were fitted on that sample, and every other row was assigned to them."
+        )
+        if is_refitted:
+            fitted = "The clusters themselves were fitted on every row."
+        notes = (
+            f"A sample of {len(sample.positions):,} of the {sample.partitions.height:,} rows chose "
+            "the columns and whatever else the options left open, and gave the verdict, the "
+            f"measures, the profiles and the charts. {fitted} Their sizes are exact.",
+            *notes,
+        )
+    return replace(
+        findings,
+        profiles=tuple(profiles),
+        notes=notes,
+        assign_command="covey assign model.covey NEW_FILES --engine dask --out assigned.parquet",
+        whole=Whole(sample.partitions.height, table.set_aside, census.noise, sample.positions),
+    )
