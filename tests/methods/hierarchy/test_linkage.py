@@ -106,6 +106,12 @@ def test_every_merge_joins_a_closest_pair(method, kind, n, d, matrix, listed, se
     assert_merges_closest_pairs(link_as_if_large(X, method, "euclidean", matrix, listed), X, method)
 
 
+@pytest.mark.parametrize("method", ["complete", "average", "ward"])
+def test_lists_longer_than_the_clusters_that_remain(method):
+    X = make_rows("hubs", 178, 12, seed=35)
+    assert_merges_closest_pairs(link_as_if_large(X, method, matrix=4, listed=40), X, method)
+
+
 @pytest.mark.parametrize("method", ["single", "complete", "average"])
 @pytest.mark.parametrize(
     ("metric", "d"),

@@ -94,9 +94,15 @@ def _link_rows(rows: Floats, method: int, metric: str) -> Floats:
 
 def _merge_many(points: Floats, method: int, measure: int) -> Merges:
     """Equal rows merge first, at no cost, and then count as one point with a weight."""
+    count, columns = points.shape
+    job, advice = (
+        f"Linkage of {count:,} rows",
+        "Cluster a sample, and assign the rest by `predict`.",
+    )
+    require_memory(count * (32 * columns + 400), job, advice)
     _move_to_origin(points)
     firsts, originals = distinct_rows(points)
-    copies = np.flatnonzero(originals != np.arange(len(points)))
+    copies = np.flatnonzero(originals != np.arange(count))
     equal = np.column_stack([originals[copies], copies])
     rows = split_points(points, firsts).order
     weights = np.bincount(originals)[rows].astype(np.float64)

@@ -27,15 +27,17 @@ from covey.compute.vector import (
     store,
 )
 from covey.methods.hierarchy.forest import Forest, centre_distance, centres
+from covey.methods.hierarchy.rules import GONE
 from covey.methods.hierarchy.screen import UNDERFLOW, Screen, make_screen
 
 # Rounding moves a centre c by e < 2**-22 |c|, and (d - e)**2 >= d**2 (1 - m) - e**2 / m.
 _MARGIN = 2.0**-10
 _SLACK = 2.0**-44 / _MARGIN
+_HUB_RATIO = 8
 _TRAILS = 32
 _TRAIL_POINTS = 16  # a smaller cluster moves too far at each merge to gain from a trail
 
-Found = tuple[int, float]  # the nearest so far, and its squared distance
+_Found = tuple[int, float]  # the nearest so far, and its squared distance
 
 
 class _Boxes(NamedTuple):
@@ -57,7 +59,7 @@ class _Trails(NamedTuple):
 
 
 class CentreIndex(NamedTuple):
-    births: Ints  # a search sees only clusters born no later than the one that asks
+    births: Ints
     clusters: Ints  # at each place
     places: Ints  # of each cluster
     screen: Screen
@@ -124,13 +126,18 @@ def _widen(boxes: _Boxes, box: int, column: int, value: float) -> None:
 
 
 @kernel(inline=True)
-def nearest_elder(forest: Forest, index: CentreIndex, a: int) -> int:
-    """The nearest other cluster that is no younger than `a`, or `a` if there is none."""
+def find_partner(forest: Forest, index: CentreIndex, a: int) -> int:
+    """The nearest other cluster, or `a` if there is none.
+
+    It passes over hubs, which are younger and far larger: they change at every merge, and their own
+    searches have seen `a`.
+    """
     columns, numbers, started = forest.points.shape[1], index.trails.numbers, index.trails.started
     slack = _take_centre(forest, index, a)
     if numbers[a] >= 0:
         return _search_by_trail(forest, index, a, slack)
     nearest, tiles_read = _search_by_boxes(forest, index, a, slack)
+    # A trail costs about as much as reading two columns of every tile.
     if forest.counts[a] >= _TRAIL_POINTS and tiles_read * columns > 2 * len(index.screen.tiles):
         numbers[a] = started[0] % _TRAILS
         started[0] += 1
@@ -229,12 +236,14 @@ def _renew_bounds(
 
 @kernel(inline=True)
 def _try_lanes(
-    forest: Forest, index: CentreIndex, a: int, tile: int, distances: Vector, found: Found
-) -> Found:
+    forest: Forest, index: CentreIndex, a: int, tile: int, distances: Vector, found: _Found
+) -> _Found:
     lanes = lane_bits(distances < found[1])
     while lanes:
         other = index.clusters[tile * TILE + lowest_bit(lanes)]
-        if other != a and index.births[other] <= index.births[a]:
+        younger = index.births[other] > index.births[a]
+        hub = younger and forest.counts[other] > _HUB_RATIO * forest.counts[a]
+        if other != a and index.births[other] != GONE and not hub:
             distance = centre_distance(forest, a, other)
             if distance < found[1]:
                 found = (other, distance)

@@ -1,7 +1,7 @@
 """Centroid linkage. A union can be nearer to a third cluster than its parts, so order matters.
 
-The closest pair always merges first. As in the matrix, each cluster remembers its nearest cluster
-that is no younger, and looks again only if that has merged by the time its turn comes.
+The closest pair always merges first. Each cluster remembers a partner at least as near as any
+cluster of its age or older, and looks again only if that has merged by the time its turn comes.
 """
 
 from collections.abc import Iterator
@@ -13,9 +13,9 @@ from covey.arrays import Floats, Ints
 from covey.compute.kernel import kernel
 from covey.methods.hierarchy.centre_index import (
     CentreIndex,
+    find_partner,
     index_centres,
     move_centres,
-    nearest_elder,
 )
 from covey.methods.hierarchy.forest import Forest, centre_distance, in_space_order, join
 from covey.methods.hierarchy.rules import GONE, TIE, Merges, record, room_for_merges
@@ -30,6 +30,7 @@ _VALUES_PER_CALL = 2**30
 class _Queue(NamedTuple):
     lists: Shortlists  # of the points, as they were before any merge
     partners: Ints
+    searched: Ints  # when each found its partner, in merges; -1 if it has yet to
     # A tournament: the second half has each cluster's distance to its partner, and every earlier
     # entry i is the lesser of entries 2i and 2i + 1.
     gaps: Floats
@@ -38,8 +39,7 @@ class _Queue(NamedTuple):
 def merge_centroids(forest: Forest) -> Iterator[Merges]:
     """Every merge, in order."""
     count = len(forest.points)
-    clusters, births = np.arange(count), np.zeros(count + 1, np.int64)
-    births[-1] = GONE  # the partner of a cluster that has yet to find one
+    clusters, births = np.arange(count), np.zeros(count, np.int64)
     queue = _start_queue(forest, clusters)
     merges, done = room_for_merges(count - 1), 0
     while done < count - 1:
@@ -61,7 +61,7 @@ def _start_queue(forest: Forest, clusters: Ints) -> _Queue:
     gaps[half : half + len(clusters)] = lists.distances[:, 0]
     while half := half // 2:
         gaps[half : 2 * half] = np.minimum(*gaps[2 * half : 4 * half].reshape(-1, 2).T)
-    return _Queue(lists, np.full(len(clusters), len(clusters)), gaps)
+    return _Queue(lists, np.zeros_like(clusters), np.full(len(clusters), -1), gaps)
 
 
 @kernel
@@ -77,7 +77,7 @@ def _merge_closest(
             node = 2 * node + (gaps[2 * node + 1] < gaps[2 * node])
         a = node - half
         b = queue.partners[a]
-        if births[b] <= births[a]:
+        if births[b] <= queue.searched[a]:
             if forest.sizes[b] > forest.sizes[a]:  # the union stays nearer to the larger part
                 a, b = b, a
             record(merges, step, a, b, gaps[node])
@@ -88,9 +88,9 @@ def _merge_closest(
             move_centres(forest, index, a, b)
         b = _nearest_listed(forest, queue.lists, births, a) if births[a] == 0 else -1
         if b < 0:
-            b = nearest_elder(forest, index, a)
+            b = find_partner(forest, index, a)
             searches -= 1
-        queue.partners[a] = b
+        queue.partners[a], queue.searched[a] = b, step
         _set_gap(gaps, a, np.inf if b == a else centre_distance(forest, a, b))
     return step
 

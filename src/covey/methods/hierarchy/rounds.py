@@ -1,4 +1,4 @@
-"""Ward, complete and average linkage in rounds, each of which cuts the clusters by half or more.
+"""Ward, complete and average linkage in rounds, each of which about halves the clusters.
 
 A round lists each cluster's nearest few and makes the merges that those lists settle. The last
 clusters go into a matrix, whose size is bounded whatever the number of rows. Lists settle little
@@ -38,7 +38,7 @@ def merge_in_rounds(forest: Forest) -> Iterator[Merges]:
     most_points = count if by_centres else 8 * count // MATRIX_CLUSTERS + 64
     search_cost = count**2 / 2 * pair_nanoseconds(columns)
     while count > MATRIX_CLUSTERS or _round_pays(forest, count, search_cost):
-        lists, search_cost = find_shortlists(forest, clusters, length, screened)
+        lists, search_cost = find_shortlists(forest, clusters, min(length, count - 1), screened)
         yield merge_by_chains(forest, clusters, lists, screened or by_centres, most_points)
         gaps[clusters] = lists.distances[:, 0]
         del lists
