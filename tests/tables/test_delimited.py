@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import pickle
 
 import polars as pl
 import pytest
@@ -24,6 +25,7 @@ def with_cell(row, column, cell):
     return as_text(body)
 
 
+GERMAN = str.maketrans(",.", ";,")
 FILES = {
     "clean": as_text(rows()),
     "late decimal": with_cell(300, 1, "2.5"),
@@ -47,6 +49,7 @@ FILES = {
     "windows": as_text(rows(), end="\r\n"),
     "old mac": as_text(rows(), end="\r"),
     "decimal commas": as_text(rows(), ";").replace(".", ","),
+    "late word among decimal commas": with_cell(300, 2, "oops").translate(GERMAN),
     "aligned": as_text(rows(), " ").replace(" ", "   "),
     "spaces after commas": as_text(rows()).replace(",", ", "),
 }
@@ -75,6 +78,11 @@ def test_encodings_and_gzip_across_blocks(load, small_blocks, encoding):
 
 def test_a_late_leading_zero_is_written_back(load, small_blocks):
     assert pl.concat(load(with_cell(200, 1, "007")).cells())["b"][200] == "007"
+
+
+def test_a_table_can_be_sent_to_another_process(load, small_blocks):
+    for table in (load(FILES["clean"]), load("a,b\n1,2", name="small.csv")):
+        assert pl.concat(pickle.loads(pickle.dumps(table)).cells()).shape == table.frame.shape
 
 
 def test_a_file_that_has_changed_is_not_read_again(load, small_blocks):

@@ -42,7 +42,7 @@ def test_gaps_are_filled_and_counted_and_empty_rows_set_aside():
 
 @pytest.mark.parametrize("scale", ["auto", "minmax", "none"])
 def test_named_text_and_dates_each_weigh_as_one_measurement(menu, scale):
-    prepared = prepare(load_table(menu), columns="price,course,spicy,added", scale=scale)
+    prepared = prepare(load_table(menu), columns=["price", "course", "spicy", "added"], scale=scale)
     variances = {}
     for feature, values in zip(prepared.preparation.features, prepared.values.T, strict=True):
         variances[feature.column] = variances.get(feature.column, 0) + values.var()
@@ -65,10 +65,10 @@ def test_a_rare_category_makes_no_stray(menu):
         ({"columns": ["price"], "exclude": ["PRICE"]}, "both used and in --exclude"),
         ({"exclude": ["price", "sales"]}, "no numeric column"),
         ({"geo": ["price"]}, "two columns"),
-        ({"geo": "price,sales"}, "'price' holds .* between -90 and 90"),
-        ({"geo": "dish,course"}, "No row"),
-        ({"geo": "price,sales", "scale": "robust"}, "--scale robust"),
-        ({"geo": "price,sales", "columns": "course"}, "place alone"),
+        ({"geo": ["price", "sales"]}, "'price' holds .* between -90 and 90"),
+        ({"geo": ["dish", "course"]}, "No row"),
+        ({"geo": ["price", "sales"], "scale": "robust"}, "--scale robust"),
+        ({"geo": ["price", "sales"], "columns": ["course"]}, "place alone"),
     ],
 )
 def test_bad_options(menu, options, message):

@@ -119,7 +119,7 @@ def test_names_label_the_rows_before_ids_and_the_rest_describe():
         "opened": [f"{day}/01/2024" for day in between(1, 28)],
         **BASE,
     }
-    prepared = prepare(load_table(data), exclude="gamma")
+    prepared = prepare(load_table(data), exclude=["gamma"])
     assert (prepared.label_column, prepared.describing) == ("shop", ["tier", "opened"])
     described = prepared.described()
     assert described.columns == ["tier", "opened", "gamma"]

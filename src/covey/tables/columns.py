@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -27,7 +28,7 @@ _MOST_STRAY_SHARE = 0.2
 class Convention:
     """What is known of a table's decimal mark before its cells are looked at."""
 
-    given: str | None = None  # by the user
+    given: str | None = None  # by the user, or by the first rows of a large file
     separator: str | None = None  # None where numbers are stored as numbers, not as text
 
 
@@ -56,7 +57,7 @@ def type_columns(cells: pl.DataFrame, convention: Convention) -> Table:
     notes += [f"{name!r} is in {column.unit!r}." for name, column in done.items() if column.unit]
     return Table(
         pl.DataFrame([column.values for column in done.values()]),
-        lambda: iter([cells]),
+        partial(iter, [cells]),
         notes=tuple(notes),
         warnings=tuple(warning for column in done.values() for warning in column.warnings),
         decimal_commas=frozenset(commas),
@@ -73,6 +74,8 @@ def _read_column(cells: pl.Series, convention: Convention) -> _Column | Reading:
     if not values.dtype.is_float():
         return _Column(values)
     mark = "." if convention.separator else None
+    if mark and cells.dtype != pl.String:  # already parsed, with the mark that was settled then
+        mark = convention.given or mark
     # A finite sum is the quickest proof that every value is finite.
     if math.isfinite(values.sum()):
         return _Column(values, mark)

@@ -130,7 +130,7 @@ class Delimited:
         with ThreadPoolExecutor(_BLOCKS_AT_ONCE) as pool:
             tail = b""
             for block, is_last in blocks:
-                require_memory(16 * len(block), f"Reading on in {self.name}", "Use --engine dask.")
+                require_memory(40 * len(block), f"Reading on in {self.name}", "Use --engine dask.")
                 if is_last:  # only the very end can hold footnotes, which are no numbers
                     block, tail = _split_tail(block)
                 waiting.append((block, pool.submit(self._parse, block, dict(schema))))

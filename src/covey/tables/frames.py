@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ def read_frame(source: Any, decimal: str | None) -> Table:
         lengths = sorted({len(column) for _, column in named})
         raise CoveyError(f"The columns must be equally long, not {lengths}.") from None
     table = type_columns(pl.DataFrame([_usual(column) for column in cells]), Convention(decimal))
-    return replace(table, cells=lambda: iter([cells]))
+    return replace(table, cells=partial(iter, [cells]))
 
 
 def _named_columns(source: Any) -> list[tuple[str, pl.Series]]:

@@ -1,6 +1,5 @@
 """The fitted preparation, which turns any table with the same columns into the same matrix."""
 
-import math
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -21,7 +20,7 @@ TOTAL_ROW = "total row"
 NO_MEASUREMENTS = "no measurements"
 NO_COORDINATES = "no coordinates"
 NO_SHARES = "its values add up to 0"
-_BLOCK_CELLS = 2**17
+_BLOCK_CELLS = 2**18
 _DEGREES = {"latitude": (-90.0, 90.0), "longitude": (-180.0, 360.0)}
 
 
@@ -121,10 +120,12 @@ class Preparation:
             block = np.empty((width, stop - start))
             for values, column in zip(block, columns, strict=True):
                 values[:] = column.slice(start, stop - start).to_numpy()
-            self._scale(block, clip)
+            self._scale(block)
+            np.clip(block, -limit, limit, out=block)
             matrix[start:stop] = block.T
 
         columns = originals.get_columns()
+        limit = CLIP if clip and self.scale == "auto" else LARGEST_VALUE
         map_blocks(fill_block, height, max(2048, _BLOCK_CELLS // width))
         return matrix
 
@@ -174,14 +175,14 @@ class Preparation:
             return dict(zip(wanted, names, strict=True))
         return {name: table.find(name) for name in wanted}
 
-    def _scale(self, block: Floats, clip: bool) -> None:
+    def _scale(self, block: Floats) -> None:
         """Transforms `block`, which has a row for each feature, in place."""
-        for values, feature in zip(block, self.features, strict=True):
-            least, most = values.min(), values.max()
-            if math.isnan(least):
-                values[np.isnan(values)] = feature.scaling.fill
-                least, most = values.min(), values.max()
-            self._check_range(feature, least, most)
+        scalings = [feature.scaling for feature in self.features]
+        least = block.min(axis=1)
+        for place in np.flatnonzero(np.isnan(least)):
+            least[place] = np.nan_to_num(block[place], copy=False, nan=scalings[place].fill).min()
+        for extremes in zip(self.features, least, block.max(axis=1), strict=True):
+            self._check_range(*extremes)
         if self.geo:
             np.radians(block, out=block)
             return
@@ -189,14 +190,11 @@ class Preparation:
             parts = self._number_places()
             block[parts] /= sum(block[place] for place in parts)
         with np.errstate(over="ignore"):
-            for values, feature in zip(block, self.features, strict=True):
-                scaling = feature.scaling
+            for values, scaling in zip(block, scalings, strict=True):
                 if scaling.log_unit is not None:
                     values[:] = signed_log(values, scaling.log_unit)
-                values -= scaling.centre
-                values /= scaling.spread
-        limit = CLIP if clip and self.scale == "auto" else LARGEST_VALUE
-        np.clip(block, -limit, limit, out=block)
+            block -= [[scaling.centre] for scaling in scalings]
+            block /= [[scaling.spread] for scaling in scalings]
 
     def _check_range(self, feature: Feature, least: float, most: float) -> None:
         if self.geo:

@@ -20,7 +20,7 @@ from covey.tables.selection import Wishes, find_columns, select_columns
 from covey.tables.table import Table, quoted
 from covey.tables.totals import find_totals
 
-Names = str | Iterable[object]
+Names = Iterable[object]
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ SCALES = ("auto", "standard", "minmax", "robust", "shares", "none")
 CLIP = 4.0
 _MOST_SKEW = 1.0
 _MOST_SIGNED_SKEW = 3.0
-_GAP_CODES = (-99.0, -999.0, -9999.0, -99999.0, -99.9, -999.9)
+GAP_CODES = (-99.0, -999.0, -9999.0, -99999.0, -99.9, -999.9)
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ def mean_and_deviation(values: Floats) -> tuple[float, float]:
 def gap_code(values: Floats) -> float | None:
     """The -999 or the like that stands for a gap, far below all the real values."""
     least = float(values.min())
-    if least not in _GAP_CODES:
+    if least not in GAP_CODES:
         return None
     real = values[values != least]
     is_far = len(real) > 1 and np.ptp(real) > 0 and real.min() >= min(0, least + 3 * np.ptp(real))

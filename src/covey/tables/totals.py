@@ -10,6 +10,7 @@ from covey.tables.words import SUMMARY_LABEL, TOTAL_LABEL, TOTAL_MENTION
 _EDGE_ROWS = 3
 _MOST_SEARCHED_ROWS = 50_000
 _MOST_SEARCHED_CELLS = 3_000_000
+_FIRST_ROWS = 1000
 _LONGEST_LABEL = 60
 _MOST_COLUMNS = 60
 _TOLERANCE = 2e-3  # published totals are rounded apart from their parts
@@ -120,13 +121,16 @@ def _sums_of_next_rows(values: Floats, anchor: int) -> tuple[Ints, Ints]:
     return rows, last[rows] + 1
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def _grand_totals(numbers: list[pl.Series], rows: Ints, known: Mask) -> Ints:
     """Which of `rows` equal the sum of all the others, whatever they are called."""
     agreed = np.zeros(len(rows), int)
     subtotals = np.flatnonzero(known)
     for column in numbers:
+        totals = column[rows].cast(pl.Float64).to_numpy()
+        if not (4 * totals > column.head(_FIRST_ROWS).cast(pl.Float64).sum()).any():
+            continue  # far too small, which spares adding up a long column
         column = column.cast(pl.Float64)
-        totals = column.gather(rows).to_numpy()
         parts = float(column.sum()) - float(column.gather(subtotals).sum()) - totals
         agrees = _agrees(totals, parts)
         if agrees.any() and (column >= 0).all() and (column > 0).sum() > _LEAST_PARTS:
