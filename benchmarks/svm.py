@@ -31,8 +31,8 @@ def cases():
     yield "moons", *make_moons(105_000, noise=0.17, random_state=1), {}
     yield "6 groups", *blobs(105_000, 16, 6, 8, seed=1), {}
     yield "4 far groups", *blobs(305_000, 8, 4, 14, seed=1), {}
-    yield "2 groups, linear", *blobs(105_000, 10, 2, 6, seed=1), {"kernel": "linear"}
-    yield "3 groups, cubic", *blobs(105_000, 6, 3, 8, seed=1), {"kernel": "poly", "coef0": 1}
+    yield "2 groups, linear", *blobs(105_000, 10, 2, 9, seed=1), {"kernel": "linear"}
+    yield "3 groups, cubic", *blobs(105_000, 6, 3, 14, seed=1), {"kernel": "poly", "coef0": 1}
     for cost in (10, 100):
         yield f"noisy moons, C={cost}", *make_moons(25_000, noise=0.2, random_state=1), {"C": cost}
     yield "overlapping groups", *blobs(20_000, 8, 2, 2, seed=1), {}
