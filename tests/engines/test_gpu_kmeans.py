@@ -58,6 +58,43 @@ def test_a_long_run_matches_the_local_engine_and_repeats_to_the_bit(separation):
     assert one.withinss_.tobytes() == other.withinss_.tobytes()
 
 
+def test_rows_notice_a_few_centres_that_jump_among_many_that_creep():
+    from covey.methods.kmeans.gpu.tracker import GpuTracker
+
+    rng = np.random.default_rng(0)
+    X, centres = rng.normal(size=(sized(120, 20_000), 8)), rng.normal(size=(520, 8))
+    tracker, before = GpuTracker(on_device(X), None), -1
+    for jumps in (0, 5, 40, 0, 100, 5):
+        centres = centres + rng.normal(size=centres.shape) * 0.01
+        centres[rng.integers(520, size=jumps)] += rng.normal(size=(jumps, 8))
+        labels = naive_nearest(X, centres)
+        assert tracker.assign(centres) == np.count_nonzero(labels != before)
+        np.testing.assert_array_equal(tracker.labels.cpu(), before := labels)
+
+
+def test_a_search_run_ahead_leaves_no_trace():
+    from covey.methods.kmeans.gpu.tracker import GpuTracker
+
+    X, _ = blobs(sized(200, 50_000), 3, 4, separation=1)
+    tracker, centres = GpuTracker(on_device(X), None), X[:4]
+    for nudge in (0, 0, 0.3, 0, 0, 0.3):
+        tracker.assign(centres)
+        np.testing.assert_array_equal(tracker.labels.cpu(), naive_nearest(X, centres))
+        sums = tracker.sums(fresh=False)
+        centres = sums[:, :-1] / sums[:, -1:] + nudge
+
+
+def test_k_means_plus_plus_reaches_every_cluster_that_has_weight(monkeypatch):
+    monkeypatch.setattr("covey.methods.kmeans.starts._LEAST_VALUES_FOR_GPU", 0)
+    X, truth = blobs(300, 4, 9, separation=1000)
+    one, other = (
+        on_gpu(8, local_search=False, random_state=1).fit(X, sample_weight=truth > 0).labels_
+        for _ in range(2)
+    )
+    assert len(set(zip(one[truth > 0], truth[truth > 0], strict=True))) == len(set(one)) == 8
+    np.testing.assert_array_equal(one, other)
+
+
 @pytest.mark.parametrize("columns", [3, 16, 128, 700])
 def test_rows_a_hair_from_a_border_get_their_true_centre(columns):
     rng = np.random.default_rng(columns)
@@ -108,14 +145,15 @@ def test_sums_keep_small_terms_after_huge_ones_leave(weighted):
     rng = np.random.default_rng(0)
     values = rng.uniform(1, 2, (90, 3)) * np.repeat([1e-100, 1, 1e100], 30)[:, None]
     weights = 10 ** rng.uniform(-9, 9, 90) if weighted else np.ones(90)
-    sums = ClusterSums(on_device(values), on_device(weights) if weighted else None, 3)
     labels, held = np.arange(3).repeat(30), scannable(90, 0, torch.int32, torch.device(DEVICE))
-    sums.follow(held)
-    moved, found = sums.follow(held.copy_(on_device(labels)))
+    sums = ClusterSums(on_device(values), on_device(weights) if weighted else None, held, 3)
+    sums.update()
+    held.copy_(on_device(labels))
+    sums.update()
     terms = np.column_stack([values, np.ones(90)]) * weights[:, None]
     expected = [[math.fsum(column) for column in terms[labels == c].T] for c in range(3)]
-    np.testing.assert_allclose(found.cpu(), expected, rtol=1e-15)
-    assert moved == 60
+    np.testing.assert_allclose(sums.sums.cpu(), expected, rtol=1e-15)
+    assert sums.moved == 60
 
 
 @pytest.mark.parametrize(("offset", "dtype"), [(1e6, np.float32), (1.7e12, np.float64)])
@@ -131,7 +169,8 @@ def test_an_empty_cluster_takes_the_farthest_row():
     assert (fit.labels_.tolist(), fit.inertia_) == ([2, 0, 1, 1], 0.5)
 
 
-def test_too_few_distinct_rows():
+def test_too_few_distinct_rows(monkeypatch):
+    monkeypatch.setattr("covey.methods.kmeans.starts._LEAST_VALUES_FOR_GPU", 0)
     with pytest.warns(CoveyWarning, match="2 distinct rows"):
         on_gpu(4, random_state=0).fit([[3], [3], [3], [8], [8], [8]])
 

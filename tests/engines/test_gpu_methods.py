@@ -88,8 +88,18 @@ def test_silhouette_of_float32_rows_has_six_digits(columns, separation, scale, o
     np.testing.assert_allclose(found, covey.silhouette_samples(X, labels), rtol=0, atol=2e-6)
 
 
+@pytest.fixture
+def always_on_gpu(monkeypatch):
+    """Sends narrow tables to the card too, with shortlists that often have to grow."""
+    monkeypatch.setattr("covey.compute.neighbours.WIDE_COLUMNS", 1)
+    monkeypatch.setattr("covey.engines.gpu.neighbours._SPARE_BUNDLES", 0)
+
+
 def wide_rows(kind, n_rows):
     X, _ = blobs(n_rows, 12, 3, separation=8)
+    if kind == "far":
+        X[::2] += 1e6
+        X[0] = 1e40
     return np.round(X / 3) if kind == "ties" else X
 
 
@@ -97,7 +107,7 @@ def wide_rows(kind, n_rows):
     ("kind", "metric", "eps"),
     [("smooth", "euclidean", 3.0), ("smooth", "cosine", 0.17), ("ties", "manhattan", 1.0)],
 )
-def test_dbscan_matches_the_naive_one(kind, metric, eps):
+def test_dbscan_matches_the_naive_one(kind, metric, eps, always_on_gpu):
     X = wide_rows(kind, sized(150, 600))
     weights = np.random.default_rng(0).integers(1, 3, len(X)) * 1.0
     labels, core = density.dbscan(X, eps, 6, weights, metric)
@@ -108,8 +118,10 @@ def test_dbscan_matches_the_naive_one(kind, metric, eps):
     assert density.in_order(fit.labels) == density.in_order(labels)
 
 
-@pytest.mark.parametrize(("kind", "min_samples"), [("smooth", 1), ("smooth", 70), ("ties", 4)])
-def test_the_spanning_tree_matches_the_naive_one(kind, min_samples):
+@pytest.mark.parametrize(
+    ("kind", "min_samples"), [("smooth", 1), ("smooth", 70), ("ties", 4), ("far", 2)]
+)
+def test_the_spanning_tree_matches_the_naive_one(kind, min_samples, always_on_gpu):
     X = wide_rows(kind, sized(140, 900))
     reach, core = density.reachability(density.distances(X), min_samples)
     with search_on(X, "gpu"):

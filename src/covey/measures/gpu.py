@@ -1,9 +1,8 @@
 """The exact silhouette's mean distances on a GPU.
 
 Every pair is measured, from its differences in float64. For float32 rows under Euclidean distance
-the tensor cores try each run of rows first, with each value split into two float16. Their form,
-r^2 + c^2 - 2 x.y, cancels where rows are near each other, so a run is kept only if its sum still
-has about the digits of a float32.
+the tensor cores try each run of rows first. Their products cancel where rows are near each other,
+so a run is kept only if its sum still has about the digits of a float32.
 """
 
 import math
@@ -18,19 +17,19 @@ from torch.nn.functional import pad
 from covey.arrays import Floats
 from covey.compute.metrics import embed
 from covey.compute.vector_math import ARCSINE_SERIES
-from covey.engines.gpu.device import LAUNCH_WORK, tiles, upload
+from covey.engines.gpu.device import tiles, upload
 from covey.engines.gpu.distances import PADDING, by_columns, distance_tile
+from covey.engines.gpu.products import LONGEST, centred, factors, first_factors, product_tile
 from covey.engines.gpu.rows import on_card
 from covey.measures.members import Members
 
 _RUN = tl.constexpr(2048)
-_BLOCK = tl.constexpr(64)  # factors multiplied at once
-_LONGEST = 128  # squared lengths fit float16
 _LEAST_LENGTH = tl.constexpr(0.5)  # below this, the small halves underflow and lose digits
 _MOST_CANCELLING = tl.constexpr(16)
 _ARCSINE = tl.constexpr(ARCSINE_SERIES)
 _PI = tl.constexpr(math.pi)
-TUNE = dict(rows=64, others=128, warps=4, stages=3, drows=256, dothers=16)
+_LAUNCH_WORK = 2**41  # columns of pairs: under a second, after which Ctrl-C is seen
+_FULL_CARD = 2**15  # the fewest rows that keep a card busy
 
 
 def own_and_nearest(rows: Any, members: Members, metric: str) -> tuple[Floats, Floats]:
@@ -41,41 +40,28 @@ def own_and_nearest(rows: Any, members: Members, metric: str) -> tuple[Floats, F
             points = upload(embed(points.numpy(force=True), metric), rows.device)
         count, columns = points.shape
         narrow = points.dtype == torch.float32 and metric == "euclidean"
-        products = _factors(points) if narrow else None
+        products = _products(points) if narrow else None
         points = by_columns(points)
         bounds = upload(members.bounds.astype(np.int32), rows.device)
         means = points.new_empty((2, count))
-        ROWS = TUNE["rows" if narrow else "drows"]
-        size = ROWS * max(4 * LAUNCH_WORK // (count * (columns + 16) * ROWS), 512)
+        tile = (64, 128) if narrow else (256, 8)
+        size = _FULL_CARD * tiles(_LAUNCH_WORK, count * (columns + 16) * _FULL_CARD)
         for start in range(0, count, size):
-            _mean_distances[(tiles(min(size, count - start), ROWS),)](
-                points, points.stride(0), products, start, count, bounds, len(members.sizes), means,
-                columns, metric, ROWS, TUNE["others" if narrow else "dothers"], num_warps=TUNE["warps"], num_stages=TUNE["stages"],
+            _mean_distances[(tiles(min(size, count - start), tile[0]),)](
+                *(points, points.stride(0), products, start, count),
+                *(bounds, len(members.sizes), means, columns, metric, *tile),
             )
-            float(means[0, start])  # waits, so that Ctrl-C is seen between launches
+            float(means[0, start])  # waits for the launch
         own, nearest = means.numpy(force=True)
     return own, nearest
 
 
-def _factors(points: torch.Tensor) -> tuple[torch.Tensor, ...]:
-    """Two float16 tables whose rows multiply to squared distances; squared lengths; the unit."""
-    middle = points[:: len(points) // 256 + 1].sort(dim=0).values
-    offsets = points - middle[len(middle) // 2].double()
-    unit = offsets.norm(dim=1).max().clamp(min=1e-300) / _LONGEST
-    high, low = _split(offsets.div_(unit), 2)
-    lengths = offsets.square_().sum(dim=1, keepdim=True)
-    pieces, ones = _split(lengths, 3), [torch.ones_like(high[:, :1])] * 3
-    # Small terms come first, because the tensor cores truncate each sum to the size of its total.
-    left, right = [low, high, high, *pieces, *ones], [-2 * high, -2 * low, -2 * high, *ones, *pieces]
-    spare_factors = -(3 * points.shape[1] + 6) % _BLOCK.value
-    tables = [pad(torch.hstack(side), (0, spare_factors, 0, PADDING)) for side in (left, right)]
-    return *tables, pad(lengths[:, 0].float(), (0, PADDING)), unit
-
-
-def _split(values: torch.Tensor, count: int) -> list[torch.Tensor]:
-    """float16 pieces that add up to `values`, the largest first."""
-    head = values.half()
-    return [head] if count == 1 else [head, *_split(values - head, count - 1)]
+def _products(points: torch.Tensor) -> tuple[torch.Tensor, ...]:
+    """The two tables of factors, the squared lengths, and the unit that those are in."""
+    offsets = centred(points)
+    unit = offsets.norm(dim=1).max().clamp(min=1e-300) / LONGEST
+    lengths = offsets.div_(unit).square().sum(dim=1)
+    return *factors(offsets, lengths), pad(lengths.float(), (0, PADDING)), unit
 
 
 @triton.jit(do_not_specialize=["start", "count", "k"])
@@ -100,11 +86,12 @@ def _mean_distances(
         total = tl.zeros((ROWS,), tl.float64)
         for first in range(low, high, _RUN):
             stop = tl.minimum(first + _RUN, high)
-            sums = tl.full((ROWS,), float("nan"), tl.float64)
-            if products is not None:
+            if products is None:
+                sums = _by_differences(points, stride, rows, first, stop, COLUMNS, METRIC, OTHERS)
+            else:
                 sums = _by_products(products, rows, first, stop, COLUMNS, OTHERS)
-            if tl.max(((sums != sums) & (rows < count)).to(tl.int32)) > 0:
-                sums = _by_differences(points, stride, rows, first, stop, COLUMNS, METRIC, OTHERS if products is None else 16)
+                if tl.max(((sums != sums) & (rows < count)).to(tl.int32)) > 0:
+                    sums = _by_differences(points, stride, rows, first, stop, COLUMNS, METRIC, 16)
             total += sums
         mean = total / (high - low).to(tl.float64)
         is_own = (low <= rows) & (rows < high)
@@ -124,18 +111,14 @@ def _by_products(
     OTHERS: tl.constexpr,
 ) -> tl.tensor:
     """Each row's total distance to a run of others, or NaN if too much of it has cancelled."""
-    WIDTH: tl.constexpr = (3 * COLUMNS + 6 + _BLOCK - 1) // _BLOCK * _BLOCK
     left, right, lengths, unit = products
-    factors, lanes = tl.arange(0, _BLOCK), tl.arange(0, OTHERS)
-    mine = left + rows[:, None].to(tl.int64) * WIDTH + factors[None, :]
+    mine = first_factors(left, rows, COLUMNS)
     head = tl.load(mine)
     sums, inverses = tl.zeros(rows.shape, tl.float32), tl.zeros(rows.shape, tl.float32)
     for start in range(first, stop, OTHERS):
-        theirs = right + (start + lanes)[None, :].to(tl.int64) * WIDTH + factors[:, None]
-        squares = tl.dot(head, tl.load(theirs))
-        for factor in range(_BLOCK, WIDTH, _BLOCK):
-            squares = tl.dot(tl.load(mine + factor), tl.load(theirs + factor), squares)
-        inverse = tl.where((start + lanes < stop)[None, :], tl.rsqrt(squares), 0.0)
+        others = start + tl.arange(0, OTHERS)
+        squares = product_tile(head, mine, right, others, COLUMNS)
+        inverse = tl.where((others < stop)[None, :], tl.rsqrt(squares), 0.0)
         sums += tl.sum(squares * inverse, 1)
         inverses += tl.sum(inverse, 1)
     # A square's error goes with the row's squared length, and its root's with that over the root.
@@ -158,7 +141,9 @@ def _by_differences(
     sums = tl.zeros(rows.shape, tl.float64)
     for block in range(first // OTHERS, tl.cdiv(stop, OTHERS)):  # aligned, for wide loads
         others = block * OTHERS + tl.arange(0, OTHERS)
-        tile = distance_tile(points + others, stride, points + rows, stride, COLUMNS, METRIC == "manhattan")
+        tile = distance_tile(
+            points + others, stride, points + rows, stride, COLUMNS, METRIC == "manhattan"
+        )
         if METRIC == "euclidean":
             tile = tl.sqrt(tile)
         elif METRIC == "cosine":

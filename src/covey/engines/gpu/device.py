@@ -1,7 +1,7 @@
 """The card: finding it, moving arrays to it, and sizing launches for it."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -10,11 +10,25 @@ import triton
 
 from covey.errors import CoveyError
 
-# Columns times pairs of rows: about a tenth of a second, after which Ctrl-C is seen.
-LAUNCH_WORK = 2**39
-
 _INTERPRETED = bool(triton.knobs.runtime.interpret)
 _LEAST_CAPABILITY = (8, 0)
+
+
+class Launch:
+    """A kernel with its arguments, to run many times.
+
+    Triton takes longer to match arguments to a compiled kernel than a short one takes to run, so
+    that is done only once. Every argument must be given by position.
+    """
+
+    def __init__(self, kernel: Any, grid: tuple[int], *arguments: Any, **options: int) -> None:
+        self._grid, self._arguments = (*grid, 1, 1), arguments
+        self._run, self._matched = partial(kernel[grid], **options), _INTERPRETED
+
+    def __call__(self) -> None:
+        compiled = self._run(*self._arguments)
+        if not self._matched:
+            self._run, self._matched = compiled[self._grid], True
 
 
 def find_device(X: Any = None) -> torch.device:
@@ -47,7 +61,7 @@ def upload(array: np.ndarray, device: torch.device) -> torch.Tensor:
 
 def start_download(*tensors: torch.Tensor) -> Callable[[], list[np.ndarray]]:
     """Queue copies to the host. Calling the result waits for them, and for nothing queued later."""
-    copies = [tensor.to("cpu", non_blocking=True) for tensor in tensors]
+    copies = [tensor.to("cpu", non_blocking=True, copy=True) for tensor in tensors]
     copied = None if _INTERPRETED else torch.cuda.current_stream().record_event()
 
     def finish() -> list[np.ndarray]:

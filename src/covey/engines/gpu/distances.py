@@ -9,7 +9,7 @@ from covey.engines.gpu.device import block_width, tiles
 TABLE_VALUES = 2**26
 _GAP_COLUMNS = tl.constexpr(32)
 PADDING = 512  # the longest side of any tile
-TUNE = dict(pairs=4096, others=128, warps=4)
+_TILE_PAIRS = 4096
 
 
 def gaps_to_labelled(
@@ -38,14 +38,16 @@ def table_runs(n_rows: int, width: int) -> list[slice]:
     return [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
 
 
-def distance_table(these: torch.Tensor, those: torch.Tensor, manhattan: bool = False) -> torch.Tensor:
+def distance_table(
+    these: torch.Tensor, those: torch.Tensor, manhattan: bool = False
+) -> torch.Tensor:
     """Squared or Manhattan distances between the points of two `by_columns` tables."""
     table = these.new_empty((these.shape[1], those.shape[1]))
-    group = block_width(table.shape[1], 8, TUNE["others"])
-    rows = TUNE["pairs"] // group
+    group = block_width(table.shape[1], 8, 128)
+    rows = _TILE_PAIRS // group
     _fill_table[(tiles(len(table), rows) * tiles(table.shape[1], group),)](
         *(these, these.stride(0), those, those.stride(0), table, *table.shape),
-        *(len(those), manhattan, rows, group), num_warps=TUNE["warps"]
+        *(len(those), manhattan, rows, group),
     )
     return table
 

@@ -12,7 +12,8 @@ import torch
 import triton
 import triton.language as tl
 
-from covey.engines.gpu.device import block_width, looping_grid, tiles, upload
+from covey.arrays import Floats
+from covey.engines.gpu.device import Launch, block_width, looping_grid, tiles, upload
 from covey.engines.gpu.lists import SCAN_ROWS, reserve, scan_grid, scannable
 
 _TILE_VALUES = 1024
@@ -22,50 +23,61 @@ _LEAST_EXPONENT = -900  # keeps the scale finite
 
 
 class ClusterSums:
-    """The weighted sums of `values` (rows, columns) by label, kept up as the labels change."""
+    """The weighted sums of `values` (rows, columns) by `scannable` labels, which may change.
+
+    Each `update` fills `sums` (k, columns + 1), whose last column is the weight, and `means`. It
+    counts in `moved` the rows whose labels changed, and keeps a copy of the labels in `labels`.
+    """
 
     def __init__(
         self,
         values: torch.Tensor,
         weights: torch.Tensor | None,
+        labels: torch.Tensor,
         k: int,
         known_magnitudes: tuple[float, float] | None = None,
     ) -> None:
-        n_rows, columns = values.shape
-        self._values, self._weights = values, weights
-        least, greatest = known_magnitudes or magnitudes(values)
-        # A cluster's weight is the sum of a column of ones.
-        lowest = _exponent(min(least, 1.0)) - (24 if values.itemsize == 4 else 53)
-        highest = _exponent(max(greatest, 1.0))
-        if weights is not None:
-            lightest, heaviest = magnitudes(weights)
-            lowest = _exponent(min(least, 1.0)) + _exponent(lightest) - 54
-            highest = max(highest + _exponent(heaviest), _LEAST_EXPONENT)
-        bits = 63 - n_rows.bit_length()  # however many rows join, their digits' sum fits
-        places = max(tiles(highest - lowest, bits), 1)
-        worths = np.ldexp(1.0, highest - bits * np.arange(1, places + 1))
-        self._worths = upload(worths[:, None, None], values.device)
-        self._scales = upload(np.ldexp(1.0, [bits - highest, bits]), values.device)
-        width = 4 * tiles(columns + 1, 4)  # whole sectors of the cache
-        copies = min(tiles(_SPREAD_DIGITS, k * width), _MOST_COPIES)
-        self._digits = values.new_zeros((copies, places, k, width), dtype=torch.int64)
-        self.labels = scannable(n_rows, -1, torch.int32, values.device)
-        self._moves = values.new_empty(n_rows, dtype=torch.int64)
-
-    def follow(self, labels: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        """Take on `scannable` labels. Gives how many changed, and the sums with their weights."""
-        (n_rows, columns), moved = self._values.shape, labels.new_zeros(())
-        _list_moves[scan_grid(n_rows)](labels, self.labels, self._moves, moved)
+        (n_rows, columns), device = values.shape, values.device
+        self.labels, self.moved = scannable(n_rows, -1, torch.int32, device), labels.new_empty(())
+        self.sums = values.new_empty((k, columns + 1), dtype=torch.float64)
+        self.means = self.sums.new_empty((k, columns))
+        scales = upload(_scales(values, weights, known_magnitudes or magnitudes(values)), device)
+        places, width = len(scales) - 2, 4 * tiles(columns + 1, 4)  # whole sectors of the cache
+        copies = block_width(_SPREAD_DIGITS // (k * width), 1, _MOST_COPIES)
+        digits = values.new_zeros((copies, places, k, width), dtype=torch.int64)
+        moves, table = digits.new_empty(n_rows), (scales, digits, *digits.shape, columns)
         block = block_width(columns, 1, 128)
         rows = min(_TILE_VALUES // block, 256)
-        _add_moves[looping_grid(tiles(n_rows, rows), 8, labels.device)](
-            *(self._values, self._weights, labels, self._moves, moved),
-            *(self._scales, self._digits, *self._digits.shape),
-            COLUMNS=columns,
-            ROWS=rows,
-            BLOCK=block,
-        )
-        return moved, (self._digits.sum(dim=0)[..., : columns + 1] * self._worths).sum(dim=0)
+        movers = values, weights, labels, moves, self.moved
+        grid = looping_grid(tiles(n_rows, rows), 8, device)
+        self._steps = [
+            self.moved.zero_,
+            Launch(_list_moves, scan_grid(n_rows), labels, self.labels, moves, self.moved),
+            Launch(_add_moves, grid, *movers, *table, rows, block),
+            Launch(
+                _read_out, (k,), *table, self.sums, self.means, min(_TILE_VALUES // copies, 128)
+            ),
+        ]
+
+    def update(self) -> None:
+        for step in self._steps:
+            step()
+
+
+def _scales(
+    values: torch.Tensor, weights: torch.Tensor | None, ends: tuple[float, float]
+) -> Floats:
+    """What scales a term to its first digit, the base, and then what each digit is worth."""
+    # A cluster's weight is the sum of a column of ones.
+    smallest, highest = _exponent(min(ends[0], 1.0)), _exponent(max(ends[1], 1.0))
+    lowest = smallest - (24 if values.itemsize == 4 else 53)
+    if weights is not None:
+        lightest, heaviest = magnitudes(weights)
+        lowest = smallest + _exponent(lightest) - 54
+        highest = max(highest + _exponent(heaviest), _LEAST_EXPONENT)
+    bits = 63 - len(values).bit_length()  # however many rows join, their digits' sum fits
+    places = np.arange(1, max(tiles(highest - lowest, bits), 1) + 1)
+    return np.ldexp(1.0, [bits - highest, bits, *(highest - bits * places)])
 
 
 def _exponent(value: float) -> int:
@@ -163,3 +175,39 @@ def _transfer(
         sums = digits + place * stride
         tl.atomic_add(sums + joined, digit, digit != 0, sem="relaxed")
         tl.atomic_add(sums + left, -digit, (digit != 0) & (left >= 0), sem="relaxed")
+
+
+@triton.jit(do_not_specialize=["places", "k"])
+def _read_out(
+    scales: tl.tensor,
+    digits: tl.tensor,
+    COPIES: tl.constexpr,
+    places: int,
+    k: int,
+    WIDTH: tl.constexpr,
+    COLUMNS: tl.constexpr,
+    sums: tl.tensor,
+    means: tl.tensor,
+    BLOCK: tl.constexpr,
+) -> None:
+    """One cluster's sums and means. Without any weight, its means are 0."""
+    cluster, stride = tl.program_id(0), k.to(tl.int64) * WIDTH
+    digits += tl.arange(0, COPIES)[:, None] * places * stride + cluster * WIDTH
+    weight = tl.sum(_value(digits + COLUMNS, scales, places, stride))
+    tl.store(sums + cluster * (COLUMNS + 1) + COLUMNS, weight)
+    for start in range(0, COLUMNS, BLOCK):
+        columns = start + tl.arange(0, BLOCK)
+        total = _value(digits + tl.minimum(columns, COLUMNS)[None, :], scales, places, stride)
+        tl.store(sums + cluster * (COLUMNS + 1) + columns, total, columns < COLUMNS)
+        mean = tl.where(weight > 0, total / weight, 0.0)
+        tl.store(means + cluster * COLUMNS + columns, mean, columns < COLUMNS)
+
+
+@triton.jit
+def _value(digits: tl.tensor, scales: tl.tensor, places: tl.tensor, stride: tl.tensor) -> tl.tensor:
+    """The numbers whose first digits are at `digits` (copies, numbers)."""
+    total = tl.zeros((digits.shape[1],), tl.float64)
+    for place in range(places):
+        digit = tl.sum(tl.load(digits + place * stride), 0)
+        total += digit.to(tl.float64) * tl.load(scales + 2 + place)
+    return total

@@ -130,4 +130,6 @@ def _weigh_rows(
     else:
         scale = tl.exp(tl.minimum((log_k - tl.log(whole)) * m, _MOST_LOG_PULL))
     for start in range(0, k, CENTRES):
-        tl.store(table + start, tl.load(table + start, start < remaining) * scale, start < remaining)
+        tl.store(
+            table + start, tl.load(table + start, start < remaining) * scale, start < remaining
+        )

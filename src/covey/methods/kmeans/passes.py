@@ -88,7 +88,9 @@ def merge_copies(table: Floats) -> Floats:
     """Sort a table, and merge rows that differ only in the last column by adding it up."""
     if len(table) == 0:
         return table
-    table = table[np.lexsort(table.T[-2::-1])]
+    table = table[table[:, 0].argsort()]
+    if (table[1:, 0] == table[:-1, 0]).any():  # only ties need the slow sort by every column
+        table = table[np.lexsort(table.T[-2::-1])]
     firsts = np.flatnonzero(np.r_[True, (table[1:, :-1] != table[:-1, :-1]).any(axis=1)])
     return np.column_stack([table[firsts, :-1], np.add.reduceat(table[:, -1], firsts)])
 

@@ -31,7 +31,9 @@ def farthest_rows(part: GpuPart, space: Space, centres: Floats, count: int) -> F
     ranks[weights == 0] = -1
     far = (ranks >= ranks.unique()[-count:][0].clamp(min=0)).nonzero()[:, 0]
     values = space.relative(part.tensor[far].numpy(force=True))
-    ranks, labels, weights = (row[far].numpy(force=True) for row in (ranks, tracker.labels, weights))
+    ranks, labels, weights = (
+        row[far].numpy(force=True) for row in (ranks, tracker.labels, weights)
+    )
     return np.column_stack([-ranks, values, labels, weights])
 
 

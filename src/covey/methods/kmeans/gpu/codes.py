@@ -11,7 +11,7 @@ import torch
 import triton
 import triton.language as tl
 
-from covey.engines.gpu.device import block_width, tiles, upload
+from covey.engines.gpu.device import Launch, block_width, tiles, upload
 from covey.engines.gpu.sums import magnitudes
 
 _TILE_VALUES = 2048
@@ -40,7 +40,7 @@ class CodedRows(NamedTuple):
         per_unit = np.float64(1 / max(greatest or 1.0, 1e-150))
         frame = upload(np.append(sample[len(sample) // 2], per_unit), values.device)
         codes = empty_codes(*values.shape, values.new_zeros(1, dtype=torch.float32))
-        encode(values, frame, codes)
+        encoding(values, frame, codes)()
         return cls(values, frame, codes, (least, greatest))
 
 
@@ -56,12 +56,14 @@ def empty_codes(count: int, columns: int, error: torch.Tensor) -> Codes:
     return Codes(directions, error.new_full((count,), _LONGEST.value * 1024), error)
 
 
-def encode(points: torch.Tensor, frame: torch.Tensor, codes: Codes) -> None:
-    """Fill `codes`, whose error starts at 0."""
+def encoding(points: torch.Tensor, frame: torch.Tensor, codes: Codes) -> Launch:
+    """The launch that fills `codes`, whose error must start at 0."""
     count, columns = points.shape
     block = code_block(columns)
     rows = _TILE_VALUES // block
-    _encode[(tiles(count, rows),)](points, count, frame, *codes, columns, rows, block)
+    return Launch(
+        _encode, (tiles(count, rows),), points, count, frame, *codes, columns, rows, block
+    )
 
 
 @triton.jit(do_not_specialize=["count"])

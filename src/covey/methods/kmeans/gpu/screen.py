@@ -4,12 +4,16 @@ For a row of length r and a centre of length c, the squared distance is r^2 + c^
 The product of their codes, plus its greatest error, is at least the cosine, which gives a lower
 bound. A *key* is that bound plus another r^2. It is never negative, so its bits sort as integers,
 and the lowest few can carry the centre's number through a plain minimum.
+
+`SHAPE` is a tile's rows and centres, then how many columns are multiplied at once, and in all.
 """
 
 import triton
 import triton.language as tl
 
 from covey.engines.gpu.distances import squared_gaps
+
+ROUNDING = tl.constexpr(2.0**-20)  # covers a few float32 operations on a lead
 
 _INFINITE = tl.constexpr(0x7F800000)  # as the bits of a float32
 # Covers the few float32 roundings in a key, and the 7 bits that it may give to a number.
@@ -52,10 +56,10 @@ def reprieve(
     row_codes: tl.tuple,
     mover_codes: tl.tuple,
     movers: tl.tensor,
+    far_moves: tl.tensor,
     labels: tl.tensor,
     leads: tl.tensor,
     nears: tl.tensor,
-    excess: tl.tensor,
     SHAPE: tl.constexpr,
 ) -> None:
     """Give each row back the `excess` of the movers' moves, as far as it still leads them all."""
@@ -67,7 +71,8 @@ def reprieve(
         best, second = _two_least(row_codes, rows, mover_codes, SHAPE[1], error, None, SHAPE)
         is_own = tl.load(movers + best.to(tl.int32)) == tl.load(labels + rows)
         far = _least_distance(tl.where(is_own, second, best), tl.load(row_codes[1] + rows))
-        lead = tl.minimum(tl.load(leads + rows) + tl.load(excess), far - tl.load(nears + rows))
+        restored = tl.load(leads + rows) + excess(far_moves, SHAPE[1])
+        lead = tl.minimum(restored, far - tl.load(nears + rows))
         tl.debug_barrier()  # no thread may overwrite what another has yet to read
         tl.store(leads + rows, lead, entries < total)
 
@@ -108,6 +113,12 @@ def settle(
                 least, nearest = tl.where(wins, gaps, least), tl.where(wins, centre, nearest)
             unsettled = tl.max((_key(passed) <= ceiling).to(tl.int32)) > 0
         tl.store(labels + rows, nearest, entries < total)
+
+
+@triton.jit
+def excess(far_moves: tl.tensor, COUNT: tl.constexpr) -> tl.tensor:
+    """At most how much the longest of the descending `far_moves` exceeds every other centre's."""
+    return tl.load(far_moves) * (1 - ROUNDING) - tl.load(far_moves + COUNT - 1)
 
 
 @triton.jit

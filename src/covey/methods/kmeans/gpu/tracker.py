@@ -25,30 +25,34 @@ class GpuTracker:
 
     def assign(self, centres: Floats) -> int:
         if self.centres is None or len(self.centres) != len(centres):
-            self._search = Search(self._rows, len(centres))
-            self._running = ClusterSums(self._values, self._weights, len(centres), self._rows.range)
+            k = len(centres)
+            self._search = Search(self._rows, k)
+            self._running = ClusterSums(
+                self._values, self._weights, self._search.nearest, k, self._rows.range
+            )
             self.labels = self._running.labels
-            self._means: tuple[torch.Tensor, Floats] | None = None
-        foreseen = self._means is not None and np.array_equal(centres, self._means[1])
-        self.centres = centres
-        self._targets = self._means[0] if foreseen else upload(centres, self._values.device)
-        self._search.aim(self._targets)
-        moved, sums = self._running.follow(self._search.nearest)
-        means = (sums[:, :-1] / sums[:, -1:]).nan_to_num_()
-        finish_download = start_download(moved, sums, means)
+            self._means: Floats | None = None
+            self._is_ahead = False
+        foreseen = self._means is not None and np.array_equal(centres, self._means)
+        if not (foreseen and self._is_ahead):
+            self._search.aim(upload(centres, self._values.device))
+        running = self._running
+        running.update()
+        finish_download = start_download(running.moved, running.sums, running.means)
         if foreseen:
-            self._search.aim(means)
-        count, self._sums, host_means = finish_download()
-        self._means = means, host_means
-        return int(count)
+            self._search.aim(running.means)
+        self.centres, self._is_ahead = centres, foreseen
+        moved, self._sums, self._means = finish_download()
+        return int(moved)
 
     def sums(self, fresh: bool) -> Floats:
         return self._sums  # they are exact, so always as good as fresh
 
     def measure(self) -> tuple[Ints, Floats]:
-        k = len(self._targets)
-        _, sums = ClusterSums(self.squares()[:, None], self._weights, k).follow(self.labels)
-        within, weights = sums.numpy(force=True).T
+        k = len(self._sums)
+        squares = ClusterSums(self.squares()[:, None], self._weights, self.labels, k)
+        squares.update()
+        within, weights = squares.sums.numpy(force=True).T
         if self._weights is None:
             return weights.astype(np.int64), within
         return self.labels.bincount(minlength=k).numpy(force=True), within
@@ -58,4 +62,6 @@ class GpuTracker:
 
     def squares(self) -> torch.Tensor:
         """Each row's squared distance to its centre, on the card."""
-        return gaps_to_labelled(self._values, self._targets, self.labels)
+        assert self.centres is not None
+        centres = upload(self.centres, self._values.device)
+        return gaps_to_labelled(self._values, centres, self.labels)
