@@ -178,6 +178,7 @@ def test_stray_marks_in_text_lose_no_row(load, name):
         ("utf-8", ["메뉴", "价格 ✅", "Größe №"]),
         ("utf-8", ["Łódź", "ı", "é"]),
         ("gbk", ["城市", "销量", "价格"]),
+        ("cp1252", ["NOME", "POPULAÇÃO", "PIB"]),
         ("utf-16", ["메뉴", "가격", "판매량"]),
         ("utf-16-le", ["name", "price", "sold"]),
         ("utf-16-be", ["name", "Größe", "sold"]),

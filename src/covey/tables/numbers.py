@@ -14,7 +14,7 @@ _GAP_WORDS = """
 _GAPS = [
     *(gap.lower() for gap in _GAPS_IN_TEXT),
     *_GAP_WORDS.split(),
-    *("not available", "no data", "$ -", "$-", "- €", "-€", "€ -", "£ -", "₩ -"),
+    *("not available", "no data"),
 ]
 _CURRENCY = (
     r"(?:US|R|A|C|HK|NT)?\$|[€£¥￥₩￦₹₽₺₫฿₪₱\\]|USD|EUR|GBP|CHF|JPY|KRW|CNY|RMB|Rp|Rs\.?|kr\.?"
@@ -25,10 +25,12 @@ _UNIT = (
     r"|руб\.?|[천만억]?원|명|개|건|회|세|점|[万亿]?元|円|人|个|件|次|岁|歳"
 )
 _DRESSED = (
-    rf"^(?<open>\()?(?<sign>[-+])? ?(?<currency>{_CURRENCY})? ?(?<inner>[-+(])? ?"
+    rf"^(?<open>\()?(?<sign>[-+])? ?(?<currency>{_CURRENCY})? *(?<inner>[-+(])? ?"
     r"(?<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?(?:[eE][-+]?[0-9]+)?)"
     rf" ?(?<unit>{_CURRENCY}|{_UNIT})?(?<close>[-)])?(?: ?(?:\*+|[†‡¹²³]|\[[0-9a-z]+\]))?$"
 )
+# A spreadsheet's accounting format shows zero as a dash beside the currency.
+_ACCOUNTING_ZERO = rf"^(?:(?:{_CURRENCY}) *-+|-+ *(?:{_CURRENCY}))$"
 _BARE = r"^-?[0-9][0-9.,]*$"
 _LOOK_ALIKES = dict(
     zip("０１２３４５６７８９．，－−–△▲’\xa0\u202f\u2009", "0123456789.,-----'   ", strict=True)
@@ -165,7 +167,8 @@ def tidy_text(cells: pl.Series) -> pl.Series:
 
 
 def _undress(stripped: pl.Series) -> pl.DataFrame:
-    return stripped.str.replace_many(_LOOK_ALIKES).str.extract_groups(_DRESSED).struct.unnest()
+    cells = stripped.str.replace_many(_LOOK_ALIKES).str.replace(_ACCOUNTING_ZERO, "0")
+    return cells.str.extract_groups(_DRESSED).struct.unnest()
 
 
 def _parse(digits: pl.Series, mark: str) -> pl.Series:

@@ -22,7 +22,8 @@ _MOST_LINE_BYTES = 2**23
 _MOST_LINES_IN_CELL = 1000
 _LONE_RETURN = re.compile(rb"\r(?!\n)")
 _FOREIGN_WORD = re.compile(rb"[A-Za-z]{0,20}[\x80-\xff][\x40-\xff]*")
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252", "cp949", "gb18030"]
+_UNICODE = ["utf_8", "utf_16", "utf_16_le", "utf_16_be"]
+_CODE_PAGES = ["cp1252", "cp949", "gb18030"]
 _ENCODING_NAMES = {"cp1252": "Windows-1252", "gb18030": "GBK"}
 
 Block = tuple[bytes, bool]  # whole records, and whether they are the last
@@ -101,7 +102,7 @@ class TextFile:
 
 
 def _detect(chunk: bytes, name: str) -> str:
-    sample = chunk
+    sample, choices = chunk, _UNICODE + _CODE_PAGES
     if 20 * chunk.count(0) < len(chunk):  # UTF-16 has a zero byte in every digit
         with suppress(UnicodeDecodeError):
             chunk.decode()
@@ -109,8 +110,8 @@ def _detect(chunk: bytes, name: str) -> str:
     if b"\0" not in chunk:
         # It judges prose, so it is shown the foreign words without the figures around them.
         words = b" ".join(word[0] for word in islice(_FOREIGN_WORD.finditer(chunk), 2000)) + b" "
-        sample = words * (1 + 200 // len(words))
-    match = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1.0).best()
+        sample, choices = words * (1 + 200 // len(words)), _CODE_PAGES
+    match = from_bytes(sample, cp_isolation=choices, threshold=1.0).best()
     if match is None:
         raise CoveyError(
             f"{name} is not text in UTF-8, UTF-16, Windows-1252, CP949 or GBK. If it is a table, "

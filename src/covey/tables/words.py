@@ -75,15 +75,15 @@ CATEGORY = Words("""
     -직업 -类型 -类别 -性别 -地区 -区域 -渠道 -分类 -等级 -区分 -種別 -性別 -地域
 """)
 MEASURE = Words("""
-    age count counts total sum amount amt qty quantity size price cost income salary sales revenue
-    spend spending profit balance score rating rate level weight height length width depth distance
-    duration days hours minutes months years population pop gdp value volume visits orders children
-    kids rooms -rooms persons people members cylinders doors floors stars satisfaction frequency tax
-    fee recency tenure per of avg mean percent pct temperature temp x y z alter -anzahl -preis
-    -umsatz -einkommen -einwohner -wert kinder nombre nb prix revenu montant edad precio ingreso
-    ingresos cantidad poblacion hijos idade preco renda valor quantidade eta возраст цена доход
-    количество сумма -수 -량 -액 -가격 -나이 -연령 -소득 -매출 -인구 -도 -数 -量 -额 -額 -价格 -年龄
-    -收入 -人口 -分 -度 -年齢 -価格
+    family household dependents age count counts total sum amount amt qty quantity size price cost
+    income salary sales revenue spend spending profit balance score rating rate level weight height
+    length width depth distance duration days hours minutes months years population pop gdp value
+    volume visits orders children kids rooms -rooms persons people members cylinders doors floors
+    stars satisfaction frequency tax fee recency tenure per of avg mean percent pct temperature temp
+    x y z alter -anzahl -preis -umsatz -einkommen -einwohner -wert kinder nombre nb prix revenu
+    montant edad precio ingreso ingresos cantidad poblacion hijos idade preco renda valor quantidade
+    eta возраст цена доход количество сумма -수 -량 -액 -가격 -나이 -연령 -소득 -매출 -인구 -도 -数
+    -量 -额 -額 -价格 -年龄 -收入 -人口 -分 -度 -年齢 -価格
 """)
 YEAR = Words(
     "year yr fy -jahr annee ano anno jaar rok ar yil tahun год -연도 -년도 년 -年份 -年度 年"
