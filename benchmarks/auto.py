@@ -7,6 +7,7 @@ other draws of the generated families, so new data may score less. Verdicts are 
 generated tables of 50 to 5,000 rows and 1 to 20 columns.
 """
 
+import warnings
 from collections import Counter
 from itertools import product
 
@@ -62,6 +63,7 @@ def verdicts():
 
 
 def main():
+    warnings.simplefilter("ignore", covey.CoveyWarning)  # unscaled columns are the protocol
     if SHARED.is_dir():
         labelled_sets()
     generated_families()

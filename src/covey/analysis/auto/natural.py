@@ -1,5 +1,7 @@
 """For groups that valleys part, the simplest method that finds them."""
 
+from functools import partial
+
 import numpy as np
 
 from covey.analysis.auto.candidates import Candidate, Choice, RunnerUp
@@ -11,7 +13,7 @@ from covey.analysis.words import percent
 from covey.arrays import Floats, Ints
 from covey.measures.stability import stability
 from covey.methods.kmeans import kmeans
-from covey.methods.mixture import Axes, fit_mixture, likeliest
+from covey.methods.mixture import Axes, fit_mixture
 from covey.methods.peaks import Graph, find_peaks
 
 _SAME = 0.01  # labellings that differ in at most this share of rows find the same groups
@@ -70,21 +72,17 @@ def _by_mixture(survey: Survey, groups: Groups) -> Candidate:
         start = _find_again(groups, rows, share, survey.seed)
         return fit_mixture(Axes.of(rows).scores, start, groups.shared).labels
 
-    mixture = survey.axes.lift(
-        fit_mixture(survey.axes.scores, groups.labels, groups.shared).mixture
-    )
-    rule = LikeliestComponent(
-        mixture.weights, mixture.means, mixture.whiteners, np.arange(groups.k)
-    )
+    fit = fit_mixture(survey.axes.scores, groups.labels, groups.shared)
+    mixture, numbers = survey.axes.lift(fit.mixture), np.arange(groups.k)
+    rule = LikeliestComponent(mixture.weights, mixture.means, mixture.whiteners, numbers)
     parameters = {"covariance": "shared" if groups.shared else "full"}
-    return Candidate("mixture", parameters, rule, likeliest(survey.points, mixture), recluster)
+    return Candidate("mixture", parameters, rule, fit.labels, recluster)
 
 
 def _by_density(survey: Survey, groups: Groups) -> Candidate:
-    def recluster(rows: Floats, share: float) -> Ints:
-        return _find_again(groups, rows, share, survey.seed)
-
     assert groups.peaks is not None
     parameters = {"neighbours": max(groups.peaks.scales, default="mutual")}
     rule = NearestRow(survey.sample.rows, groups.labels)
-    return Candidate("density", parameters, rule, groups.labels, recluster)
+    return Candidate(
+        "density", parameters, rule, groups.labels, partial(_find_again, groups, seed=survey.seed)
+    )

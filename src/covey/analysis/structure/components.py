@@ -50,6 +50,11 @@ class Components:
     def share_a_covariance(self, k: int) -> bool:
         return self._fit(k).shared
 
+    def are_plainly_alike(self, k: int) -> bool:
+        """Whether k copies of one Gaussian fit best, and the coarse groups do not come close."""
+        is_best = self.is_nearly_best(k) and not self.is_nearly_best(self._coarse.k)
+        return is_best and self.share_a_covariance(k)
+
     def have_unlike_shapes(self, k: int) -> bool:
         fit = self._fit(k)
         return fit.score > fit_mixture(self._rows, fit.labels, shared=True).score + _UNLIKE_SHAPES

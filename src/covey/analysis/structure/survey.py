@@ -86,9 +86,12 @@ class Survey:
         if evidence > _STRONG_EVIDENCE and valleys.floors.max() < _DEEP_FLOOR:
             return groups
         if evidence > _WEAK_EVIDENCE and self.components.are_bells(groups.labels):
-            is_backed = evidence > _STRONG_EVIDENCE or self._firm.k > 1 or self.lumpiness
-            return groups if is_backed else None
+            return groups if evidence > _STRONG_EVIDENCE or self._backs(k) else None
         return groups if self._components_cross(k) else None
+
+    def _backs(self, k: int) -> bool:
+        """A faint valley counts only beside some other sign of structure."""
+        return self._firm.k > 1 or self.components.are_plainly_alike(k) or self.lumpiness > 0
 
     def _components_cross(self, k: int) -> bool:
         """Long clusters that cross have no valley between them, only plainly unlike shapes."""

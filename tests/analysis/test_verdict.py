@@ -1,0 +1,52 @@
+from itertools import product
+
+import numpy as np
+import pytest
+
+from benchmarks import families
+from covey.analysis.structure.reference import lumpiness
+from covey.analysis.verdict import judge
+from covey.methods.kmeans import kmeans
+
+SHAPES = list(product((50, 300), (1, 2, 5, 20)))
+
+
+def test_tables_without_clusters_get_none():
+    kinds = []
+    for seed, (draw, shape) in enumerate(product(families.UNCLUSTERED.values(), SHAPES)):
+        X = draw(np.random.default_rng(seed), *shape)
+        kinds.append(judge(X, kmeans(X, 3, local_search=False).labels).kind)
+    assert kinds.count("none") >= 0.95 * len(kinds)
+
+
+@pytest.mark.parametrize(("rows", "columns"), SHAPES)
+def test_separated_clusters_are_distinct(rows, columns):
+    X, labels = families.gaussians(np.random.default_rng(0), 3, columns, 10, (rows // 3,) * 2)
+    assert judge(X, labels).kind == "distinct"
+
+
+def test_clusters_that_run_into_each_other_are_overlapping():
+    X, labels = families.gaussians(np.random.default_rng(0), 3, 2, 3.2, (400, 400))
+    assert judge(X, kmeans(X, 3).labels).kind == "overlapping"
+    # Leaving the valleys out as noise does not make gaps of them.
+    offsets = X - np.array([X[labels == cluster].mean(axis=0) for cluster in range(3)])[labels]
+    cores = np.where(np.linalg.norm(offsets, axis=1) < 0.8, labels, -1)
+    assert judge(X, cores).kind == "overlapping"
+
+
+def test_the_verdict_is_on_the_clusters_given():
+    X, labels = families.rings(np.random.default_rng(0))
+    assert judge(X, labels).kind == "distinct"
+    wrong = judge(X, kmeans(X, 2).labels)
+    assert wrong.kind == "overlapping"
+    assert f"{labels.max() + 1} natural groups" in wrong.explanation
+    assert "does not tell apart" in judge(X, np.full(len(X), -1)).explanation
+
+
+def test_structure_without_any_valley_is_found_against_the_reference():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(900, 3)) / 5
+    X[np.arange(900), rng.integers(3, size=900)] += rng.exponential(size=900)  # three spokes
+    assert lumpiness(X, rng) > 0.1
+    assert lumpiness(rng.permuted(X, axis=0), rng) == 0
+    assert lumpiness(np.exp(rng.normal(size=(900, 3)) @ rng.normal(size=(3, 3))), rng) == 0
