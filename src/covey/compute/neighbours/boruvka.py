@@ -27,10 +27,11 @@ from covey.compute.neighbours.walk import (
     next_tile,
     screen_tile,
     start_walk,
+    take_closest,
 )
 from covey.compute.threads import map_blocks
 from covey.compute.union_find import find_root
-from covey.compute.vector import lane_bits, least, load, lowest_bit, select
+from covey.compute.vector import load, lowest_bit, select
 
 # A point looks this much further than its group needs, which spares it most later searches.
 _LOOK_AHEAD = 1.5
@@ -237,12 +238,9 @@ def _scan(
     inside = load(points.groups, tile * LEAF, LEAF) == group
     screened = select(inside, np.inf, screen_tile(tree, targets, tile, packet, lane))
     while True:
-        closest = least(screened)
-        if closest > packet.limits[lane]:
+        hits, screened = take_closest(screened, packet.limits[lane])
+        if not hits:
             return
-        taken = screened == closest
-        screened = select(taken, np.inf, screened)
-        hits = lane_bits(taken)
         while hits:
             other = tile * LEAF + lowest_bit(hits)
             hits &= hits - 1

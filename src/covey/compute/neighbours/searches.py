@@ -20,12 +20,12 @@ from covey.compute.neighbours.walk import (
     screen_tile,
     start_walk,
     sure_limit,
+    take_closest,
 )
 from covey.compute.threads import map_blocks
 from covey.compute.vector import (
     count_bits,
     lane_bits,
-    least,
     load,
     lowest_bit,
     select,
@@ -116,12 +116,9 @@ def _scan(
     lane = query % LEAF
     screened = screen_tile(tree, targets, tile, packet, lane)
     while True:
-        closest = least(screened)
-        if closest > packet.limits[lane]:
+        hits, screened = take_closest(screened, packet.limits[lane])
+        if not hits:
             return
-        taken = screened == closest
-        screened = select(taken, np.inf, screened)
-        hits = lane_bits(taken)
         while hits:
             point = tile * LEAF + lowest_bit(hits)
             hits &= hits - 1

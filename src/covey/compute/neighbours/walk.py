@@ -13,7 +13,18 @@ from covey.compute.kernel import kernel
 from covey.compute.neighbours.kdtree import KDTree, Screen, node_ranges, reduced, unreduced
 from covey.compute.neighbours.sieve import Codes, empty_codes, encode, sift
 from covey.compute.neighbours.splits import LEAF, MOST_DEPTH
-from covey.compute.vector import Vector, absolute, fma, lane_bits, load, maximum, minimum, splat
+from covey.compute.vector import (
+    Vector,
+    absolute,
+    fma,
+    lane_bits,
+    least,
+    load,
+    maximum,
+    minimum,
+    select,
+    splat,
+)
 
 CLOSED = -1.0  # the limit of a lane that wants nothing more
 
@@ -162,6 +173,16 @@ def screen_tile(tree: KDTree, targets: Targets, tile: int, packet: Packet, lane:
         last = len(query) - 1
         evens = _add(evens, load(tiles, (tile, last, 0), LEAF) - query[last], tree.manhattan)
     return maximum(evens + odds, load(targets.floors, tile * LEAF, LEAF))
+
+
+@kernel(inline=True)
+def take_closest(screened: Vector, limit: float) -> tuple[int, Vector]:
+    """The lanes with the least distance, as bits (0 if it is past `limit`), and what is left."""
+    closest = least(screened)
+    if closest > limit:
+        return 0, screened
+    taken = screened == closest
+    return lane_bits(taken), select(taken, np.inf, screened)
 
 
 @kernel(inline=True)
