@@ -56,18 +56,30 @@ def compare(name, X, tied=False, budget=0.1):
     row(name, f"{len(X):,} x {X.shape[1]}", *cells)
 
 
+def compare_given_distances(n):
+    distances, cells = pdist(blobs(n, 2, 10)[0]), []
+    for method in LINKAGES:
+        theirs, expected = best_time(partial(fastcluster.linkage, distances, method), 0.2)
+        ours, tree = best_time(partial(covey.linkage, distances, method), 0.2)
+        np.testing.assert_allclose(tree[:, 2], expected[:, 2], rtol=1e-9)
+        cells.append(f"{theirs / ours:.1f}x ({seconds(ours)})")
+    row("condensed distances", f"{n:,}", *cells)
+
+
 def main(rows=10_000):
     for method in LINKAGES:
         for n, d in ((200, 2), (3000, 2), (3000, 32)):
             covey.linkage(blobs(n, d, 10)[0], method)
+        covey.linkage([1, 2, 3], method)
     header("data", "rows x columns", *LINKAGES)
     for d in (2, 8, 128):
         compare("blobs", blobs(200, d, 10)[0])
     compare("blobs", blobs(20_000, 2, 10)[0])
-    for d in (2, 3, 8, 32, 128):
+    for d in (3, 8, 32, 128):
         compare("blobs", blobs(rows, d, 10)[0])
     for name in REAL:
         compare(name, np.random.default_rng(0).permutation(real_rows(name))[:rows], tied=True)
+    compare_given_distances(4000)
     header("linkage", "rows x columns", "time", "peak memory", "the distances alone")
     for method, n in LARGE_JOBS:
         taken, megabytes = run_alone(

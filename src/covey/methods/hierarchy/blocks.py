@@ -42,7 +42,7 @@ def lay_out(forest: Forest, clusters: Ints, screened: bool = False) -> Layout:
         owners = starts = np.arange(len(clusters))
         ends = starts + 1
     else:
-        padded = counts.copy()
+        padded = counts.copy()  # a tile that two leaves shared would be measured for both
         leaf_counts = np.add.reduceat(counts, np.arange(0, len(counts), LEAF))
         padded[LEAF - 1 : -1 : LEAF] += -leaf_counts[:-1] % TILE
         starts, owners = padded.cumsum() - padded, np.arange(len(clusters)).repeat(padded)

@@ -95,11 +95,8 @@ def _link_rows(rows: Floats, method: int, metric: str) -> Floats:
 def _merge_many(points: Floats, method: int, measure: int) -> Merges:
     """Equal rows merge first, at no cost, and then count as one point with a weight."""
     count, columns = points.shape
-    job, advice = (
-        f"Linkage of {count:,} rows",
-        "Cluster a sample, and assign the rest by `predict`.",
-    )
-    require_memory(count * (32 * columns + 400), job, advice)
+    advice = "Cluster a sample, and assign the rest with `predict`."
+    require_memory(count * (32 * columns + 400), f"Linkage of {count:,} rows", advice)
     _move_to_origin(points)
     firsts, originals = distinct_rows(points)
     copies = np.flatnonzero(originals != np.arange(count))

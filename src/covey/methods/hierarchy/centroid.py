@@ -39,7 +39,8 @@ class _Queue(NamedTuple):
 def merge_centroids(forest: Forest) -> Iterator[Merges]:
     """Every merge, in order."""
     count = len(forest.points)
-    clusters, births = np.arange(count), np.zeros(count, np.int64)
+    clusters: Ints = np.arange(count)
+    births = np.zeros(count, np.int64)
     queue = _start_queue(forest, clusters)
     merges, done = room_for_merges(count - 1), 0
     while done < count - 1:

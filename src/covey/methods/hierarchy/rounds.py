@@ -30,7 +30,8 @@ _NANOSECONDS_PER_ENTRY, _NANOSECONDS_PER_LIST = 4, 2000
 def merge_in_rounds(forest: Forest) -> Iterator[Merges]:
     """Every merge, though not in order of height."""
     count, columns = forest.points.shape
-    clusters, gaps = np.arange(count), np.zeros(count)
+    clusters: Ints = np.arange(count)
+    gaps = np.zeros(count)
     length = min(8 + columns, _LONGEST_LIST)
     screened = columns >= SCREEN_COLUMNS and forest.measure != MANHATTAN
     by_centres = forest.method == WARD
