@@ -10,6 +10,7 @@ from covey.compute.tiles import TILE
 from covey.errors import CoveyError, CoveyWarning
 from covey.methods.kmeans import kmeans, nearest_centres
 from covey.methods.kmeans.robust import medoid
+from covey.methods.kmeans.tracker import LocalTracker
 from tests.naive import kmeans as naive
 from tests.split_rows import SplitRows
 
@@ -22,6 +23,12 @@ def column(values, dtype=float):
     return np.array(values, dtype)[:, None]
 
 
+def tracked(rows, centres):
+    tracker = LocalTracker(rows, None)
+    tracker.assign(centres)
+    return tracker.labels
+
+
 def blobs(n, d, k, seed=0, spread=3.0):
     rng = np.random.default_rng(seed)
     return (rng.normal(size=(k, d)) * spread)[rng.integers(k, size=n)] + rng.normal(size=(n, d))
@@ -31,7 +38,7 @@ def blobs(n, d, k, seed=0, spread=3.0):
 def test_nearest_centre_is_exact_at_any_magnitude(seed, n, d, k, scale):
     rng = np.random.default_rng(seed)
     rows, centres = rng.normal(size=(n, d)) * scale, rng.normal(size=(k, d)) * scale
-    assert (nearest_centres(rows, centres) == naive.distances(rows, centres).argmin(1)).all()
+    assert (tracked(rows, centres) == naive.distances(rows, centres).argmin(1)).all()
 
 
 @given(seeds, widths, st.sampled_from([1e-3, 1e-6, 1e-9]), st.sampled_from([1, 1e4, 1e40]))
@@ -42,7 +49,7 @@ def test_close_calls_and_stray_rows_are_settled_exactly(seed, d, margin, stray):
     rows = (a + b) / 2 + (a - b) * margin * rng.choice([-1, 1], size=(100, 1))
     centres[-1] *= stray
     table = naive.distances(rows, centres)
-    assert (nearest_centres(rows, centres) == table.argmin(1)).all()
+    assert (tracked(rows, centres) == table.argmin(1)).all()
 
 
 @given(seeds, widths, st.sampled_from(["euclidean", "manhattan"]))

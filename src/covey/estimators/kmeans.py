@@ -104,7 +104,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
     def predict(self, X: Any) -> Any:
         """Each row's nearest centre. A tie goes to the lowest index."""
         with limit_threads(self.n_jobs):
-            return self._open(X).per_row(passes.labels, *self._centres(), dtype=np.int32)
+            return self._open(X).per_row(passes.label_once, *self._centres(), dtype=np.int32)
 
     def transform(self, X: Any) -> Any:
         """Each row's distance to every centre."""

@@ -19,8 +19,7 @@ from covey.compute.threads import limit_threads
 from covey.engines.rows import LocalRows
 from covey.errors import CoveyError
 from covey.estimators.base import match_columns, record_columns
-from covey.methods.encoding import encode
-from covey.methods.kmeans import kmeans
+from covey.methods.kmeans import kmeans, nearest_centres
 
 
 class VectorQuantizer(BaseEstimator):
@@ -80,7 +79,7 @@ class VectorQuantizer(BaseEstimator):
             dtype = np.min_scalar_type(len(self.codebook_) - 1)
             codes = np.empty((len(values), len(self.subspaces_)), dtype)
             for place, run in enumerate(self.subspaces_):
-                codes[:, place] = encode(values[:, run], self.codebook_[:, run])
+                codes[:, place] = nearest_centres(_columns(values, run), self.codebook_[:, run])
         return codes if len(self.subspaces_) > 1 else codes.reshape(-1)
 
     def decode(self, codes: Any) -> Floats:

@@ -104,7 +104,7 @@ def nearest_centres(X: Any, centres: Floats, metric: str = "euclidean") -> Any:
     space = Space(check_choice(metric, "metric", ("euclidean", "manhattan")) == "manhattan")
     rows = open_rows(X)
     centres = check_centres(centres, len(centres), rows.shape[1], "centres")
-    return rows.per_row(passes.labels, space, centres, dtype=np.int32)
+    return rows.per_row(passes.label_once, space, centres, dtype=np.int32)
 
 
 def check_centres(centres: Any, k: int, columns: int, name: str = "init") -> Floats:

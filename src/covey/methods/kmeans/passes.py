@@ -9,6 +9,7 @@ import numpy as np
 
 from covey.arrays import Floats, Ints
 from covey.engines.rows import Part, gpu_version
+from covey.methods.kmeans.glance import UNSETTLED, glance, glance_suits
 from covey.methods.kmeans.tracker import LocalTracker, Tracker
 
 on_gpu = gpu_version("covey.methods.kmeans.gpu")
@@ -67,6 +68,16 @@ def measure(part: Part, space: Space, centres: Floats) -> tuple[Ints, Floats]:
 
 def labels(part: Part, space: Space, centres: Floats) -> Any:
     return tracker_at(part, space, centres).labels
+
+
+def label_once(part: Part, space: Space, centres: Floats) -> Any:
+    """As `labels`, for rows that no other pass will visit."""
+    if part.on_gpu or space.manhattan or not glance_suits(centres):
+        return labels(part, space, centres)
+    found = glance(space.relative(part.values), centres)
+    if len(unsettled := np.flatnonzero(found == UNSETTLED)):
+        found[unsettled] = labels(Part(part.values[unsettled]), space, centres)
+    return found
 
 
 @on_gpu

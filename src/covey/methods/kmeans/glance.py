@@ -1,7 +1,7 @@
-"""Nearest centres, found once, for rows of few columns.
+"""A float32 screen for rows that meet their centres only once, as in `predict`.
 
-k-means' own search also prepares for the next iteration. This one only screens in float32, and
-hands it the few rows that are too close to call, so the answer is still exact.
+A tracker also codes the rows and bounds their leads for the next iteration. At few columns that
+costs more than the search, so it gets only the rows that are too close to call here.
 """
 
 from typing import NamedTuple
@@ -9,10 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from covey.arrays import Floats, Ints
-from covey.compute.host import LANES_32
 from covey.compute.kernel import kernel
 from covey.compute.threads import map_blocks
-from covey.compute.tiles import aligned_empty
+from covey.compute.tiles import TILE, aligned_empty
 from covey.compute.vector import (
     Vector,
     fma,
@@ -24,14 +23,12 @@ from covey.compute.vector import (
     splat,
     store,
 )
-from covey.engines.rows import LocalRows
-from covey.methods.kmeans import nearest_centres
 
-_LANES = 2 * LANES_32
+UNSETTLED = -1
+
 _GROUP = 4
 _MOST_CENTRES = 4096  # their numbers take bits from the distances
-_MOST_COLUMNS = 24  # above this, the 16-bit screen of k-means is as quick
-_UNSETTLED = -1
+_MOST_COLUMNS = 24  # above this, the 16-bit screen is as quick
 _ROUNDING = 2.0**-24
 _FAR = 1e30
 
@@ -46,23 +43,22 @@ class _Codebook(NamedTuple):
     number_mask: int  # the low bits of a squared distance, which give way to the centre's number
 
 
-def encode(values: Floats, centres: Floats) -> Ints:
-    """Each row's nearest centre; a tie goes to the lowest index. `values` may be a view."""
+def glance_suits(centres: Floats) -> bool:
+    return len(centres) <= _MOST_CENTRES and centres.shape[1] <= _MOST_COLUMNS
+
+
+def glance(values: Floats, centres: Floats) -> Ints:
+    """Each row's nearest centre where float32 can prove it, and otherwise UNSETTLED."""
     k, columns = centres.shape
-    if k > _MOST_CENTRES or columns > _MOST_COLUMNS:
-        return nearest_centres(LocalRows(np.ascontiguousarray(values)), centres)
-    codebook = _prepare(centres.astype(np.float64))
-    codes = np.empty(len(values) + _LANES, np.int32)
+    codebook = _prepare(centres)
+    codes = np.empty(len(values) + TILE, np.int32)
 
     def screen(start: int, stop: int) -> None:
-        tile = aligned_empty((columns, _LANES), np.float32)
-        _screen(np.ascontiguousarray(values[start:stop]), codebook, tile, codes[start:])
+        tile = aligned_empty((columns, TILE), np.float32)
+        _screen(values[start:stop], codebook, tile, codes[start:])
 
-    map_blocks(screen, len(values), _LANES * (1 + 2**20 // (k * (columns + 8))))
-    codes = codes[: len(values)]
-    if len(unsettled := np.flatnonzero(codes == _UNSETTLED)):
-        codes[unsettled] = nearest_centres(LocalRows(values[unsettled]), centres)
-    return codes
+    map_blocks(screen, len(values), TILE * (1 + 2**20 // (k * (columns + 8))))
+    return codes[: len(values)]
 
 
 def _prepare(centres: Floats) -> _Codebook:
@@ -80,22 +76,22 @@ def _prepare(centres: Floats) -> _Codebook:
 def _screen(values: Floats, codebook: _Codebook, tile: Floats, codes: Ints) -> None:
     origin, scale, factors, squares, mask = codebook
     columns = values.shape[1]
-    for first in range(0, len(values), _LANES):
-        for lane in range(_LANES):
+    for first in range(0, len(values), TILE):
+        for lane in range(TILE):
             row = min(first + lane, len(values) - 1)
             for column in range(columns):
                 tile[column, lane] = (values[row, column] - origin[column]) * scale
-        lengths = splat(np.float32(0), _LANES)
+        lengths = splat(np.float32(0), TILE)
         for column in range(columns):
-            lengths = fma(load(tile, (column, 0), _LANES), load(tile, (column, 0), _LANES), lengths)
+            lengths = fma(load(tile, (column, 0), TILE), load(tile, (column, 0), TILE), lengths)
         error = (lengths + 1) * ((4 * columns + 16) * _ROUNDING)
         base = lengths + error  # keeps every result above 0, where floats rank as their bits do
-        best = second = reinterpret(splat(np.float32(np.inf), _LANES), np.int32)
+        best = second = reinterpret(splat(np.float32(np.inf), TILE), np.int32)
         for centre in range(0, len(factors), _GROUP):
             a, b = base + squares[centre], base + squares[centre + 1]
             c, d = base + squares[centre + 2], base + squares[centre + 3]
             for column in range(columns):
-                rows = load(tile, (column, 0), _LANES)
+                rows = load(tile, (column, 0), TILE)
                 a = fma(rows, factors[centre, column], a)
                 b = fma(rows, factors[centre + 1, column], b)
                 c = fma(rows, factors[centre + 2, column], c)
@@ -106,7 +102,7 @@ def _screen(values: Floats, codebook: _Codebook, tile: Floats, codes: Ints) -> N
             best, second = _rank(d, centre + 3, mask, best, second)
         ceiling = fma(reinterpret(best, np.float32), 1 + 8 * (mask + 1) * _ROUNDING, error * 2)
         is_clear = reinterpret(second, np.float32) > ceiling  # never, after an overflow
-        store(codes, first, select(is_clear, best & mask, splat(np.int32(_UNSETTLED), _LANES)))
+        store(codes, first, select(is_clear, best & mask, splat(np.int32(UNSETTLED), TILE)))
 
 
 @kernel(inline=True)
