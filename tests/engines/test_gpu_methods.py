@@ -83,6 +83,7 @@ def test_silhouette_keeps_its_digits(distort):
 def test_silhouette_of_float32_rows_has_six_digits(columns, separation, scale, outlier):
     X, labels = blobs(sized(140 if columns < 99 else 30, 20_000), columns, 3, separation)
     X[0] *= outlier
+    X[2], labels[1:3] = X[1], 3
     X = (X * scale).astype(np.float32)
     found = covey.silhouette_samples(X, labels, engine="gpu")
     np.testing.assert_allclose(found, covey.silhouette_samples(X, labels), rtol=0, atol=2e-6)

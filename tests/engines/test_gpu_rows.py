@@ -86,7 +86,7 @@ def test_streaming_changes_no_bit(monkeypatch):
     X.flags.writeable = False
     monkeypatch.setattr("covey.engines.gpu.rows.PART_BYTES", len(X) * 40)
     results = []
-    for free, staying in ((np.inf, [True] * 3), (len(X) * 130, [True, False, False])):
+    for free, staying in ((np.inf, [True] * 3), (len(X) * 150, [True, False, False])):
         monkeypatch.setattr("covey.engines.gpu.rows.free_bytes", lambda _, free=free: free)
         rows = open_rows(X, np.linspace(1, 2, len(X)), "gpu")
         hard, soft = kmeans(rows, 3, init=X[:3], max_iter=3), fuzzy_cmeans(rows, 3, max_iter=2)

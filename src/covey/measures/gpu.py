@@ -2,7 +2,7 @@
 
 Every pair is measured, from its differences in float64. For float32 rows under Euclidean distance
 the tensor cores try each run of rows first. Their products cancel where rows are near each other,
-so a run is kept only if its sum still has about the digits of a float32.
+so a run is kept only if its sum still has about five digits.
 """
 
 import math
@@ -44,7 +44,7 @@ def own_and_nearest(rows: Any, members: Members, metric: str) -> tuple[Floats, F
         points = by_columns(points)
         bounds = upload(members.bounds.astype(np.int32), rows.device)
         means = points.new_empty((2, count))
-        tile = (64, 128) if narrow else (256, 8)
+        tile = (64, 128) if narrow else (256, 8)  # rows, and others, at once
         size = _FULL_CARD * tiles(_LAUNCH_WORK, count * (columns + 16) * _FULL_CARD)
         for start in range(0, count, size):
             _mean_distances[(tiles(min(size, count - start), tile[0]),)](
@@ -118,12 +118,14 @@ def _by_products(
     for start in range(first, stop, OTHERS):
         others = start + tl.arange(0, OTHERS)
         squares = product_tile(head, mine, right, others, COLUMNS)
-        inverse = tl.where((others < stop)[None, :], tl.rsqrt(squares), 0.0)
+        counted = (others < stop)[None, :] & (others[None, :] != rows[:, None])
+        inverse = tl.where(counted, tl.rsqrt(squares), 0.0)
         sums += tl.sum(squares * inverse, 1)
-        inverses += tl.sum(inverse, 1)
-    # A square's error goes with the row's squared length, and its root's with that over the root.
-    sound = (tl.load(lengths + rows) + _LEAST_LENGTH) * inverses <= _MOST_CANCELLING * sums
-    return tl.where(sound, sums.to(tl.float64) * tl.load(unit), float("nan"))
+        inverses += tl.sum(inverse * inverse, 1)
+    # A square's error goes with the row's squared length, so their ratio is what has cancelled.
+    cancelled = (tl.load(lengths + rows) + _LEAST_LENGTH) * inverses / (stop - first)
+    totals = sums.to(tl.float64) * tl.load(unit)
+    return tl.where(cancelled <= _MOST_CANCELLING, totals, float("nan"))
 
 
 @triton.jit

@@ -47,7 +47,7 @@ class GpuIndex(Index):
             dim=0, return_inverse=True, return_counts=True
         )
         self._shortlister, self._columns = Shortlister(distinct, manhattan), points.shape[1]
-        self._everyone = np.arange(len(distinct))
+        self._everyone: Ints = np.arange(len(distinct))
         self.places = places.numpy(force=True)
         self.rows = np.full(len(distinct), len(points))
         np.minimum.at(self.rows, self.places, np.arange(len(points)))

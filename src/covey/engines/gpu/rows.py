@@ -1,5 +1,6 @@
 """A table's rows on a GPU: a CUDA tensor where it lies, or a host array a part at a time."""
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -10,6 +11,7 @@ import torch
 
 from covey.arrays import Floats, Ints
 from covey.compute.checks import LARGEST_VALUE, check_rows, check_weights, to_host
+from covey.compute.memory import require_memory
 from covey.engines.gpu.device import find_device, free_bytes, is_resident, upload
 from covey.engines.rows import Part, Result, Rows
 from covey.errors import CoveyError
@@ -17,8 +19,8 @@ from covey.errors import CoveyError
 # Parts have a fixed size, so that the card's free memory never changes a bit of a result.
 PART_BYTES = 2**30
 _MOST_PART_ROWS = 2**30  # kernels number a part's rows in 32 bits
-# Beside its rows, a part needs up to this much for a shifted float64 copy, codes and results.
-_WORKING_BYTES_PER_VALUE, _WORKING_BYTES_PER_ROW = 12, 96
+# Beside its rows, a part needs up to this much for two float64 copies, codes and results.
+_WORKING_BYTES_PER_VALUE, _WORKING_BYTES_PER_ROW = 18, 96
 
 
 class GpuPart(Part):
@@ -97,7 +99,10 @@ class GpuRows(Rows):
                 lambda part: torch.as_tensor(task(part, *arguments), device=self.device)
             )
             return results[0] if len(results) == 1 else torch.cat(results)
-        joined = np.empty(self.shape[:1] if width is None else (self.shape[0], width), dtype)
+        shape = self.shape[:1] if width is None else (self.shape[0], width)
+        size = math.prod(shape) * np.dtype(dtype).itemsize
+        require_memory(size, f"A result of shape {shape}", "Pass fewer rows at a time.")
+        joined = np.empty(shape, dtype)
 
         def fill(part: GpuPart) -> None:
             result = torch.as_tensor(task(part, *arguments))

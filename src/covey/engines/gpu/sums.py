@@ -17,7 +17,7 @@ from covey.engines.gpu.device import Launch, block_width, looping_grid, tiles, u
 from covey.engines.gpu.lists import SCAN_ROWS, reserve, scan_grid, scannable
 
 _TILE_VALUES = 1024
-_SPREAD_DIGITS = 2**16  # a small table of sums is held in copies, so that threads seldom collide
+_SPREAD_DIGITS = 2**17  # a small table of sums is held in copies, so that threads seldom collide
 _MOST_COPIES = 256
 _LEAST_EXPONENT = -900  # keeps the scale finite
 
@@ -43,7 +43,7 @@ class ClusterSums:
         self.means = self.sums.new_empty((k, columns))
         scales = upload(_scales(values, weights, known_magnitudes or magnitudes(values)), device)
         places, width = len(scales) - 2, 4 * tiles(columns + 1, 4)  # whole sectors of the cache
-        copies = block_width(_SPREAD_DIGITS // (k * width), 1, _MOST_COPIES)
+        copies = block_width(tiles(_SPREAD_DIGITS, k * width), 1, _MOST_COPIES)
         digits = values.new_zeros((copies, places, k, width), dtype=torch.int64)
         moves, table = digits.new_empty(n_rows), (scales, digits, *digits.shape, columns)
         block = block_width(columns, 1, 128)
@@ -139,7 +139,7 @@ def _add_moves(
     BLOCK: tl.constexpr,
 ) -> None:
     listed, scale, base = tl.load(count), tl.load(scales), tl.load(scales + 1)
-    stride = k.to(tl.int64) * WIDTH
+    stride = tl.cast(k, tl.int64) * WIDTH
     digits += tl.program_id(0) % copies * places * stride
     for first in range(tl.program_id(0) * ROWS, listed, tl.num_programs(0) * ROWS):
         entries = first + tl.arange(0, ROWS)[:, None]
@@ -191,7 +191,7 @@ def _read_out(
     BLOCK: tl.constexpr,
 ) -> None:
     """One cluster's sums and means. Without any weight, its means are 0."""
-    cluster, stride = tl.program_id(0), k.to(tl.int64) * WIDTH
+    cluster, stride = tl.program_id(0), tl.cast(k, tl.int64) * WIDTH
     digits += tl.arange(0, COPIES)[:, None] * places * stride + cluster * WIDTH
     weight = tl.sum(_value(digits + COLUMNS, scales, places, stride))
     tl.store(sums + cluster * (COLUMNS + 1) + COLUMNS, weight)

@@ -39,7 +39,7 @@ class CodedRows(NamedTuple):
         least, greatest = magnitudes(values)
         per_unit = np.float64(1 / max(greatest or 1.0, 1e-150))
         frame = upload(np.append(sample[len(sample) // 2], per_unit), values.device)
-        codes = empty_codes(*values.shape, values.new_zeros(1, dtype=torch.float32))
+        codes = empty_codes(len(values), values.shape[1], values.new_zeros(1, dtype=torch.float32))
         encoding(values, frame, codes)()
         return cls(values, frame, codes, (least, greatest))
 

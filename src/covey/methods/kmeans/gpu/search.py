@@ -139,7 +139,10 @@ def _list_unsure(
     drift: tl.tuple,
     far_moves: tl.tensor,
 ) -> None:
-    """List the rows with no lead left after any `drift`; given `far_moves`, only for those."""
+    """List the rows that have no lead left, after taking off any `drift`.
+
+    With `far_moves`, list only those that would still lead but for these few moves.
+    """
     rows = tl.program_id(0) * SCAN_ROWS + tl.arange(0, SCAN_ROWS)
     lead = tl.load(leads + rows)
     if drift is not None:
