@@ -18,7 +18,7 @@ def measure(name):
     command = [sys.executable, "-m", f"benchmarks.{name}"]
     tables = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
     print(f"\n## {name}\n{tables}", flush=True)
-    return f"{method}\n\n{tables.strip()}\n"
+    return f"{method}\n\n{tables.strip()}\n\n"
 
 
 def publish(name, text):
