@@ -28,7 +28,7 @@ from covey.tables.prepare import Prepared, prepare
 from covey.tables.read import load_table
 
 _LEAST_HOPKINS_ROWS, _MOST_HOPKINS_ROWS = 10, 50_000
-_DENSE_RESAMPLE_VALUES = 200_000
+_RESAMPLED_PER_CLUSTER, _RESAMPLED_VALUES = 20, 200_000
 _SPECK_SHARE = 0.05
 _LUMP_REMEDIES = {"dbscan": "a smaller --eps", "hierarchical": "a lower cut, another --linkage"}
 
@@ -142,10 +142,12 @@ def assess(job: Job, fitted: Fitted) -> Outcome:
     """The verdict on a named method's clusters, and their stability."""
     points, seed, name = job.geometry.points, job.options.seed, method_name(job.options.method)
     labels, steadiness = fitted.clustering.labels, None
-    most = _DENSE_RESAMPLE_VALUES // points.shape[1] if fitted.by_density else MOST_ROWS
+    # A resample must be full enough to show every cluster, and for density it must be whole.
+    needed = len(points) if fitted.by_density else _RESAMPLED_PER_CLUSTER * fitted.clustering.k
+    most = min(max(needed, MOST_ROWS), len(points))
+    is_affordable = most <= max(MOST_ROWS, _RESAMPLED_VALUES // points.shape[1])
     with progress.stage("Testing the clusters"), collect_warnings():  # resamples' do not count
         verdict = judge(points, labels, seed)
-        is_affordable = len(points) <= most or not fitted.by_density
         if fitted.recluster and fitted.clustering.k and is_affordable:
             steadiness = stability(points, labels, fitted.recluster, seed, most)
     reasons = (f"The options set the method: {name}.", *fitted.reasons)
