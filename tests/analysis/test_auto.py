@@ -67,6 +67,15 @@ def test_a_lump_with_specks_is_only_a_runner_up():
     assert selection.runners_up[0].reason == "It is one lump with specks."
 
 
+def test_a_column_of_mostly_zeros_does_not_leave_a_lump():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1000, 4))
+    X[:100, 0] += 10
+    assert shares(select(X).clustering.labels).max() == 0.9
+    X[100:, 0] = 0
+    assert shares(select(X).clustering.labels).max() <= 0.6
+
+
 @pytest.mark.parametrize("k", [1, 2, 3, 9])
 def test_a_given_k_is_kept(k):
     X, truth = draw("moons")

@@ -19,6 +19,12 @@ def test_tables_without_clusters_get_none():
     assert kinds.count("none") >= 0.95 * len(kinds)
 
 
+@pytest.mark.parametrize(("columns", "share"), [(2, 0.2), (3, 0.1), (8, 0.15)])
+def test_yes_or_no_columns_make_no_gaps(columns, share):
+    X = (np.random.default_rng(0).random((500, columns)) < share).astype(float)
+    assert judge(X, kmeans(X, 3).labels).kind == "none"
+
+
 @pytest.mark.parametrize(("rows", "columns"), SHAPES)
 def test_separated_clusters_are_distinct(rows, columns):
     X, labels = families.gaussians(np.random.default_rng(0), 3, columns, 10, (rows // 3,) * 2)

@@ -88,7 +88,8 @@ def find_peaks(graph: Graph, scales: tuple[int, ...]) -> Peaks:
         _rank_links(graph, levels)
     sparseness = _log(graph.distances[:, np.array(scales, int) - 1]).sum(axis=1)
     forest = _Forest(np.arange(n_rows), np.ones(n_rows, np.int64), sparseness)
-    passes = _Passes(*np.empty((2, n_rows - 1), np.int64), np.empty((n_rows - 1, 2, len(scales))))
+    links, sizes = np.empty((2, n_rows - 1), np.int64)
+    passes = _Passes(links, sizes, np.empty((n_rows - 1, 2, len(scales))))
     _flood(graph, reaches, levels.argsort(kind="stable"), forest, passes)
 
     if scales:

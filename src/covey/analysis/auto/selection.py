@@ -5,20 +5,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from covey.analysis.auto.candidates import Choice, RunnerUp
+from covey.analysis.auto.faults import find_fault
 from covey.analysis.auto.natural import choose_method
-from covey.analysis.auto.slices import COUNTS, choose_slices, reslice, size_fault
+from covey.analysis.auto.slices import COUNTS, choose_slices, reslice
 from covey.analysis.clustering import Clustering
 from covey.analysis.rules import NearestCentre
-from covey.analysis.structure.groups import Groups, is_lump
+from covey.analysis.structure.groups import Groups
 from covey.analysis.structure.survey import Survey
 from covey.analysis.verdict import Verdict, judge_surveyed, stand_apart
 from covey.analysis.words import count
 from covey.arrays import Floats
 from covey.errors import collect_warnings
-from covey.measures.stability import STABLE, stability
+from covey.measures.stability import stability
 from covey.methods.kmeans import kmeans
-
-_FAIRLY_STABLE = 0.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +34,7 @@ def select(X: Floats, k: int | None = None, seed: int = 0) -> Selection:
     """Choose a method for two or more prepared rows, and the number of clusters unless given."""
     survey = Survey(X, seed)
     with collect_warnings():  # those of trial fits do not concern the user
-        choice, losers = _first_sound(survey, _proposals(survey, k))
+        choice, losers = _first_sound(survey, k)
         if choice is None and k is None:
             choice = choose_slices(survey.sample.rows, seed)
     if choice is None:
@@ -51,7 +50,8 @@ def select(X: Floats, k: int | None = None, seed: int = 0) -> Selection:
         losers += choice.runners_up
     verdict = judge_surveyed(survey, clustering.labels)
     sampled = len(survey.points) if len(survey.points) < len(X) else None
-    losers += _unheard(survey, k, [clustering.method, *(loser.method for loser in losers)])
+    heard = {clustering.method, *(loser.method for loser in losers)}
+    losers += [loser for loser in _unheard(survey, k) if loser.method not in heard]
     return Selection(clustering, verdict, steadiness, reason, tuple(losers), sampled)
 
 
@@ -71,60 +71,28 @@ def _proposals(survey: Survey, k: int | None) -> list[Groups]:
     return [groups]
 
 
-def _first_sound(survey: Survey, proposals: list[Groups]) -> tuple[Choice | None, list[RunnerUp]]:
-    losers = []
-    for groups in proposals:
+def _first_sound(survey: Survey, k: int | None) -> tuple[Choice | None, list[RunnerUp]]:
+    losers: list[RunnerUp] = []
+    for groups in _proposals(survey, k):
         choice = choose_method(survey, groups)
-        if (fault := _fault(survey, groups, choice)) is None:
+        if (fault := find_fault(survey, groups, choice, k is not None)) is None:
             return choice, losers
         losers.append(choice.winner.lost(fault))
     return None, losers
 
 
-def _fault(survey: Survey, groups: Groups, choice: Choice) -> str | None:
-    """Why natural groups would serve the user less well than slices, if they would."""
-    labels = choice.winner.labels
-    if is_lump(labels):
-        return "It is one lump with specks."
-    if len(np.unique(choice.winner.rule.assign(survey.sample.rows))) < groups.k:
-        return "It would have to part equal rows."
-    if survey.points.shape[1] <= 2:
-        return None
-    # In more columns, a shallow valley is often only a feature of a continuum.
-    if choice.stability.mean() < _FAIRLY_STABLE:
-        return "The groups are unstable."
-    if survey.is_flat or groups.k > COUNTS[-1] or stand_apart(survey, labels).all():
-        return None
-    return _overlap_fault(survey, groups, choice)
-
-
-def _overlap_fault(survey: Survey, groups: Groups, choice: Choice) -> str | None:
-    """Like Gaussians may overlap. Unlike ones also fit any skewed table, so they must be useful."""
-    k, components = groups.k, survey.components
-    is_best = components.is_nearly_best(k)
-    is_worthwhile = groups.peaks is None and k >= COUNTS[0]
-    if (is_best or is_worthwhile) and components.share_a_covariance(k):
-        return None
-    if not is_best or k < COUNTS[0]:
-        return "The groups run into each other, and are too broad to describe the rows."
-    if (least := choice.stability.min()) < STABLE:
-        return f"The groups run into each other, and one has a stability of only {least:.2f}."
-    return size_fault(choice.winner.labels)
-
-
-def _unheard(survey: Survey, k: int | None, heard: list[str]) -> list[RunnerUp]:
-    """The methods that put no candidate forward, and why."""
-    dense = survey.dense.k
-    if k is not None and k != dense:
-        why = f"The density has {count(dense, 'clear peak')}, not {k}."
-    elif dense == 1:
-        why = "No second peak of density stands clear of chance."
-    elif dense < survey.groups.k:
-        why = "It misses a shallow valley."
+def _unheard(survey: Survey, k: int | None) -> list[RunnerUp]:
+    """What to say of a method that put no candidate forward."""
+    natural, dense = survey.groups.k, survey.dense.k
+    if k is not None and k != natural:
+        why = f"It follows natural groups, and the rows form {count(natural, 'group')}."
+        return [RunnerUp("mixture", k, why), RunnerUp("density", k, why)]
+    if dense == 1:
+        peaks = "No second peak of density stands clear of chance."
+    elif dense < natural:
+        peaks = "It misses a shallow valley."
     else:
-        why = "It finds much the same groups, by a rule that is harder to explain."
-    silent = [
-        RunnerUp("mixture", k or survey.components.best_count(), "No valley parts its components."),
-        RunnerUp("density", k or dense, why),
-    ]
-    return [runner_up for runner_up in silent if runner_up.method not in heard]
+        peaks = "It finds much the same groups, by a rule that is harder to explain."
+    best = survey.components.best_count() if natural == 1 else natural
+    gaussians = "No clear valley parts its components." if best > 1 else "One Gaussian fits best."
+    return [RunnerUp("mixture", best, gaussians), RunnerUp("density", dense, peaks)]

@@ -41,17 +41,17 @@ class Groups:
 
     def are_refined_by(self, labels: Ints) -> bool:
         """Whether every cluster in `labels` lies within one group, and no group goes without."""
-        table = self._cross(labels)
+        table = self._cross(labels, self.sure)
         found_all = len(np.unique(table.argmax(axis=1))) == self.k
         return found_all and bool(table.max(axis=1).sum() >= (1 - _STRAYS) * table.sum())
 
     def are_kept_whole_by(self, labels: Ints) -> bool:
-        table = self._cross(labels)
-        return bool(table.max(axis=0).sum() >= (1 - _STRAYS) * table.sum())
+        table = self._cross(labels, np.ones_like(self.sure))
+        return bool(table.max(axis=0).sum() >= (1 - 2 * _STRAYS) * table.sum())
 
-    def _cross(self, labels: Ints) -> Ints:
+    def _cross(self, labels: Ints, counted: Mask) -> Ints:
         table = np.zeros((labels.max() + 1, self.k), np.int64)
-        np.add.at(table, (labels[self.sure], self.labels[self.sure]), 1)
+        np.add.at(table, (labels[counted], self.labels[counted]), 1)
         return table
 
 

@@ -5,7 +5,7 @@ from statistics import NormalDist
 import numpy as np
 
 from covey.analysis.structure.fits import quick_kmeans
-from covey.arrays import Floats
+from covey.arrays import Floats, Ints
 from covey.compute.threads import map_threads
 
 _MOST_ROWS, _MOST_COLUMNS = 1000, 30
@@ -24,9 +24,8 @@ def lumpiness(X: Floats, rng: np.random.Generator) -> float:
     """
     rows = X[rng.permutation(len(X))[:_MOST_ROWS]]
     spreads = np.ptp(rows, axis=0)
-    rows = rows[
-        :, np.argsort(-spreads, kind="stable")[: min(_MOST_COLUMNS, np.count_nonzero(spreads))]
-    ]
+    widest = np.argsort(-spreads, kind="stable")[: np.count_nonzero(spreads)]
+    rows = rows[:, widest[:_MOST_COLUMNS]]
     n_rows, columns = rows.shape
     if columns < 2 or n_rows <= 2 * max(columns, *_KS):
         return 0.0
@@ -45,10 +44,10 @@ def lumpiness(X: Floats, rng: np.random.Generator) -> float:
     return float(-np.expm1(-gains[clear].max(initial=0)))
 
 
-def _ranks(X: Floats) -> np.ndarray:
+def _ranks(X: Floats) -> Ints:
     return X.argsort(axis=0, kind="stable").argsort(axis=0)
 
 
-def _misfits(ranks: np.ndarray, rng: np.random.Generator) -> Floats:
+def _misfits(ranks: Ints, rng: np.random.Generator) -> Floats:
     points = ranks.astype(np.float64)
     return np.log([quick_kmeans(points, k, rng, _BUDGET)[1] for k in _KS])

@@ -44,22 +44,28 @@ def draw_sample(X: Floats, rng: np.random.Generator) -> Sample:
 
 
 def unround(X: Floats, rng: np.random.Generator) -> Floats:
-    """Spread tied values evenly to halfway to the next ones, or every integer would be a cluster.
-
-    A step over twice as wide as those beside it is a gap rather than rounding, and stays open.
-    """
+    """Spread tied values over what would round to them, or every integer would be a cluster."""
     smoothed = X.copy()
     for column in smoothed.T:
         values, codes, counts = np.unique(column, return_inverse=True, return_counts=True)
         if not 1 < len(values) < len(column):
             continue
-        steps = np.diff(values)
-        if len(steps) > 1:
-            beside = np.pad(steps, 1)
-            steps = np.minimum(steps, 2 * np.maximum(beside[:-2], beside[2:]))
-        halves = np.pad(steps, 1, mode="edge") / 2
-        column += rng.uniform(-halves[codes], halves[codes + 1]) * (counts[codes] > 1)
+        below, above = _rounding_intervals(values)
+        column += rng.uniform(-below[codes], above[codes]) * (counts[codes] > 1)
     return smoothed
+
+
+def _rounding_intervals(values: Floats) -> tuple[Floats, Floats]:
+    """How far each of a column's distinct values reaches below and above.
+
+    A step over twice as wide as those beside it is a gap rather than rounding, and stays open.
+    """
+    steps = np.diff(values)
+    if len(steps) > 1:
+        beside = np.pad(steps, 1)
+        steps = np.minimum(steps, 2 * np.maximum(beside[:-2], beside[2:]))
+    halves = np.pad(steps, 1, mode="edge") / 2
+    return halves[:-1], halves[1:]
 
 
 def _widest_directions(centred: Floats, rng: np.random.Generator) -> Floats:

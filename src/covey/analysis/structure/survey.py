@@ -24,7 +24,7 @@ _MOST_CROSSING = 4
 
 
 class Survey:
-    """A sample of at least two rows, and its measurements, each made when first needed."""
+    """A sample of at least two rows, and the groups that it holds."""
 
     def __init__(self, X: Floats, seed: int) -> None:
         self.seed = seed
@@ -34,7 +34,8 @@ class Survey:
         self.axes = Axes.of(self.points)
         self._density = Density(self.graph)
         self._firm = self._density.groups(_BEYOND_DOUBT)
-        self.dense = self._density.groups(within=self._firm)
+        # One column has the most chance gaps, and no shapes that a mixture would miss.
+        self.dense = self._density.groups(within=self._firm) if X.shape[1] > 1 else self._firm
         self.components = Components(self.axes.scores, self._firm, seed)
 
     @cached_property
@@ -52,10 +53,8 @@ class Survey:
         dense, firm = self.dense, self._firm
         if dense.k >= MOST_COMPONENTS:
             return dense
-        if (
-            np.mean(fit_mixture(self.axes.scores, firm.labels).labels == firm.labels)
-            < _ROUGHLY_GAUSSIAN
-        ):
+        as_gaussians = fit_mixture(self.axes.scores, firm.labels).labels
+        if np.mean(as_gaussians == firm.labels) < _ROUGHLY_GAUSSIAN:
             return dense  # a mixture would only chop such shapes into pieces
         for k in reversed(self.components.worthwhile_counts()):
             if k >= dense.k and (finer := self._parted_components(k)):
