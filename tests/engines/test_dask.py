@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 import subprocess
@@ -10,10 +11,12 @@ import pytest
 import covey
 from covey.engines.choose import open_rows
 from covey.errors import CoveyError
-from covey.methods.kmeans import kmeans
+from covey.methods.kmeans import kmeans, passes
+from covey.methods.kmeans.lloyd import Rule, lloyd
 
 da = pytest.importorskip("dask.array", reason="the dask extra is not installed")
 dd = pytest.importorskip("dask.dataframe", reason="the dask extra is not installed")
+distributed = pytest.importorskip("distributed", reason="the dask extra is not installed")
 pytestmark = pytest.mark.usefixtures("dask_client")
 
 RNG = np.random.default_rng(0)
@@ -50,20 +53,37 @@ def test_rows_that_do_not_fit_are_read_again_for_each_pass(monkeypatch):
     assert (spread.labels.compute() == local.labels).all()
 
 
+def test_labels_keep_a_persisted_array_alive(dask_client):
+    labels = covey.KMeans(8, init=START).fit(da.from_array(ROWS, chunks=7000).persist()).labels_
+    gc.collect()
+    assert len(dask_client.futures) == 2
+    assert (labels.compute() == kmeans(ROWS, 8, init=START).labels).all()
+
+
+def test_passes_over_held_rows_need_no_tasks_and_move_no_rows(dask_client):
+    rows = open_rows(da.from_array(ROWS, chunks=(6000, -1)))
+    rows.gather(passes.column_range)
+    places = dask_client.who_has(distributed.futures_of(rows.parts))
+    with distributed.get_task_stream() as stream:
+        lloyd(rows, passes.Space(), ROWS[:8], Rule())
+    assert stream.data == []
+    assert dask_client.who_has(distributed.futures_of(rows.parts)) == places
+
+
 def test_a_worker_killed_in_mid_fit_changes_nothing(dask_client):
     rows = open_rows(da.from_array(ROWS, chunks=(2000, -1)))
-    gather, passes = rows.gather, []
+    gather, tasks = rows.gather, []
 
     def gather_and_kill(task, *arguments):
-        passes.append(task)
-        if len(passes) == 4:
+        tasks.append(task)
+        if len(tasks) == 4:
             holder = next(worker for worker, keys in dask_client.has_what().items() if keys)
             os.kill(dask_client.run(os.getpid)[holder], signal.SIGKILL)
         return gather(task, *arguments)
 
     rows.gather = gather_and_kill
     local, spread = kmeans(ROWS, 8, init=START), kmeans(rows, 8, init=START)
-    assert len(passes) > 6
+    assert len(tasks) > 6
     assert (spread.labels.compute() == local.labels).all()
     assert (spread.inertia, spread.n_iter) == (pytest.approx(local.inertia, 1e-9), local.n_iter)
     dask_client.wait_for_workers(2)

@@ -119,7 +119,8 @@ def _send(part: Part, plan: Cut | None, overlap: float, metric: str) -> list[_Pa
 def _cluster_cell(parcels: list[_Parcel], eps: float, min_samples: int, metric: str) -> list[Any]:
     """The cell's border, then for each part its rows' positions, local labels and core status."""
     cell = _Parcel(*map(np.concatenate, zip(*parcels, strict=True)))
-    labels, core = np.empty(0, np.int64), np.empty(0, bool)
+    labels: Ints = np.empty(0, np.int64)
+    core: Mask = np.empty(0, bool)
     if len(cell.values):
         with limit_threads(1):
             fit = dbscan(cell.values, eps, min_samples, weights=cell.weights, metric=metric)

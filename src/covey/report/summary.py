@@ -34,7 +34,8 @@ def facts(findings: Findings) -> dict[str, str]:
     if findings.noise_rows:
         figures["Noise"] = count(findings.noise_rows, "row")
     if outliers := int(findings.scores.outlier.sum()):
-        figures["Outliers"] = count(outliers, "row") + " of the sample" * (len(findings.kept) < kept)
+        among = " of the sample" if len(findings.kept) < kept else ""
+        figures["Outliers"] = count(outliers, "row") + among
     return figures
 
 

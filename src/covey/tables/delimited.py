@@ -134,8 +134,10 @@ class Delimited:
                 if is_last:  # only the very end can hold footnotes, which are no numbers
                     block, tail = _split_tail(block)
                 waiting.append((block, pool.submit(self._parse, block, dict(schema))))
-                while len(waiting) > (0 if is_last else _BLOCKS_AT_ONCE):
+                if len(waiting) > _BLOCKS_AT_ONCE:
                     yield finish()
+            while waiting:
+                yield finish()
         if tail:
             yield self._trim(self._cells(tail), is_end=True)
 

@@ -16,6 +16,7 @@ from covey.analysis.rules import NearestCentre
 from covey.arrays import Floats, Ints
 from covey.compute.neighbours import nearest_neighbours
 from covey.engines.dask.rows import DaskRows
+from covey.engines.dask.source import row_blocks
 from covey.engines.rows import Part
 from covey.errors import warn
 from covey.methods.dbscan import EpsChoice, choose_eps, knee
@@ -60,7 +61,8 @@ def refit(job: Job, clustering: Clustering, rows: DaskRows, kept: list[int]) -> 
     has_means = options.center in (None, "mean") and "trim" not in clustering.parameters
     if not isinstance(rule, NearestCentre) or not has_means:
         return None
-    k, init = len(rule.centres), rule.centres
+    k = len(rule.centres)
+    init: Any = rule.centres
     if options.method != "auto":  # a fresh start also finds clusters too small for the sample
         k = options.k or (k if job.starts is None else len(job.starts))
         init = "k-means++" if job.starts is None else job.starts
@@ -97,7 +99,7 @@ def _refit_dbscan(job: Job, clustering: Clustering, rows: DaskRows, kept: list[i
         )
     drawn = rows.gather(_some_cores, labels, core, _MOST_CORE_ROWS / max(cores, 1))
     points, clusters = map(np.concatenate, zip(*drawn, strict=True))
-    blocks = iter(lazy[0].to_delayed(optimize_graph=False))
+    blocks = iter(row_blocks(lazy[0]))
     nothing = dask.delayed(np.empty(0, np.int64))
     found = {number: next(blocks) if rows else nothing for number, rows in enumerate(kept)}
     return Refit(replace(clustering, rule=core_rule(points, clusters, radius)), found, held)

@@ -1,17 +1,22 @@
 """Passes over the partitions of a Dask collection, on whichever scheduler is current."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property, partial
+from itertools import chain
 from threading import Lock
 from typing import Any
+from uuid import uuid4
 
 import dask
 import dask.array as da
 import numpy as np
 import psutil
+from dask.base import get_scheduler
+from dask.task_spec import Alias, Task, TaskRef
 
 from covey.arrays import Floats, Ints
 from covey.compute.threads import limit_threads
+from covey.engines.dask.broadcast import broadcast
 from covey.engines.dask.cluster import current_client
 from covey.engines.dask.source import open_source, split_like, split_weights
 from covey.engines.rows import LocalRows, Part, Result, Rows
@@ -47,14 +52,18 @@ class DaskRows(Rows):
         self.starts = np.cumsum([0, *self.lengths])
         self.shape = (int(self.starts[-1]), columns)
         pieces = self._blocks, split_weights(weights, self.lengths), self.starts[:-1].tolist()
-        self.unread = [dask.delayed(_WorkerPart)(*piece) for piece in zip(*pieces, strict=True)]
+        self._name = f"part-{uuid4().hex}"
+        self.unread = [
+            dask.delayed(_WorkerPart)(*piece, dask_key_name=(self._name, number))
+            for number, piece in enumerate(zip(*pieces, strict=True))
+        ]
 
     @cached_property
     def parts(self) -> list[Any]:
         """A Delayed for each part."""
         size = self.shape[0] * (self.shape[1] * self.dtype.itemsize + _SCRATCH_BYTES_PER_ROW)
         fits = size * _ROOM_NEEDED <= _memory_limit()
-        return list(dask.persist(*self.unread)) if fits else self.unread
+        return list(dask.persist(*self.unread, optimize_graph=False)) if fits else self.unread
 
     @property
     def values(self) -> Any:
@@ -62,13 +71,26 @@ class DaskRows(Rows):
         return self.join(self._blocks, self.dtype, self.shape[1])
 
     def gather(self, task: Callable[..., Result], *arguments: Any) -> list[Result]:
-        return list(dask.compute(*self._tasks(self.parts, task, arguments), optimize_graph=False))
+        parts, client, results = self.parts, current_client(), {}
+        if client and parts is not self.unread and not _lazy_places(arguments):
+            run = partial(_run, task, dict(enumerate(arguments)), [])
+            results = broadcast(client, self._name, run)
+        # Tasks do the rest: they wait for a part, rebuild a lost one, and raise any error.
+        if rest := [number for number in range(len(parts)) if number not in results]:
+            graph, keys = self._plan(parts, task, arguments)
+            done = get_scheduler(collections=parts[:1])(graph, [keys[number] for number in rest])
+            results |= dict(zip(rest, done, strict=True))
+        return [results[number] for number in range(len(parts))]
 
     def per_row(
         self, task: Callable[..., Any], *arguments: Any, dtype: Any, width: int | None = None
     ) -> Any:
         # Built on the caller's collection, so that a fitted model pins no rows in the workers.
-        return self.join(self._tasks(self.unread, task, arguments), dtype, width)
+        graph, keys = self._plan(self.unread, task, arguments)
+        name, rows = f"rows-{uuid4().hex}", tuple(self.lengths)
+        chunks, rest = ((rows,), ()) if width is None else ((rows, (width,)), (0,))
+        graph |= {(name, n, *rest): Alias((name, n, *rest), key) for n, key in enumerate(keys)}
+        return da.Array(graph, name, chunks, dtype)
 
     def hold(self, *arrays: Any) -> tuple[Any, ...]:
         """The lazy `arrays`, worked out now and kept on the workers under the same keys."""
@@ -89,25 +111,43 @@ class DaskRows(Rows):
         values, weights = zip(*dask.compute(*tasks, optimize_graph=False), strict=True)
         return np.concatenate(values), None if weights[0] is None else np.concatenate(weights)
 
-    def _tasks(self, parts: list[Any], task: Callable[..., Any], arguments: Any) -> list[Any]:
+    def _plan(
+        self, parts: list[Any], task: Callable[..., Any], arguments: Any
+    ) -> tuple[dict[Any, Any], list[Any]]:
+        """The graph of one pass, and each part's key."""
         lazy = {
-            place: split_like(argument, self.lengths, "labels")
-            for place, argument in enumerate(arguments)
-            if isinstance(argument, da.Array)
+            p: split_like(arguments[p], self.lengths, "labels") for p in _lazy_places(arguments)
         }
-        # Inside a partial, Dask neither searches nor rebuilds the arguments.
         shared = {place: value for place, value in enumerate(arguments) if place not in lazy}
-        run = dask.delayed(partial(_run, task, shared), name=task.__name__, pure=False)
-        return [
-            run(part, {place: pieces[number] for place, pieces in lazy.items()})
-            for number, part in enumerate(parts)
-        ]
+        run = partial(_run, task, shared, list(lazy))  # so Dask neither searches nor rebuilds them
+        # Under one name, the passes over a few parts would be spread with no regard to their rows.
+        name = f"{task.__name__}-{uuid4().hex}"
+        keys = [(name, number) for number in range(len(parts))]
+        graph = _graph_of(chain(parts, *lazy.values()))
+        for key, *inputs in zip(keys, parts, *lazy.values(), strict=True):
+            graph[key] = Task(key, run, *(TaskRef(each.key) for each in inputs))
+        return graph, keys
+
+
+def _lazy_places(arguments: Any) -> list[int]:
+    return [place for place, argument in enumerate(arguments) if isinstance(argument, da.Array)]
+
+
+def _graph_of(values: Iterable[Any]) -> dict[Any, Any]:
+    """The tasks of many Delayed. They often share layers, and each layer is read once."""
+    graphs = {id(value.dask): value.dask for value in values}.values()
+    layers = {id(a): a for graph in graphs for a in getattr(graph, "layers", {0: graph}).values()}
+    return {key: task for layer in layers.values() for key, task in layer.items()}
 
 
 def _run(
-    task: Callable[..., Any], shared: dict[int, Any], part: _WorkerPart, own: dict[int, Any]
+    task: Callable[..., Any],
+    shared: dict[int, Any],
+    places: list[int],
+    part: _WorkerPart,
+    *own: Any,
 ) -> Any:
-    arguments = shared | own
+    arguments = shared | dict(zip(places, own, strict=True))
     with part.lock, limit_threads(1):  # Dask already runs a task on every core
         return task(part, *(arguments[place] for place in sorted(arguments)))
 

@@ -26,8 +26,7 @@ def open_source(X: Any) -> Source:
     if X.ndim != 2:
         raise CoveyError(f"Expected a 2D array or frame for X, got {X.ndim} dimension(s).")
     if isinstance(X, da.Array):
-        X = X.rechunk({1: -1})
-        partitions, lengths = X.to_delayed().ravel().tolist(), X.chunks[0]
+        partitions, lengths = row_blocks(X), X.chunks[0]
         names, dtypes = None, [X.dtype]
     else:
         partitions, lengths = X.to_delayed(), [np.nan]
@@ -45,6 +44,12 @@ def open_source(X: Any) -> Source:
     return Source(blocks, [int(length) for length in lengths if length], X.shape[1], dtype)
 
 
+def row_blocks(array: Any) -> list[Any]:
+    """A Delayed for each run of whole rows. Optimising would let go of a persisted array's data."""
+    whole_rows = array.rechunk({1: -1}) if array.ndim == 2 else array
+    return whole_rows.to_delayed(optimize_graph=False).ravel().tolist()
+
+
 def split_like(values: Any, lengths: list[int], name: str) -> list[Any]:
     """One value for each row, from any kind of array, as a Delayed for each run of `lengths`."""
     if hasattr(values, "to_dask_array"):
@@ -56,7 +61,7 @@ def split_like(values: Any, lengths: list[int], name: str) -> list[Any]:
         values = da.broadcast_to(values, sum(lengths))
     if values.shape != (sum(lengths),):
         raise CoveyError(f"{name} has shape {values.shape}, but there are {sum(lengths)} rows.")
-    return values.rechunk((tuple(lengths),)).to_delayed().tolist()
+    return row_blocks(values.rechunk((tuple(lengths),)))
 
 
 def split_weights(weights: Any, lengths: list[int]) -> list[Any]:

@@ -20,7 +20,7 @@ from covey.tables.table import check_width
 from covey.tables.text import FIRST_BLOCK_BYTES, Block, TextFile, last_record_end
 
 PIECE_CELLS = 4_000_000
-_PIECE_BYTES = 2**25
+_PIECE_BYTES = 2**24
 _HEAD_LINES = 40
 _GZIP_START = b"\x1f\x8b"
 

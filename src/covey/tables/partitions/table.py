@@ -14,6 +14,7 @@ import polars as pl
 
 from covey.arrays import Ints
 from covey.compute.threads import limit_threads
+from covey.engines.dask.source import row_blocks
 from covey.errors import CoveyError
 from covey.tables.columns import Convention, type_columns
 from covey.tables.frames import read_frame
@@ -147,7 +148,8 @@ def open_partitions(
     held = [number for number, outline in enumerate(outlines) if outline.length]
     if not held:
         raise CoveyError(f"There are no rows of data in {name}.")
-    sources, names, outlines = ([each[n] for n in held] for each in (sources, names, outlines))
+    sources, names = [sources[n] for n in held], [names[n] for n in held]
+    outlines = [outlines[n] for n in held]
     read = [outline.cells for outline in outlines]
     separator = read[0].separator if all(cells.separator for cells in read) else None
     return Partitions(
@@ -170,7 +172,7 @@ def _delayed_partitions(data: Any) -> list[Any]:
     if getattr(data, "ndim", None) not in (1, 2):
         raise CoveyError(f"Expected a Dask frame or 2-D array, not {data!r:.60}.")
     if hasattr(data, "rechunk"):
-        return (data.rechunk({1: -1}) if data.ndim == 2 else data).to_delayed().ravel().tolist()
+        return row_blocks(data)
     return (data if data.ndim == 2 else data.to_frame()).to_delayed()
 
 
@@ -229,10 +231,10 @@ def _common_schema(outlines: list[_Outline], names: list[str]) -> pl.Schema:
 
 def _widened(column: pl.Series, dtype: pl.DataType, name: str) -> pl.Series:
     kinds = column.dtype, dtype
-    # Polars would read a number beside a date as a count of days.
-    is_mixed = any(k.is_temporal() for k in kinds) and any(k.is_numeric() for k in kinds)
+    # Polars would even join a number to a date or a list.
+    families = {(kind.is_temporal(), kind.is_nested()) for kind in kinds if kind != pl.Null}
     with suppress(pl.exceptions.PolarsError):
-        if not is_mixed:
+        if len(families) == 1:
             frames = [pl.DataFrame(schema={column.name: kind}) for kind in kinds]
             return pl.concat(frames, how="vertical_relaxed").to_series()
     raise CoveyError(
