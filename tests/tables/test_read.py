@@ -60,6 +60,7 @@ SAME_TABLE = {
     "footnotes": f"{CLEAN}\nSource: the till, 2024\n1) With tax, service, and tips, too\n",
     "footnote touching the table": f"{CLEAN}Source: the till,2024\n",
     "long footnote touching the table": f"{CLEAN}All figures are provisional until audited\n",
+    "numbered footnote touching the table": f"{CLEAN}1/ With tax\n",
     "row count": f"{CLEAN}\n(6 rows affected)\n",
     "small table above": f"best,price,sold\nFlo,6.5,63\n\n{CLEAN}",
     "code fence": f"```csv\n{CLEAN}```\n",
@@ -179,6 +180,9 @@ def test_stray_marks_in_text_lose_no_row(load, name):
         ("utf-8", ["Łódź", "ı", "é"]),
         ("gbk", ["城市", "销量", "价格"]),
         ("cp1252", ["NOME", "POPULAÇÃO", "PIB"]),
+        ("utf-8", ["name", "£", "±"]),
+        ("cp1252", ["name", "Price £", "sold"]),
+        ("gbk", ["客户编号", "消费金额", "购买次数"]),
         ("utf-16", ["메뉴", "가격", "판매량"]),
         ("utf-16-le", ["name", "price", "sold"]),
         ("utf-16-be", ["name", "Größe", "sold"]),
@@ -193,6 +197,13 @@ def test_encodings(load, encoding, names):
     table = load(",".join(names) + "\n" + BODY, encoding)
     assert (table.frame.columns, table.frame.rows()) == (names, ROWS)
     assert table.encoding in table.notes[0]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+@pytest.mark.parametrize("dress", ["£{}", "€{}", "{} €", "{}°"])
+def test_a_sign_may_be_the_only_foreign_character(load, encoding, dress):
+    lines = [f"{name},{dress.format(price)},{sold}" for name, price, sold in ROWS]
+    assert load("\n".join([HEADER, *lines]), encoding).frame.rows() == ROWS
 
 
 def test_a_named_encoding_overrides(load):

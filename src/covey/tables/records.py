@@ -40,7 +40,7 @@ class Dialect:
 
 
 def sniff(text: str) -> Dialect:
-    """The separator, as judged on lines from the middle, away from titles and footnotes."""
+    """The separator. Only data lines are judged: one title or footnote defeats the sniffer."""
     unquoted = re.sub(r'"[^"]*"', "0", text[:_SNIFFED_CHARACTERS])
     if _DECIMAL_COMMA_COLUMN.fullmatch(unquoted):
         return Dialect(";")

@@ -5,7 +5,6 @@ import gzip
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
-from itertools import islice
 from pathlib import Path
 from typing import IO, cast
 
@@ -21,7 +20,6 @@ _FIRST_LINES = 40
 _MOST_LINE_BYTES = 2**23
 _MOST_LINES_IN_CELL = 1000
 _LONE_RETURN = re.compile(rb"\r(?!\n)")
-_FOREIGN_WORD = re.compile(rb"[A-Za-z]{0,20}[\x80-\xff][\x40-\xff]*")
 _UNICODE = ["utf_8", "utf_16", "utf_16_le", "utf_16_be"]
 _CODE_PAGES = ["cp1252", "cp949", "gb18030"]
 _ENCODING_NAMES = {"cp1252": "Windows-1252", "gb18030": "GBK"}
@@ -102,15 +100,15 @@ class TextFile:
 
 
 def _detect(chunk: bytes, name: str) -> str:
-    sample, choices = chunk, _UNICODE + _CODE_PAGES
-    if 20 * chunk.count(0) < len(chunk):  # UTF-16 has a zero byte in every digit
+    """Left to itself, the library reads £3 in UTF-8, and a lone Chinese header, as Korean."""
+    sample, choices = chunk, _UNICODE
+    if b"\0" not in chunk:  # UTF-16 has a zero byte in every digit
         with suppress(UnicodeDecodeError):
             chunk.decode()
-            return "utf_8"  # the library takes some sound UTF-8, such as Łódź, for Korean
-    if b"\0" not in chunk:
-        # It judges prose, so it is shown the foreign words without the figures around them.
-        words = b" ".join(word[0] for word in islice(_FOREIGN_WORD.finditer(chunk), 2000)) + b" "
-        sample, choices = words * (1 + 200 // len(words)), _CODE_PAGES
+            return "utf_8"
+        # It tells languages apart only in a long run of their letters.
+        lines = b"".join(line for line in chunk.splitlines(True) if not line.isascii())
+        sample, choices = lines * (1 + 1000 // len(lines)), _CODE_PAGES
     match = from_bytes(sample, cp_isolation=choices, threshold=1.0).best()
     if match is None:
         raise CoveyError(
