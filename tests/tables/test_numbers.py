@@ -34,6 +34,13 @@ def column_of(load, cells, separator=",", beside="7", **options):
         (["1e3", "1,5E-2", " 7 "], [1000, 0.015, 7]),
         (["12*", "13²", "14[1]"], [12, 13, 14]),
         (["1.5", "NA", "n/a", "-", "...", "#DIV/0!", "NULL", "", "NaN", "?"], [1.5] + [None] * 9),
+        (["€1.2M", "€565K", "€0", "€2B"], [1_200_000, 565_000, 0, 2e9]),
+        (["3.5万", "2亿", "8000"], [35_000, 2e8, 8000]),
+        (["3만원", "5,000원"], [30_000, 5000]),
+        (["2 MB", "3.5MB"], [2, 3.5]),
+        (["19.5 kmpl", "21 kmpl", "NA"], [19.5, 21, None]),
+        (["1 star", "4 stars"], [1, 4]),
+        (["63.4 p", "53.0 bep", "60.1 ", ": c", "7 (e)"], [63.4, 53, 60.1, None, 7]),
         (["$5", " $ -   ", "$    7"], [5, 0, 7]),
     ],
     ids=str,
@@ -84,6 +91,24 @@ def test_cells_that_are_not_numbers_are_named(load):
     values, table = column_of(load, [*"12345678", "about 9", "inf"])
     assert values == [1, 2, 3, 4, 5, 6, 7, 8, None, None]
     assert "'about 9' in row 9, 'inf' in row 10" in table.warnings[0]
+
+
+@pytest.mark.parametrize("cell", ["2 dozen", "12B"])
+def test_a_rare_word_is_neither_a_unit_nor_a_power(load, cell):
+    values, table = column_of(load, [*"12345678", cell])
+    assert values[-1] is None and repr(cell) in table.warnings[0]
+
+
+def test_a_limit_is_no_gap(load):
+    values, table = column_of(load, ["<0.5", "3.25", "> 90", "10+"])
+    assert values == [0.5, 3.25, 90, 10]
+    assert "'<0.5', '> 90', '10+' give only a limit" in table.warnings[0]
+
+
+def test_codes_with_a_letter_are_no_gaps(load):
+    codes = [*map(str, range(21280, 21290)), "21286A"]
+    table = load("StockCode,sold\n" + "".join(f"{code},7\n" for code in codes))
+    assert (table.frame["StockCode"].to_list(), table.warnings) == (codes, ())
 
 
 def test_a_files_own_word_for_missing_may_be_frequent(load):

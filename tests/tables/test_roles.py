@@ -29,6 +29,11 @@ LEFT_OUT = [
     *((name, distinct(1, 10**6)) for name in ["userid", "Invoice No", "account number"]),
     *((name, between(1, 7)) for name in ["Region", "payment_type", "label2", "성별", "Month"]),
     *((name, between(2015, 2020)) for name in ["year", "Jahr", "연도", "wave"]),
+    ("Jersey Number", between(1, 99)),
+    ("Pclass", between(1, 3)),
+    ("ts", 1.6e9 + rng.random(N) * 1e6),
+    ("epoch_ms", 1_600_000_000_000 + between(0, 10**9)),
+    ("Elapsed (s)", np.arange(N) / 2),
     ("Unnamed: 0", np.arange(N)),
     ("sorszám", np.arange(N) + 1),
     ("shuffled", rng.permutation(N)),
@@ -49,6 +54,8 @@ USED = [
     *((name, between(1, 3)) for name in ["bedrooms", "family size", "가구원수", "rating"]),
     *((name, between(20, 500)) for name in ["paid", "uric acid", "price index", "NO", "Area"]),
     *((name, between(1940, 2000)) for name in ["Year_Birth", "YearBuilt", "Baujahr"]),
+    ("Paid", distinct(10, 90_000)),
+    ("finish time", np.sort(rng.normal(240, 30, N))),
     ("Kidhome", rng.poisson(0.5, N)),
     ("likert", between(1, 5)),
     ("income", np.sort(distinct(20_000, 90_000))),
@@ -81,6 +88,19 @@ def test_measurements_that_look_like_something_else(name, values):
 def test_a_questionnaire_keeps_its_short_scales():
     answers = {f"q{number}": between(1, 4) for number in range(8)}
     assert prepare(load_table({"respondent": np.arange(N), **answers})).columns_used == [*answers]
+
+
+def test_ratings_are_no_codes_whatever_their_questions_end_in():
+    questions = ["I like the brand", "It suits my type", "I would visit this region"]
+    answers = {question: np.where(between(0, 20), between(1, 5), 99) for question in questions}
+    prepared = prepare(load_table({"What is your gender": between(1, 2), **answers}))
+    assert prepared.columns_used == questions
+    assert prepared.measurements().max().row(0) == (5, 5, 5)
+
+
+def test_99_is_a_value_among_prices_or_ages():
+    data = {"price": rng.choice([9, 19, 99], N), "age": np.minimum(between(20, 110), 99)}
+    assert prepare(load_table(data)).measurements().max().row(0) == (99, 99)
 
 
 def test_yes_no_columns_are_used_when_there_is_nothing_else():

@@ -41,6 +41,12 @@ def test_a_total_or_an_average_of_rates_is_known_by_its_label():
     assert totals_in([*SHOPS, *rows]) == rows
 
 
+def test_statistics_at_the_foot_of_a_table():
+    rows = [(label, 800, 700, 900) for label in ("Class average", "Std. Dev.", "Min", "Max", "n")]
+    assert totals_in([*SHOPS, *rows]) == rows
+    assert totals_in([*SHOPS, ("Min", 800, 700, 900), ("Max", 700, 900, 800)]) == []
+
+
 def test_totals_over_a_category():
     both = [("Total", *row) for row in (PARTS[:12] + PARTS[12:]).tolist()]
     assert totals_in([*both, *(("M", *row[1:]) for row in SHOPS)]) == both

@@ -19,7 +19,7 @@ from covey.tables.numbers import (
     tidy_text,
 )
 from covey.tables.table import Table, Unsettled, counted, quoted
-from covey.tables.words import TOTAL_LABEL
+from covey.tables.words import TOTAL_LABEL, is_id_name
 
 _MOST_STRAY_SHARE = 0.2
 
@@ -89,12 +89,19 @@ def _settle(
     mark = reading.mark or shown or _likelier_mark(reading, convention)
     values = reading.values(mark)
     strays = stray_cells(cells, reading.written & values.is_null())
+    warnings, unsettled = stray_warning(cells.name, strays), None
+    if warnings and is_id_name(cells.name) and _narrowed(values).dtype.is_integer():
+        return _Column(tidy_text(cells))  # codes such as 21286A, which are no gaps
     if obstacle := _obstacle(values, strays, reading.units):
         warning = f"{cells.name!r} was read as text, because {obstacle}."
         return _Column(
             tidy_text(cells), warnings=[warning] if values.count() >= len(strays) else []
         )
-    warnings, unsettled = stray_warning(cells.name, strays), None
+    if reading.limits:
+        warnings.append(
+            f"In {cells.name!r}, cells such as {quoted(reading.limits[:3])} give only a limit. "
+            "Each was read as that limit."
+        )
     if shown is None and reading.is_ambiguous:
         unsettled = Unsettled(cells, _doubt(cells, reading, mark, convention))
         warnings += unsettled.warnings
@@ -126,9 +133,10 @@ def stray_warning(name: str, strays: pl.DataFrame) -> list[str]:
 
 
 def _list_strays(strays: pl.DataFrame) -> str:
-    shown = [f"{quoted([cell])} in row {row + 1:,}" for row, cell in strays.head(5).iter_rows()]
+    firsts = strays.unique("cell", keep="first", maintain_order=True).head(5)
+    shown = [f"{quoted([cell])} in row {row + 1:,}" for row, cell in firsts.iter_rows()]
     verb = "is not a number" if len(strays) == 1 else "are not numbers"
-    more = ", ..." if len(strays) > len(shown) else ""
+    more = f" and {len(strays) - len(shown):,} more" if len(strays) > len(shown) else ""
     return f"{counted(len(strays), 'cell')} {verb}: {', '.join(shown)}{more}"
 
 

@@ -130,9 +130,10 @@ def _is_mostly_numbers(column: pl.Series) -> bool:
 
 
 def _gap_code(column: pl.Series, wishes: Wishes) -> float | None:
-    if not column.dtype.is_numeric() or wishes.scale == "none" or column.min() not in GAP_CODES:
+    if not column.dtype.is_numeric() or wishes.scale == "none":
         return None
-    return gap_code(present_values(column))
+    may_have_one = column.min() in GAP_CODES or column.max() in GAP_CODES
+    return gap_code(present_values(column)) if may_have_one else None
 
 
 def _categories(column: pl.Series) -> list[str]:

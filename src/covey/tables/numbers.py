@@ -1,6 +1,6 @@
 """Reads one column of cells as numbers, however people write them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import polars as pl
 
@@ -14,7 +14,7 @@ _GAP_WORDS = """
 _GAPS = [
     *(gap.lower() for gap in _GAPS_IN_TEXT),
     *_GAP_WORDS.split(),
-    *("not available", "no data"),
+    *("not available", "no data", ": c", ": u", ": z"),
 ]
 _CURRENCY = (
     r"(?:US|R|A|C|HK|NT)?\$|[€£¥￥₩￦₹₽₺₫฿₪₱\\]|USD|EUR|GBP|CHF|JPY|KRW|CNY|RMB|Rp|Rs\.?|kr\.?"
@@ -22,13 +22,26 @@ _CURRENCY = (
 _UNIT = (
     r"[%％‰]|[kmµ]?g|[kcm]?m[²³2]?|m?[lL]|[kM]?Wh?|[KMGT]B|°[CF]?|[℃㎡]|lbs?|oz|ft|sq ?ft|mi|ha|t"
     r"|km/h|mph|kcal|cc|b?hp|m?s|sec|min|h|hrs|hours?|days?|months?|years?|yrs|pcs|zł|Kč|Ft|TL"
-    r"|руб\.?|[천만억]?원|명|개|건|회|세|점|[万亿]?元|円|人|个|件|次|岁|歳"
+    r"|руб\.?|원|명|개|건|회|세|점|元|円|人|个|件|次|岁|歳"
 )
+_POWERS = {
+    **dict.fromkeys(["k", "K", "천", "千"], "e3"),
+    **dict.fromkeys(["만", "万", "萬"], "e4"),
+    **dict.fromkeys(["M", "mn", " million"], "e6"),
+    **dict.fromkeys(["억", "亿", "億"], "e8"),
+    **dict.fromkeys(["B", "bn", " billion"], "e9"),
+}
 _DRESSED = (
-    rf"^(?<open>\()?(?<sign>[-+])? ?(?<currency>{_CURRENCY})? *(?<inner>[-+(])? ?"
+    rf"^(?:[<>≤≥]=? ?)?(?<open>\()?(?<sign>[-+])? ?(?<currency>{_CURRENCY})? *(?<inner>[-+(])? ?"
     r"(?<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?(?:[eE][-+]?[0-9]+)?)"
-    rf" ?(?<unit>{_CURRENCY}|{_UNIT})?(?<close>[-)])?(?: ?(?:\*+|[†‡¹²³]|\[[0-9a-z]+\]))?$"
+    # The power is tried last, so that the k of kg stays in its unit.
+    rf"(?<power>{'|'.join(_POWERS)})??(?: ?(?<unit>{_CURRENCY}|{_UNIT}))?(?<close>[-)+])?"
+    # Footnote marks; Eurostat's are letters, such as p for provisional.
+    r"(?: ?(?:\*+|[†‡¹²³]|\[[0-9a-z]+\])| \(?[bdefpru]{1,3}\)?)?$"
 )
+_WORD_AFTER_NUMBER = r"^[^\p{L}]*[0-9] (\p{L}[\p{L}/²³]*?)s?$"
+_SURE_BILLION = rf"(?:{_CURRENCY}|[.,]) ?[0-9]+B"
+_LIMIT = r"^[<>≤≥]|\+$"
 # A spreadsheet's accounting format shows zero as a dash beside the currency.
 _ACCOUNTING_ZERO = rf"^(?:(?:{_CURRENCY}) *-+|-+ *(?:{_CURRENCY}))$"
 _BARE = r"^-?[0-9][0-9.,]*$"
@@ -47,7 +60,7 @@ _SURE_POINT = r"(?:^[-+]?0*|[0-9]{4})\.|\.(?:[0-9]{0,2}$|[0-9]{4}|[0-9]*[eE])"
 _PADDED_OR_LONG = r"^ *(?:0[0-9]+|[0-9]{16,}) *$"
 _NUMBER_LIKE = (
     rf"^[^A-Za-z0-9]*(?:{_CURRENCY})?[^A-Za-z0-9]*[0-9０-９][^-/:A-Za-z]*"
-    r"(?:[eE][-+]?[0-9]+)?[^0-9]{0,8}$"
+    r"(?:[eE][-+]?[0-9]+)?[^0-9]{0,12}$"
 )
 _PROBED_CELLS = 500
 
@@ -59,7 +72,8 @@ class Reading:
     point: pl.Series
     comma: pl.Series
     written: pl.Series  # which cells are not gaps
-    units: list[str]
+    units: list[str] = field(default_factory=list)
+    limits: list[str] = field(default_factory=list)  # cells such as <0.5 and 10+
 
     @property
     def mark(self) -> str | None:
@@ -82,25 +96,40 @@ def read_numbers(cells: pl.Series) -> Reading:
     if not cells.str.contains(".", literal=True).any():  # the quick way for 1,5 and its like
         plain = plain_numbers(cells.str.replace(",", ".", literal=True))
         if plain is not None and plain.dtype.is_float() and cells.str.contains(",").any():
-            return Reading(
-                plain.clear(len(plain)), finite(plain), plain.is_not_nan().fill_null(False), []
-            )
-    digits = cells.str.strip_chars()
-    written = ~is_gap(digits)
-    units: list[str] = []
-    if not (digits.str.contains(_BARE) | ~written).all():
-        parts = _undress(digits)
-        negative = (
-            (pl.col("sign") == "-")
-            | pl.col("inner").is_in(["-", "("])
-            | pl.col("open").is_not_null()
-            | (pl.col("close") == "-")
-        )
-        signed = pl.when(negative).then("-" + pl.col("digits")).otherwise("digits")
-        digits = parts.select(signed.alias(cells.name)).to_series()
-        unit = parts["currency"].fill_null(parts["unit"]).drop_nulls().str.strip_suffix("s")
-        units = unit.unique(maintain_order=True).to_list()
-    return Reading(_parse(digits, "."), _parse(digits, ","), written, units)
+            written = plain.is_not_nan().fill_null(False)
+            return Reading(plain.clear(len(plain)), finite(plain), written)
+    cells = cells.str.strip_chars()
+    written = ~is_gap(cells)
+    if (cells.str.contains(_BARE) | ~written).all():
+        return Reading(_parse(cells, "."), _parse(cells, ","), written)
+    cells, units = _strip_usual_word(cells, written)
+    parts = _undress(cells)
+    negative = (
+        (pl.col("sign") == "-")
+        | pl.col("inner").is_in(["-", "("])
+        | pl.col("open").is_not_null()
+        | (pl.col("close") == "-")
+    )
+    size = pl.col("digits") + pl.col("power").replace(_POWERS).fill_null("")
+    if not cells.str.contains(_SURE_BILLION).any():  # 12B alone is more often a seat or a flat
+        size = pl.when(pl.col("power").ne_missing("B")).then(size)
+    signed = pl.when(negative).then("-" + size).otherwise(size)
+    digits = parts.select(signed.alias(cells.name)).to_series()
+    unit = parts["currency"].fill_null(parts["unit"]).drop_nulls().str.strip_suffix("s")
+    units += unit.unique(maintain_order=True).to_list()
+    limits = cells.filter(cells.str.contains(_LIMIT) & digits.is_not_null())
+    examples = limits.unique(maintain_order=True).to_list()
+    return Reading(_parse(digits, "."), _parse(digits, ","), written, units, examples)
+
+
+def _strip_usual_word(cells: pl.Series, written: pl.Series) -> tuple[pl.Series, list[str]]:
+    """Any word that follows most of a column's numbers is its unit, as in 19.5 kmpl."""
+    words = cells.str.extract(_WORD_AFTER_NUMBER)
+    for word in words.drop_nulls().mode().head(1):
+        has_word = (words == word).fill_null(False)
+        if 2 * has_word.sum() > written.sum() and not is_number(cells.filter(has_word)).any():
+            return cells.str.replace(r" \S+$", "").zip_with(has_word, cells), [word]
+    return cells, []
 
 
 def plain_numbers(cells: pl.Series, *, point_is_settled: bool = False) -> pl.Series | None:
@@ -157,7 +186,8 @@ def is_number(stripped: pl.Series, *, with_units: bool = True) -> pl.Series:
     found = parts["digits"].str.contains("|".join(_WRITTEN_WITH.values())).fill_null(False)
     if with_units:
         return found
-    # Without this, headings such as 65세 and 12 months would pass for data.
+    # Without this, headings such as 65세, 12 months, 10K and 65+ would pass for data.
+    found &= parts["power"].is_null() & ~stripped.str.contains(_LIMIT)
     return found & parts["unit"].str.contains(f"^(?:[%％]|{_CURRENCY})$").fill_null(True)
 
 

@@ -1,6 +1,7 @@
 """Judges what each column is for, by its name and its values."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import partial
@@ -11,6 +12,7 @@ import polars as pl
 from covey.arrays import Floats
 from covey.tables import words
 from covey.tables.dates import date_format
+from covey.tables.scaling import gap_code
 from covey.tables.table import is_made_up
 
 MOST_CATEGORIES = 100
@@ -44,10 +46,10 @@ _LIKE_IDS = Role(Kind.IDENTIFIER, "its values look like IDs", True)
 def judge_columns(sample: pl.DataFrame) -> dict[str, Role]:
     """The role of each column, given rows in their order and no column that is constant."""
     numeric = [column for column in sample if column.dtype.is_numeric()]
-    values = {c.name: present_values(c) for c in numeric}
-    short_scales = sum(_is_whole(v) and np.ptp(v) <= 10 for v in values.values() if len(v))
+    values = {column.name: _real_values(column) for column in numeric}
+    tops = Counter(v.max() for v in values.values() if len(v) and _is_whole(v) and np.ptp(v) <= 10)
     # In a questionnaire, short runs of whole numbers are the measurements.
-    codes_stand_out = bool(2 * short_scales <= len(values))
+    codes_stand_out = 2 * tops.total() <= len(values)
     roles = {}
     for place, column in enumerate(sample):
         if column.name not in values:
@@ -55,11 +57,19 @@ def judge_columns(sample: pl.DataFrame) -> dict[str, Role]:
         elif 2 * column.null_count() > len(column):
             share = column.null_count() / len(column)
             roles[column.name] = Role(Kind.UNUSABLE, f"{share:.0%} of it is missing", True)
+        elif _is_clock(column.name, values[column.name]):
+            roles[column.name] = Role(Kind.UNUSABLE, "it says when the row was recorded", True)
         elif not _is_whole(values[column.name]):
             roles[column.name] = MEASUREMENT
         else:
             whole = _WholeNumbers(column.name, values[column.name], place, sample.width)
-            role = whole.as_time() or whole.as_identifier() or whole.as_category(codes_stand_out)
+            role = whole.as_time() or whole.as_identifier()
+            # "I like the brand" rates a brand, on the scale of its neighbours.
+            is_rating = (
+                whole.high > 3 and tops[whole.high] > 2 and len(words.tokens(column.name)) > 3
+            )
+            if role is None and not is_rating:
+                role = whole.as_category(codes_stand_out)
             roles[column.name] = role or MEASUREMENT
     ids = [name for name, role in roles.items() if role == _LIKE_IDS]
     # Several columns of distinct whole numbers are rankings.
@@ -123,8 +133,8 @@ def _text_role(column: pl.Series) -> Role:
         return Role(Kind.DATE, "it holds dates")
     distinct = column.drop_nulls().n_unique()
     if distinct > 0.6 * len(column):
-        is_id = words.ID.end(column.name) or words.ID_PREFIX.start(column.name)
-        return Role(Kind.IDENTIFIER, "it is an ID" if is_id else "it is text that names each row")
+        is_id = words.is_id_name(column.name) and not words.ENTITY.make_up(column.name)
+        return Role(Kind.IDENTIFIER, "it is an ID" if is_id else "it is text that differs by row")
     if distinct > MOST_CATEGORIES:
         return Role(Kind.IDENTIFIER, "it is text with too many different values")
     return Role(Kind.CATEGORY, "it is text")
@@ -163,11 +173,7 @@ class _WholeNumbers:
 
     def as_identifier(self) -> Role | None:
         count, distinct = len(self.values), len(self.levels)
-        named = words.ID.end(self.name) or (
-            words.ID_PREFIX.start(self.name) and not self.is_measure
-        )
-        named = named or words.ENTITY.make_up(self.name)
-        if self.low >= 0 and named and "of" not in words.tokens(self.name):  # lines of code
+        if self.low >= 0 and words.is_id_name(self.name):
             if distinct <= min(MOST_CATEGORIES, count / 2):
                 return Role(Kind.CATEGORY, "it is a code")
             return Role(Kind.IDENTIFIER, "it is an ID or a code")
@@ -229,6 +235,24 @@ class _WholeNumbers:
         length = len(f"{self.low:.0f}")
         rounded = not np.any(self.values % 10)
         return digits <= length == len(f"{self.high:.0f}") and not rounded
+
+
+def _real_values(column: pl.Series) -> Floats:
+    values = present_values(column)
+    code = gap_code(values) if len(values) else None
+    return values if code is None else values[values != code]
+
+
+def _is_clock(name: str, values: Floats) -> bool:
+    """Whether a column named for time holds Unix times, or ticks evenly from row to row."""
+    if len(values) < 10 or not words.CLOCK.occur_in(name):
+        return False
+    low, high = values.min(), values.max()
+    if any(8e8 * unit < low and high < 2.2e9 * unit for unit in (1, 1e3, 1e6, 1e9)):
+        return True
+    steps = np.diff(values)
+    tick = np.median(steps)
+    return bool(tick > 0 and np.mean(np.abs(steps - tick) <= tick / 10) >= 0.9)
 
 
 def _is_whole(values: Floats) -> bool:

@@ -10,7 +10,8 @@ SCALES = ("auto", "standard", "minmax", "robust", "shares", "none")
 CLIP = 4.0
 _MOST_SKEW = 1.0
 _MOST_SIGNED_SKEW = 3.0
-GAP_CODES = (-99.0, -999.0, -9999.0, -99999.0, -99.9, -999.9)
+_NINES = (99.0, 999.0, 9999.0, 99999.0, 99.9, 999.9, 9999.9)
+GAP_CODES = (*_NINES, *(-code for code in _NINES))
 
 
 @dataclass(frozen=True)
@@ -60,13 +61,19 @@ def mean_and_deviation(values: Floats) -> tuple[float, float]:
 
 
 def gap_code(values: Floats) -> float | None:
-    """The -999 or the like that stands for a gap, far below all the real values."""
-    least = float(values.min())
-    if least not in GAP_CODES:
-        return None
-    real = values[values != least]
-    is_far = len(real) > 1 and np.ptp(real) > 0 and real.min() >= min(0, least + 3 * np.ptp(real))
-    return least if is_far else None
+    """The -999, 99 or the like that stands for a gap, far from all the real values."""
+    least, most = float(values.min()), float(values.max())
+    if -least in _NINES:
+        real = values[values != least]
+        if len(real) > 1 and np.ptp(real) > 0 and real.min() >= min(0, least + 3 * np.ptp(real)):
+            return least
+    if most in _NINES and 3 <= np.count_nonzero(values == most) < len(values) / 3:
+        levels = np.unique(values[values != most])
+        # Beside a few prices such as 9 and 19, a 99 is one more price.
+        is_scale = len(levels) > 10 or (len(levels) > 2 and (np.diff(levels) == 1).all())
+        if is_scale and levels[-1] + 3 * np.ptp(levels) <= most:
+            return most
+    return None
 
 
 def _fit_auto(values: Floats, median: float, may_log: bool) -> Scaling:

@@ -5,7 +5,7 @@ import polars as pl
 
 from covey.arrays import Floats, Ints, Mask
 from covey.tables.table import Table
-from covey.tables.words import SUMMARY_LABEL, TOTAL_LABEL, TOTAL_MENTION
+from covey.tables.words import STATISTIC_LABEL, SUMMARY_LABEL, TOTAL_LABEL, TOTAL_MENTION
 
 _EDGE_ROWS = 3
 _MOST_SEARCHED_ROWS = 50_000
@@ -22,13 +22,16 @@ def find_totals(table: Table) -> Mask:
     numbers = [column for column in table.frame if column.dtype.is_numeric()][:_MOST_COLUMNS]
     if not numbers or height < 3:
         return np.zeros(height, bool)
-    named, mentioned, summary = _labelled(table)
+    named, mentioned, summary, statistic = _labelled(table)
     at_edge = np.zeros(height, bool)
     at_edge[:_EDGE_ROWS] = at_edge[-_EDGE_ROWS:] = True
     totals = np.zeros(height, bool)
     for labelled in (named, summary):
         if not (labelled & ~at_edge).any():
             totals |= labelled
+    if statistic.any():
+        foot = np.logical_and.accumulate((named | summary | statistic)[::-1])[::-1]
+        totals |= foot & (foot & summary).any() & (foot & statistic).any()
     values = _amounts(numbers) if mentioned.any() or height <= _MOST_SEARCHED_ROWS else None
     if values is not None and values.size:
         if mentioned.any():
@@ -50,11 +53,11 @@ def _amounts(numbers: list[pl.Series]) -> Floats:
 
 
 def _labelled(table: Table) -> Mask:
-    """The rows that are called a total, those that mention one, and those called an average."""
-    found = np.zeros((3, table.frame.height), bool)
+    """The rows that are called a total, mention one, or are called an average or a statistic."""
+    found = np.zeros((4, table.frame.height), bool)
     labels = [(column, None) for column in table.frame if column.dtype == pl.String]
     strays = [(cells["cell"], cells["row"]) for cells in table.strays.values()]
-    patterns = (TOTAL_LABEL, TOTAL_MENTION, SUMMARY_LABEL)
+    patterns = (TOTAL_LABEL, TOTAL_MENTION, SUMMARY_LABEL, STATISTIC_LABEL)
     for cells, rows in [*labels, *strays]:
         hits = cells.str.contains("|".join(f"(?:{pattern})" for pattern in patterns))
         hits &= cells.str.len_bytes() <= _LONGEST_LABEL

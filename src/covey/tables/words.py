@@ -48,7 +48,7 @@ class Words:
 # These mark an identifier whatever its values are.
 ID = Words("""
     id uid uuid guid code cod codigo codice kod kode cd zip zipcode -postcode postal plz cep pincode
-    fips geoid ags insee ibge isbn ean upc sku ssn cpf cnpj siret phone telephone tel telefon
+    codgeo cpro cmun fips geoid ags insee ibge isbn ean upc sku ssn cpf cnpj siret phone telephone tel telefon
     telefono telefone fax nr rownames rowid -kennziffer -schlussel -nummer identifier identifiant
     matricule matricula код инн -번호 -코드 -아이디 학번 사번 -연번 순번 -编号 -代码 -编码 -序号
     -学号 -工号 -号码 -账号 -卡号 邮编 -电话 -編號 -代碼 -番号 -コード
@@ -57,15 +57,16 @@ ID_PREFIX = Words("id cod codigo codice code kod kode cd zip postal cep cpf cnpj
 # As a whole name, in the singular.
 ENTITY = Words("""
     customer client user member patient subject participant respondent student employee firm company
-    product school station store shop kunde cliente usuario paciente клиент
+    product school station store shop jersey shirt flight room seat kunde cliente usuario paciente клиент
 """)
+NUMBER = Words("no num number #")
 # These mark an identifier only where the values are nearly all different.
 SERIAL = Words("""
     no num number numero nro # key ref serial seq row rank ranking rang -id -nr -code unnamed idx
     obs account acct invoice номер -순위 -排名 -名次 -号 -順位
 """)
 CATEGORY = Words("""
-    class label target category cat type kind group cluster segment species variety cultivar region
+    -class reg label target category cat type kind group cluster segment species variety cultivar region
     channel gender sex status marital race ethnicity religion occupation country state province
     county city district zone area store branch department dept brand origin season color colour
     team batch site method mode center centre sector industry treatment block classification klasse
@@ -80,6 +81,7 @@ MEASURE = Words("""
     length width depth distance duration days hours minutes months years population pop gdp value
     volume visits orders children kids rooms -rooms persons people members cylinders doors floors
     stars satisfaction frequency tax fee recency tenure per of avg mean percent pct temperature temp
+    aid bid paid unpaid prepaid acid lipid fluid liquid solid covid
     x y z alter -anzahl -preis -umsatz -einkommen -einwohner -wert kinder nombre nb prix revenu
     montant edad precio ingreso ingresos cantidad poblacion hijos idade preco renda valor quantidade
     eta возраст цена доход количество сумма -수 -량 -액 -가격 -나이 -연령 -소득 -매출 -인구 -도 -数
@@ -98,11 +100,22 @@ CALENDAR = Words("""
     fecha trimestre месяц дата 월 -분기 -요일 -일자 -날짜 -년월 -연월 月 -月份 -季度 -日期 -年月
     -日付
 """)
+CLOCK = Words("t ts time timestamp datetime epoch unix elapsed zeit temps tiempo -시간 -时间 時刻")
 LATITUDE = Words("lat latitude latitud latitudine breitengrad широта -위도 -纬度 -緯度")
 LONGITUDE = Words(
     "lon lng long longitude longitud longitudine langengrad долгота -경도 -经度 -経度"
 )
 NAME = Words("-name nom nombre nome naam title item название -명 -이름 -名 -名称 -名前")
+
+
+def is_id_name(name: str) -> bool:
+    """Whether it is like `customer_id`, `Store` or `Jersey Number`, and not `lines of code`."""
+    if "of" in tokens(name):
+        return False
+    numbers_entity = len(tokens(name)) == 2 and ENTITY.start(name) and NUMBER.end(name)
+    is_prefixed = ID_PREFIX.start(name) and not MEASURE.occur_in(name)
+    return ID.end(name) or ENTITY.make_up(name) or numbers_entity or is_prefixed
+
 
 # The patterns below are for Polars, and are matched against whole cells.
 _TOTAL = (
@@ -115,11 +128,16 @@ TOTAL_LABEL = rf"(?i)^[\s*(\[<]*(?:{_TOTAL}|{_TOTAL_CJK}|계|計)[\s*:)\]>]*$"
 TOTAL_MENTION = rf"(?i)(?:^|[\s(_-]){_TOTAL}(?:$|[\s:,)_])|{_TOTAL_CJK}|(?:^|\s)[계計]\s*$"
 # Ordinary categories too, so these count only once, and at either end of a table.
 SUMMARY_LABEL = (
-    r"(?i)^\s*(?:average|avg|mean|median|overall|all|world|national|durchschnitt|mittelwert|moyenne"
-    r"|promedio|m[eé]dia|среднее|평\s*균|平\s*均值?)[\s:.]*$"
+    r"(?i)^\s*(?:(?:\w+ )?average|avg|mean|median|overall|all|world|national|durchschnitt"
+    r"|mittelwert|moyenne|promedio|m[eé]dia|среднее|평\s*균|平\s*均值?)[\s:.]*$"
+)
+# Max is also a name and SD a state, so these count only beside an average at the foot of a table.
+STATISTIC_LABEL = (
+    r"(?i)^\s*(?:min(?:imum)?|max(?:imum)?|range|count|n|s\.?[de]|sem|cv|var(?:iance)?|std"
+    r"|(?:std?|standard)\.? ?(?:dev|deviation|error)|표준\s*편차|标准差|최[대소]값?|最[大小]值)[\s:.]*$"
 )
 NOTE_START = (
-    r"(?i)^(?:#(?:\s|#|$|[a-z]+\s)|[*※©†]|//|sep=|\(?[0-9a-z]\)\s|[¹²³]"
+    r"(?i)^(?:#(?:\s|#|$|[a-z]+\s)|[*※©†]|//|sep=|\(?[0-9a-z]\)\s|[0-9]/\s|[¹²³]"
     r"|(?:data )?(?:sources?|notes?|footnotes?|quellen?|stand|hinweis|fuentes?|notas?|fonte"
     r"|источник|출처|자료|주|단위|비고|注|(?:数据|资料)?来源|单位|备注|出典|資料)\s*[:：)])"
 )
