@@ -7,12 +7,12 @@ import numpy as np
 from covey.analysis.clustering import Clustering
 from covey.analysis.geometry import some_rows
 from covey.analysis.rules import NearestRow
-from covey.analysis.words import amount, short
 from covey.arrays import NOISE, Floats, Ints, Mask
 from covey.compute.neighbours import nearest_neighbours
 from covey.compute.threads import map_blocks
 from covey.measures.members import Members
 from covey.tables.preparation import Preparation
+from covey.words import amount, short
 
 _EDGE_QUANTILE = 0.99
 _MARGIN = 1.5

@@ -11,7 +11,6 @@ from covey.analysis.familiar import Extent, Landmarks, Marginals
 from covey.analysis.findings import Profile, RowScores
 from covey.analysis.geometry import Geometry
 from covey.analysis.rules import Rule
-from covey.analysis.words import count, percent
 from covey.arrays import SET_ASIDE, Floats, Ints, Mask
 from covey.engines.choose import choose_engine
 from covey.errors import warn
@@ -19,6 +18,7 @@ from covey.methods.fuzzy import fuzzy_memberships
 from covey.tables.preparation import Preparation, Replayed
 from covey.tables.prepare import Prepared
 from covey.tables.read import load_table
+from covey.words import count, percent
 
 _MANY_FAR = 0.1
 _FEW_ROWS = 3

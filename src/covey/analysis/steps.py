@@ -17,7 +17,6 @@ from covey.analysis.options import Options, repeat_command
 from covey.analysis.profiles import describe
 from covey.analysis.scores import cluster_centres, score_rows
 from covey.analysis.verdict import Verdict, judge
-from covey.analysis.words import count, method_name, percent
 from covey.arrays import Floats
 from covey.engines.choose import open_rows
 from covey.errors import CoveyError, collect_warnings
@@ -26,6 +25,7 @@ from covey.measures.stability import MOST_ROWS, stability
 from covey.tables.advice import size_advice
 from covey.tables.prepare import Prepared, prepare
 from covey.tables.read import load_table
+from covey.words import count, method_name, percent
 
 _LEAST_HOPKINS_ROWS, _MOST_HOPKINS_ROWS = 10, 50_000
 _RESAMPLED_PER_CLUSTER, _RESAMPLED_VALUES = 20, 200_000

@@ -8,10 +8,10 @@ import numpy as np
 from covey.analysis.structure.groups import is_lump
 from covey.analysis.structure.survey import Survey
 from covey.analysis.structure.valleys import measure_valleys
-from covey.analysis.words import percent
 from covey.arrays import NOISE, Floats, Ints, Mask
 from covey.compute.neighbours import nearest_neighbours
 from covey.methods.peaks import Graph
+from covey.words import percent
 
 _GAP_FLOOR = 0.15  # a valley is a gap when it is this much as dense as the lesser peak, or less
 _MOST_LEAKS = 0.01  # of a cluster's links

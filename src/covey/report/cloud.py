@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from covey.analysis.words import percent, short
 from covey.arrays import Floats, Ints, Mask
+from covey.words import percent, short
 
 MOST_POINTS = 5000
 MOST_AXES = 20

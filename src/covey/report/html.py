@@ -9,7 +9,7 @@ from typing import Any
 import jinja2
 import vl_convert
 
-from covey.analysis import words
+from covey import words
 from covey.compute.disk_cache import cache_folder, write_cached
 from covey.report import style
 

@@ -11,8 +11,8 @@ import textwrap
 from collections.abc import Iterable
 from typing import Any
 
-from covey.analysis.words import short
 from covey.arrays import NOISE
+from covey.words import short
 
 Spec = dict[str, Any]
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from covey.analysis.findings import Findings
 from covey.analysis.model import Model
-from covey.analysis.words import count, percent, printable, short
 from covey.arrays import Ints
 from covey.report.summary import columns_used, facts, first, headline
+from covey.words import count, percent, printable, short
 
 _WIDTH = 96
 _MOST_CLUSTERS, _MOST_COLUMNS, _MOST_DECISIONS = 15, 12, 8

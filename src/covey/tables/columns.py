@@ -18,8 +18,9 @@ from covey.tables.numbers import (
     read_numbers,
     tidy_text,
 )
-from covey.tables.table import Table, Unsettled, counted, quoted
+from covey.tables.table import Table, Unsettled
 from covey.tables.words import TOTAL_LABEL, is_id_name
+from covey.words import count, quoted
 
 _MOST_STRAY_SHARE = 0.2
 
@@ -137,7 +138,7 @@ def _list_strays(strays: pl.DataFrame) -> str:
     shown = [f"{quoted([cell])} in row {row + 1:,}" for row, cell in firsts.iter_rows()]
     verb = "is not a number" if len(strays) == 1 else "are not numbers"
     more = f" and {len(strays) - len(shown):,} more" if len(strays) > len(shown) else ""
-    return f"{counted(len(strays), 'cell')} {verb}: {', '.join(shown)}{more}"
+    return f"{count(len(strays), 'cell')} {verb}: {', '.join(shown)}{more}"
 
 
 def _read_text(cells: pl.Series, convention: Convention) -> pl.Series | Reading:

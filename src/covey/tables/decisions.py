@@ -9,7 +9,8 @@ from covey.tables.fitting import sample_rows
 from covey.tables.preparation import NO_COORDINATES, NO_MEASUREMENTS, NO_SHARES, TOTAL_ROW, Replayed
 from covey.tables.scaling import CLIP
 from covey.tables.selection import Selection
-from covey.tables.table import Table, counted, quoted
+from covey.tables.table import Table
+from covey.words import count, quoted
 
 _SCALINGS = {
     "auto": "standardised",
@@ -99,7 +100,7 @@ def _feature_decisions(rows: Replayed, gaps: Sequence[int]) -> list[Decision]:
         if missing:
             fill = f"median, {feature.scaling.fill:g}" if feature.is_number else "average"
             code = "" if feature.gap_code is None else f" ({feature.gap_code:g} counts as one)"
-            action = f"{counted(missing, 'gap')}{code} filled with the {fill}"
+            action = f"{count(missing, 'gap')}{code} filled with the {fill}"
             override = "fill in the cells, or use --exclude"
             decisions.append(Decision(name, action, "every row needs a value", override))
     return decisions
@@ -120,6 +121,6 @@ def _scaling_decisions(rows: Replayed, height: int) -> list[Decision]:
         action = f"pulled in to {CLIP:g} standard deviations"
         reason = "a stray row should not become a cluster"
         decisions.append(
-            Decision(about + counted(clipped, "extreme value"), action, reason, plainly)
+            Decision(about + count(clipped, "extreme value"), action, reason, plainly)
         )
     return decisions

@@ -19,15 +19,9 @@ from covey.tables.columns import Convention, settles_point, type_columns
 from covey.tables.layout import Remarks, drop_filler, drop_footer, find_layout
 from covey.tables.numbers import has_content, plain_numbers
 from covey.tables.records import SEPARATORS, sniff
-from covey.tables.table import (
-    MOST_TEXT_BYTES,
-    Table,
-    check_extent,
-    check_unpacked,
-    is_made_up,
-    quoted,
-)
+from covey.tables.table import MOST_TEXT_BYTES, Table, check_extent, check_unpacked, is_made_up
 from covey.tables.text import FIRST_BLOCK_BYTES, Block, TextFile
+from covey.words import quoted
 
 _BLOCKS_AT_ONCE = 2
 _LINE_PROBE = 1009

@@ -8,7 +8,8 @@ import polars as pl
 from covey.arrays import Ints, Mask
 from covey.tables.header import find_header, name_columns
 from covey.tables.outline import RULER, Outline, Row
-from covey.tables.table import counted, quoted, unique_names
+from covey.tables.table import unique_names
+from covey.words import count, quoted
 
 _NO_ROWS = np.empty(0, np.int64)
 
@@ -126,7 +127,7 @@ def _window(grid: pl.DataFrame) -> int:
 
 def _describe(rows: Outline, skipped: Ints) -> str:
     opening = " ".join(filter(None, rows.texts(int(skipped[0]))))
-    return f"{counted(len(skipped), 'line')} (from {quoted([opening])})"
+    return f"{count(len(skipped), 'line')} (from {quoted([opening])})"
 
 
 def _second_table(rows: Outline, skipped: Ints, where: str) -> tuple[str, ...]:

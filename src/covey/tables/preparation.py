@@ -13,8 +13,9 @@ from covey.compute.threads import map_blocks
 from covey.errors import CoveyError
 from covey.tables.feature import Feature, as_categories, check_fields, check_saved
 from covey.tables.scaling import CLIP, SCALES, signed_log, undo_signed_log
-from covey.tables.table import Table, counted, is_made_up, quoted
+from covey.tables.table import Table, is_made_up
 from covey.tables.totals import find_totals
+from covey.words import count, quoted
 
 TOTAL_ROW = "total row"
 NO_MEASUREMENTS = "no measurements"
@@ -113,7 +114,7 @@ class Preparation:
     def transform(self, originals: pl.DataFrame, *, clip: bool = True) -> Floats:
         """The matrix of rows in original units. No row's result depends on another row."""
         height, width = originals.shape
-        require_memory(8 * height * width, f"Preparing {counted(height, 'row')}", "Use fewer.")
+        require_memory(8 * height * width, f"Preparing {count(height, 'row')}", "Use fewer.")
         matrix = np.empty((height, width))
 
         def fill_block(start: int, stop: int) -> None:

@@ -17,8 +17,9 @@ from covey.tables.preparation import Replayed
 from covey.tables.roles import Kind
 from covey.tables.scaling import SCALES
 from covey.tables.selection import Wishes, find_columns, select_columns
-from covey.tables.table import Table, quoted
+from covey.tables.table import Table
 from covey.tables.totals import find_totals
+from covey.words import quoted
 
 Names = Iterable[object]
 

@@ -20,9 +20,9 @@ from covey.tables.table import (
     check_extent,
     check_unpacked,
     is_made_up,
-    quoted,
     unique_names,
 )
+from covey.words import quoted
 
 _SCANNED_BYTES = 2**22
 # The place of an xlsx cell that holds something. One that is only formatted ends in "/>".

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
@@ -10,6 +10,7 @@ from pathlib import Path
 import polars as pl
 
 from covey.errors import CoveyError
+from covey.words import quoted
 
 MOST_COLUMNS = 25_000
 MOST_GRID_CELLS = 60_000_000
@@ -91,16 +92,6 @@ def unique_names(names: Iterable[str], taken: Iterable[str] = ()) -> list[str]:
 
 def is_made_up(name: str) -> bool:
     return _MADE_UP_NAME.fullmatch(name) is not None
-
-
-def quoted(items: Sequence[object], most: int = 5) -> str:
-    """The first few `items` for a message, with control characters made harmless."""
-    shown = ", ".join(repr(str(item)[:60]) for item in items[:most])
-    return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def check_width(columns: int, name: str) -> None:

@@ -9,12 +9,12 @@ from covey.analysis.rules import LikeliestComponent, NearestCentre, NearestRow
 from covey.analysis.structure.fits import best_mixture
 from covey.analysis.structure.groups import Groups
 from covey.analysis.structure.survey import Survey
-from covey.analysis.words import percent
 from covey.arrays import Floats, Ints
 from covey.measures.stability import stability
 from covey.methods.kmeans import kmeans
 from covey.methods.mixture import Axes, fit_mixture
 from covey.methods.peaks import Graph, find_peaks
+from covey.words import percent
 
 _SAME = 0.01  # labellings that differ in at most this share of rows find the same groups
 _REASONS = {

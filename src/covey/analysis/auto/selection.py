@@ -13,11 +13,11 @@ from covey.analysis.rules import NearestCentre
 from covey.analysis.structure.groups import Groups
 from covey.analysis.structure.survey import Survey
 from covey.analysis.verdict import Verdict, judge_surveyed, stand_apart
-from covey.analysis.words import count
 from covey.arrays import Floats
 from covey.errors import collect_warnings
 from covey.measures.stability import stability
 from covey.methods.kmeans import kmeans
+from covey.words import count
 
 
 @dataclass(frozen=True, eq=False)

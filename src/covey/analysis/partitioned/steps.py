@@ -24,7 +24,6 @@ from covey.analysis.partitioned.refit import (
 )
 from covey.analysis.profiles.moments import moments
 from covey.analysis.rules import NearestCentre
-from covey.analysis.words import percent
 from covey.arrays import NOISE
 from covey.errors import collect_warnings, warn
 from covey.methods.fuzzy import fuzzy_memberships
@@ -32,6 +31,7 @@ from covey.tables.partitions.prepare import PreparedPartitions, prepare_partitio
 from covey.tables.partitions.sample import draw_sample
 from covey.tables.partitions.table import open_partitions
 from covey.tables.prepare import Prepared, prepare
+from covey.words import percent
 
 _SAMPLE_ROWS = 100_000
 _TREE_ROWS = 30_000  # for the methods that build a tree over the rows

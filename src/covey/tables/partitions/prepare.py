@@ -22,8 +22,8 @@ from covey.tables.prepare import Prepared
 from covey.tables.roles import present_values
 from covey.tables.scaling import Scaling, mean_and_deviation
 from covey.tables.selection import is_constant
-from covey.tables.table import counted
 from covey.tables.totals import find_totals
+from covey.words import count
 
 _FROM_ALL_ROWS = ("standard", "minmax", "robust")
 _QUARTILES = [0.25, 0.5, 0.75]
@@ -76,7 +76,7 @@ def prepare_partitions(sample: Sample, judged: Prepared) -> PreparedPartitions:
     rows = replace(rows, preparation=preparation, values=preparation.transform(rows.originals))
     decisions = [
         *(each for each in judged.decisions if each.subject in judged.columns_left_out),
-        *(set_aside_decision(counted(size, "row"), why) for why, size in set_aside.items()),
+        *(set_aside_decision(count(size, "row"), why) for why, size in set_aside.items()),
         *value_decisions(rows, sum(kept), [sum(kept) - each.size for each in summaries]),
     ]
     remarks = partitions.located([count.warnings for count in counts])

@@ -22,7 +22,8 @@ from covey.tables.numbers import has_content, plain_numbers
 from covey.tables.partitions.files import find_files
 from covey.tables.partitions.pieces import Cells, Piece, even_spans, reading, split_file
 from covey.tables.read import decimal_mark, load_table
-from covey.tables.table import Table, is_made_up, quoted
+from covey.tables.table import Table, is_made_up
+from covey.words import quoted
 
 _MOST_REMARKS = 5
 
