@@ -30,7 +30,14 @@ def naive_nearest(X, centres):
 
 @pytest.mark.parametrize(
     ("columns", "k", "dtype"),
-    [(1, 3, "f8"), (2, 17, "f4"), (16, 32, "f4"), (37, 1, "f8"), (128, 130, "f4"), (150, 5, "f8")],
+    [
+        (1, 3, "f8"),
+        (2, 17, "f4"),
+        (16, 32, "f4"),
+        (37, 1, "f8"),
+        (128, sized(20, 130), "f4"),
+        (150, 5, "f8"),
+    ],
 )
 def test_lloyd_matches_the_naive_loop(columns, k, dtype):
     X, _ = blobs(sized(300, 3000), columns, k, separation=4, dtype=np.dtype(dtype))
@@ -58,15 +65,16 @@ def test_a_long_run_matches_the_local_engine_and_repeats_to_the_bit(separation):
     assert one.withinss_.tobytes() == other.withinss_.tobytes()
 
 
-def test_rows_notice_a_few_centres_that_jump_among_many_that_creep():
+def test_rows_notice_a_few_centres_that_jump_among_many_that_creep(monkeypatch):
     from covey.methods.kmeans.gpu.tracker import GpuTracker
 
-    rng = np.random.default_rng(0)
-    X, centres = rng.normal(size=(sized(120, 20_000), 8)), rng.normal(size=(520, 8))
+    k, rng = sized(80, 520), np.random.default_rng(0)
+    monkeypatch.setattr("covey.methods.kmeans.gpu.search._LEAST_CENTRES_TO_REPRIEVE", k)
+    X, centres = rng.normal(size=(sized(120, 20_000), 8)), rng.normal(size=(k, 8))
     tracker, before = GpuTracker(on_device(X), None), -1
     for jumps in (0, 5, 40, 0, 100, 5):
         centres = centres + rng.normal(size=centres.shape) * 0.01
-        centres[rng.integers(520, size=jumps)] += rng.normal(size=(jumps, 8))
+        centres[rng.integers(k, size=jumps)] += rng.normal(size=(jumps, 8))
         labels = naive_nearest(X, centres)
         assert tracker.assign(centres) == np.count_nonzero(labels != before)
         np.testing.assert_array_equal(tracker.labels.cpu(), before := labels)

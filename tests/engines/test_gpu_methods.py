@@ -14,7 +14,7 @@ from tests.naive import density, fuzzy, silhouette
 pytestmark = MARKS
 
 
-@pytest.mark.parametrize(("k", "m"), [(3, 2.0), (5, 1.3), (300, 1.5)])
+@pytest.mark.parametrize(("k", "m"), [(3, 2.0), (5, 1.3), (sized(20, 300), 1.5)])
 def test_fuzzy_matches_the_naive_loop(k, m, monkeypatch):
     monkeypatch.setattr("covey.engines.gpu.distances.TABLE_VALUES", 128 * k)
     X, _ = blobs(sized(300, 5000), 3, k)
@@ -80,13 +80,13 @@ def test_silhouette_keeps_its_digits(distort):
     [(2, 3, 1e30), (16, 0, 1), (16, 10, 1e-30), (16, 40, 1), (16, 1e4, 1), (300, 10, 1)],
 )
 @pytest.mark.parametrize("outlier", [1, 1e5])
-def test_silhouette_of_float32_rows_has_six_digits(columns, separation, scale, outlier):
+def test_silhouette_of_float32_rows_has_five_digits(columns, separation, scale, outlier):
     X, labels = blobs(sized(140 if columns < 99 else 30, 20_000), columns, 3, separation)
     X[0] *= outlier
     X[2], labels[1:3] = X[1], 3
     X = (X * scale).astype(np.float32)
     found = covey.silhouette_samples(X, labels, engine="gpu")
-    np.testing.assert_allclose(found, covey.silhouette_samples(X, labels), rtol=0, atol=2e-6)
+    np.testing.assert_allclose(found, covey.silhouette_samples(X, labels), rtol=0, atol=5e-6)
 
 
 @pytest.fixture

@@ -118,8 +118,7 @@ def _by_products(
     for start in range(first, stop, OTHERS):
         others = start + tl.arange(0, OTHERS)
         squares = product_tile(head, mine, right, others, COLUMNS)
-        counted = (others < stop)[None, :] & (others[None, :] != rows[:, None])
-        inverse = tl.where(counted, tl.rsqrt(squares), 0.0)
+        inverse = tl.where((others < stop)[None, :], tl.rsqrt(squares), 0.0)
         sums += tl.sum(squares * inverse, 1)
         inverses += tl.sum(inverse * inverse, 1)
     # A square's error goes with the row's squared length, so their ratio is what has cancelled.

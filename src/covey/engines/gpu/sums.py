@@ -199,7 +199,7 @@ def _read_out(
         columns = start + tl.arange(0, BLOCK)
         total = _value(digits + tl.minimum(columns, COLUMNS)[None, :], scales, places, stride)
         tl.store(sums + cluster * (COLUMNS + 1) + columns, total, columns < COLUMNS)
-        mean = tl.where(weight > 0, total / weight, 0.0)
+        mean = total / tl.where(weight > 0, weight, 1.0)
         tl.store(means + cluster * COLUMNS + columns, mean, columns < COLUMNS)
 
 
