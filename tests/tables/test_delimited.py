@@ -49,6 +49,9 @@ FILES = {
     "windows": as_text(rows(), end="\r\n"),
     "old mac": as_text(rows(), end="\r"),
     "decimal commas": as_text(rows(), ";").replace(".", ","),
+    "late thousands among decimal commas": with_cell(300, 2, "1,234")
+    .translate(GERMAN)
+    .replace('"1;234"', "1.234"),
     "late word among decimal commas": with_cell(300, 2, "oops").translate(GERMAN),
     "aligned": as_text(rows(), " ").replace(" ", "   "),
     "spaces after commas": as_text(rows()).replace(",", ", "),

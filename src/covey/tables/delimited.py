@@ -25,6 +25,7 @@ from covey.words import quoted
 
 _BLOCKS_AT_ONCE = 2
 _LINE_PROBE = 1009
+_THOUSANDS_POINT = re.compile(rb"\.[0-9]{3}(?![0-9])")
 _NOT_A_TABLE = re.compile(rb'\s*(?:<[!?]|<html|<table|[\[{]\s*["\[{]\s*["\d\n]|\{\s*"|%PDF)', re.I)
 
 
@@ -98,10 +99,7 @@ class Delimited:
         mark = "." if is_settled else self.convention.given
         head = _parse_plain(self.head, self.names, mark)
         plain = [column.name for column in head if column.dtype != pl.String]
-        # Told of decimal commas, Polars would still read 1.234 as a fraction.
-        wholes = {c.name: c.dtype if c.dtype.is_integer() else pl.String() for c in head}
-        expected = pl.Schema(wholes) if mark == "," else head.schema
-        rest = [_parse_plain(body, plain, mark) for body in self.bodies(blocks, expected)]
+        rest = [_parse_plain(body, plain, mark) for body in self.bodies(blocks, head.schema)]
         if spoiled := [n for n in plain if any(body[n].dtype == pl.String for body in rest)]:
             head = head.with_columns([self.head[name] for name in spoiled])
             rest = [body.with_columns([_spelled(body[n], mark) for n in spoiled]) for body in rest]
@@ -142,8 +140,13 @@ class Delimited:
             return None
         lines = _LINE_PROBE * block[::_LINE_PROBE].count(b"\n")  # an estimate, for the limit alone
         check_extent(lines, self.width, self.name)
+        commas = self.convention.given == "," and pl.Float64 in schema.values()
+        if commas and _THOUSANDS_POINT.search(block):
+            return None  # told of decimal commas, Polars would still read 1.234 as a fraction
         with suppress(pl.exceptions.PolarsError):
-            return pl.read_csv(block, has_header=False, separator=separator, schema=schema)
+            return pl.read_csv(
+                block, has_header=False, separator=separator, schema=schema, decimal_comma=commas
+            )
         return None
 
     def _cells(self, block: bytes) -> pl.DataFrame:
