@@ -73,6 +73,17 @@ def test_the_headline_is_honest_about_noise_and_slices(analysed):
     assert "no natural clusters" in headline(sliced)
 
 
+def test_many_columns_left_out_do_not_crowd_the_rest_out_of_the_summary():
+    rng = np.random.default_rng(0)
+    texts = {f"answer {number}": rng.choice(["a", "b"], 60) for number in range(30)}
+    depth = np.append(rng.random(59), -999)
+    result = covey.analyze({**texts, "depth": depth, "heat": rng.random(60)}, method="kmeans", k=2)
+    text = " ".join(summary_text(result.findings).split())
+    assert "and 10 more: used only to describe the clusters, because each is text" in text
+    assert "depth: 1 gap (-999 counts as one)" in text
+    assert result.findings.table["depth"].min() >= 0  # or it would stretch the scatter's axis
+
+
 def test_the_summary_lists_the_clusters_and_cannot_steer_the_terminal(analysed):
     text = summary_text(replace(analysed("kmeans").findings, warnings=("a\x1b[2Jb\u202ec\x9b",)))
     assert re.findall(r"^ +(\d) +(\d+) +(\d+)%", text, re.MULTILINE) == [

@@ -92,7 +92,7 @@ def explain(
     warnings = [*prepared.warnings, *cautions, *filter(None, advice), *prepared.suggestions]
     findings = Findings(
         source=table.name,
-        table=table.frame,
+        table=prepared.without_gap_codes(),
         kept=np.flatnonzero(prepared.kept),
         name_column=prepared.label_column,
         columns_used=tuple(prepared.columns_used),

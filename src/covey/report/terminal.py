@@ -7,17 +7,21 @@ from covey.analysis.findings import Findings
 from covey.analysis.model import Model
 from covey.arrays import Ints
 from covey.report.summary import columns_used, facts, first, headline
+from covey.tables.decisions import merged
 from covey.words import count, percent, printable, short
 
 _WIDTH = 96
-_MOST_CLUSTERS, _MOST_COLUMNS, _MOST_DECISIONS = 15, 12, 8
+_MOST_CLUSTERS, _MOST_COLUMNS, _MOST_DECISIONS = 15, 12, 20
 
 
 def summary_text(findings: Findings) -> str:
     """Plain text. No character of the table's can steer the terminal."""
     figures = [f"{name + ':':<14}{value}" for name, value in facts(findings).items()]
     used = columns_used(findings, _MOST_COLUMNS)
-    decisions = first([str(decision) for decision in findings.decisions], _MOST_DECISIONS)
+    decisions = [str(decision) for decision in merged(findings.decisions)]
+    if len(decisions) > _MOST_DECISIONS:  # the last ones, on scaling, apply to every column
+        hidden = len(decisions) - _MOST_DECISIONS + 1
+        decisions[-3 - hidden : -3] = [f"{count(hidden, 'more decision')}: see the report."]
     parts = [
         _wrap(headline(findings)) + _wrap(findings.verdict.explanation),
         _items("Warnings:", list(findings.warnings)),

@@ -1,7 +1,8 @@
 """Puts what the preparation did into words."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,8 +11,9 @@ from covey.tables.preparation import NO_COORDINATES, NO_MEASUREMENTS, NO_SHARES,
 from covey.tables.scaling import CLIP
 from covey.tables.selection import Selection
 from covey.tables.table import Table
-from covey.words import count, quoted
+from covey.words import amount, count, quoted
 
+_MOST_NAMES = 20
 _SCALINGS = {
     "auto": "standardised",
     "standard": "standardised",
@@ -42,6 +44,24 @@ class Decision:
         return (
             f"{self.subject}: {self.action}, because {self.reason}. To change it: {self.override}."
         )
+
+
+def merged(decisions: Iterable[Decision]) -> list[Decision]:
+    """One decision for all the columns that were treated alike, for the same reason."""
+    alike: dict[Decision, list[str]] = {}
+    for decision in decisions:
+        alike.setdefault(replace(decision, subject=""), []).append(decision.subject)
+    return [
+        replace(decision, subject=subjects[0])
+        if len(subjects) == 1
+        else Decision(
+            quoted(subjects, _MOST_NAMES),
+            decision.action,
+            re.sub("^it ", "each ", re.sub("^its ", "their ", decision.reason)),
+            decision.override.replace(" it ", " them "),
+        )
+        for decision, subjects in alike.items()
+    ]
 
 
 def column_decisions(selection: Selection, describing: list[str]) -> list[Decision]:
@@ -98,7 +118,7 @@ def _feature_decisions(rows: Replayed, gaps: Sequence[int]) -> list[Decision]:
             action += ", with the weight of one measurement"
             decisions.append(Decision(name, action, "it is in --columns", "change --columns"))
         if missing:
-            fill = f"median, {feature.scaling.fill:g}" if feature.is_number else "average"
+            fill = f"median, {amount(feature.scaling.fill)}" if feature.is_number else "average"
             code = "" if feature.gap_code is None else f" ({feature.gap_code:g} counts as one)"
             action = f"{count(missing, 'gap')}{code} filled with the {fill}"
             override = "fill in the cells, or use --exclude"
@@ -113,14 +133,14 @@ def _scaling_decisions(rows: Replayed, height: int) -> list[Decision]:
     decisions, plainly = [], "use --scale standard"
     if logged := [f.column for f in rows.preparation.features if f.scaling.log_unit is not None]:
         reason = "a few large values would otherwise outweigh the rest"
-        decisions.append(Decision(quoted(logged, 20), "put on a log scale", reason, plainly))
+        decisions.append(
+            Decision(quoted(logged, _MOST_NAMES), "put on a log scale", reason, plainly)
+        )
     decisions.append(Decision(subject, _SCALINGS[scale], "each should count alike", "use --scale"))
     sample = rows.values[sample_rows(len(rows.values))]
     if clipped := round(np.count_nonzero(np.abs(sample) == CLIP) * height / len(sample)):
         about = "About " if len(sample) < height else ""
         action = f"pulled in to {CLIP:g} standard deviations"
         reason = "a stray row should not become a cluster"
-        decisions.append(
-            Decision(about + count(clipped, "extreme value"), action, reason, plainly)
-        )
+        decisions.append(Decision(about + count(clipped, "extreme value"), action, reason, plainly))
     return decisions

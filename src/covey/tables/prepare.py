@@ -38,6 +38,11 @@ class Prepared(Replayed):
     def columns_used(self) -> list[str]:
         return self.preparation.columns
 
+    def without_gap_codes(self) -> pl.DataFrame:
+        """Every row and column of the table, with null for a -999 that stands for a gap."""
+        coded = (f for f in self.preparation.features if f.gap_code is not None)
+        return self.table.frame.with_columns([f.read(self.table, f.column)[0] for f in coded])
+
     def measurements(self) -> pl.DataFrame:
         """The kept rows of the numeric columns in use, in original units, with null for gaps."""
         features = zip(self.preparation.features, self.originals, strict=True)
