@@ -35,6 +35,9 @@ def column_of(load, cells, separator=",", beside="7", **options):
         (["12*", "13²", "14[1]"], [12, 13, 14]),
         (["1.5", "NA", "n/a", "-", "...", "#DIV/0!", "NULL", "", "NaN", "?"], [1.5] + [None] * 9),
         (["€1.2M", "€565K", "€0", "€2B"], [1_200_000, 565_000, 0, 2e9]),
+        (["2.3T", "270.5B", "900M"], [2.3e12, 270.5e9, 9e8]),
+        (["12.5 ± 0.3", "7±1"], [12.5, 7]),
+        (["1 - Poor", "2", "3", "5 (Very good)"], [1, 2, 3, 5]),
         (["3.5万", "2亿", "8000"], [35_000, 2e8, 8000]),
         (["3만원", "5,000원"], [30_000, 5000]),
         (["2 MB", "3.5MB"], [2, 3.5]),
@@ -61,6 +64,7 @@ def test_spellings(load, cells, values):
         ["10:30", "11:45"],
         ["192.168.0.1", "10.0.0.2"],
         ["1호선", "2호선"],
+        ["1 - Male", "2 - Female"],
         ["18-24", "25-34"],
         ["None", "Basic", "unknown"],
     ],
@@ -87,13 +91,18 @@ def test_a_guess_names_the_option_that_settles_it(load):
     assert (values, table.warnings) == ([1.234, 987], ())
 
 
+def test_a_guess_holds_for_the_whole_file(load):
+    table = load("people;firms\n86.324;2.220\n12.001;987\n")
+    assert table.frame.rows() == [(86324, 2220), (12001, 987)]
+
+
 def test_cells_that_are_not_numbers_are_named(load):
     values, table = column_of(load, [*"12345678", "about 9", "inf"])
     assert values == [1, 2, 3, 4, 5, 6, 7, 8, None, None]
     assert "'about 9' in row 9, 'inf' in row 10" in table.warnings[0]
 
 
-@pytest.mark.parametrize("cell", ["2 dozen", "12B"])
+@pytest.mark.parametrize("cell", ["2 dozen", "12B", "2.0T"])
 def test_a_rare_word_is_neither_a_unit_nor_a_power(load, cell):
     values, table = column_of(load, [*"12345678", cell])
     assert values[-1] is None and repr(cell) in table.warnings[0]

@@ -98,6 +98,21 @@ def test_ratings_are_no_codes_whatever_their_questions_end_in():
     assert prepared.measurements().max().row(0) == (5, 5, 5)
 
 
+@pytest.mark.parametrize("code", [-200, -666666666, 9999.9])
+def test_a_files_own_code_for_a_gap(code):
+    humidity = np.where(between(0, 20), rng.uniform(30, 80, N), code)
+    measured = prepare(load_table({**BASE, "humidity": humidity})).measurements()
+    assert measured["humidity"].null_count() == np.count_nonzero(humidity == code)
+
+
+def test_one_measurement_among_many_flags_gets_advice():
+    table = load_table(
+        {"legs": between(0, 8), **{f: between(0, 1) for f in ("fur", "eggs", "fins")}}
+    )
+    assert "rest on 'legs' alone" in prepare(table).suggestions[0]
+    assert not prepare(table, columns=["legs"]).suggestions
+
+
 def test_99_is_a_value_among_prices_or_ages():
     data = {"price": rng.choice([9, 19, 99], N), "age": np.minimum(between(20, 110), 99)}
     assert prepare(load_table(data)).measurements().max().row(0) == (99, 99)

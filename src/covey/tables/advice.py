@@ -37,14 +37,23 @@ def geo_suggestions(rows: Replayed) -> list[str]:
         return []
     place = []
     for names, most in ((words.LATITUDE, 90), (words.LONGITUDE, 360)):
-        place += [n for n, c in columns.items() if names.occur_in(n) and (c.abs() <= most).all()][
-            :1
-        ]
+        fitting = [n for n, c in columns.items() if names.occur_in(n) and (c.abs() <= most).all()]
+        place += fitting[:1]
     if len(set(place)) < 2:
         return []
     return [
         "This table is mainly coordinates. To find places by their distance on the globe, use "
         f"--geo {shlex.quote(','.join(place))}."
+    ]
+
+
+def column_suggestions(used: list[str], describing: list[str]) -> list[str]:
+    """A questionnaire in words, or a table of flags, would be clustered on its one number."""
+    if len(used) > 1 or len(describing) < 3:
+        return []
+    return [
+        f"The clusters rest on {used[0]!r} alone, since the other columns are text, yes/no or "
+        "codes. To cluster on those too, name them in --columns."
     ]
 
 

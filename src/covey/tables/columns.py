@@ -1,6 +1,7 @@
 """Decides which columns hold numbers, and reads them by the table's own convention."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import partial
@@ -46,11 +47,14 @@ class _Column:
 def type_columns(cells: pl.DataFrame, convention: Convention) -> Table:
     """A table of `cells`, in which text that spells numbers has become numbers."""
     columns = {column.name: _read_column(column, convention) for column in cells}
-    shown = convention.given or _shown_mark(columns.values())
-    done = {
-        name: read if isinstance(read, _Column) else _settle(cells[name], read, shown, convention)
-        for name, read in columns.items()
-    }
+    shown = convention.given or _majority(column.mark for column in columns.values())
+    undecided = {name: read for name, read in columns.items() if isinstance(read, Reading)}
+    hints = {name: _hinted_mark(read, convention) for name, read in undecided.items()}
+    done = {name: read for name, read in columns.items() if isinstance(read, _Column)}
+    for name, read in undecided.items():
+        mark = shown or hints[name] or _majority(hints.values()) or _usual_mark(read, convention)
+        done[name] = _settle(cells[name], read, mark, convention, is_guess=shown is None)
+    done = {name: done[name] for name in columns}
     commas = {name for name, column in done.items() if column.mark == ","}
     notes = ["Numbers were read with a decimal comma."] if commas else []
     if shown == ",":
@@ -71,7 +75,7 @@ def _read_column(cells: pl.Series, convention: Convention) -> _Column | Reading:
     """The finished column, or its readings if it needs a decimal mark."""
     values = _read_text(cells, convention) if cells.dtype == pl.String else cells
     if isinstance(values, Reading):
-        return _settle(cells, values, None, convention) if values.mark else values
+        return _settle(cells, values, values.mark, convention) if values.mark else values
     if not values.dtype.is_float():
         return _Column(values)
     mark = "." if convention.separator else None
@@ -85,9 +89,8 @@ def _read_column(cells: pl.Series, convention: Convention) -> _Column | Reading:
 
 
 def _settle(
-    cells: pl.Series, reading: Reading, shown: str | None, convention: Convention
+    cells: pl.Series, reading: Reading, mark: str, convention: Convention, *, is_guess: bool = False
 ) -> _Column:
-    mark = reading.mark or shown or _likelier_mark(reading, convention)
     values = reading.values(mark)
     strays = stray_cells(cells, reading.written & values.is_null())
     warnings, unsettled = stray_warning(cells.name, strays), None
@@ -103,7 +106,7 @@ def _settle(
             f"In {cells.name!r}, cells such as {quoted(reading.limits[:3])} give only a limit. "
             "Each was read as that limit."
         )
-    if shown is None and reading.is_ambiguous:
+    if is_guess and reading.is_ambiguous:
         unsettled = Unsettled(cells, _doubt(cells, reading, mark, convention))
         warnings += unsettled.warnings
     unit = reading.units[0] if reading.units else None
@@ -157,27 +160,30 @@ def _read_text(cells: pl.Series, convention: Convention) -> pl.Series | Reading:
     return read_numbers(cells)
 
 
-def _shown_mark(columns: Iterable[_Column | Reading]) -> str | None:
-    """The decimal mark that most of the columns which prove one agree on."""
-    marks = [column.mark for column in columns]
-    lead = marks.count(".") - marks.count(",")
+def _majority(marks: Iterable[str | None]) -> str | None:
+    """The decimal mark that most of the columns which have one agree on."""
+    votes = Counter(marks)
+    lead = votes["."] - votes[","]
     return "." if lead > 0 else "," if lead < 0 else None
 
 
-def _likelier_mark(reading: Reading, convention: Convention) -> str:
+def _hinted_mark(reading: Reading, convention: Convention) -> str | None:
     """For a column in which every mark has three digits after it, as in 1.234 or 1,234."""
     if not reading.is_ambiguous:
-        return "."
+        return None
     unmarked = reading.point.filter(reading.point == reading.comma).abs().to_numpy()
-    has_commas = bool((reading.point.abs() > reading.comma.abs()).any())
-    as_decimal, as_thousands = (",", ".") if has_commas else (".", ",")
-    if convention.separator == "," and has_commas:
+    as_decimal, as_thousands = (",", ".") if reading.has_commas else (".", ",")
+    if convention.separator == "," and reading.has_commas:
         return as_thousands
     if np.any(unmarked >= 1000):
         return as_decimal
     if np.any(unmarked >= 10) and convention.separator in (";", "\t"):
         return as_thousands  # 987 beside 1.234: three fixed decimals would have made it 987.000
-    return as_decimal if convention.separator == ";" else "."
+    return None
+
+
+def _usual_mark(reading: Reading, convention: Convention) -> str:
+    return "," if convention.separator == ";" and reading.has_commas else "."
 
 
 def _doubt(cells: pl.Series, reading: Reading, mark: str, convention: Convention) -> list[str]:

@@ -119,7 +119,7 @@ def _feature_decisions(rows: Replayed, gaps: Sequence[int]) -> list[Decision]:
             decisions.append(Decision(name, action, "it is in --columns", "change --columns"))
         if missing:
             fill = f"median, {amount(feature.scaling.fill)}" if feature.is_number else "average"
-            code = "" if feature.gap_code is None else f" ({feature.gap_code:g} counts as one)"
+            code = "" if feature.gap_code is None else f" ({feature.gap_code:.10g} counts as one)"
             action = f"{count(missing, 'gap')}{code} filled with the {fill}"
             override = "fill in the cells, or use --exclude"
             decisions.append(Decision(name, action, "every row needs a value", override))

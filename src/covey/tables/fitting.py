@@ -15,7 +15,14 @@ from covey.tables.feature import Feature, as_categories
 from covey.tables.numbers import is_gap, is_number
 from covey.tables.preparation import Preparation, check_magnitude
 from covey.tables.roles import MOST_CATEGORIES, Kind, present_values
-from covey.tables.scaling import CLIP, GAP_CODES, Scaling, fit_scaling, gap_code, mean_and_deviation
+from covey.tables.scaling import (
+    CLIP,
+    Scaling,
+    fit_scaling,
+    gap_code,
+    may_have_gap_code,
+    mean_and_deviation,
+)
 from covey.tables.selection import Selection, Wishes, is_constant
 from covey.tables.table import Table
 
@@ -132,8 +139,8 @@ def _is_mostly_numbers(column: pl.Series) -> bool:
 def _gap_code(column: pl.Series, wishes: Wishes) -> float | None:
     if not column.dtype.is_numeric() or wishes.scale == "none":
         return None
-    may_have_one = column.min() in GAP_CODES or column.max() in GAP_CODES
-    return gap_code(present_values(column)) if may_have_one else None
+    ends = pl.Series([column.min(), column.max()]).fill_null(0)
+    return gap_code(present_values(column)) if may_have_gap_code(*ends) else None
 
 
 def _categories(column: pl.Series) -> list[str]:

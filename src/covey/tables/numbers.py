@@ -30,17 +30,20 @@ _POWERS = {
     **dict.fromkeys(["M", "mn", " million"], "e6"),
     **dict.fromkeys(["억", "亿", "億"], "e8"),
     **dict.fromkeys(["B", "bn", " billion"], "e9"),
+    **dict.fromkeys(["T", "tn", " trillion"], "e12"),
 }
 _DRESSED = (
     rf"^(?:[<>≤≥]=? ?)?(?<open>\()?(?<sign>[-+])? ?(?<currency>{_CURRENCY})? *(?<inner>[-+(])? ?"
     r"(?<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?(?:[eE][-+]?[0-9]+)?)"
     # The power is tried last, so that the k of kg stays in its unit.
     rf"(?<power>{'|'.join(_POWERS)})??(?: ?(?<unit>{_CURRENCY}|{_UNIT}))?(?<close>[-)+])?"
-    # Footnote marks; Eurostat's are letters, such as p for provisional.
-    r"(?: ?(?:\*+|[†‡¹²³]|\[[0-9a-z]+\])| \(?[bdefpru]{1,3}\)?)?$"
+    # An error, or footnote marks. Eurostat's are letters, such as p for provisional.
+    r"(?: ?(?:± ?[0-9.,]+|\*+|[†‡¹²³]|\[[0-9a-z]+\])| \(?[bdefpru]{1,3}\)?)?$"
 )
 _WORD_AFTER_NUMBER = r"^[^\p{L}]*[0-9] (\p{L}[\p{L}/²³]*?)s?$"
 _SURE_BILLION = rf"(?:{_CURRENCY}|[.,]) ?[0-9]+B"
+# The ends of a scale whose middle is bare: "1 - Poor", 2, 3.
+_LABELLED_RATING = r"^([0-9]|10) ?[-–=:(] ?\p{L}{3}[^0-9]*$"
 _LIMIT = r"^[<>≤≥]|\+$"
 # A spreadsheet's accounting format shows zero as a dash beside the currency.
 _ACCOUNTING_ZERO = rf"^(?:(?:{_CURRENCY}) *-+|-+ *(?:{_CURRENCY}))$"
@@ -87,6 +90,11 @@ class Reading:
     def is_ambiguous(self) -> bool:
         return self.mark is None and bool((self.point != self.comma).any())
 
+    @property
+    def has_commas(self) -> bool:
+        """Whether the ambiguous cells are like 1,234 rather than 1.234."""
+        return bool((self.point.abs() > self.comma.abs()).any())
+
     def values(self, mark: str) -> pl.Series:
         first, second = (self.point, self.comma) if mark == "." else (self.comma, self.point)
         return finite(first.fill_null(second))
@@ -102,6 +110,8 @@ def read_numbers(cells: pl.Series) -> Reading:
     written = ~is_gap(cells)
     if (cells.str.contains(_BARE) | ~written).all():
         return Reading(_parse(cells, "."), _parse(cells, ","), written)
+    if cells.str.contains("^[0-9]+$").any():
+        cells = cells.str.replace(_LABELLED_RATING, "$1")
     cells, units = _strip_usual_word(cells, written)
     parts = _undress(cells)
     negative = (
@@ -111,8 +121,8 @@ def read_numbers(cells: pl.Series) -> Reading:
         | (pl.col("close") == "-")
     )
     size = pl.col("digits") + pl.col("power").replace(_POWERS).fill_null("")
-    if not cells.str.contains(_SURE_BILLION).any():  # 12B alone is more often a seat or a flat
-        size = pl.when(pl.col("power").ne_missing("B")).then(size)
+    if not cells.str.contains(_SURE_BILLION).any():  # 12B is more often a seat, 2.0T an engine
+        size = pl.when(~pl.col("power").fill_null("").is_in(["B", "T"])).then(size)
     signed = pl.when(negative).then("-" + size).otherwise(size)
     digits = parts.select(signed.alias(cells.name)).to_series()
     unit = parts["currency"].fill_null(parts["unit"]).drop_nulls().str.strip_suffix("s")

@@ -7,7 +7,7 @@ import polars as pl
 
 from covey.compute.checks import check_choice
 from covey.errors import CoveyError
-from covey.tables.advice import dominance_warnings, geo_suggestions
+from covey.tables.advice import column_suggestions, dominance_warnings, geo_suggestions
 from covey.tables.dates import date_format, to_dates
 from covey.tables.decisions import Decision as Decision
 from covey.tables.decisions import column_decisions, row_decisions, value_decisions
@@ -90,6 +90,9 @@ def prepare(
     rows = Replayed(preparation, values, kept, set_aside, warnings, originals)
     warnings += dominance_warnings(rows)
     describing = selection.unused(Kind.CATEGORY, Kind.DATE)
+    suggestions = geo_suggestions(rows)
+    if wishes.columns is None and not wishes.exclude:
+        suggestions += column_suggestions(selection.used, describing)
     return Prepared(
         **vars(rows),
         table=table,
@@ -102,7 +105,7 @@ def prepare(
             *row_decisions(table, rows, selection.label),
             *value_decisions(rows),
         ],
-        suggestions=geo_suggestions(rows),
+        suggestions=suggestions,
     )
 
 

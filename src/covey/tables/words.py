@@ -48,16 +48,17 @@ class Words:
 # These mark an identifier whatever its values are.
 ID = Words("""
     id uid uuid guid code cod codigo codice kod kode cd zip zipcode -postcode postal plz cep pincode
-    codgeo cpro cmun fips geoid ags insee ibge isbn ean upc sku ssn cpf cnpj siret phone telephone tel telefon
-    telefono telefone fax nr rownames rowid -kennziffer -schlussel -nummer identifier identifiant
-    matricule matricula код инн -번호 -코드 -아이디 학번 사번 -연번 순번 -编号 -代码 -编码 -序号
-    -学号 -工号 -号码 -账号 -卡号 邮编 -电话 -編號 -代碼 -番号 -コード
+    tract bib codgeo cpro cmun fips geoid ags insee ibge isbn ean upc sku ssn cpf cnpj siret phone
+    telephone tel telefon telefono telefone fax nr rownames rowid -kennziffer -schlussel -nummer
+    identifier identifiant matricule matricula код инн -번호 -코드 -아이디 학번 사번 -연번 순번
+    -编号 -代码 -编码 -序号 -学号 -工号 -号码 -账号 -卡号 邮编 -电话 -編號 -代碼 -番号 -コード
 """)
 ID_PREFIX = Words("id cod codigo codice code kod kode cd zip postal cep cpf cnpj код")
 # As a whole name, in the singular.
 ENTITY = Words("""
     customer client user member patient subject participant respondent student employee firm company
-    product school station store shop jersey shirt flight room seat kunde cliente usuario paciente клиент
+    product school station store shop jersey shirt flight acct room seat kunde cliente usuario
+    paciente клиент
 """)
 NUMBER = Words("no num number #")
 # These mark an identifier only where the values are nearly all different.
@@ -66,14 +67,14 @@ SERIAL = Words("""
     obs account acct invoice номер -순위 -排名 -名次 -号 -順位
 """)
 CATEGORY = Words("""
-    -class reg label target category cat type kind group cluster segment species variety cultivar region
-    channel gender sex status marital race ethnicity religion occupation country state province
-    county city district zone area store branch department dept brand origin season color colour
-    team batch site method mode center centre sector industry treatment block classification klasse
-    kategorie -typ -gruppe geschlecht bundesland kanal filiale classe categorie groupe sexe canal
-    departement clase categoria tipo grupo sexo genero estado provincia regiao regione zona uf пол
-    тип класс группа регион категория -구분 -유형 -분류 -등급 -성별 -지역 -채널 -그룹 -종류 -업종
-    -직업 -类型 -类别 -性别 -地区 -区域 -渠道 -分类 -等级 -区分 -種別 -性別 -地域
+    -class reg label target category cat type kind group cluster segment species variety cultivar
+    region channel gender sex status marital race ethnicity religion occupation country state
+    province county city district zone area store branch department dept brand origin season color
+    colour team batch site method mode center centre sector industry treatment block classification
+    klasse kategorie -typ -gruppe geschlecht bundesland kanal filiale classe categorie groupe sexe
+    canal departement clase categoria tipo grupo sexo genero estado provincia regiao regione zona uf
+    пол тип класс группа регион категория -구분 -유형 -분류 -등급 -성별 -지역 -채널 -그룹 -종류
+    -업종 -직업 -类型 -类别 -性别 -地区 -区域 -渠道 -分类 -等级 -区分 -種別 -性別 -地域
 """)
 MEASURE = Words("""
     family household dependents age count counts total sum amount amt qty quantity size price cost
@@ -96,9 +97,9 @@ LIFETIME = Words("""
     出生年
 """)
 CALENDAR = Words("""
-    month mnth day weekday dow week quarter date timestamp monat tag quartal datum mois jour mes dia
-    fecha trimestre месяц дата 월 -분기 -요일 -일자 -날짜 -년월 -연월 月 -月份 -季度 -日期 -年月
-    -日付
+    month mnth day weekday dow doy hour week quarter date timestamp monat tag quartal datum mois
+    jour mes dia fecha trimestre месяц дата 월 -분기 -요일 -일자 -날짜 -년월 -연월 月 -月份 -季度
+    -日期 -年月 -日付
 """)
 CLOCK = Words("t ts time timestamp datetime epoch unix elapsed zeit temps tiempo -시간 -时间 時刻")
 LATITUDE = Words("lat latitude latitud latitudine breitengrad широта -위도 -纬度 -緯度")
@@ -134,7 +135,8 @@ SUMMARY_LABEL = (
 # Max is also a name and SD a state, so these count only beside an average at the foot of a table.
 STATISTIC_LABEL = (
     r"(?i)^\s*(?:min(?:imum)?|max(?:imum)?|range|count|n|s\.?[de]|sem|cv|var(?:iance)?|std"
-    r"|(?:std?|standard)\.? ?(?:dev|deviation|error)|표준\s*편차|标准差|최[대소]값?|最[大小]值)[\s:.]*$"
+    r"|(?:std?|standard)\.? ?(?:dev|deviation|error)"
+    r"|표준\s*편차|标准差|최[대소]값?|最[大小]值)[\s:.]*$"
 )
 NOTE_START = (
     r"(?i)^(?:#(?:\s|#|$|[a-z]+\s)|[*※©†]|//|sep=|\(?[0-9a-z]\)\s|[0-9]/\s|[¹²³]"
