@@ -2,25 +2,29 @@
 client. k-means runs from the same centres on rows that the workers already hold. Covey's time per
 iteration is a whole 30-iteration fit over 30. A peer's is the difference between a fit of 2
 iterations and one of 10, over 8, so it leaves out their fixed costs. Centres are checked. In the
-larger-than-memory run, every pass generates the rows afresh, as it would read them from disk.
+larger-than-memory fit, every pass generates the rows afresh. The larger-than-memory `covey analyze`
+reads Parquet files and writes every labelled row back.
 """
 
 import os
 import shutil
 import sys
+import tempfile
 from functools import partial
 from importlib.util import find_spec
+from pathlib import Path
 
 import dask.array as da
 import numpy as np
+import polars as pl
 from distributed import Client, LocalCluster, get_client
 
 import covey
 from benchmarks.harness import best_time, blobs, header, real_rows, row, run_alone, seconds
 
-LOOPBACK = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
 WORKER_LIMIT = 600e6
-BLOCKS, BLOCK_ROWS = 150, 256_000
+BLOCKS, FILES, BLOCK_ROWS = 150, 42, 256_000
 
 
 def cluster(**options):
@@ -120,14 +124,37 @@ def fit_more_than_memory():
         assert (da.bincount(model.labels_, minlength=8).compute() == len(rows) // 8).all()
 
 
+def analyze_more_than_memory():
+    """The command's seconds and peak megabytes."""
+    with tempfile.TemporaryDirectory() as folder, cluster(memory_limit=WORKER_LIMIT) as workers:
+        parts, out = Path(folder, "parts"), Path(folder, "out")
+        parts.mkdir()
+        rows = pl.DataFrame(generated_block(0).round(2))
+        rows.write_parquet(parts / "0.parquet")
+        for number in range(1, FILES):
+            (parts / f"{number}.parquet").hardlink_to(parts / "0.parquet")
+        rows[:8].write_parquet(start := Path(folder, "start.parquet"))
+        line = f"analyze {parts} --init {start} --scale none --out {out} --engine dask"
+        words = [*line.split(), "--scheduler", workers.scheduler_address]
+        figures = run_alone(f"from covey.cli import app; app({words}, standalone_mode=False)")
+        sizes = pl.scan_parquet(out / "clusters.parquet").group_by("cluster").len().collect()
+        assert sizes["len"].to_list() == [FILES * BLOCK_ROWS // 8] * 8
+    return figures
+
+
+def memory_row(job, blocks, took, peak):
+    sizes = f"{blocks * BLOCK_ROWS * 128 / 1e9:.1f} GB", f"{2 * WORKER_LIMIT / 1e9:.1f} GB"
+    row(job, f"{blocks * BLOCK_ROWS:,} x 16", *sizes, f"{peak:.0f} MB", seconds(took))
+
+
 def main():
     with cluster() as workers, Client(workers):
         beside_the_local_engine()
         beside_peers()
-    took, peak = run_alone("import benchmarks.dask_engine as b; b.fit_more_than_memory()")
-    header("default k-means fit, k=8", "data", "workers' memory", "client's peak", "time")
-    sizes = f"{BLOCKS * BLOCK_ROWS * 128 / 1e9:.1f} GB", f"{2 * WORKER_LIMIT / 1e9:.1f} GB"
-    row(f"{BLOCKS * BLOCK_ROWS:,} x 16", *sizes, f"{peak:.0f} MB", seconds(took))
+    header("job, k=8", "rows", "data", "workers' memory", "client's peak", "time")
+    fitted = run_alone("import benchmarks.dask_engine as b; b.fit_more_than_memory()")
+    memory_row("default k-means fit", BLOCKS, *fitted)
+    memory_row("covey analyze --init", FILES, *analyze_more_than_memory())
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import gc
 import io
+import logging
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -173,6 +174,7 @@ def _working() -> Iterator[None]:
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a console may lack the table's script
+    logging.disable()  # Dask logs a traceback beside each error that it raises
     try:
         app()
     except CoveyError as error:

@@ -67,6 +67,18 @@ def test_an_unreachable_scheduler_is_one_line():
     assert f"Cannot reach a Dask scheduler at '{address}'" in said
 
 
+def test_partitions_whose_columns_differ_are_one_line(dask_client):
+    customers().rename({"spending": "spent"}).write_parquet("parts/2.parquet")
+    said = refusal(f"analyze parts --scheduler {dask_client.scheduler.address}")
+    assert "2.parquet lacks 'spending' and adds 'spent'" in said
+
+
+@pytest.mark.parametrize("address", ["", "127.0.0.1", "127.0.0.1:x", "web://127.0.0.1:1"])
+def test_a_malformed_address_is_refused(address):
+    with pytest.raises(covey.CoveyError, match="it is not tcp://HOST:PORT"):
+        covey.analyze("parts", engine="dask", scheduler=address)
+
+
 def test_a_missing_extra_is_one_line():
     hide = "import sys; sys.modules['distributed'] = None; "
     assert "needs Covey's dask extra" in refusal("analyze parts", hide)

@@ -33,7 +33,7 @@ from covey.tables.partitions.table import open_partitions
 from covey.tables.prepare import Prepared, prepare
 from covey.words import percent
 
-_SAMPLE_ROWS = 100_000
+_SAMPLE_ROWS = 50_000
 _TREE_ROWS = 30_000  # for the methods that build a tree over the rows
 _LEAST_COUNT = 5
 _ROUNDING = 1 + 1e-12
@@ -147,6 +147,8 @@ def _with_final_labels(
         parameters["k"] = len(census.largest_first)
     if clustering.method == "fuzzy" and isinstance(rule, NearestCentre):
         centres = rule.centres[census.largest_first]
+        if len(centres) < len(rule.centres):
+            warn(f"Only {len(centres)} of the fuzzy centres are nearest to any row. The rest go.")
         memberships = fuzzy_memberships(job.rows, centres, parameters["fuzzifier"])
     if choice is not None:
         choice = replace(choice, within=choice.within * (sum(table.kept) / len(positions)))

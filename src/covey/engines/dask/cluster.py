@@ -9,15 +9,20 @@ from typing import Any
 
 import dask
 from distributed import Client, KilledWorker, LocalCluster, get_client
+from distributed.comm import CommClosedError, get_address_host_port
 
 from covey import __version__, progress
 from covey.errors import CoveyError
 
 _CONNECT_SECONDS, _WORKER_SECONDS = 3, 10
 _LOOPBACK = "127.0.0.1"
+_LOST_TOUCH = (CancelledError, CommClosedError)
 _SETTINGS = {
     # A model of many rows is meant to travel with the tasks.
     "distributed.admin.large-graph-warning-threshold": "1 GB",
+    # At Dask's 64 kB, a worker gives back and fetches again the scratch of every block of rows.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 2**26,
+    "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 2**23,
 }
 _is_connected: ContextVar[bool] = ContextVar("is_connected", default=False)
 
@@ -39,13 +44,13 @@ def connect(address: str | None, *, processes: bool = False) -> Iterator[None]:
     with ExitStack() as stack:
         if not _is_connected.get() and (address is not None or current_client() is None):
             stack.enter_context(dask.config.set(_SETTINGS))
-            stack.enter_context(_quiet())
             with progress.stage("Connecting to Dask"):
                 if address is None:
                     stack.enter_context(Client(stack.enter_context(_local_cluster(processes))))
                 else:
                     _check_workers(stack.enter_context(_reach(address)), address)
         stack.callback(_is_connected.reset, _is_connected.set(True))
+        client = current_client()
         try:
             yield
         except KilledWorker:
@@ -53,20 +58,10 @@ def connect(address: str | None, *, processes: bool = False) -> Iterator[None]:
                 "Dask's workers kept dying on one partition, most likely for lack of memory. Give "
                 "them more, or split the data into smaller files."
             ) from None
-        except CancelledError:
+        except Exception as error:
+            if client.status == "running" and not isinstance(error, _LOST_TOUCH):
+                raise
             raise CoveyError("The Dask scheduler went away, or cancelled the job.") from None
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    """Dask logs a traceback for each error that it also raises."""
-    logger = logging.getLogger("distributed")
-    level = logger.level
-    logger.setLevel(logging.CRITICAL + 1)
-    try:
-        yield
-    finally:
-        logger.setLevel(level)
 
 
 def _local_cluster(processes: bool) -> Any:
@@ -82,6 +77,7 @@ def _local_cluster(processes: bool) -> Any:
 
 def _reach(address: str) -> Any:
     try:
+        get_address_host_port(address)  # a Client that fails on this hangs as it is deleted
         return Client(address, timeout=_CONNECT_SECONDS)
     except (OSError, ValueError, TypeError) as error:
         cause = "nothing answered" if isinstance(error, OSError) else "it is not tcp://HOST:PORT"

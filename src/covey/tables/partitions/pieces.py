@@ -108,7 +108,7 @@ def split_file(path: Path, keys: Keys, encoding: str | None, decimal: str | None
 
 
 def even_spans(rows: int, width: int) -> list[tuple[int, int]]:
-    count = -(-rows * width // PIECE_CELLS)
+    count = min(max(round(rows * width / PIECE_CELLS), 1), rows)
     return list(pairwise(rows * piece // count for piece in range(count + 1))) if count else []
 
 
