@@ -43,6 +43,7 @@ class ClusterFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
         check_choice(self.encoding, "encoding", _ENCODINGS)
         values = check_rows(X)
         model = KMeans(self.n_clusters, random_state=self.random_state, n_jobs=self.n_jobs)
+        model.set_output(transform="default")  # arrays, whatever scikit-learn is configured to give
         self.kmeans_ = model.fit(values, sample_weight=sample_weight)
         self.cluster_centers_ = model.cluster_centers_
         self._n_features_out = len(model.cluster_centers_)

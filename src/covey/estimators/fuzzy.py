@@ -9,7 +9,9 @@ from covey.engines.choose import open_rows
 from covey.engines.rows import Rows
 from covey.estimators.base import match_columns, record_columns
 from covey.methods.fuzzy import fuzzy_cmeans, fuzzy_memberships
+from covey.methods.fuzzy.fit import partition_scores
 from covey.methods.kmeans import nearest_centres
+from covey.methods.kmeans.passes import Space
 
 
 class FuzzyCMeans(ClusterMixin, BaseEstimator):
@@ -71,6 +73,9 @@ class FuzzyCMeans(ClusterMixin, BaseEstimator):
         self.converged_ = fit.converged
         return self
 
+    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
+        return self.fit(X, sample_weight=sample_weight).labels_
+
     def predict(self, X: Any) -> Any:
         """Each row's nearest centre, which has its largest membership."""
         with limit_threads(self.n_jobs):
@@ -81,7 +86,13 @@ class FuzzyCMeans(ClusterMixin, BaseEstimator):
         with limit_threads(self.n_jobs):
             return fuzzy_memberships(self._open(X), self.cluster_centers_, self._fitted_m)
 
-    def _open(self, X: Any) -> Rows:
-        rows = open_rows(X, engine=self.engine)
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Minus the objective of these rows at the fitted centres."""
+        with limit_threads(self.n_jobs):
+            rows = self._open(X, sample_weight)
+            return -partition_scores(rows, Space(), self.cluster_centers_, self._fitted_m)[0]
+
+    def _open(self, X: Any, weights: Any = None) -> Rows:
+        rows = open_rows(X, weights, self.engine)
         match_columns(self, X, rows.shape[1])
         return rows

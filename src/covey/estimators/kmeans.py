@@ -74,7 +74,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
             rows = open_rows(X, sample_weight, self.engine)
             init = self.init
             if callable(init):
-                init = init(check_rows(X), self.n_clusters, check_random_state(self.random_state))
+                state = check_random_state(self.random_state)
+                init = init(check_rows(X), self.n_clusters, random_state=state)
             fit = kmeans(
                 rows,
                 self.n_clusters,
@@ -100,6 +101,12 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         self.explained_ = fit.explained
         self.converged_ = fit.converged
         return self
+
+    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
+        return self.fit(X, sample_weight=sample_weight).labels_
+
+    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
+        return self.fit(X, sample_weight=sample_weight).transform(X)
 
     def predict(self, X: Any) -> Any:
         """Each row's nearest centre. A tie goes to the lowest index."""
@@ -141,9 +148,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         shown = np.asarray(self.cluster_centers_)
         if np.array_equal(self._space.absolute(self._offsets).astype(shown.dtype), shown):
             return self._space, self._offsets
-        return Space(self._space.manhattan), check_rows(shown, "cluster_centers_").astype(
-            np.float64
-        )
+        edited = check_rows(shown, "cluster_centers_").astype(np.float64)
+        return Space(self._space.manhattan), edited
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

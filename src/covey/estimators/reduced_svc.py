@@ -19,13 +19,13 @@ from covey.compute.checks import (
 )
 from covey.compute.threads import limit_threads
 from covey.errors import CoveyError
-from covey.estimators.base import match_columns, record_columns
+from covey.estimators.base import match_columns, record_columns, refuse_parameter
 from covey.estimators.working_set import Problem, Screen, train_once, train_until_clear
 
 _KERNELS = ("rbf", "linear", "poly", "sigmoid")
 _PASSED_ON = (
     *("C", "kernel", "degree", "coef0", "shrinking", "tol", "cache_size"),
-    *("decision_function_shape", "break_ties"),
+    *("verbose", "max_iter", "decision_function_shape", "break_ties"),
 )
 
 
@@ -34,6 +34,8 @@ class ReducedSVC(ClassifierMixin, BaseEstimator):
 
     Training starts without the inner points of each class's clusters. Left-out rows that violate
     the margin then join, until none does, which gives the SVM of all the rows.
+
+    `max_iter` limits each fit. `probability` is refused, as its calibration needs every row.
 
     Parameters beyond SVC's:
         n_clusters, factor: how many clusters each class is cut into, and the rule for inner points.
@@ -54,9 +56,12 @@ class ReducedSVC(ClassifierMixin, BaseEstimator):
         gamma: float | str = "scale",
         coef0: float = 0.0,
         shrinking: bool = True,
+        probability: bool | str = False,
         tol: float = 1e-3,
         cache_size: float = 200,
         class_weight: Any = None,
+        verbose: bool = False,
+        max_iter: int = -1,
         decision_function_shape: str = "ovr",
         break_ties: bool = False,
         n_clusters: int = 4,
@@ -72,9 +77,12 @@ class ReducedSVC(ClassifierMixin, BaseEstimator):
         self.gamma = gamma
         self.coef0 = coef0
         self.shrinking = shrinking
+        self.probability = probability
         self.tol = tol
         self.cache_size = cache_size
         self.class_weight = class_weight
+        self.verbose = verbose
+        self.max_iter = max_iter
         self.decision_function_shape = decision_function_shape
         self.break_ties = break_ties
         self.n_clusters = n_clusters
@@ -85,9 +93,12 @@ class ReducedSVC(ClassifierMixin, BaseEstimator):
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        if self.probability != "deprecated":  # SVC's own default
+            refuse_parameter(self, "probability", False)
         values = check_rows(X).astype(np.float64, copy=False)
         names, classes = _check_classes(y, len(values))
         weights = check_weights(sample_weight, len(values))
+        by_class = np.ones(len(names))
         if self.class_weight is not None:
             by_class = compute_class_weight(self.class_weight, classes=names, y=names[classes])
             weights = by_class[classes] * (1 if weights is None else weights)
@@ -101,7 +112,7 @@ class ReducedSVC(ClassifierMixin, BaseEstimator):
         counted = np.arange(len(values)) if weights is None else np.flatnonzero(weights)
         if weights is not None and len(counted) < len(values):
             present, classes = np.unique(classes[counted], return_inverse=True)
-            names = names[present]
+            names, by_class = names[present], by_class[present]
             problem = Problem(values[counted], classes, weights[counted], problem.settings)
         if len(names) < 2:
             raise CoveyError(f"y has only one class to learn from, {names.tolist()}. Give two.")
@@ -117,6 +128,8 @@ class ReducedSVC(ClassifierMixin, BaseEstimator):
         self.support_ = counted[rows[svc.support_]]
         self.support_vectors_, self.n_support_ = svc.support_vectors_, svc.n_support_
         self.dual_coef_, self.intercept_ = svc.dual_coef_, svc.intercept_
+        self.n_iter_, self.fit_status_ = svc.n_iter_, svc.fit_status_
+        self.class_weight_, self.shape_fit_ = by_class, values.shape
         return self
 
     def predict(self, X: Any) -> Any:
