@@ -8,8 +8,9 @@ from sklearn.cluster import KMeans as PeerKMeans
 from covey.compute.threads import limit_threads
 from covey.compute.tiles import TILE
 from covey.errors import CoveyError, CoveyWarning
-from covey.methods.kmeans import kmeans, nearest_centres
+from covey.methods.kmeans import kmeans, nearest_centres, swaps
 from covey.methods.kmeans.robust import medoid
+from covey.methods.kmeans.starts import Sample
 from covey.methods.kmeans.tracker import LocalTracker
 from tests.naive import kmeans as naive
 from tests.split_rows import SplitRows
@@ -212,3 +213,13 @@ def test_reaches_the_best_known_sums_of_squares(shared, name):
 def test_bad_input_is_quoted(rows, options, message):
     with pytest.raises(CoveyError, match=message):
         kmeans(rows, 2, **options)
+
+
+@pytest.mark.parametrize("limits", [["_HEAVY_STEP"], ["_HEAVY_STEP", "_LONGEST_STEP"]])
+def test_a_search_too_heavy_for_long_calls_reports_its_true_cost(limits, monkeypatch):
+    for limit in limits:
+        monkeypatch.setattr(swaps, limit, 0)
+    rows = (100 * np.arange(8)[:, None] + np.arange(10.0)).reshape(-1, 1)
+    centres, cost = swaps.improve(Sample.of(rows, None), rows[:8], np.random.default_rng(0), 1e9)
+    assert cost == pytest.approx(np.square(rows - centres.T).min(axis=1).sum())
+    assert (cost == pytest.approx(660)) == (len(limits) == 1)  # only swaps find all eight groups

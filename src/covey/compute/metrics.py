@@ -13,7 +13,12 @@ from covey.errors import CoveyError
 METRICS = ("euclidean", "manhattan", "cosine", "haversine", "precomputed")
 EARTH_RADIUS_KM = 6371.0088
 
-_SYNONYMS = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan"}
+_SYNONYMS = {
+    "l2": "euclidean",
+    "minkowski": "euclidean",
+    "l1": "manhattan",
+    "cityblock": "manhattan",
+}
 _MATRIX_ROUNDING = 1e-5  # as a share of the largest distance; float32 matrices need this much
 _MATRIX_BLOCK = 128
 _BEYOND_ANY_DISTANCE = 1e154  # and its square is still finite
@@ -25,29 +30,34 @@ def check_metric(metric: Any) -> str:
     return _SYNONYMS.get(name, name)
 
 
-def check_distances(X: Any, name: str = "X") -> Floats:
-    """A square, symmetric float64 matrix of distances, with zeros on its diagonal."""
-    matrix = check_rows(X, name).astype(np.float64, copy=False)
+def check_square(X: Any, name: str = "X") -> Floats:
+    """A square matrix of distances whose diagonal is 0 but for rounding."""
+    matrix = check_rows(X, name)
     if matrix.shape[0] != matrix.shape[1]:
         raise CoveyError(
             f"Precomputed distances must be a square matrix, but {name} has shape {matrix.shape}."
         )
-    check_not_negative(matrix, name)
+    matrix = check_not_negative(matrix, name)
+    i = matrix.diagonal().argmax()
+    if matrix[i, i] > _MATRIX_ROUNDING * matrix[i].max():
+        raise CoveyError(
+            f"{name}[{i}, {i}] is {matrix[i, i]:g}, but a row's distance to itself is 0. "
+            "If these are similarities, turn them into distances first."
+        )
+    return matrix
+
+
+def check_distances(X: Any, name: str = "X") -> Floats:
+    """A square, symmetric float64 matrix of distances, with zeros on its diagonal."""
+    matrix = check_square(X, name).astype(np.float64, copy=False)
 
     def asymmetry(start: int, stop: int) -> float:
         return float(np.abs(matrix[start:, start:stop] - matrix[start:stop, start:].T).max())
 
-    diagonal = matrix.diagonal()
     worst = max(map_blocks(asymmetry, len(matrix), _MATRIX_BLOCK))
-    if worst == 0 and not diagonal.any():
+    if worst == 0 and not matrix.diagonal().any():
         return matrix
-    tolerance = _MATRIX_ROUNDING * matrix.max()
-    if diagonal[i := diagonal.argmax()] > tolerance:
-        raise CoveyError(
-            f"{name}[{i}, {i}] is {diagonal[i]:g}, but a row's distance to itself is 0. "
-            "If these are similarities, turn them into distances first."
-        )
-    if worst > tolerance:
+    if worst > _MATRIX_ROUNDING * matrix.max():
         i, j = np.unravel_index((matrix - matrix.T).argmax(), matrix.shape)
         raise CoveyError(
             f"Precomputed distances must be symmetric, but {name}[{i}, {j}] is {matrix[i, j]:g} "
@@ -58,12 +68,16 @@ def check_distances(X: Any, name: str = "X") -> Floats:
     return mended
 
 
-def check_not_negative(distances: Floats, name: str) -> None:
-    if distances.min(initial=0) < 0:
-        i, j = np.unravel_index(distances.argmin(), distances.shape)
+def check_not_negative(distances: Floats, name: str) -> Floats:
+    """The distances, with 0 for any that rounding took below it, as in 1 - similarity."""
+    if (least := distances.min(initial=0)) == 0:
+        return distances
+    if least < -_MATRIX_ROUNDING * min(distances.max(), 1):
+        place = ", ".join(map(str, np.unravel_index(distances.argmin(), distances.shape)))
         raise CoveyError(
-            f"Negative values in data cannot be distances: {name}[{i}, {j}] is {distances[i, j]:g}."
+            f"Negative values in data cannot be distances: {name}[{place}] is {least:g}."
         )
+    return np.maximum(distances, 0)
 
 
 def embed(rows: Floats, metric: str) -> Floats:

@@ -8,8 +8,11 @@ from covey.arrays import Floats, Ints
 from covey.compute.checks import check_cluster_count
 from covey.compute.kernel import kernel
 from covey.compute.metrics import from_reduced, to_reduced
-from covey.compute.neighbours import open_index
+from covey.compute.neighbours import open_index, search_points, suits_prim
+from covey.compute.neighbours.prim import edges_from_points
 from covey.compute.union_find import find_root
+
+_FEW_EDGES = 1000
 
 
 class SpanningTree(NamedTuple):
@@ -22,7 +25,10 @@ def spanning_tree(
     X: Floats, metric: str = "euclidean", min_samples: int = 1, alpha: float = 1.0
 ) -> SpanningTree:
     """The least tree, where an edge is the greatest of distance / alpha and its core distances."""
-    check_cluster_count(min_samples, len(X), "min_samples")
+    min_samples = check_cluster_count(min_samples, len(X), "min_samples")
+    if min_samples == 1 and metric != "precomputed" and suits_prim(X):
+        edges, lengths = edges_from_points(search_points(X, metric), metric == "manhattan")
+        return sorted_tree(edges, from_reduced(lengths, metric) / alpha, np.zeros(len(X)))
 
     def to_floors(core: Floats) -> Floats:
         return core if alpha == 1 else to_reduced(alpha * from_reduced(core, metric), metric)
@@ -42,16 +48,19 @@ def spanning_tree(
         repeats = np.flatnonzero(originals != np.arange(len(X)))
         edges = np.concatenate([np.column_stack([originals[repeats], repeats]), edges])
         lengths = np.concatenate([core[repeats], lengths])
-    order = _ascending(lengths)
-    return SpanningTree(edges.take(order, 0), lengths[order], core)
+    return sorted_tree(edges, lengths, core)
+
+
+def sorted_tree(edges: Ints, lengths: Floats, core_distances: Floats) -> SpanningTree:
+    order = lengths.argsort(kind="stable") if len(lengths) < _FEW_EDGES else _ascending(lengths)
+    return SpanningTree(edges.take(order, 0), lengths[order], core_distances)
 
 
 def merge_matrix(edges: Ints, lengths: Floats) -> Floats:
     """SciPy's linkage matrix for joining the two rows' clusters of each edge in turn."""
-    merges = np.empty((len(edges), 4))
+    merges, sets = np.empty((len(edges), 4)), np.empty((3, len(edges) + 1), np.int32)
     merges[:, 2] = lengths
-    sets = np.arange(len(edges) + 1, dtype=np.int32)
-    _merge(np.ascontiguousarray(edges, np.int64), sets, sets.copy(), np.ones_like(sets), merges)
+    _merge(np.ascontiguousarray(edges, np.int64), sets, merges)
     return merges
 
 
@@ -66,7 +75,10 @@ def _ascending(lengths: Floats) -> Ints:
 
 
 @kernel
-def _merge(edges: Ints, parents: Ints, names: Ints, sizes: Ints, merges: Floats) -> None:
+def _merge(edges: Ints, sets: Ints, merges: Floats) -> None:
+    parents, names, sizes = sets[0], sets[1], sets[2]
+    for row in range(len(parents)):
+        parents[row], names[row], sizes[row] = row, row, 1
     for step in range(len(edges)):
         one, other = find_root(parents, edges[step, 0]), find_root(parents, edges[step, 1])
         if sizes[one] < sizes[other]:

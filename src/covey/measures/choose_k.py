@@ -13,8 +13,8 @@ from covey.engines.rows import Rows
 from covey.errors import CoveyError
 from covey.measures.silhouette import silhouette_score
 from covey.methods.kmeans import passes
-from covey.methods.kmeans.fit import find_origin
 from covey.methods.kmeans.lloyd import Rule, Run, lloyd
+from covey.methods.kmeans.origin import find_origin
 from covey.methods.kmeans.passes import Space
 from covey.methods.kmeans.starts import Sample, spread_centres, summarise
 from covey.methods.kmeans.swaps import improve

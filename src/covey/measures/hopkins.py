@@ -13,10 +13,10 @@ from covey.compute.threads import map_blocks
 from covey.engines.choose import open_rows
 from covey.engines.rows import Part, Rows
 from covey.errors import CoveyError
+from covey.methods.kmeans.origin import table_range
 
 _FEWEST_SAMPLES, _MOST_SAMPLES = 10, 250  # the default is a tenth of the rows, within these
 _BLOCK_VALUES = 2**19
-_FOLD = 64
 
 
 @dataclass(frozen=True)
@@ -36,8 +36,7 @@ def hopkins(
     rows are not uniform, which one round cloud is not either.
     """
     rows = open_rows(X)
-    # Rows generated from the same seed would otherwise coincide with the uniform points.
-    rng = np.random.default_rng(check_seed(random_state).integers(2**63))
+    rng = check_seed(random_state)
     count, columns = rows.shape
     if count < 2:
         raise CoveyError(f"The Hopkins statistic needs at least 2 rows, not {count}.")
@@ -46,39 +45,30 @@ def hopkins(
     n_samples = check_cluster_count(n_samples, count, "n_samples")
     exponent = columns if power == "d" else check_number(power, 'power, unless "d",', strict=True)
     drawn, _ = rows.take(np.sort(rng.choice(count, n_samples, replace=False)))
-    ranges = np.concatenate(rows.gather(_column_ranges)).astype(np.float64)
-    uniform = rng.uniform(ranges.min(axis=0), ranges.max(axis=0), (n_samples, columns))
+    low, high = table_range(rows)
+    # From the top down, or rows generated from the same seed would coincide with these points.
+    uniform = high - (high - low) * rng.random((n_samples, columns))
     return compare_draws(rows, drawn, uniform, exponent)
 
 
 def compare_draws(rows: Rows, drawn: Floats, uniform: Floats, power: float) -> Hopkins:
     """The statistic for these drawn rows and as many uniform points."""
     count = len(drawn)
-    nearest = np.sort(np.hstack(rows.gather(_two_nearest, np.vstack([uniform, drawn]))))
+    nearest = np.sort(
+        np.concatenate(rows.gather(_two_nearest, np.concatenate([uniform, drawn])), 1)
+    )
     # A drawn row's very nearest is itself.
     distances = np.concatenate([nearest[:count, 0], nearest[count:, 1]])
-    if distances.min() == distances.max():
+    if distances.min() == (largest := distances.max()):
         return Hopkins(0.5, 1.0, count, power)
-    terms = (distances / distances.max()) ** power
-    to_uniform, to_drawn = terms[:count].sum(), terms[count:].sum()
-    statistic = float(to_uniform / (to_uniform + to_drawn))
+    terms = (distances / largest) ** power
+    shares = terms / terms.sum()
+    statistic = min(float(shares[:count].sum()), 1.0)
     # Among uniform rows both kinds of distance are alike, so any half of them could have been the
-    # uniform points'. This is the statistic's exact spread over all halves, for any power.
-    spread = math.sqrt(count / 2) * terms.std(ddof=1) / terms.sum()
-    return Hopkins(
-        statistic, math.erfc((statistic - 0.5) / spread / math.sqrt(2)) / 2, count, power
-    )
-
-
-def _column_ranges(part: Part) -> Floats:
-    """Rows among which are each column's least and greatest values."""
-    # NumPy is slow down a few long columns, so lay runs of rows side by side.
-    whole = len(part.values) // _FOLD * _FOLD
-    if whole <= _FOLD**2:
-        return part.values
-    folded = part.values[:whole].reshape(whole // _FOLD, -1)
-    extremes = np.stack([folded.min(axis=0), folded.max(axis=0)]).reshape(2 * _FOLD, -1)
-    return np.vstack([extremes, part.values[whole:]])
+    # uniform points'. This is the statistic's exact variance over all halves, for any power.
+    variance = np.square(shares - 0.5 / count).sum() * count / (4 * count - 2)
+    p_value = math.erfc((statistic - 0.5) / math.sqrt(2 * variance)) / 2
+    return Hopkins(statistic, p_value, count, power)
 
 
 def _two_nearest(part: Part, queries: Floats) -> Floats:
@@ -88,4 +78,4 @@ def _two_nearest(part: Part, queries: Floats) -> Floats:
         return nearest_neighbours(part.values[start:stop], min(2, stop - start), queries).distances
 
     block = max(_BLOCK_VALUES // queries.shape[1], 16 * len(queries))
-    return np.hstack(map_blocks(search, len(part.values), block))
+    return np.concatenate(map_blocks(search, len(part.values), block), 1)

@@ -8,6 +8,7 @@ import numpy as np
 from covey.arrays import NOISE, Floats, Ints, Mask
 from covey.compute.checks import check_labels, check_number, check_rows
 from covey.compute.kernel import kernel
+from covey.compute.rounding import SUM_ROUNDING
 from covey.compute.threads import map_blocks, map_threads
 from covey.engines.choose import open_rows
 from covey.engines.rows import Part, Rows
@@ -16,7 +17,7 @@ from covey.measures.labelled import codes_of, open_labels, take_rows
 from covey.measures.members import Members, Strata
 
 _BLOCK_VALUES = 2**20
-_ROUNDING = 1 + 1e-12  # keeps a row that is exactly on the limit inside it
+_ROUNDING = 1 + SUM_ROUNDING  # keeps a row that is exactly on the limit inside it
 _MAD_TO_DEVIATION = 1.4826
 
 

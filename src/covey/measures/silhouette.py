@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from covey.arrays import NOISE, Floats, Ints
-from covey.compute.checks import check_count, check_rows, check_seed
-from covey.compute.metrics import check_metric, check_not_negative, embed
-from covey.compute.threads import map_blocks
+from covey.compute.checks import check_count, check_seed
+from covey.compute.metrics import check_metric, check_square, embed
+from covey.compute.threads import limit_threads, map_blocks
 from covey.engines.choose import open_rows
 from covey.engines.rows import LocalRows, Part, Rows
 from covey.errors import CoveyError
@@ -48,22 +48,24 @@ def silhouette_samples(
     sample_size: int | None = None,
     random_state: Any = None,
     engine: str | None = None,
+    n_jobs: int | None = None,
 ) -> Floats:
     """Each row's silhouette, from -1 to 1. Noise, and a row alone in its cluster, get 0.
 
     With `sample_size` the values are estimates, in time linear in the rows: each row is measured
     against about that many others, drawn from every cluster.
     """
-    table = _Table.open(X, labels, metric, noise_label, engine)
-    rows, strata = table.rows, table.strata
-    if sample_size is not None:
-        sizes = strata.shares(check_count(sample_size, "sample_size"), _LEAST_STAND_INS)
-        if table.is_worth_sampling(rows.shape[0] * int(sizes.sum())):
-            stand_ins = _StandIns.take(table, strata.draw(sizes, check_seed(random_state)))
-            return rows.per_row(_estimate_part, table.codes, stand_ins, dtype=np.float64)
-    values = np.zeros(rows.shape[0])
-    values[table.members.positions] = table.exact_values()
-    return values
+    with limit_threads(n_jobs):
+        table = _Table.open(X, labels, metric, noise_label, engine)
+        rows, strata = table.rows, table.strata
+        if sample_size is not None:
+            sizes = strata.shares(check_count(sample_size, "sample_size"), _LEAST_STAND_INS)
+            if table.is_worth_sampling(rows.shape[0] * int(sizes.sum())):
+                stand_ins = _StandIns.take(table, strata.draw(sizes, check_seed(random_state)))
+                return rows.per_row(_estimate_part, table.codes, stand_ins, dtype=np.float64)
+        values = np.zeros(rows.shape[0])
+        values[table.members.positions] = table.exact_values()
+        return values
 
 
 def silhouette_score(
@@ -75,17 +77,12 @@ def silhouette_score(
     sample_size: int | None = None,
     random_state: Any = None,
     engine: str | None = None,
+    n_jobs: int | None = None,
 ) -> float:
     """The mean silhouette of the rows that are not noise. See `measure_silhouette`."""
-    return measure_silhouette(
-        X,
-        labels,
-        metric,
-        noise_label=noise_label,
-        sample_size=sample_size,
-        random_state=random_state,
-        engine=engine,
-    ).score
+    options = {"sample_size": sample_size, "random_state": random_state, "engine": engine}
+    with limit_threads(n_jobs):
+        return measure_silhouette(X, labels, metric, noise_label=noise_label, **options).score
 
 
 def measure_silhouette(
@@ -145,7 +142,7 @@ class _Table:
         if metric == "precomputed":
             if engine not in (None, "local"):
                 raise CoveyError(f"Precomputed distances need the local engine, not {engine!r}.")
-            X = LocalRows(_check_matrix(X))
+            X = LocalRows(check_square(X))  # each row is read alone, so symmetry is not needed
         rows = open_rows(X, None, engine)
         codes, strata = open_labels(rows, labels, noise_label)
         if (k := len(strata.sizes)) < 2:
@@ -228,18 +225,6 @@ class _StandIns:
         """From mean distances (k, rows) to each cluster's stand-ins, which this overwrites."""
         sizes = np.where(labels == NOISE, 0, self.cluster_sizes[labels])
         return _silhouettes(*split_means(means, labels), sizes)
-
-
-def _check_matrix(X: Any) -> Floats:
-    """Each row is read alone, so the costly check for symmetry is not needed."""
-    matrix = check_rows(X)
-    if matrix.shape[0] != matrix.shape[1]:
-        raise CoveyError(f"Precomputed distances must be square, but X has shape {matrix.shape}.")
-    check_not_negative(matrix, "X")
-    row = matrix.diagonal().argmax()
-    if matrix[row, row] > 1e-5 * matrix[row].max():  # more than rounding in float32 explains
-        raise CoveyError(f"X[{row}, {row}] is {matrix[row, row]:g}, not 0. Is it a similarity?")
-    return matrix
 
 
 def _silhouettes(own: Floats, nearest: Floats, sizes: Ints) -> Floats:

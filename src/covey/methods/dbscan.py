@@ -8,11 +8,10 @@ from covey.arrays import NOISE, Floats, Ints, Mask
 from covey.compute.checks import check_cluster_count, check_count, check_number
 from covey.compute.metrics import from_reduced, reduced_radius
 from covey.compute.neighbours import Index, nearest_neighbours, open_index
+from covey.compute.rounding import SUM_ROUNDING
 from covey.compute.spanning_tree import spanning_tree
 from covey.compute.union_find import number_groups
 
-# Weights are summed in an order that the rows' order shapes, so rounding must not decide.
-_WEIGHT_ROUNDING = 1e-12
 _CURVE_POINTS = 20_000
 # A few strays, this many times further out than the bulk of the rows, would flatten the curve.
 _STRAY_FACTOR, _BULK = 10, 0.9
@@ -42,10 +41,8 @@ def dbscan(
     metric: str = "euclidean",
 ) -> DBSCANFit:
     """Cluster checked rows. A row is core if `min_samples` rows, or that weight, are within eps."""
-    eps, min_samples = (
-        check_number(eps, "eps", strict=True),
-        check_count(min_samples, "min_samples"),
-    )
+    eps = check_number(eps, "eps", strict=True)
+    min_samples = check_count(min_samples, "min_samples")
     index, radius = open_index(X, metric), reduced_radius(eps, metric)
     core, in_company = find_core(index, radius, min_samples, weights)
     groups = join_groups(index, radius, core, in_company & ~core)
@@ -58,7 +55,7 @@ def find_core(
 ) -> tuple[Mask, Mask]:
     """Which of the index's points are core, and which may have another within `radius`."""
     point_weights = np.bincount(index.places, weights).astype(np.float64, copy=False)
-    return index.crowded(radius, point_weights, min_samples * (1 - _WEIGHT_ROUNDING))
+    return index.crowded(radius, point_weights, min_samples * (1 - SUM_ROUNDING))
 
 
 def join_groups(index: Index, radius: float, core: Mask, candidates: Mask) -> Ints:
@@ -88,7 +85,7 @@ def assign_dbscan(
 
 def choose_eps(X: Floats, min_samples: int = 5, metric: str = "euclidean") -> EpsChoice:
     """The knee of the k-distance curve: each row's distance to its `min_samples`-th nearest."""
-    check_cluster_count(min_samples, len(X), "min_samples")
+    min_samples = check_cluster_count(min_samples, len(X), "min_samples")
     k = min(max(2, min_samples), len(X))  # the very nearest is the row itself
     index = open_index(X, metric)
     curve = from_reduced(np.sort(index.core_distances(k)[index.places]), metric)

@@ -16,6 +16,7 @@ from covey.errors import CoveyError
 # Up to this many pairs, measuring them all is quicker than building a tree, and compiles less.
 MATRIX_PAIRS = 500**2
 _SORT_COST = 64  # ordering the rows for ties costs as much as this many queries
+_PRIM_WORK = 64  # columns of Prim's work that each of those pairs is worth
 WIDE_COLUMNS = 12  # from here on a tree passes over few rows
 
 # An engine that can measure every pair faster sets this, and then indexes the wide tables.
@@ -41,6 +42,11 @@ def open_index(X: Floats, metric: str) -> Index:
     return MatrixIndex(reduced_distances(points, points, manhattan), rows)
 
 
+def suits_prim(X: Floats) -> bool:
+    """Whether measuring each pair of rows once gives a plain spanning tree sooner than an index."""
+    return len(X) ** 2 * min(X.shape[1] + 2, _PRIM_WORK) <= _PRIM_WORK * MATRIX_PAIRS
+
+
 def nearest_neighbours(
     X: Floats, k: int, queries: Floats | None = None, metric: str = "euclidean"
 ) -> Neighbours:
@@ -53,8 +59,7 @@ def nearest_neighbours(
         raise CoveyError(f"Cannot find {k} neighbours among {len(X)} rows.")
     queries = X if queries is None else queries
     if metric == "precomputed":
-        check_not_negative(queries, "X")
-        return Neighbours(*least_in_rows(queries, k))
+        return Neighbours(*least_in_rows(check_not_negative(queries, "X"), k))
     points, queries = search_points(X, metric), search_points(queries, metric)
     manhattan = metric == "manhattan"
     if len(points) * max(len(queries), _SORT_COST) > MATRIX_PAIRS:

@@ -14,6 +14,7 @@ from covey.arrays import Floats, Ints
 from covey.compute.kernel import kernel
 from covey.compute.neighbours.sieve import FEWEST_COLUMNS, Codes, encode_tiles
 from covey.compute.neighbours.splits import LEAF, Splits
+from covey.compute.rounding import rough_middle
 from covey.compute.threads import map_blocks
 from covey.compute.tiles import aligned_empty
 from covey.compute.vector import greatest, least, load
@@ -21,7 +22,7 @@ from covey.compute.vector import greatest, least, load
 _FARTHEST = 1e12  # on the screen, where points lie within 1; sums of its square fit float32
 _SHARPNESS = 16  # how many slacks wide a leaf should be
 _LEAST_EXTENT = 1e-150  # keeps the square of the scale finite
-_CENTRE_SAMPLE = 64
+_CENTRE_ROWS = 63  # of the distinct rows, so that one much repeated cannot draw the centre to it
 _BLOCK_VALUES = 2**17
 
 
@@ -52,8 +53,7 @@ def build_tree(points: Floats, splits: Splits, manhattan: bool) -> KDTree:
     """The tree of float64 `points`. Its screen is float64 too if float32 would blur them."""
     count, columns = len(splits.order), points.shape[1]
     ordered = np.empty((count, columns))
-    sample = points[splits.order[:: max(1, count // _CENTRE_SAMPLE)]]
-    centre = np.sort(sample, axis=0)[len(sample) // 2]
+    centre = rough_middle(points[splits.order[:: count // _CENTRE_ROWS + 1]])
 
     def gather(start: int, stop: int) -> float:
         # In its default mode, `take` would fill a buffer first.

@@ -8,9 +8,11 @@ from covey.arrays import Floats, Ints, Mask
 from covey.compute.kernel import kernel
 from covey.compute.neighbours.index import Index
 from covey.compute.neighbours.kdtree import reduced
+from covey.compute.neighbours.prim import edges_from_distances
 from covey.compute.threads import map_blocks
 
 _BLOCK_VALUES = 2**16
+_BLOCK_WORK = 2**22
 _COLUMN_RUN = 4  # columns added to a sum each time that it is loaded
 
 
@@ -34,9 +36,7 @@ class MatrixIndex(Index):
         self, k: int, to_floors: Callable[[Floats], Floats]
     ) -> tuple[Ints, Floats, Floats]:
         core = self.core_distances(k)
-        edges, lengths = np.empty((len(core) - 1, 2), np.int64), np.empty(len(core) - 1)
-        _prim(self.matrix, to_floors(core), edges, lengths)
-        return edges, lengths, core
+        return *edges_from_distances(self.matrix, to_floors(core)), core
 
     def crowded(self, radius: float, weights: Floats, enough: float) -> tuple[Mask, Mask]:
         totals = np.zeros(len(weights))
@@ -56,8 +56,12 @@ class MatrixIndex(Index):
 
 def reduced_distances(queries: Floats, points: Floats, manhattan: bool) -> Floats:
     """From each float64 query to each point, equal to the bit to what the tree measures."""
-    distances = np.zeros((len(queries), len(points)))
-    _add_columns(queries, np.ascontiguousarray(points.T), manhattan or None, distances)
+    distances, columns = np.zeros((len(queries), len(points))), np.ascontiguousarray(points.T)
+
+    def measure(start: int, stop: int) -> None:
+        _add_columns(queries[start:stop], columns, manhattan or None, distances[start:stop])
+
+    map_blocks(measure, len(queries), _BLOCK_WORK // points.size + 1)
     return distances
 
 
@@ -132,25 +136,3 @@ def _replace_by_nearest(matrix: Floats, radius: float, members: Mask, points: In
             if distances[other] <= least and members[other]:
                 nearest, least = other, distances[other]
         points[slot] = nearest
-
-
-@kernel
-def _prim(matrix: Floats, floors: Floats, edges: Ints, lengths: Floats) -> None:
-    """Each edge runs from a point outside the tree to its best point inside; taken ones go last."""
-    newest = len(edges)
-    for edge in range(len(edges)):
-        edges[edge, 0], edges[edge, 1], lengths[edge] = edge, newest, np.inf
-    for waiting in range(len(edges), 0, -1):
-        distances, floor = matrix[newest], floors[newest]
-        best, shortest = 0, np.inf
-        for edge in range(waiting):
-            point = np.uint64(edges[edge, 0])
-            length = max(distances[point], floors[point], floor)
-            if length < lengths[edge]:
-                lengths[edge], edges[edge, 1] = length, newest
-            if lengths[edge] < shortest:
-                best, shortest = edge, lengths[edge]
-        last, newest = waiting - 1, edges[best, 0]
-        lengths[best], lengths[last] = lengths[last], lengths[best]
-        for end in range(2):
-            edges[best, end], edges[last, end] = edges[last, end], edges[best, end]

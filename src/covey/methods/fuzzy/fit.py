@@ -18,7 +18,8 @@ from covey.engines.choose import open_rows
 from covey.engines.rows import LocalRows, Rows
 from covey.errors import warn
 from covey.methods.fuzzy import passes
-from covey.methods.kmeans.fit import check_centres, find_origin, nearest_centres
+from covey.methods.kmeans.fit import check_centres, nearest_centres
+from covey.methods.kmeans.origin import find_origin
 from covey.methods.kmeans.passes import Space, farthest_rows, merge_copies
 from covey.methods.kmeans.starts import spread_centres, summarise
 from covey.methods.kmeans.swaps import improve

@@ -46,7 +46,8 @@ def hdbscan_from_tree(
     tree: SpanningTree, min_cluster_size: int, selection: Selection = _EXCESS_OF_MASS
 ) -> HDBSCANFit:
     """Everything after the spanning tree, in time linear in the rows."""
-    condensed = condense(tree, check_count(min_cluster_size, "min_cluster_size", least=2))
+    min_cluster_size = check_count(min_cluster_size, "min_cluster_size", least=2)
+    condensed = condense(tree, min_cluster_size)
     exits = condensed.row_exits
     owners = select_clusters(condensed, selection)[condensed.row_clusters]
     # The root never splits off, so it holds only the rows that stay to its end, or to epsilon.

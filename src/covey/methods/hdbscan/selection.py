@@ -7,11 +7,9 @@ import numpy as np
 from covey.arrays import NOISE, Floats, Ints, Mask
 from covey.compute.checks import check_choice, check_count, check_number
 from covey.compute.kernel import kernel
+from covey.compute.rounding import SUM_ROUNDING
 from covey.errors import CoveyError
 from covey.methods.hdbscan.condense import CondensedTree
-
-# Children must beat their parent by more than rounding, which the order of the rows shapes.
-_TIE = 1 + 1e-12
 
 
 @dataclass(frozen=True)
@@ -55,7 +53,7 @@ def select_clusters(tree: CondensedTree, selection: Selection) -> Ints:
 def _keep_most_stable(parents: Ints, stabilities: Floats, below: Floats, chosen: Mask) -> None:
     """Unmark each cluster that the best choice among its descendants outweighs."""
     for cluster in range(len(parents) - 1, -1, -1):
-        chosen[cluster] &= below[cluster] <= stabilities[cluster] * _TIE
+        chosen[cluster] &= below[cluster] <= stabilities[cluster] * (1 + SUM_ROUNDING)
         below[parents[cluster]] += stabilities[cluster] if chosen[cluster] else below[cluster]
 
 

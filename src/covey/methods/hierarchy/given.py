@@ -4,12 +4,13 @@ import math
 
 import numpy as np
 
-from covey.arrays import Floats, Ints
+from covey.arrays import Floats
 from covey.compute.checks import check_finite, check_rows
 from covey.compute.kernel import kernel
 from covey.compute.memory import require_memory
-from covey.compute.metrics import check_distances
-from covey.compute.spanning_tree import merge_matrix, spanning_tree
+from covey.compute.metrics import check_distances, check_not_negative
+from covey.compute.neighbours.prim import condensed_position, edges_from_distances
+from covey.compute.spanning_tree import merge_matrix, sorted_tree
 from covey.compute.threads import map_blocks
 from covey.errors import CoveyError
 from covey.methods.hierarchy.matrix import matrix_width, merge_by_matrix
@@ -23,19 +24,16 @@ def link_given_distances(distances: Floats, method: int) -> Floats:
     """Ward and centroid linkage take the distances to be Euclidean."""
     if distances.ndim == 1:
         count, largest = _count_rows(distances), check_finite(distances, "y")
-        if distances[worst := distances.argmin()] < 0:
-            raise CoveyError(
-                f"Distances cannot be negative, but y[{worst}] is {distances[worst]:g}."
-            )
+        distances = check_not_negative(distances, "y")
     else:
         distances = check_distances(check_rows(distances, "y", min_rows=2), "y")
         count, largest = len(distances), distances.max()
     if method == SINGLE:
-        square = distances if distances.ndim == 2 else _copy_out(distances, count, count)
-        tree = spanning_tree(square, "precomputed")
+        floors = np.zeros(count)
+        tree = sorted_tree(*edges_from_distances(distances, floors), floors)
         return merge_matrix(tree.edges, tree.lengths)
     scale = safe_scale(largest) if method in (CENTROID, WARD) else 0.0
-    matrix = _copy_out(distances, count, matrix_width(count), scale)
+    matrix = _copy_out(distances, count, scale)
     pairs, heights = merge_by_matrix(matrix, np.ones(count), method)
     return merge_matrix(pairs, np.sqrt(heights) / scale if scale else heights)
 
@@ -50,27 +48,26 @@ def _count_rows(condensed: Floats) -> int:
     return count
 
 
-def _copy_out(distances: Floats, count: int, width: int, scale: float = 0.0) -> Floats:
-    """The distances in a matrix of that width. Given a scale, they are scaled and squared."""
+def _copy_out(distances: Floats, count: int, scale: float) -> Floats:
+    """The distances in a matrix to merge from. Unless `scale` is 0, they are scaled and squared."""
+    width = matrix_width(count)
     advice = "Pass the rows instead, which takes memory in proportion to their number."
     require_memory(8 * count * width, f"Linkage from the distances among {count:,} rows", advice)
-    matrix, rows = np.zeros((count, width)), np.arange(count)
-    # Row a's distance to a later row b is at starts[a] + b.
-    starts = rows * count - (rows + 1) * (rows + 2) // 2 * (distances.ndim == 1)
-    flat = distances.reshape(-1)
-    map_blocks(lambda *strip: _copy_strip(flat, starts, strip, scale, matrix), count, _STRIP)
+    matrix, flat, condensed = np.zeros((count, width)), distances.reshape(-1), distances.ndim == 1
+    map_blocks(lambda *strip: _copy_strip(flat, condensed, strip, scale, matrix), count, _STRIP)
     return matrix
 
 
 @kernel
 def _copy_strip(
-    flat: Floats, starts: Ints, strip: tuple[int, int], scale: float, matrix: Floats
+    flat: Floats, condensed: bool, strip: tuple[int, int], scale: float, matrix: Floats
 ) -> None:
     count = len(matrix)
     for first in range(strip[0], strip[1], _BAND):
         stop = min(first + _BAND, strip[1])
         for a in range(first, stop):
-            given, row = flat[starts[a] + a + 1 : starts[a] + count], matrix[a, a + 1 :]
+            start = condensed_position(a, a + 1, count) if condensed else a * count + a + 1
+            given, row = flat[start : start + count - a - 1], matrix[a, a + 1 :]
             for b in range(len(given)):
                 row[b] = (given[b] * scale) ** 2 if scale else given[b]
         for b in range(first, count):

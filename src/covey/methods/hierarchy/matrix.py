@@ -11,18 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from covey.arrays import Floats, Ints
+from covey.compute.argmin import WIDTH, lower, lowest, none_yet
 from covey.compute.kernel import kernel
 from covey.compute.tiles import TILE
-from covey.compute.vector import (
-    Vector,
-    lane_numbers,
-    least,
-    load,
-    minimum,
-    select,
-    splat,
-    store,
-)
+from covey.compute.vector import load, select, store
 from covey.methods.hierarchy.rules import (
     GONE,
     Merges,
@@ -32,10 +24,7 @@ from covey.methods.hierarchy.rules import (
     to_union,
 )
 
-_WIDTH = TILE // 2
 _ENTRIES_PER_CALL = 2**26
-
-_Least = tuple[Vector, Vector]  # each lane's least value so far, and where its vector started
 
 
 class _State(NamedTuple):
@@ -101,10 +90,10 @@ def _merge_closest(
 ) -> int:
     step, stop = steps
     while step < stop:
-        so_far = _none_yet()
-        for start in range(0, matrix.shape[1], _WIDTH):
-            so_far = _lower(so_far, load(state.gaps, start, _WIDTH), start)
-        height, a = _lowest(so_far)
+        so_far = none_yet()
+        for start in range(0, matrix.shape[1], WIDTH):
+            so_far = lower(so_far, load(state.gaps, start, WIDTH), start)
+        height, a = lowest(so_far)
         if height > limit:
             break
         b = state.partners[a]
@@ -127,9 +116,9 @@ def _unite(matrix: Floats, state: _State, a: int, b: int, method: int, height: f
     state.unions[0] += 1
     state.unions[state.unions[0]] = a
     merge = (state.sizes[a], state.sizes[b], height)
-    for start in range(0, matrix.shape[1], _WIDTH):
-        to_a, to_b = load(matrix, (a, start), _WIDTH), load(matrix, (b, start), _WIDTH)
-        sizes = load(state.sizes, start, _WIDTH)
+    for start in range(0, matrix.shape[1], WIDTH):
+        to_a, to_b = load(matrix, (a, start), WIDTH), load(matrix, (b, start), WIDTH)
+        sizes = load(state.sizes, start, WIDTH)
         store(matrix, (a, start), to_union(method, to_a, to_b, sizes, merge))
     state.sizes[a] += state.sizes[b]
 
@@ -151,28 +140,9 @@ def _catch_up(matrix: Floats, state: _State, a: int) -> None:
 
 @kernel(inline=True)
 def _find_partner(matrix: Floats, state: _State, a: int) -> None:
-    birth, so_far = state.births[a], _none_yet()
+    birth, so_far = state.births[a], none_yet()
     # A row that has never merged was born at its own number, so has no elders to its right.
-    for start in range(0, min(birth, matrix.shape[1]), _WIDTH):
-        younger = load(state.births, start, _WIDTH) >= birth
-        so_far = _lower(so_far, select(younger, np.inf, load(matrix, (a, start), _WIDTH)), start)
-    state.gaps[a], state.partners[a] = _lowest(so_far)
-
-
-@kernel(inline=True)
-def _none_yet() -> _Least:
-    return splat(np.inf, _WIDTH), splat(0, _WIDTH)
-
-
-@kernel(inline=True)
-def _lower(so_far: _Least, values: Vector, start: int) -> _Least:
-    lows, starts = so_far
-    return minimum(values, lows), select(values < lows, start, starts)
-
-
-@kernel(inline=True)
-def _lowest(so_far: _Least) -> tuple[float, int]:
-    """The least value and its first position, whatever the width of a vector."""
-    lows, starts = so_far
-    lowest = least(lows)
-    return lowest, least(select(lows > lowest, GONE, starts + lane_numbers(_WIDTH)))
+    for start in range(0, min(birth, matrix.shape[1]), WIDTH):
+        younger = load(state.births, start, WIDTH) >= birth
+        so_far = lower(so_far, select(younger, np.inf, load(matrix, (a, start), WIDTH)), start)
+    state.gaps[a], state.partners[a] = lowest(so_far)

@@ -6,6 +6,7 @@ import numpy as np
 
 from covey.arrays import Floats
 from covey.compute.kernel import kernel
+from covey.compute.rounding import rough_middle
 from covey.compute.tiles import TILE, aligned_empty
 from covey.compute.vector import Vector, convert, fma, load, maximum, splat, sqrt, store
 
@@ -34,8 +35,7 @@ NO_SCREEN = Screen(
 
 def make_screen(points: Floats) -> Screen:
     count, columns = points.shape
-    sample = np.sort(points[:: count // 64 + 1], axis=0)
-    centre = sample[len(sample) // 2]
+    centre = rough_middle(points)
     centred = points - centre
     extent = max(centred.max(), -centred.min()) or 1.0
     tiles = aligned_empty((-(-count // TILE), columns, TILE), np.float32)

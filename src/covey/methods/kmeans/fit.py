@@ -20,6 +20,7 @@ from covey.engines.rows import LocalRows, Rows
 from covey.errors import CoveyError, warn
 from covey.methods.kmeans import passes
 from covey.methods.kmeans.lloyd import Rule, Run, lloyd
+from covey.methods.kmeans.origin import find_origin
 from covey.methods.kmeans.passes import Space
 from covey.methods.kmeans.robust import robust_cost
 from covey.methods.kmeans.starts import Sample, random_centres, spread_centres, summarise
@@ -116,25 +117,6 @@ def check_centres(centres: Any, k: int, columns: int, name: str = "init") -> Flo
     return checked
 
 
-def find_origin(rows: Rows) -> Floats | None:
-    """An origin for columns that lie far from zero, such as timestamps, whose means lose digits.
-
-    It is each such column's least value, and subtracting it is exact.
-    """
-
-    def is_far(low: Floats, high: Floats) -> Any:
-        return (high - low) * 1024 < np.abs(low)
-
-    # A few rows nearly always rule it out, and spare a pass.
-    few, _ = rows.take(np.arange(0, rows.shape[0], rows.shape[0] // 16 + 1))
-    if not is_far(few.min(axis=0).astype(np.float64), few.max(axis=0)).any():
-        return None
-    lows, highs = np.array(rows.gather(passes.column_range), np.float64).transpose(1, 0, 2)
-    low, high = lows.min(axis=0), highs.max(axis=0)
-    far = is_far(low, high)
-    return np.where(far, low, 0.0) if (far & (high > low)).any() else None
-
-
 def search_budget(shape: tuple[int, int], k: int) -> float:
     """Multiplications for the local search: about what k-means++ would take on every row."""
     n_rows, columns = shape
@@ -149,7 +131,7 @@ def _searched(
     if rule.center == "mean":
         return centres
     # A mean may be spent on stray rows that a robust centre would pass over, so swap once more.
-    rows = LocalRows(sample.points, sample.weights[: len(sample.points)])
+    rows = sample.as_rows()
     space, brief = Space(rule.center == "median"), Rule(rule.center, max_iter=5)
     best = lloyd(rows, space, centres, brief)
     for turn in range(_ROBUST_SWAPS):

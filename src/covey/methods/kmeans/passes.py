@@ -14,6 +14,8 @@ from covey.methods.kmeans.tracker import LocalTracker, Tracker
 
 on_gpu = gpu_version("covey.methods.kmeans.gpu")
 
+_FOLD = 64
+
 
 class Space(NamedTuple):
     """How distances are taken. Centres are held as offsets from `origin`, if there is one."""
@@ -122,7 +124,14 @@ def draw(
 
 @on_gpu
 def column_range(part: Part) -> tuple[Floats, Floats]:
-    return part.values.min(axis=0), part.values.max(axis=0)
+    values = part.values
+    # NumPy is slow down a few long columns, so lay runs of rows side by side.
+    if (whole := len(values) // _FOLD * _FOLD) > _FOLD**2:
+        folded = values[:whole].reshape(whole // _FOLD, -1)
+        extremes = np.stack([folded.min(axis=0), folded.max(axis=0)]).reshape(2 * _FOLD, -1)
+        values = np.vstack([extremes, values[whole:]])
+    columns = np.asfortranarray(values)
+    return columns.min(axis=0), columns.max(axis=0)
 
 
 def _weights(part: Part) -> Floats:

@@ -4,13 +4,13 @@ import numpy as np
 
 from covey.arrays import Floats
 from covey.compute.kernel import kernel
+from covey.compute.rounding import SUM_ROUNDING
 from covey.compute.threads import map_threads
 from covey.compute.tiles import TILE, squared_distances, to_tiles
 from covey.compute.vector import fma, load, splat, sqrt, total
 from covey.engines.rows import Part
 from covey.methods.kmeans.passes import Space, tracker_at
 
-_TIE = 1e-12  # sums that differ by a smaller share are equal but for rounding
 _BATCH = 32
 _WEISZFELD_STEPS = 8
 
@@ -54,7 +54,7 @@ def median(rows: Floats, weights: Floats | None) -> Floats:
     columns = np.arange(rows.shape[1])
     low, high = (
         rows[order[np.argmax(below > below[-1] * share, axis=0), columns], columns]
-        for share in (0.5 - _TIE, 0.5 + _TIE)
+        for share in (0.5 - SUM_ROUNDING, 0.5 + SUM_ROUNDING)
     )
     return (low + high) / 2
 
@@ -75,7 +75,7 @@ def medoid(rows: Floats, weights: Floats | None) -> Floats:
             _total_distances(tiles, tiled_weights, np.array(batch), found := np.empty(len(batch)))
             costs.update(zip(batch, found, strict=True))
             best = min(best, found.min())
-    return np.array(min(row for row, cost in costs.items() if cost <= best * (1 + _TIE)))
+    return np.array(min(row for row, cost in costs.items() if cost <= best * (1 + SUM_ROUNDING)))
 
 
 def _floors(rows: Floats, weights: Floats) -> Floats:

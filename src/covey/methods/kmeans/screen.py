@@ -15,6 +15,7 @@ from covey.arrays import Floats, Ints
 from covey.compute.host import LANES_32
 from covey.compute.int16 import WORD_GROUP, pair_products, transpose_words
 from covey.compute.kernel import kernel
+from covey.compute.rounding import rough_middle
 from covey.compute.threads import map_blocks
 from covey.compute.tiles import TILE, aligned_empty
 from covey.compute.vector import (
@@ -76,8 +77,7 @@ class ScreenedSearch:
     def __init__(self, values: Floats) -> None:
         self._values = values
         # The error grows with distance from this point, so outliers must not drag it away.
-        sample = np.sort(values[:: len(values) // 64 + 1], axis=0)
-        self._middle = sample[len(sample) // 2].astype(np.float64)
+        self._middle = rough_middle(values).astype(np.float64)
         self._codes = _encode(values, self._middle, len(values))
 
     def aim(self, centres: Floats) -> None:

@@ -9,7 +9,7 @@ from covey.arrays import Floats
 from covey.compute.kernel import kernel
 from covey.compute.tiles import TILE, squared_distances, to_tiles
 from covey.compute.vector import fma, load, minimum, splat, store, total
-from covey.engines.rows import Rows
+from covey.engines.rows import LocalRows, Rows
 from covey.methods.kmeans import passes
 from covey.methods.kmeans.passes import Space
 
@@ -31,6 +31,9 @@ class Sample(NamedTuple):
         padded = np.zeros(len(tiles) * TILE)
         padded[: len(values)] = 1 if weights is None else weights / weights.max()
         return cls(np.ascontiguousarray(values, np.float64), tiles, padded)
+
+    def as_rows(self) -> LocalRows:
+        return LocalRows(self.points, self.weights[: len(self.points)])
 
 
 def summarise(rows: Rows, space: Space, k: int, rng: np.random.Generator) -> Sample:
@@ -78,13 +81,6 @@ def spread_centres(sample: Sample, k: int, rng: np.random.Generator, device: Any
         for centre in range(k)
     ]
     return sample.points[chosen]
-
-
-def kmeans_plus_plus(
-    values: Floats, weights: Floats | None, k: int, rng: np.random.Generator
-) -> Floats:
-    """k well-spread rows of a checked array, as float64."""
-    return spread_centres(Sample.of(values, weights), k, rng)
 
 
 @kernel(inline=True)

@@ -23,6 +23,8 @@ from covey.compute.vector import (
     store,
     total,
 )
+from covey.methods.kmeans.lloyd import Rule, lloyd
+from covey.methods.kmeans.passes import Space
 from covey.methods.kmeans.screen import squared_gap
 from covey.methods.kmeans.starts import Sample, pick_row
 
@@ -30,7 +32,11 @@ _WORTHWHILE = 1e-4  # the least share of the sum of squares that counts as progr
 _HOPE = 4  # a trial is dropped once this many more steps like its last would not be enough
 _MOST_STEPS = 30
 _TRIALS_PER_CALL = 8
+_LEAST_PATIENCE = 24  # failures in a row
 _OVERHEAD = 4  # the cost of one distance beyond its columns, in columns
+# Ctrl-C waits for a compiled call. Where one step takes this many multiplications, Lloyd's own
+# loop settles the start and trials run singly; past the second limit there are none.
+_HEAVY_STEP, _LONGEST_STEP = 2**27, 2**32
 
 
 class _Layout(NamedTuple):
@@ -57,6 +63,12 @@ def improve(
     """Better centres and their sum of squares, found within about `budget` multiplications."""
     k, columns = centres.shape
     n_rows = len(sample.weights)
+    step_work = n_rows * k * (columns + _OVERHEAD)
+    if is_heavy := step_work > _HEAVY_STEP:
+        run = lloyd(sample.as_rows(), Space(), centres, Rule(max_iter=_MOST_STEPS))
+        if step_work > _LONGEST_STEP:
+            return run.centres, float(run.within.sum())
+        centres = run.centres
     best, trial = _layout(k, columns, n_rows), _layout(k, columns, n_rows)
     flags = np.ones(k, np.int64), np.empty(k, np.int64)
     scratch = _Scratch(*flags, np.empty(k), np.empty(n_rows), np.ones((2, k)))
@@ -66,13 +78,26 @@ def improve(
         sample = _sort_by_cluster(sample, best)
 
     # Small problems can afford to try most pairs of clusters.
-    patience = min(k**3, max(24, 10**6 // (n_rows * (columns + _OVERHEAD))))
+    patience = min(k**3, max(_LEAST_PATIENCE, 10**6 // (n_rows * (columns + _OVERHEAD))))
     failures = 0
     while k > 1 and cost > 0 and failures < patience and work < budget:
-        draws = rng.random((_TRIALS_PER_CALL, 4))
+        draws = rng.random((1 if is_heavy else _TRIALS_PER_CALL, 4))
         cost, failures, spent = _try_swaps(sample, best, trial, scratch, draws, cost, failures)
         work += spent
+        is_due = _LEAST_PATIENCE <= failures < min(patience, _LEAST_PATIENCE + _TRIALS_PER_CALL)
+        if is_due and _is_clear_cut(sample, best):
+            break
     return best.centres.copy(), cost
+
+
+def _is_clear_cut(sample: Sample, layout: _Layout) -> bool:
+    """Whether merging any two clusters would cost over twice the whole error of any one."""
+    labels = layout.labels[: len(sample.points)].astype(np.intp)
+    errors = np.bincount(labels, (sample.weights * layout.squares)[: len(labels)])
+    centres, weights = layout.centres, np.maximum(layout.sums[:, -1], 1e-12)
+    gaps = np.array([np.square(centres - centre).sum(axis=1) for centre in centres])
+    np.fill_diagonal(gaps, np.inf)
+    return bool((gaps / np.add.outer(1 / weights, 1 / weights)).min() > 2 * errors.max())
 
 
 def _layout(k: int, columns: int, n_rows: int) -> _Layout:

@@ -1,0 +1,33 @@
+"""Where a table's columns lie, and an origin for those that lie far from zero."""
+
+from typing import Any
+
+import numpy as np
+
+from covey.arrays import Floats
+from covey.engines.rows import Rows
+from covey.methods.kmeans.passes import column_range
+
+
+def table_range(rows: Rows) -> tuple[Floats, Floats]:
+    """Each column's least and greatest values, as float64."""
+    lows, highs = np.array(rows.gather(column_range), np.float64).transpose(1, 0, 2)
+    return lows.min(axis=0), highs.max(axis=0)
+
+
+def find_origin(rows: Rows) -> Floats | None:
+    """An origin for columns that lie far from zero, such as timestamps, whose means lose digits.
+
+    It is each such column's least value, and subtracting it is exact.
+    """
+
+    def is_far(low: Floats, high: Floats) -> Any:
+        return (high - low) * 1024 < np.abs(low)
+
+    # A few rows nearly always rule it out, and spare a pass.
+    few, _ = rows.take(np.arange(0, rows.shape[0], rows.shape[0] // 16 + 1))
+    if not is_far(few.min(axis=0).astype(np.float64), few.max(axis=0)).any():
+        return None
+    low, high = table_range(rows)
+    far = is_far(low, high)
+    return np.where(far, low, 0.0) if (far & (high > low)).any() else None
