@@ -139,7 +139,8 @@ def _is_mostly_numbers(column: pl.Series) -> bool:
 def _gap_code(column: pl.Series, wishes: Wishes) -> float | None:
     if not column.dtype.is_numeric() or wishes.scale == "none":
         return None
-    ends = pl.Series([column.min(), column.max()]).fill_null(0)
+    # A high code counts only if it is repeated, so a sample spares a pass over the column.
+    ends = pl.Series([column.min(), column[sample_rows(len(column))].max()]).fill_null(0)
     return gap_code(present_values(column)) if may_have_gap_code(*ends) else None
 
 
