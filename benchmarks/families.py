@@ -206,6 +206,9 @@ CLUSTERED = {
     "Gaussians, 10 to 60 columns": lambda rng: gaussians(
         rng, rng.integers(2, 9), _size(rng, 10, 60), 6, (50, 200)
     ),
+    "20 to 45 touching Gaussians": lambda rng: gaussians(
+        rng, rng.integers(20, 46), 2, 4, (60, 120)
+    ),
 }
 
 

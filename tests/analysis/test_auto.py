@@ -7,6 +7,7 @@ import covey
 from benchmarks import families
 from covey.analysis.auto import select
 from covey.analysis.structure.sample import draw_sample, unround
+from covey.analysis.structure.survey import Survey
 
 
 def draw(family, seed=0):
@@ -42,6 +43,17 @@ def test_the_simplest_method_that_finds_the_groups_wins(family, method):
     assert np.array_equal(clustering.rule.assign(X), clustering.labels)
     losers = {runner_up.method for runner_up in selection.runners_up}
     assert losers == {"kmeans", "mixture", "density"} - {method}
+
+
+def test_a_crowd_of_touching_gaussians_is_not_merged():
+    X, truth = draw("20 to 45 touching Gaussians")
+    assert agreement(truth, select(X)) > 0.85
+
+
+def test_chance_dips_do_not_split_small_gaussians():
+    centres = np.repeat([[0, 0], [20, 0], [0, 20]], 60, axis=0)
+    tables = (centres + np.random.default_rng(seed).normal(size=(180, 2)) for seed in range(30))
+    assert {Survey(X, 0).groups.k for X in tables} == {3}
 
 
 def test_four_groups(four_groups):

@@ -37,10 +37,10 @@ class Graph(NamedTuple):
         order = lengths.argsort(kind="stable")
         return cls(np.ascontiguousarray(distances), edges[order], lengths[order])
 
-    def dimension(self) -> float:
-        """In how many directions the rows spread close up, from how fast neighbours recede."""
-        listed = self.distances.shape[1] - 1
-        near, far = max(min(listed, 16) // 4, 1), min(listed, 16)
+    def dimension(self, neighbours: int = 16) -> float:
+        """In how many directions the rows spread, from how fast that many neighbours recede."""
+        far = min(self.distances.shape[1] - 1, neighbours)
+        near = max(far // 4, 1)
         growth = np.mean(_log(self.distances[:, far]) - _log(self.distances[:, near]))
         return float(np.sum(1 / np.arange(near, far)) / growth) if growth > 0 else np.inf
 

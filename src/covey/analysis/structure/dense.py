@@ -12,6 +12,8 @@ _VIEWS = ((2, 4, 8), (8, 16, 32, 64), ())
 _MOST_GROUPS = 100
 _BACKGROUND = np.full(3, 0.25)  # the weight of each of the next peaks down
 _CHANCE, _CHANCE_AMONG_MANY = 1.15, 0.9  # how far a peak of noise may stand above those
+_FAINT = 0.4  # times the usual evidence
+_FAINT_HEIGHTS = (0.3, 0.6)
 _CHANCE_DECAY = 0.15  # far down the ranking, peaks of noise lie closer together
 # One lucky gap cuts a line, where a plane needs a row of them. In many dimensions, a slightly
 # wider ball holds far more rows.
@@ -26,6 +28,7 @@ class Density:
         views = dict.fromkeys(tuple(scale for scale in view if scale <= most) for view in _VIEWS)
         self.dimension = graph.dimension()
         self._views = map_threads(lambda scales: find_peaks(graph, scales), list(views))
+        self._chances = [_chance(graph, scales) for scales in views]
 
     def groups(self, strictness: float = 1, within: Groups | None = None) -> Groups:
         """The most peaks that stand clear in any view, as the clearest such view draws them.
@@ -47,15 +50,38 @@ class Density:
             return None
         return Groups.cut_from(self._views[margins.argmax()], k)
 
+    def faint_groups(self, beyond: int) -> list[Groups]:
+        """A few counts of peaks above `beyond` that have a trace of evidence."""
+        proposals = []
+        for peaks, margins in zip(self._views, self._margins(_FAINT), strict=True):
+            counts = set()
+            if peaks.scales and (margins[beyond - 1 :] > 0).any():
+                counts.add(int(margins[beyond - 1 :].argmax()) + beyond + 1)
+            if _is_coarse(peaks.scales):  # blobs show few peaks of noise in this view
+                counts |= {int((peaks.prominences > least).sum()) + 1 for least in _FAINT_HEIGHTS}
+            wanted = sorted(k for k in counts if beyond < k <= _MOST_GROUPS)
+            proposals += [Groups.cut_from(peaks, k) for k in wanted]
+        return proposals
+
     def _margins(self, strictness: float) -> Floats:
         """For each view and each k from 2, how far the lowest of k peaks is beyond chance."""
-        factor = strictness * np.interp(self.dimension, _DIMENSIONS, _CHANCE_FACTORS)
-        allowances = factor * np.arange(1, _MOST_GROUPS + 1) ** -_CHANCE_DECAY
+        allowances = strictness * np.arange(1, _MOST_GROUPS + 1) ** -_CHANCE_DECAY
         ranks = _MOST_GROUPS + len(_BACKGROUND)
         margins = []
-        for peaks in self._views:
-            chance = _CHANCE_AMONG_MANY if peaks.scales[:1] == _VIEWS[1][:1] else _CHANCE
+        for peaks, chance in zip(self._views, self._chances, strict=True):
             ranked = -np.sort(-np.pad(np.maximum(peaks.prominences, 0), (0, ranks)))[:ranks]
             background = np.convolve(ranked[1:], _BACKGROUND, "valid")
             margins.append(ranked[:_MOST_GROUPS] - background - chance * allowances)
         return np.array(margins)
+
+
+def _is_coarse(scales: tuple[int, ...]) -> bool:
+    return scales[:1] == _VIEWS[1][:1]
+
+
+def _chance(graph: Graph, scales: tuple[int, ...]) -> float:
+    """How far a peak of noise may stand above the next few, in one view."""
+    dimensions, chance = [graph.dimension()], _CHANCE
+    if _is_coarse(scales):  # a band is a plane close up, and a line from further off
+        dimensions, chance = [*dimensions, graph.dimension(2 * scales[-1])], _CHANCE_AMONG_MANY
+    return chance * np.interp(dimensions, _DIMENSIONS, _CHANCE_FACTORS).max()

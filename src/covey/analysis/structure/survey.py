@@ -10,7 +10,7 @@ from covey.analysis.structure.fits import quick_kmeans
 from covey.analysis.structure.groups import Groups
 from covey.analysis.structure.reference import lumpiness
 from covey.analysis.structure.sample import draw_sample
-from covey.analysis.structure.valleys import measure_valleys
+from covey.analysis.structure.valleys import Valleys, measure_valleys
 from covey.arrays import Floats
 from covey.methods.kmeans import nearest_centres
 from covey.methods.mixture import Axes, fit_mixture
@@ -52,14 +52,16 @@ class Survey:
         """The finest groups that there is evidence for. One group means that there is none."""
         dense, firm = self.dense, self._firm
         if dense.k >= MOST_COMPONENTS:
-            return dense
+            return self._confirmed_peaks() or dense
         as_gaussians = fit_mixture(self.axes.scores, firm.labels).labels
         if np.mean(as_gaussians == firm.labels) < _ROUGHLY_GAUSSIAN:
             return dense  # a mixture would only chop such shapes into pieces
         for k in reversed(self.components.worthwhile_counts()):
             if k >= dense.k and (finer := self._parted_components(k)):
                 return finer
-        return dense
+        if 1 < firm.k == self.components.best_count():
+            return firm  # a doubtful peak inside a group that one Gaussian fits best is chance
+        return self._confirmed_peaks() or dense
 
     def groups_of(self, k: int) -> Groups | None:
         """Exactly k groups, if there is evidence for them."""
@@ -70,6 +72,22 @@ class Survey:
         may_split = self._firm.k < k <= self.components.most
         finer = self._parted_components(k) if may_split else None
         return finer or self._density.groups_of(k)
+
+    def _confirmed_peaks(self) -> Groups | None:
+        """Fainter peaks, if a Gaussian to each finds them too, fits better, and shows valleys."""
+        scores, best = self.axes.scores, None
+        proposals = self._density.faint_groups(self.dense.k)
+        bar = fit_mixture(scores, self.dense.labels).score if proposals else 0
+        for faint in filter(lambda faint: self._firm.are_refined_by(faint.labels), proposals):
+            fit = fit_mixture(scores, faint.labels)
+            if fit.score > bar and faint.are_found_by(fit.labels):
+                valleys = measure_valleys(scores, fit.labels, faint.k)
+                is_crowd = faint.k >= MOST_COMPONENTS and self.components.are_bells(fit.labels)
+                if _are_deep(valleys) or (
+                    is_crowd and np.median(valleys.evidence) > _WEAK_EVIDENCE
+                ):
+                    best, bar = faint, fit.score
+        return best
 
     def _kmeans_keeps_groups_whole(self, k: int) -> bool:
         centres, _ = quick_kmeans(self.points, k, np.random.default_rng(self.seed))
@@ -82,7 +100,7 @@ class Survey:
             return None
         valleys = measure_valleys(self.axes.scores, groups.labels, k)
         evidence = valleys.evidence.min()
-        if evidence > _STRONG_EVIDENCE and valleys.floors.max() < _DEEP_FLOOR:
+        if _are_deep(valleys):
             return groups
         if evidence > _WEAK_EVIDENCE and self.components.are_bells(groups.labels):
             return groups if evidence > _STRONG_EVIDENCE or self._backs(k) else None
@@ -98,3 +116,7 @@ class Survey:
             return False
         is_likely = self.components.is_nearly_best(k) and self.components.have_unlike_shapes(k)
         return is_likely and self.lumpiness > 0
+
+
+def _are_deep(valleys: Valleys) -> bool:
+    return bool(valleys.evidence.min() > _STRONG_EVIDENCE and valleys.floors.max() < _DEEP_FLOOR)
