@@ -21,7 +21,7 @@ TOTAL_ROW = "total row"
 NO_MEASUREMENTS = "no measurements"
 NO_COORDINATES = "no coordinates"
 NO_SHARES = "its values add up to 0"
-_BLOCK_CELLS = 2**18
+_BLOCK_CELLS = 2**19
 _DEGREES = {"latitude": (-90.0, 90.0), "longitude": (-180.0, 360.0)}
 
 

@@ -15,7 +15,7 @@ from covey.errors import CoveyError
 from covey.tables.table import MOST_TEXT_BYTES, check_unpacked
 
 FIRST_BLOCK_BYTES = 2**17
-BLOCK_BYTES = 2**22
+BLOCK_BYTES = 2**23
 _FIRST_LINES = 40
 _MOST_LINE_BYTES = 2**23
 _MOST_LINES_IN_CELL = 1000
