@@ -14,6 +14,8 @@ _CONTRARY_WORTH = 1.4
 _MANY_COLUMNS, _NEARLY_ALL = 5, 0.8
 _VERY = 1.4  # standard deviations
 _COLUMN_WIDTH = 36
+_WORD_BREAK = re.compile(r"(?<=[A-Za-z][a-z])(?=[A-Z][a-z])|_|(?<=[a-z])\.(?=[A-Za-z])")
+_CAPITALISED = re.compile(r"[A-Z][a-z][^A-Z]*")
 _UNIT = re.compile(r"(?:[(\[][^()\[\]]*[)\]]|_(?:[kcm]m|[km]?g|usd|eur))$")
 
 
@@ -45,19 +47,20 @@ def place_names(places: Iterable[Iterable[float]]) -> list[str]:
 def plain_columns(columns: Iterable[str]) -> dict[str, str]:
     """Column names as running text, except where two of them would then read alike."""
     listed = list(dict.fromkeys(columns))
+    lower = "".join(listed).isascii()  # other languages have their own rules for capitals
     wordings = [
-        [short(_plain(name), _COLUMN_WIDTH), short(name, 2 * _COLUMN_WIDTH), name]
+        [short(_plain(name, lower), _COLUMN_WIDTH), short(name, 2 * _COLUMN_WIDTH), name]
         for name in listed
     ]
     return dict(zip(listed, _first_distinct(wordings), strict=True))
 
 
-def _plain(column: str) -> str:
+def _plain(column: str, lower: bool) -> str:
     text = _UNIT.sub("", column) or column
-    words = re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])|_|(?<=[a-z])\.(?=[A-Za-z])", " ", text).split()
+    words = _WORD_BREAK.sub(" ", text).split()
     shouted = text.isupper() and max(map(len, words), default=0) > 4  # as against an acronym
-    if text.isascii():  # other languages have their own rules for capitals
-        words = [w.lower() if shouted or (w.istitle() and len(w) > 1) else w for w in words]
+    if lower:
+        words = [w.lower() if shouted or _CAPITALISED.fullmatch(w) else w for w in words]
     return " ".join(words) or column
 
 
