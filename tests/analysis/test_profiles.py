@@ -115,6 +115,12 @@ def test_columns_read_as_running_text_unless_two_would_read_alike():
     ]
     plain = ["annual income", "cash advance", "mnt wines", "petal width", "mass", "人均GDP"]
     assert list(plain_columns(columns).values()) == plain
+    assert list(plain_columns(["YearsAtCompany", "3P", "Q4"]).values()) == [
+        "years at company",
+        "3P",
+        "Q4",
+    ]
+    assert plain_columns(["Quote", "Bevölkerung"])["Quote"] == "Quote"
     alike = ["Fat (g)", "Fat (%)"]
     assert list(plain_columns(alike).values()) == alike
 

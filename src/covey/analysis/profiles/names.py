@@ -47,7 +47,8 @@ def place_names(places: Iterable[Iterable[float]]) -> list[str]:
 def plain_columns(columns: Iterable[str]) -> dict[str, str]:
     """Column names as running text, except where two of them would then read alike."""
     listed = list(dict.fromkeys(columns))
-    lower = "".join(listed).isascii()  # other languages have their own rules for capitals
+    # Other languages have their own rules for capitals.
+    lower = all(letter.isascii() for letter in "".join(listed) if letter.islower())
     wordings = [
         [short(_plain(name, lower), _COLUMN_WIDTH), short(name, 2 * _COLUMN_WIDTH), name]
         for name in listed

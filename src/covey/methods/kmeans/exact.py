@@ -25,6 +25,7 @@ from covey.compute.vector import (
     sqrt,
     store,
 )
+from covey.methods.kmeans.buffers import BUFFERS
 
 # Widens every bound by more than float64 rounding can move it.
 SAFETY = 1e-11
@@ -49,9 +50,9 @@ class ExactSearch:
         if labels is None or k < _LEAST_CENTRES_TO_GROUP:
             ends = np.array([len(rows)])
         else:
-            ends, ungrouped, rows = np.zeros(k, np.int64), rows, np.empty_like(rows)
+            ends, ungrouped, rows = np.zeros(k, np.int64), rows, BUFFERS.grouped[: len(rows)]
             _group_by_label(ungrouped, labels, rows, ends)
-        nearest, leads = np.empty(len(rows) + TILE, np.int64), np.empty(len(rows) + TILE)
+        nearest, leads = BUFFERS.nearest, BUFFERS.leads
         scratch = aligned_empty((1, columns, TILE)), np.empty(k + TILE)
         centres = self._centres, self._centre_tiles
         _search(self._values, rows, ends, centres, self._manhattan, scratch, nearest, leads)

@@ -35,6 +35,7 @@ from covey.compute.vector import (
     store,
     total,
 )
+from covey.methods.kmeans.buffers import BUFFERS
 from covey.methods.kmeans.exact import SAFETY
 
 _CODE_LENGTH = 32_760.0  # fits int16, and its square fits int32 with room for the error
@@ -94,7 +95,7 @@ class ScreenedSearch:
     def search(self, rows: Ints, labels: Ints | None) -> tuple[Ints, Ints, Floats]:
         """The rows, each one's nearest centre, and a lower bound on its lead."""
         padded_k, words = self._targets.directions.shape
-        nearest, leads = np.empty(len(rows) + TILE, np.int64), np.empty(len(rows) + TILE)
+        nearest, leads = BUFFERS.nearest, BUFFERS.leads
         lanes = aligned_empty((words + padded_k, TILE), np.int32)
         tile, bounds = lanes[:words], lanes[words:].view(np.float32)
         scratch = _Scratch(*np.empty((2, TILE), np.int64), tile, bounds, np.empty(TILE))

@@ -14,11 +14,11 @@ from covey.compute.kernel import kernel
 from covey.compute.threads import map_blocks
 from covey.compute.vector import lowest_bit
 from covey.errors import CoveyError
+from covey.methods.kmeans.buffers import BUFFERS, MOST_BLOCK_ROWS
 from covey.methods.kmeans.exact import SAFETY, ExactSearch
 from covey.methods.kmeans.screen import ScreenedSearch, squared_gap
 
 _LEAST_COLUMNS_TO_SCREEN = 5
-_MOST_BLOCK_ROWS = 2**16
 _MOST_ROWS = 2**32 - 1
 _UNDERFLOW = 1e-160  # a shorter move squares to zero
 # Running sums of a cluster that has shrunk this much are mostly rounding error.
@@ -75,11 +75,11 @@ class LocalTracker:
             if restart:
                 found = self._search.search(np.arange(start, stop, dtype=np.uint32), None)
             else:
-                due = np.empty(stop - start, np.uint32)
+                due = BUFFERS.due[: stop - start]
                 count = _find_due(self._labels, self._expiry, self._travel, start, due)
                 found = self._search.search(due[:count], self._labels)
-            moves = np.empty((len(found[0]), 2), np.uint32)
-            return moves[: _record(*found, self._travel, self._labels, self._expiry, moves)]
+            count = _record(*found, self._travel, self._labels, self._expiry, BUFFERS.moves)
+            return BUFFERS.moves[: 0 if restart else count].copy()
 
         moves = map_blocks(reassign, len(self.labels), self._block)
         moved = len(self.labels) if restart else sum(map(len, moves))
@@ -128,7 +128,7 @@ class LocalTracker:
 
 def _block_rows(n_rows: int, work_per_row: int) -> int:
     """Enough blocks to share out, each long enough to hide Python and short enough for Ctrl-C."""
-    least, most = 2**22 // (work_per_row + 128), min(_MOST_BLOCK_ROWS, 2**30 // work_per_row)
+    least, most = 2**22 // (work_per_row + 128), min(MOST_BLOCK_ROWS, 2**30 // work_per_row)
     blocks = -(-n_rows // max(min(max(least, n_rows // 16), most), 64))
     return -(-n_rows // (blocks + blocks % 2 if blocks > 1 else 1))
 
