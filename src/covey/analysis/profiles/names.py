@@ -59,7 +59,8 @@ def plain_columns(columns: Iterable[str]) -> dict[str, str]:
 def _plain(column: str, lower: bool) -> str:
     text = _UNIT.sub("", column) or column
     words = _WORD_BREAK.sub(" ", text).split()
-    shouted = text.isupper() and max(map(len, words), default=0) > 4  # as against an acronym
+    longest = max(map(len, words), default=0)
+    shouted = text.isupper() and text.isascii() and longest > 4  # as against an acronym
     if lower:
         words = [w.lower() if shouted or _CAPITALISED.fullmatch(w) else w for w in words]
     return " ".join(words) or column
