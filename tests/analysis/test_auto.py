@@ -56,6 +56,14 @@ def test_chance_dips_do_not_split_small_gaussians():
     assert {Survey(X, 0).groups.k for X in tables} == {3}
 
 
+def test_chance_dips_do_not_split_long_rings():
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        angles, radii = rng.uniform(0, 7, 10_000), rng.integers(1, 3, (10_000, 1))
+        X = radii * np.c_[np.cos(angles), np.sin(angles)] + rng.normal(0, 0.05, (10_000, 2))
+        assert Survey(X, 0).groups.k == 2
+
+
 def test_four_groups(four_groups):
     selection = select(four_groups)
     assert (selection.clustering.k, selection.verdict.kind) == (4, "distinct")

@@ -17,7 +17,10 @@ _GAP_FLOOR = 0.15  # a valley is a gap when it is this much as dense as the less
 _MOST_LEAKS = 0.01  # of a cluster's links
 _MOST_FOR_LINES = 100
 _SCALES = (2, 4, 8, 16)
-_SLICES = "slices of a continuum: useful as segments, but rows near a border could go either way"
+_SLICES = (
+    "The clusters are slices of a continuum: useful as segments, but rows near a border could go "
+    "either way."
+)
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,11 @@ def judge_surveyed(survey: Survey, labels: Ints) -> Verdict:
     if k == 1:
         return Verdict("overlapping", f"{found}, which this clustering does not tell apart.")
     if k != groups.k or not groups.are_refined_by(sampled):
-        return Verdict("overlapping", f"{found}, but these clusters are partly {_SLICES}.")
+        return Verdict(
+            "overlapping",
+            f"{found}, and these clusters do not follow them everywhere. Some borders cut slices "
+            "of a continuum, where rows could go either way.",
+        )
     some = f"Real gaps surround only {apart} of the {k} clusters" if apart else "There are no gaps"
     return Verdict(
         "overlapping",
@@ -58,7 +65,7 @@ def _without_valleys(survey: Survey, k: int) -> Verdict:
     rows = "the rows" if survey.groups.k == 1 else "the rows, but for a few strays"
     gain = survey.lumpiness
     bunching = f"yet they bunch {percent(gain)} more" if gain else "and they bunch no more"
-    slices = f" The clusters are {_SLICES}." if k > 1 else ""
+    slices = f" {_SLICES}" if k > 1 else ""
     return Verdict(
         "overlapping" if gain else "none",
         f"No gap parts {rows}, {bunching} tightly than data with the same spread and correlations "

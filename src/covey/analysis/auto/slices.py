@@ -28,7 +28,7 @@ def choose_slices(rows: Floats, seed: int) -> Choice:
     if most < COUNTS[0]:
         only = _slice(rows, most, trim=0, seed=seed)
         steadiness = stability(rows, only.labels, only.recluster, seed)
-        return Choice(only, steadiness, "There are too few distinct rows for more segments.", [])
+        return Choice(only, steadiness, "Too few rows differ for more segments.", [])
     candidates = _candidates(rows, range(COUNTS[0], most + 1), seed)
     useful = [other for other in candidates if size_fault(other.labels) is None] or candidates
     score = partial(silhouette_score, rows, sample_size=_SILHOUETTE_ROWS, random_state=seed)

@@ -10,7 +10,9 @@ from covey.methods.peaks import Graph, find_peaks
 # Few neighbours see narrow gaps, many see shallow valleys, and none means mutual links.
 _VIEWS = ((2, 4, 8), (8, 16, 32, 64), ())
 _MOST_GROUPS = 100
-_BACKGROUND = np.full(3, 0.25)  # the weight of each of the next peaks down
+_BACKGROUND = np.full(3, 1 / 3)  # a peak is measured against the mean of the next three down
+_BAR_SLOPE = 0.75
+_ROUGH, _STEEPER = 1.2, 0.5  # long shapes have many high peaks of noise, so the bar rises faster
 _CHANCE, _CHANCE_AMONG_MANY = 1.15, 0.9  # how far a peak of noise may stand above those
 _FAINT = 0.4  # times the usual evidence
 _FAINT_HEIGHTS = (0.3, 0.6)
@@ -71,7 +73,8 @@ class Density:
         for peaks, chance in zip(self._views, self._chances, strict=True):
             ranked = -np.sort(-np.pad(np.maximum(peaks.prominences, 0), (0, ranks)))[:ranks]
             background = np.convolve(ranked[1:], _BACKGROUND, "valid")
-            margins.append(ranked[:_MOST_GROUPS] - background - chance * allowances)
+            bar = _BAR_SLOPE * background + _STEEPER * np.maximum(background - _ROUGH, 0)
+            margins.append(ranked[:_MOST_GROUPS] - bar - chance * allowances)
         return np.array(margins)
 
 
