@@ -1,24 +1,29 @@
-"""Each public call beside scikit-learn's or SciPy's with the same arguments (scikit-fuzzy for
-fuzzy c-means, fastcluster for linkage, a short NumPy or scikit-learn script where no library has
-the call), on seven kinds of input that nothing was tuned to. A cell gives the median ratio over
-those kinds, then the least and its kind. At 2,000,000 rows each call meets one kind, and at 20,000
-the slowest peers meet two. A blank means that the peer would take many minutes or too much
-memory. Answers are checked wherever the two define the same one.
+"""Each public call beside the fastest of its peers with the same arguments: scikit-learn, SciPy,
+scikit-fuzzy, fastcluster and the dbscan package, or a short script where no library has the call.
+Peers use every core, except at 200 rows, where starting their workers would cost more. The seven
+kinds of input are ones that nothing was tuned to. A cell gives the median ratio over its kinds,
+then the least and its kind. At 2,000,000 rows each call meets one kind, and at 20,000 the slowest
+peers meet one or two. A blank means that the peer would take minutes or too much memory. Answers
+are checked wherever the two define the same one.
 """
 
 import warnings
 
+import dbscan as dbscan_package
 import fastcluster
 import numpy as np
 import pandas as pd
 import skfuzzy
 from scipy.cluster.hierarchy import fcluster
-from sklearn import cluster, metrics, neighbors
+from scipy.spatial import KDTree
+from scipy.spatial.distance import pdist
+from sklearn import cluster, metrics, svm
 
 import covey
 from benchmarks.harness import best_time, blobs, header, row
 
 K = 6
+MOST_DBSCAN_PACKAGE_COLUMNS = 20
 KINDS = {
     "skewed": lambda n, rng: np.exp(blobs(n, 4, K, 8, rng)[0] / 3),
     "duplicated": lambda n, rng: blobs(n // 20, 3, K, 8, rng)[0][rng.integers(n // 20, size=n)],
@@ -34,13 +39,21 @@ class Case:
     def __init__(self, kind, n):
         rng = np.random.default_rng(n)
         self.X = KINDS[kind](n, rng)
-        self.values = np.asarray(self.X, float)
+        self.values = np.ascontiguousarray(self.X, float)
+        self.workers = 1 if n <= 200 else -1
         self.start = self.values[:K] + rng.normal(size=(K, self.values.shape[1])) * 1e-3
         self.labels = covey.KMeans(K, init=self.start, max_iter=3).fit(self.values).labels_
 
 
 def close(ours, theirs):
-    return np.allclose(ours, theirs, rtol=1e-6, atol=1e-6)
+    return np.shape(ours) == np.shape(theirs) and np.allclose(ours, theirs, rtol=1e-6, atol=1e-6)
+
+
+def no_worse(ours, theirs):
+    return ours <= theirs * 1.01 + 1e-9
+
+
+# Each of the functions below gives Covey's call, one or more peers', and the check on the first.
 
 
 def estimators(name, case, result, check=close, **options):
@@ -49,9 +62,6 @@ def estimators(name, case, result, check=close, **options):
 
 
 def default_kmeans(case):
-    def no_worse(ours, theirs):
-        return ours <= theirs * 1.01
-
     return estimators("KMeans", case, lambda m: m.inertia_, no_worse, n_clusters=K, random_state=0)
 
 
@@ -80,9 +90,12 @@ def fuzzy(case):
 
 
 def dbscan(case):
-    search = neighbors.NearestNeighbors(n_neighbors=8).fit(case.values)
-    eps = float(np.median(search.kneighbors(case.values[:200])[0][:, -1])) * 1.001 + 1e-4
-    return estimators("DBSCAN", case, lambda m: m.core_sample_indices_, eps=eps, n_jobs=-1)
+    eps = float(np.median(KDTree(case.values).query(case.values[:200], 8)[0][:, -1])) * 1.001 + 1e-4
+    options = {"eps": eps, "n_jobs": case.workers}
+    ours, *peers, check = estimators("DBSCAN", case, lambda m: m.core_sample_indices_, **options)
+    if case.values.shape[1] <= MOST_DBSCAN_PACKAGE_COLUMNS:
+        peers.append(lambda: dbscan_package.DBSCAN(np.ascontiguousarray(case.X, float), eps, 5))
+    return ours, *peers, check
 
 
 def hdbscan(case):
@@ -94,9 +107,16 @@ def agglomerative(case):
     return estimators("AgglomerativeClustering", case, lambda m: m.labels_, None, n_clusters=K)
 
 
-def single_linkage(case):
-    pair = covey.linkage, fastcluster.linkage_vector
-    return *(lambda link=link: link(case.X, "single")[:, 2] for link in pair), close
+def linkage(method, condensed=False):
+    def calls(case):
+        given = pdist(case.values) if condensed else case.X
+        pair = covey.linkage, fastcluster.linkage if condensed else fastcluster.linkage_vector
+        # Tied distances can change the tree, but not single linkage's heights.
+        has_ties = method != "single" and (case.values % 1 == 0).all()
+        heights = (lambda link=link: link(given, method)[:, 2] for link in pair)
+        return *heights, None if has_ties else close
+
+    return calls
 
 
 def cut(case):
@@ -128,17 +148,20 @@ def choose_k(case):
             metrics.silhouette_score(case.X, fit.labels_, sample_size=2000)
         return sum(fit.inertia_ for fit in fits)
 
-    return lambda: covey.choose_k(case.X, 8).within.sum(), peer, lambda a, b: a < b * 1.01
+    return lambda: covey.choose_k(case.X, 8).within.sum(), peer, no_worse
 
 
 def hopkins(case):
-    count = min(len(case.X) // 10, 500)
+    count = covey.hopkins(case.X).n_samples
 
     def peer():
         X = np.asarray(case.X)
-        search = neighbors.NearestNeighbors(n_neighbors=2, n_jobs=-1).fit(X)
-        uniform = np.random.default_rng(0).uniform(X.min(0), X.max(0), (count, X.shape[1]))
-        far, near = search.kneighbors(uniform)[0][:, 0], search.kneighbors(X[:count])[0][:, 1]
+        tree = KDTree(X, balanced_tree=False)
+        rng = np.random.default_rng(0)
+        uniform = rng.uniform(X.min(0), X.max(0), (count, X.shape[1]))
+        drawn = X[rng.choice(len(X), count, replace=False)]
+        distances = tree.query(np.vstack([uniform, drawn]), 2, workers=case.workers)[0]
+        far, near = distances[:count, 0], distances[count:, 1]
         return far.sum() / (far.sum() + near.sum())
 
     return lambda: covey.hopkins(case.X).statistic, peer, lambda a, b: abs(a - b) < 0.2
@@ -156,6 +179,23 @@ def inner_points(case):
     return lambda: covey.inner_points(case.X, case.labels), peer, close
 
 
+def quantizer(case):
+    pair = covey.VectorQuantizer(8, random_state=0), cluster.KMeans(8, random_state=0)
+    return (
+        lambda: pair[0].fit(case.X).distortion_,
+        lambda: pair[1].fit(case.X).inertia_ / len(case.X),
+        no_worse,
+    )
+
+
+def reduced_svc(case):
+    def agree(ours, theirs):
+        return np.mean(ours.predict(case.X[:2000]) == theirs.predict(case.X[:2000])) > 0.99
+
+    pair = covey.ReducedSVC(), svm.SVC()
+    return *(lambda model=model: model.fit(case.X, case.labels % 2) for model in pair), agree
+
+
 EVERY, TWO = list(KINDS), ["skewed", "integer"]
 CALLS = {  # with the kinds of input at 20,000 and at 2,000,000 rows
     "KMeans.fit, defaults": (default_kmeans, EVERY, ["skewed"]),
@@ -166,21 +206,27 @@ CALLS = {  # with the kinds of input at 20,000 and at 2,000,000 rows
     "DBSCAN.fit": (dbscan, EVERY, ["uniform"]),
     "HDBSCAN.fit": (hdbscan, TWO, []),
     "AgglomerativeClustering.fit": (agglomerative, TWO[:1], []),
-    "linkage, single": (single_linkage, TWO, []),
+    "linkage, single": (linkage("single"), TWO, []),
+    "linkage, Ward": (linkage("ward"), TWO[:1], []),
+    "linkage, centroid": (linkage("centroid"), TWO[:1], []),
+    "linkage, single, condensed": (linkage("single", condensed=True), [], []),
+    "linkage, average, condensed": (linkage("average", condensed=True), [], []),
     "cut": (cut, TWO, ["uniform"]),
     "silhouette_score": (silhouette, TWO, ["frame"]),
     "choose_k": (choose_k, TWO, ["duplicated"]),
     "hopkins": (hopkins, EVERY, ["skewed"]),
     "inner_points": (inner_points, EVERY, ["Fortran"]),
+    "VectorQuantizer.fit": (quantizer, EVERY, ["integer"]),
+    "ReducedSVC.fit": (reduced_svc, TWO, []),
 }
 
 
 def ratio(calls, kind, n):
-    ours, theirs, check = calls(Case(kind, n))
+    ours, *peers, check = calls(Case(kind, n))
     ours()
-    (our_time, answer), (their_time, expected) = best_time(ours, 0.1), best_time(theirs, 0.1)
-    assert check is None or check(answer, expected), (calls, kind, n)
-    return their_time / our_time
+    (our_time, answer), *theirs = (best_time(call, 0.05) for call in (ours, *peers))
+    assert check is None or check(answer, theirs[0][1]), (calls, kind, n)
+    return min(time for time, _ in theirs) / our_time
 
 
 def cell(calls, kinds, n):
