@@ -23,7 +23,7 @@ CHANGES = {
 @settings(max_examples=100)
 @given(
     n=st.sampled_from([1, 7, 16, 33, 1500]),
-    columns=st.sampled_from([1, 3, 8, 24, 25]),
+    columns=st.sampled_from([1, 3, 8, 24, 25, 128]),
     k=st.sampled_from([1, 2, 25, 64, 257]),
     change=st.sampled_from(list(CHANGES)),
 )

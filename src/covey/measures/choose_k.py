@@ -94,8 +94,8 @@ def _fit_each_k(
                 break
         if runs:
             labels = rows.per_row(passes.labels, space, run.centres, dtype=np.int32)
-            options = {"sample_size": _SILHOUETTE_ROWS, "random_state": seed}
-            silhouettes.append(silhouette_score(rows, labels, **options))
+            score = silhouette_score(rows, labels, sample_size=_SILHOUETTE_ROWS, random_state=seed)
+            silhouettes.append(score)
         runs.append(run)
     return runs, np.array(silhouettes)
 

@@ -54,9 +54,8 @@ def hopkins(
 def compare_draws(rows: Rows, drawn: Floats, uniform: Floats, power: float) -> Hopkins:
     """The statistic for these drawn rows and as many uniform points."""
     count = len(drawn)
-    nearest = np.sort(
-        np.concatenate(rows.gather(_two_nearest, np.concatenate([uniform, drawn])), 1)
-    )
+    found = rows.gather(_two_nearest, np.concatenate([uniform, drawn]))
+    nearest = np.sort(np.concatenate(found, axis=1))
     # A drawn row's very nearest is itself.
     distances = np.concatenate([nearest[:count, 0], nearest[count:, 1]])
     if distances.min() == (largest := distances.max()):

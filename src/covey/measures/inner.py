@@ -19,6 +19,7 @@ from covey.measures.members import Members, Strata
 _BLOCK_VALUES = 2**20
 _ROUNDING = 1 + SUM_ROUNDING  # keeps a row that is exactly on the limit inside it
 _MAD_TO_DEVIATION = 1.4826
+_MEASURED = "distances to centres"  # in a part's scratch, from one pass to the next
 
 
 class _Centres(NamedTuple):
@@ -105,19 +106,20 @@ def _centres(rows: Rows, codes: Any, strata: Strata, centres: Any) -> _Centres:
             f"centres has shape {anchors.shape}, but there are {len(strata.sizes)} clusters and "
             f"{rows.shape[1]} columns."
         )
-    return _Centres(anchors, np.zeros_like(anchors))
+    return _Centres(anchors, np.zeros(anchors.shape))
 
 
 def _offset_sums(part: Part, codes: Ints, anchors: Floats) -> Floats:
     labels = codes_of(part, codes)
 
     def add(start: int, stop: int) -> Floats:
-        sums = np.zeros_like(anchors)
+        sums = np.zeros(anchors.shape)
         _add_offsets(part.values[start:stop], labels[start:stop], anchors, sums)
         return sums
 
     block = max(_BLOCK_VALUES // anchors.shape[1], 8 * len(anchors))
-    return np.sum(map_blocks(add, len(part.values), block), axis=0)
+    first, *rest = map_blocks(add, len(part.values), block)
+    return sum(rest, first)
 
 
 def _part_distances(part: Part, codes: Ints, centres: _Centres) -> Floats:
@@ -134,11 +136,15 @@ def _part_distances(part: Part, codes: Ints, centres: _Centres) -> Floats:
 
 def _distance_sums(part: Part, codes: Ints, centres: _Centres) -> np.ndarray:
     distances = _part_distances(part, codes, centres)
+    part.scratch[_MEASURED] = centres, distances
     return np.bincount(codes_of(part, codes) + 1, distances, len(centres.anchors) + 1)[1:]
 
 
 def _part_within(part: Part, codes: Ints, centres: _Centres, limits: Floats) -> Mask:
-    return _part_distances(part, codes, centres) <= limits[codes_of(part, codes)]
+    measured_from, distances = part.scratch.pop(_MEASURED, (None, None))
+    if measured_from is not centres:
+        distances = _part_distances(part, codes, centres)
+    return distances <= limits[codes_of(part, codes)]
 
 
 @kernel

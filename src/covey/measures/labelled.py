@@ -29,6 +29,8 @@ def codes_of(part: Part, codes: Ints) -> Ints:
 
 def take_rows(rows: Rows, positions: Ints) -> Floats:
     """The rows at `positions`, which come in any order, as float64."""
+    if isinstance(rows, LocalRows):
+        return rows.part.values.take(positions, axis=0).astype(np.float64, copy=False)
     order = positions.argsort()
     taken = np.empty((len(positions), rows.shape[1]))
     taken[order] = rows.take(positions[order])[0]

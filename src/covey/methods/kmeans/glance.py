@@ -29,6 +29,7 @@ UNSETTLED = -1
 _GROUP = 4
 _MOST_CENTRES = 4096  # their numbers take bits from the distances
 _MOST_COLUMNS = 24  # above this, the 16-bit screen is as quick
+_FEW_CENTRES, _MOST_COLUMNS_FOR_FEW = 32, 128  # too few to repay coding the rows for that screen
 _ROUNDING = 2.0**-24
 _FAR = 1e30
 
@@ -44,7 +45,9 @@ class _Codebook(NamedTuple):
 
 
 def glance_suits(centres: Floats) -> bool:
-    return len(centres) <= _MOST_CENTRES and centres.shape[1] <= _MOST_COLUMNS
+    k, columns = centres.shape
+    most_columns = _MOST_COLUMNS_FOR_FEW if k <= _FEW_CENTRES else _MOST_COLUMNS
+    return k <= _MOST_CENTRES and columns <= most_columns
 
 
 def glance(values: Floats, centres: Floats) -> Ints:

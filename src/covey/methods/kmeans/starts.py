@@ -59,7 +59,7 @@ def summarise(rows: Rows, space: Space, k: int, rng: np.random.Generator) -> Sam
 def random_centres(sample: Sample, k: int, rng: np.random.Generator) -> Floats:
     """k rows drawn by weight."""
     chances = sample.weights[: len(sample.points)]
-    too_few = np.count_nonzero(chances) < k
+    too_few = int(np.count_nonzero(chances)) < k
     return sample.points[rng.choice(len(chances), k, replace=too_few, p=chances / chances.sum())]
 
 
