@@ -60,7 +60,8 @@ def transpose_words(_: Any, codes: Any, rows: Any, word: Any) -> Any:
         positions = context.make_array(rows)(context, builder, values[1]).data
 
         def four_words(lane: int) -> Any:
-            row = builder.load(builder.gep(positions, [_INT32(lane)]))
+            listed = builder.load(builder.gep(positions, [_INT32(lane)]))
+            row = context.cast(builder, listed, rows.dtype, types.intp)
             start = cgutils.get_item_pointer(context, builder, codes, table, [row, values[2]])
             return builder.load(
                 builder.bitcast(start, ir.VectorType(_INT32, 4).as_pointer()), align=4

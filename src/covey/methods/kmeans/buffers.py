@@ -14,10 +14,10 @@ MOST_BLOCK_ROWS = 2**16
 
 class _Buffers(local):
     def __init__(self) -> None:
-        size = MOST_BLOCK_ROWS + TILE  # a search writes whole tiles
-        self.due, self.grouped = np.empty((2, size), np.uint32)
+        size = MOST_BLOCK_ROWS + TILE  # kernels read and write whole tiles
+        self.due, self.grouped, self.ranks = np.empty((3, size), np.uint32)
         self.nearest, self.leads = np.empty(size, np.int64), np.empty(size)
-        self.moves = np.empty((size, 2), np.uint32)
+        self.moves = np.empty((size, 3), np.uint32)
 
 
 BUFFERS = _Buffers()

@@ -9,7 +9,7 @@ from covey.compute.threads import map_blocks
 from covey.compute.tiles import TILE, aligned_empty
 from covey.compute.vector import store
 from covey.engines.rows import Part
-from covey.methods.kmeans.exact import as_distances, gather_tile, tile_ranks
+from covey.methods.kmeans.exact import as_distances, gather_tile, row_tile, tile_ranks
 from covey.methods.kmeans.passes import Space, on_gpu
 
 _BLOCK_WORK = 2**22
@@ -24,7 +24,7 @@ def distances_to_centres(part: Part, space: Space, centres: Floats) -> Floats:
     distances = np.empty((len(values), k), part.values.dtype)
 
     def fill_block(start: int, stop: int) -> None:
-        rows = np.arange(start, stop, dtype=np.uint32)
+        rows = np.arange(start, stop + TILE, dtype=np.uint32)
         tile, found = aligned_empty((1, columns, TILE)), np.empty((k, TILE))
         _fill(values, rows, centres, space.manhattan, tile, found, distances[start:stop])
 
@@ -42,11 +42,11 @@ def _fill(
     found: Floats,
     distances: Floats,
 ) -> None:
-    for first in range(0, len(rows), TILE):
-        gather_tile(values, rows, first, len(rows), tile)
+    for first in range(0, len(distances), TILE):
+        gather_tile(values, row_tile(rows, first, len(distances)), tile)
         for centre in range(len(centres)):
             ranks = tile_ranks(tile, np.int64(0), centres, centre, manhattan)
             store(found, (centre, 0), as_distances(ranks, manhattan))
-        for lane in range(min(TILE, len(rows) - first)):
+        for lane in range(min(TILE, len(distances) - first)):
             for centre in range(len(centres)):
                 distances[first + lane, centre] = found[centre, lane]

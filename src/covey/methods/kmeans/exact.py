@@ -1,20 +1,24 @@
 """Finds rows' nearest centres in float64, a tile of rows at a time. Best at few columns."""
 
+from typing import Any
+
 import numpy as np
 
 from covey.arrays import Floats, Ints
+from covey.compute.indexed import gather, gather_column, scatter
 from covey.compute.kernel import kernel
 from covey.compute.tiles import (
     TILE,
-    aligned_empty,
     manhattan_distances,
     squared_distances,
     to_tiles,
 )
 from covey.compute.vector import (
     Vector,
+    convert,
     greatest,
     lane_bits,
+    lane_numbers,
     least,
     load,
     lowest_bit,
@@ -31,6 +35,7 @@ from covey.methods.kmeans.buffers import BUFFERS
 SAFETY = 1e-11
 # With fewer centres, trying them all costs less than sorting the rows by cluster.
 _LEAST_CENTRES_TO_GROUP = 13
+_ENDLESS = 1e300  # beyond every centre, and short of the padding after them
 
 
 class ExactSearch:
@@ -44,48 +49,59 @@ class ExactSearch:
         self._centres = centres
         self._centre_tiles = to_tiles(centres)
 
-    def search(self, rows: Ints, labels: Ints | None) -> tuple[Ints, Ints, Floats]:
-        """The rows in some order, each one's nearest centre, and a lower bound on its lead."""
+    def search(self, rows: Ints, count: int, labels: Ints | None) -> tuple[Ints, Ints, Floats]:
+        """The first `count` rows in some order, their nearest centres, and their least leads."""
         k, columns = self._centres.shape
         if labels is None or k < _LEAST_CENTRES_TO_GROUP:
-            ends = np.array([len(rows)])
+            ends = np.array([count], np.uint32)
         else:
-            ends, ungrouped, rows = np.zeros(k, np.int64), rows, BUFFERS.grouped[: len(rows)]
-            _group_by_label(ungrouped, labels, rows, ends)
+            ends, ungrouped, rows = np.zeros(k, np.uint32), rows, BUFFERS.grouped
+            _group_by_label(ungrouped, count, labels, BUFFERS.ranks, rows, ends)
         nearest, leads = BUFFERS.nearest, BUFFERS.leads
-        scratch = aligned_empty((1, columns, TILE)), np.empty(k + TILE)
+        scratch = np.empty((1, columns, TILE)), np.empty(k + TILE)
         centres = self._centres, self._centre_tiles
         _search(self._values, rows, ends, centres, self._manhattan, scratch, nearest, leads)
         return rows, nearest, leads
 
 
 @kernel
-def _group_by_label(rows: Ints, labels: Ints, grouped: Ints, ends: Ints) -> None:
-    for row in rows:
-        ends[labels[row]] += 1
-    start = 0
-    for label in range(len(ends)):
-        start, ends[label] = start + ends[label], start
-    for row in rows:
-        grouped[ends[labels[row]]] = row
-        ends[labels[row]] += 1
+def _group_by_label(
+    rows: Ints, count: int, labels: Ints, ranks: Ints, grouped: Ints, ends: Ints
+) -> None:
+    """A counting sort. `ranks` is scratch for each row's place from the end of its group."""
+    for first in range(0, count, TILE):
+        store(grouped, first, gather(labels, row_tile(rows, first, count)))
+    for position in range(np.uint64(count)):
+        label = grouped[position]
+        ends[label] += 1
+        ranks[position] = ends[label]
+    for label in range(1, len(ends)):
+        ends[label] += ends[label - 1]
+    for first in range(0, count, TILE):
+        places = gather(ends, row_tile(grouped, first, count)) - row_tile(ranks, first, count)
+        store(ranks, first, places)
+    for first in range(0, count, TILE):
+        scatter(grouped, row_tile(ranks, first, count), row_tile(rows, first, count))
 
 
 @kernel(inline=True)
-def gather_tile(values: np.ndarray, rows: Ints, first: int, end: int, tile: np.ndarray) -> None:
-    """Lay `rows[first:end]` across the lanes of `tile[0]`. Spare lanes repeat the last row."""
-    for lane in range(0, TILE, 4):
-        a, b = rows[min(first + lane, end - 1)], rows[min(first + lane + 1, end - 1)]
-        c, d = rows[min(first + lane + 2, end - 1)], rows[min(first + lane + 3, end - 1)]
-        for column in range(values.shape[1]):
-            tile[0, column, lane] = values[a, column]
-            tile[0, column, lane + 1] = values[b, column]
-            tile[0, column, lane + 2] = values[c, column]
-            tile[0, column, lane + 3] = values[d, column]
+def row_tile(rows: Ints, first: int, end: int) -> Vector:
+    """A tile's worth of `rows[first:end]`. Spare lanes repeat the first."""
+    listed = load(rows, first, TILE)
+    if first + TILE <= end:
+        return listed
+    return select(lane_numbers(TILE) >= end - first, rows[first], listed)
 
 
 @kernel(inline=True)
-def tile_ranks(tiles: Floats, tile: int, centres: Floats, centre: int, manhattan: bool) -> Vector:
+def gather_tile(values: Floats, rows: Vector, tile: Floats) -> None:
+    """Lay `rows` across the lanes of `tile[0]`."""
+    for column in range(values.shape[1]):
+        store(tile, (0, column, 0), convert(gather_column(values, rows, column), np.float64))
+
+
+@kernel(inline=True)
+def tile_ranks(tiles: Floats, tile: Any, centres: Floats, centre: int, manhattan: bool) -> Vector:
     """Values that rank as the distances do, without the cost of a root."""
     if manhattan:
         return manhattan_distances(tiles, tile, centres, centre)
@@ -112,20 +128,24 @@ def _search(
     tile, apart = scratch
     only = np.int64(0)
     start = 0
-    for home, end in enumerate(ends):
+    for home in range(len(ends)):
+        end = np.int64(ends[home])
         for part in range(len(centre_tiles) if end > start else 0):
             ranks = tile_ranks(centre_tiles, part, centres, home, manhattan)
             store(apart, part * TILE, as_distances(ranks, manhattan))
         for first in range(start, end, TILE):
-            gather_tile(values, rows, first, end, tile)
-            from_home = as_distances(tile_ranks(tile, only, centres, home, manhattan), manhattan)
+            gather_tile(values, row_tile(rows, first, end), tile)
+            radius = _ENDLESS
+            if len(ends) > 1:
+                radius = greatest(tile_ranks(tile, only, centres, home, manhattan))
+                radius = radius if manhattan else np.sqrt(radius)
             # A centre more than twice as far from home as a row is cannot be nearer to that row.
-            reach = greatest(from_home) * (2 + SAFETY)
-            best = second = passed_over = splat(np.inf, TILE)
+            reach, passed_over = radius * (2 + SAFETY), np.inf
+            best = second = splat(np.inf, TILE)
             winner = splat(0, TILE)
             for part in range(len(centre_tiles)):
                 spans = load(apart, part * TILE, TILE)
-                passed_over = minimum(passed_over, select(spans <= reach, np.inf, spans))
+                passed_over = min(passed_over, least(select(spans <= reach, np.inf, spans)))
                 rivals = lane_bits(spans <= reach)
                 while rivals:
                     centre = part * TILE + lowest_bit(rivals)
@@ -134,7 +154,7 @@ def _search(
                     winner = select(ranks < best, centre, winner)
                     second = minimum(second, maximum(best, ranks))
                     best = minimum(best, ranks)
-            runner_up = minimum(as_distances(second, manhattan), least(passed_over) - from_home)
+            runner_up = minimum(as_distances(second, manhattan), passed_over - radius)
             store(nearest, first, winner)
             store(leads, first, runner_up * (1 - SAFETY) - as_distances(best, manhattan))
         start = end

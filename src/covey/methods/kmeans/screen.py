@@ -13,6 +13,7 @@ import numpy as np
 
 from covey.arrays import Floats, Ints
 from covey.compute.host import LANES_32
+from covey.compute.indexed import gather
 from covey.compute.int16 import WORD_GROUP, pair_products, transpose_words
 from covey.compute.kernel import kernel
 from covey.compute.rounding import rough_middle
@@ -36,7 +37,7 @@ from covey.compute.vector import (
     total,
 )
 from covey.methods.kmeans.buffers import BUFFERS
-from covey.methods.kmeans.exact import SAFETY
+from covey.methods.kmeans.exact import SAFETY, row_tile
 
 _CODE_LENGTH = 32_760.0  # fits int16, and its square fits int32 with room for the error
 _FLOAT32_ERROR = 2.0**-20  # more than the few float32 roundings in one bound add up to
@@ -69,7 +70,7 @@ class _Scratch(NamedTuple):
     upcoming: Ints  # the next tile's rows
     tile: Ints  # (words, TILE)
     bounds: Floats  # (centres, TILE) float32
-    lengths: Floats
+    least: Floats  # the least exact distance so far
 
 
 class ScreenedSearch:
@@ -92,14 +93,15 @@ class ScreenedSearch:
         error = _CODE_LENGTH * math.sqrt(columns) + columns / 4 + _FLOAT32_ERROR * _CODE_LENGTH**2
         self._targets = _Targets(centres, directions, squares, factors, lengths, unit, int(error))
 
-    def search(self, rows: Ints, labels: Ints | None) -> tuple[Ints, Ints, Floats]:
-        """The rows, each one's nearest centre, and a lower bound on its lead."""
+    def search(self, rows: Ints, count: int, labels: Ints | None) -> tuple[Ints, Ints, Floats]:
+        """The first `count` rows, their nearest centres, and lower bounds on their leads."""
         padded_k, words = self._targets.directions.shape
         nearest, leads = BUFFERS.nearest, BUFFERS.leads
         lanes = aligned_empty((words + padded_k, TILE), np.int32)
         tile, bounds = lanes[:words], lanes[words:].view(np.float32)
-        scratch = _Scratch(*np.empty((2, TILE), np.int64), tile, bounds, np.empty(TILE))
-        _search(self._values, self._codes, rows, self._targets, scratch, nearest, leads)
+        in_hand, upcoming = np.empty((2, TILE), np.uint32)
+        scratch = _Scratch(in_hand, upcoming, tile, bounds, np.empty(TILE))
+        _search(self._values, self._codes, rows, count, self._targets, scratch, nearest, leads)
         return rows, nearest, leads
 
 
@@ -149,16 +151,15 @@ def _encode_rows(values: Floats, middle: Floats, directions: Ints, lengths: Floa
 
 
 @kernel(inline=True)
-def _gather(codes: _Codes, rows: Ints, first: int, scratch: _Scratch) -> Vector:
+def _gather(codes: _Codes, rows: Ints, first: int, count: int, scratch: _Scratch) -> Vector:
     """Lay the codes of `rows[first:]` across the tile's lanes, and return their lengths."""
-    for lane in range(TILE):
-        scratch.rows[lane] = row = rows[min(first + lane, len(rows) - 1)]
-        scratch.upcoming[lane] = rows[min(first + lane + TILE, len(rows) - 1)]
-        scratch.lengths[lane] = codes.lengths[row]
+    listed = row_tile(rows, first, count)
+    store(scratch.rows, 0, listed)
+    store(scratch.upcoming, 0, row_tile(rows, min(first + TILE, count - 1), count))
     for word in range(0, codes.directions.shape[1], WORD_GROUP):
         for offset, words in enumerate(transpose_words(codes.directions, scratch.rows, word)):
             store(scratch.tile, (word + offset, 0), words)
-    return load(scratch.lengths, 0, TILE)
+    return gather(codes.lengths, listed)
 
 
 @kernel(inline=True)
@@ -206,7 +207,7 @@ def _settle(
     values: Floats, centres: Floats, cutoff: Vector, close: int, scratch: _Scratch, nearest: Ints
 ) -> None:
     """For each lane in `close`, measure exactly every centre whose bound is within `cutoff`."""
-    least = scratch.lengths
+    least = scratch.least
     store(least, 0, splat(np.inf, TILE))
     for centre in range(len(centres)):
         rivals = close & lane_bits(load(scratch.bounds, (centre, 0), TILE) <= cutoff)
@@ -223,6 +224,7 @@ def _search(
     values: Floats,
     codes: _Codes,
     rows: Ints,
+    count: int,
     targets: _Targets,
     scratch: _Scratch,
     nearest: Ints,
@@ -230,16 +232,14 @@ def _search(
 ) -> None:
     relative_error = 4.01 * targets.error / _CODE_LENGTH**2 + 4 * _FLOAT32_ERROR
     per_unit = 1 / targets.unit
-    for first in range(0, len(rows), TILE):
-        lengths = _gather(codes, rows, first, scratch) * per_unit
+    for first in range(0, count, TILE):
+        lengths = _gather(codes, rows, first, count, scratch) * per_unit
         narrow_lengths = convert(minimum(lengths, _HUGE), np.float32)
         _lower_bounds(codes.directions, narrow_lengths, targets, scratch)
         winner, best, second = _two_least(scratch.bounds)
         store(nearest, first, winner)
 
-        for lane in range(TILE):
-            scratch.lengths[lane] = targets.lengths[np.uint64(nearest[first + lane])]
-        own = load(scratch.lengths, 0, TILE)
+        own = gather(targets.lengths, winner)
         error = (lengths * relative_error + own * (4 * _FLOAT32_ERROR)) * own
         ceiling = select(lengths >= _HUGE, np.inf, best + error + _TINY * (1 + lengths))
         squares = lengths * lengths

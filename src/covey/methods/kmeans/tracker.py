@@ -10,12 +10,15 @@ from typing import Any, Protocol
 import numpy as np
 
 from covey.arrays import Floats, Ints
+from covey.compute.host import LANES_32
+from covey.compute.indexed import gather, scatter
 from covey.compute.kernel import kernel
 from covey.compute.threads import map_blocks
-from covey.compute.vector import lowest_bit
+from covey.compute.tiles import TILE
+from covey.compute.vector import convert, lane_bits, load, lowest_bit, prefetch, store
 from covey.errors import CoveyError
 from covey.methods.kmeans.buffers import BUFFERS, MOST_BLOCK_ROWS
-from covey.methods.kmeans.exact import SAFETY, ExactSearch
+from covey.methods.kmeans.exact import SAFETY, ExactSearch, row_tile
 from covey.methods.kmeans.screen import ScreenedSearch, squared_gap
 
 _LEAST_COLUMNS_TO_SCREEN = 5
@@ -23,6 +26,7 @@ _MOST_ROWS = 2**32 - 1
 _UNDERFLOW = 1e-160  # a shorter move squares to zero
 # Running sums of a cluster that has shrunk this much are mostly rounding error.
 _SHRINKAGE = 1024
+_ROWS_AHEAD, _COLUMNS_AHEAD = 8, 128  # of the moved rows, fetched before they are needed
 
 
 class Tracker(Protocol):
@@ -51,7 +55,7 @@ class LocalTracker:
         if len(values) > _MOST_ROWS:
             raise CoveyError(f"{len(values):,} rows are too many for one array. Use Dask.")
         self.centres: Floats | None = None
-        self.labels = np.empty(len(values), np.int32)
+        self.labels = np.zeros(len(values), np.int32)
         self._values, self._manhattan = values, manhattan
         self._weights = np.empty(0) if weights is None else weights
         self._labels = self.labels.view(np.uint32)  # spares kernels the test for negative indices
@@ -72,13 +76,14 @@ class LocalTracker:
         self._search.aim(centres)
 
         def reassign(start: int, stop: int) -> Ints:
+            due, count = BUFFERS.due, stop - start
             if restart:
-                found = self._search.search(np.arange(start, stop, dtype=np.uint32), None)
+                due[:count] = np.arange(start, stop, dtype=np.uint32)
             else:
-                due = BUFFERS.due[: stop - start]
-                count = _find_due(self._labels, self._expiry, self._travel, start, due)
-                found = self._search.search(due[:count], self._labels)
-            count = _record(*found, self._travel, self._labels, self._expiry, BUFFERS.moves)
+                count = _find_due(self._labels, self._expiry, self._travel, start, due[:count])
+            found = self._search.search(due, count, None if restart else self._labels)
+            state = self._travel, self._labels, self._expiry
+            count = _record(*found, count, *state, BUFFERS.moves)
             return BUFFERS.moves[: 0 if restart else count].copy()
 
         moves = map_blocks(reassign, len(self.labels), self._block)
@@ -91,7 +96,7 @@ class LocalTracker:
 
     def sums(self, fresh: bool) -> Floats:
         if self._sums is None or fresh or _has_shrunk(self._sums, self._peak_weights):
-            self._sums = self._add_up(np.empty((0, 2), np.uint32))
+            self._sums = self._add_up(np.empty((0, 3), np.uint32))
             self._peak_weights: Floats = self._sums[:, -1].copy()
         return self._sums
 
@@ -113,7 +118,7 @@ class LocalTracker:
             return sums
 
         count = len(moves) or len(self.labels)
-        first, *rest = map_blocks(add_block, count, max(2**18 // columns, 16 * k, count // 64))
+        first, *rest = map_blocks(add_block, count, max(2**17 // columns, 16 * k, count // 64))
         return sum(rest, first)
 
     def _measure(self, squares: Floats) -> Floats:
@@ -128,8 +133,8 @@ class LocalTracker:
 
 def _block_rows(n_rows: int, work_per_row: int) -> int:
     """Enough blocks to share out, each long enough to hide Python and short enough for Ctrl-C."""
-    least, most = 2**22 // (work_per_row + 128), min(MOST_BLOCK_ROWS, 2**30 // work_per_row)
-    blocks = -(-n_rows // max(min(max(least, n_rows // 16), most), 64))
+    least, most = 2**23 // (work_per_row + 128), min(MOST_BLOCK_ROWS, 2**30 // work_per_row)
+    blocks = -(-n_rows // max(min(max(least, n_rows // 8), most), 64))
     return -(-n_rows // (blocks + blocks % 2 if blocks > 1 else 1))
 
 
@@ -160,7 +165,7 @@ def _find_due(labels: Ints, expiry: Floats, travel: Floats, start: int, due: Int
         expired = 0  # a bit for each row, so that no branch or store waits on a comparison
         for bit in range(min(64, stop - first)):
             row = np.uint64(first + bit)
-            expired |= np.int64(expiry[row] <= travel[labels[row]]) << bit
+            expired |= int(expiry[row] <= travel[labels[row]]) << bit
         while expired:
             due[np.uint64(count)] = first + lowest_bit(expired)
             expired &= expired - 1
@@ -173,19 +178,27 @@ def _record(
     rows: Ints,
     nearest: Ints,
     leads: Floats,
+    count: int,
     travel: Floats,
     labels: Ints,
     expiry: Floats,
-    moves: Ints,  # receives each row that moved, and the cluster that it left
+    moves: Ints,  # receives each row that moved, with the clusters that it joined and left
 ) -> int:
-    count = np.uint64(0)
-    for position, row in enumerate(rows):
-        label = np.uint32(nearest[position])
-        moves[count, 0], moves[count, 1] = row, labels[row]
-        count += np.uint64(label != labels[row])
-        labels[row] = label
-        expiry[row] = travel[label] + leads[position]
-    return int(count)
+    moved = 0
+    for first in range(0, count, TILE):
+        listed = row_tile(rows, first, count)
+        found, lead = row_tile(nearest, first, count), row_tile(leads, first, count)
+        changed = lane_bits(convert(found, np.uint32) != gather(labels, listed))
+        changed &= (1 << min(count - first, TILE)) - 1
+        scatter(expiry, listed, gather(travel, found) + lead)
+        while changed:
+            position = np.uint64(first + lowest_bit(changed))
+            changed &= changed - 1
+            row, joined = rows[position], nearest[position]
+            moves[moved, 0], moves[moved, 1], moves[moved, 2] = row, joined, labels[row]
+            labels[row] = joined
+            moved += 1
+    return moved
 
 
 @kernel
@@ -193,18 +206,28 @@ def _add_rows(
     values: Floats, weights: Floats, labels: Ints, moves: Ints, start: int, stop: int, sums: Floats
 ) -> None:
     columns = values.shape[1]
-    for position in range(np.uint64(start), np.uint64(stop)):
-        row = moves[position, 0] if len(moves) else position
+    for position in range(start, stop):
+        at = np.uint64(position)
+        row, joined = (moves[at, 0], moves[at, 1]) if len(moves) else (np.uint32(at), labels[at])
         weight = weights[row] if len(weights) else 1.0
-        joined = labels[row]
-        for column in range(columns):
-            sums[joined, column] += weight * values[row, column]
-        sums[joined, columns] += weight
+        _add_row(values, row, weight, sums, joined)
         if len(moves):
-            left = moves[position, 1]
-            for column in range(columns):
-                sums[left, column] -= weight * values[row, column]
-            sums[left, columns] -= weight
+            _add_row(values, row, -weight, sums, moves[at, 2])
+            upcoming = moves[min(position + _ROWS_AHEAD, stop - 1), 0]
+            for column in range(0, min(columns, _COLUMNS_AHEAD), 8):
+                prefetch(values, (upcoming, column))
+
+
+@kernel(inline=True)
+def _add_row(values: Floats, row: int, weight: float, sums: Floats, cluster: int) -> None:
+    columns = values.shape[1]
+    whole = columns - columns % LANES_32
+    for column in range(0, whole, LANES_32):
+        added = convert(load(values, (row, column), LANES_32), np.float64) * weight
+        store(sums, (cluster, column), load(sums, (cluster, column), LANES_32) + added)
+    for rest in range(np.uint64(whole), np.uint64(columns)):
+        sums[cluster, rest] += weight * values[row, rest]
+    sums[cluster, np.uint64(columns)] += weight
 
 
 @kernel
