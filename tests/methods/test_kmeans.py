@@ -195,6 +195,12 @@ def test_reaches_the_best_known_sums_of_squares(shared, name):
         assert max(kmeans(rows, k, seed=seed).inertia for seed in range(10)) <= best * 1.005
 
 
+def test_the_search_leaves_a_deep_local_optimum(shared):
+    rows = pl.read_csv(shared / "tables" / "iris.csv").drop("rownames", "Species")
+    for seed in (435, 560, 571, 584, 971, 999):  # each stays at 25.964 unless favour is levelled
+        assert kmeans(rows, 10, seed=seed).inertia <= BEST_KNOWN["iris"][-1] * 1.005
+
+
 @pytest.mark.parametrize(
     ("rows", "options", "message"),
     [

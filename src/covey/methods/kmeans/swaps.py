@@ -33,6 +33,8 @@ _HOPE = 4  # a trial is dropped once this many more steps like its last would no
 _MOST_STEPS = 30
 _TRIALS_PER_CALL = 8
 _LEAST_PATIENCE = 24  # failures in a row
+_FRESH_LOOK = 64  # failures after which favour is level again, as it can settle into a rut
+_PATIENT_WORK = 1_600_000  # values that those failures may visit
 _OVERHEAD = 4  # the cost of one distance beyond its columns, in columns
 # Ctrl-C waits for a compiled call. Where one step takes this many multiplications, Lloyd's own
 # loop settles the start and trials run singly; past the second limit there are none.
@@ -78,12 +80,15 @@ def improve(
         sample = _sort_by_cluster(sample, best)
 
     # Small problems can afford to try most pairs of clusters.
-    patience = min(k**3, max(_LEAST_PATIENCE, 10**6 // (n_rows * (columns + _OVERHEAD))))
+    affordable = _PATIENT_WORK // (n_rows * (columns + _OVERHEAD))
+    patience = min(k**3 * max(k, 8) // 8, max(_LEAST_PATIENCE, affordable))
     failures = 0
     while k > 1 and cost > 0 and failures < patience and work < budget:
         draws = rng.random((1 if is_heavy else _TRIALS_PER_CALL, 4))
         cost, failures, spent = _try_swaps(sample, best, trial, scratch, draws, cost, failures)
         work += spent
+        if failures >= _FRESH_LOOK and failures % _FRESH_LOOK < len(draws):
+            scratch.favour.fill(1)
         is_due = _LEAST_PATIENCE <= failures < min(patience, _LEAST_PATIENCE + _TRIALS_PER_CALL)
         if is_due and _is_clear_cut(sample, best):
             break
