@@ -69,3 +69,9 @@ def test_data_that_is_no_file_is_repeated_in_python():
     options = check_options(Options(init=np.ones((2, 2)), seed=4))
     expected = "covey.analyze(data, method='kmeans', seed=4, init=centres)"
     assert repeat_command(None, options) == expected
+
+
+def test_the_command_names_a_file_from_the_current_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    command = repeat_command(tmp_path / "a.csv", check_options(Options()))
+    assert command == "covey analyze a.csv"

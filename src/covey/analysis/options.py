@@ -5,6 +5,7 @@ import io
 import os
 import shlex
 from dataclasses import dataclass, fields, replace
+from pathlib import Path
 from typing import Any
 
 from covey.compute.checks import check_choice, check_count, check_number
@@ -85,7 +86,9 @@ def repeat_command(data: Any, options: Options) -> str:
         and (field.default is None or value != field.default)
     }
     if _is_path(data) and (options.init is None or _is_path(options.init)):
-        words = ["covey", "analyze", os.fspath(data)]
+        # A report is passed round, so it names no more of the user's folders than it must.
+        path, here = Path(data), Path.cwd()
+        words = ["covey", "analyze", str(path.relative_to(here) if here in path.parents else path)]
         for name, value in given.items():
             words += [flag(name), _join_names(value) if isinstance(value, list) else str(value)]
         return shlex.join(words)

@@ -18,6 +18,10 @@ SMALLEST_SCALE = 1e-155
 _SCAN_VALUES = 2**19
 
 
+class _NotNumbers(CoveyError, TypeError):
+    """scikit-learn's contract asks for a TypeError where a cell is some other object."""
+
+
 def check_rows(X: Any, name: str = "X", *, min_rows: int = 1) -> Floats:
     """A finite, C-ordered 2-D array: float32 if it came so, else float64. It may be `X` itself."""
     values = as_floats(X, name)
@@ -66,8 +70,8 @@ def as_floats(X: Any, name: str) -> Floats:
         if values.dtype.kind not in "cmM":
             dtype = np.float32 if values.dtype == np.float32 else np.float64
             return np.asarray(values, dtype=dtype, order="C")
-    except ValueError as error:
-        raise CoveyError(
+    except (ValueError, TypeError, OverflowError) as error:
+        raise _NotNumbers(
             f"{name} must hold only numbers ({error}). covey.analyze prepares mixed tables."
         ) from None
     kind = "Complex" if values.dtype.kind == "c" else "Date and time"
@@ -116,10 +120,20 @@ def check_weights(weights: Any, n_rows: int) -> Floats | None:
 def check_labels(labels: Any, n_rows: int, noise_label: Any = -1) -> tuple[Ints, int]:
     """Labels of any kind renumbered from 0 in sorted order, with noise as -1; and how many."""
     given = np.asarray(to_host(labels))
-    if given.shape != (n_rows,):
+    if given.shape not in ((n_rows,), (n_rows, 1)):
         raise CoveyError(f"labels has shape {given.shape}, but there are {n_rows} rows.")
-    if given.dtype.kind == "f" and np.isnan(given).any():
-        raise CoveyError(f"labels[{np.isnan(given).argmax()}] is NaN. Label noise -1 instead.")
+    try:
+        return _number_labels(given.reshape(-1), noise_label)
+    except TypeError as error:
+        raise CoveyError(
+            f"labels has gaps, or values of several kinds ({error}). Label noise -1."
+        ) from None
+
+
+def _number_labels(given: np.ndarray, noise_label: Any) -> tuple[Ints, int]:
+    n_rows = len(given)
+    if given.dtype.kind in "fO" and (is_nan := given != given).any():
+        raise CoveyError(f"labels[{is_nan.argmax()}] is NaN. Label noise -1 instead.")
     clustered = np.ones(n_rows, bool) if noise_label is None else given != noise_label
     kept = given[clustered]
     codes = np.full(n_rows, -1, np.int64)

@@ -24,7 +24,9 @@ def _shuffle(builder: Any, first: Any, second: Any, picks: Any) -> Any:
 def _join(builder: Any, vectors: list[Any]) -> Any:
     while len(vectors) > 1:
         both = range(2 * vectors[0].type.count)
-        vectors = [_shuffle(builder, *vectors[i : i + 2], both) for i in range(0, len(vectors), 2)]
+        vectors = [
+            _shuffle(builder, a, b, both) for a, b in zip(vectors[::2], vectors[1::2], strict=True)
+        ]
     return vectors[0]
 
 

@@ -92,7 +92,7 @@ def _unheard(survey: Survey, k: int | None) -> list[RunnerUp]:
     elif dense < natural:
         peaks = "It misses a shallow valley."
     else:
-        peaks = "It finds much the same groups, by a rule that is harder to explain."
+        peaks = "It finds the natural groups no better, by a rule that is harder to explain."
     best = survey.components.best_count() if natural == 1 else natural
     gaussians = "No clear valley parts its components." if best > 1 else "One Gaussian fits best."
     return [RunnerUp("mixture", best, gaussians), RunnerUp("density", dense, peaks)]

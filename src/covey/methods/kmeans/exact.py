@@ -85,7 +85,7 @@ def _group_by_label(
 
 
 @kernel(inline=True)
-def row_tile(rows: Ints, first: int, end: int) -> Vector:
+def row_tile(rows: np.ndarray, first: int, end: int) -> Vector:
     """A tile's worth of `rows[first:end]`. Spare lanes repeat the first."""
     listed = load(rows, first, TILE)
     if first + TILE <= end:
@@ -129,7 +129,7 @@ def _search(
     only = np.int64(0)
     start = 0
     for home in range(len(ends)):
-        end = np.int64(ends[home])
+        end: Any = np.int64(ends[home])
         for part in range(len(centre_tiles) if end > start else 0):
             ranks = tile_ranks(centre_tiles, part, centres, home, manhattan)
             store(apart, part * TILE, as_distances(ranks, manhattan))

@@ -219,7 +219,7 @@ def _add_rows(
 
 
 @kernel(inline=True)
-def _add_row(values: Floats, row: int, weight: float, sums: Floats, cluster: int) -> None:
+def _add_row(values: Floats, row: Any, weight: float, sums: Floats, cluster: Any) -> None:
     columns = values.shape[1]
     whole = columns - columns % LANES_32
     for column in range(0, whole, LANES_32):

@@ -1,0 +1,24 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from covey.compute.checks import check_labels, check_rows
+from covey.errors import CoveyError
+
+
+@pytest.mark.parametrize("cell", [pd.NA, pd.Timestamp("2020-01-01"), 10**400, "a"])
+def test_a_cell_that_is_no_number_is_a_clear_error(cell):
+    with pytest.raises(CoveyError, match="X must hold only numbers"):
+        check_rows([[1.0, cell]])
+
+
+@pytest.mark.parametrize("gap", [None, np.nan, pd.NA])
+@pytest.mark.parametrize("label", ["a", 1])
+def test_a_gap_in_the_labels_is_a_clear_error(label, gap):
+    with pytest.raises(CoveyError, match="Label noise -1"):
+        check_labels(np.array([label, gap, label], object), 3)
+
+
+def test_labels_may_be_a_frame_of_one_column():
+    codes, k = check_labels(pd.DataFrame({"cluster": [7, -1, 3]}), 3)
+    assert (codes.tolist(), k) == ([1, -1, 0], 2)
