@@ -4,7 +4,9 @@ import shlex
 import signal
 import subprocess
 import sys
+import time
 import warnings
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -145,8 +147,25 @@ def test_a_terminal_sees_progress_and_ctrl_c_leaves_nothing(tmp_path):
         while b"Clustering (" not in shown:
             shown += os.read(screen, 4096)
         process.send_signal(signal.SIGINT)
-        assert process.wait(timeout=60) == 130
+        with suppress(OSError):  # a full terminal would block the spinner, so read until it closes
+            deadline = time.monotonic() + 60
+            while os.read(screen, 4096) and time.monotonic() < deadline:
+                pass
+        assert process.wait(timeout=10) == 130
     finally:
         process.kill()
         os.close(screen)
     assert [path.name for path in tmp_path.iterdir()] == ["in.parquet"]
+
+
+def test_a_ctrl_c_that_lands_in_a_finaliser_still_stops_the_command():
+    code = """
+import signal, time, covey.cli
+class Interrupted:
+    def __del__(self):
+        signal.raise_signal(signal.SIGINT)
+covey.cli.app = lambda: (Interrupted() and None, [time.sleep(0.01) for _ in range(2000)], print("ran on"))
+covey.cli.main()
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True)
+    assert (done.returncode, done.stdout, done.stderr) == (130, b"", b"")

@@ -3,10 +3,13 @@
 import gc
 import io
 import logging
+import signal
 import sys
+from _thread import interrupt_main
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from threading import Timer
 from types import ModuleType
 from typing import Annotated, Any
 
@@ -171,12 +174,37 @@ def _working() -> Iterator[None]:
         yield
 
 
+@contextmanager
+def _stopping_on_ctrl_c() -> Iterator[None]:
+    """Inside the compiler, Ctrl-C may be dropped by a finaliser, or turn into some other error."""
+    presses = []
+
+    def interrupt(*_: Any) -> None:
+        presses.append(True)
+        raise KeyboardInterrupt
+
+    def dropped(error: Any) -> None:
+        if error.exc_type is KeyboardInterrupt:
+            Timer(0.05, interrupt_main).start()
+        elif not presses:
+            sys.__unraisablehook__(error)
+
+    signal.signal(signal.SIGINT, interrupt)
+    sys.unraisablehook = dropped
+    try:
+        yield
+    finally:
+        if presses:
+            sys.exit(130)
+
+
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a console may lack the table's script
     logging.disable()  # Dask logs a traceback beside each error that it raises
     try:
-        app()
+        with _stopping_on_ctrl_c():
+            app()
     except CoveyError as error:
         sys.exit(f"Error: {error}")
     except MemoryError:

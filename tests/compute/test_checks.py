@@ -22,3 +22,11 @@ def test_a_gap_in_the_labels_is_a_clear_error(label, gap):
 def test_labels_may_be_a_frame_of_one_column():
     codes, k = check_labels(pd.DataFrame({"cluster": [7, -1, 3]}), 3)
     assert (codes.tolist(), k) == ([1, -1, 0], 2)
+
+
+def test_a_large_table_is_converted_whole():
+    rows = np.arange(1_200_003).reshape(3, -1).T
+    checked = check_rows(rows)
+    assert checked.flags.c_contiguous
+    assert checked.dtype == np.float64
+    assert (checked == rows).all()

@@ -16,6 +16,7 @@ from covey.errors import CoveyError
 LARGEST_VALUE = 1e151
 SMALLEST_SCALE = 1e-155
 _SCAN_VALUES = 2**19
+_COPIED_VALUES = 2**17
 
 
 class _NotNumbers(CoveyError, TypeError):
@@ -69,13 +70,26 @@ def as_floats(X: Any, name: str) -> Floats:
         values = np.asarray(to_host(X))
         if values.dtype.kind not in "cmM":
             dtype = np.float32 if values.dtype == np.float32 else np.float64
-            return np.asarray(values, dtype=dtype, order="C")
+            return _converted(values, dtype)
     except (ValueError, TypeError, OverflowError) as error:
         raise _NotNumbers(
             f"{name} must hold only numbers ({error}). covey.analyze prepares mixed tables."
         ) from None
     kind = "Complex" if values.dtype.kind == "c" else "Date and time"
     raise CoveyError(f"{kind} data not supported: {name} has dtype {values.dtype}.")
+
+
+def _converted(values: np.ndarray, dtype: type) -> Floats:
+    is_ready = values.dtype == dtype and values.flags.c_contiguous
+    if is_ready or values.size <= _SCAN_VALUES:
+        return np.asarray(values, dtype=dtype, order="C")
+    copy = np.empty(values.shape, dtype)
+
+    def convert(start: int, stop: int) -> None:
+        copy[start:stop] = values[start:stop]
+
+    map_blocks(convert, len(values), _COPIED_VALUES * len(values) // values.size + 1)
+    return copy
 
 
 def check_finite(values: Floats, name: str) -> float:

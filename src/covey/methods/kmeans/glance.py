@@ -9,12 +9,15 @@ from typing import NamedTuple
 import numpy as np
 
 from covey.arrays import Floats, Ints
+from covey.compute.indexed import gather_column
 from covey.compute.kernel import kernel
 from covey.compute.threads import map_blocks
 from covey.compute.tiles import TILE, aligned_empty
 from covey.compute.vector import (
     Vector,
+    convert,
     fma,
+    lane_numbers,
     load,
     maximum,
     minimum,
@@ -80,13 +83,13 @@ def _screen(values: Floats, codebook: _Codebook, tile: Floats, codes: Ints) -> N
     origin, scale, factors, squares, mask = codebook
     columns = values.shape[1]
     for first in range(0, len(values), TILE):
-        for lane in range(TILE):
-            row = min(first + lane, len(values) - 1)
-            for column in range(columns):
-                tile[column, lane] = (values[row, column] - origin[column]) * scale
+        listed = minimum(lane_numbers(TILE) + first, len(values) - 1)
         lengths = splat(np.float32(0), TILE)
         for column in range(columns):
-            lengths = fma(load(tile, (column, 0), TILE), load(tile, (column, 0), TILE), lengths)
+            wide = convert(gather_column(values, listed, column), np.float64)
+            narrow = convert((wide - origin[column]) * scale, np.float32)
+            store(tile, (column, 0), narrow)
+            lengths = fma(narrow, narrow, lengths)
         error = (lengths + 1) * ((4 * columns + 16) * _ROUNDING)
         base = lengths + error  # keeps every result above 0, where floats rank as their bits do
         best = second = reinterpret(splat(np.float32(np.inf), TILE), np.int32)

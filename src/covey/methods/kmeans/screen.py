@@ -156,6 +156,9 @@ def _gather(codes: _Codes, rows: Ints, first: int, count: int, scratch: _Scratch
     listed = row_tile(rows, first, count)
     store(scratch.rows, 0, listed)
     store(scratch.upcoming, 0, row_tile(rows, min(first + TILE, count - 1), count))
+    for lane in range(TILE):
+        prefetch(codes.directions, (scratch.upcoming[lane], 0))
+        prefetch(codes.lengths, scratch.upcoming[lane])
     for word in range(0, codes.directions.shape[1], WORD_GROUP):
         for offset, words in enumerate(transpose_words(codes.directions, scratch.rows, word)):
             store(scratch.tile, (word + offset, 0), words)
