@@ -65,7 +65,7 @@ def time_spark(rows, start, expected):
 
     settings = {"driver.host": "127.0.0.1", "driver.memory": "6g", "ui.enabled": "false"}
     conf = SparkConf().setAll([(f"spark.{name}", value) for name, value in settings.items()])
-    os.environ["PYSPARK_PYTHON"] = sys.executable
+    os.environ.update(PYSPARK_PYTHON=sys.executable, SPARK_LOCAL_IP="127.0.0.1")
     with SparkContext("local[2]", conf=conf) as spark:
         spark.setLogLevel("ERROR")
         held = spark.parallelize(np.array_split(rows, 2), 2).flatMap(list).cache()

@@ -164,7 +164,12 @@ import signal, time, covey.cli
 class Interrupted:
     def __del__(self):
         signal.raise_signal(signal.SIGINT)
-covey.cli.app = lambda: (Interrupted() and None, [time.sleep(0.01) for _ in range(2000)], print("ran on"))
+def app():
+    Interrupted()
+    for _ in range(2000):
+        time.sleep(0.01)
+    print("ran on")
+covey.cli.app = app
 covey.cli.main()
 """
     done = subprocess.run([sys.executable, "-c", code], capture_output=True)

@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from covey.compute.threads import limit_threads
+
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
@@ -10,7 +12,6 @@ if TYPE_CHECKING:
     from covey.api import Analysis as Analysis
     from covey.api import analyze as analyze
     from covey.api import load as load
-    from covey.compute.threads import limit_threads as limit_threads
     from covey.errors import CoveyError as CoveyError
     from covey.errors import CoveyWarning as CoveyWarning
     from covey.estimators.agglomerative import AgglomerativeClustering as AgglomerativeClustering
@@ -36,7 +37,6 @@ _HOMES = {
     "Analysis": "api",
     "analyze": "api",
     "load": "api",
-    "limit_threads": "compute.threads",
     "CoveyError": "errors",
     "CoveyWarning": "errors",
     "AgglomerativeClustering": "estimators.agglomerative",
@@ -57,7 +57,7 @@ _HOMES = {
     "linkage": "methods.hierarchy",
     "read_table": "tables.read",
 }
-__all__ = ["plot"]
+__all__ = ["limit_threads", "plot"]
 __all__ += _HOMES
 
 

@@ -1,4 +1,6 @@
 import multiprocessing
+import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -77,3 +79,12 @@ def test_works_after_a_fork():
 def test_a_job_past_the_free_memory_is_refused_with_its_size():
     with pytest.raises(CoveyError, match=r"This needs 1,000,000.0 GB .* Sample first"):
         require_memory(1e15, "This", "Sample first.")
+
+
+def test_a_library_that_sets_omp_num_threads_later_does_not_slow_covey():
+    code = (
+        "import os; os.environ.pop('COVEY_NUM_THREADS', 0); os.environ['OMP_NUM_THREADS'] = '3'\n"
+        "import covey; os.environ['OMP_NUM_THREADS'] = '1'\n"
+        "from covey.compute.threads import thread_count; print(thread_count())"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code]).strip() == b"3"

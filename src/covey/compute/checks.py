@@ -83,7 +83,7 @@ def _converted(values: np.ndarray, dtype: type) -> Floats:
     is_ready = values.dtype == dtype and values.flags.c_contiguous
     if is_ready or values.size <= _SCAN_VALUES:
         return np.asarray(values, dtype=dtype, order="C")
-    copy = np.empty(values.shape, dtype)
+    copy: Floats = np.empty(values.shape, dtype)
 
     def convert(start: int, stop: int) -> None:
         copy[start:stop] = values[start:stop]

@@ -17,6 +17,9 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _MOST_THREADS = 256
+# joblib and Dask set OMP_NUM_THREADS for their workers. It is read once, on `import covey`, since
+# starting a local Dask cluster also sets it in the caller's own process.
+_REQUESTED = [os.environ.get(name, "") for name in ("COVEY_NUM_THREADS", "OMP_NUM_THREADS")]
 _limit: ContextVar[int | None] = ContextVar("thread_limit", default=None)
 
 
@@ -84,9 +87,8 @@ def _pool() -> ThreadPoolExecutor:
 
 @cache
 def _default_thread_count() -> int:
-    # joblib and Dask set OMP_NUM_THREADS in their workers, to keep them from crowding each other.
-    for variable in ("COVEY_NUM_THREADS", "OMP_NUM_THREADS"):
-        if (setting := os.environ.get(variable, "")).isdecimal() and int(setting) > 0:
+    for setting in _REQUESTED:
+        if setting.isdecimal() and int(setting) > 0:
             return int(setting)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return min(cores or 1, container_cores(Path("/sys/fs/cgroup")))

@@ -67,9 +67,13 @@ def outliers(X: Any, labels: Any, factor: float = 5.0) -> Mask:
 
     def mark(cluster: int) -> None:
         positions = members[cluster]
-        columns = np.ascontiguousarray(values.take(positions, axis=0).T, np.float64)
+        columns = np.empty((values.shape[1], len(positions)))
+        run = 1 + _BLOCK_VALUES // len(columns)  # so that a large cluster is copied only once
+        for start in range(0, len(positions), run):
+            columns[:, start : start + run] = values.take(positions[start : start + run], axis=0).T
         columns -= columns[:, :1].copy()  # so that a large common offset costs no digits
-        columns -= _median(columns)[:, None]
+        for some in np.array_split(columns, min(len(columns), 1 + columns.size // _BLOCK_VALUES)):
+            some -= _median(some)[:, None]
         distances = np.sqrt(np.einsum("ij,ij->j", columns, columns))
         marks[positions] = distances > _outlier_limit(distances, factor) * _ROUNDING
 

@@ -72,7 +72,7 @@ def _moments_of(
     columns: Mapping[str, pl.Series | Floats], labels: Ints, k: int
 ) -> dict[str, Moments]:
     def measure(name: str) -> Moments:
-        return moments(np.ascontiguousarray(columns[name]), labels, k)
+        return moments(columns[name], labels, k)
 
     return dict(zip(columns, map_threads(measure, list(columns)), strict=True))
 

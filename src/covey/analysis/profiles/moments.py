@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from covey.arrays import Floats, Ints
 from covey.compute.checks import LARGEST_VALUE
@@ -36,16 +37,17 @@ class Moments:
         return self.contrasts * np.where(outermost, self.table_count / np.maximum(others, 1), 1)
 
 
-def moments(column: Floats, labels: Ints, k: int) -> Moments:
+def moments(column: ArrayLike, labels: Ints, k: int) -> Moments:
     """NaN, or a value past the limit, is a gap. Noise counts towards the table's figures only."""
     bins = labels + 1
-    if not (known := np.abs(column) <= LARGEST_VALUE).all():
-        column, bins = column[known], bins[known]
-    if not len(column):
+    offsets = np.array(column, np.float64)  # the one copy, worked on in place
+    if not (known := (offsets >= -LARGEST_VALUE) & (offsets <= LARGEST_VALUE)).all():
+        offsets, bins = offsets[known], bins[known]
+    if not len(offsets):
         return Moments(np.zeros(k, np.int64), np.zeros(k), np.zeros(k), 0, 0.0, 0.0)
     # Offsets from one row keep their digits, and as shares of the largest they square safely.
-    origin = column[0]
-    offsets = column - origin
+    origin = offsets[0]
+    offsets -= origin
     unit = max(offsets.max(), -offsets.min()) or 1.0
     offsets /= unit
     counts = np.bincount(bins, minlength=k + 1)
@@ -59,7 +61,7 @@ def moments(column: Floats, labels: Ints, k: int) -> Moments:
         counts=counts[1:],
         means=origin + unit * means[1:],
         spreads=unit * np.sqrt(squares / np.maximum(counts - 1, 1))[1:],
-        table_count=len(column),
+        table_count=len(offsets),
         table_mean=float(origin + unit * table_mean),
-        table_spread=float(unit * np.sqrt(total / max(len(column) - 1, 1))),
+        table_spread=float(unit * np.sqrt(total / max(len(offsets) - 1, 1))),
     )
