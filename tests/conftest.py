@@ -1,4 +1,5 @@
 import json
+import os
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,7 @@ settings.register_profile(
     "covey",
     derandomize=True,
     deadline=None,
-    max_examples=40,
+    max_examples=int(os.environ.get("COVEY_TEST_EXAMPLES", 40)),
     database=None,
     suppress_health_check=list(HealthCheck),
 )

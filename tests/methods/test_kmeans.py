@@ -73,6 +73,17 @@ def test_matches_the_naive_loop_through_empty_clusters(seed, n, d, k, dtype):
 
 @pytest.mark.parametrize("center", ["mean", "median", "medoid"])
 @pytest.mark.parametrize("d", [2, 7])
+def test_centres_that_all_start_on_the_middle_row_spread_out(center, d):
+    rows = blobs(41, d, 3)
+    start = np.tile(np.median(rows, axis=0), (3, 1))
+    labels, centres = naive.lloyd(rows, start, center)
+    fit = kmeans(rows, 3, init=start, center=center)
+    assert (fit.labels == labels).all()
+    np.testing.assert_allclose(fit.centres, centres, atol=1e-12)
+
+
+@pytest.mark.parametrize("center", ["mean", "median", "medoid"])
+@pytest.mark.parametrize("d", [2, 7])
 def test_weights_equal_repeated_rows_for_every_kind_of_centre(center, d):
     rows = blobs(400, d, 15)
     counts = np.random.default_rng(1).integers(4, size=400)

@@ -92,7 +92,7 @@ def _recompute(
         weights = sums[:, -1:]
         updated = np.divide(sums[:, :-1], weights, out=centres.copy(), where=weights > 0)
     else:
-        (updated,) = rows.gather(robust_centres, space, centres, center)
+        (updated,) = rows.gather(robust_centres, space, centres, center, list(taken.values()))
     for cluster, row in taken.items():
         updated[cluster] = row
     return updated, bool(taken)

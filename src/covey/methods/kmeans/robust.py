@@ -15,14 +15,18 @@ _BATCH = 32
 _WEISZFELD_STEPS = 8
 
 
-def robust_centres(part: Part, space: Space, centres: Floats, center: str) -> Floats:
-    """Each cluster's "median" or "medoid". A cluster without rows keeps its centre."""
+def robust_centres(
+    part: Part, space: Space, centres: Floats, center: str, taken: list[Floats]
+) -> Floats:
+    """Each cluster's "median" or "medoid", without the rows that empty clusters have `taken`."""
     labels = tracker_at(part, space, centres).labels
     values, weights = space.relative(part.values), part.weights
     find = median if center == "median" else medoid
     order = np.argsort(labels.astype(np.min_scalar_type(len(centres))), kind="stable")
     if weights is not None:
         order = order[weights[order] > 0]
+    for row in taken:
+        order = order[(values != row).any(axis=1)[order]]
     groups = np.split(order, np.searchsorted(labels[order], np.arange(1, len(centres))))
 
     def centre_of(cluster: int) -> Floats:

@@ -165,7 +165,8 @@ def _find_due(labels: Ints, expiry: Floats, travel: Floats, start: int, due: Int
         expired = 0  # a bit for each row, so that no branch or store waits on a comparison
         for bit in range(min(64, stop - first)):
             row = np.uint64(first + bit)
-            expired |= int(expiry[row] <= travel[labels[row]]) << bit
+            # A lead is NaN where a row was too far from every centre to screen.
+            expired |= int(not expiry[row] > travel[labels[row]]) << bit
         while expired:
             due[np.uint64(count)] = first + lowest_bit(expired)
             expired &= expired - 1
