@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from sklearn.preprocessing import minmax_scale, robust_scale
@@ -101,6 +101,8 @@ def test_refusals(data, scale, message):
 CELLS = st.sampled_from([0, 1, 2, 0.1, 1e-150, 1e150, 5e-324, -3, -999, np.nan, np.inf])
 
 
+@example(np.array([[5e-324], [1.0], *[[0.0]] * 8]))
+@example(np.array([[1.0], *[[5e-324]] * 3]))
 @given(arrays(float, st.tuples(st.integers(1, 25), st.integers(1, 4)), elements=CELLS))
 @pytest.mark.filterwarnings("error")
 def test_degenerate_tables_give_a_finite_matrix_or_a_message(rows):

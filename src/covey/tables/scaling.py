@@ -1,10 +1,12 @@
 """Fits the transform of one column."""
 
+import sys
 from dataclasses import dataclass
 
 import numpy as np
 
 from covey.arrays import Floats
+from covey.compute.checks import SMALLEST_SCALE
 
 SCALES = ("auto", "standard", "minmax", "robust", "shares", "none")
 CLIP = 4.0
@@ -54,9 +56,11 @@ def undo_signed_log(logs: Floats, unit: float) -> Floats:
 def mean_and_deviation(values: Floats) -> tuple[float, float]:
     mean = float(values.mean())
     centred = values - mean
-    size = float(np.abs(centred).max()) or 1.0  # squares of 1e-170 or 1e170 are not floats
+    size = float(np.abs(centred).max())  # squares of 1e-170 or 1e170 are not floats
+    if size == 0:
+        return mean, 0.0
     centred /= size
-    return mean, size * float(centred.std(ddof=1)) if len(values) > 1 else 0.0
+    return mean, max(size * float(centred.std(ddof=1)), sys.float_info.min)
 
 
 def may_have_gap_code(least: float, most: float) -> bool:
@@ -90,7 +94,7 @@ def _fit_auto(values: Floats, median: float, may_log: bool) -> Scaling:
     is_skewed = skew > _MOST_SKEW if usual.min() >= 0 else abs(skew) > _MOST_SIGNED_SKEW
     if not (may_log and is_skewed):
         return Scaling(median, *mean_and_deviation(usual))
-    unit = float(np.median(np.abs(values[values != 0])))
+    unit = max(float(np.median(np.abs(values[values != 0]))), SMALLEST_SCALE)
     return Scaling(median, *mean_and_deviation(_without_strays(signed_log(values, unit))), unit)
 
 
