@@ -156,7 +156,8 @@ def test_memory_is_linear_with_very_many_clusters():
     X, labels = groups(6000, k=3000)
     silhouette_samples(X[:100], labels[:100])
     tracemalloc.start()
-    silhouette_samples(X, labels)
+    with limit_threads(1):  # each thread has scratch of its own
+        silhouette_samples(X, labels)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 200 * len(X)
