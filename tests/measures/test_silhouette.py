@@ -10,6 +10,7 @@ from sklearn import metrics
 from covey import CoveyError, limit_threads, silhouette_samples, silhouette_score
 from covey.compute.checks import check_labels
 from covey.compute.metrics import embed
+from covey.compute.tiles import TILE
 from covey.measures import cluster_moments
 from covey.measures.members import Members
 from covey.measures.silhouette import measure_silhouette
@@ -154,13 +155,13 @@ def test_labels_may_be_text():
 
 def test_memory_is_linear_with_very_many_clusters():
     X, labels = groups(6000, k=3000)
-    silhouette_samples(X[:100], labels[:100])
+    silhouette_samples(X, labels)  # loads the kernels
     tracemalloc.start()
     with limit_threads(1):  # each thread has scratch of its own
         silhouette_samples(X, labels)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 200 * len(X)
+    assert peak < 136 * len(X) + 8 * 3000 * TILE  # the rows, and a tile of bounds per cluster
 
 
 def test_a_sample_draws_from_every_cluster_and_weighs_each_by_its_size():
