@@ -19,6 +19,6 @@ def load(tmp_path):
 @pytest.fixture
 def small_blocks(monkeypatch):
     """Makes a file of a few kilobytes take the path of a large one."""
-    monkeypatch.setattr(text, "FIRST_BLOCK_BYTES", 400)
-    monkeypatch.setattr(delimited, "FIRST_BLOCK_BYTES", 400)
+    monkeypatch.setattr(text, "CHUNK_BYTES", 400)
+    monkeypatch.setattr(delimited, "CHUNK_BYTES", 400)
     monkeypatch.setattr(text, "BLOCK_BYTES", 1500)

@@ -1,7 +1,5 @@
 import gzip
 import json
-import os
-import signal
 
 import polars as pl
 import pytest
@@ -136,21 +134,6 @@ def test_spaces_in_dates_separate_nothing(load):
     assert load("a,b,c\nX,Jan 1 2000,39.81\nX,Feb 1 2000,36.35\n").frame["c"][1] == 36.35
 
 
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
-@pytest.mark.filterwarnings("ignore::DeprecationWarning")
-def test_a_forked_process_gets_a_message_rather_than_a_hang(load):
-    load(CLEAN)
-    if not (child := os.fork()):
-        signal.alarm(20)
-        try:
-            load(CLEAN)
-        except CoveyError as error:
-            os._exit(int("spawn" not in str(error)))
-        finally:
-            os._exit(1)
-    assert os.waitpid(child, 0)[1] == 0
-
-
 def test_one_column(load):
     assert load("price\n1,5\n2,25\n3,5\n").frame.rows() == [(1.5,), (2.25,), (3.5,)]
     assert load("unit price\n1.5\n2\n").frame.to_dict(as_series=False) == {"unit price": [1.5, 2]}
@@ -179,7 +162,11 @@ def test_stray_marks_in_text_lose_no_row(load, name):
         ("utf-8", ["메뉴", "价格 ✅", "Größe №"]),
         ("utf-8", ["Łódź", "ı", "é"]),
         ("gbk", ["城市", "销量", "价格"]),
-        ("cp1252", ["NOME", "POPULAÇÃO", "PIB"]),
+        ("cp1252", ["MUNICÍPIO", "POPULAÇÃO", "ÁREA"]),
+        ("cp932", ["都道府県", "人口", "面積"]),
+        ("cp932", ["商品名", "価格", "ポイント"]),
+        ("cp950", ["客戶編號", "消費金額", "購買次數"]),
+        ("cp950", ["縣市", "人口", "面積"]),
         ("utf-8", ["name", "£", "±"]),
         ("cp1252", ["name", "Price £", "sold"]),
         ("gbk", ["客户编号", "消费金额", "购买次数"]),

@@ -20,7 +20,7 @@ from covey.tables.layout import Remarks, drop_filler, drop_footer, find_layout
 from covey.tables.numbers import has_content, plain_numbers
 from covey.tables.records import SEPARATORS, sniff
 from covey.tables.table import MOST_TEXT_BYTES, Table, check_extent, check_unpacked, is_made_up
-from covey.tables.text import FIRST_BLOCK_BYTES, Block, TextFile
+from covey.tables.text import CHUNK_BYTES, Block, TextFile
 from covey.words import quoted
 
 _BLOCKS_AT_ONCE = 2
@@ -190,7 +190,7 @@ class Delimited:
 
 
 def _split_tail(block: bytes) -> tuple[bytes, bytes]:
-    cut = block.rfind(b"\n", 0, max(0, len(block) - FIRST_BLOCK_BYTES)) + 1
+    cut = block.rfind(b"\n", 0, max(0, len(block) - CHUNK_BYTES)) + 1
     if block.count(b'"', cut) % 2:
         cut = 0
     return block[:cut], block[cut:]

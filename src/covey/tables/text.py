@@ -4,7 +4,7 @@ import codecs
 import gzip
 import re
 from collections.abc import Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, cast
 
@@ -14,15 +14,24 @@ from charset_normalizer import from_bytes
 from covey.errors import CoveyError
 from covey.tables.table import MOST_TEXT_BYTES, check_unpacked
 
-FIRST_BLOCK_BYTES = 2**17
-BLOCK_BYTES = 2**23
-_FIRST_LINES = 40
+GZIP_START = b"\x1f\x8b"
+CHUNK_BYTES = 2**16
+BLOCK_BYTES = 2**22
+FIRST_LINES = 40
 _MOST_LINE_BYTES = 2**23
 _MOST_LINES_IN_CELL = 1000
 _LONE_RETURN = re.compile(rb"\r(?!\n)")
-_UNICODE = ["utf_8", "utf_16", "utf_16_le", "utf_16_be"]
-_CODE_PAGES = ["cp1252", "cp949", "gb18030"]
-_ENCODING_NAMES = {"cp1252": "Windows-1252", "gb18030": "GBK"}
+_ENCODINGS = {
+    "utf_8": "UTF-8",
+    "utf_16": "UTF-16",
+    "utf_16_le": "UTF-16",
+    "utf_16_be": "UTF-16",
+    "cp1252": "Windows-1252",
+    "cp949": "CP949",
+    "gb18030": "GBK",
+    "cp932": "Shift-JIS",
+    "cp950": "Big5",
+}
 
 Block = tuple[bytes, bool]  # whole records, and whether they are the last
 
@@ -45,27 +54,35 @@ class TextFile:
     @property
     def encoding(self) -> str:
         codec = self.codec or "utf_8"
-        return _ENCODING_NAMES.get(codec, codec.upper().replace("_", "-"))
+        return _ENCODINGS.get(codec, codec.upper())
 
     def blocks(self) -> Iterator[Block]:
-        held = b""
+        """A short block, with enough lines to show the layout, and then long ones."""
+        held: list[bytes] = []
+        lines = 0
         for chunk, is_last in self._decoded():
-            text = held + chunk
-            end = len(text) if is_last else last_record_end(text)
-            block, held = text[:end], text[end:]
-            if len(held) > _MOST_LINE_BYTES:
+            held.append(chunk)
+            is_due = is_last or sum(map(len, held)) >= BLOCK_BYTES
+            if lines < FIRST_LINES:
+                lines += chunk.count(b"\n")
+                is_due |= lines >= FIRST_LINES
+            if not is_due:
+                continue
+            block = b"".join(held)
+            end = len(block) if is_last else last_record_end(block)
+            block, held = block[:end], [block[end:]]
+            if len(held[0]) > _MOST_LINE_BYTES:
                 raise CoveyError(
                     f"{self.name} has a line longer than the limit of {_MOST_LINE_BYTES:,} bytes."
                 )
-            if b"\r" in block and _LONE_RETURN.search(block):
-                block = _LONE_RETURN.sub(b"\n", block)
             if block or is_last:
-                yield block, is_last
+                yield _LONE_RETURN.sub(b"\n", block) if b"\r" in block else block, is_last
 
     def _decoded(self) -> Iterator[Block]:
         decoder = None
         for number, (chunk, is_last) in enumerate(self._chunks()):
-            if decoder is None and self.codec is None and chunk.isascii() and b"\0" not in chunk:
+            # ASCII says nothing of the encoding, and the first é may come a million rows down.
+            if self.codec is None and chunk.isascii() and b"\0" not in chunk:
                 yield chunk, is_last
                 continue
             self.codec = self.codec or _detect(chunk, self.name)
@@ -83,15 +100,11 @@ class TextFile:
         with ExitStack() as stack:
             stream: IO[bytes]
             stream = packed = stack.enter_context(self.path.open("rb"))
-            if packed.peek(2).startswith(b"\x1f\x8b"):
+            if packed.peek(2).startswith(GZIP_START):
                 stream = cast(IO[bytes], stack.enter_context(gzip.open(packed)))
-            chunk, size = _read_lines(stream, FIRST_BLOCK_BYTES), 0
-            while chunk.count(b"\n") < _FIRST_LINES and len(chunk) < BLOCK_BYTES:
-                if not (more := _read_lines(stream, len(chunk))):
-                    break
-                chunk += more
+            chunk, size = _read_lines(stream), 0
             # Reading ahead keeps a few last lines from being cut off from the table above them.
-            while len(ahead := _read_lines(stream, BLOCK_BYTES)) >= FIRST_BLOCK_BYTES:
+            while len(ahead := _read_lines(stream)) >= CHUNK_BYTES:
                 size += len(ahead)
                 check_unpacked(size, packed.tell(), MOST_TEXT_BYTES, self.name)
                 yield chunk, False
@@ -100,27 +113,22 @@ class TextFile:
 
 
 def _detect(chunk: bytes, name: str) -> str:
-    """Left to itself, the library reads £3 in UTF-8, and a lone Chinese header, as Korean."""
-    sample, choices = chunk, _UNICODE
-    if b"\0" not in chunk:  # UTF-16 has a zero byte in every digit
-        with suppress(UnicodeDecodeError):
-            chunk.decode()
-            return "utf_8"
-        # It tells languages apart only in a long run of their letters.
-        lines = b"".join(line for line in chunk.splitlines(True) if not line.isascii())
-        sample, choices = lines * (1 + 1000 // len(lines)), _CODE_PAGES
-    match = from_bytes(sample, cp_isolation=choices, threshold=1.0).best()
-    if match is None:
-        raise CoveyError(
-            f"{name} is not text in UTF-8, UTF-16, Windows-1252, CP949 or GBK. If it is a table, "
-            "name its encoding with --encoding."
-        )
-    return match.encoding
+    """The library is made for prose, and a table may have no words but its header's.
+
+    So it is given those words four times, reads all of them, and forgives the punctuation.
+    """
+    matches = from_bytes(
+        4 * chunk, steps=1, chunk_size=8 * CHUNK_BYTES, threshold=1, cp_isolation=list(_ENCODINGS)
+    )
+    if not matches:
+        raise CoveyError(f"{name} does not look like text. If it is, name its --encoding.")
+    # They come best first, but nothing is valid UTF-8 by chance.
+    return min(matches, key=lambda match: match.encoding != "utf_8").encoding
 
 
-def _read_lines(stream: IO[bytes], size: int) -> bytes:
-    """About `size` bytes that end between characters, in UTF-16 too."""
-    chunk = stream.read(size) + stream.readline(_MOST_LINE_BYTES)
+def _read_lines(stream: IO[bytes]) -> bytes:
+    """A chunk that ends between characters, in UTF-16 too."""
+    chunk = stream.read(CHUNK_BYTES) + stream.readline(_MOST_LINE_BYTES)
     return chunk + stream.read(1) if len(chunk) % 2 and b"\0" in chunk[-4:] else chunk
 
 

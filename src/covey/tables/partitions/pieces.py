@@ -17,7 +17,7 @@ from covey.tables.delimited import Delimited
 from covey.tables.partitions.files import Keys
 from covey.tables.read import PARQUET_START, WORKBOOK_STARTS
 from covey.tables.table import check_width
-from covey.tables.text import FIRST_BLOCK_BYTES, Block, TextFile, last_record_end
+from covey.tables.text import CHUNK_BYTES, Block, TextFile, last_record_end
 
 PIECE_CELLS = 4_000_000
 _PIECE_BYTES = 2**24
@@ -126,12 +126,12 @@ def _split_text(whole: Piece) -> list[Piece]:
     if codecs.lookup(text.codec or "utf_8").name.startswith(("utf-16", "utf-32")):
         return [whole]
     with whole.path.open("rb") as file:
-        head = file.read(FIRST_BLOCK_BYTES)
+        head = file.read(CHUNK_BYTES)
         head += b"".join(file.readline(_PIECE_BYTES) for _ in range(_HEAD_LINES))
         if b"\n" not in head:
             return [whole]
         cuts = [last_record_end(head)]
-        while size - cuts[-1] > _PIECE_BYTES + FIRST_BLOCK_BYTES:  # footnotes stay with a table
+        while size - cuts[-1] > _PIECE_BYTES + CHUNK_BYTES:  # footnotes stay with a table
             file.seek(cuts[-1])
             if not (end := last_record_end(file.read(_PIECE_BYTES))):
                 return [whole]  # whose reader refuses so long a line
