@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+import covey.compute.forks  # noqa: F401  (it must see every fork from now on)
 from covey.compute.threads import limit_threads
 
 __version__ = "0.1.0"

@@ -17,6 +17,7 @@ from covey.analysis.model import Model
 from covey.analysis.model_file import load_model, save_model
 from covey.analysis.options import Options, check_options
 from covey.arrays import Ints
+from covey.compute.forks import fork_safe, refuse_after_fork
 from covey.compute.threads import limit_threads
 from covey.engines.choose import choose_engine
 from covey.errors import CoveyError, collect_warnings, warn
@@ -95,6 +96,7 @@ class Analysis:
         """The cluster of each new row. See `Model.assign`."""
         return self.model.assign(rows, **reading)
 
+    @fork_safe
     def save(self, folder: FilePath) -> None:
         """Write report.html, clusters.csv, summary.json and model.covey: all of them, or none."""
         prepared, columns = self._prepared, outputs.analysis_columns(self.findings)
@@ -173,25 +175,29 @@ def analyze(
     """
     given = {name: value for name, value in locals().items() if name not in ("data", "n_jobs")}
     options = check_options(Options(**given))
-    with limit_threads(n_jobs), collect_warnings() as cautions:
-        result = _analyze(data, options, cautions)
+    run = _analyze_on_dask if choose_engine(data, options.engine) == "dask" else _analyze_here
+    with limit_threads(n_jobs):
+        result = run(data, options)
     for message in result.warnings:
         warn(message)
     return result
 
 
-def _analyze(data: Any, options: Options, cautions: list[str]) -> Analysis:
-    starts = Path(options.init) if isinstance(options.init, str | os.PathLike) else None
-    if choose_engine(data, options.engine) == "dask":
-        from covey.analysis.partitioned.steps import analyze_partitions
+@fork_safe
+def _analyze_here(data: Any, options: Options) -> Analysis:
+    with collect_warnings() as cautions:
+        prepared = steps.read_and_prepare(data, options)
+        job = steps.open_job(prepared, options)
+        findings, model = steps.explain(prepared, job, steps.find_clusters(job), cautions)
+    return Analysis(findings, model, prepared, [prepared.table.path, options.init_file])
 
-        with cluster("dask", options.scheduler):
-            result = analyze_partitions(data, options, cautions)
-        return PartitionedAnalysis(result, [starts], options.scheduler)
-    prepared = steps.read_and_prepare(data, options)
-    job = steps.open_job(prepared, options)
-    findings, model = steps.explain(prepared, job, steps.find_clusters(job), cautions)
-    return Analysis(findings, model, prepared, [prepared.table.path, starts])
+
+def _analyze_on_dask(data: Any, options: Options) -> Analysis:
+    from covey.analysis.partitioned.steps import analyze_partitions
+
+    with collect_warnings() as cautions, cluster("dask", options.scheduler):
+        result = analyze_partitions(data, options, cautions)
+    return PartitionedAnalysis(result, [options.init_file], options.scheduler)
 
 
 def load(path: FilePath) -> Model:
@@ -208,6 +214,7 @@ def cluster(
         return nullcontext()
     from covey.engines.dask.cluster import connect
 
+    refuse_after_fork("The Dask engine")
     return connect(scheduler, processes=processes)
 
 

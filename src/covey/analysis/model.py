@@ -12,6 +12,7 @@ from covey.analysis.findings import Profile, RowScores
 from covey.analysis.geometry import Geometry
 from covey.analysis.rules import Rule
 from covey.arrays import SET_ASIDE, Floats, Ints, Mask
+from covey.compute.forks import fork_safe, refuse_after_fork
 from covey.engines.choose import choose_engine
 from covey.errors import warn
 from covey.methods.fuzzy import fuzzy_memberships
@@ -77,12 +78,14 @@ class Model:
         if choose_engine(rows, None) == "dask":
             from covey.analysis.partitioned.labelling import label_partitions
 
+            refuse_after_fork("The Dask engine")
             return label_partitions(rows, self, **reading).labels()
         assignment = self.place(rows, **reading)
         for message in assignment.warnings:
             warn(message)
         return assignment.labels
 
+    @fork_safe
     def place(self, rows: Any, **reading: str | None) -> Assignment:
         """As `assign`, but with `far` and `warnings` beside the `labels`."""
         replayed = self.preparation.replay(load_table(rows, **reading))

@@ -53,6 +53,10 @@ class Options:
     engine: str | None = None
     scheduler: str | None = None
 
+    @property
+    def init_file(self) -> Path | None:
+        return Path(self.init) if _is_path(self.init) else None
+
 
 def check_options(options: Options) -> Options:
     """Sound options, with lists of names split and the method that the others imply."""
