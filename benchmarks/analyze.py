@@ -47,8 +47,7 @@ table.assign(cluster=labels).to_csv({out!r} + "/usual.csv", index=False)
 
 
 def covey(*arguments):
-    code = f"from covey.cli import app\napp({list(map(str, arguments))}, standalone_mode=False)"
-    return run_alone(code)
+    return run_alone(f"from covey.cli import main\nmain({list(map(str, arguments))})")
 
 
 def write_table(path, rows):

@@ -136,7 +136,7 @@ def analyze_more_than_memory():
         rows[:8].write_parquet(start := Path(folder, "start.parquet"))
         line = f"analyze {parts} --init {start} --scale none --out {out} --engine dask"
         words = [*line.split(), "--scheduler", workers.scheduler_address]
-        figures = run_alone(f"from covey.cli import app; app({words}, standalone_mode=False)")
+        figures = run_alone(f"from covey.cli import main; main({words})")
         sizes = pl.scan_parquet(out / "clusters.parquet").group_by("cluster").len().collect()
         assert sizes["len"].to_list() == [FILES * BLOCK_ROWS // 8] * 8
     return figures

@@ -7,12 +7,14 @@ import sys
 import time
 import warnings
 from contextlib import suppress
+from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
 
+from covey.analysis.options import Options, flag
 from covey.cli import main
 from tests.segments import SEGMENTS, customers
 
@@ -27,10 +29,12 @@ def covey(tmp_path, monkeypatch, capsys):
     customers().write_csv("in.csv")
 
     def run(line):
-        monkeypatch.setattr(sys, "argv", ["covey", *shlex.split(line)])
-        with pytest.raises(SystemExit) as stop, warnings.catch_warnings(action="error"):
-            main()
-        return stop.value.code, *capsys.readouterr()
+        try:
+            with warnings.catch_warnings(action="error"):
+                main(shlex.split(line))
+        except SystemExit as stop:
+            return stop.code, *capsys.readouterr()
+        return 0, *capsys.readouterr()
 
     return run
 
@@ -104,6 +108,26 @@ def test_bad_input_gets_one_message_and_no_output(covey, line, quoted):
     assert (out, [path.name for path in Path().iterdir()]) == ("", ["in.csv"])
 
 
+@pytest.mark.parametrize(
+    ("line", "quoted"),
+    [
+        ("analyze in.csv -k few", "'few'"),
+        ("analyze in.csv --col a", "--col"),
+        ("assign a b", "--out"),
+    ],
+)
+def test_a_malformed_command_line_exits_with_2(covey, line, quoted):
+    status, _, err = covey(line)
+    assert status == 2
+    assert quoted in err.splitlines()[-1]
+
+
+def test_every_option_of_analyze_is_in_its_help(covey):
+    assert "assign" in covey("")[1]
+    words = covey("analyze --help")[1].split()
+    assert all(flag(field.name) in words for field in fields(Options))
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
 def test_a_file_whose_name_is_not_unicode(covey):
     name = os.fsdecode("고객.csv".encode("cp949"))
@@ -164,13 +188,13 @@ import signal, time, covey.cli
 class Interrupted:
     def __del__(self):
         signal.raise_signal(signal.SIGINT)
-def app():
+def analyze(file):
     Interrupted()
     for _ in range(2000):
         time.sleep(0.01)
     print("ran on")
-covey.cli.app = app
-covey.cli.main()
+covey.cli.analyze = analyze
+covey.cli.main(["analyze", "in.csv"])
 """
     done = subprocess.run([sys.executable, "-c", code], capture_output=True)
     assert (done.returncode, done.stdout, done.stderr) == (130, b"", b"")

@@ -6,142 +6,137 @@ import logging
 import signal
 import sys
 from _thread import interrupt_main
-from collections.abc import Iterator
+from argparse import SUPPRESS, ArgumentParser
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from threading import Timer
 from types import ModuleType
-from typing import Annotated, Any
-
-import typer
+from typing import Any
 
 from covey import __version__, progress
 from covey.errors import CoveyError, collect_warnings
 
-app = typer.Typer(
-    help="Find the clusters in a table, describe them, and say how far to trust them.",
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
+# Each option's flag, the kind of value that it takes, and its help.
+_COLUMNS = (
+    ("--columns", "A,B", "Cluster on just these columns."),
+    ("--exclude", "A,B", "Do not cluster on these columns."),
+    ("--geo", "LAT,LON", "Cluster places given in degrees. Distances are in km."),
+    ("--scale", "NAME", "auto (default), standard, minmax, robust, shares or none."),
 )
-
-
-def _option(metavar: str, text: str, *names: str) -> Any:
-    # Typer quotes a value that is no number only when the parser is ours.
-    parser = {"N": int, "X": float}.get(metavar)
-    return typer.Option(*names, metavar=metavar, help=text, show_default=False, parser=parser)
-
-
+_CLUSTERING = (
+    ("--method", "NAME", "auto (default), kmeans, fuzzy, dbscan, hdbscan or hierarchical."),
+    ("-k", "N", "The number of clusters. Default: chosen."),
+    ("--seed", "N", "The seed of every random draw. Default: 0."),
+    ("--inner-factor", "X", "Inner rows lie within X mean distances of the centre. Default: 1.2."),
+)
+_METHODS = (
+    ("--init", "FILE", "kmeans, fuzzy: starting centres, in original units."),
+    ("--center", "NAME", "kmeans: mean, median or medoid."),
+    ("--fuzzifier", "X", "fuzzy: m, above 1. Default: 2."),
+    ("--eps", "X", "dbscan: the radius, in scaled units. Default: chosen."),
+    ("--min-samples", "N", "hdbscan, dbscan: the rows that make a place dense."),
+    ("--min-cluster-size", "N", "hdbscan: the smallest cluster."),
+    ("--linkage", "NAME", "hierarchical: ward, single, complete, average or centroid."),
+    ("--height", "X", "hierarchical: where to cut the tree."),
+)
+_READING = (
+    ("--sheet", "NAME", "The sheet of a workbook."),
+    ("--encoding", "NAME", "The encoding of a text file, such as cp949."),
+    ("--decimal", "NAME", "The decimal mark: point or comma."),
+)
+_ENGINE = (
+    ("--engine", "NAME", "local (default), dask or, for analyze, gpu."),
+    ("--scheduler", "ADDRESS", "The Dask scheduler to use."),
+)
+_TYPES = {"N": int, "X": float, "FILE": Path}
 _FILE = "A CSV, TSV, Parquet or sheet file. With --engine dask, also a folder or a quoted pattern."
-File = Annotated[Path, typer.Argument(metavar="FILE", help=_FILE)]
-Sheet = Annotated[str | None, _option("NAME", "The sheet of a workbook.")]
-Encoding = Annotated[str | None, _option("NAME", "The encoding of a text file, such as cp949.")]
-Decimal = Annotated[str | None, _option("NAME", "The decimal mark: point or comma.")]
-Engine = Annotated[str | None, _option("NAME", "local (default), dask or gpu.")]
-Scheduler = Annotated[str | None, _option("ADDRESS", "The Dask scheduler to use.")]
 
 
-def _show_version(wanted: bool) -> None:
-    if wanted:
-        print(f"covey {__version__}")
-        raise typer.Exit
+def main(argv: Sequence[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a console may lack the table's script
+    logging.disable()  # Dask logs a traceback beside each error that it raises
+    parser = _parser()
+    arguments = vars(parser.parse_args(argv))
+    try:
+        with _stopping_on_ctrl_c():
+            arguments.pop("command", parser.print_help)(**arguments)
+    except CoveyError as error:
+        sys.exit(f"Error: {error}")
+    except MemoryError:
+        sys.exit("Error: out of memory. Use fewer rows or columns, or --engine dask.")
 
 
-@app.callback()
-def _common(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
-    ] = False,
-) -> None:
-    pass
-
-
-@app.command()
-def analyze(
-    context: typer.Context,
-    file: File,
-    out: Annotated[Path | None, _option("DIR", "Where to write. Default: NAME-clusters.")] = None,
-    columns: Annotated[str | None, _option("A,B", "Cluster on just these columns.")] = None,
-    exclude: Annotated[str | None, _option("A,B", "Do not cluster on these columns.")] = None,
-    geo: Annotated[
-        str | None, _option("LAT,LON", "Cluster places given in degrees. Distances are in km.")
-    ] = None,
-    method: Annotated[
-        str, _option("NAME", "auto (default), kmeans, fuzzy, dbscan, hdbscan or hierarchical.")
-    ] = "auto",
-    k: Annotated[int | None, _option("N", "The number of clusters. Default: chosen.", "-k")] = None,
-    scale: Annotated[
-        str, _option("NAME", "auto (default), standard, minmax, robust, shares or none.")
-    ] = "auto",
-    seed: Annotated[int, _option("N", "The seed of every random draw. Default: 0.")] = 0,
-    json: Annotated[bool, typer.Option("--json", help="Print summary.json instead.")] = False,
-    init: Annotated[
-        Path | None, _option("FILE", "kmeans, fuzzy: starting centres, in original units.")
-    ] = None,
-    center: Annotated[str | None, _option("NAME", "kmeans: mean, median or medoid.")] = None,
-    inner_factor: Annotated[
-        float, _option("X", "Inner rows lie within X mean distances of the centre. Default: 1.2.")
-    ] = 1.2,
-    eps: Annotated[
-        float | None, _option("X", "dbscan: the radius, in scaled units. Default: chosen.")
-    ] = None,
-    min_samples: Annotated[
-        int | None, _option("N", "dbscan, hdbscan: the rows that make a place dense.")
-    ] = None,
-    min_cluster_size: Annotated[int | None, _option("N", "hdbscan: the smallest cluster.")] = None,
-    linkage: Annotated[
-        str | None, _option("NAME", "hierarchical: ward, single, complete, average or centroid.")
-    ] = None,
-    height: Annotated[float | None, _option("X", "hierarchical: where to cut the tree.")] = None,
-    fuzzifier: Annotated[float | None, _option("X", "fuzzy: m, above 1. Default: 2.")] = None,
-    sheet: Sheet = None,
-    encoding: Encoding = None,
-    decimal: Decimal = None,
-    engine: Engine = None,
-    scheduler: Scheduler = None,
-) -> None:
-    """Cluster the rows of a table, and write a report.
-
-    Writes report.html, clusters.csv, summary.json and model.covey. An option that belongs to one
-    method selects that method.
-    """
-    own = ("file", "out", "json")
-    options = {name: value for name, value in context.params.items() if name not in own}
-    folder = out or _default_folder(file)
+def analyze(file: Path, out: Path | None = None, json: bool = False, **options: Any) -> None:
+    folder, engine = out or _default_folder(file), options.get("engine")
     with _working():
         api = _load_api()
-        api.check_folder(folder, file, init, engine)
-        with api.cluster(engine, scheduler, processes=True):
+        api.check_folder(folder, file, options.get("init"), engine)
+        with api.cluster(engine, options.get("scheduler"), processes=True):
             result = api.analyze(file, **options)
             result.save(folder)
     if json:
         sys.stdout.buffer.write(result.summary_json().encode())
     else:
-        print(f"{str(result).rstrip()}\n\nReport: {folder / 'report.html'}")
+        print(f"{result}\n\nReport: {folder / 'report.html'}")
 
 
-@app.command()
 def assign(
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="The model.covey of an analysis.")],
-    file: File,
-    out: Annotated[Path, _option("FILE", "The CSV file to write; on Dask, a Parquet folder.")],
-    sheet: Sheet = None,
-    encoding: Encoding = None,
-    decimal: Decimal = None,
-    engine: Annotated[str | None, _option("NAME", "local (default) or dask.")] = None,
-    scheduler: Scheduler = None,
+    model: Path,
+    file: Path,
+    out: Path,
+    engine: str = "local",
+    scheduler: str | None = None,
+    **reading: str,
 ) -> None:
-    """Put new rows into the clusters of an earlier analysis."""
+    if engine not in ("local", "dask"):
+        raise CoveyError(f"covey assign takes --engine local or dask, not {engine!r}.")
     with _working():
         api = _load_api()
-        if engine not in (None, "local", "dask"):
-            raise CoveyError(f"covey assign takes --engine local or dask, not {engine!r}.")
         write = api.assign_partitions if engine == "dask" else api.assign_file
         with api.cluster(engine, scheduler, processes=True):
-            summary = write(model, file, out, sheet=sheet, encoding=encoding, decimal=decimal)
+            summary = write(model, file, out, **reading)
     print(f"{summary}\n\nWrote {out}")
+
+
+def _parser() -> ArgumentParser:
+    about = "Find the clusters in a table, describe them, and say how far to trust them."
+    parser = ArgumentParser(prog="covey", description=about, allow_abbrev=False)
+    parser.add_argument("--version", action="version", version=f"covey {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+
+    def add_command(command: Any, usage: str, about: str, groups: dict[str, Any]) -> ArgumentParser:
+        own = commands.add_parser(
+            command.__name__,
+            usage=f"%(prog)s {usage} [options]",
+            help=about,
+            description=about,
+            allow_abbrev=False,
+            argument_default=SUPPRESS,  # an option that is left out takes the library's default
+        )
+        own.set_defaults(command=command)
+        for title, options in (groups | {"reading": _READING, "engines": _ENGINE}).items():
+            group = own.add_argument_group(title)
+            for flag, kind, text in options:
+                group.add_argument(flag, metavar=kind, type=_TYPES.get(kind, str), help=text)
+        return own
+
+    about = "Cluster the rows of a table, and write a report."
+    groups = {"columns": _COLUMNS, "clustering": _CLUSTERING, "selecting a method": _METHODS}
+    add = add_command(analyze, "FILE", about, groups).add_argument
+    add("file", metavar="FILE", type=Path, help=_FILE)
+    files = "report.html, clusters.csv, summary.json and model.covey"
+    add("--out", metavar="DIR", type=Path, help=f"The folder for {files}. Default: NAME-clusters.")
+    add("--json", action="store_true", help="Print summary.json instead of the summary.")
+
+    about = "Put new rows into the clusters of an earlier analysis."
+    add = add_command(assign, "MODEL FILE --out FILE", about, {}).add_argument
+    add("model", metavar="MODEL", type=Path, help="The model.covey of an analysis.")
+    add("file", metavar="FILE", type=Path, help=_FILE)
+    written = "The CSV file to write; on Dask, a Parquet folder."
+    add("--out", metavar="FILE", type=Path, required=True, help=written)
+    return parser
 
 
 def _default_folder(file: Path) -> Path:
@@ -196,16 +191,3 @@ def _stopping_on_ctrl_c() -> Iterator[None]:
     finally:
         if presses:
             sys.exit(130)
-
-
-def main() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # a console may lack the table's script
-    logging.disable()  # Dask logs a traceback beside each error that it raises
-    try:
-        with _stopping_on_ctrl_c():
-            app()
-    except CoveyError as error:
-        sys.exit(f"Error: {error}")
-    except MemoryError:
-        sys.exit("Error: out of memory. Use fewer rows or columns, or --engine dask.")
