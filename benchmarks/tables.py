@@ -37,9 +37,9 @@ def generate(rows, decimals):
 
 def compare(path, options):
     peer, expected = best_time(lambda: pl.read_csv(path, **options), budget=3)
-    ours, prepared = best_time(lambda: prepare(load_table(path)), budget=5)
-    assert prepared.table.frame.equals(expected)
-    assert prepared.values.shape == expected.shape
+    ours, matrix = best_time(lambda: prepare(load_table(path)).values, budget=5)
+    assert load_table(path).frame.equals(expected)
+    assert matrix.shape == expected.shape
     return peer, ours
 
 
@@ -53,7 +53,7 @@ def main():
             peer, ours = compare(path, options)
             memory = ""
             if rows >= 1_000_000:
-                _, peak = run_alone(f"{IMPORTS}; prepare(load_table({str(path)!r}))")
+                _, peak = run_alone(f"{IMPORTS}; prepare(load_table({str(path)!r})).values")
                 memory = f"{(peak - at_start) / (rows * 80 / 1e6):.1f}x"
             row(name, f"{rows:,}", seconds(peer), seconds(ours), f"{ours / peer:.1f}", memory)
 

@@ -73,7 +73,7 @@ def test_a_rare_category_makes_no_stray(menu):
 )
 def test_bad_options(menu, options, message):
     with pytest.raises(CoveyError, match=message):
-        prepare(load_table(menu), **options)
+        _ = prepare(load_table(menu), **options).values
 
 
 def test_geo():
@@ -118,7 +118,11 @@ def test_replay_reports_what_is_new(menu, fitted):
     batch = menu.head(1).with_columns(course=pl.lit("drink"), sales=pl.lit("many"), price=1e6)
     replayed = fitted.preparation.replay(load_table(batch))
     assert "'many' in row 1" in replayed.warnings[0] and "'drink'" in replayed.warnings[1]
-    assert replayed.values[0, 0] == 4 < replayed.unclipped()[0, 0]
+    assert (
+        replayed.values[0, 0]
+        == 4
+        < fitted.preparation.transform(replayed.originals, clip=False)[0, 0]
+    )
     with pytest.raises(CoveyError, match="no column 'sales'"):
         fitted.preparation.replay(load_table(menu.drop("sales")))
 

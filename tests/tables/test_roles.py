@@ -48,6 +48,11 @@ LEFT_OUT = [
     ("fahrenheit", (BASE["alpha"] * 18 + 32).round()),
     ("alpha (% of target)", BASE["alpha"] + rng.normal(0, 0.15, N)),
     ("opposite", 100 - BASE["beta"]),
+    ("cp", rng.choice(4, N, p=[0.47, 0.16, 0.29, 0.08])),
+    ("slope", rng.choice(3, N, p=[0.1, 0.45, 0.45])),
+    ("div", between(1, 9)),
+    ("cust_seg", between(1, 6)),
+    ("outlet", rng.choice([101, 102, 103, 201, 202], N)),
 ]
 USED = [
     *((name, between(0, 5)) for name in ["Number of children", "No. of rooms", "num_visits"]),
@@ -67,6 +72,12 @@ USED = [
     ("class size", between(15, 30)),
     ("state tax", between(2, 9)),
     ("correlated", BASE["alpha"] + rng.normal(0, 0.25, N)),
+    ("ca", rng.choice(4, N, p=[0.58, 0.22, 0.13, 0.07])),
+    ("complaints", between(0, 3)),
+    ("nps", between(0, 10)),
+    ("csat", between(1, 7)),
+    ("ram", rng.choice([128, 256, 512], N)),
+    ("cyl", rng.choice([4, 6, 8], N)),
 ]
 
 

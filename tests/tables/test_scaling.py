@@ -12,6 +12,10 @@ from covey.tables.scaling import SCALES
 from tests.naive.scaling import scaled_rows
 
 
+def unclipped(prepared):
+    return prepared.preparation.transform(prepared.originals, clip=False)
+
+
 def scaled(data, scale="auto"):
     return prepare(load_table(data), scale=scale).values
 
@@ -57,14 +61,14 @@ def test_a_stray_value_is_pulled_in_and_flattens_nothing(rows, typo):
     prepared = prepare(load_table(mistyped))
     assert prepared.values[0, 0] == np.copysign(4, typo)
     np.testing.assert_allclose(prepared.values[1:], scaled(rows)[1:], atol=0.02)
-    assert abs(prepared.unclipped()[0, 0]) > 1e7
+    assert abs(unclipped(prepared)[0, 0]) > 1e7
 
 
 @pytest.mark.parametrize("scale", ["auto", "standard", "minmax", "robust", "none"])
 def test_the_way_back_to_original_units(rows, scale):
     prepared = prepare(load_table(rows), scale=scale)
     np.testing.assert_allclose(
-        prepared.preparation.to_original(prepared.unclipped()), rows, atol=1e-9
+        prepared.preparation.to_original(unclipped(prepared)), rows, atol=1e-9
     )
 
 

@@ -1,6 +1,5 @@
 """Decides which columns hold numbers, and reads them by the table's own convention."""
 
-import math
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -9,11 +8,12 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from covey.tables.durations import are_times_of_day, has_clock_faces
 from covey.tables.numbers import (
     Reading,
+    are_gaps,
     finite,
     is_code,
-    is_gap,
     may_hold_numbers,
     plain_numbers,
     read_numbers,
@@ -24,6 +24,7 @@ from covey.tables.words import TOTAL_LABEL, is_id_name
 from covey.words import count, quoted
 
 _MOST_STRAY_SHARE = 0.2
+_NO_STRAYS = pl.DataFrame(schema={"row": pl.UInt32, "cell": pl.String})
 
 
 @dataclass(frozen=True)
@@ -81,11 +82,10 @@ def _read_column(cells: pl.Series, convention: Convention) -> _Column | Reading:
     mark = "." if convention.separator else None
     if mark and cells.dtype != pl.String:  # already parsed, with the mark that was settled then
         mark = convention.given or mark
-    # A finite sum is the quickest proof that every value is finite.
-    if math.isfinite(values.sum()):
+    if (numbers := finite(values)) is values:
         return _Column(values, mark)
     strays = stray_cells(cells, values.is_infinite())
-    return _Column(finite(values), mark, strays=strays, warnings=stray_warning(cells.name, strays))
+    return _Column(numbers, mark, strays=strays, warnings=stray_warning(cells.name, strays))
 
 
 def _settle(
@@ -123,6 +123,8 @@ def settles_point(cells: pl.DataFrame, convention: Convention) -> bool:
 
 
 def stray_cells(cells: pl.Series, is_stray: pl.Series) -> pl.DataFrame:
+    if not is_stray.any():
+        return _NO_STRAYS
     rows = is_stray.arg_true()
     return pl.DataFrame({"row": rows, "cell": cells.gather(rows).cast(pl.String)})
 
@@ -145,17 +147,18 @@ def _list_strays(strays: pl.DataFrame) -> str:
 
 
 def _read_text(cells: pl.Series, convention: Convention) -> pl.Series | Reading:
-    if not may_hold_numbers(cells):
-        return tidy_text(cells)
-    if (plain := plain_numbers(cells)) is not None:
+    may_be_numbers = may_hold_numbers(cells)
+    if may_be_numbers and (plain := plain_numbers(cells)) is not None:
         return plain
-    if is_code(cells):
+    if has_clock_faces(cells):
+        return tidy_text(cells) if are_times_of_day(cells) else read_numbers(cells)
+    if not may_be_numbers or is_code(cells):
         return tidy_text(cells)
     if convention.separator is None and convention.given is None:
         # A sheet's own 1.234 is no thousand, whatever its other columns hold. 1.200 was typed.
         stored = cells.cast(pl.Float64, strict=False)
         is_typed = cells.str.contains(r"\.[0-9]*0$").any()
-        if stored.count() and not is_typed and is_gap(cells.filter(stored.is_null())).all():
+        if stored.count() and not is_typed and are_gaps(cells.filter(stored.is_null())):
             return stored
     return read_numbers(cells)
 
@@ -213,5 +216,6 @@ def _obstacle(values: pl.Series, strays: pl.DataFrame, units: list[str]) -> str 
 
 
 def _narrowed(values: pl.Series) -> pl.Series:
-    whole = (values == values.floor()) & (values.abs() < 2**53)
-    return values.cast(pl.Int64) if whole.all() else values
+    """As integers, if that loses nothing."""
+    whole = values.cast(pl.Int64, strict=False)
+    return whole if whole.equals(values) and (values.abs() < 2**53).all() else values

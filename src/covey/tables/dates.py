@@ -25,9 +25,9 @@ def date_format(column: pl.Series) -> str | None:
     if probe.is_empty() or probe.str.contains(_DATE_LIKE).sum() < _LEAST_SHARE * len(probe):
         return None
     days = probe.str.replace(_TIME_OF_DAY, "")
-    read = {form: _parse(days, form).count() for form in FORMATS}
-    best = max(FORMATS, key=read.__getitem__)
-    return best if read[best] >= _LEAST_SHARE * len(probe) else None
+    parsed = days.to_frame().select(**{form: _parsed(form) for form in FORMATS})
+    best = max(parsed, key=pl.Series.count)
+    return best.name if best.count() >= _LEAST_SHARE * len(probe) else None
 
 
 def to_dates(column: pl.Series, form: str) -> pl.Series:
@@ -35,10 +35,12 @@ def to_dates(column: pl.Series, form: str) -> pl.Series:
     if column.dtype.is_temporal():
         return column.cast(pl.Date)
     days = column.cast(pl.String).str.replace(_TIME_OF_DAY, "")
-    dates = _parse(days, form)
-    return dates.fill_null(_parse(days, FORMATS[0])) if dates.has_nulls() else dates
+    dates = days.to_frame().select(_parsed(form)).to_series()
+    if dates.has_nulls():
+        dates = dates.fill_null(days.to_frame().select(_parsed(FORMATS[0])).to_series())
+    return dates
 
 
-def _parse(days: pl.Series, form: str) -> pl.Series:
-    dates = days.str.to_date(form, strict=False)
-    return dates.set((dates.to_physical().abs() > _LAST_DAY).fill_null(False), None)
+def _parsed(form: str) -> pl.Expr:
+    dates = pl.first().str.to_date(form, strict=False)
+    return pl.when(dates.to_physical().abs() <= _LAST_DAY).then(dates)

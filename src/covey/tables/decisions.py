@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from covey.tables.fitting import sample_rows
+from covey.tables.fitting import sampled_values
 from covey.tables.preparation import NO_COORDINATES, NO_MEASUREMENTS, NO_SHARES, TOTAL_ROW, Replayed
 from covey.tables.scaling import CLIP
 from covey.tables.selection import Selection
@@ -104,7 +104,7 @@ def value_decisions(rows: Replayed, height: int = 0, gaps: Sequence[int] = ()) -
         subject = " and ".join(preparation.columns)
         return [Decision(subject, "read as places on the globe", "of --geo", "drop --geo")]
     gaps = gaps or [column.null_count() for column in rows.originals]
-    return _feature_decisions(rows, gaps) + _scaling_decisions(rows, height or len(rows.values))
+    return _feature_decisions(rows, gaps) + _scaling_decisions(rows, height or len(rows.originals))
 
 
 def _feature_decisions(rows: Replayed, gaps: Sequence[int]) -> list[Decision]:
@@ -137,7 +137,7 @@ def _scaling_decisions(rows: Replayed, height: int) -> list[Decision]:
             Decision(quoted(logged, _MOST_NAMES), "put on a log scale", reason, plainly)
         )
     decisions.append(Decision(subject, _SCALINGS[scale], "each should count alike", "use --scale"))
-    sample = rows.values[sample_rows(len(rows.values))]
+    sample = sampled_values(rows)
     if clipped := round(np.count_nonzero(np.abs(sample) == CLIP) * height / len(sample)):
         about = "About " if len(sample) < height else ""
         action = f"pulled in to {CLIP:g} standard deviations"

@@ -16,7 +16,7 @@ import polars as pl
 from covey.compute.memory import require_memory
 from covey.errors import CoveyError
 from covey.tables.columns import Convention, settles_point, type_columns
-from covey.tables.layout import Remarks, drop_filler, drop_footer, find_layout
+from covey.tables.layout import Remarks, drop_filler, drop_footer, find_layout, finish_table
 from covey.tables.numbers import has_content, plain_numbers
 from covey.tables.records import SEPARATORS, sniff
 from covey.tables.table import MOST_TEXT_BYTES, Table, check_extent, check_unpacked, is_made_up
@@ -30,29 +30,24 @@ _NOT_A_TABLE = re.compile(rb'\s*(?:<[!?]|<html|<table|[\[{]\s*["\[{]\s*["\d\n]|\
 
 
 def read_delimited(path: Path, encoding: str | None, decimal: str | None) -> Table:
-    stamp = _stamp(path)
+    stamp = file_stamp(path)
     check_unpacked(stamp[0], stamp[0], MOST_TEXT_BYTES, path.name)
     text = TextFile(path, encoding)
     blocks = text.blocks()
     file = Delimited(text.name, *next(blocks), decimal)
     cells = file.read(blocks)
     in_use = [c.name for c in cells if not is_made_up(c.name) or has_content(c)]
-    table = type_columns(cells[in_use], file.convention)
+    table = finish_table(cells[in_use], file.convention, file.remarks(text.encoding))
     read_again = partial(_read_again, text, file, table.frame, stamp)
-    notes, warnings = file.remarks(text.encoding)
     return replace(
-        table,
-        cells=table.cells if file.is_small else read_again,
-        encoding=text.encoding,
-        notes=(*notes, *table.notes),
-        warnings=(*warnings, *table.warnings),
+        table, cells=table.cells if file.is_small else read_again, encoding=text.encoding
     )
 
 
 def _read_again(
     text: TextFile, file: "Delimited", frame: pl.DataFrame, stamp: tuple[int, int]
 ) -> Iterator[pl.DataFrame]:
-    if _stamp(text.path) != stamp:  # the same numbers, though not always spelled the same
+    if file_stamp(text.path) != stamp:  # the same numbers, though not always spelled the same
         return iter([frame])
     bodies = file.bodies(islice(text.blocks(), 1, None), file.head.schema)
     return (body[frame.columns] for body in chain([file.head], bodies))
@@ -83,11 +78,13 @@ class Delimited:
         self.layout = replace(layout, numeric=layout.numeric[: self.width])
         self.head = self._trim(grid.slice(layout.start), is_small)
 
-    def remarks(self, encoding: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
-        """Notes and warnings on how the rows so far were read."""
+    def remarks(self, encoding: str) -> Remarks:
+        """On how the rows so far were read."""
         how = f"Read as {encoding} text, separated by {SEPARATORS[self.dialect.separator]}."
         above, below = self.layout, self.footer
-        return (how, *above.notes, *below.notes), (*above.warnings, *below.warnings)
+        return Remarks(
+            notes=(how, *above.notes, *below.notes), warnings=(*above.warnings, *below.warnings)
+        )
 
     def read(self, blocks: Iterator[Block]) -> pl.DataFrame:
         """All the data rows. A column stays text unless it is plain numbers in every block."""
@@ -217,7 +214,8 @@ def _spelled(column: pl.Series, mark: str | None) -> pl.Series:
     return text.str.replace(".", mark or ".", literal=True) if column.dtype.is_float() else text
 
 
-def _stamp(path: Path) -> tuple[int, int]:
+def file_stamp(path: Path) -> tuple[int, int]:
+    """Its size and the time of its last change."""
     with suppress(FileNotFoundError):
         status = path.stat()
         return status.st_size, status.st_mtime_ns

@@ -2,18 +2,20 @@
 
 from dataclasses import replace
 from functools import lru_cache
+from typing import TypeVar, cast
 
 import numpy as np
 import polars as pl
 
-from covey.arrays import Ints, Mask
+from covey.arrays import Floats, Ints, Mask
 from covey.compute.threads import limit_threads, map_threads
 from covey.errors import CoveyError
 from covey.tables import words
 from covey.tables.dates import date_format
+from covey.tables.durations import has_clock_faces
 from covey.tables.feature import Feature, as_categories
 from covey.tables.numbers import is_gap, is_number
-from covey.tables.preparation import Preparation, check_magnitude
+from covey.tables.preparation import Preparation, Replayed, check_magnitude
 from covey.tables.roles import MOST_CATEGORIES, Kind, present_values
 from covey.tables.scaling import (
     CLIP,
@@ -28,6 +30,8 @@ from covey.tables.table import Table
 
 # `auto` fits on this many rows, which puts a mean within 0.005 deviations of the whole table's.
 _FITTED_ROWS = 50_000
+
+Rows = TypeVar("Rows", pl.Series, pl.DataFrame, np.ndarray)
 
 
 def list_features(table: Table, selection: Selection, totals: Mask, wishes: Wishes) -> Preparation:
@@ -54,21 +58,18 @@ def fit_scalings(
     """`originals` holds the rows to fit on, in original units. `known` scalings are kept."""
     if unscaled.geo:
         return unscaled
-    rows = sample_rows(originals.height)
     columns = dict(zip(unscaled.features, originals, strict=True))
 
     def fit(feature: Feature) -> Feature:
         if known and feature in known:
             return replace(feature, scaling=known[feature])
-        return replace(
-            feature, scaling=_fit_column(feature, columns[feature], rows, unscaled.scale)
-        )
+        return replace(feature, scaling=_fit_column(feature, columns[feature], unscaled.scale))
 
     measured = [feature for feature in columns if feature.category is None]
     with limit_threads(1 if originals.height < _FITTED_ROWS else None):
         fitted = dict(zip(measured, map_threads(fit, measured), strict=True))
     if not all(feature.is_number for feature in columns):
-        sample = {feature: column[rows] for feature, column in columns.items()}
+        sample = {feature: sampled(column) for feature, column in columns.items()}
         numbers = {fitted[f]: column for f, column in sample.items() if f.is_number}
         fitted |= _weigh_fairly(sample, _usual_deviation(numbers, unscaled.scale))
     return replace(unscaled, features=tuple(fitted[feature] for feature in columns))
@@ -83,8 +84,16 @@ def sample_rows(height: int) -> Ints:
     return np.minimum(places * (height / _FITTED_ROWS), height - 1).astype(np.int64)
 
 
-def _fit_column(feature: Feature, column: pl.Series, rows: Ints, scale: str) -> Scaling:
-    if scale in ("auto", "none", "shares") and not is_constant(sample := column[rows]):
+def sampled(rows: Rows) -> Rows:
+    return rows if len(rows) <= _FITTED_ROWS else rows[sample_rows(len(rows))]
+
+
+def sampled_values(rows: Replayed) -> Floats:
+    return rows.preparation.transform(sampled(rows.originals))
+
+
+def _fit_column(feature: Feature, column: pl.Series, scale: str) -> Scaling:
+    if scale in ("auto", "none", "shares") and not is_constant(sample := sampled(column)):
         column = sample
     values = present_values(column)
     if not len(values):
@@ -133,15 +142,16 @@ def _is_mostly_numbers(column: pl.Series) -> bool:
         return False
     cells = column.drop_nulls().head(_FITTED_ROWS)
     cells = cells.filter(~is_gap(cells))
-    return 2 * is_number(cells).sum() > len(cells) and cells.n_unique() > 10
+    is_numeric = 2 * is_number(cells).sum() > len(cells) or has_clock_faces(cells)
+    return is_numeric and cells.n_unique() > 10
 
 
 def _gap_code(column: pl.Series, wishes: Wishes) -> float | None:
     if not column.dtype.is_numeric() or wishes.scale == "none":
         return None
     # A high code counts only if it is repeated, so a sample spares a pass over the column.
-    ends = pl.Series([column.min(), column[sample_rows(len(column))].max()]).fill_null(0)
-    return gap_code(present_values(column)) if may_have_gap_code(*ends) else None
+    least, most = (cast(float, end or 0) for end in (column.min(), sampled(column).max()))
+    return gap_code(present_values(column)) if may_have_gap_code(least, most) else None
 
 
 def _categories(column: pl.Series) -> list[str]:

@@ -1,14 +1,16 @@
 """Finds the table in a grid of cells: below the titles and the header, above the footnotes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
 from covey.arrays import Ints, Mask
+from covey.tables.columns import Convention, type_columns
 from covey.tables.header import find_header, name_columns
+from covey.tables.merged import filled_labels
 from covey.tables.outline import RULER, Outline, Row
-from covey.tables.table import unique_names
+from covey.tables.table import Table, unique_names
 from covey.words import count, quoted
 
 _NO_ROWS = np.empty(0, np.int64)
@@ -85,6 +87,18 @@ def drop_filler(body: pl.DataFrame, layout: Layout) -> pl.DataFrame:
     """`body` without its blank rows and repeats of the header, whether or not it is parsed yet."""
     filler = np.concatenate([_blank_rows(body), _header_repeats(body, layout.header or ())])
     return body.filter(~np.isin(np.arange(body.height), filler)) if len(filler) else body
+
+
+def finish_table(cells: pl.DataFrame, convention: Convention, *remarks: Remarks) -> Table:
+    """The table that a file's data rows make, with the `remarks` on how they were found."""
+    table = type_columns(cells, convention)
+    notes = [*(note for remark in remarks for note in remark.notes), *table.notes]
+    warnings = [*(warning for remark in remarks for warning in remark.warnings), *table.warnings]
+    if labels := filled_labels(cells, table.frame):
+        names = quoted([label.name for label in labels])
+        notes.append(f"In {names}, a blank cell was taken to repeat the label above it.")
+        table = replace(table, frame=table.frame.with_columns(labels))
+    return replace(table, notes=tuple(notes), warnings=tuple(warnings))
 
 
 def _blank_rows(body: pl.DataFrame) -> Ints:

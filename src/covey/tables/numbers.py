@@ -1,8 +1,12 @@
 """Reads one column of cells as numbers, however people write them."""
 
+import math
+import re
 from dataclasses import dataclass, field
 
 import polars as pl
+
+from covey.tables.durations import has_clock_faces, read_durations
 
 # A word that could be a real category is a gap only among numbers.
 _GAPS_IN_TEXT = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", "\\N", "?"]
@@ -11,11 +15,11 @@ _GAP_WORDS = """
     s.d. н/д . .. ... … - -- --- – — − － _ : / x (x) * ** *** ?? #div/0! #value! #ref! #name? #num!
     #null! #nv #wert! 없음 미상 결측 无 缺失 不明
 """
-_GAPS = [
+_GAPS = {
     *(gap.lower() for gap in _GAPS_IN_TEXT),
     *_GAP_WORDS.split(),
     *("not available", "no data", ": c", ": u", ": z"),
-]
+}
 _CURRENCY = (
     r"(?:US|R|A|C|HK|NT)?\$|[€£¥￥₩￦₹₽₺₫฿₪₱\\]|USD|EUR|GBP|CHF|JPY|KRW|CNY|RMB|Rp|Rs\.?|kr\.?"
 )
@@ -65,7 +69,10 @@ _NUMBER_LIKE = (
     rf"^[^A-Za-z0-9]*(?:{_CURRENCY})?[^A-Za-z0-9]*[0-9０-９][^-/:A-Za-z]*"
     r"(?:[eE][-+]?[0-9]+)?[^0-9]{0,12}$"
 )
+# Space at either end, or a letter in parts, as macOS may store é and Hangul.
+_UNTIDY = r"^\s|\s$|[\p{M}\u1100-\u11ff]"
 _PROBED_CELLS = 500
+_FIRST_CELLS = 20
 
 
 @dataclass(frozen=True)
@@ -97,19 +104,19 @@ class Reading:
 
     def values(self, mark: str) -> pl.Series:
         first, second = (self.point, self.comma) if mark == "." else (self.comma, self.point)
-        return finite(first.fill_null(second))
+        return finite(first.fill_null(second) if first.has_nulls() and second.count() else first)
 
 
 def read_numbers(cells: pl.Series) -> Reading:
-    if not cells.str.contains(".", literal=True).any():  # the quick way for 1,5 and its like
-        plain = plain_numbers(cells.str.replace(",", ".", literal=True))
-        if plain is not None and plain.dtype.is_float() and cells.str.contains(",").any():
-            written = plain.is_not_nan().fill_null(False)
-            return Reading(plain.clear(len(plain)), finite(plain), written)
+    if (values := _with_plain_commas(cells)) is not None:
+        return Reading(values.clear(len(values)), values, values.is_not_null())
     cells = cells.str.strip_chars()
     written = ~is_gap(cells)
     if (cells.str.contains(_BARE) | ~written).all():
         return Reading(_parse(cells, "."), _parse(cells, ","), written)
+    if has_clock_faces(cells):
+        lengths, unit = read_durations(cells)
+        return Reading(lengths, lengths, written, [unit])
     if cells.str.contains("^[0-9]+$").any():
         cells = cells.str.replace(_LABELLED_RATING, "$1")
     cells, units = _strip_usual_word(cells, written)
@@ -125,11 +132,20 @@ def read_numbers(cells: pl.Series) -> Reading:
         size = pl.when(~pl.col("power").fill_null("").is_in(["B", "T"])).then(size)
     signed = pl.when(negative).then("-" + size).otherwise(size)
     digits = parts.select(signed.alias(cells.name)).to_series()
-    unit = parts["currency"].fill_null(parts["unit"]).drop_nulls().str.strip_suffix("s")
-    units += unit.unique(maintain_order=True).to_list()
+    signs = parts["currency"].fill_null(parts["unit"]).drop_nulls().str.strip_suffix("s")
+    units += signs.unique(maintain_order=True).to_list()
     limits = cells.filter(cells.str.contains(_LIMIT) & digits.is_not_null())
     examples = limits.unique(maintain_order=True).to_list()
     return Reading(_parse(digits, "."), _parse(digits, ","), written, units, examples)
+
+
+def _with_plain_commas(cells: pl.Series) -> pl.Series | None:
+    """The quick way to read a column of 1,5 and its like."""
+    if cells.str.contains(".", literal=True).any():
+        return None
+    pointed = cells.str.replace(",", ".", literal=True)
+    values = None if pointed.equals(cells) else plain_numbers(pointed)
+    return finite(values) if values is not None and values.dtype.is_float() else None
 
 
 def _strip_usual_word(cells: pl.Series, written: pl.Series) -> tuple[pl.Series, list[str]]:
@@ -149,18 +165,22 @@ def plain_numbers(cells: pl.Series, *, point_is_settled: bool = False) -> pl.Ser
         cells = cells.str.strip_chars()
         values = cells.cast(pl.Float64, strict=False)
         others = cells.filter(values.is_null())
-        if not all(is_gap(some).all() for some in (others.head(100), others)):
+        if not are_gaps(others):
             return None
         if not values.count() and has_content(others):
             return None  # with no number beside it, "x" or "None" is a word
     whole = cells.cast(pl.Int64, strict=False)
     if whole.null_count() == values.null_count():
         return None if is_code(cells) else whole
-    if any(some.str.contains(_SURE_POINT).any() for some in (cells.head(100), cells)):
+    if _any_matches(cells, r"\." if point_is_settled else _SURE_POINT):
         return values
-    if cells.str.contains(".", literal=True).any():
-        return values if point_is_settled else None
-    return None if is_code(cells) else values
+    return None if _any_matches(cells, r"\.") or is_code(cells) else values
+
+
+def _any_matches(cells: pl.Series, pattern: str) -> bool:
+    """One of the first cells usually does, and Python sees that before Polars has started."""
+    first = (re.search(pattern, cell) for cell in cells.head(_FIRST_CELLS).to_list() if cell)
+    return any(first) or cells.str.contains(pattern).any()
 
 
 def is_code(cells: pl.Series) -> bool:
@@ -173,11 +193,15 @@ def is_code(cells: pl.Series) -> bool:
 
 def may_hold_numbers(cells: pl.Series) -> bool:
     """A quick look that spares most columns of text a full reading."""
+    if 2 * cells.head(_FIRST_CELLS).cast(pl.Float64, strict=False).count() > _FIRST_CELLS:
+        return True
     probe = cells.gather_every(len(cells) // _PROBED_CELLS + 1)
     return 50 * probe.str.contains(_NUMBER_LIKE).sum() >= (probe != "").sum()
 
 
 def finite(values: pl.Series) -> pl.Series:
+    if math.isfinite(values.sum()):  # the quickest proof that every value is
+        return values
     return values.set(~values.is_finite().fill_null(True), None)
 
 
@@ -188,7 +212,14 @@ def has_content(column: pl.Series) -> bool:
 
 
 def is_gap(stripped: pl.Series) -> pl.Series:
-    return stripped.str.to_lowercase().is_in(_GAPS).fill_null(True)
+    return stripped.str.to_lowercase().is_in(list(_GAPS)).fill_null(True)
+
+
+def are_gaps(stripped: pl.Series) -> bool:
+    def all_are(cells: pl.Series) -> bool:
+        return all(cell.lower() in _GAPS for cell in cells.to_list() if cell)
+
+    return all_are(stripped.head(_FIRST_CELLS)) and all_are(stripped.unique())
 
 
 def is_number(stripped: pl.Series, *, with_units: bool = True) -> pl.Series:
@@ -202,8 +233,11 @@ def is_number(stripped: pl.Series, *, with_units: bool = True) -> pl.Series:
 
 
 def tidy_text(cells: pl.Series) -> pl.Series:
-    stripped = cells.str.strip_chars().str.normalize("NFC")
-    return stripped.set(stripped.is_in(_GAPS_IN_TEXT).fill_null(False), None)
+    """Trimmed, and with nulls for gaps. Text that is tidy already is not copied."""
+    if cells.str.contains(_UNTIDY).any():
+        cells = cells.str.strip_chars().str.normalize("NFC")
+    gaps = cells.is_in(_GAPS_IN_TEXT, nulls_equal=True)
+    return cells.set(gaps, None) if gaps.any() else cells
 
 
 def _undress(stripped: pl.Series) -> pl.DataFrame:

@@ -54,7 +54,7 @@ class Outline:
     def table_openings(self) -> list[int]:
         """The heading rows that a blank row parts from the data before them."""
         openings, parted = [], False
-        for row in range(len(self.blank)):
+        for row in range(len(self.blank)) if self.blank.any() else ():
             if opens := parted and self.heading[row] and self.filled[row] > 1:
                 openings.append(row)
             parted = self.blank[row] or (parted and not self.data[row] and not opens)
@@ -65,9 +65,10 @@ def _kinds(grid: pl.DataFrame) -> Ints:
     cells = pl.concat(grid.get_columns(), rechunk=True).str.strip_chars().fill_null("")
     kinds = np.full(len(cells), NUMBER, np.int8)
     rest = ~cells.cast(pl.Float64, strict=False).is_finite().fill_null(False)
-    cells = cells.filter(rest)
-    tests = [cells.str.contains(RULER), is_gap(cells), is_number(cells, with_units=False)]
-    kinds[rest.to_numpy()] = np.select([t.to_numpy() for t in tests], [EMPTY, GAP, NUMBER], WORD)
+    if len(cells := cells.filter(rest)):
+        tests = [cells.str.contains(RULER), is_gap(cells), is_number(cells, with_units=False)]
+        found = np.select([test.to_numpy() for test in tests], [EMPTY, GAP, NUMBER], WORD)
+        kinds[rest.to_numpy()] = found
     return kinds.reshape(grid.width, grid.height).T
 
 

@@ -13,7 +13,7 @@ from covey.compute.threads import map_blocks
 from covey.errors import CoveyError
 from covey.tables.feature import Feature, as_categories, check_fields, check_saved
 from covey.tables.scaling import CLIP, SCALES, signed_log, undo_signed_log
-from covey.tables.table import Table, is_made_up
+from covey.tables.table import Table, is_made_up, kept_rows
 from covey.tables.totals import find_totals
 from covey.words import count, quoted
 
@@ -27,15 +27,19 @@ _DEGREES = {"latitude": (-90.0, 90.0), "longitude": (-180.0, 360.0)}
 
 @dataclass(frozen=True)
 class Replayed:
-    """A table's rows as a matrix, but for those that were set aside."""
+    """A table's rows as they will be clustered, but for those that were set aside."""
 
     preparation: "Preparation"
-    values: Floats
     kept: Mask
     set_aside: dict[str, Ints]
     warnings: list[str]
     # The kept rows in original units, with a column for each feature and nulls for gaps.
     originals: pl.DataFrame = field(repr=False)
+
+    @property
+    def values(self) -> Floats:
+        """The matrix. It is built anew each time, so that only its user holds it."""
+        return self.preparation.transform(self.originals)
 
     def unclipped(self) -> Floats:
         """The matrix with extreme values left as far out as they are."""
@@ -90,8 +94,7 @@ class Preparation:
 
     def apply(self, originals: pl.DataFrame, totals: Mask, warnings: list[str]) -> Replayed:
         kept, set_aside = self.select_rows(originals, totals)
-        originals = originals.filter(kept) if set_aside else originals
-        return Replayed(self, self.transform(originals), kept, set_aside, warnings, originals)
+        return Replayed(self, kept, set_aside, warnings, kept_rows(originals, kept))
 
     def select_rows(self, originals: pl.DataFrame, totals: Mask) -> tuple[Mask, dict[str, Ints]]:
         """Which rows can be clustered, and the others by reason."""

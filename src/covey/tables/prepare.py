@@ -1,7 +1,7 @@
 """Prepares a table for clustering as an expert would, and records each decision."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -81,14 +81,11 @@ def prepare(
     unscaled = list_features(table, selection, totals, wishes)
     originals, warnings = unscaled.read(table)
     warnings = list(dict.fromkeys([*table.warnings, *warnings]))
-    kept, set_aside = unscaled.select_rows(originals, totals)
-    if not kept.any():
+    rows = unscaled.apply(originals, totals, warnings)
+    if not rows.kept.any():
         raise CoveyError(f"No row of {table.name} has numbers in {quoted(selection.used)}.")
-    originals = originals.filter(kept) if set_aside else originals
-    preparation = fit_scalings(unscaled, originals)
-    values = preparation.transform(originals)
-    rows = Replayed(preparation, values, kept, set_aside, warnings, originals)
-    warnings += dominance_warnings(rows)
+    rows = replace(rows, preparation=fit_scalings(unscaled, rows.originals))
+    rows.warnings.extend(dominance_warnings(rows))
     describing = selection.unused(Kind.CATEGORY, Kind.DATE)
     suggestions = geo_suggestions(rows)
     if wishes.columns is None and not wishes.exclude:

@@ -4,13 +4,13 @@ import os
 import zipfile
 import zlib
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from covey.compute.checks import check_choice
+from covey.compute.forks import fork_safe
 from covey.compute.memory import require_memory
 from covey.errors import CoveyError, warn
 from covey.tables.delimited import read_delimited
@@ -22,6 +22,7 @@ WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 PARQUET_START = b"PAR1"
 
 
+@fork_safe
 def read_table(
     path: str | os.PathLike[str],
     sheet: str | int | None = None,
@@ -46,11 +47,6 @@ def load_table(
     decimal: str | None = None,
 ) -> Table:
     """A path, frame or array as a Table with at least one row."""
-    if _first_process() != os.getpid():
-        raise CoveyError(
-            "This process was forked after tables were read, and Polars would hang in it. Start "
-            'workers with multiprocessing.get_context("spawn"), or with joblib.'
-        )
     if isinstance(source, Table):
         return source
     decimal = decimal_mark(decimal)
@@ -69,11 +65,6 @@ def load_table(
     if table.frame.is_empty():
         raise CoveyError(f"There are no rows of data in {table.name}.")
     return table
-
-
-@cache
-def _first_process() -> int:
-    return os.getpid()
 
 
 def decimal_mark(name: str | None) -> str | None:

@@ -17,6 +17,7 @@ from covey.tables.table import is_made_up
 
 MOST_CATEGORIES = 100
 _COORDINATE_NAME = re.compile(r"[xyzXYZ]|[xXV]?\d+")
+_RATING_TOPS = (4, 5, 7, 10)
 _SAME_COLUMN = 0.995
 _SAME_UNDER_ONE_NAME = 0.97
 _MOST_COMPARED_COLUMNS = 1000
@@ -209,16 +210,37 @@ class _WholeNumbers:
             is_run and words.CATEGORY.start(self.name)
         ):
             return Role(Kind.CATEGORY, "it is a category code")
-        if not is_run or not codes_stand_out or self.counts.mean() < 4:
-            return None
-        in_blocks = np.count_nonzero(np.diff(self.values)) < distinct
-        # Counts start at 0 and ratings go to 5. A bare 1, 2, 3 is more often a code.
-        few_from_one = self.low == 1 and distinct <= 4
-        unnamed_class = is_made_up(self.name) and (self.is_last or self.is_first) and distinct <= 10
-        if in_blocks or few_from_one or unnamed_class:
+        like_codes = self._is_run_of_codes() if is_run else self._is_numbered_in_hundreds()
+        if like_codes and codes_stand_out and self.counts.mean() >= 4:
             reason = f"its values, {self.low:g} to {self.high:g}, look like category codes"
             return Role(Kind.CATEGORY, reason, True)
         return None
+
+    def _is_run_of_codes(self) -> bool:
+        """For the numbers from 0 or 1 up, which may also be counts or ratings."""
+        distinct = len(self.levels)
+        in_blocks = np.count_nonzero(np.diff(self.values)) < distinct
+        # Counts start at 0 and ratings go to 5. A bare 1, 2, 3 is more often a code.
+        if in_blocks or (self.low == 1 and distinct <= 4):
+            return True
+        if is_made_up(self.name):
+            return (self.is_last or self.is_first) and distinct <= 10
+        is_rating = distinct > 4 and self.high in _RATING_TOPS
+        is_short = distinct <= 4 or (distinct <= 20 and len(self.name) <= 4)
+        return is_short and not is_rating and _is_terse(self.name) and not self._tails_off()
+
+    def _is_numbered_in_hundreds(self) -> bool:
+        """As 101, 102, 201, 202 are."""
+        distinct = len(self.levels)
+        in_hundred = self.levels % 100
+        is_low = in_hundred.min() >= 1 and in_hundred.max() <= min(distinct, 20)
+        return bool(self.low > 100 and in_hundred[0] == 1 and distinct > 2 and is_low)
+
+    def _tails_off(self) -> bool:
+        """Past its commonest value, a count grows ever rarer. Codes come in any proportions."""
+        tail = self.counts[self.counts.argmax() :]
+        rises = np.diff(tail) > 2 * np.sqrt(tail[1:] + tail[:-1])
+        return bool(2 * tail[-1] < tail[0] and not rises.any())
 
     def _category_kind(self) -> Kind:
         return Kind.CATEGORY if len(self.levels) <= MOST_CATEGORIES else Kind.UNUSABLE
@@ -235,6 +257,12 @@ class _WholeNumbers:
         length = len(f"{self.low:.0f}")
         rounded = not np.any(self.values % 10)
         return digits <= length == len(f"{self.high:.0f}") and not rounded
+
+
+def _is_terse(name: str) -> bool:
+    """Whether it is one word, such as `cp` or `slope`, and not a plural, as a count's name is."""
+    is_word = name.isascii() and name.isalpha() and len(words.tokens(name)) == 1
+    return is_word and not name.lower().endswith("s") and not is_coordinate_name(name)
 
 
 def _real_values(column: pl.Series) -> Floats:

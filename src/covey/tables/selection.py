@@ -18,7 +18,7 @@ from covey.tables.roles import (
     judge_columns,
     near_duplicates,
 )
-from covey.tables.table import Table
+from covey.tables.table import Table, kept_rows
 
 _JUDGED_RUNS, _RUN_ROWS = 40, 500
 # Sums such as 0.1 + 0.2 miss 0.3 by this much.
@@ -52,7 +52,7 @@ def find_columns(table: Table, names: Iterable[object]) -> list[str]:
 
 
 def select_columns(table: Table, totals: Mask, wishes: Wishes) -> Selection:
-    frame = table.frame.filter(~totals) if totals.any() else table.frame
+    frame = kept_rows(table.frame, ~totals)
     sample = _runs_of_rows(frame) if table.runs is None else table.runs
     roles = {c.name: role for c in sample if (role := _idle_role(c, frame[c.name]))}
     idle = set(roles)

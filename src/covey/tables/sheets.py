@@ -3,7 +3,7 @@
 import re
 import zipfile
 from collections.abc import Iterator
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from xml.parsers import expat
 
@@ -11,8 +11,9 @@ import fastexcel
 import polars as pl
 
 from covey.errors import CoveyError
-from covey.tables.columns import Convention, type_columns
-from covey.tables.layout import drop_filler, drop_footer, find_layout
+from covey.tables.columns import Convention
+from covey.tables.durations import spell_durations
+from covey.tables.layout import Remarks, drop_filler, drop_footer, find_layout, finish_table
 from covey.tables.numbers import has_content
 from covey.tables.table import (
     MOST_WORKBOOK_BYTES,
@@ -25,6 +26,7 @@ from covey.tables.table import (
 from covey.words import quoted
 
 _SCANNED_BYTES = 2**22
+_LONGEST_DAYS = 60
 # The place of an xlsx cell that holds something. One that is only formatted ends in "/>".
 _FILLED_CELL = re.compile(rb"""[<:]c\s(?:[^<>]*?\s)?r=["']([A-Za-z]+)(\d+)["'][^<>/]*>""")
 
@@ -34,9 +36,9 @@ def read_workbook(path: Path, sheet: str | int | None, decimal: str | None) -> T
         _check_archive(path)
     try:
         # Given bytes, the reader goes by the contents rather than by the extension.
-        book = fastexcel.read_excel(path.read_bytes())
+        book = fastexcel.read_excel(content := path.read_bytes())
         name = _fullest_sheet(book) if sheet is None else _find_sheet(book, sheet, path.name)
-        grid = _grid(book, name)
+        grid = _grid(book, name, is_ods=b"opendocument" in content[:100])
     except (fastexcel.FastExcelError, pl.exceptions.PanicException) as error:
         raise CoveyError(
             f"{path.name} is not a workbook that can be read ({str(error).splitlines()[0]}). If it "
@@ -53,14 +55,9 @@ def read_workbook(path: Path, sheet: str | int | None, decimal: str | None) -> T
     ]
     names = unique_names(name for name, _ in in_use)
     cells = pl.DataFrame([column.alias(n) for n, (_, column) in zip(names, in_use, strict=True)])
-    table = type_columns(cells, Convention(decimal))
     others = [other for other in book.sheet_names if other != name]
     how = f"Read the sheet {name!r}." + (f" --sheet can name {quoted(others)}." if others else "")
-    return replace(
-        table,
-        notes=(how, *layout.notes, *footer.notes, *table.notes),
-        warnings=(*layout.warnings, *footer.warnings, *table.warnings),
-    )
+    return finish_table(cells, Convention(decimal), Remarks(notes=(how,)), layout, footer)
 
 
 def _find_sheet(book: fastexcel.ExcelReader, sheet: str | int, file: str) -> str:
@@ -87,17 +84,26 @@ def _fullest_sheet(book: fastexcel.ExcelReader) -> str:
     return next(name for name, found in numbers.items() if 4 * found >= max(0, *numbers.values()))
 
 
-def _grid(book: fastexcel.ExcelReader, name: str) -> pl.DataFrame:
+def _grid(book: fastexcel.ExcelReader, name: str, *, is_ods: bool) -> pl.DataFrame:
     """Every cell as text."""
-    texts = book.load_sheet(name, header_row=None, dtypes="string").to_polars()
-    floats = book.load_sheet(name, header_row=None, dtypes="float").to_polars()
-    columns = []
-    for text, number in zip(texts, floats, strict=True):
-        # The reader's own spelling of a number stops at nine decimals.
-        rounded = (text.cast(pl.Float64, strict=False) != number) & number.is_finite()
-        exact = number.cast(pl.String).zip_with(rounded.fill_null(False), text)
-        columns.append(exact.str.strip_suffix(" 00:00:00").fill_null(""))
-    return pl.DataFrame(columns)
+    load = partial(book.load_sheet, name, header_row=None)
+    columns = list(map(_exact, load(dtypes="string").to_polars(), load(dtypes="float").to_polars()))
+    # The reader spells a time as a date in 1899, or in ods not at all.
+    if is_ods or any(column.str.starts_with("1899-12-31 ").any() for column in columns):
+        columns = list(map(_with_times, columns, load(dtypes="duration").to_polars()))
+    return pl.DataFrame([column.str.strip_suffix(" 00:00:00").fill_null("") for column in columns])
+
+
+def _exact(text: pl.Series, number: pl.Series) -> pl.Series:
+    """The reader's own spelling of a number stops at nine decimals."""
+    rounded = (text.cast(pl.Float64, strict=False) != number) & number.is_finite()
+    return number.cast(pl.String).zip_with(rounded.fill_null(False), text)
+
+
+def _with_times(text: pl.Series, length: pl.Series) -> pl.Series:
+    """Cells that are stored as days since 1899, but too few to be dates, become 26:00:05."""
+    is_time = (length.dt.total_days() < _LONGEST_DAYS).fill_null(False)
+    return spell_durations(length).zip_with(is_time, text)
 
 
 def _check_archive(path: Path) -> None:

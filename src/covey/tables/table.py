@@ -5,10 +5,13 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from itertools import pairwise
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
+from covey.arrays import Mask
 from covey.errors import CoveyError
 from covey.words import quoted
 
@@ -20,6 +23,7 @@ MOST_WORKBOOK_BYTES = 2 * 10**9
 MOST_SHRINKAGE = 200
 ALWAYS_UNPACKED_BYTES = 32 * 10**6
 
+_MOST_SLICES = 1000
 _MADE_UP_NAME = re.compile(r"column_\d+")
 
 
@@ -62,6 +66,15 @@ class Table:
         close = get_close_matches(str(name), names, n=1)
         hint = f"Did you mean {close[0]!r}?" if close else f"Its columns are {quoted(names, 12)}."
         raise CoveyError(f"There is no column {name!r} in {self.name}. {hint}")
+
+
+def kept_rows(frame: pl.DataFrame, kept: Mask) -> pl.DataFrame:
+    """As `frame.filter`, but a total row or a few empty ones cost no copy of all the others."""
+    dropped = np.flatnonzero(~kept).tolist()
+    if len(dropped) > min(_MOST_SLICES, len(kept) // 1000):
+        return frame.filter(kept)
+    runs = pairwise([-1, *dropped, len(kept)])
+    return pl.concat([frame[before + 1 : after] for before, after in runs], rechunk=False)
 
 
 def _tidy(name: str) -> str:

@@ -129,8 +129,8 @@ def _grand_totals(numbers: list[pl.Series], rows: Ints, known: Mask) -> Ints:
     """Which of `rows` equal the sum of all the others, whatever they are called."""
     agreed = np.zeros(len(rows), int)
     subtotals = np.flatnonzero(known)
-    for column in numbers:
-        totals = column[rows].cast(pl.Float64).to_numpy()
+    candidates = pl.DataFrame(numbers)[rows].cast(pl.Float64).to_numpy()
+    for column, totals in zip(numbers, candidates.T, strict=True):
         if not (4 * totals > column.head(_FIRST_ROWS).cast(pl.Float64).sum()).any():
             continue  # far too small, which spares adding up a long column
         column = column.cast(pl.Float64)

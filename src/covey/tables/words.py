@@ -71,6 +71,7 @@ CATEGORY = Words("""
     region channel gender sex status marital race ethnicity religion occupation country state
     province county city district zone area store branch department dept brand origin season color
     colour team batch site method mode center centre sector industry treatment block classification
+    plan tier flag seg grp cls typ rgn chnl ctry prov loc src mkt terr
     klasse kategorie -typ -gruppe geschlecht bundesland kanal filiale classe categorie groupe sexe
     canal departement clase categoria tipo grupo sexo genero estado provincia regiao regione zona uf
     пол тип класс группа регион категория -구분 -유형 -분류 -등급 -성별 -지역 -채널 -그룹 -종류
@@ -102,6 +103,12 @@ CALENDAR = Words("""
     -日期 -年月 -日付
 """)
 CLOCK = Words("t ts time timestamp datetime epoch unix elapsed zeit temps tiempo -시간 -时间 時刻")
+DURATION = Words("""
+    duration elapsed length lap pace split runtime spent taken total avg average mean wait waiting
+    handle hold talk sleep chip gun official net race run swim bike played minutes mins hours mp toi
+    -dauer -laufzeit duree duracion duracao durata длительность -소요시간 -기록 -时长 -用时 -時長
+    -所要時間
+""")
 LATITUDE = Words("lat latitude latitud latitudine breitengrad широта -위도 -纬度 -緯度")
 LONGITUDE = Words(
     "lon lng long longitude longitud longitudine langengrad долгота -경도 -经度 -経度"

@@ -3,6 +3,7 @@
 import os
 import secrets
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from covey.errors import CoveyError
 from covey.tables.preparation import Replayed
 from covey.tables.table import Table, unique_names
 
-_WRITTEN_ROWS = 250_000
+_WRITTEN_CELLS = 500_000
 _FORMULA_START = r"^\s*[-=+@＝＋－＠]|^[\t\r]"
 # A signed amount, or a dash that stands for a gap, computes nothing.
 _HARMLESS = r"^ *(?:[-+] ?[$€£¥₩]?[0-9.,' \xa0\u202f]+(?:[eE][-+]?[0-9]+)? ?[%$€£¥₩원元円]?|-+) *$"
@@ -28,23 +29,29 @@ def write_labelled(path: Path, table: Table, rows: Replayed, added: Mapping[str,
     extra.columns = unique_names(extra.columns, taken=table.frame.columns)
     names = pl.Series([*table.frame.columns, *extra.columns])
     numbers = {c.name for c in table.frame if c.dtype.is_numeric()} - set(table.strays)
+    # Where commas mark decimals, a spreadsheet expects semicolons between the cells.
+    commas = table.encoding is not None and bool(table.decimal_commas)
     with path.open("wb") as file:
-        # Without the byte-order mark, Excel reads UTF-8 in the computer's own code page.
-        _as_text(names).to_frame().transpose().write_csv(
-            file, include_bom=True, include_header=False
+        write = partial(
+            pl.DataFrame.write_csv,
+            file=file,
+            include_header=False,
+            separator=";" if commas else ",",
+            decimal_comma=commas,
         )
+        # Without the byte-order mark, Excel reads UTF-8 in the computer's own code page.
+        write(_as_text(names).to_frame().transpose(), include_bom=True)
         written = 0
         for block in table.cells():
-            for cells in block.iter_slices(_WRITTEN_ROWS):
-                cells = cells.hstack(extra.slice(written, cells.height))
+            for cells in block.iter_slices(max(1000, _WRITTEN_CELLS // block.width)):
                 texts = (c for c in cells if c.dtype == pl.String and c.name not in numbers)
-                safe = [_as_text(column) for column in texts]
-                cells.with_columns(safe).write_csv(file, include_header=False)
+                safe = cells.with_columns([_as_text(column) for column in texts])
+                write(safe.hstack(extra.slice(written, cells.height)))
                 written += cells.height
 
 
 def added_columns(rows: Replayed, added: Mapping[str, Any]) -> pl.DataFrame:
-    extra = pl.DataFrame([pl.Series(name, values) for name, values in added.items()]).fill_nan(None)
+    extra = pl.DataFrame([pl.Series(n, values, nan_to_null=True) for n, values in added.items()])
     if not rows.set_aside:
         return extra
     places = pl.Series(np.cumsum(rows.kept) - 1).set(pl.Series(~rows.kept), None)

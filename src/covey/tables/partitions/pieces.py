@@ -4,7 +4,7 @@ import codecs
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
@@ -13,16 +13,15 @@ import polars as pl
 
 from covey.errors import CoveyError
 from covey.tables.columns import settles_point
-from covey.tables.delimited import Delimited
+from covey.tables.delimited import Delimited, file_stamp
+from covey.tables.layout import Remarks
 from covey.tables.partitions.files import Keys
 from covey.tables.read import PARQUET_START, WORKBOOK_STARTS
 from covey.tables.table import check_width
-from covey.tables.text import CHUNK_BYTES, Block, TextFile, last_record_end
+from covey.tables.text import CHUNK_BYTES, FIRST_LINES, GZIP_START, Block, TextFile, last_record_end
 
 PIECE_CELLS = 4_000_000
 _PIECE_BYTES = 2**24
-_HEAD_LINES = 40
-_GZIP_START = b"\x1f\x8b"
 
 
 @dataclass(frozen=True)
@@ -32,8 +31,7 @@ class Cells:
     frame: pl.LazyFrame
     separator: str | None = None
     encoding: str | None = None
-    notes: tuple[str, ...] = ()
-    warnings: tuple[str, ...] = ()
+    remarks: Remarks = field(default_factory=Remarks)
     settles_point: Callable[[], bool] = bool  # whether the file shows that 1.234 is a fraction
 
 
@@ -49,7 +47,7 @@ class Piece:
     head_end: int = 0  # the bytes that show a text file's layout
 
     def read(self) -> Cells:
-        if _stamp(self.path) != self.stamp:
+        if file_stamp(self.path) != self.stamp:
             raise CoveyError(f"{str(self.path)!r} has changed since it was first read.")
         cells = self._read_parquet() if self.is_parquet else self._read_text()
         held = cells.frame.collect_schema()
@@ -67,9 +65,9 @@ class Piece:
         has_head = self.span is None or self.span[0] == self.head_end
         head = file.head if has_head else file.head.clear()
         frame = pl.concat([head, *file.bodies(blocks, head.schema)]).lazy()
-        notes, warnings = file.remarks(text.encoding)
+        remarks = file.remarks(text.encoding)
         settled = partial(settles_point, file.head, file.convention)
-        return Cells(frame, file.dialect.separator, text.encoding, notes, warnings, settled)
+        return Cells(frame, file.dialect.separator, text.encoding, remarks, settled)
 
     def _blocks(self, start: int, stop: int) -> Iterator[Block]:
         codec = self.codec or "utf_8"
@@ -99,10 +97,10 @@ def split_file(path: Path, keys: Keys, encoding: str | None, decimal: str | None
             start = file.read(4)
         if start in WORKBOOK_STARTS:
             raise CoveyError(f"{path.name} is a workbook, which needs no Dask. Leave out --engine.")
-        whole = Piece(path, keys, _stamp(path), start == PARQUET_START, encoding, decimal)
+        whole = Piece(path, keys, file_stamp(path), start == PARQUET_START, encoding, decimal)
         if whole.is_parquet:
             return _split_parquet(whole)
-        if whole.stamp[0] > _PIECE_BYTES and not start.startswith(_GZIP_START):
+        if whole.stamp[0] > _PIECE_BYTES and not start.startswith(GZIP_START):
             return _split_text(whole)
         return [whole] if start else []
 
@@ -127,7 +125,7 @@ def _split_text(whole: Piece) -> list[Piece]:
         return [whole]
     with whole.path.open("rb") as file:
         head = file.read(CHUNK_BYTES)
-        head += b"".join(file.readline(_PIECE_BYTES) for _ in range(_HEAD_LINES))
+        head += b"".join(file.readline(_PIECE_BYTES) for _ in range(FIRST_LINES))
         if b"\n" not in head:
             return [whole]
         cuts = [last_record_end(head)]
@@ -142,8 +140,3 @@ def _split_text(whole: Piece) -> list[Piece]:
 
 def _scan(path: Path) -> pl.LazyFrame:
     return pl.scan_parquet(path, glob=False, hive_partitioning=False)
-
-
-def _stamp(path: Path) -> tuple[int, int]:
-    status = path.stat()
-    return status.st_size, status.st_mtime_ns

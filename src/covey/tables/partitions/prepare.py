@@ -73,7 +73,7 @@ def prepare_partitions(sample: Sample, judged: Prepared) -> PreparedPartitions:
     rows = _replayed(judged, sample, totals)
     known = _scalings_from_all_rows(partitions, rows, summaries, sum(kept))
     preparation = fit_scalings(rows.preparation, rows.originals, known)
-    rows = replace(rows, preparation=preparation, values=preparation.transform(rows.originals))
+    rows = replace(rows, preparation=preparation)
     decisions = [
         *(each for each in judged.decisions if each.subject in judged.columns_left_out),
         *(set_aside_decision(count(size, "row"), why) for why, size in set_aside.items()),

@@ -161,8 +161,8 @@ def open_partitions(
         path,
         list(files),
         read[0].encoding,
-        tuple(_first_few([note for cells in read for note in cells.notes])),
-        tuple(_first_few([warning for cells in read for warning in cells.warnings])),
+        tuple(_first_few([note for cells in read for note in cells.remarks.notes])),
+        tuple(_first_few([warning for cells in read for warning in cells.remarks.warnings])),
     )
 
 
