@@ -9,6 +9,7 @@ from scipy.spatial.distance import pdist, squareform
 from sklearn import cluster, metrics, svm
 from sklearn.datasets import make_blobs
 from sklearn.model_selection import GridSearchCV
+from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency
 
 import covey
 
@@ -20,6 +21,11 @@ def test_kmeans_takes_weights_by_position():
     ours, theirs = (library.KMeans(3, init=X[:3], tol=0) for library in (covey, cluster))
     assert_array_equal(ours.fit_predict(X, None, WEIGHTS), theirs.fit_predict(X, None, WEIGHTS))
     assert_allclose(ours.fit_transform(X, None, WEIGHTS), theirs.fit_transform(X, None, WEIGHTS))
+
+
+@pytest.mark.parametrize("name", ["KMeans", "FuzzyCMeans", "DBSCAN", "ReducedSVC"])
+def test_column_names_are_recorded_and_matched(name):
+    check_dataframe_column_names_consistency(name, getattr(covey, name)())
 
 
 def test_an_init_function_gets_its_random_state_by_name():

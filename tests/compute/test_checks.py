@@ -30,3 +30,13 @@ def test_a_large_table_is_converted_whole():
     assert checked.flags.c_contiguous
     assert checked.dtype == np.float64
     assert (checked == rows).all()
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf])
+def test_a_bad_value_is_found_in_every_place(bad, dtype):
+    for place in range(75):
+        rows = np.ones((75, 1), dtype)
+        rows[place] = bad
+        with pytest.raises(CoveyError, match=rf"X\[{place}, 0\] is"):
+            check_rows(rows)

@@ -15,7 +15,6 @@ from covey.errors import CoveyError
 # Squared distances between such values, and sums of very many of them, are still finite.
 LARGEST_VALUE = 1e151
 SMALLEST_SCALE = 1e-155
-_SCAN_VALUES = 2**19
 _COPIED_VALUES = 2**17
 
 
@@ -58,6 +57,8 @@ def to_host(X: Any) -> Any:
 
 def as_floats(X: Any, name: str) -> Floats:
     """Any dense array, frame or nested list as a C-ordered float array, not yet checked."""
+    if type(X) is np.ndarray and X.dtype == np.float64:
+        return _converted(X, np.float64)
     sparse = sys.modules.get("scipy.sparse")
     if sparse is not None and sparse.issparse(X):
         raise CoveyError(
@@ -66,8 +67,10 @@ def as_floats(X: Any, name: str) -> Floats:
         )
     if np.ma.is_masked(X):
         raise CoveyError(f"{name} has masked values. Fill them, or drop their rows.")
+    pandas = sys.modules.get("pandas")
+    is_frame = pandas is not None and isinstance(X, pandas.DataFrame)
     try:
-        values = np.asarray(to_host(X))
+        values = X.to_numpy() if is_frame else np.asarray(to_host(X))  # many times quicker
         if values.dtype.kind not in "cmM":
             dtype = np.float32 if values.dtype == np.float32 else np.float64
             return _converted(values, dtype)
@@ -81,7 +84,7 @@ def as_floats(X: Any, name: str) -> Floats:
 
 def _converted(values: np.ndarray, dtype: type) -> Floats:
     is_ready = values.dtype == dtype and values.flags.c_contiguous
-    if is_ready or values.size <= _SCAN_VALUES:
+    if is_ready or values.size <= 4 * _COPIED_VALUES:
         return np.asarray(values, dtype=dtype, order="C")
     copy: Floats = np.empty(values.shape, dtype)
 
@@ -94,15 +97,9 @@ def _converted(values: np.ndarray, dtype: type) -> Floats:
 
 def check_finite(values: Floats, name: str) -> float:
     """The largest magnitude. Refuses NaN, infinity and values too large to square."""
-    flat = values.reshape(-1)
+    from covey.compute.extremes import largest_magnitude  # reading a table needs no Numba
 
-    def extreme(start: int, stop: int) -> float:
-        block = flat[start:stop]
-        largest = max(float(block.max()), -float(block.min()))
-        return math.inf if math.isnan(largest) else largest
-
-    largest = max(map_blocks(extreme, len(flat), _SCAN_VALUES), default=0.0)
-    if largest <= LARGEST_VALUE:
+    if (largest := largest_magnitude(flat := values.reshape(-1))) <= LARGEST_VALUE:
         return largest
     first = int(np.argmin(np.abs(flat) <= np.float64(LARGEST_VALUE)))
     place = f"{name}[{', '.join(map(str, np.unravel_index(first, values.shape)))}]"
@@ -160,14 +157,14 @@ def _number_labels(given: np.ndarray, noise_label: Any) -> tuple[Ints, int]:
 
 
 def check_count(value: Any, name: str, least: int = 1) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+    if isinstance(value, bool) or not isinstance(value, int | Integral) or int(value) < least:
         raise CoveyError(f"{name} must be a whole number of at least {least}, not {value!r}.")
     return int(value)
 
 
 def check_number(value: Any, name: str, least: float = 0.0, *, strict: bool = False) -> float:
     """A finite number that is at least `least`, or above it if `strict`."""
-    number = float(value) if isinstance(value, Real) else math.nan
+    number = float(value) if isinstance(value, float | Real) else math.nan
     if not math.isfinite(number) or number < least or (strict and number == least):
         relation = "above" if strict else "of at least"
         raise CoveyError(f"{name} must be a number {relation} {least:g}, not {value!r}.")

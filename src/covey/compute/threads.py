@@ -2,9 +2,9 @@
 
 import math
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from contextvars import ContextVar, copy_context
 from functools import cache
 from numbers import Integral
@@ -28,18 +28,24 @@ def thread_count() -> int:
     return _limit.get() or _default_thread_count()
 
 
-@contextmanager
-def limit_threads(n_jobs: int | None) -> Iterator[None]:
+def limit_threads(n_jobs: int | None) -> AbstractContextManager[None]:
     """Use `n_jobs` threads inside the block. -1 is every core, -2 all but one, None no change."""
-    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+    if n_jobs is None:
+        return nullcontext()
+    if not isinstance(n_jobs, int | Integral) or n_jobs == 0:
         raise CoveyError(f"n_jobs must be None or a whole number other than 0, not {n_jobs!r}.")
-    if n_jobs is not None and n_jobs < 0:
-        n_jobs = max(1, _default_thread_count() + 1 + n_jobs)
-    token = _limit.set(n_jobs or _limit.get())
-    try:
-        yield
-    finally:
-        _limit.reset(token)
+    return _Limit(n_jobs if n_jobs > 0 else max(1, _default_thread_count() + 1 + n_jobs))
+
+
+class _Limit(AbstractContextManager[None]):
+    def __init__(self, count: int) -> None:
+        self._count = count
+
+    def __enter__(self) -> None:
+        self._token = _limit.set(self._count)
+
+    def __exit__(self, *_: object) -> None:
+        _limit.reset(self._token)
 
 
 def map_threads(task: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
@@ -77,6 +83,8 @@ def map_threads(task: Callable[[Item], Result], items: Sequence[Item]) -> list[R
 
 def map_blocks(task: Callable[[int, int], Result], count: int, block: int) -> list[Result]:
     """`task(start, stop)` for each run of `block` positions below `count`, in order."""
+    if 0 < count <= block:
+        return [task(0, count)]
     return map_threads(lambda start: task(start, min(start + block, count)), range(0, count, block))
 
 

@@ -1,6 +1,7 @@
 """Distance tiles: rows laid out column by column, so that each lane of a vector holds one row."""
 
 import math
+from ctypes import addressof, c_char
 
 import numpy as np
 
@@ -15,10 +16,8 @@ TILE = 4 * LANES_64
 
 def aligned_empty(shape: tuple[int, ...], dtype: type = np.float64) -> np.ndarray:
     """An array that starts on a cache line, so that no vector load straddles two."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    buffer = np.empty(size + 64, np.uint8)
-    skip = -buffer.__array_interface__["data"][0] % 64
-    return buffer[skip : skip + size].view(dtype).reshape(shape)
+    buffer = np.empty(math.prod(shape) + 64, dtype)
+    return np.ndarray(shape, dtype, buffer, -addressof(c_char.from_buffer(buffer.data)) % 64)
 
 
 def to_tiles(rows: Floats, padding: float = np.inf) -> Floats:

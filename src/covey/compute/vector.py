@@ -21,6 +21,8 @@ from numba.extending import (
     type_callable,
 )
 
+from covey.compute.host import has_feature
+
 Vector = Any  # what the source annotates a vector as; Numba sees a VectorType
 
 _INT32 = ir.IntType(32)
@@ -111,7 +113,12 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
         return None
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        builder.store(values[2], _address(context, builder, signature, values, vector), align=1)
+        value = values[2]
+        if isinstance(vector.element, types.Float) and has_feature("avx"):
+            # Unfenced, keeping the lesser of an old and a new value becomes a slow masked store.
+            fence = f"llvm.arithmetic.fence.{_suffix(vector)}"
+            value = call_llvm(builder, fence, value.type, [value])
+        builder.store(value, _address(context, builder, signature, values, vector), align=1)
 
     return types.void(array, index, vector), build
 

@@ -15,9 +15,10 @@ from covey.errors import CoveyError
 
 def record_columns(estimator: BaseEstimator, X: Any, n_columns: int) -> None:
     """Set `n_features_in_`, and `feature_names_in_` for a frame, once `X` has been checked."""
-    # scikit-learn's search for names takes longer than clustering a small array.
     if type(X) is np.ndarray:
         vars(estimator).pop("feature_names_in_", None)
+    elif names := _plain_names(X):
+        estimator.feature_names_in_ = np.array(names, object)
     else:
         validate_data(estimator, X, skip_check_array=True, ensure_2d=False)
     estimator.n_features_in_ = n_columns
@@ -27,13 +28,23 @@ def match_columns(estimator: BaseEstimator, X: Any, n_columns: int) -> None:
     """Refuse new rows unless the estimator was fitted on the same columns."""
     if "n_features_in_" not in vars(estimator):
         check_is_fitted(estimator, "n_features_in_")
-    if type(X) is not np.ndarray or "feature_names_in_" in vars(estimator):
+    if _plain_names(X) != list(vars(estimator).get("feature_names_in_", ())):
         validate_data(estimator, X, reset=False, skip_check_array=True, ensure_2d=False)
     if n_columns != estimator.n_features_in_:
         raise CoveyError(
             f"X has {n_columns} features, but {type(estimator).__name__} is expecting "
             f"{estimator.n_features_in_} features as input."
         )
+
+
+def _plain_names(X: Any) -> list[str] | None:
+    """An array's lack of names, or a frame's distinct ones. None leaves it to scikit-learn, whose
+    search takes longer than clustering a small table."""
+    if type(X) is np.ndarray:
+        return []
+    names = list(getattr(X, "columns", ()))
+    is_plain = all(type(name) is str for name in names) and 0 < len(names) == len(set(names))
+    return names if is_plain else None
 
 
 def label_new_rows(estimator: BaseEstimator, X: Any, rule: Callable[[Floats], Ints]) -> Any:
