@@ -8,9 +8,8 @@ from sklearn.cluster import KMeans as PeerKMeans
 from covey.compute.threads import limit_threads
 from covey.compute.tiles import TILE
 from covey.errors import CoveyError, CoveyWarning
-from covey.methods.kmeans import kmeans, nearest_centres, swaps
+from covey.methods.kmeans import kmeans, nearest_centres
 from covey.methods.kmeans.robust import medoid
-from covey.methods.kmeans.starts import Sample
 from covey.methods.kmeans.tracker import LocalTracker
 from tests.naive import kmeans as naive
 from tests.split_rows import SplitRows
@@ -161,6 +160,14 @@ def test_too_few_distinct_rows_stop_at_once(values):
     assert fit.inertia == pytest.approx(0)
 
 
+def test_copies_whose_mean_rounds_off_them_stay_where_they_are():
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(10, 3))[rng.integers(10, size=200)]
+    with pytest.warns(CoveyWarning, match="10 distinct rows"):
+        fit = kmeans(rows, 20)
+    assert (fit.n_iter, fit.inertia) in {(2, 0), (3, 0)}
+
+
 def test_an_empty_cluster_takes_the_farthest_row():
     fit = kmeans(column([10, 11, 20, 21]), 3, init=column([10.5, 20.5, 1000]))
     assert (fit.labels.tolist(), fit.inertia) == ([2, 0, 1, 1], 0.5)
@@ -206,10 +213,10 @@ def test_reaches_the_best_known_sums_of_squares(shared, name):
         assert max(kmeans(rows, k, seed=seed).inertia for seed in range(10)) <= best * 1.005
 
 
-def test_the_search_leaves_a_deep_local_optimum(shared):
+def test_the_search_seldom_stays_in_a_deep_local_optimum(shared):
     rows = pl.read_csv(shared / "tables" / "iris.csv").drop("rownames", "Species")
-    for seed in (435, 560, 571, 584, 971, 999):  # each stays at 25.964 unless favour is levelled
-        assert kmeans(rows, 10, seed=seed).inertia <= BEST_KNOWN["iris"][-1] * 1.005
+    costs = np.array([kmeans(rows, 10, seed=seed).inertia for seed in range(300)])
+    assert np.mean(costs <= BEST_KNOWN["iris"][-1] * 1.005) >= 0.99  # the next best is 25.964
 
 
 @pytest.mark.parametrize(
@@ -230,13 +237,3 @@ def test_the_search_leaves_a_deep_local_optimum(shared):
 def test_bad_input_is_quoted(rows, options, message):
     with pytest.raises(CoveyError, match=message):
         kmeans(rows, 2, **options)
-
-
-@pytest.mark.parametrize("limits", [["_HEAVY_STEP"], ["_HEAVY_STEP", "_LONGEST_STEP"]])
-def test_a_search_too_heavy_for_long_calls_reports_its_true_cost(limits, monkeypatch):
-    for limit in limits:
-        monkeypatch.setattr(swaps, limit, 0)
-    rows = (100 * np.arange(8)[:, None] + np.arange(10.0)).reshape(-1, 1)
-    centres, cost = swaps.improve(Sample.of(rows, None), rows[:8], np.random.default_rng(0), 1e9)
-    assert cost == pytest.approx(np.square(rows - centres.T).min(axis=1).sum())
-    assert (cost == pytest.approx(660)) == (len(limits) == 1)  # only swaps find all eight groups

@@ -32,3 +32,11 @@ def lloyd(rows, centres, center="mean", max_iter=300):
         if (centres == before).all():
             break
     return distances(rows, centres, center == "median").argmin(axis=1), centres
+
+
+def sum_of_squares(rows, weights, labels):
+    cost = 0.0
+    for members in (labels == label for label in set(labels[weights > 0])):
+        mean = np.average(rows[members], axis=0, weights=weights[members])
+        cost += weights[members] @ ((rows[members] - mean) ** 2).sum(axis=1)
+    return cost

@@ -1,5 +1,7 @@
 """Lloyd's loop: assign each row to its nearest centre, recompute the centres, repeat."""
 
+from functools import reduce
+from operator import add
 from typing import NamedTuple
 
 import numpy as np
@@ -57,8 +59,10 @@ def lloyd(rows: Rows, space: Space, centres: Floats, rule: Rule) -> Run:
         )
         if rule.center == "mean" and (settled or iteration == rule.max_iter):
             # Running sums carry the rounding of every row that passed through.
-            sums = np.sum(rows.gather(passes.fresh_sums, space, centres), axis=0)
+            sums = reduce(add, rows.gather(passes.fresh_sums, space, centres))
             updated, _ = _recompute(rows, space, centres, sums, rule.center)
+        if settled and still and (updated == centres).all():
+            break
         filled = np.count_nonzero(sums[:, -1])
         moved, sums = _step(rows, space, centres, updated)
         centres = updated
@@ -71,46 +75,54 @@ def lloyd(rows: Rows, space: Space, centres: Floats, rule: Rule) -> Run:
 
 
 def _step(rows: Rows, space: Space, previous: Floats | None, centres: Floats) -> tuple[int, Floats]:
-    moved, (first, *rest) = zip(*rows.gather(passes.step, space, previous, centres), strict=True)
-    return sum(moved), sum(rest, first)
+    moved, sums = zip(*rows.gather(passes.step, space, previous, centres), strict=True)
+    return sum(moved), reduce(add, sums)
 
 
 def _measured(rows: Rows, space: Space, centres: Floats, sums: Floats) -> Run:
-    sizes, within = map(sum, zip(*rows.gather(passes.measure, space, centres), strict=True))
-    return Run(centres, sums, np.asarray(sizes), np.asarray(within), 0, False)
+    sizes, within = zip(*rows.gather(passes.measure, space, centres), strict=True)
+    return Run(centres, sums, reduce(add, sizes), reduce(add, within), 0, False)
 
 
 def _recompute(
     rows: Rows, space: Space, centres: Floats, sums: Floats, center: str
 ) -> tuple[Floats, bool]:
     """The next centres, and whether an empty cluster took a row."""
-    if center == "mean" and sums[:, -1].all():
+    if center == "mean" and np.count_nonzero(sums[:, -1]) == len(sums):
         return sums[:, :-1] / sums[:, -1:], False
     sums = sums.copy()
-    taken = _refill(rows, space, centres, sums)
+    taken, lone = _refill(rows, space, centres, sums)
     if center == "mean":
         weights = sums[:, -1:]
         updated = np.divide(sums[:, :-1], weights, out=centres.copy(), where=weights > 0)
     else:
         (updated,) = rows.gather(robust_centres, space, centres, center, list(taken.values()))
-    for cluster, row in taken.items():
+    # The mean of a row's copies can miss it by a rounding, and lose them all to an empty cluster.
+    for cluster, row in (taken | lone).items():
         updated[cluster] = row
     return updated, bool(taken)
 
 
-def _refill(rows: Rows, space: Space, centres: Floats, sums: Floats) -> dict[int, Floats]:
-    """The row that each empty cluster takes. It leaves `sums`, with all its copies."""
+def _refill(
+    rows: Rows, space: Space, centres: Floats, sums: Floats
+) -> tuple[dict[int, Floats], dict[int, Floats]]:
+    """The row that each empty cluster takes, and the rows passed over as their cluster's last.
+
+    A taken row leaves `sums`, with all its copies.
+    """
     empty = np.flatnonzero(sums[:, -1] == 0).tolist()
     taken: dict[int, Floats] = {}
+    lone: dict[int, Floats] = {}
     if not empty:
-        return taken
-    # A cluster never gives up its last distinct row, so up to k rows may be passed over.
+        return taken, lone
     candidates = rows.gather(passes.farthest_rows, space, centres, len(centres))
     for candidate in passes.merge_copies(np.concatenate(candidates)):
         row, donor, weight = candidate[1:-2], int(candidate[-2]), candidate[-1]
         if weight < sums[donor, -1] * (1 - 1e-10):
-            sums[donor] -= np.r_[row * weight, weight]
+            sums[donor] -= np.append(row * weight, weight)
             taken[empty[len(taken)]] = row
             if len(taken) == len(empty):
                 break
-    return taken
+        else:
+            lone.setdefault(donor, row)
+    return taken, lone

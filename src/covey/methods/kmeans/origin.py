@@ -1,18 +1,20 @@
 """Where a table's columns lie, and an origin for those that lie far from zero."""
 
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from covey.arrays import Floats
+from covey.compute.extremes import column_extremes
 from covey.engines.rows import Rows
 from covey.methods.kmeans.passes import column_range
 
 
 def table_range(rows: Rows) -> tuple[Floats, Floats]:
     """Each column's least and greatest values, as float64."""
-    lows, highs = np.array(rows.gather(column_range), np.float64).transpose(1, 0, 2)
-    return lows.min(axis=0), highs.max(axis=0)
+    lows, highs = zip(*rows.gather(column_range), strict=True)
+    return reduce(np.minimum, lows), reduce(np.maximum, highs)
 
 
 def find_origin(rows: Rows) -> Floats | None:
@@ -26,7 +28,7 @@ def find_origin(rows: Rows) -> Floats | None:
 
     # A few rows nearly always rule it out, and spare a pass.
     few, _ = rows.take(np.arange(0, rows.shape[0], rows.shape[0] // 16 + 1))
-    if not is_far(few.min(axis=0).astype(np.float64), few.max(axis=0)).any():
+    if not is_far(*column_extremes(few)).any():
         return None
     low, high = table_range(rows)
     far = is_far(low, high)

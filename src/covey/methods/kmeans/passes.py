@@ -8,13 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from covey.arrays import Floats, Ints
+from covey.compute.extremes import column_extremes
 from covey.engines.rows import Part, gpu_version
 from covey.methods.kmeans.glance import UNSETTLED, glance, glance_suits
 from covey.methods.kmeans.tracker import LocalTracker, Tracker
 
 on_gpu = gpu_version("covey.methods.kmeans.gpu")
-
-_FOLD = 64
 
 
 class Space(NamedTuple):
@@ -124,14 +123,7 @@ def draw(
 
 @on_gpu
 def column_range(part: Part) -> tuple[Floats, Floats]:
-    values = part.values
-    # NumPy is slow down a few long columns, so lay runs of rows side by side.
-    if (whole := len(values) // _FOLD * _FOLD) > _FOLD**2:
-        folded = values[:whole].reshape(whole // _FOLD, -1)
-        extremes = np.stack([folded.min(axis=0), folded.max(axis=0)]).reshape(2 * _FOLD, -1)
-        values = np.vstack([extremes, values[whole:]])
-    columns = np.asfortranarray(values)
-    return columns.min(axis=0), columns.max(axis=0)
+    return column_extremes(part.values)
 
 
 def _weights(part: Part) -> Floats:

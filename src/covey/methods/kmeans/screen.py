@@ -80,16 +80,20 @@ class ScreenedSearch:
         self._values = values
         # The error grows with distance from this point, so outliers must not drag it away.
         self._middle = rough_middle(values).astype(np.float64)
-        self._codes = _encode(values, self._middle, len(values))
+        self._codes = _blank_codes(*values.shape)
+        halves, lengths = self._codes.directions.view(np.int16), self._codes.lengths
+
+        def encode(start: int, stop: int) -> None:
+            _encode_rows(values[start:stop], self._middle, halves[start:stop], lengths[start:stop])
+
+        map_blocks(encode, len(values), _CODING_VALUES // values.shape[1] + 1)
 
     def aim(self, centres: Floats) -> None:
         k, columns = centres.shape
-        directions, lengths = _encode(centres, self._middle, -(-k // _GROUP) * _GROUP)
-        unit = float(lengths.max()) or 1.0
-        lengths /= unit
-        squares = (lengths * lengths * (1 - _FLOAT32_ERROR)).astype(np.float32)
-        squares[k:] = np.inf
-        factors = (lengths * (-2 / _CODE_LENGTH**2)).astype(np.float32)
+        directions, lengths = _blank_codes(k + -k % _GROUP, columns)
+        _encode_rows(centres, self._middle, directions.view(np.int16), lengths)
+        squares, factors = np.empty(len(lengths), np.float32), np.empty(len(lengths), np.float32)
+        unit = _scale_targets(lengths, k, squares, factors)
         error = _CODE_LENGTH * math.sqrt(columns) + columns / 4 + _FLOAT32_ERROR * _CODE_LENGTH**2
         self._targets = _Targets(centres, directions, squares, factors, lengths, unit, int(error))
 
@@ -97,26 +101,33 @@ class ScreenedSearch:
         """The first `count` rows, their nearest centres, and lower bounds on their leads."""
         padded_k, words = self._targets.directions.shape
         nearest, leads = BUFFERS.nearest, BUFFERS.leads
-        lanes = aligned_empty((words + padded_k, TILE), np.int32)
-        tile, bounds = lanes[:words], lanes[words:].view(np.float32)
-        in_hand, upcoming = np.empty((2, TILE), np.uint32)
-        scratch = _Scratch(in_hand, upcoming, tile, bounds, np.empty(TILE))
+        scratch = _Scratch(
+            np.empty(TILE, np.uint32),
+            np.empty(TILE, np.uint32),
+            aligned_empty((words, TILE), np.int32),
+            aligned_empty((padded_k, TILE), np.float32),
+            np.empty(TILE),
+        )
         _search(self._values, self._codes, rows, count, self._targets, scratch, nearest, leads)
         return rows, nearest, leads
 
 
-def _encode(values: Floats, middle: Floats, room: int) -> _Codes:
-    columns = values.shape[1]
-    directions, lengths = (
-        np.zeros((room, columns + -columns % (2 * WORD_GROUP)), np.int16),
-        np.zeros(room),
-    )
+def _blank_codes(count: int, columns: int) -> _Codes:
+    words = -(-columns // (2 * WORD_GROUP)) * WORD_GROUP
+    return _Codes(np.zeros((count, words), np.int32), np.zeros(count))
 
-    def encode_block(start: int, stop: int) -> None:
-        _encode_rows(values[start:stop], middle, directions[start:stop], lengths[start:stop])
 
-    map_blocks(encode_block, len(values), _CODING_VALUES // columns + 1)
-    return _Codes(directions.view(np.int32), lengths)
+@kernel
+def _scale_targets(lengths: Floats, k: int, squares: Floats, factors: Floats) -> float:
+    """Divide the centres' lengths by the longest, which is returned, and fill in the rest."""
+    unit = 0.0
+    for centre in range(k):
+        unit = max(unit, lengths[centre])
+    for centre in range(len(lengths)):
+        length = lengths[centre] = lengths[centre] / unit
+        squares[centre] = length * length * (1 - _FLOAT32_ERROR) if centre < k else np.inf
+        factors[centre] = length * (-2 / _CODE_LENGTH**2)
+    return unit
 
 
 @kernel(inline=True)

@@ -5,6 +5,8 @@ travelled that far (Hamerly, 2010), so most passes look at few rows and add up o
 moved.
 """
 
+from functools import reduce
+from operator import add
 from typing import Any, Protocol
 
 import numpy as np
@@ -118,8 +120,7 @@ class LocalTracker:
             return sums
 
         count = len(moves) or len(self.labels)
-        first, *rest = map_blocks(add_block, count, max(2**17 // columns, 16 * k, count // 64))
-        return sum(rest, first)
+        return reduce(add, map_blocks(add_block, count, max(2**17 // columns, 16 * k, count // 64)))
 
     def _measure(self, squares: Floats) -> Floats:
         def measure_block(start: int, stop: int) -> Floats:
@@ -128,7 +129,7 @@ class LocalTracker:
             _measure_rows(*rows, self.centres, start, stop, squares, totals)
             return totals
 
-        return np.sum(map_blocks(measure_block, len(self.labels), self._block), axis=0)
+        return reduce(add, map_blocks(measure_block, len(self.labels), self._block))
 
 
 def _block_rows(n_rows: int, work_per_row: int) -> int:

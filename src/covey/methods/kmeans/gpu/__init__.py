@@ -51,7 +51,7 @@ def draw(
 
 def column_range(part: GpuPart) -> tuple[Floats, Floats]:
     low, high = part.tensor.aminmax(dim=0)
-    return low.numpy(force=True), high.numpy(force=True)
+    return low.double().numpy(force=True), high.double().numpy(force=True)
 
 
 def distances_to_centres(part: GpuPart, space: Space, centres: Floats) -> torch.Tensor:

@@ -1,0 +1,52 @@
+import numpy as np
+import pytest
+
+from covey.methods.kmeans import hartigan, swaps
+from covey.methods.kmeans.starts import Sample
+from tests import awkward
+from tests.naive import kmeans as naive
+
+
+def settled(rows, weights, k):
+    sample = Sample.of(rows, weights)
+    partition = hartigan.Partition.blank(sample, k)
+    partition.centres[:] = rows[:k]
+    movers = hartigan.Movers(*np.empty((2, k), np.int64))
+    cost, _ = hartigan.settle_from_centres(sample, partition, movers)
+    return partition.labels[: len(rows)].astype(int), cost
+
+
+@pytest.mark.parametrize("columns", [1, 3, 20])
+def test_no_single_move_improves_a_settled_partition(columns):
+    rows, weights = awkward.clumps(50, columns), np.ones(50)
+    labels, cost = settled(rows, weights, 6)
+    for row, target in np.ndindex(50, 6):
+        moved = np.where(np.arange(50) == row, target, labels)
+        assert naive.sum_of_squares(rows, weights, moved) >= cost * (1 - 1e-4)
+
+
+def test_a_move_gets_out_of_a_place_where_lloyds_loop_rests():
+    rows = np.array([[1.0], [3.5], [0.0], [2.0]])
+    assert naive.lloyd(rows, rows[:2])[0].tolist() == [0, 1, 0, 0]
+    labels, cost = settled(rows, None, 2)
+    assert (labels.tolist(), cost) == ([0, 1, 0, 1], pytest.approx(1.625))
+
+
+@pytest.mark.parametrize("kind", sorted(set(awkward.KINDS) - {"far from zero", "all equal"}))
+def test_the_cost_is_true_under_uneven_weights(kind):
+    rows = awkward.table(kind, 100).astype(float)
+    weights = np.resize([1, 0, 1e-3, 0.5, 1e-20], 100)
+    labels, cost = settled(rows, weights, 7)
+    assert cost == pytest.approx(naive.sum_of_squares(rows, weights, labels), rel=1e-6, abs=0)
+
+
+@pytest.mark.parametrize("limits", [[], ["_HEAVY_SWEEP"], ["_HEAVY_SWEEP", "LONGEST_CALL"]])
+def test_a_search_of_any_weight_reports_its_true_cost(limits, monkeypatch):
+    rows = (100 * np.arange(8)[:, None] + np.arange(10.0)).reshape(-1, 1)
+    arguments = Sample.of(rows, None), rows[:8], np.random.default_rng(0), 1e9
+    swaps.improve(*arguments)  # compiles with the true limits
+    for limit in limits:
+        monkeypatch.setattr(swaps, limit, 0)
+    centres, cost = swaps.improve(*arguments)
+    assert cost == pytest.approx(np.square(rows - centres.T).min(axis=1).sum())
+    assert (cost == pytest.approx(660)) == (len(limits) < 2)  # only swaps find all eight groups
