@@ -17,6 +17,12 @@ def clumps(n, d, seed=0):
     return rng.normal(size=(n, d)) * spreads + rng.normal(size=(5, d))[rng.integers(5, size=n)] * 4
 
 
+def with_missing_code(X, code):
+    """As a file has it that writes `code` for a third of one column's values."""
+    X[::3, -1] = code
+    return X
+
+
 KINDS = {
     "plane": lambda n, rng: clumps(n, 2, rng),
     "one column": lambda n, rng: clumps(n, 1, rng),
@@ -29,6 +35,8 @@ KINDS = {
     "far from zero": lambda n, rng: np.round(clumps(n, 2, rng) * 8) + 1.7e12,
     "two far groups": lambda n, rng: clumps(n, 3, rng) + 1e9 * (np.arange(n) % 2)[:, None],
     "barely sharp": lambda n, rng: clumps(n, 2, rng) + 3e5 * (np.arange(n) % 2)[:, None],
+    "flag": lambda n, rng: with_missing_code(clumps(n, 3, rng) * [1, 1, 0], 1e4),
+    "missing code": lambda n, rng: with_missing_code(clumps(n, 3, rng), 9.97e36),
     "tiny": lambda n, rng: clumps(n, 2, rng) * 1e-150,
     "huge": lambda n, rng: clumps(n, 2, rng) * 1e149,
     "every magnitude": lambda n, rng: 10 ** rng.uniform(-140, 140, (n, 2)),

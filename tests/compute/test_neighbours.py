@@ -41,6 +41,15 @@ def test_ties_go_to_the_lesser_coordinates():
 
 
 @pytest.mark.usefixtures("structure")
+@pytest.mark.parametrize("code", [1e10, 9.97e36])
+def test_a_query_as_far_from_every_row_finds_the_least_coordinates(code):
+    X = np.round(clumps(900, 3)) * [1, 1, 0]
+    queries = np.round(clumps(50, 3, 1)) * [0.1, 0.1, 0] + [0, 0, code * 100]
+    rows = nearest_neighbours(X, 3, queries).rows
+    assert (X[rows] == X[np.lexsort(X.T[::-1])[:3]]).all()
+
+
+@pytest.mark.usefixtures("structure")
 @pytest.mark.parametrize("metric", ["cosine", "haversine", "precomputed"])
 def test_distances_come_in_the_metrics_own_units(metric):
     X = rows_for(metric)
@@ -69,8 +78,8 @@ def test_the_screen_widens_only_where_float32_would_blur():
 
 
 def test_distinct_rows_take_both_zeros_as_one():
-    firsts, originals = distinct_rows(np.array([[0.0, 1], [1, 0], [-0.0, 1], [1, 0], [1, 1]]))
-    assert (firsts.tolist(), originals.tolist()) == ([0, 1, 4], [0, 1, 0, 1, 4])
+    firsts, places = distinct_rows(np.array([[0.0, 1], [1, 0], [-0.0, 1], [1, 0], [1, 1]]))
+    assert (firsts.tolist(), places.tolist()) == ([0, 1, 4], [0, 1, 0, 1, 2])
 
 
 @pytest.mark.parametrize(

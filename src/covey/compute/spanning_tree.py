@@ -9,6 +9,7 @@ from covey.compute.checks import check_cluster_count
 from covey.compute.kernel import kernel
 from covey.compute.metrics import from_reduced, to_reduced
 from covey.compute.neighbours import open_index, search_points, suits_prim
+from covey.compute.neighbours.distinct import Distinct
 from covey.compute.neighbours.prim import edges_from_points
 from covey.compute.union_find import find_root
 
@@ -26,9 +27,9 @@ def spanning_tree(
 ) -> SpanningTree:
     """The least tree, where an edge is the greatest of distance / alpha and its core distances."""
     min_samples = check_cluster_count(min_samples, len(X), "min_samples")
-    if min_samples == 1 and metric != "precomputed" and suits_prim(X):
+    if min_samples == alpha == 1 and metric != "precomputed" and suits_prim(X):
         edges, lengths = edges_from_points(search_points(X, metric), metric == "manhattan")
-        return sorted_tree(edges, from_reduced(lengths, metric) / alpha, np.zeros(len(X)))
+        return SpanningTree(*_sort_edges(edges, from_reduced(lengths, metric)), np.zeros(len(X)))
 
     def to_floors(core: Floats) -> Floats:
         return core if alpha == 1 else to_reduced(alpha * from_reduced(core, metric), metric)
@@ -44,24 +45,27 @@ def spanning_tree(
     core = from_reduced(core, metric)
     edges, core = index.rows[edges], core[index.places]
     if len(index.rows) < len(X):
-        originals = index.rows[index.places]
-        repeats = np.flatnonzero(originals != np.arange(len(X)))
-        edges = np.concatenate([np.column_stack([originals[repeats], repeats]), edges])
-        lengths = np.concatenate([core[repeats], lengths])
-    return sorted_tree(edges, lengths, core)
+        repeats = Distinct(index.rows, index.places).repeats()
+        edges = np.concatenate([repeats, edges])
+        lengths = np.concatenate([core[repeats[:, 1]], lengths])
+    return SpanningTree(*_sort_edges(edges, lengths), core)
 
 
-def sorted_tree(edges: Ints, lengths: Floats, core_distances: Floats) -> SpanningTree:
-    order = lengths.argsort(kind="stable") if len(lengths) < _FEW_EDGES else _ascending(lengths)
-    return SpanningTree(edges.take(order, 0), lengths[order], core_distances)
+def link_edges(edges: Ints, lengths: Floats) -> Floats:
+    """SciPy's matrix of single linkage, from a spanning tree's edges in any order."""
+    return merge_matrix(*_sort_edges(edges, lengths))
 
 
 def merge_matrix(edges: Ints, lengths: Floats) -> Floats:
     """SciPy's linkage matrix for joining the two rows' clusters of each edge in turn."""
-    merges, sets = np.empty((len(edges), 4)), np.empty((3, len(edges) + 1), np.int32)
-    merges[:, 2] = lengths
-    _merge(np.ascontiguousarray(edges, np.int64), sets, merges)
+    merges = np.empty((len(edges), 4))
+    _merge(np.ascontiguousarray(edges), lengths, np.empty((3, len(edges) + 1), np.int32), merges)
     return merges
+
+
+def _sort_edges(edges: Ints, lengths: Floats) -> tuple[Ints, Floats]:
+    order = lengths.argsort(kind="stable") if len(lengths) < _FEW_EDGES else _ascending(lengths)
+    return edges.take(order, 0), lengths[order]
 
 
 def _ascending(lengths: Floats) -> Ints:
@@ -75,7 +79,7 @@ def _ascending(lengths: Floats) -> Ints:
 
 
 @kernel
-def _merge(edges: Ints, sets: Ints, merges: Floats) -> None:
+def _merge(edges: Ints, lengths: Floats, sets: Ints, merges: Floats) -> None:
     parents, names, sizes = sets[0], sets[1], sets[2]
     for row in range(len(parents)):
         parents[row], names[row], sizes[row] = row, row, 1
@@ -87,4 +91,4 @@ def _merge(edges: Ints, sets: Ints, merges: Floats) -> None:
         merges[step, 1] = max(names[one], names[other])
         parents[other], names[one] = one, len(parents) + step
         sizes[one] += sizes[other]
-        merges[step, 3] = sizes[one]
+        merges[step, 2], merges[step, 3] = lengths[step], sizes[one]

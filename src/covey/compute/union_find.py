@@ -31,19 +31,22 @@ def _connect(edges: Ints, parents: Ints) -> None:
 
 
 def number_groups(groups: Ints, counted: Mask) -> Ints:
-    """Groups numbered from 0 in the order of their first `counted` row. The rest are noise."""
-    numbers = np.full(int(groups.max()) + 2, NOISE)  # the spare last entry serves noise
-    labels = groups.astype(np.int64)
-    _number(labels, counted, numbers)
+    """Groups numbered from 0 in the order of their first `counted` row. The rest are noise.
+
+    `groups` are noise or less than their length.
+    """
+    labels = np.empty(len(groups), np.int64)
+    _number(groups, counted, np.zeros(len(groups) + 1, np.int64), labels)
     return labels
 
 
 @kernel
-def _number(groups: Ints, counted: Mask, numbers: Ints) -> None:
+def _number(groups: Ints, counted: Mask, numbers: Ints, labels: Ints) -> None:
+    """`numbers` count from 1. The spare last one stays 0, and serves noise."""
     count = 0
     for row in range(len(groups)):
-        if counted[row] and numbers[groups[row]] == NOISE:
-            numbers[groups[row]] = count
+        if counted[row] and not numbers[groups[row]]:
             count += 1
+            numbers[groups[row]] = count
     for row in range(len(groups)):
-        groups[row] = numbers[groups[row]]
+        labels[row] = numbers[groups[row]] + NOISE

@@ -7,7 +7,7 @@ import numpy as np
 from covey.arrays import NOISE, Floats, Ints, Mask
 from covey.compute.checks import check_cluster_count, check_count, check_number
 from covey.compute.metrics import from_reduced, reduced_radius
-from covey.compute.neighbours import Index, nearest_neighbours, open_index
+from covey.compute.neighbours import nearest_neighbours, open_index
 from covey.compute.rounding import SUM_ROUNDING
 from covey.compute.spanning_tree import spanning_tree
 from covey.compute.union_find import number_groups
@@ -44,29 +44,15 @@ def dbscan(
     eps = check_number(eps, "eps", strict=True)
     min_samples = check_count(min_samples, "min_samples")
     index, radius = open_index(X, metric), reduced_radius(eps, metric)
-    core, in_company = find_core(index, radius, min_samples, weights)
-    groups = join_groups(index, radius, core, in_company & ~core)
+    point_weights = np.bincount(index.places, weights).astype(np.float64, copy=False)
+    core, in_company = index.crowded(radius, point_weights, min_samples * (1 - SUM_ROUNDING))
+    groups = np.where(core, index.link(core, radius), NOISE)
+    if 0 < np.count_nonzero(core) < len(core):
+        borders = (in_company & ~core).nonzero()[0]
+        nearest = index.nearest_member(core, borders, radius)
+        groups[borders] = np.where(nearest >= 0, groups[nearest], NOISE)
     core = core[index.places]
     return DBSCANFit(number_groups(groups[index.places], core), core, eps, min_samples)
-
-
-def find_core(
-    index: Index, radius: float, min_samples: int, weights: Floats | None
-) -> tuple[Mask, Mask]:
-    """Which of the index's points are core, and which may have another within `radius`."""
-    point_weights = np.bincount(index.places, weights).astype(np.float64, copy=False)
-    return index.crowded(radius, point_weights, min_samples * (1 - SUM_ROUNDING))
-
-
-def join_groups(index: Index, radius: float, core: Mask, candidates: Mask) -> Ints:
-    """The group of each core point, and of each candidate's nearest one; otherwise noise."""
-    if not core.any():
-        return np.full(len(core), NOISE)
-    groups = np.where(core, index.link(core, radius), NOISE)
-    if len(asking := candidates.nonzero()[0]):
-        nearest = index.nearest_member(core, asking, radius)
-        groups[asking] = np.where(nearest >= 0, groups[nearest], NOISE)
-    return groups
 
 
 def assign_dbscan(

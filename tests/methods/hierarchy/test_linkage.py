@@ -9,7 +9,7 @@ from scipy.spatial.distance import pdist, squareform
 
 from covey import CoveyError, CoveyWarning, cut, limit_threads, linkage
 from covey.compute import memory
-from covey.methods.hierarchy import LINKAGES, few_rows, rounds
+from covey.methods.hierarchy import LINKAGES, build, rounds
 from tests.naive.hierarchy import assert_merges_closest_pairs
 
 every_linkage = pytest.mark.parametrize("method", LINKAGES)
@@ -36,7 +36,7 @@ def make_rows(kind, n, d, seed=0):
 def link_as_if_large(X, method, metric="euclidean", matrix=40, listed=6):
     """With the limits shrunk, so that a few rows meet every stage that a million do."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(few_rows, "FEW_ROWS", 0)
+        patch.setattr(build, "FEW_ROWS", 1)
         patch.setattr(rounds, "MATRIX_CLUSTERS", matrix)
         patch.setattr(rounds, "_LONGEST_LIST", listed)
         return linkage(X, method, metric)

@@ -8,14 +8,14 @@ import numpy as np
 
 from covey.arrays import Floats, Ints
 from covey.compute.metrics import check_not_negative, embed, from_reduced
+from covey.compute.neighbours.distinct import Distinct, distinct_rows
 from covey.compute.neighbours.index import Index
-from covey.compute.neighbours.matrix_index import MatrixIndex, least_in_rows, reduced_distances
+from covey.compute.neighbours.matrix_index import MatrixIndex, nearest_in_matrix, reduced_distances
 from covey.compute.neighbours.tree_index import TreeIndex
 from covey.errors import CoveyError
 
 # Up to this many pairs, measuring them all is quicker than building a tree, and compiles less.
 MATRIX_PAIRS = 500**2
-_SORT_COST = 64  # ordering the rows for ties costs as much as this many queries
 _PRIM_WORK = 64  # columns of Prim's work that each of those pairs is worth
 WIDE_COLUMNS = 12  # from here on a tree passes over few rows
 
@@ -31,15 +31,16 @@ class Neighbours(NamedTuple):
 def open_index(X: Floats, metric: str) -> Index:
     """An index of checked rows, or of a checked matrix if the metric is "precomputed"."""
     if metric == "precomputed":
-        return MatrixIndex(np.asarray(X, np.float64), np.arange(len(X)))
+        rows = np.arange(len(X))
+        return MatrixIndex(np.asarray(X, np.float64), np.empty((len(X), 0)), Distinct(rows, rows))
     points, manhattan = search_points(X, metric), metric == "manhattan"
     if X.shape[1] >= WIDE_COLUMNS and (open_wide := wide_index.get()):
         return open_wide(points, manhattan)
-    if len(points) ** 2 > MATRIX_PAIRS:
-        return TreeIndex(points, manhattan)
-    rows = _by_coordinates(points)
-    points = points.take(rows, axis=0)
-    return MatrixIndex(reduced_distances(points, points, manhattan), rows)
+    distinct = distinct_rows(points)
+    if not _suits_matrix(points, len(distinct.rows)):
+        return TreeIndex(points, manhattan, distinct)
+    points = points.take(distinct.rows, axis=0)
+    return MatrixIndex(reduced_distances(points, points, manhattan), points, distinct)
 
 
 def suits_prim(X: Floats) -> bool:
@@ -59,15 +60,16 @@ def nearest_neighbours(
         raise CoveyError(f"Cannot find {k} neighbours among {len(X)} rows.")
     queries = X if queries is None else queries
     if metric == "precomputed":
-        return Neighbours(*least_in_rows(check_not_negative(queries, "X"), k))
+        matrix = np.asarray(check_not_negative(queries, "X"), np.float64)
+        return Neighbours(*nearest_in_matrix(matrix, np.empty((matrix.shape[1], 0)), k))
     points, queries = search_points(X, metric), search_points(queries, metric)
     manhattan = metric == "manhattan"
-    if len(points) * max(len(queries), _SORT_COST) > MATRIX_PAIRS:
-        distances, rows = TreeIndex(points, manhattan).nearest_rows(queries, k)
+    if _suits_matrix(points, len(queries)):
+        distances, rows = nearest_in_matrix(
+            reduced_distances(queries, points, manhattan), points, k
+        )
     else:
-        order = _by_coordinates(points)
-        distances, ranks = least_in_rows(reduced_distances(queries, points[order], manhattan), k)
-        rows = order[ranks]
+        distances, rows = TreeIndex(points, manhattan).nearest_rows(queries, k)
     return Neighbours(from_reduced(distances, metric), rows)
 
 
@@ -76,7 +78,5 @@ def search_points(X: Floats, metric: str) -> Floats:
     return np.ascontiguousarray(embed(X, metric), np.float64)
 
 
-def _by_coordinates(points: Floats) -> Ints:
-    order = points[:, 0].argsort()
-    firsts = points[:, 0][order]
-    return np.lexsort(points.T[::-1]) if np.count_nonzero(firsts[1:] == firsts[:-1]) else order
+def _suits_matrix(points: Floats, queries: int) -> bool:
+    return len(points) * queries <= MATRIX_PAIRS

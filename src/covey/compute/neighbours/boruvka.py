@@ -13,7 +13,7 @@ import numpy as np
 from covey.arrays import Floats, Ints
 from covey.compute.kernel import kernel
 from covey.compute.neighbours.kdtree import KDTree, exact_distance, node_ranges
-from covey.compute.neighbours.searches import Nearest
+from covey.compute.neighbours.ranking import UNBEATEN, Nearest
 from covey.compute.neighbours.splits import LEAF
 from covey.compute.neighbours.walk import (
     CLOSED,
@@ -63,7 +63,6 @@ class _Task(NamedTuple):
     """One task's own state. Bounds shared between threads would let their timing settle ties."""
 
     points: Ints  # (LEAF,) in each lane
-    radii: Floats  # (LEAF,)
     memo_groups: Ints  # groups whose bounds this task has lowered, hashed
     memo_bounds: Floats
     cap: float
@@ -89,7 +88,7 @@ def grow_forest(
         else:
             map_blocks(partial(_read_lists, nearest, points), len(floors), _LIST_BLOCK)
             _elect_leaders(points, groups)
-        node_groups = node_ranges(points.groups.reshape(-1, 1, LEAF), tree.right)
+        node_groups = node_ranges(points.groups, tree.right)
         search = partial(_search, tree, targets._replace(node_groups=node_groups), points, groups)
         map_blocks(partial(search, cap), len(floors), block_queries(tree))
         _elect_leaders(points, groups)
@@ -172,7 +171,7 @@ def _search(
     tree: KDTree, targets: Targets, points: _Points, groups: _Groups, cap: float, *span: int
 ) -> None:
     memo = np.full(_MEMO_SLOTS, -1, np.int32), np.empty(_MEMO_SLOTS)
-    task = _Task(np.empty(LEAF, np.int64), np.empty(LEAF), *memo, cap)
+    task = _Task(np.empty(LEAF, np.int64), *memo, cap)
     _search_span(tree, targets, new_packet(tree), points, groups.bounds, task, span)
 
 
@@ -195,9 +194,10 @@ def _search_span(
             bound = _bound(bounds, task, group)
             if points.cleared[point] < bound:
                 task.points[count], packet.groups[count] = point, group
-                task.radii[count] = min(points.lengths[point], bound * _LOOK_AHEAD, task.cap)
                 board(tree, packet, count, tree.points, point)
-                look_within(tree, packet, count, task.radii[count])
+                radius = min(points.lengths[point], bound * _LOOK_AHEAD, task.cap)
+                look_within(tree, packet, count, radius)
+                packet.rivals[count] = UNBEATEN
                 count += 1
             point += 1
         depth = start_walk(tree, packet, count) if count else 0
@@ -208,12 +208,12 @@ def _search_span(
                 lanes &= lanes - 1
                 bound = _bound(bounds, task, packet.groups[lane])
                 if points.cleared[task.points[lane]] >= bound:
-                    task.radii[lane], packet.limits[lane] = 0.0, CLOSED
+                    packet.radii[lane], packet.limits[lane] = 0.0, CLOSED
                 else:
                     _scan(tree, targets, tile, packet, lane, points, task, bound)
         for lane in range(count):
             searched = task.points[lane]
-            points.cleared[searched] = max(points.cleared[searched], task.radii[lane])
+            points.cleared[searched] = max(points.cleared[searched], packet.radii[lane])
 
 
 @kernel(inline=True)
@@ -246,10 +246,9 @@ def _scan(
             hits &= hits - 1
             distance = exact_distance(tree, other, tree.points, point)
             length = max(distance, points.floors[point], points.floors[other])
-            if length >= task.radii[lane]:
+            if length >= packet.radii[lane]:
                 continue
             points.partners[point], points.lengths[point] = other, length
-            task.radii[lane] = length
             look_within(tree, packet, lane, length)
             if length < bound:
                 bound = task.memo_bounds[group % _MEMO_SLOTS] = length

@@ -1,5 +1,7 @@
 """Finds repeated rows, so that a search meets each point once however often it occurs."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from covey.arrays import Floats, Ints
@@ -9,27 +11,36 @@ _MIXER = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio
 _HALF = np.uint64(32)
 
 
-def distinct_rows(points: Floats) -> tuple[Ints, Ints]:
-    """The rows that repeat no earlier one, and for every row the first that equals it."""
+class Distinct(NamedTuple):
+    rows: Ints  # those that repeat no earlier one
+    places: Ints  # for every row, where its equal is among `rows`
+
+    def repeats(self) -> Ints:
+        """(repeats, 2): each row that is not among `rows`, after the one there that it equals."""
+        originals = self.rows[self.places]
+        repeats = (originals != np.arange(len(originals))).nonzero()[0]
+        return np.array([originals[repeats], repeats]).T
+
+
+def distinct_rows(points: Floats) -> Distinct:
     table = np.zeros(2 << len(points).bit_length(), np.int32)
-    originals = np.empty(len(points), np.int64)
-    firsts = np.empty(len(points), np.int64)
-    return firsts[: _match_rows(points, table, originals, firsts)], originals
+    firsts, places = np.empty(len(points), np.int64), np.empty(len(points), np.int64)
+    return Distinct(firsts[: _match_rows(points, table, firsts, places)], places)
 
 
 @kernel
-def _match_rows(points: Floats, table: Ints, originals: Ints, firsts: Ints) -> int:
+def _match_rows(points: Floats, table: Ints, firsts: Ints, places: Ints) -> int:
     """`table` is an open hash table that holds row + 1, or 0 where it is free."""
     count = 0
     for row in range(len(points)):
         slot = _hash(points, row) & (len(table) - 1)
         while table[slot] and not _equal(points, row, table[slot] - 1):
             slot = (slot + 1) & (len(table) - 1)
-        if not table[slot]:
-            table[slot] = row + 1
-            firsts[count] = row
+        if table[slot]:
+            places[row] = places[table[slot] - 1]
+        else:
+            table[slot], firsts[count], places[row] = row + 1, row, count
             count += 1
-        originals[row] = table[slot] - 1
     return count
 
 

@@ -22,7 +22,6 @@ from covey.compute.vector import greatest, least, load
 _FARTHEST = 1e12  # on the screen, where points lie within 1; sums of its square fit float32
 _SHARPNESS = 16  # how many slacks wide a leaf should be
 _LEAST_EXTENT = 1e-150  # keeps the square of the scale finite
-_CENTRE_ROWS = 63  # of the distinct rows, so that one much repeated cannot draw the centre to it
 _BLOCK_VALUES = 2**17
 
 
@@ -41,7 +40,8 @@ class Screen(NamedTuple):
 class KDTree(NamedTuple):
     points: Floats  # (n, d) float64, in the tree's order
     tiles: Floats  # (tiles, d, LEAF) on the screen; spare lanes repeat the last point
-    boxes: Floats  # (nodes, 2, d) least and greatest coordinates, on the screen
+    bounds: Floats  # (nodes, 2, d) least and greatest coordinates
+    boxes: Floats  # the same, on the screen
     right: Ints
     axis: Ints
     screen: Screen
@@ -52,32 +52,33 @@ class KDTree(NamedTuple):
 def build_tree(points: Floats, splits: Splits, manhattan: bool) -> KDTree:
     """The tree of float64 `points`. Its screen is float64 too if float32 would blur them."""
     count, columns = len(splits.order), points.shape[1]
-    ordered = np.empty((count, columns))
-    centre = rough_middle(points[splits.order[:: count // _CENTRE_ROWS + 1]])
+    ordered, bounds = np.empty((count, columns)), np.empty((len(splits.right), 2, columns))
 
-    def gather(start: int, stop: int) -> float:
+    def gather(start: int, stop: int) -> None:
         # In its default mode, `take` would fill a buffer first.
-        block = np.take(points, splits.order[start:stop], 0, ordered[start:stop], "clip")
-        return _extent(block, centre)
+        points.take(splits.order[start:stop], 0, ordered[start:stop], "clip")
 
-    extent = max(_LEAST_EXTENT, *map_blocks(gather, count, _BLOCK_VALUES // columns + 1))
+    map_blocks(gather, count, _BLOCK_VALUES // columns + 1)
+    _fill_bounds(ordered, splits.right, bounds)
+    centre = rough_middle(ordered)
+    extent = max(float(np.abs(bounds[0] - centre).max()), _LEAST_EXTENT)
     for dtype in (np.float32, np.float64):
         screen = _fit_screen(centre, extent, dtype, manhattan)
-        tiles = _screen_tiles(ordered, screen, dtype)
-        boxes = node_ranges(tiles, splits.right)
+        boxes = ((bounds - screen.centre) * screen.scale).astype(dtype)
         if dtype is np.float64 or _is_sharp(boxes.compress(splits.right < 0, axis=0), screen):
             break
+    tiles = _screen_tiles(ordered, screen, dtype)
     sifted = columns >= FEWEST_COLUMNS and dtype is np.float32 and not manhattan
     codes = encode_tiles(tiles) if sifted else None
     return KDTree(
-        ordered, tiles, boxes, splits.right, splits.axis, screen, codes, manhattan or None
+        ordered, tiles, bounds, boxes, splits.right, splits.axis, screen, codes, manhattan or None
     )
 
 
-def node_ranges(tiles: np.ndarray, right: Ints) -> np.ndarray:
-    """The least and greatest of `tiles` (tiles, c, LEAF) under each node, as (nodes, 2, c)."""
-    ranges = np.empty((len(right), 2, tiles.shape[1]), tiles.dtype)
-    _fill_ranges(tiles, right, ranges)
+def node_ranges(values: np.ndarray, right: Ints) -> np.ndarray:
+    """(nodes, 2): the least and greatest under each node of `values`, which fill whole tiles."""
+    ranges = np.empty((len(right), 2), values.dtype)
+    _fill_ranges(values, right, ranges)
     return ranges
 
 
@@ -114,12 +115,18 @@ def _screen_tiles(points: Floats, screen: Screen, dtype: type) -> Floats:
 
 
 @kernel
-def _extent(points: Floats, centre: Floats) -> float:
-    extent = 0.0
-    for row in range(len(points)):
-        for column in range(len(centre)):
-            extent = max(extent, abs(points[row, column] - centre[column]))
-    return extent
+def _fill_bounds(points: Floats, right: Ints, bounds: Floats) -> None:
+    for node in range(len(right) - 1, -1, -1):
+        other = right[node]
+        for column in range(points.shape[1]):
+            if other < 0:
+                low, high = np.inf, -np.inf
+                for value in points[~other * LEAF : (~other + 1) * LEAF, column]:
+                    low, high = min(low, value), max(high, value)
+            else:
+                low = min(bounds[node + 1, 0, column], bounds[other, 0, column])
+                high = max(bounds[node + 1, 1, column], bounds[other, 1, column])
+            bounds[node, 0, column], bounds[node, 1, column] = low, high
 
 
 @kernel
@@ -132,17 +139,15 @@ def _fill_tiles(points: Floats, screen: Screen, tiles: Floats) -> None:
 
 
 @kernel
-def _fill_ranges(tiles: np.ndarray, right: Ints, ranges: np.ndarray) -> None:
+def _fill_ranges(values: np.ndarray, right: Ints, ranges: np.ndarray) -> None:
     for node in range(len(right) - 1, -1, -1):
         other = right[node]
-        for column in range(tiles.shape[1]):
-            if other < 0:
-                values = load(tiles, (~other, column, 0), LEAF)
-                low, high = least(values), greatest(values)
-            else:
-                low = min(ranges[node + 1, 0, column], ranges[other, 0, column])
-                high = max(ranges[node + 1, 1, column], ranges[other, 1, column])
-            ranges[node, 0, column], ranges[node, 1, column] = low, high
+        if other < 0:
+            tile = load(values, ~other * LEAF, LEAF)
+            ranges[node, 0], ranges[node, 1] = least(tile), greatest(tile)
+        else:
+            ranges[node, 0] = min(ranges[node + 1, 0], ranges[other, 0])
+            ranges[node, 1] = max(ranges[node + 1, 1], ranges[other, 1])
 
 
 @kernel(inline=True)

@@ -6,9 +6,11 @@ import numpy as np
 
 from covey.arrays import Floats, Ints, Mask
 from covey.compute.kernel import kernel
+from covey.compute.neighbours.distinct import Distinct
 from covey.compute.neighbours.index import Index
 from covey.compute.neighbours.kdtree import reduced
 from covey.compute.neighbours.prim import edges_from_distances
+from covey.compute.neighbours.ranking import VACANT, Nearest, insert
 from covey.compute.threads import map_blocks
 
 _BLOCK_VALUES = 2**16
@@ -17,20 +19,22 @@ _COLUMN_RUN = 4  # columns added to a sum each time that it is loaded
 
 
 class MatrixIndex(Index):
-    """`matrix` holds the reduced distances between `rows`. Ties go to the earlier of them."""
+    """`matrix` holds the reduced distances between `points`, whose coordinates only settle ties."""
 
-    def __init__(self, matrix: Floats, rows: Ints) -> None:
-        self.matrix, self.rows = matrix, rows
-        self.places = rows.argsort()
+    def __init__(self, matrix: Floats, points: Floats, distinct: Distinct) -> None:
+        self.matrix, self.points = matrix, points
+        self.rows, self.places = distinct
 
     def core_distances(self, k: int) -> Floats:
         def kth(start: int, stop: int) -> Floats:
-            return np.partition(self.matrix[start:stop], k - 1)[:, k - 1].copy()
+            to_rows = self.matrix[start:stop].take(self.places, axis=1)
+            to_rows.partition(k - 1)
+            return to_rows[:, k - 1].copy()
 
         count = len(self.matrix)
         if k == 1:
             return np.zeros(count)
-        return np.concatenate(map_blocks(kth, count, _BLOCK_VALUES // count + 1))
+        return np.concatenate(map_blocks(kth, count, _BLOCK_VALUES // len(self.places) + 1))
 
     def spanning_edges(
         self, k: int, to_floors: Callable[[Floats], Floats]
@@ -45,13 +49,13 @@ class MatrixIndex(Index):
 
     def link(self, members: Mask, radius: float) -> Ints:
         groups = np.arange(len(members))
-        _flood(self.matrix, radius, groups[members], groups)
+        _flood(self.matrix, radius, members.nonzero()[0], groups)
         return groups
 
     def nearest_member(self, members: Mask, asking: Ints, radius: float) -> Ints:
-        found = asking.copy()
-        _replace_by_nearest(self.matrix, radius, members, found)
-        return found
+        nearest = Nearest(np.empty((len(asking), 1)), np.empty((len(asking), 1), np.int64))
+        _list_nearest(self.matrix, asking, self.points, members, radius, nearest)
+        return nearest.points[:, 0]
 
 
 def reduced_distances(queries: Floats, points: Floats, manhattan: bool) -> Floats:
@@ -65,24 +69,27 @@ def reduced_distances(queries: Floats, points: Floats, manhattan: bool) -> Float
     return distances
 
 
-def least_in_rows(matrix: Floats, k: int) -> tuple[Floats, Ints]:
-    """The k least values of each row, ascending, and their columns; the earlier on a tie."""
-    least, columns = np.full((len(matrix), k), np.inf), np.empty((len(matrix), k), np.int64)
-    _keep_least(np.asarray(matrix, np.float64), least, columns)
-    return least, columns
+def nearest_in_matrix(matrix: Floats, points: Floats, k: int) -> Nearest:
+    """From each query's distances to `points`."""
+    nearest = Nearest(np.empty((len(matrix), k)), np.empty((len(matrix), k), np.int64))
+    _list_nearest(
+        matrix, np.arange(len(matrix)), points, np.ones(len(points), bool), np.inf, nearest
+    )
+    return nearest
 
 
 @kernel
-def _keep_least(matrix: Floats, least: Floats, columns: Ints) -> None:
-    for row in range(len(matrix)):
-        for column in range(matrix.shape[1]):
-            value, slot = matrix[row, column], least.shape[1] - 1
-            if value < least[row, slot]:
-                while slot and value < least[row, slot - 1]:
-                    least[row, slot] = least[row, slot - 1]
-                    columns[row, slot] = columns[row, slot - 1]
-                    slot -= 1
-                least[row, slot], columns[row, slot] = value, column
+def _list_nearest(
+    matrix: Floats, rows: Ints, points: Floats, members: Mask, radius: float, nearest: Nearest
+) -> None:
+    for query in range(len(rows)):
+        for slot in range(nearest.points.shape[1]):
+            nearest.distances[query, slot], nearest.points[query, slot] = radius, VACANT
+        distances, limit = matrix[rows[query]], radius
+        for point in range(len(distances)):
+            if distances[point] <= limit and members[point]:
+                insert(nearest, query, distances[point], point, points)
+                limit = nearest.distances[query, -1]
 
 
 @kernel
@@ -120,19 +127,10 @@ def _flood(matrix: Floats, radius: float, members: Ints, groups: Ints) -> None:
     for turn in range(len(members)):
         point, reached = members[turn], max(reached, turn + 1)
         distances = matrix[point]
-        for slot in range(reached, len(members)):
-            other = members[slot]
+        # Unsigned, which spares a test for negative indices.
+        for slot in range(np.uint64(reached), np.uint64(len(members))):
+            other = np.uint64(members[slot])
             if distances[other] <= radius:
                 groups[other] = groups[point]
                 members[slot], members[reached] = members[reached], other
                 reached += 1
-
-
-@kernel
-def _replace_by_nearest(matrix: Floats, radius: float, members: Mask, points: Ints) -> None:
-    for slot in range(len(points)):
-        distances, nearest, least = matrix[points[slot]], -1, radius
-        for other in range(len(members) - 1, -1, -1):
-            if distances[other] <= least and members[other]:
-                nearest, least = other, distances[other]
-        points[slot] = nearest

@@ -7,6 +7,7 @@ import numpy as np
 from covey.arrays import Floats, Ints
 from covey.compute.kernel import kernel
 from covey.compute.neighbours.kdtree import KDTree, exact_distance
+from covey.compute.neighbours.ranking import VACANT, Nearest, insert
 from covey.compute.neighbours.splits import LEAF
 from covey.compute.neighbours.walk import (
     CLOSED,
@@ -34,13 +35,6 @@ from covey.compute.vector import (
 )
 
 
-class Nearest(NamedTuple):
-    """Each query's nearest points, nearest first. Ties go to the lesser coordinates."""
-
-    distances: Floats  # (queries, k) reduced; the radius where no point was found
-    points: Ints  # (queries, k) int32 positions in the tree, or -1
-
-
 class Queries(NamedTuple):
     values: Floats  # (queries, d), best with near ones together
     homes: Ints  # (queries,) a tile near each, which is searched first
@@ -61,7 +55,7 @@ def find_nearest(
     distances, points = np.empty(shape), np.empty(shape, np.int32)
 
     def search(start: int, stop: int) -> None:
-        distances[start:stop], points[start:stop] = radius, -1
+        distances[start:stop], points[start:stop] = radius, VACANT
         asked = Queries(queries.values[start:stop], queries.homes[start:stop])
         found = Nearest(distances[start:stop], points[start:stop])
         _find_nearest(tree, targets, new_packet(tree), asked, found)
@@ -91,7 +85,7 @@ def _find_nearest(
             query = first + lane
             board(tree, packet, lane, queries.values, query)
             look_within(tree, packet, lane, nearest.distances[query, -1])
-            _scan(tree, targets, queries.homes[query], packet, queries.values, query, nearest)
+            _scan(tree, targets, queries.homes[query], packet, query, nearest)
         depth = start_walk(tree, packet, count)
         while depth:
             tile, lanes, depth = next_tile(tree, targets, packet, depth)
@@ -99,18 +93,12 @@ def _find_nearest(
                 query = first + lowest_bit(lanes)
                 lanes &= lanes - 1
                 if tile != queries.homes[query]:
-                    _scan(tree, targets, tile, packet, queries.values, query, nearest)
+                    _scan(tree, targets, tile, packet, query, nearest)
 
 
 @kernel(inline=True)
 def _scan(
-    tree: KDTree,
-    targets: Targets,
-    tile: int,
-    packet: Packet,
-    queries: Floats,
-    query: int,
-    nearest: Nearest,
+    tree: KDTree, targets: Targets, tile: int, packet: Packet, query: int, nearest: Nearest
 ) -> None:
     """Take a tile's points nearest first, so that few enter the list only to leave it."""
     lane = query % LEAF
@@ -122,30 +110,10 @@ def _scan(
         while hits:
             point = tile * LEAF + lowest_bit(hits)
             hits &= hits - 1
-            distance = exact_distance(tree, point, queries, query)
-            _insert(tree.points, nearest.distances[query], nearest.points[query], distance, point)
+            distance = exact_distance(tree, point, packet.queries, lane)
+            insert(nearest, query, distance, point, tree.points)
         look_within(tree, packet, lane, nearest.distances[query, -1])
-
-
-@kernel(inline=True)
-def _insert(values: Floats, distances: Floats, points: Ints, distance: float, point: int) -> None:
-    slot = len(points) - 1
-    if not _comes_before(values, distance, point, distances[slot], points[slot]):
-        return
-    while slot and _comes_before(values, distance, point, distances[slot - 1], points[slot - 1]):
-        distances[slot], points[slot] = distances[slot - 1], points[slot - 1]
-        slot -= 1
-    distances[slot], points[slot] = distance, point
-
-
-@kernel(inline=True)
-def _comes_before(values: Floats, distance: float, point: int, rival: float, other: int) -> bool:
-    if distance != rival or other < 0:
-        return distance <= rival
-    column = 0
-    while values[point, column] == values[other, column]:  # the points are distinct
-        column += 1
-    return values[point, column] < values[other, column]
+        packet.rivals[lane] = nearest.points[query, -1]
 
 
 @kernel

@@ -9,12 +9,12 @@ import numpy as np
 from covey.arrays import Floats, Ints, Mask
 from covey.compute.memory import require_memory
 from covey.compute.neighbours.boruvka import grow_forest
-from covey.compute.neighbours.distinct import distinct_rows
+from covey.compute.neighbours.distinct import Distinct, distinct_rows
 from covey.compute.neighbours.far_ranks import kth_distances
 from covey.compute.neighbours.index import Index
 from covey.compute.neighbours.kdtree import build_tree
+from covey.compute.neighbours.ranking import Nearest
 from covey.compute.neighbours.searches import (
-    Nearest,
     Queries,
     Tally,
     find_homes,
@@ -30,20 +30,20 @@ _BYTES_PER_VALUE, _BYTES_PER_ROW = 12, 400
 
 
 class TreeIndex(Index):
-    def __init__(self, points: Floats, manhattan: bool) -> None:
+    def __init__(self, points: Floats, manhattan: bool, distinct: Distinct | None = None) -> None:
         require_memory(
             _BYTES_PER_VALUE * points.size + _BYTES_PER_ROW * len(points),
             f"A neighbour search of {len(points):,} rows by {points.shape[1]:,} columns",
             "Fit a sample of the rows, then assign the rest.",
         )
-        firsts, originals = distinct_rows(points)
+        firsts, places = distinct or distinct_rows(points)
         splits = split_points(points, firsts)
         self.tree = build_tree(points, splits, manhattan)
         self.rows = splits.order
         self.places = np.empty(len(points), np.int64)
         self.places[self.rows] = np.arange(len(self.rows))
         if len(self.rows) < len(points):
-            self.places = self.places[originals]
+            self.places = self.places[firsts][places]
 
     def nearest_rows(self, queries: Floats, k: int) -> tuple[Floats, Ints]:
         """The reduced distances to each query's k nearest rows, and those rows."""

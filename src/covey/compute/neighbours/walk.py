@@ -11,6 +11,7 @@ import numpy as np
 from covey.arrays import Floats, Ints
 from covey.compute.kernel import kernel
 from covey.compute.neighbours.kdtree import KDTree, Screen, node_ranges, reduced, unreduced
+from covey.compute.neighbours.ranking import VACANT, beats
 from covey.compute.neighbours.sieve import Codes, empty_codes, encode, sift
 from covey.compute.neighbours.splits import LEAF, MOST_DEPTH
 from covey.compute.vector import (
@@ -20,6 +21,7 @@ from covey.compute.vector import (
     lane_bits,
     least,
     load,
+    lowest_bit,
     maximum,
     minimum,
     select,
@@ -27,6 +29,7 @@ from covey.compute.vector import (
 )
 
 CLOSED = -1.0  # the limit of a lane that wants nothing more
+_CLEAR_SHARE = 1 - 2.0**-10  # of a limit; a node further than this is too close to call
 
 # Values that a task may screen: enough to repay a thread, and at most a fraction of a second.
 _TASK_WORK = (2**23, 2**33)
@@ -37,10 +40,13 @@ _NEIGHBOUR_WORK = 512  # keeping one neighbour costs as much as screening this m
 class Packet(NamedTuple):
     """One thread's workspace."""
 
+    queries: Floats  # (LEAF, d)
+    radii: Floats  # (LEAF,) how far each still looks
+    rivals: Ints  # (LEAF,) the point that one at exactly that distance must beat
     columns: Floats  # (d, LEAF) the queries, on the screen
     rows: Floats  # (LEAF, d) the same, for reading one at a time
     codes: Codes | None  # the same again, if the tree has a sieve
-    limits: Floats  # (LEAF,) how far each still looks, on the screen
+    limits: Floats  # (LEAF,) the radii, on the screen
     slacks: Floats  # (LEAF,)
     groups: Ints  # (LEAF,) a query skips nodes that hold only its own group
     stack: Ints  # nodes yet to be tried
@@ -50,13 +56,16 @@ class Targets(NamedTuple):
     """What a search may find. No point counts as nearer than its floor; infinity hides it."""
 
     floors: Floats  # (tiles * LEAF,) on the screen
-    node_floors: Floats  # (nodes, 2, 1) least and greatest
-    node_groups: Ints  # (nodes, 2, 1) least and greatest
+    node_floors: Floats  # (nodes, 2) least and greatest
+    node_groups: Ints  # (nodes, 2) least and greatest
 
 
 def new_packet(tree: KDTree) -> Packet:
     shape, dtype = tree.tiles.shape[1:], tree.tiles.dtype
     return Packet(
+        queries=np.empty(shape[::-1]),
+        radii=np.empty(LEAF),
+        rivals=np.empty(LEAF, np.int32),
         columns=np.zeros(shape, dtype),
         rows=np.empty(shape[::-1], dtype),
         codes=tree.codes and empty_codes(1, shape[0]),
@@ -75,7 +84,7 @@ def new_targets(tree: KDTree, floors: Floats | None = None) -> Targets:
         own.fill(0)
     else:
         _screen_floors(floors, tree.screen, own)
-    node_floors = node_ranges(screened.reshape(-1, 1, LEAF), tree.right)
+    node_floors = node_ranges(screened, tree.right)
     return Targets(screened, node_floors, np.zeros(node_floors.shape, np.int32))
 
 
@@ -101,11 +110,13 @@ def board(tree: KDTree, packet: Packet, lane: int, queries: Floats, query: int) 
     """Put a query in a lane."""
     screen, offset = tree.screen, 0.0
     for column in range(queries.shape[1]):
+        packet.queries[lane, column] = queries[query, column]
         value = (queries[query, column] - screen.centre[column]) * screen.scale
         value = min(max(value, -screen.farthest), screen.farthest)
         packet.columns[column, lane] = packet.rows[lane, column] = value
         offset += reduced(value, tree.manhattan)
     packet.slacks[lane] = unreduced(offset, tree.manhattan) * screen.slack_rate + screen.least_slack
+    packet.rivals[lane] = VACANT
     encode(packet.columns, lane, packet.codes, 0)
 
 
@@ -114,7 +125,7 @@ def look_within(tree: KDTree, packet: Packet, lane: int, radius: float) -> None:
     """Let through, for this lane, every point at a reduced distance of `radius` or less."""
     reach = unreduced(radius * tree.screen.unit, tree.manhattan) + packet.slacks[lane]
     limit = reduced(reach, tree.manhattan) * tree.screen.stretch
-    packet.limits[lane] = min(limit, tree.screen.widest_limit)
+    packet.radii[lane], packet.limits[lane] = radius, min(limit, tree.screen.widest_limit)
 
 
 @kernel(inline=True)
@@ -141,17 +152,21 @@ def start_walk(tree: KDTree, packet: Packet, count: int) -> int:
 def next_tile(tree: KDTree, targets: Targets, packet: Packet, depth: int) -> tuple[int, int, int]:
     """The next tile that some queries want, their lanes as bits (0 at the end), and the depth."""
     limits, groups = load(packet.limits, 0, LEAF), load(packet.groups, 0, LEAF)
+    clear = minimum(limits, reduced(tree.screen.farthest, tree.manhattan)) * _CLEAR_SHARE
     while depth:
         depth -= 1
         node = packet.stack[depth]
-        lanes = lane_bits(limits >= targets.node_floors[node, 0, 0])
-        if targets.node_groups[node, 0, 0] == targets.node_groups[node, 1, 0]:
-            lanes &= lane_bits(groups != targets.node_groups[node, 0, 0])
-        if lanes:
-            lanes &= lane_bits(_box_distances(tree, packet, node) <= limits)
+        lanes = lane_bits(limits >= targets.node_floors[node, 0])
+        if targets.node_groups[node, 0] == targets.node_groups[node, 1]:
+            lanes &= lane_bits(groups != targets.node_groups[node, 0])
+        if not lanes:
+            continue
+        distances = _box_distances(tree, packet, node)
+        lanes &= lane_bits(distances <= limits)
         if lanes and tree.right[node] >= 0:
-            packet.stack[depth + 1], packet.stack[depth] = _children(tree, packet, node)
-            depth += 2
+            if lanes & lane_bits(distances < clear) or _is_wanted(tree, packet, node, lanes):
+                packet.stack[depth + 1], packet.stack[depth] = _children(tree, packet, node)
+                depth += 2
         elif lanes:
             lanes = sift(tree.codes, ~tree.right[node], packet.codes, packet.limits, lanes)
             if lanes:
@@ -193,6 +208,27 @@ def _box_distances(tree: KDTree, packet: Packet, node: int) -> Vector:
         inside = minimum(maximum(values, tree.boxes[node, 0, column]), tree.boxes[node, 1, column])
         sums = _add(sums, values - inside, tree.manhattan)
     return sums
+
+
+@kernel(inline=True)
+def _is_wanted(tree: KDTree, packet: Packet, node: int, lanes: int) -> bool:
+    """Settle in float64 whether any of `lanes` may find a point in a node at its very limit.
+
+    From across a wide gap in one column, as a code for "missing" makes, the screen sees all the
+    points on the other side at one distance.
+    """
+    lows, highs = tree.bounds[node, 0], tree.bounds[node, 1]
+    while lanes:
+        lane, distance = lowest_bit(lanes), 0.0
+        lanes &= lanes - 1
+        for column in range(len(lows)):
+            value = packet.queries[lane, column]
+            distance += reduced(
+                min(max(value, lows[column]), highs[column]) - value, tree.manhattan
+            )
+        if beats(distance, lows, packet.radii[lane], packet.rivals[lane], tree.points):
+            return True
+    return False
 
 
 @kernel(inline=True)

@@ -11,12 +11,12 @@ import numpy as np
 from covey.arrays import Floats, Ints
 from covey.compute.kernel import kernel
 from covey.compute.neighbours.splits import LEAF
+from covey.compute.padded import padded_width
 from covey.compute.threads import map_threads
 from covey.compute.tile_groups import GROUP, store_group_distances
 from covey.compute.tiles import TILE, aligned_empty, to_tiles
 from covey.compute.vector import Vector, fma, load, maximum, splat, store
 from covey.methods.hierarchy.forest import Forest, centre_distance, centres, list_members
-from covey.methods.hierarchy.matrix import matrix_width
 from covey.methods.hierarchy.rules import ARC, COMPLETE, MANHATTAN, STRAIGHT, WARD, finish_distances
 from covey.methods.hierarchy.screen import NO_SCREEN, Screen, make_screen, store_group_bounds
 
@@ -75,7 +75,7 @@ def block_buffers() -> tuple[Floats, Floats]:
 def distance_matrix(forest: Forest, clusters: Ints, known: Floats | None = None) -> Floats:
     """The distances among `clusters`, of which `known` has those among the first few."""
     count = len(clusters)
-    matrix, leaves, done = np.zeros((count, matrix_width(count))), -(-count // LEAF), 0
+    matrix, leaves, done = np.zeros((count, padded_width(count))), -(-count // LEAF), 0
     if known is not None:
         matrix[: len(known), : len(known)], done = known, len(known) // LEAF
     if forest.method == WARD and forest.sizes[clusters].max() > 1:

@@ -1,21 +1,28 @@
 """`linkage`: checks its input, picks the route, and assembles SciPy's matrix."""
 
+import math
 from typing import Any
 
 import numpy as np
 
 from covey.arrays import Floats
-from covey.compute.checks import as_floats, check_choice, check_rows
+from covey.compute.checks import as_floats, check_choice, check_finite, check_rows
 from covey.compute.memory import require_memory
-from covey.compute.metrics import check_metric, embed, from_embedded
+from covey.compute.metrics import (
+    check_distances,
+    check_metric,
+    check_not_negative,
+    embed,
+    from_embedded,
+)
 from covey.compute.neighbours.distinct import distinct_rows
+from covey.compute.neighbours.prim import edges_from_distances
 from covey.compute.neighbours.splits import split_points
-from covey.compute.spanning_tree import merge_matrix, spanning_tree
+from covey.compute.spanning_tree import link_edges, merge_matrix, spanning_tree
 from covey.errors import CoveyError, warn
 from covey.methods.hierarchy.centroid import merge_centroids
-from covey.methods.hierarchy.few_rows import are_few, point_matrix
+from covey.methods.hierarchy.fill import matrix_from_distances, matrix_from_points
 from covey.methods.hierarchy.forest import plant
-from covey.methods.hierarchy.given import link_given_distances
 from covey.methods.hierarchy.matrix import merge_by_matrix
 from covey.methods.hierarchy.rounds import merge_in_rounds
 from covey.methods.hierarchy.rules import (
@@ -29,8 +36,10 @@ from covey.methods.hierarchy.rules import (
     STRAIGHT,
     WARD,
     Merges,
-    safe_scale,
 )
+
+# Up to these, one matrix on one thread is quicker than setting up anything cleverer.
+FEW_ROWS, _FEW_VALUES = 1000, 2**27  # rows; rows x rows x columns
 
 
 def linkage(
@@ -47,7 +56,7 @@ def linkage(
     values = as_floats(y, "y")
     metric = "precomputed" if values.ndim == 1 else check_metric(metric)
     if metric == "precomputed":
-        tree = link_given_distances(values, code)
+        tree = _link_distances(values, code)
     elif code in (CENTROID, WARD) and metric != "euclidean":
         raise CoveyError(
             f"{method} linkage needs Euclidean distances, not metric={metric!r}. Use average or "
@@ -73,6 +82,37 @@ def _warn_if_distances(rows: Floats) -> None:
         )
 
 
+def _link_distances(distances: Floats, method: int) -> Floats:
+    """Ward and centroid linkage take the distances to be Euclidean."""
+    if distances.ndim == 1:
+        count, largest = _count_rows(distances), check_finite(distances, "y")
+        distances = check_not_negative(distances, "y")
+    else:
+        distances = check_distances(check_rows(distances, "y", min_rows=2), "y")
+        count, largest = len(distances), distances.max()
+    if method == SINGLE:
+        return link_edges(*edges_from_distances(distances, np.zeros(count)))
+    scale = _safe_scale(largest) if method in (CENTROID, WARD) else 0.0
+    matrix = matrix_from_distances(distances, count, scale)
+    pairs, heights = merge_by_matrix(matrix, np.ones(count), method)
+    return merge_matrix(pairs, np.sqrt(heights) / scale if scale else heights)
+
+
+def _count_rows(condensed: Floats) -> int:
+    count = (1 + math.isqrt(1 + 8 * len(condensed))) // 2
+    if count < 2 or count * (count - 1) // 2 != len(condensed):
+        raise CoveyError(
+            f"A 1-D y is read as condensed distances, n(n - 1)/2 of them, but it has "
+            f"{len(condensed)}. If it is one column of measurements, pass y.reshape(-1, 1)."
+        )
+    return count
+
+
+def _safe_scale(largest: float) -> float:
+    """A power of two that keeps squares, and sums of them, from overflow and underflow."""
+    return math.ldexp(1.0, min(400 - math.frexp(largest)[1], 1000))
+
+
 def _link_rows(rows: Floats, method: int, metric: str) -> Floats:
     if method == SINGLE:
         tree = spanning_tree(rows, metric)
@@ -81,36 +121,39 @@ def _link_rows(rows: Floats, method: int, metric: str) -> Floats:
     measure = MANHATTAN if metric == "manhattan" else SQUARED
     if method == AVERAGE:
         measure = {"euclidean": STRAIGHT, "haversine": ARC}.get(metric, measure)
-    scale = 1.0 if measure == ARC else safe_scale(np.abs(points).max())
-    if are_few(points):
-        matrix = point_matrix(points * scale, measure)
-        pairs, heights = merge_by_matrix(matrix, np.ones(len(points)), method)
-    else:
-        pairs, heights = _merge_many(points * scale, method, measure)
+    scale = 1.0 if measure == ARC else _safe_scale(check_finite(points, "y"))
+    pairs, heights = _merge_rows(points * scale, method, measure)
     if measure == SQUARED:
         return merge_matrix(pairs, from_embedded(np.sqrt(heights) / scale, metric))
     return merge_matrix(pairs, heights / scale)
 
 
-def _merge_many(points: Floats, method: int, measure: int) -> Merges:
+def _merge_rows(points: Floats, method: int, measure: int) -> Merges:
     """Equal rows merge first, at no cost, and then count as one point with a weight."""
+    distinct = distinct_rows(points)
+    weights = np.bincount(distinct.places).astype(np.float64)
+    if len(distinct.rows) == len(points):
+        return _merge_points(points, weights, method, measure)
+    pairs, heights = _merge_points(points.take(distinct.rows, axis=0), weights, method, measure)
+    pairs = np.concatenate([distinct.repeats(), distinct.rows[pairs]])
+    return Merges(pairs, np.concatenate([np.zeros(len(pairs) - len(heights)), heights]))
+
+
+def _merge_points(points: Floats, weights: Floats, method: int, measure: int) -> Merges:
     count, columns = points.shape
+    if count <= FEW_ROWS and count * points.size <= _FEW_VALUES:
+        return merge_by_matrix(
+            matrix_from_points(points, weights, method, measure), weights, method
+        )
     advice = "Cluster a sample, and assign the rest with `predict`."
     require_memory(count * (32 * columns + 400), f"Linkage of {count:,} rows", advice)
     _move_to_origin(points)
-    firsts, originals = distinct_rows(points)
-    copies = np.flatnonzero(originals != np.arange(count))
-    equal = np.column_stack([originals[copies], copies])
-    rows = split_points(points, firsts).order
-    weights = np.bincount(originals)[rows].astype(np.float64)
-    forest = plant(points.take(rows, axis=0), weights, method, measure)
+    rows = split_points(points, np.arange(count)).order
+    forest = plant(points.take(rows, axis=0), weights[rows], method, measure)
     stages = merge_centroids(forest) if method == CENTROID else merge_in_rounds(forest)
-    named = [Merges(rows[pairs], heights) for pairs, heights in stages]
-    pairs, heights = map(np.concatenate, zip((equal, np.zeros(len(equal))), *named, strict=True))
-    if method == CENTROID:
-        return Merges(pairs, heights)
-    order = heights.argsort()
-    return Merges(pairs.take(order, axis=0), heights[order])
+    pairs, heights = map(np.concatenate, zip(*stages, strict=True))
+    order = slice(None) if method == CENTROID else heights.argsort()
+    return Merges(rows[pairs[order]], heights[order])
 
 
 def _move_to_origin(points: Floats) -> None:

@@ -1,22 +1,29 @@
 """Merging from a square matrix of distances, for any linkage but single.
 
-Each cluster remembers its nearest older cluster, which covers every pair once. When that partner
-merges, the remembered distance is still a lower bound, so the row is only scanned again if it
+Each cluster remembers its gap: the distance to its nearest older cluster, which covers every pair
+once. When that one merges, the gap is still a lower bound, so the row is only scanned again if it
 comes to be the least of all. A union rewrites its row but not its column, which would miss the
 cache at every entry: a pair's distance is in the row of the younger.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from covey.arrays import Floats, Ints
-from covey.compute.argmin import WIDTH, lower, lowest, none_yet
 from covey.compute.kernel import kernel
-from covey.compute.tiles import TILE
-from covey.compute.vector import load, select, store
+from covey.compute.padded import locate
+from covey.compute.tiles import TILE, aligned_empty
+from covey.compute.vector import (
+    Vector,
+    lane_bits,
+    least,
+    load,
+    lowest_bit,
+    minimum,
+    select,
+    splat,
+    store,
+)
 from covey.methods.hierarchy.rules import (
-    GONE,
     Merges,
     first_merges,
     record,
@@ -25,35 +32,21 @@ from covey.methods.hierarchy.rules import (
 )
 
 _ENTRIES_PER_CALL = 2**26
-
-
-class _State(NamedTuple):
-    """One entry per column of the matrix."""
-
-    sizes: Floats
-    gaps: Floats  # to the partner
-    partners: Ints
-    births: Ints
-    unions: Ints  # how many remain, and then those, oldest first
-
-
-def matrix_width(count: int) -> int:
-    """Whole tiles; an odd number, which keeps a column from crowding into a few cache sets."""
-    return (-(-count // TILE) | 1) * TILE
+# The rows of the state, which has a column for each of the matrix's. A row that has never merged
+# was born at its own number. The unions are how many remain, and then those, oldest first.
+_SIZE, _GAP, _BIRTH, _UNIONS = range(4)
 
 
 def merge_by_matrix(matrix: Floats, sizes: Floats, method: int, ceiling: float = np.inf) -> Merges:
     """Merge the closest pair until none is within `ceiling`, overwriting the matrix."""
     count, width = len(sizes), matrix.shape[1]
-    floats, ints = np.empty((2, width)), np.empty((3, width), np.int64)
-    state = _State(floats[0], floats[1], ints[0], ints[1], ints[2])
+    state, merges = aligned_empty((4, width)), room_for_merges(count - 1)
     _start(matrix, sizes, state)
-    merges = room_for_merges(count - 1)
     done = stop = 0
     while done == stop < count - 1:
         stop = min(done + _ENTRIES_PER_CALL // width + 1, count - 1)
         done = _merge_closest(matrix, state, merges, (done, stop), method, ceiling)
-    return first_merges(merges, done)
+    return merges if done == count - 1 else first_merges(merges, done)
 
 
 def remaining_distances(matrix: Floats, merges: Merges, remaining: Ints) -> Floats:
@@ -75,74 +68,97 @@ def _gather(matrix: Floats, births: Ints, rows: Ints, distances: Floats) -> None
 
 
 @kernel
-def _start(matrix: Floats, sizes: Floats, state: _State) -> None:
-    state.unions[0] = 0
+def _start(matrix: Floats, sizes: Floats, state: Floats) -> None:
     for a in range(matrix.shape[1]):
-        state.sizes[a], state.gaps[a], state.births[a] = 1.0, np.inf, GONE
+        state[_SIZE, a], state[_GAP, a], state[_BIRTH, a], state[_UNIONS, a] = 1, np.inf, np.inf, 0
     for a in range(len(sizes)):
-        state.sizes[a], state.births[a] = sizes[a], a
-        _find_partner(matrix, state, a)
+        state[_SIZE, a], state[_BIRTH, a] = sizes[a], a
+    for a in range(len(sizes)):
+        _find_gap(matrix, state, a)
 
 
 @kernel
 def _merge_closest(
-    matrix: Floats, state: _State, merges: Merges, steps: tuple[int, int], method: int, limit: float
+    matrix: Floats, state: Floats, merges: Merges, steps: tuple[int, int], method: int, limit: float
 ) -> int:
     step, stop = steps
     while step < stop:
-        so_far = none_yet()
-        for start in range(0, matrix.shape[1], WIDTH):
-            so_far = lower(so_far, load(state.gaps, start, WIDTH), start)
-        height, a = lowest(so_far)
+        lows = splat(np.inf, TILE)
+        for start in range(0, matrix.shape[1], TILE):
+            lows = minimum(lows, load(state, (_GAP, start), TILE))
+        height = least(lows)
         if height > limit:
             break
-        b = state.partners[a]
-        if state.births[b] < state.births[a]:
+        a = locate(state[_GAP], height)
+        b = _find_partner(matrix, state, a)
+        if b >= 0:
             a, b = min(a, b), max(a, b)
             record(merges, step, a, b, height)
             _unite(matrix, state, a, b, method, height)
             step += 1
-            state.births[a], state.births[b] = len(merges.pairs) + step, GONE
-            state.gaps[b] = np.inf
-        _find_partner(matrix, state, a)
+            state[_BIRTH, a] = matrix.shape[1] + step
+            state[_BIRTH, b] = state[_GAP, b] = np.inf
+        _find_gap(matrix, state, a)
     return step
 
 
 @kernel(inline=True)
-def _unite(matrix: Floats, state: _State, a: int, b: int, method: int, height: float) -> None:
+def _unite(matrix: Floats, state: Floats, a: int, b: int, method: int, height: float) -> None:
     """Make row `a` the union's."""
+    unions = state[_UNIONS].view(np.uint64)  # unsigned, which spares a test for negative indices
     for part in (a, b):
-        _catch_up(matrix, state, part)
-    state.unions[0] += 1
-    state.unions[state.unions[0]] = a
-    merge = (state.sizes[a], state.sizes[b], height)
-    for start in range(0, matrix.shape[1], WIDTH):
-        to_a, to_b = load(matrix, (a, start), WIDTH), load(matrix, (b, start), WIDTH)
-        sizes = load(state.sizes, start, WIDTH)
+        _catch_up(matrix, unions, part, state[_BIRTH, part] != part)
+    unions[0] += 1
+    unions[unions[0]] = a
+    merge = (state[_SIZE, a], state[_SIZE, b], height)
+    for start in range(0, matrix.shape[1], TILE):
+        to_a, to_b = load(matrix, (a, start), TILE), load(matrix, (b, start), TILE)
+        sizes = load(state, (_SIZE, start), TILE)
         store(matrix, (a, start), to_union(method, to_a, to_b, sizes, merge))
-    state.sizes[a] += state.sizes[b]
+    state[_SIZE, a] += state[_SIZE, b]
 
 
 @kernel(inline=True)
-def _catch_up(matrix: Floats, state: _State, a: int) -> None:
+def _catch_up(matrix: Floats, unions: Ints, a: int, is_union: bool) -> None:
     """Copy into row `a` its distances to younger unions, and strike it from their list."""
-    unions, row, column = state.unions[1 : state.unions[0] + 1], matrix[a], matrix[:, a]
-    for position in range(len(unions) - 1, -1, -1):
-        other = np.uint64(unions[position])  # unsigned, which spares a test for negative indices
-        if unions[position] == a:
-            younger = unions[position:]
-            for later in range(len(younger) - 1):
-                younger[later] = younger[later + 1]
-            state.unions[0] -= 1
-            break
+    row, column = matrix[a], matrix[:, a]
+    if not is_union:
+        for other in unions[1 : unions[0] + 1]:
+            row[other] = column[other]
+        return
+    other = unions[unions[0]]
+    unions[0] -= 1
+    position = np.int64(unions[0])
+    while other != np.uint64(a):
         row[other] = column[other]
+        unions[position], other = other, unions[position]
+        position -= 1
 
 
 @kernel(inline=True)
-def _find_partner(matrix: Floats, state: _State, a: int) -> None:
-    birth, so_far = state.births[a], none_yet()
-    # A row that has never merged was born at its own number, so has no elders to its right.
-    for start in range(0, min(birth, matrix.shape[1]), WIDTH):
-        younger = load(state.births, start, WIDTH) >= birth
-        so_far = lower(so_far, select(younger, np.inf, load(matrix, (a, start), WIDTH)), start)
-    state.gaps[a], state.partners[a] = lowest(so_far)
+def _find_gap(matrix: Floats, state: Floats, a: int) -> None:
+    lows = splat(np.inf, TILE)
+    for start in range(0, _elders_end(state, a), TILE):
+        lows = minimum(lows, _to_elders(matrix, state, a, start))
+    state[_GAP, a] = least(lows)
+
+
+@kernel(inline=True)
+def _find_partner(matrix: Floats, state: Floats, a: int) -> int:
+    """The first elder that is as near as the gap says, or -1 if all of those have merged since."""
+    for start in range(0, _elders_end(state, a), TILE):
+        lanes = lane_bits(_to_elders(matrix, state, a, start) == state[_GAP, a])
+        if lanes:
+            return start + lowest_bit(lanes)
+    return -1
+
+
+@kernel(inline=True)
+def _elders_end(state: Floats, a: int) -> int:
+    return min(int(state[_BIRTH, a]), state.shape[1])
+
+
+@kernel(inline=True)
+def _to_elders(matrix: Floats, state: Floats, a: int, start: int) -> Vector:
+    younger = load(state, (_BIRTH, start), TILE) >= state[_BIRTH, a]
+    return select(younger, np.inf, load(matrix, (a, start), TILE))

@@ -3,7 +3,6 @@
 Ward and centroid distances are held squared until the tree is complete.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -31,11 +30,6 @@ class Merges(NamedTuple):
 
     pairs: Ints
     heights: Floats
-
-
-def safe_scale(largest: float) -> float:
-    """A power of two that keeps squares, and sums of them, from overflow and underflow."""
-    return math.ldexp(1.0, min(400 - math.frexp(largest)[1], 1000))
 
 
 def room_for_merges(count: int) -> Merges:

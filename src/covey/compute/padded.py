@@ -1,0 +1,21 @@
+"""Rows of floats padded to whole tiles, so that a scan needs no scalar tail."""
+
+from covey.arrays import Floats
+from covey.compute.kernel import kernel
+from covey.compute.tiles import TILE
+from covey.compute.vector import lane_bits, load, lowest_bit
+
+
+def padded_width(count: int) -> int:
+    """Whole tiles; an odd number, which keeps a column from crowding into a few cache sets."""
+    return (-(-count // TILE) | 1) * TILE
+
+
+@kernel(inline=True)
+def locate(row: Floats, value: float) -> int:
+    """The first position of `value`, or -1. Finding a least value and then this beats an argmin."""
+    for start in range(0, len(row), TILE):
+        lanes = lane_bits(load(row, start, TILE) == value)
+        if lanes:
+            return start + lowest_bit(lanes)
+    return -1
