@@ -51,6 +51,7 @@ LEFT_OUT = [
     ("cp", rng.choice(4, N, p=[0.47, 0.16, 0.29, 0.08])),
     ("slope", rng.choice(3, N, p=[0.1, 0.45, 0.45])),
     ("div", between(1, 9)),
+    ("created", between(43_000, 45_500)),
     ("cust_seg", between(1, 6)),
     ("outlet", rng.choice([101, 102, 103, 201, 202], N)),
 ]
@@ -94,6 +95,11 @@ def test_left_out_unless_named(name, values):
 @pytest.mark.parametrize(("name", "values"), USED, ids=[name for name, _ in USED])
 def test_measurements_that_look_like_something_else(name, values):
     assert prepare(load_table({name: values, **BASE})).columns_used == [name, *BASE]
+
+
+def test_flags_do_not_make_a_table_a_questionnaire():
+    flags = {name: between(0, 1) for name in ("fbs", "exang", "smoker")}
+    assert prepare(load_table({**BASE, **flags, "thal": between(0, 3)})).columns_used == [*BASE]
 
 
 def test_a_questionnaire_keeps_its_short_scales():

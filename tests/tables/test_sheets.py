@@ -45,9 +45,11 @@ def test_typed_numbers_do_not_change_the_reading_of_stored_ones(workbook):
     assert frame.rows()[1:] == [(2.345, 2.25, "2024-01-02"), (None, 3, None)]
 
 
-def test_typed_thousands_follow_the_other_typed_numbers(workbook):
-    rows = {"A1": [*"ab"], "A2": ["1.200", "1,5"], "A3": ["3", "2,25"]}
-    assert load_table(workbook(Data=rows)).frame["a"].to_list() == [1200, 3]
+@pytest.mark.parametrize(("cells", "values"), [("1.200 3", [1200, 3]), ("1.234 987", [1234, 987])])
+def test_typed_thousands_follow_the_other_typed_numbers(workbook, cells, values):
+    first, second = cells.split()
+    rows = {"A1": [*"ab"], "A2": [first, "1,5"], "A3": [second, "2,25"]}
+    assert load_table(workbook(Data=rows)).frame["a"].to_list() == values
 
 
 def test_a_cover_sheet_is_passed_over_unless_named(workbook):

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from covey.tables.durations import are_times_of_day, has_clock_faces
+from covey.tables.compounds import are_times_of_day, find_compound
 from covey.tables.numbers import (
     Reading,
     are_gaps,
@@ -150,14 +150,15 @@ def _read_text(cells: pl.Series, convention: Convention) -> pl.Series | Reading:
     may_be_numbers = may_hold_numbers(cells)
     if may_be_numbers and (plain := plain_numbers(cells)) is not None:
         return plain
-    if has_clock_faces(cells):
+    if find_compound(cells):
         return tidy_text(cells) if are_times_of_day(cells) else read_numbers(cells)
     if not may_be_numbers or is_code(cells):
         return tidy_text(cells)
     if convention.separator is None and convention.given is None:
-        # A sheet's own 1.234 is no thousand, whatever its other columns hold. 1.200 was typed.
+        # A sheet's own 1.234 is no thousand, whatever its other columns hold. But 1.200 was
+        # typed, and so most likely was 1.234 beside 987.
         stored = cells.cast(pl.Float64, strict=False)
-        is_typed = cells.str.contains(r"\.[0-9]*0$").any()
+        is_typed = cells.str.contains(r"\.[0-9]*0$|^[0-9]{3}$").any()
         if stored.count() and not is_typed and are_gaps(cells.filter(stored.is_null())):
             return stored
     return read_numbers(cells)

@@ -10,9 +10,8 @@ import polars as pl
 from covey.arrays import Floats, Ints, Mask
 from covey.compute.threads import limit_threads, map_threads
 from covey.errors import CoveyError
-from covey.tables import words
+from covey.tables.compounds import find_compound
 from covey.tables.dates import date_format
-from covey.tables.durations import has_clock_faces
 from covey.tables.feature import Feature, as_categories
 from covey.tables.numbers import is_gap, is_number
 from covey.tables.preparation import Preparation, Replayed, check_magnitude
@@ -27,6 +26,7 @@ from covey.tables.scaling import (
 )
 from covey.tables.selection import Selection, Wishes, is_constant
 from covey.tables.table import Table
+from covey.tables.words import is_place_name
 
 # `auto` fits on this many rows, which puts a mean within 0.005 deviations of the whole table's.
 _FITTED_ROWS = 50_000
@@ -101,8 +101,7 @@ def _fit_column(feature: Feature, column: pl.Series, scale: str) -> Scaling:
     check_magnitude(feature.column, max(values.min(), values.max(), key=abs))
     if np.ptp(values) < np.finfo(float).tiny * 2**52:
         return Scaling(float(values[0]), 0.0 if scale in ("none", "shares") else float(values[0]))
-    is_place = words.LATITUDE.occur_in(feature.column) or words.LONGITUDE.occur_in(feature.column)
-    return fit_scaling(values, scale, may_log=not is_place)
+    return fit_scaling(values, scale, may_log=not is_place_name(feature.column))
 
 
 def _usual_deviation(numbers: dict[Feature, pl.Series], scale: str) -> float:
@@ -142,7 +141,7 @@ def _is_mostly_numbers(column: pl.Series) -> bool:
         return False
     cells = column.drop_nulls().head(_FITTED_ROWS)
     cells = cells.filter(~is_gap(cells))
-    is_numeric = 2 * is_number(cells).sum() > len(cells) or has_clock_faces(cells)
+    is_numeric = 2 * is_number(cells).sum() > len(cells) or find_compound(cells) is not None
     return is_numeric and cells.n_unique() > 10
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from covey.tables.durations import has_clock_faces, read_durations
+from covey.tables.compounds import find_compound
 
 # A word that could be a real category is a gap only among numbers.
 _GAPS_IN_TEXT = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", "\\N", "?"]
@@ -114,9 +114,9 @@ def read_numbers(cells: pl.Series) -> Reading:
     written = ~is_gap(cells)
     if (cells.str.contains(_BARE) | ~written).all():
         return Reading(_parse(cells, "."), _parse(cells, ","), written)
-    if has_clock_faces(cells):
-        lengths, unit = read_durations(cells)
-        return Reading(lengths, lengths, written, [unit])
+    if compound := find_compound(cells):
+        values, unit = compound.read(cells)
+        return Reading(values, values, written, [unit])
     if cells.str.contains("^[0-9]+$").any():
         cells = cells.str.replace(_LABELLED_RATING, "$1")
     cells, units = _strip_usual_word(cells, written)

@@ -50,7 +50,8 @@ def judge_columns(sample: pl.DataFrame) -> dict[str, Role]:
     values = {column.name: _real_values(column) for column in numeric}
     tops = Counter(v.max() for v in values.values() if len(v) and _is_whole(v) and np.ptp(v) <= 10)
     # In a questionnaire, short runs of whole numbers are the measurements.
-    codes_stand_out = 2 * tops.total() <= len(values)
+    flags = tops[1]
+    codes_stand_out = 2 * (tops.total() - flags) <= len(values) - flags
     roles = {}
     for place, column in enumerate(sample):
         if column.name not in values:
@@ -166,6 +167,10 @@ class _WholeNumbers:
             days = pl.Series(self.values.astype(np.int64))
             if date_format(days):
                 return Role(Kind.DATE, "it holds dates")
+        # A spreadsheet counts days from 1900, and shows that count once a format is lost.
+        is_event = words.EVENT.occur_in(self.name) and not self.is_measure
+        if is_event and 10_000 < self.low <= self.high < 55_000:
+            return Role(Kind.UNUSABLE, "its values look like a spreadsheet's dates", True)
         if self.low >= 0 and words.CALENDAR.end(self.name) and not self.is_measure:
             is_unit = len(words.tokens(self.name)) == 1 or self.low > 20_000
             if is_unit or (self.low == 1 and self.high in (4, 7, 12, 31)):

@@ -12,7 +12,6 @@ import polars as pl
 
 from covey.errors import CoveyError
 from covey.tables.columns import Convention
-from covey.tables.durations import spell_durations
 from covey.tables.layout import Remarks, drop_filler, drop_footer, find_layout, finish_table
 from covey.tables.numbers import has_content
 from covey.tables.table import (
@@ -26,7 +25,7 @@ from covey.tables.table import (
 from covey.words import quoted
 
 _SCANNED_BYTES = 2**22
-_LONGEST_DAYS = 60
+_LONGEST_HOURS = 60 * 24
 # The place of an xlsx cell that holds something. One that is only formatted ends in "/>".
 _FILLED_CELL = re.compile(rb"""[<:]c\s(?:[^<>]*?\s)?r=["']([A-Za-z]+)(\d+)["'][^<>/]*>""")
 
@@ -102,8 +101,11 @@ def _exact(text: pl.Series, number: pl.Series) -> pl.Series:
 
 def _with_times(text: pl.Series, length: pl.Series) -> pl.Series:
     """Cells that are stored as days since 1899, but too few to be dates, become 26:00:05."""
-    is_time = (length.dt.total_days() < _LONGEST_DAYS).fill_null(False)
-    return spell_durations(length).zip_with(is_time, text)
+    time = pl.col("length")
+    hours = time.dt.total_hours()
+    spelled = hours.cast(pl.String) + (pl.datetime(2000, 1, 1) + time).dt.to_string(":%M:%S%.f")
+    either = pl.when(hours < _LONGEST_HOURS).then(spelled).otherwise("text").alias(text.name)
+    return pl.DataFrame({"text": text, "length": length}).select(either).to_series()
 
 
 def _check_archive(path: Path) -> None:

@@ -102,6 +102,10 @@ CALENDAR = Words("""
     jour mes dia fecha trimestre месяц дата 월 -분기 -요일 -일자 -날짜 -년월 -연월 月 -月份 -季度
     -日期 -年月 -日付
 """)
+EVENT = Words("""
+    joined created updated modified signup signed registered enrolled hired opened closed ordered
+    shipped delivered start started end ended due since dob born birthday dt
+""")
 CLOCK = Words("t ts time timestamp datetime epoch unix elapsed zeit temps tiempo -시간 -时间 時刻")
 DURATION = Words("""
     duration elapsed length lap pace split runtime spent taken total avg average mean wait waiting
@@ -123,6 +127,10 @@ def is_id_name(name: str) -> bool:
     numbers_entity = len(tokens(name)) == 2 and ENTITY.start(name) and NUMBER.end(name)
     is_prefixed = ID_PREFIX.start(name) and not MEASURE.occur_in(name)
     return ID.end(name) or ENTITY.make_up(name) or numbers_entity or is_prefixed
+
+
+def is_place_name(name: str) -> bool:
+    return LATITUDE.occur_in(name) or LONGITUDE.occur_in(name)
 
 
 # The patterns below are for Polars, and are matched against whole cells.

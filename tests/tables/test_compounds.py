@@ -19,11 +19,20 @@ from covey.tables.read import load_table
         ("Time", ["1:02.5", "1:10,25", "58.5"], [62.5, 70.25, 58.5], "seconds"),
         ("Time", ["3:45", "4:01"], [225, 241], "minutes or seconds"),
         ("Call duration", ["13:45", "9:01"], [825, 541], "minutes or seconds"),
+        ("Time", ["0 days 01:00:05", "2 days, 0:00:00.5"], [3605, 172_800.5], "seconds"),
+        ("Film", ["1h 30m", "2h", "45 min", "1 hr 5 mins"], [90, 120, 45, 65], "minutes"),
+        ("Height", ["5'11", "6' 2\"", "6'", "5 ft 3 in"], [71, 74, 72, 63], "inches"),
+        ("Stars", ["4.1/5", "3 /5", "-"], [4.1, 3, None], "points of 5"),
+        ("Latitude", ["57.05N", "3.5° S", "40°30'36\"N"], [57.05, -3.5, 40.51], "degrees"),
+        ("lon", ["10°15′W", "-2°30'", "7 E"], [-10.25, -2.5, 7], "degrees"),
+        ("Depth", ["5m", "12m"], [5, 12], "m"),
+        ("Depth", ["5 ft", "3 ft", "12 ft"], [5, 3, 12], "ft"),
+        ("Bulb", ["60W", "40W"], [60, 40], "W"),
     ],
 )
-def test_durations_are_numbers(name, cells, values, unit):
+def test_parts_are_added_up(name, cells, values, unit):
     table = load_table({name: cells})
-    assert table.frame[name].to_list() == values
+    assert table.frame[name].to_list() == pytest.approx(values)
     assert table.notes == (f"{name!r} is in {unit!r}.",) and not table.warnings
 
 

@@ -1,0 +1,79 @@
+"""Reads numbers that are written in parts: 1:23:45, 1h 30m, 5'11", 4.1/5 and 40°26'N."""
+
+import re
+from dataclasses import dataclass
+
+import polars as pl
+
+from covey.tables.words import DURATION, is_place_name
+
+_PROBED_CELLS = 40
+# Times of day run past this hour, and most races, calls and songs are over before it.
+_EARLY_HOUR = 8
+_PART = r"([0-9]+(?:[.,][0-9]+)?)"
+_SIXTIETHS = r"([0-5][0-9](?:[.,][0-9]+)?)"
+_INCHES = r"([01]?[0-9](?:\.[0-9]+)?)"
+
+
+@dataclass(frozen=True)
+class Compound:
+    pattern: str  # with a group for each part
+    weights: tuple[float, ...]
+    unit: str
+
+    def read(self, stripped: pl.Series) -> tuple[pl.Series, str]:
+        """The cells' values, and their unit."""
+        groups = stripped.str.extract_groups(self.pattern).struct.unnest()
+        parts = groups.select(pl.all().str.replace(",", ".").cast(pl.Float64))
+        weighted = (pl.nth(place) * weight for place, weight in enumerate(self.weights))
+        total = pl.when(pl.any_horizontal(pl.all().is_not_null())).then(pl.sum_horizontal(weighted))
+        values = parts.select(total.alias(stripped.name)).to_series()
+        if self is _DEGREES:
+            values = (-values).zip_with(stripped.str.contains("[SW]$|^-").fill_null(False), values)
+        if self is _CLOCK:
+            values = values.fill_null(stripped.cast(pl.Float64, strict=False))  # 58.3 among 1:02.1
+            if not parts.to_series().count() and not (values % 1 > 0).any():
+                return values, "minutes or seconds"  # 7:30 does not say which
+        return values, self.unit
+
+
+_CLOCK = Compound(rf"^(?:([0-9]+):)?([0-9]+):{_SIXTIETHS}$", (3600, 60, 1), "seconds")
+_DEGREES = Compound(
+    rf"^-?{_PART}[°º]? ?(?:{_PART}['′] ?)?(?:{_PART}(?:[\"″]|'') ?)?[NSEW]?$",
+    (1, 1 / 60, 1 / 3600),
+    "degrees",
+)
+_COMPOUNDS = (
+    _CLOCK,
+    Compound(rf"^([0-9]+) days?,? ([0-9]+):([0-9]+):{_PART}$", (86400, 3600, 60, 1), "seconds"),
+    Compound(rf"^([0-9])(?:['′’]| ?ft) ?(?:{_INCHES} ?(?:[\"″”]|''|in)?)?$", (12, 1), "inches"),
+    Compound(
+        rf"^(?:{_PART} ?h(?:rs?|ours?)? ?)?(?:{_PART} ?m(?:ins?|inutes?)? ?)?"
+        rf"(?:{_PART} ?s(?:ecs?)?)?$",
+        (60, 1, 1 / 60),
+        "minutes",
+    ),
+    *(Compound(rf"^{_PART} ?/ ?{top}$", (1,), f"points of {top}") for top in (5, 10, 20, 100)),
+)
+
+
+def find_compound(cells: pl.Series) -> Compound | None:
+    """The form of most of the cells that hold a digit, if it is one of these."""
+    probe = cells.gather_every(len(cells) // _PROBED_CELLS + 1).to_list()
+    probe = [cell.strip() for cell in probe if cell and re.search("[0-9]", cell)]
+    if is_place_name(cells.name) and any(re.search("[NSEW'′\"″]$", cell) for cell in probe):
+        return _DEGREES
+    for form in _COMPOUNDS:
+        matches = filter(None, map(re.compile(form.pattern).match, probe))
+        parts = [len(form.weights) - match.groups().count(None) for match in matches]
+        # With no second part anywhere, 5m and 5 ft are plain numbers with a unit.
+        if 2 * len(parts) > len(probe) and max(parts) >= min(2, len(form.weights)):
+            return form
+    return None
+
+
+def are_times_of_day(cells: pl.Series) -> bool:
+    """Whether cells such as 14:30 say when rather than how long."""
+    latest = cells.str.extract(r"^\s*([0-9]+):").cast(pl.Float64).max()
+    spans_a_day = isinstance(latest, float) and _EARLY_HOUR < latest <= 24
+    return spans_a_day and not DURATION.occur_in(cells.name)
