@@ -53,7 +53,7 @@ def main():
     for findings, (writing, text), (drawing, rare) in zip(tables, written, drawn, strict=True):
         assert findings.profiles[5].size == rare == RARE, "the small cluster is not all drawn"
         row(
-            f"{len(findings.kept):,}",
+            f"{findings.rows:,}",
             f"{len(text.encode()) / 1e6:.2f} MB",
             seconds(writing),
             seconds(drawing),

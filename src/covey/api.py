@@ -11,27 +11,25 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from covey import progress
-from covey.analysis import outputs, steps
+from covey.analysis import outputs
 from covey.analysis.findings import Findings, Profile
 from covey.analysis.model import Model
 from covey.analysis.model_file import load_model, save_model
 from covey.analysis.options import Options, check_options
-from covey.arrays import Ints
+from covey.analysis.steps import analyze_table
+from covey.arrays import SET_ASIDE, Ints
 from covey.compute.forks import fork_safe, refuse_after_fork
 from covey.compute.threads import limit_threads
 from covey.engines.choose import choose_engine
-from covey.errors import CoveyError, collect_warnings, warn
+from covey.errors import collect_warnings, warn
 from covey.report.page import notebook_html, report_html
-from covey.report.terminal import assignment_text, summary_text
-from covey.tables.prepare import Prepared
-from covey.tables.read import load_table
-from covey.tables.write import check_targets, write_all, write_labelled
+from covey.report.terminal import summary_text
+from covey.tables.write import write_all, write_labelled
 
 if TYPE_CHECKING:
-    from covey.analysis.partitioned.steps import Analysed
+    from covey.analysis.partitioned.labelling import Labelling
 
 _FILES = ("clusters.csv", "summary.json", "model.covey", "report.html")
-_PARTS = "clusters.parquet"
 
 Names = Sequence[str] | str | None
 FilePath = str | os.PathLike[str]
@@ -40,18 +38,15 @@ FilePath = str | os.PathLike[str]
 class Analysis:
     """The clusters of one table. Print it for a summary; a notebook shows the whole report."""
 
-    def __init__(
-        self, findings: Findings, model: Model, prepared: Prepared, inputs: list[Path | None]
-    ) -> None:
+    def __init__(self, findings: Findings, model: Model, inputs: list[Path | None]) -> None:
         self.findings = findings
         self.model = model
-        self._prepared = prepared
-        self._inputs = inputs
+        self._inputs = inputs  # which `save` must not overwrite
 
     @property
     def labels(self) -> Ints:
         """Each row's cluster, largest first from 0. Noise is -1, and a row set aside is -2."""
-        return self.findings.labels
+        return self.findings.prepared.spread(self.findings.clustering.labels, SET_ASIDE)
 
     @property
     def k(self) -> int:
@@ -68,7 +63,7 @@ class Analysis:
 
     @property
     def columns_used(self) -> list[str]:
-        return list(self.findings.columns_used)
+        return self.findings.prepared.columns_used
 
     @property
     def profiles(self) -> list[Profile]:
@@ -81,14 +76,14 @@ class Analysis:
     @property
     def table(self) -> pl.DataFrame:
         """The table as it was read, a row for each label."""
-        return self.findings.table
+        return self.findings.prepared.table.frame
 
     def summary(self) -> dict[str, Any]:
         """The contents of summary.json."""
         return json.loads(self.summary_json())
 
     def summary_json(self) -> str:
-        contents = outputs.summary(self.findings, self._prepared)
+        contents = outputs.summary(self.findings)
         text = json.dumps(contents, ensure_ascii=False, allow_nan=False, indent=2) + "\n"
         return text.encode(errors="replace").decode()  # a file's name need not be valid Unicode
 
@@ -99,8 +94,10 @@ class Analysis:
     @fork_safe
     def save(self, folder: FilePath) -> None:
         """Write report.html, clusters.csv, summary.json and model.covey: all of them, or none."""
-        prepared, columns = self._prepared, outputs.analysis_columns(self.findings)
-        rows = {_targets(folder)[0]: lambda p: write_labelled(p, prepared.table, prepared, columns)}
+        prepared, columns = self.findings.prepared, outputs.analysis_columns(self.findings)
+        rows = {
+            output_files(folder)[0]: lambda p: write_labelled(p, prepared.table, prepared, columns)
+        }
         with progress.stage("Writing the results"):
             write_all(rows | self._writers(folder), self._inputs)
 
@@ -111,7 +108,7 @@ class Analysis:
             lambda path: save_model(self.model, path),
             lambda path: path.write_text(report_html(self.findings), "utf-8", "replace"),
         )
-        return dict(zip(_targets(folder)[1:], writers, strict=True))
+        return dict(zip(output_files(folder)[1:], writers, strict=True))
 
     def __repr__(self) -> str:
         return summary_text(self.findings)
@@ -124,11 +121,10 @@ class PartitionedAnalysis(Analysis):
     """An analysis on Dask. Its `labels` are lazy, and its `table` holds only the sample."""
 
     def __init__(
-        self, result: "Analysed", inputs: list[Path | None], scheduler: str | None
+        self, findings: Findings, model: Model, labelling: "Labelling", options: Options
     ) -> None:
-        findings, model, prepared, self._labelling = result
-        super().__init__(findings, model, prepared, [*inputs, *self._labelling.partitions.files])
-        self._scheduler = scheduler
+        super().__init__(findings, model, [options.init_file, *labelling.partitions.files])
+        self._labelling, self._scheduler = labelling, options.scheduler
 
     @property
     def labels(self) -> Any:
@@ -138,7 +134,7 @@ class PartitionedAnalysis(Analysis):
         """As for any analysis, but the labelled rows go in the folder clusters.parquet."""
         others = partial(write_all, self._writers(folder), self._inputs)
         with cluster("dask", self._scheduler), progress.stage("Writing the results"):
-            self._labelling.write(Path(folder).expanduser() / _PARTS, self._inputs, then=others)
+            self._labelling.write(parts_folder(folder), self._inputs, then=others)
 
 
 def analyze(
@@ -186,18 +182,15 @@ def analyze(
 @fork_safe
 def _analyze_here(data: Any, options: Options) -> Analysis:
     with collect_warnings() as cautions:
-        prepared = steps.read_and_prepare(data, options)
-        job = steps.open_job(prepared, options)
-        findings, model = steps.explain(prepared, job, steps.find_clusters(job), cautions)
-    return Analysis(findings, model, prepared, [prepared.table.path, options.init_file])
+        findings, model = analyze_table(data, options, cautions)
+    return Analysis(findings, model, [findings.prepared.table.path, options.init_file])
 
 
 def _analyze_on_dask(data: Any, options: Options) -> Analysis:
     from covey.analysis.partitioned.steps import analyze_partitions
 
     with collect_warnings() as cautions, cluster("dask", options.scheduler):
-        result = analyze_partitions(data, options, cautions)
-    return PartitionedAnalysis(result, [options.init_file], options.scheduler)
+        return PartitionedAnalysis(*analyze_partitions(data, options, cautions), options)
 
 
 def load(path: FilePath) -> Model:
@@ -218,45 +211,9 @@ def cluster(
     return connect(scheduler, processes=processes)
 
 
-def check_folder(folder: FilePath, file: Path, starts: Path | None, engine: str | None) -> None:
-    """Refuse, before any long work, a folder that `Analysis.save` would refuse."""
-    inputs = [file, starts]
-    if engine == "dask":
-        from covey.tables.partitions.files import find_files
-        from covey.tables.partitions.write import check_parts_folder
-
-        inputs = [*find_files(file), starts]
-        check_parts_folder(Path(folder).expanduser() / _PARTS, inputs)
-    check_targets(_targets(folder), inputs)
-
-
-def assign_file(model_path: Path, path: Path, out: Path, **reading: str | None) -> str:
-    """Write the rows of `path` with their clusters, and say in a few lines what went where."""
-    if out.suffix.lower() in (".parquet", ".xlsx", ".xls", ".ods", ".gz", ".covey"):
-        raise CoveyError(f"--out {str(out)!r} would hold CSV text. End its name with .csv.")
-    check_targets([out], [model_path, path])
-    model = load(model_path)
-    with progress.stage("Reading the table"):
-        table = load_table(path, **reading)
-    with progress.stage("Assigning the rows"):
-        assignment = model.place(table)
-    columns = outputs.assignment_columns(assignment)
-    with progress.stage("Writing the results"):
-        write_all({out: lambda target: write_labelled(target, table, assignment.rows, columns)})
-    return assignment_text(model, assignment.counts(model.k), assignment.warnings)
-
-
-def assign_partitions(model_path: Path, path: Path, out: Path, **reading: str | None) -> str:
-    """As `assign_file` on Dask, where `path` may mean many files and `out` is a folder."""
-    from covey.analysis.partitioned.labelling import label_partitions
-
-    if out.suffix.lower() in (".csv", ".tsv", ".txt", ".xlsx", ".gz", ".covey"):
-        raise CoveyError(f"--out {str(out)!r} would be a folder of Parquet files. Change its name.")
-    model = load(model_path)
-    with progress.stage("Assigning the rows"):
-        written = label_partitions(path, model, **reading).write(out.expanduser(), [model_path])
-    return assignment_text(model, *written)
-
-
-def _targets(folder: FilePath) -> list[Path]:
+def output_files(folder: FilePath) -> list[Path]:
     return [Path(folder).expanduser() / name for name in _FILES]
+
+
+def parts_folder(folder: FilePath) -> Path:
+    return Path(folder).expanduser() / "clusters.parquet"

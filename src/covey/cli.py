@@ -69,34 +69,18 @@ def main(argv: Sequence[str] | None = None) -> None:
 
 
 def analyze(file: Path, out: Path | None = None, json: bool = False, **options: Any) -> None:
-    folder, engine = out or _default_folder(file), options.get("engine")
+    folder = out or _default_folder(file)
     with _working():
-        api = _load_api()
-        api.check_folder(folder, file, options.get("init"), engine)
-        with api.cluster(engine, options.get("scheduler"), processes=True):
-            result = api.analyze(file, **options)
-            result.save(folder)
+        result = _load_commands().analyze(file, folder, **options)
     if json:
         sys.stdout.buffer.write(result.summary_json().encode())
     else:
         print(f"{result}\n\nReport: {folder / 'report.html'}")
 
 
-def assign(
-    model: Path,
-    file: Path,
-    out: Path,
-    engine: str = "local",
-    scheduler: str | None = None,
-    **reading: str,
-) -> None:
-    if engine not in ("local", "dask"):
-        raise CoveyError(f"covey assign takes --engine local or dask, not {engine!r}.")
+def assign(out: Path, **arguments: Any) -> None:
     with _working():
-        api = _load_api()
-        write = api.assign_partitions if engine == "dask" else api.assign_file
-        with api.cluster(engine, scheduler, processes=True):
-            summary = write(model, file, out, **reading)
+        summary = _load_commands().assign(out=out, **arguments)
     print(f"{summary}\n\nWrote {out}")
 
 
@@ -146,14 +130,14 @@ def _default_folder(file: Path) -> Path:
     return Path(f"{Path(name.removesuffix('.gz')).stem}-clusters")
 
 
-def _load_api() -> ModuleType:
+def _load_commands() -> ModuleType:
     """Imports make many objects and no garbage. Scanning them is a sixth of a short run."""
     gc.disable()
-    from covey import api
+    from covey import commands
 
     gc.freeze()
     gc.enable()
-    return api
+    return commands
 
 
 @contextmanager

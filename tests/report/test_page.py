@@ -14,6 +14,7 @@ import vl_convert
 import covey
 from covey.analysis.auto import RunnerUp
 from covey.report import html as pages
+from covey.report.charts import scatter_chart
 from covey.report.page import report_html
 from covey.report.summary import headline
 from covey.report.terminal import summary_text
@@ -30,7 +31,7 @@ def test_the_report_says_everything_in_order(analysed):
         warnings=("Mind\u202e<this>\udcff.",),
         runners_up=(RunnerUp("mixture", 2, "It was less stable."),),
     )
-    decision, profile = findings.decisions[0], findings.profiles[0]
+    decision, profile = findings.prepared.decisions[0], findings.profiles[0]
     parts = [
         "These 61 rows fall into 3 distinct clusters.",
         "Mind <this> .",
@@ -81,7 +82,7 @@ def test_many_columns_left_out_do_not_crowd_the_rest_out_of_the_summary():
     text = " ".join(summary_text(result.findings).split())
     assert "and 10 more: used only to describe the clusters, because each is text" in text
     assert "depth: 1 gap (-999 counts as one)" in text
-    assert result.findings.table["depth"].min() >= 0  # or it would stretch the scatter's axis
+    assert "-999" not in str(scatter_chart(result.findings))  # or it would stretch an axis
 
 
 def test_the_summary_lists_the_clusters_and_cannot_steer_the_terminal(analysed):

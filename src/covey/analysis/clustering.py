@@ -38,16 +38,20 @@ class Clustering:
 
     def largest_first(self) -> tuple["Clustering", Ints]:
         """The clusters numbered by falling size, then by first row; and each one's old number."""
-        count = max(self.k, int(self.rule.labels.max(initial=NOISE)) + 1)
-        sizes = np.bincount(self.labels + 1, minlength=count + 1)[1:]
-        firsts = np.full(count + 1, len(self.labels))
+        sizes = np.bincount(self.labels + 1)[1:]
+        firsts = np.full(len(sizes) + 1, len(self.labels))  # the last place is for noise
         np.minimum.at(firsts, self.labels, np.arange(len(self.labels)))
         order = np.lexsort((firsts[:-1], -sizes))[: np.count_nonzero(sizes)]
-        renumbered = np.full(count + 1, NOISE)  # the last entry serves the label -1
-        renumbered[order] = np.arange(len(order))
         return replace(
             self,
-            labels=renumbered[self.labels],
-            rule=replace(self.rule, labels=renumbered[self.rule.labels]),
+            labels=renumber(self.labels, order),
+            rule=replace(self.rule, labels=renumber(self.rule.labels, order)),
             memberships=None if self.memberships is None else self.memberships[:, order],
         ), order
+
+
+def renumber(labels: Ints, order: Ints) -> Ints:
+    """Each label's place in `order`. One that is not there becomes noise."""
+    places = np.full(max(labels.max(initial=0), order.max(initial=0)) + 2, NOISE)
+    places[order] = np.arange(len(order))
+    return places[labels]

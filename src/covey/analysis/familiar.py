@@ -5,11 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from covey.analysis.clustering import Clustering
-from covey.analysis.geometry import some_rows
+from covey.analysis.geometry import lengths, some_rows
 from covey.analysis.rules import NearestRow
-from covey.arrays import NOISE, Floats, Ints, Mask
+from covey.arrays import Floats, Ints, Mask
 from covey.compute.neighbours import nearest_neighbours
-from covey.compute.threads import map_blocks
 from covey.measures.members import Members
 from covey.tables.preparation import Preparation
 from covey.words import amount, short
@@ -19,10 +18,9 @@ _MARGIN = 1.5
 _FEW_ROWS = 20
 _LANDMARKS = 2000
 _LANDMARK_MARGIN = 3  # times the widest gap between a landmark and the next
-_BLOCK_VALUES = 2**17
 
 _LEVELS = np.linspace(0.05, 0.95, 19)
-_SAMPLE_ROWS = 10_000
+DRIFT_ROWS = 10_000
 _LEAST_SHIFT = 0.2  # in the share of rows below some value: about half a standard deviation
 _CHANCE = 1.5  # Kolmogorov and Smirnov's critical value, which makes room for small batches
 _MOST_NAMED = 3
@@ -46,24 +44,15 @@ class Extent:
         usual = edges @ members.sizes / max(len(members.positions), 1)
         return cls(centres, _MARGIN * np.maximum(edges, usual * (members.sizes < _FEW_ROWS)))
 
-    def locate(self, points: Floats, labels: Ints) -> tuple[Floats, Mask]:
-        """Each row's distance to its own cluster's centre (NaN for noise), and if it is far."""
-        distances, far = np.full(len(points), np.nan), np.zeros(len(points), bool)
-
-        def measure(start: int, stop: int) -> None:
-            rows, own = points[start:stop], labels[start:stop]
-            lengths = _lengths(rows - self.centres.take(own, axis=0))
-            distances[start:stop] = np.where(own == NOISE, np.nan, lengths)
-            outside = np.flatnonzero(lengths > self.radii[own])
-            for centre, radius in zip(self.centres, self.radii, strict=True):
-                if not len(outside):
-                    break
-                outside = outside[_lengths(rows[outside] - centre) > radius]
-            far[start + outside] = True
-
+    def are_far_from(self, points: Floats, labels: Ints, distances: Floats) -> Mask:
+        """`distances`, to each row's own centre, settle most rows."""
+        far = np.zeros(len(points), bool)
         if len(self.centres):
-            map_blocks(measure, len(points), 1 + _BLOCK_VALUES // points.shape[1])
-        return distances, far
+            outside = np.flatnonzero(~(distances <= self.radii[labels]))  # NaN for noise
+            for centre, radius in zip(self.centres, self.radii, strict=True):
+                outside = outside[lengths(points[outside] - centre) > radius]
+            far[outside] = True
+        return far
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +74,7 @@ class Landmarks:
         return cls(np.empty((0, points.shape[1])), 0.0)
 
     def are_far_from(self, points: Floats) -> Mask:
-        if not len(self.rows) or not len(points):
+        if not len(self.rows):
             return np.zeros(len(points), bool)
         return nearest_neighbours(self.rows, 1, points).distances[:, 0] > self.reach
 
@@ -100,15 +89,18 @@ class Marginals:
 
     @classmethod
     def of(cls, values: Floats) -> "Marginals":
-        ordered = np.sort(some_rows(values, _SAMPLE_ROWS), axis=0)
+        ordered = np.sort(some_rows(values, DRIFT_ROWS), axis=0)
         quantiles = ordered[(_LEVELS * len(ordered)).astype(np.int64)]
         return cls(quantiles, _shares_below(ordered, quantiles), len(ordered))
 
     def drift(self, values: Floats, preparation: Preparation) -> list[str]:
-        """A warning that names the columns which have shifted by more than chance explains."""
+        """A warning that names the columns which have shifted by more than chance explains.
+
+        `values` are a sample of the batch, prepared but not clipped.
+        """
         if not len(values):
             return []
-        ordered = np.sort(some_rows(values, _SAMPLE_ROWS), axis=0)
+        ordered = np.sort(values, axis=0)
         shifts = np.abs(_shares_below(ordered, self.quantiles) - self.shares)
         limit = _LEAST_SHIFT + _CHANCE * np.sqrt(1 / len(ordered) + 1 / self.rows)
         worst = shifts.max(axis=0)
@@ -129,10 +121,6 @@ class Marginals:
             f"These rows have drifted from the ones that were clustered, in {', '.join(changes)}"
             f"{more}. Check the units, or analyse them afresh."
         ]
-
-
-def _lengths(vectors: Floats) -> Floats:
-    return np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
 
 
 def _shares_below(ordered: Floats, limits: Floats) -> Floats:

@@ -6,14 +6,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from covey.analysis.clustering import Clustering
-from covey.arrays import NOISE, SET_ASIDE, Floats, Ints, Mask
+from covey.arrays import NOISE, Floats, Ints, Mask
 
 if TYPE_CHECKING:
-    import polars as pl
-
     from covey.analysis.auto import RunnerUp
     from covey.analysis.verdict import Verdict
-    from covey.tables.prepare import Decision
+    from covey.tables.prepare import Prepared
 
 
 @dataclass(frozen=True)
@@ -83,21 +81,12 @@ class Whole:
 
 @dataclass(frozen=True, eq=False)
 class Findings:
-    """Every array has one entry for each row in `kept`: rows that were set aside are not in it."""
+    """Every array has an entry for each row that was clustered, and none for one set aside."""
 
-    source: str  # the file's name, or "data"
-    table: "pl.DataFrame"  # every row and column, in original units
-    kept: Ints  # ascending positions in `table` of the rows that were clustered
-    name_column: str | None  # the column of `table` that names its rows
-    columns_used: tuple[str, ...]
-    columns_left_out: dict[str, str]  # name: reason
-    geo: tuple[str, str] | None  # the latitude and longitude columns of `table`
-    points: Floats  # the rows as clustered; on a map, unit vectors
-    point_columns: tuple[str, ...]
-    notes: tuple[str, ...]  # sentences on how the file was read
-    decisions: "tuple[Decision, ...]"  # what preparing did
-
+    prepared: "Prepared"  # the table, and what was done to it
+    notes: tuple[str, ...]  # sentences on how the table was read
     clustering: Clustering
+    centres: Floats  # (k, columns) among the points that were clustered
     profiles: tuple[Profile, ...]
     scores: RowScores
     verdict: "Verdict"
@@ -111,23 +100,31 @@ class Findings:
     whole: Whole | None = None
 
     @property
+    def source(self) -> str:
+        return self.prepared.table.name
+
+    @property
+    def geo(self) -> bool:
+        return self.prepared.preparation.geo
+
+    @property
     def rows(self) -> int:
-        return self.whole.rows if self.whole else len(self.table)
+        return self.whole.rows if self.whole else len(self.prepared.kept)
+
+    @property
+    def set_aside(self) -> dict[str, int]:
+        """How many rows, by reason."""
+        if self.whole:
+            return self.whole.set_aside
+        return {reason: len(rows) for reason, rows in self.prepared.set_aside.items()}
 
     @property
     def rows_used(self) -> int:
-        return self.rows - sum(self.whole.set_aside.values()) if self.whole else len(self.kept)
+        return self.rows - sum(self.set_aside.values())
 
     def in_source(self, positions: Ints) -> Ints:
-        """Positions in `table` as positions in the data that was given."""
+        """Positions in the prepared table as positions in the data that was given."""
         return self.whole.positions[positions] if self.whole else positions
-
-    @property
-    def labels(self) -> Ints:
-        """A label for every row of `table`."""
-        labels = np.full(len(self.table), SET_ASIDE)
-        labels[self.kept] = self.clustering.labels
-        return labels
 
     @property
     def noise_rows(self) -> int:

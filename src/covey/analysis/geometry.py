@@ -2,12 +2,18 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
+import polars as pl
 
-from covey.arrays import Floats
+from covey.arrays import NOISE, Floats, Ints
 from covey.compute.metrics import EARTH_RADIUS_KM, embed, from_embedded, to_embedded
+from covey.compute.threads import map_blocks
+
+Rows = TypeVar("Rows", np.ndarray, pl.DataFrame)
+
+_BLOCK_VALUES = 2**17
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +43,31 @@ class Geometry:
         return to_embedded(distance / self.unit, self.metric)
 
 
-def some_rows(rows: Floats, most: int, seed: int = 0) -> Floats:
+def lengths(vectors: Floats) -> Floats:
+    return np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
+
+
+def centre_distances(points: Floats, labels: Ints, centres: Floats) -> Floats:
+    """Each row's distance from its own cluster's centre. Noise gets NaN."""
+    distances = np.empty(len(points))
+    own = np.vstack([centres, np.full(points.shape[1], np.nan)])  # noise reads the last
+
+    def measure(start: int, stop: int) -> None:
+        distances[start:stop] = lengths(points[start:stop] - own.take(labels[start:stop], axis=0))
+
+    map_blocks(measure, len(points), 1 + _BLOCK_VALUES // points.shape[1])
+    return distances
+
+
+def cluster_means(rows: Floats, labels: Ints) -> Floats:
+    """The mean row of each cluster number, or NaN for a number that no row has."""
+    bins = labels - NOISE
+    sums = np.column_stack([np.bincount(bins, column) for column in rows.T])
+    with np.errstate(invalid="ignore"):
+        return (sums / np.bincount(bins)[:, None])[1:]
+
+
+def some_rows(rows: Rows, most: int, seed: int = 0) -> Rows:
     """All the rows, or `most` of them at random."""
     if len(rows) <= most:
         return rows

@@ -1,15 +1,12 @@
 """What is kept of an analysis so that new rows can join its clusters."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from covey.analysis.clustering import Clustering
-from covey.analysis.familiar import Extent, Landmarks, Marginals
-from covey.analysis.findings import Profile, RowScores
-from covey.analysis.geometry import Geometry
+from covey.analysis.familiar import DRIFT_ROWS, Extent, Landmarks, Marginals
+from covey.analysis.geometry import Geometry, centre_distances, some_rows
 from covey.analysis.rules import Rule
 from covey.arrays import SET_ASIDE, Floats, Ints, Mask
 from covey.compute.forks import fork_safe, refuse_after_fork
@@ -17,10 +14,10 @@ from covey.engines.choose import choose_engine
 from covey.errors import warn
 from covey.methods.fuzzy import fuzzy_memberships
 from covey.tables.preparation import Preparation, Replayed
-from covey.tables.prepare import Prepared
 from covey.tables.read import load_table
 from covey.words import count, percent
 
+_RUN_VALUES = 2**21
 _MANY_FAR = 0.1
 _FEW_ROWS = 3
 
@@ -34,7 +31,7 @@ class Assignment:
     distances: Floats  # to the centre of the row's cluster; NaN for noise
     is_far: Mask  # far from every cluster
     memberships: Floats | None
-    warnings: tuple[str, ...]
+    warnings: tuple[str, ...] = ()
 
     @property
     def labels(self) -> Ints:
@@ -89,45 +86,42 @@ class Model:
     def place(self, rows: Any, **reading: str | None) -> Assignment:
         """As `assign`, but with `far` and `warnings` beside the `labels`."""
         replayed = self.preparation.replay(load_table(rows, **reading))
-        geometry = Geometry(replayed.values, self.preparation.geo)
-        points = geometry.points
-        clusters = self.rule.assign(points) if len(points) else np.empty(0, np.int64)
-        unclipped = replayed.unclipped()
-        # Clipping pulls a wild row back among the rest, so it is judged as it came.
-        judged = points if geometry.geo else unclipped
-        distances, far = self.extent.locate(judged, clusters)
-        far |= self.landmarks.are_far_from(judged)
-        memberships = None
-        if self.method == "fuzzy" and len(points):
-            m = self.parameters["fuzzifier"]
-            memberships = fuzzy_memberships(points, self.extent.centres, m)
-        warnings = [*replayed.warnings, *self.marginals.drift(unclipped, self.preparation)]
-        warnings += far_warnings(int(np.count_nonzero(far)), len(far))
-        distances = geometry.to_user(distances)
-        return Assignment(replayed, clusters, distances, far, memberships, tuple(warnings))
+        placed = self.locate(replayed)
+        sample = self.preparation.transform(some_rows(replayed.originals, DRIFT_ROWS), clip=False)
+        far = int(np.count_nonzero(placed.is_far))
+        warnings = self.batch_warnings(sample, far, len(placed.is_far))
+        return replace(placed, warnings=(*replayed.warnings, *warnings))
+
+    def locate(self, rows: Replayed, found: Ints | None = None) -> Assignment:
+        """Place prepared rows, a run at a time. Their clusters may have been `found` already."""
+        preparation, centres, height = self.preparation, self.extent.centres, rows.originals.height
+        clusters = np.empty(height, np.int64) if found is None else found
+        distances, far = np.empty(height), np.empty(height, bool)
+        memberships = np.empty((height, self.k)) if self.method == "fuzzy" else None
+        # A rule indexes its own rows for every run, so no run is shorter than they are.
+        length = max(_RUN_VALUES // len(preparation.features), len(self.rule.labels), 1)
+        for start in range(0, height, length):
+            run = slice(start, start + length)
+            geometry = Geometry(preparation.transform(rows.originals[run]), preparation.geo)
+            points = geometry.points
+            if found is None:
+                clusters[run] = self.rule.assign(points)
+            if memberships is not None:
+                memberships[run] = fuzzy_memberships(points, centres, self.parameters["fuzzifier"])
+            if preparation.scale == "auto":  # clipping would hide a wild row among the rest
+                points = preparation.transform(rows.originals[run], clip=False)
+            lengths = centre_distances(points, clusters[run], centres)
+            distances[run] = geometry.to_user(lengths)
+            far[run] = self.extent.are_far_from(points, clusters[run], lengths)
+            far[run] |= self.landmarks.are_far_from(points)
+        return Assignment(rows, clusters, distances, far, memberships)
+
+    def batch_warnings(self, sample: Floats, far: int, total: int) -> list[str]:
+        """Of drift in an unclipped `sample` of the batch, and of its `far` rows among `total`."""
+        return [*self.marginals.drift(sample, self.preparation), *_far_warnings(far, total)]
 
 
-def build_model(
-    prepared: Prepared,
-    clustering: Clustering,
-    centres: Floats,
-    scores: RowScores,
-    profiles: Sequence[Profile],
-) -> Model:
-    geometry = Geometry(prepared.values, prepared.preparation.geo)
-    return Model(
-        method=clustering.method,
-        parameters=clustering.parameters,
-        names=tuple(profile.name for profile in profiles),
-        preparation=prepared.preparation,
-        rule=clustering.rule,
-        extent=Extent.of(centres, clustering.labels, scores.distances / geometry.unit),
-        landmarks=Landmarks.of(geometry.points, clustering),
-        marginals=Marginals.of(prepared.values),
-    )
-
-
-def far_warnings(rows: int, total: int) -> list[str]:
+def _far_warnings(rows: int, total: int) -> list[str]:
     if not rows:
         return []
     message = f"{count(rows, 'row')} of {total:,} {'is' if rows == 1 else 'are'} far from"

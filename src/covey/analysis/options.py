@@ -55,7 +55,7 @@ class Options:
 
     @property
     def init_file(self) -> Path | None:
-        return Path(self.init) if _is_path(self.init) else None
+        return Path(self.init) if is_path(self.init) else None
 
 
 def check_options(options: Options) -> Options:
@@ -89,7 +89,7 @@ def repeat_command(data: Any, options: Options) -> str:
         if (value := getattr(options, field.name)) is not None
         and (field.default is None or value != field.default)
     }
-    if _is_path(data) and (options.init is None or _is_path(options.init)):
+    if is_path(data) and (options.init is None or is_path(options.init)):
         # A report is passed round, so it names no more of the user's folders than it must.
         path, here = Path(data), Path.cwd()
         words = ["covey", "analyze", str(path.relative_to(here) if here in path.parents else path)]
@@ -123,7 +123,7 @@ def _methods_of(name: str) -> str:
     return " or ".join(method for method in _STEERS[name] if method != "auto")
 
 
-def _is_path(value: Any) -> bool:
+def is_path(value: Any) -> bool:
     return isinstance(value, str | os.PathLike)
 
 

@@ -10,22 +10,20 @@ from covey.analysis.findings import Findings, Profile
 from covey.analysis.model import Assignment
 from covey.analysis.rules import NearestCentre
 from covey.arrays import Floats
-from covey.tables.prepare import Prepared
 
 
-def summary(findings: Findings, prepared: Prepared) -> dict[str, Any]:
+def summary(findings: Findings) -> dict[str, Any]:
     """Only what JSON can hold."""
     clustering, silhouette = findings.clustering, findings.scores.silhouette
-    choice, whole = clustering.k_choice, findings.whole
-    set_aside = {reason: len(rows) for reason, rows in prepared.set_aside.items()}
+    prepared, choice = findings.prepared, clustering.k_choice
     return {
         "source": findings.source,
         "rows": findings.rows,
         "rows_used": findings.rows_used,
-        "rows_set_aside": whole.set_aside if whole else set_aside,
-        "rows_described": len(findings.kept),
-        "columns_used": list(findings.columns_used),
-        "columns_left_out": findings.columns_left_out,
+        "rows_set_aside": findings.set_aside,
+        "rows_described": len(clustering.labels),
+        "columns_used": prepared.columns_used,
+        "columns_left_out": prepared.columns_left_out,
         "encoding": prepared.table.encoding,
         "scale": prepared.preparation.scale,
         "method": clustering.method,
@@ -44,9 +42,9 @@ def summary(findings: Findings, prepared: Prepared) -> dict[str, Any]:
         "runners_up": [asdict(runner_up) for runner_up in findings.runners_up],
         "k_picks": choice and choice.picks,
         "profiles": [_profile(profile, findings) for profile in findings.profiles],
-        "fitted_centres": _fitted_centres(findings, prepared),
+        "fitted_centres": _fitted_centres(findings),
         "notes": list(findings.notes),
-        "decisions": [asdict(decision) for decision in findings.decisions],
+        "decisions": [asdict(decision) for decision in prepared.decisions],
         "command": findings.repeat_command,
         "covey_version": __version__,
     }
@@ -82,13 +80,12 @@ def _profile(profile: Profile, findings: Findings) -> dict[str, Any]:
     return asdict(profile) | {"typical_rows": typical.tolist()}
 
 
-def _fitted_centres(findings: Findings, prepared: Prepared) -> list[dict[str, float]] | None:
+def _fitted_centres(findings: Findings) -> list[dict[str, float]] | None:
     """A centre-based method's own centres, taken back to original units."""
-    rule, preparation = findings.clustering.rule, prepared.preparation
+    rule, preparation = findings.clustering.rule, findings.prepared.preparation
     if not isinstance(rule, NearestCentre) or findings.geo:
         return None
-    order = np.argsort(rule.labels)[np.count_nonzero(rule.labels < 0) :]
-    centres = preparation.to_original(rule.centres[order]).tolist()
+    centres = preparation.to_original(findings.centres).tolist()
     return [dict(zip(preparation.feature_names, centre, strict=True)) for centre in centres]
 
 

@@ -4,11 +4,12 @@ import numpy as np
 
 from covey.analysis.clustering import Clustering
 from covey.analysis.findings import RowScores, Silhouette
-from covey.analysis.geometry import Geometry
+from covey.analysis.geometry import Geometry, centre_distances, cluster_means
 from covey.analysis.options import Options
 from covey.analysis.rules import NearestCentre
-from covey.arrays import NOISE, Floats
-from covey.measures.inner import centre_distances, inner_points, outliers
+from covey.arrays import NOISE, Floats, Ints
+from covey.compute.rounding import SUM_ROUNDING
+from covey.measures.inner import outliers
 from covey.measures.silhouette import measure_silhouette, silhouette_samples
 
 _SILHOUETTE_WORK = 4.5e9  # pairs of rows times columns: a fraction of a second
@@ -20,26 +21,26 @@ _SCORE_SAMPLE = 4000
 def cluster_centres(points: Floats, clustering: Clustering) -> Floats:
     """The method's own centres where it has one for each cluster, or else the means."""
     rule, k = clustering.rule, clustering.k
-    if isinstance(rule, NearestCentre) and np.array_equal(np.sort(rule.labels), np.arange(k)):
-        return rule.centres[np.argsort(rule.labels)].astype(np.float64)
-    bins = clustering.labels + 1
-    sums = np.column_stack([np.bincount(bins, column) for column in points.T])
-    return sums[1:] / np.bincount(bins)[1:, None]
+    if isinstance(rule, NearestCentre) and np.count_nonzero(rule.labels > NOISE) == k:
+        return rule.centres[np.argsort(rule.labels)[len(rule.labels) - k :]].astype(np.float64)
+    return cluster_means(points, clustering.labels)
 
 
 def score_rows(
     geometry: Geometry, clustering: Clustering, centres: Floats, options: Options
 ) -> RowScores:
     points, labels = geometry.points, clustering.labels
-    given = centres if clustering.k else None
-    distances = geometry.to_user(centre_distances(points, labels, given))
-    distances[labels == NOISE] = np.nan
-    return RowScores(
-        distances=distances,
-        inner=inner_points(points, labels, options.inner_factor, centres=given),
-        outlier=outliers(points, labels),
-        silhouette=_silhouette(geometry, clustering, options.seed) if clustering.k > 1 else None,
-    )
+    outlier = outliers(points, labels)  # first, since it needs the most room
+    silhouette = _silhouette(geometry, clustering, options.seed) if clustering.k > 1 else None
+    distances = geometry.to_user(centre_distances(points, labels, centres))
+    inner = distances <= inner_limits(distances, labels, options.inner_factor)[labels]
+    return RowScores(distances, inner, outlier, silhouette)
+
+
+def inner_limits(distances: Floats, labels: Ints, factor: float) -> Floats:
+    """The greatest distance of an inner row in each cluster. Noise reads the NaN at the end."""
+    means = cluster_means(distances[:, None], labels)
+    return np.append(means * (factor * (1 + SUM_ROUNDING)), np.nan)
 
 
 def _silhouette(geometry: Geometry, clustering: Clustering, seed: int) -> Silhouette:

@@ -1,47 +1,74 @@
-"""The steps of an analysis, from a prepared table to its findings."""
+"""The steps of an analysis, from a table to its findings and its model."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
+from zipfile import is_zipfile
 
 import numpy as np
 
 from covey import progress
-from covey.analysis.auto import RunnerUp, select
 from covey.analysis.clustering import Clustering
-from covey.analysis.findings import Findings
+from covey.analysis.familiar import Extent, Landmarks, Marginals
+from covey.analysis.findings import Findings, RowScores
 from covey.analysis.geometry import Geometry, some_rows
-from covey.analysis.model import Model, build_model
-from covey.analysis.named import Fitted, Job, run_named
-from covey.analysis.named.centres import elbow_curves
-from covey.analysis.options import Options, repeat_command
+from covey.analysis.model import Model
+from covey.analysis.named import Job
+from covey.analysis.options import Options, is_path, repeat_command
+from covey.analysis.outcome import Outcome, find_clusters
 from covey.analysis.profiles import describe
+from covey.analysis.profiles.moments import Moments, moments_of
 from covey.analysis.scores import cluster_centres, score_rows
-from covey.analysis.verdict import Verdict, judge
-from covey.arrays import Floats
 from covey.engines.choose import open_rows
-from covey.errors import CoveyError, collect_warnings
+from covey.errors import CoveyError
 from covey.measures.hopkins import hopkins
-from covey.measures.stability import MOST_ROWS, stability
 from covey.tables.advice import size_advice
+from covey.tables.delimited import file_stamp
 from covey.tables.prepare import Prepared, prepare
 from covey.tables.read import load_table
-from covey.words import count, method_name, percent
+from covey.words import count, percent
 
+_LARGE_MATRIX_BYTES = 100e6
 _LEAST_HOPKINS_ROWS, _MOST_HOPKINS_ROWS = 10, 50_000
-_RESAMPLED_PER_CLUSTER, _RESAMPLED_VALUES = 20, 200_000
 _SPECK_SHARE = 0.05
 _LUMP_REMEDIES = {"dbscan": "a smaller --eps", "hierarchical": "a lower cut, another --linkage"}
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
-    """Clusters, numbered largest first, and how far to trust them."""
+class Measures:
+    """All that the later steps need of the prepared matrix."""
 
-    clustering: Clustering
-    verdict: Verdict
-    stability: Floats | None
-    reasons: tuple[str, ...]
-    runners_up: tuple[RunnerUp, ...] = ()
+    scores: RowScores
+    features: list[Moments]
+    hopkins: float | None
+    extent: Extent
+    landmarks: Landmarks
+    marginals: Marginals
+
+
+def analyze_table(data: Any, options: Options, cautions: list[str]) -> tuple[Findings, Model]:
+    """`cautions` is the list in which the caller collects warnings.
+
+    Each large thing is let go once it has served. A large file is even read twice, so that its
+    table is not held beside the matrix and the method's own arrays.
+    """
+    stamp = file_stamp(Path(data).expanduser()) if is_path(data) else None
+    prepared = read_and_prepare(data, options)
+    job = open_job(prepared, options)
+    geometry, path = job.geometry, prepared.table.path
+    # A workbook, which is a ZIP archive, is too slow to read again.
+    reads_twice = path and geometry.values.nbytes > _LARGE_MATRIX_BYTES and not is_zipfile(path)
+    if reads_twice:
+        del prepared
+    outcome = find_clusters(job)
+    del job
+    measures = measure(geometry, outcome.clustering, options)
+    del geometry
+    if reads_twice:
+        prepared = read_and_prepare(path, options)
+        if path and file_stamp(path) != stamp:
+            raise CoveyError(f"{str(data)!r} changed during the analysis. Run it again.")
+    return explain(prepared, options, outcome, measures, cautions)
 
 
 def read_and_prepare(data: Any, options: Options) -> Prepared:
@@ -52,7 +79,7 @@ def read_and_prepare(data: Any, options: Options) -> Prepared:
 
 
 def open_job(prepared: Prepared, options: Options) -> Job:
-    rows, geo = len(prepared.values), prepared.preparation.geo
+    rows, geo = prepared.originals.height, prepared.preparation.geo
     if rows < 2:
         raise CoveyError(f"{prepared.table.name} has {count(rows, 'row')} to cluster. It takes 2.")
     starts = None
@@ -65,93 +92,56 @@ def open_job(prepared: Prepared, options: Options) -> Job:
     return Job(options, geometry, open_rows(geometry.points, engine=options.engine), starts)
 
 
-def find_clusters(job: Job) -> Outcome:
-    outcome = _select(job) if job.options.method == "auto" else _run_named(job)
-    clustering, order = outcome.clustering.largest_first()
-    steadiness = None if outcome.stability is None else outcome.stability[order]
-    return replace(outcome, clustering=clustering, stability=steadiness)
+def measure(geometry: Geometry, clustering: Clustering, options: Options) -> Measures:
+    values, points, labels = geometry.values, geometry.points, clustering.labels
+    with progress.stage("Measuring the clusters"):
+        features = moments_of(list(values.T), labels, clustering.k)
+        centres = cluster_centres(points, clustering)
+        scores = score_rows(geometry, clustering, centres, options)
+        tendency = None
+        if len(values) >= _LEAST_HOPKINS_ROWS:
+            sample = some_rows(values, _MOST_HOPKINS_ROWS, options.seed)
+            tendency = hopkins(sample, random_state=options.seed).statistic
+        extent = Extent.of(centres, labels, scores.distances / geometry.unit)
+        landmarks = Landmarks.of(points, clustering)
+    return Measures(scores, features, tendency, extent, landmarks, Marginals.of(values))
 
 
 def explain(
-    prepared: Prepared, job: Job, outcome: Outcome, cautions: list[str]
+    prepared: Prepared, options: Options, outcome: Outcome, measures: Measures, cautions: list[str]
 ) -> tuple[Findings, Model]:
-    """`cautions` are the warnings that finding the clusters gave."""
-    options, geometry, clustering = job.options, job.geometry, outcome.clustering
-    table, preparation = prepared.table, prepared.preparation
-    with progress.stage("Measuring the clusters"):
-        centres = cluster_centres(geometry.points, clustering)
-        scores = score_rows(geometry, clustering, centres, options)
-        tendency = None
-        if len(geometry.values) >= _LEAST_HOPKINS_ROWS:
-            sample = some_rows(geometry.values, _MOST_HOPKINS_ROWS, options.seed)
-            tendency = hopkins(sample, random_state=options.seed).statistic
+    clustering, scores = outcome.clustering, measures.scores
     with progress.stage("Describing the clusters"):
-        profiles = describe(prepared, clustering, scores, outcome.stability, options.seed)
+        features, stability = measures.features, outcome.stability
+        profiles = describe(prepared, clustering, scores, features, stability, options.seed)
         advice = [size_advice(prepared, clustering.labels), _shape_advice(clustering)]
-        model = build_model(prepared, clustering, centres, scores, profiles)
     warnings = [*prepared.warnings, *cautions, *filter(None, advice), *prepared.suggestions]
     findings = Findings(
-        source=table.name,
-        table=prepared.without_gap_codes(),
-        kept=np.flatnonzero(prepared.kept),
-        name_column=prepared.label_column,
-        columns_used=tuple(prepared.columns_used),
-        columns_left_out=prepared.columns_left_out,
-        geo=(preparation.columns[0], preparation.columns[1]) if geometry.geo else None,
-        points=geometry.points,
-        point_columns=("x", "y", "z") if geometry.geo else tuple(preparation.feature_names),
-        notes=table.notes,
-        decisions=tuple(prepared.decisions),
+        prepared=prepared,
+        notes=prepared.table.notes,
         clustering=clustering,
+        centres=measures.extent.centres,
         profiles=profiles,
         scores=scores,
         verdict=outcome.verdict,
-        hopkins=tendency,
+        hopkins=measures.hopkins,
         reasons=outcome.reasons,
         runners_up=outcome.runners_up,
         warnings=tuple(dict.fromkeys(warnings)),
-        repeat_command=repeat_command(table.path, options),
+        repeat_command=repeat_command(prepared.table.path, options),
         assign_command="covey assign model.covey NEW_FILE --out assigned.csv",
     )
-    return findings, model
-
-
-def _select(job: Job) -> Outcome:
-    with progress.stage("Choosing the method and the number of clusters"):
-        selection = select(job.geometry.points, job.options.k, job.options.seed)
-        clustering, reasons = selection.clustering, [selection.reason]
-        if clustering.method == "kmeans" and clustering.k_choice is None:
-            clustering = replace(clustering, k_choice=elbow_curves(job, clustering.k))
-    if selection.sampled_rows:
-        reasons.append(
-            f"The choice was made on a sample of {selection.sampled_rows:,} rows, and then every "
-            "row was labelled."
-        )
-    return Outcome(
-        clustering, selection.verdict, selection.stability, tuple(reasons), selection.runners_up
+    model = Model(
+        method=clustering.method,
+        parameters=clustering.parameters,
+        names=tuple(profile.name for profile in profiles),
+        preparation=prepared.preparation,
+        rule=clustering.rule,
+        extent=measures.extent,
+        landmarks=measures.landmarks,
+        marginals=measures.marginals,
     )
-
-
-def _run_named(job: Job) -> Outcome:
-    with progress.stage(f"Clustering ({method_name(job.options.method)})"):
-        fitted = run_named(job)
-    return assess(job, fitted)
-
-
-def assess(job: Job, fitted: Fitted) -> Outcome:
-    """The verdict on a named method's clusters, and their stability."""
-    points, seed, name = job.geometry.points, job.options.seed, method_name(job.options.method)
-    labels, steadiness = fitted.clustering.labels, None
-    # A resample must be full enough to show every cluster, and for density it must be whole.
-    needed = len(points) if fitted.by_density else _RESAMPLED_PER_CLUSTER * fitted.clustering.k
-    most = min(max(needed, MOST_ROWS), len(points))
-    is_affordable = most <= max(MOST_ROWS, _RESAMPLED_VALUES // points.shape[1])
-    with progress.stage("Testing the clusters"), collect_warnings():  # resamples' do not count
-        verdict = judge(points, labels, seed)
-        if fitted.recluster and fitted.clustering.k and is_affordable:
-            steadiness = stability(points, labels, fitted.recluster, seed, most)
-    reasons = (f"The options set the method: {name}.", *fitted.reasons)
-    return Outcome(fitted.clustering, verdict, steadiness, reasons)
+    return findings, model
 
 
 def _shape_advice(clustering: Clustering) -> str | None:

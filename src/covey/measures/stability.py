@@ -10,13 +10,18 @@ from covey.compute.threads import map_threads
 Recluster = Callable[[Floats, float], Ints]
 
 STABLE = 0.75  # Hennig's guideline
-_RESAMPLES = 16
+RESAMPLES = 16
 MOST_ROWS = 2000
 _LEAST_CLUSTER_ROWS = 30
 
 
 def stability(
-    X: Floats, labels: Ints, recluster: Recluster, seed: int = 0, most_rows: int = MOST_ROWS
+    X: Floats,
+    labels: Ints,
+    recluster: Recluster,
+    seed: int = 0,
+    most_rows: int = MOST_ROWS,
+    resamples: int = RESAMPLES,
 ) -> Floats:
     """Each cluster's mean Jaccard similarity to its best match among a resample's clusters.
 
@@ -26,7 +31,7 @@ def stability(
     rng = np.random.default_rng(seed)
     k = int(labels.max()) + 1
     pool = draw_from_each(labels, most_rows, rng)
-    draws = [np.unique(rng.choice(pool, len(pool))) for _ in range(_RESAMPLES)]
+    draws = [np.unique(rng.choice(pool, len(pool))) for _ in range(resamples)]
 
     def match(drawn: Ints) -> Floats:
         return best_jaccard(labels[drawn], recluster(X[drawn], len(drawn) / len(X)), k)

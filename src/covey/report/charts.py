@@ -3,10 +3,10 @@
 import numpy as np
 
 from covey.analysis.findings import Findings
-from covey.analysis.rules import NearestCentre
-from covey.arrays import Floats, Ints
+from covey.arrays import Ints
+from covey.compute.forks import fork_safe
 from covey.report import curves
-from covey.report.cloud import MOST_AXES, Axis, Cloud, cluster_means, project, sample_rows
+from covey.report.cloud import MOST_AXES, Axis, Cloud, project, sample_rows
 from covey.report.dendrogram import dendrogram
 from covey.report.heatmap import heatmap, telling_columns
 from covey.report.scatter import memberships, scatter
@@ -57,54 +57,53 @@ def k_distance_chart(findings: Findings) -> Spec | None:
 def dendrogram_chart(findings: Findings) -> Spec | None:
     if (tree := findings.clustering.dendrogram) is None:
         return None
+    kept = np.flatnonzero(findings.prepared.kept)
     return dendrogram(
         tree.merges,
         findings.clustering.labels[tree.leaves],
         tree.height,
-        lambda leaf: row_names(findings, findings.kept[tree.leaves[[leaf]]])[0],
+        lambda leaf: row_names(findings, kept[tree.leaves[[leaf]]])[0],
     )
 
 
 def row_names(findings: Findings, positions: Ints) -> list[str]:
     """What to call these rows of the table. A row with no name has its number, from 1."""
-    column = findings.name_column
-    names = findings.table[column].gather(positions) if column else [None] * len(positions)
+    column, frame = findings.prepared.label_column, findings.prepared.table.frame
+    names = frame[column].gather(positions) if column else [None] * len(positions)
     return [
         f"Row {position + 1}" if name is None else f"#{name}" if str(name).isdigit() else str(name)
         for position, name in zip(findings.in_source(positions).tolist(), names, strict=True)
     ]
 
 
+@fork_safe
 def _cloud(findings: Findings) -> tuple[Cloud, Ints]:
     """The rows to draw, and their positions among those clustered."""
-    labels, profiles = findings.clustering.labels, findings.profiles
+    prepared, labels, profiles = findings.prepared, findings.clustering.labels, findings.profiles
+    preparation, kept = prepared.preparation, np.flatnonzero(prepared.kept)
     shown = sample_rows(labels, findings.scores.outlier)
-    positions = findings.kept[shown]
+    rows = prepared.originals[shown]
+    typical = prepared.originals[kept.searchsorted([each.typical_rows[0] for each in profiles])]
     centred = findings.clustering.method in _CENTRED_METHODS
-    typical = np.array([profile.typical_rows[0] for profile in profiles], dtype=int)
 
-    def axis(name: str) -> Axis:
-        column = findings.table[name]
-        centres = (
-            [profile.centre[name] for profile in profiles] if centred else column.gather(typical)
-        )
-        return Axis(name, column.gather(positions).cast(float).to_numpy(), np.array(centres, float))
+    def axis(name: str, place: int) -> Axis:
+        centres = [each.centre[name] for each in profiles] if centred else typical[:, place]
+        return Axis(name, rows[:, place].cast(float).to_numpy(), np.array(centres, float))
 
-    names = _numeric_columns(findings)
+    axes = [axis(*column) for column in _axis_columns(findings)]
     blends = []
     # Encoded text and dates have no axis of their own, so even a few need a projection.
-    if not findings.geo and len(findings.point_columns) > min(2, len(names)):
-        points = findings.points
-        centres = _centres(findings) if centred else points[np.searchsorted(findings.kept, typical)]
-        blends = project(points[shown], centres, findings.point_columns)
+    if len(preparation.features) > min(2, len(axes)):
+        centres = findings.centres if centred else preparation.transform(typical)
+        blends = project(preparation.transform(rows), centres, preparation.feature_names)
     cloud = Cloud(
         labels[shown],
-        row_names(findings, positions),
+        row_names(findings, kept[shown]),
         findings.rows_used,
-        [axis(name) for name in names],
+        axes,
         blends,
         [profile.name for profile in profiles],
-        geo=findings.geo is not None,
+        geo=findings.geo,
         centre_word="centre" if centred else "most typical row",
         inner=findings.scores.inner[shown],
         outlier=findings.scores.outlier[shown],
@@ -112,19 +111,9 @@ def _cloud(findings: Findings) -> tuple[Cloud, Ints]:
     return cloud, shown
 
 
-def _numeric_columns(findings: Findings) -> list[str]:
-    if findings.geo:
-        return list(findings.geo)
-    names = [name for name in findings.columns_used if findings.table[name].dtype.is_numeric()]
-    if findings.profiles:
-        telling = telling_columns(findings.profiles)[:MOST_AXES]
-        return [name for name in names if name in telling]
-    return names[:MOST_AXES]
-
-
-def _centres(findings: Findings) -> Floats:
-    """The centres among the prepared points: the method's own, since they may be medians."""
-    rule, k = findings.clustering.rule, findings.clustering.k
-    if isinstance(rule, NearestCentre) and len(rule.labels) == k:
-        return rule.centres[np.argsort(rule.labels)]
-    return cluster_means(findings.points, findings.clustering.labels)
+def _axis_columns(findings: Findings) -> list[tuple[str, int]]:
+    """The most telling columns of numbers, each with its place among the features."""
+    features = findings.prepared.preparation.features
+    places = {feature.column: place for place, feature in enumerate(features) if feature.is_number}
+    ranked = telling_columns(findings.profiles) if findings.profiles else list(places)
+    return [(name, place) for name, place in places.items() if name in ranked[:MOST_AXES]]

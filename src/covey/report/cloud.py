@@ -89,11 +89,3 @@ def compact(values: Floats) -> Floats:
     extent = float(np.ptp(known)) if len(known) else 0.0
     decimals = 6 - int(np.floor(np.log10(extent))) if extent else 15
     return np.round(values.astype(np.float64), max(decimals, 2)) if extent else values
-
-
-def cluster_means(rows: Floats, labels: Ints) -> Floats:
-    """The mean row of each cluster number, or NaN for a number that no row has."""
-    bins = labels + 1
-    sums = np.column_stack([np.bincount(bins, column) for column in rows.T])
-    with np.errstate(invalid="ignore"):
-        return (sums / np.bincount(bins)[:, None])[1:]

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from covey.analysis.findings import Profile
+from covey.analysis.geometry import cluster_means
 from covey.arrays import NOISE, SET_ASIDE, Floats, Ints, Mask
 from covey.compute.checks import check_labels, check_rows
 from covey.compute.metrics import embed
 from covey.errors import CoveyError
-from covey.report.cloud import MOST_AXES, Axis, Cloud, cluster_means, project, sample_rows
+from covey.report.cloud import MOST_AXES, Axis, Cloud, project, sample_rows
 from covey.report.style import MOST_CLUSTERS
 
 

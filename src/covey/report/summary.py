@@ -23,10 +23,10 @@ def headline(findings: Findings) -> str:
 
 def facts(findings: Findings) -> dict[str, str]:
     """The few figures that a reader checks first."""
-    rows, kept = findings.rows, findings.rows_used
+    prepared, rows, kept = findings.prepared, findings.rows, findings.rows_used
     figures = {
         "Rows used": f"{kept:,}" if kept == rows else f"{kept:,} of {rows:,}",
-        "Columns used": f"{len(findings.columns_used):,} of {findings.table.width:,}",
+        "Columns used": f"{len(prepared.columns_used):,} of {prepared.table.frame.width:,}",
         "Method": method_name(findings.clustering.method),
     }
     if fit := findings.scores.silhouette:
@@ -34,13 +34,13 @@ def facts(findings: Findings) -> dict[str, str]:
     if findings.noise_rows:
         figures["Noise"] = count(findings.noise_rows, "row")
     if outliers := int(findings.scores.outlier.sum()):
-        among = " of the sample" if len(findings.kept) < kept else ""
+        among = " of the sample" if len(findings.clustering.labels) < kept else ""
         figures["Outliers"] = count(outliers, "row") + among
     return figures
 
 
 def columns_used(findings: Findings, most: int) -> list[str]:
-    return first([short(name, 120) for name in findings.columns_used], most)
+    return first([short(name, 120) for name in findings.prepared.columns_used], most)
 
 
 def first(items: list[str], most: int) -> list[str]:

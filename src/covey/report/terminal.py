@@ -18,7 +18,7 @@ def summary_text(findings: Findings) -> str:
     """Plain text. No character of the table's can steer the terminal."""
     figures = [f"{name + ':':<14}{value}" for name, value in facts(findings).items()]
     used = columns_used(findings, _MOST_COLUMNS)
-    decisions = [str(decision) for decision in merged(findings.decisions)]
+    decisions = [str(decision) for decision in merged(findings.prepared.decisions)]
     if len(decisions) > _MOST_DECISIONS:  # the last ones, on scaling, apply to every column
         hidden = len(decisions) - _MOST_DECISIONS + 1
         decisions[-3 - hidden : -3] = [f"{count(hidden, 'more decision')}: see the report."]

@@ -49,7 +49,7 @@ def run_fuzzy(job: Job) -> Fitted:
     fit = fuzzy_cmeans(job.rows, k, m=m, init=init, seed=seed)
     centres, labels, memberships = fit.centres, fit.labels, fit.memberships
     if not (held := np.bincount(labels, minlength=k) > 0).all():
-        warn(f"Only {held.sum()} of the {k} fuzzy centres are nearest to any row. The rest go.")
+        warn_of_idle_centres(int(held.sum()), k)
         centres, labels = centres[held], (held.cumsum() - 1)[labels]
         memberships = fuzzy_memberships(job.rows, centres, m)
     parameters = {
@@ -66,6 +66,11 @@ def run_fuzzy(job: Job) -> Fitted:
     rule = NearestCentre(centres, np.arange(len(centres)))
     clustering = Clustering("fuzzy", parameters, labels, rule, choice, memberships)
     return Fitted(clustering, reasons, recluster)
+
+
+def warn_of_idle_centres(held: int, k: int) -> None:
+    if held < k:
+        warn(f"Only {held} of the {k} fuzzy centres are nearest to any row. The rest are dropped.")
 
 
 def elbow_curves(job: Job, k: int) -> KChoice | None:

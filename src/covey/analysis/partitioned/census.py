@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from covey.analysis.geometry import Geometry
+from covey.analysis.rules import Rule
 from covey.arrays import NOISE, SET_ASIDE, Ints
 from covey.tables.partitions.prepare import PreparedPartitions
 from covey.tables.partitions.table import Partition
@@ -31,13 +32,6 @@ class Census:
         clusters, firsts = np.unique(self.labels[self.labels > NOISE], return_index=True)
         return clusters[np.lexsort((firsts, -self.sizes[clusters]))]
 
-    @cached_property
-    def numbers(self) -> Ints:
-        """Each cluster's place in that order, or noise if it has no rows."""
-        numbers = np.full(len(self.sizes), NOISE)
-        numbers[self.largest_first] = np.arange(len(self.largest_first))
-        return numbers
-
     def rows_lacking(self, sampled: Ints) -> Ints:
         """Rows of the clusters that the sample holds too little of to describe."""
         held = np.bincount(self.labels_at(sampled) - SET_ASIDE, minlength=len(self.sizes) + 2)[2:]
@@ -45,7 +39,7 @@ class Census:
         return self.positions[firsts[held[self.labels[firsts]] < _FEW_ROWS]]
 
 
-def take_census(table: PreparedPartitions, rule: Any, found: dict[int, Any] | None) -> Census:
+def take_census(table: PreparedPartitions, rule: Rule, found: dict[int, Any] | None) -> Census:
     """Rows get their clusters from `rule`, unless each partition's were `found` already."""
     partitions = table.sample.partitions
     sampled = partitions.split(table.sample.positions)

@@ -1,32 +1,22 @@
 """Applies a model to every partition: as lazy labels, or as a folder of labelled Parquet files."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import dask.array as da
 import numpy as np
 
-from covey.analysis.model import Assignment, Model, far_warnings
+from covey.analysis.familiar import DRIFT_ROWS
+from covey.analysis.model import Model
 from covey.analysis.outputs import assignment_columns
-from covey.arrays import NOISE, Floats, Ints
+from covey.arrays import Floats, Ints
 from covey.errors import CoveyError
 from covey.tables.partitions.table import Partition, Partitions, open_partitions
 from covey.tables.partitions.write import part_paths, replacing, write_part
 
-_DRIFT_ROWS, _DRIFT_VALUES = 10_000, 4_000_000
-
-
-@dataclass(frozen=True, eq=False)
-class Renumbering:
-    """Stands in for a model's rule where the workers have found each row's cluster already."""
-
-    labels: Ints  # the final number of each cluster that was found
-    found: Any = None  # one partition's labels, for its kept rows
-
-    def assign(self, points: Floats) -> Ints:
-        return np.append(self.labels, NOISE)[self.found]
+_DRIFT_VALUES = 4_000_000
 
 
 class Written(NamedTuple):
@@ -47,11 +37,9 @@ class _Receipt(NamedTuple):
 class Labelling:
     partitions: Partitions
     model: Model
-    # With a Renumbering for a rule: a Delayed of each partition's labels, and whatever keeps the
-    # cluster from having to find them again.
-    found: dict[int, Any] | None = None
-    held: Any = None
-    inner_limits: Floats | None = None  # of the distance, for each cluster
+    found: dict[int, Any] | None = None  # DBSCAN: a Delayed of each partition's clusters
+    held: Any = None  # keeps those on the workers, so that they are not found again
+    inner_limits: Floats | None = None
 
     def labels(self) -> Any:
         """A lazy array, with -2 for a row that is set aside."""
@@ -64,7 +52,7 @@ class Labelling:
     ) -> Written:
         """`then` runs once every part is on disk, and before any earlier output is replaced."""
         partitions, features = self.partitions, len(self.model.preparation.features)
-        rate = min(_DRIFT_ROWS, _DRIFT_VALUES / features) / partitions.height
+        rate = min(DRIFT_ROWS, _DRIFT_VALUES / features) / partitions.height
         with replacing(folder, [*inputs, *partitions.files]) as draft:
             paths = part_paths(draft, len(partitions.lengths))
             own = {n: (path, self.found and self.found[n]) for n, path in enumerate(paths)}
@@ -74,13 +62,8 @@ class Labelling:
             then()
         counts, far, remarks, some_rows = zip(*receipts, strict=True)
         total = np.sum(counts, axis=0)
-        warnings = [
-            *partitions.warnings,
-            *partitions.located(list(remarks)),
-            *self.model.marginals.drift(np.concatenate(some_rows), self.model.preparation),
-            *far_warnings(sum(far), int(total[1:].sum())),
-        ]
-        return Written(total, warnings)
+        batch = self.model.batch_warnings(np.concatenate(some_rows), sum(far), int(total[1:].sum()))
+        return Written(total, [*partitions.warnings, *partitions.located(list(remarks)), *batch])
 
 
 def label_partitions(data: Any, model: Model, **reading: str | None) -> Labelling:
@@ -90,15 +73,8 @@ def label_partitions(data: Any, model: Model, **reading: str | None) -> Labellin
     return Labelling(partitions, model)
 
 
-def _place(partition: Partition, model: Model, found: Ints | None) -> Assignment:
-    if found is not None:
-        rule: Any = Renumbering(model.rule.labels, found)
-        model = replace(model, rule=rule)
-    return model.place(partition.table)
-
-
 def _label(partition: Partition, model: Model, found: Ints | None = None) -> Ints:
-    return _place(partition, model, found).labels.astype(np.int64, copy=False)
+    return model.locate(model.preparation.replay(partition.table), found).labels
 
 
 def _write(
@@ -109,14 +85,11 @@ def _write(
     own: tuple[Path, Ints | None],
 ) -> _Receipt:
     path, found = own
-    placed = _place(partition, model, found)
-    if model.method == "fuzzy" and placed.memberships is None:  # every row was set aside
-        placed = replace(placed, memberships=np.empty((0, model.k)))
-    # Each column must have one type in every part.
-    columns = assignment_columns(placed)
-    columns |= {"cluster": placed.clusters.astype(np.int64), "distance": placed.distances}
+    placed = model.locate(model.preparation.replay(partition.table), found)
+    # Distances stay float64, since each column must have one type in every part.
+    columns = assignment_columns(placed) | {"distance": placed.distances}
     if inner_limits is not None:
-        columns["inner"] = placed.distances <= np.append(inner_limits, np.nan)[placed.clusters]
+        columns["inner"] = placed.distances <= inner_limits[placed.clusters]
     write_part(path, partition, placed.rows, columns)
     drawn = np.random.default_rng(partition.start).random(len(placed.clusters)) < rate
     return _Receipt(

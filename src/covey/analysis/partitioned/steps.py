@@ -2,19 +2,21 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
+import dask
 
 from covey import progress
 from covey.analysis import steps
-from covey.analysis.clustering import Clustering
+from covey.analysis.clustering import Clustering, renumber
 from covey.analysis.findings import Findings, Whole
 from covey.analysis.model import Model
 from covey.analysis.named import Fitted, Job, run_named
+from covey.analysis.named.centres import warn_of_idle_centres
 from covey.analysis.options import Options, flag
+from covey.analysis.outcome import Outcome, assess, find_clusters
 from covey.analysis.partitioned.census import Census, take_census
-from covey.analysis.partitioned.labelling import Labelling, Renumbering
+from covey.analysis.partitioned.labelling import Labelling
 from covey.analysis.partitioned.refit import (
     Refit,
     choose_eps_among,
@@ -22,31 +24,24 @@ from covey.analysis.partitioned.refit import (
     refit,
     runs_in_cells,
 )
-from covey.analysis.profiles.moments import moments
 from covey.analysis.rules import NearestCentre
-from covey.arrays import NOISE
+from covey.analysis.scores import inner_limits
 from covey.errors import collect_warnings, warn
 from covey.methods.fuzzy import fuzzy_memberships
 from covey.tables.partitions.prepare import PreparedPartitions, prepare_partitions
 from covey.tables.partitions.sample import draw_sample
 from covey.tables.partitions.table import open_partitions
-from covey.tables.prepare import Prepared, prepare
+from covey.tables.prepare import prepare
 from covey.words import percent
 
 _SAMPLE_ROWS = 50_000
 _TREE_ROWS = 30_000  # for the methods that build a tree over the rows
 _LEAST_COUNT = 5
-_ROUNDING = 1 + 1e-12
 
 
-class Analysed(NamedTuple):
-    findings: Findings
-    model: Model
-    prepared: Prepared  # the sample
-    labelling: Labelling
-
-
-def analyze_partitions(data: Any, options: Options, cautions: list[str]) -> Analysed:
+def analyze_partitions(
+    data: Any, options: Options, cautions: list[str]
+) -> tuple[Findings, Model, Labelling]:
     """`cautions` is the list in which the caller collects warnings."""
     table = _read_and_prepare(data, options)
     first, refitted = _fit(table, options)
@@ -58,19 +53,17 @@ def analyze_partitions(data: Any, options: Options, cautions: list[str]) -> Anal
     job = _open_job(table, options)
     clustering = _with_final_labels(fit.clustering, census, table, job)
     if isinstance(first, Fitted):
-        outcome = steps.assess(job, replace(first, clustering=clustering))
+        outcome = assess(job, replace(first, clustering=clustering))
     else:
         stability = None if first.stability is None else first.stability[census.largest_first]
         outcome = replace(first, clustering=clustering, stability=stability)
-    findings, model = steps.explain(table.prepared, job, outcome, cautions)
+    measures = steps.measure(job.geometry, clustering, options)
+    findings, model = steps.explain(table.prepared, options, outcome, measures, cautions)
     findings = _with_exact_counts(findings, table, census, is_refitted=refitted is not None)
-    rule: Any = Renumbering(census.numbers) if fit.found else model.rule
-    distances = moments(findings.scores.distances, clustering.labels, clustering.k).means
-    limits = distances * options.inner_factor * _ROUNDING
-    labelling = Labelling(
-        table.sample.partitions, replace(model, rule=rule), fit.found, fit.held, limits
-    )
-    return Analysed(findings, model, table.prepared, labelling)
+    order, final = census.largest_first, dask.delayed(renumber)
+    found = fit.found and {number: final(labels, order) for number, labels in fit.found.items()}
+    limits = inner_limits(measures.scores.distances, clustering.labels, options.inner_factor)
+    return findings, model, Labelling(table.sample.partitions, model, found, fit.held, limits)
 
 
 def _read_and_prepare(data: Any, options: Options) -> PreparedPartitions:
@@ -88,9 +81,7 @@ def _open_job(table: PreparedPartitions, options: Options) -> Job:
     return replace(steps.open_job(table.prepared, replace(options, engine=None)), options=options)
 
 
-def _fit(
-    table: PreparedPartitions, options: Options
-) -> tuple[steps.Outcome | Fitted, Refit | None]:
+def _fit(table: PreparedPartitions, options: Options) -> tuple[Outcome | Fitted, Refit | None]:
     """The method on the sample, which picks what the options leave open; then on all rows."""
     job = _open_job(table, options)
     if table.sample.is_whole:
@@ -111,9 +102,9 @@ def _fit(
     return first, refitted
 
 
-def _fit_sample(job: Job) -> steps.Outcome | Fitted:
+def _fit_sample(job: Job) -> Outcome | Fitted:
     if job.options.method == "auto":
-        return steps.find_clusters(job)
+        return find_clusters(job)
     with progress.stage("Clustering a sample"):
         return run_named(job)
 
@@ -139,20 +130,17 @@ def _with_final_labels(
 ) -> Clustering:
     """The sample's rows as the workers labelled them, and the clusters numbered by all rows."""
     positions, rule = table.sample.positions[table.prepared.kept], clustering.rule
-    numbers = np.full(max(len(census.sizes), rule.labels.max(initial=0) + 1) + 1, NOISE)
-    numbers[: len(census.sizes)] = census.numbers
-    rule = replace(rule, labels=numbers[rule.labels])
+    rule = replace(rule, labels=renumber(rule.labels, census.largest_first))
     parameters, memberships, choice = dict(clustering.parameters), None, clustering.k_choice
     if "k" in parameters:
         parameters["k"] = len(census.largest_first)
     if clustering.method == "fuzzy" and isinstance(rule, NearestCentre):
         centres = rule.centres[census.largest_first]
-        if len(centres) < len(rule.centres):
-            warn(f"Only {len(centres)} of the fuzzy centres are nearest to any row. The rest go.")
+        warn_of_idle_centres(len(centres), len(rule.centres))
         memberships = fuzzy_memberships(job.rows, centres, parameters["fuzzifier"])
     if choice is not None:
         choice = replace(choice, within=choice.within * (sum(table.kept) / len(positions)))
-    labels = numbers[census.labels_at(positions)]
+    labels = renumber(census.labels_at(positions), census.largest_first)
     return replace(
         clustering,
         parameters=parameters,

@@ -7,12 +7,11 @@ import polars as pl
 
 from covey.analysis.clustering import Clustering
 from covey.analysis.findings import Profile, RowScores
-from covey.analysis.profiles.moments import Moments, moments
+from covey.analysis.profiles.moments import Moments, moments, moments_of
 from covey.analysis.profiles.names import cluster_names, place_names
 from covey.analysis.profiles.thresholds import threshold_rules
 from covey.analysis.profiles.traits import Mark, number_marks, other_marks, share_marks
 from covey.arrays import Floats, Ints
-from covey.compute.threads import map_threads
 from covey.measures.members import Members
 from covey.tables.prepare import Prepared
 
@@ -27,15 +26,17 @@ def describe(
     prepared: Prepared,
     clustering: Clustering,
     scores: RowScores,
+    features: Sequence[Moments],
     stability: Floats | None,
     seed: int,
 ) -> tuple[Profile, ...]:
+    """`features` are the moments of the prepared columns, as they were clustered."""
     labels, k = clustering.labels, clustering.k
     members = Members.of(labels, k)
     columns = prepared.measurements().to_dict()  # as arrays, they would be a copy of the table
-    features = dict(zip(prepared.preparation.feature_names, prepared.values.T, strict=True))
-    original = _moments_of(columns, labels, k)
-    clustered = _moments_of({name: features[name] for name in columns}, labels, k)
+    original = dict(zip(columns, moments_of(list(columns.values()), labels, k), strict=True))
+    named = zip(prepared.preparation.feature_names, features, strict=True)
+    clustered = {name: each for name, each in named if name in columns}
     typical = [_typical(members[cluster], scores.distances) for cluster in range(k)]
     centres = _centres(columns, original, members, typical, clustering.parameters.get("center"))
     spreads = _by_cluster({name: each.spreads for name, each in original.items()}, k)
@@ -66,15 +67,6 @@ def describe(
         )
         for cluster, size in enumerate(members.sizes.tolist())
     )
-
-
-def _moments_of(
-    columns: Mapping[str, pl.Series | Floats], labels: Ints, k: int
-) -> dict[str, Moments]:
-    def measure(name: str) -> Moments:
-        return moments(columns[name], labels, k)
-
-    return dict(zip(columns, map_threads(measure, list(columns)), strict=True))
 
 
 def _by_cluster(columns: Mapping[str, Floats], k: int) -> list[dict[str, float]]:
@@ -156,5 +148,5 @@ def _rule_columns(
     del ranked[_MOST_RULE_COLUMNS:]
     if prepared.preparation.scale != "shares":
         return {name: columns[name] for name in ranked}
-    place = prepared.preparation.feature_names.index
-    return {f"{name} share": pl.Series(prepared.values[:, place(name)]) for name in ranked}
+    shares = dict(zip(prepared.preparation.feature_names, prepared.values.T, strict=True))
+    return {f"{name} share": pl.Series(shares[name]) for name in ranked}

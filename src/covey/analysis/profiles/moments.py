@@ -1,5 +1,6 @@
 """The mean and spread of a column in each cluster."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from covey.arrays import Floats, Ints
 from covey.compute.checks import LARGEST_VALUE
+from covey.compute.threads import map_threads
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +37,10 @@ class Moments:
         low, high = self.means.min(initial=np.inf), self.means.max(initial=-np.inf)
         outermost = np.isin(self.means, [low, high]) & (others > 0)
         return self.contrasts * np.where(outermost, self.table_count / np.maximum(others, 1), 1)
+
+
+def moments_of(columns: Sequence[ArrayLike], labels: Ints, k: int) -> list[Moments]:
+    return map_threads(lambda column: moments(column, labels, k), columns)
 
 
 def moments(column: ArrayLike, labels: Ints, k: int) -> Moments:
