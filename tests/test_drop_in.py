@@ -23,6 +23,7 @@ def test_kmeans_takes_weights_by_position():
     assert_allclose(ours.fit_transform(X, None, WEIGHTS), theirs.fit_transform(X, None, WEIGHTS))
 
 
+@pytest.mark.filterwarnings("ignore:Memberships ended")
 @pytest.mark.parametrize("name", ["KMeans", "FuzzyCMeans", "DBSCAN", "ReducedSVC"])
 def test_column_names_are_recorded_and_matched(name):
     check_dataframe_column_names_consistency(name, getattr(covey, name)())

@@ -1,7 +1,7 @@
 """What every estimator shares: scikit-learn's record of the columns, and refusing parameters."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from covey.arrays import Floats, Ints
 from covey.engines.choose import choose_engine, open_rows
-from covey.engines.rows import Part
+from covey.engines.rows import LocalRows, Part, Rows
 from covey.errors import CoveyError
 
 
@@ -24,17 +24,26 @@ def record_columns(estimator: BaseEstimator, X: Any, n_columns: int) -> None:
     estimator.n_features_in_ = n_columns
 
 
-def match_columns(estimator: BaseEstimator, X: Any, n_columns: int) -> None:
-    """Refuse new rows unless the estimator was fitted on the same columns."""
+def open_new_rows(
+    estimator: BaseEstimator, X: Any, weights: Any = None, engine: str | None = None
+) -> Rows:
+    """Check new rows, and refuse them unless the estimator was fitted on the same columns."""
     if "n_features_in_" not in vars(estimator):
         check_is_fitted(estimator, "n_features_in_")
     if _plain_names(X) != list(vars(estimator).get("feature_names_in_", ())):
         validate_data(estimator, X, reset=False, skip_check_array=True, ensure_2d=False)
-    if n_columns != estimator.n_features_in_:
+    rows = open_rows(X, weights, engine)
+    if rows.shape[1] != estimator.n_features_in_:
         raise CoveyError(
-            f"X has {n_columns} features, but {type(estimator).__name__} is expecting "
+            f"X has {rows.shape[1]} features, but {type(estimator).__name__} is expecting "
             f"{estimator.n_features_in_} features as input."
         )
+    return rows
+
+
+def check_new_rows(estimator: BaseEstimator, X: Any) -> Floats:
+    """As `open_new_rows`, for work in memory."""
+    return cast(LocalRows, open_new_rows(estimator, X, engine="local")).part.values
 
 
 def _plain_names(X: Any) -> list[str] | None:
@@ -49,9 +58,8 @@ def _plain_names(X: Any) -> list[str] | None:
 
 def label_new_rows(estimator: BaseEstimator, X: Any, rule: Callable[[Floats], Ints]) -> Any:
     """Apply a fitted `rule` to checked rows; for a Dask collection, lazily on the workers."""
-    rows = open_rows(X, engine="dask" if choose_engine(X, None) == "dask" else "local")
-    match_columns(estimator, X, rows.shape[1])
-    return rows.per_row(_apply_rule, rule, dtype=np.int64)
+    engine = "dask" if choose_engine(X, None) == "dask" else "local"
+    return open_new_rows(estimator, X, engine=engine).per_row(_apply_rule, rule, dtype=np.int64)
 
 
 def _apply_rule(part: Part, rule: Callable[[Floats], Ints]) -> Ints:

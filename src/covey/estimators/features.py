@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from covey.arrays import Floats
 from covey.compute.checks import check_choice, check_rows
 from covey.compute.memory import require_memory
-from covey.estimators.base import match_columns, record_columns
+from covey.estimators.base import check_new_rows, record_columns
 from covey.estimators.kmeans import KMeans
 
 _ENCODINGS = ("triangle", "distance", "one-hot")
@@ -53,8 +53,7 @@ class ClusterFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
     def transform(self, X: Any) -> Floats:
         """(rows, n_clusters), in float32 if `X` is."""
         encoding = check_choice(self.encoding, "encoding", _ENCODINGS)
-        values = check_rows(X)
-        match_columns(self, X, values.shape[1])
+        values = check_new_rows(self, X)
         if encoding == "one-hot":
             return self._one_hot(values)
         features = self.kmeans_.transform(values)

@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator, ClusterMixin
 from covey.compute.threads import limit_threads
 from covey.engines.choose import open_rows
 from covey.engines.rows import Rows
-from covey.estimators.base import match_columns, record_columns
+from covey.estimators.base import open_new_rows, record_columns
 from covey.methods.fuzzy import fuzzy_cmeans, fuzzy_memberships
 from covey.methods.fuzzy.fit import partition_scores
 from covey.methods.kmeans import nearest_centres
@@ -93,6 +93,4 @@ class FuzzyCMeans(ClusterMixin, BaseEstimator):
             return -partition_scores(rows, Space(), self.cluster_centers_, self._fitted_m)[0]
 
     def _open(self, X: Any, weights: Any = None) -> Rows:
-        rows = open_rows(X, weights, self.engine)
-        match_columns(self, X, rows.shape[1])
-        return rows
+        return open_new_rows(self, X, weights, self.engine)

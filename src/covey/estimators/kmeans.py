@@ -16,7 +16,7 @@ from covey.compute.checks import check_rows, to_host
 from covey.compute.threads import limit_threads
 from covey.engines.choose import open_rows
 from covey.engines.rows import Rows
-from covey.estimators.base import match_columns, record_columns
+from covey.estimators.base import open_new_rows, record_columns
 from covey.methods.kmeans import kmeans, passes
 from covey.methods.kmeans.distances import distances_to_centres
 from covey.methods.kmeans.passes import Space
@@ -139,9 +139,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         return space.relative(check_rows(X)) - centres[labels]
 
     def _open(self, X: Any, weights: Any = None) -> Rows:
-        rows = open_rows(X, weights, self.engine)
-        match_columns(self, X, rows.shape[1])
-        return rows
+        return open_new_rows(self, X, weights, self.engine)
 
     def _centres(self) -> tuple[Space, Floats]:
         """The centres at full precision, unless the caller has since edited `cluster_centers_`."""

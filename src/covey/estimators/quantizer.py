@@ -18,7 +18,7 @@ from covey.compute.checks import (
 from covey.compute.threads import limit_threads
 from covey.engines.rows import LocalRows
 from covey.errors import CoveyError
-from covey.estimators.base import match_columns, record_columns
+from covey.estimators.base import check_new_rows, record_columns
 from covey.methods.kmeans import kmeans, nearest_centres
 
 
@@ -74,8 +74,7 @@ class VectorQuantizer(BaseEstimator):
     def encode(self, X: Any) -> Ints:
         """Each row's code, in the smallest unsigned type: (rows,), or (rows, n_subspaces)."""
         with limit_threads(self.n_jobs):
-            values = check_rows(X)
-            match_columns(self, X, values.shape[1])
+            values = check_new_rows(self, X)
             dtype = np.min_scalar_type(len(self.codebook_) - 1)
             codes = np.empty((len(values), len(self.subspaces_)), dtype)
             for place, run in enumerate(self.subspaces_):

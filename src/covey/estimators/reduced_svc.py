@@ -19,14 +19,11 @@ from covey.compute.checks import (
 )
 from covey.compute.threads import limit_threads
 from covey.errors import CoveyError
-from covey.estimators.base import match_columns, record_columns, refuse_parameter
+from covey.estimators.base import check_new_rows, record_columns, refuse_parameter
 from covey.estimators.working_set import Problem, Screen, train_once, train_until_clear
 
 _KERNELS = ("rbf", "linear", "poly", "sigmoid")
-_PASSED_ON = (
-    *("C", "kernel", "degree", "coef0", "shrinking", "tol", "cache_size"),
-    *("verbose", "max_iter", "decision_function_shape", "break_ties"),
-)
+_SWITCHES = ("shrinking", "verbose", "break_ties")
 
 
 class ReducedSVC(ClassifierMixin, BaseEstimator):
@@ -133,11 +130,11 @@ class ReducedSVC(ClassifierMixin, BaseEstimator):
         return self
 
     def predict(self, X: Any) -> Any:
-        values = self._check(X)
+        values = check_new_rows(self, X)
         return self.classes_[self.svc_.predict(values)]
 
     def decision_function(self, X: Any) -> Floats:
-        values = self._check(X)
+        values = check_new_rows(self, X)
         return self.svc_.decision_function(values)
 
     @property
@@ -146,22 +143,27 @@ class ReducedSVC(ClassifierMixin, BaseEstimator):
         return self.svc_.coef_
 
     def _settings(self, values: Floats) -> dict[str, Any]:
-        """SVC's arguments, with gamma taken from all the rows."""
-        check_choice(self.kernel, "kernel", _KERNELS)
-        check_number(self.coef0, "coef0", -np.inf)
+        """SVC's arguments, checked once for all the rounds, with gamma taken from all the rows."""
         gamma = self.gamma
         if gamma == "auto":
             gamma = 1 / values.shape[1]
         elif gamma == "scale":
             variance = values.var()
             gamma = 1 / (values.shape[1] * variance) if variance else 1.0
-        settings = {name: getattr(self, name) for name in _PASSED_ON}
-        return settings | {"gamma": check_number(gamma, "gamma")}
-
-    def _check(self, X: Any) -> Floats:
-        values = check_rows(X)
-        match_columns(self, X, values.shape[1])
-        return values
+        return {
+            "C": self.C if np.inf == self.C else check_number(self.C, "C", strict=True),
+            "kernel": check_choice(self.kernel, "kernel", _KERNELS),
+            "degree": check_count(self.degree, "degree", 0),
+            "gamma": check_number(gamma, "gamma"),
+            "coef0": check_number(self.coef0, "coef0", -np.inf),
+            "tol": check_number(self.tol, "tol", strict=True),
+            "cache_size": check_number(self.cache_size, "cache_size", strict=True),
+            "max_iter": check_count(self.max_iter, "max_iter", -1),
+            "decision_function_shape": check_choice(
+                self.decision_function_shape, "decision_function_shape", ("ovr", "ovo")
+            ),
+            **{name: bool(getattr(self, name)) for name in _SWITCHES},
+        }
 
 
 def _check_classes(y: Any, n_rows: int) -> tuple[np.ndarray, Ints]:

@@ -32,7 +32,7 @@ class Problem(NamedTuple):
 
     def train(self, rows: Ints) -> SVC:
         weights = None if self.weights is None else self.weights[rows]
-        with config_context(assume_finite=True):
+        with config_context(assume_finite=True, skip_parameter_validation=True):
             return SVC(**self.settings).fit(self.values[rows], self.classes[rows], weights)
 
     def margins(self, svc: SVC, rows: Ints) -> Floats:
