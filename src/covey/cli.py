@@ -3,6 +3,7 @@
 import gc
 import io
 import logging
+import os
 import signal
 import sys
 from _thread import interrupt_main
@@ -131,8 +132,9 @@ def _default_folder(file: Path) -> Path:
 
 
 def _load_commands() -> ModuleType:
-    """Imports make many objects and no garbage. Scanning them is a sixth of a short run."""
-    gc.disable()
+    # Polars' allocator would keep freed memory for over a second, by which time more is in use.
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:50,muzzy_decay_ms:0")
+    gc.disable()  # imports make many objects and no garbage, and scans of them are slow
     from covey import commands
 
     gc.freeze()

@@ -11,7 +11,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from covey.analysis.findings import Findings
-from covey.arrays import NOISE, Floats
+from covey.analysis.named.hierarchical import height_for
+from covey.arrays import NOISE
 from covey.compute.checks import check_count, check_number, check_rows
 from covey.compute.metrics import check_metric
 from covey.errors import CoveyError
@@ -110,7 +111,7 @@ def dendrogram(
         height = 0.7 * float(merges[:, 2:3].max(initial=0))
     labels = cut(merges, k=k, height=height)
     if height is None:
-        height = _between_merges(merges, int(labels.max()) + 1)
+        height = height_for(merges, int(labels.max()) + 1)
     name_of = check_names(names, len(labels))
     return as_chart(dendrogram_spec(merges, labels, float(height), name_of))
 
@@ -168,9 +169,3 @@ def _needs(chart: _Part | None, what: str) -> _Part:
     if not chart:
         raise CoveyError(f"This analysis has no such chart, which needs {what}.")
     return chart
-
-
-def _between_merges(merges: Floats, k: int) -> float:
-    """A height halfway between the last merge that k clusters keep and the first they undo."""
-    heights = np.maximum.accumulate([0, *merges[:, 2], merges[:, 2].max() * 1.04])
-    return float(heights[-k - 1] + heights[-k]) / 2

@@ -2,6 +2,7 @@ import json
 import pickle
 import zipfile
 from contextlib import suppress
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::covey.errors.CoveyWarning")
 # Written by version 0.1.0 from tests/segments.py. They must load for ever: never regenerate them.
 FIXTURES = Path(__file__).parents[1] / "data" / "models"
 KINDS = ["kmeans", "dbscan", "mixture"]
-ODD_VALUES = [None, True, -1, 0, 10**30, 1e308, float("nan"), "", "x", [], [[]], {}]
+ODD_VALUES = [None, True, -1, 0, 10**30, 1e308, 1e150, 1e-320, float("nan"), "", "x", [], [[]], {}]
 
 
 def entries(name):
@@ -103,6 +104,24 @@ def test_arrays_that_would_mislead_a_kernel_are_refused(tmp_path, entry, values,
         covey.load(path)
 
 
+@pytest.mark.parametrize("path", sorted(FIXTURES.iterdir()), ids=lambda path: path.stem)
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_extreme_numbers_in_any_array_give_labels_or_a_clear_error(tmp_path, path):
+    contents, rows = entries(path.stem), (places() if "geo" in path.stem else customers())[::20]
+    for entry in contents.keys() - {"model.json"}:
+        for value, step in product([1e308, -1e308, 1e150, -1e150, 1e-320, 0], [1, 2, 1000]):
+            values = np.frombuffer(contents[entry]).copy()
+            values[::step] = value
+            with suppress(covey.CoveyError):
+                model = covey.load(write(tmp_path / "m", contents | {entry: values.tobytes()}))
+                assert set(model.assign(rows)) <= set(range(-2, model.k))
+
+
+def test_a_row_that_would_overflow_a_mixture_is_refused():
+    with pytest.raises(covey.CoveyError, match="too many of the model's standard deviations"):
+        covey.load(FIXTURES / "mixture.covey").rule.assign(np.array([[1e150, 0]]))
+
+
 def test_a_cut_or_changed_byte_is_refused_or_harmless(tmp_path):
     data, rows = (FIXTURES / "kmeans.covey").read_bytes(), customers()
     refused = 0
@@ -120,6 +139,7 @@ def test_a_cut_or_changed_byte_is_refused_or_harmless(tmp_path):
 
 
 @pytest.mark.parametrize("name", KINDS)
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_any_edit_to_the_manifest_gives_labels_or_a_clear_error(tmp_path, name):
     contents, rows = entries(name), customers()[::60]
     for manifest in variants(json.loads(contents["model.json"])):

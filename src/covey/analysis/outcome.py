@@ -11,6 +11,7 @@ from covey.analysis.named import Fitted, Job, run_named
 from covey.analysis.named.centres import elbow_curves
 from covey.analysis.verdict import Verdict, judge
 from covey.arrays import Floats
+from covey.compute.memory import release_freed_memory
 from covey.errors import collect_warnings
 from covey.measures.stability import MOST_ROWS, RESAMPLES, stability
 from covey.words import method_name
@@ -33,6 +34,7 @@ class Outcome:
 
 def find_clusters(job: Job) -> Outcome:
     outcome = _select(job) if job.options.method == "auto" else _run_named(job)
+    release_freed_memory()
     clustering, order = outcome.clustering.largest_first()
     steadiness = None if outcome.stability is None else outcome.stability[order]
     return replace(outcome, clustering=clustering, stability=steadiness)

@@ -5,10 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from covey.arrays import NOISE, Floats, Ints
+from covey.errors import CoveyError
 from covey.methods.hdbscan import assign_hdbscan
 from covey.methods.hierarchy import assign_rows
 from covey.methods.kmeans import nearest_centres
 from covey.methods.mixture import Mixture, likeliest
+
+_MOST_DEVIATIONS = 1e140  # sums of their squares are still finite
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +52,12 @@ class LikeliestComponent:
     labels: Ints  # (k,) the cluster of each component
 
     def assign(self, points: Floats) -> Ints:
+        largest = max(points.max(), -points.min(), np.abs(self.means).max())
+        if float(largest) * float(np.abs(self.whiteners).max()) > _MOST_DEVIATIONS:
+            raise CoveyError(
+                f"A value of {largest:g}, once scaled, is too many of the model's standard "
+                "deviations away to measure. Check the rows' units, and that the model is sound."
+            )
         return self.labels[likeliest(points, Mixture(self.weights, self.means, self.whiteners))]
 
 

@@ -19,7 +19,7 @@ from covey.analysis.outcome import Outcome, find_clusters
 from covey.analysis.profiles import describe
 from covey.analysis.profiles.moments import Moments, moments_of
 from covey.analysis.scores import cluster_centres, score_rows
-from covey.engines.choose import open_rows
+from covey.compute.memory import release_freed_memory
 from covey.errors import CoveyError
 from covey.measures.hopkins import hopkins
 from covey.tables.advice import size_advice
@@ -64,6 +64,7 @@ def analyze_table(data: Any, options: Options, cautions: list[str]) -> tuple[Fin
     del job
     measures = measure(geometry, outcome.clustering, options)
     del geometry
+    release_freed_memory()
     if reads_twice:
         prepared = read_and_prepare(path, options)
         if path and file_stamp(path) != stamp:
@@ -88,8 +89,9 @@ def open_job(prepared: Prepared, options: Options) -> Job:
         starts = Geometry(centres, geo).points
     if (k := options.k if starts is None else len(starts)) and k > rows:
         raise CoveyError(f"k={k} is more than the {rows:,} rows that can be clustered.")
-    geometry = Geometry(prepared.values, geo)
-    return Job(options, geometry, open_rows(geometry.points, engine=options.engine), starts)
+    job = Job(options, Geometry(prepared.values, geo), starts)
+    job.open_rows()  # refuses at once the values, or an engine, that no method could use
+    return job
 
 
 def measure(geometry: Geometry, clustering: Clustering, options: Options) -> Measures:

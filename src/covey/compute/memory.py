@@ -1,5 +1,7 @@
 """Refuses a job that cannot fit in memory before it starts."""
 
+import ctypes
+import platform
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,6 +18,12 @@ def require_memory(needed_bytes: float, job: str, advice: str) -> None:
             f"{job} needs {needed_bytes / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is "
             f"free. {advice}"
         )
+
+
+def release_freed_memory() -> None:
+    """Have glibc give back the arrays that it keeps for reuse, which Polars cannot take over."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _free_bytes() -> int:

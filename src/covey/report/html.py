@@ -3,11 +3,11 @@
 import html
 from contextlib import suppress
 from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import jinja2
-import vl_convert
 
 from covey import words
 from covey.compute.disk_cache import cache_folder, write_cached
@@ -47,12 +47,11 @@ def framed(page: str, title: str) -> str:
 @cache
 def _vega() -> str:
     """Vega, Vega-Lite and Vega-Embed as one script. Bundling takes seconds, so it is cached."""
-    path = (
-        cache_folder()
-        / f"vega-{vl_convert.get_vega_version()}-{vl_convert.get_vegalite_versions()[-1]}.js"
-    )
+    path = cache_folder() / f"vega-{version('vl-convert-python')}.js"
     with suppress(OSError):
         return path.read_text(encoding="utf-8")
+    import vl_convert  # only now, since it takes 9 MB
+
     script = vl_convert.javascript_bundle()  # type: ignore[call-arg]  # its stub is wrong
     write_cached(path, script.encode())
     return script

@@ -28,8 +28,8 @@ _STILL_RISING = 0.02
 def run_kmeans(job: Job) -> Fitted:
     center, seed = job.options.center or "mean", job.options.seed
     k, choice, reasons = _pick_k(job)
-    init = "k-means++" if job.starts is None else job.starts
-    fit = kmeans(job.rows, k, init=init, center=center, seed=seed)
+    init = job.init
+    fit = kmeans(job.open_rows(), k, init=init, center=center, seed=seed)
     metric = "manhattan" if center == "median" else "euclidean"
     rule = NearestCentre(fit.centres, np.arange(k), metric)
     parameters = {"k": int(np.count_nonzero(fit.sizes)), "center": center}
@@ -45,13 +45,13 @@ def run_kmeans(job: Job) -> Fitted:
 def run_fuzzy(job: Job) -> Fitted:
     m, seed = job.options.fuzzifier or 2.0, job.options.seed
     k, choice, reasons = _pick_k(job)
-    init = "k-means++" if job.starts is None else job.starts
-    fit = fuzzy_cmeans(job.rows, k, m=m, init=init, seed=seed)
+    init = job.init
+    fit = fuzzy_cmeans(job.open_rows(), k, m=m, init=init, seed=seed)
     centres, labels, memberships = fit.centres, fit.labels, fit.memberships
     if not (held := np.bincount(labels, minlength=k) > 0).all():
         warn_of_idle_centres(int(held.sum()), k)
         centres, labels = centres[held], (held.cumsum() - 1)[labels]
-        memberships = fuzzy_memberships(job.rows, centres, m)
+        memberships = fuzzy_memberships(job.open_rows(), centres, m)
     parameters = {
         "k": len(centres),
         "fuzzifier": m,
@@ -77,7 +77,7 @@ def elbow_curves(job: Job, k: int) -> KChoice | None:
     """Curves that run a little past k. They decide nothing, so a large table's are a sample's."""
     if k > _LONGEST_CURVE:
         return None
-    rows, columns = job.rows.shape
+    rows, columns = job.geometry.points.shape
     size = int(np.clip(_CURVE_VALUES // columns, *_CURVE_ROWS))
     sample = some_rows(job.geometry.points, size, job.options.seed)
     choice = choose_k(sample, max(_K_MAX, k + 2), random_state=job.options.seed)
@@ -93,10 +93,10 @@ def _pick_k(job: Job) -> tuple[int, KChoice | None, list[str]]:
         return k, elbow_curves(job, k), [f"It started from the {k} centres that were given."]
     if k is not None:
         return k, elbow_curves(job, k), []
-    choice = choose_k(job.rows, _K_MAX, random_state=job.options.seed)
+    choice = choose_k(job.open_rows(), _K_MAX, random_state=job.options.seed)
     last = choice.silhouettes[_K_MAX - 5 :]
     if choice.k == _K_MAX or (len(last) and last[-1] > last[0] + _STILL_RISING):
-        choice = choose_k(job.rows, _LONGEST_CURVE, random_state=job.options.seed)
+        choice = choose_k(job.open_rows(), _LONGEST_CURVE, random_state=job.options.seed)
     sample = some_rows(job.geometry.points, _SAMPLE_ROWS, job.options.seed)
     if _is_convincing(choice, sample, job.options.seed):
         k, why = choice.k, f"it separates the rows best of any from 1 to {len(choice.ks)}."

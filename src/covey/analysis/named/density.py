@@ -1,7 +1,5 @@
 """DBSCAN and HDBSCAN."""
 
-from contextlib import AbstractContextManager
-
 import numpy as np
 
 from covey.analysis.clustering import Clustering
@@ -25,7 +23,7 @@ def run_dbscan(job: Job) -> Fitted:
     min_samples = _check_rows_for(job, "--min-samples", options.min_samples) or min(
         _MIN_SAMPLES, len(points)
     )
-    with _searching(job):
+    with search_on(points, job.engine):
         choice = job.choose_eps(points, min_samples)
     eps, reasons = options.eps, []
     if eps is None:
@@ -35,7 +33,7 @@ def run_dbscan(job: Job) -> Fitted:
             f"for {min_samples} rows. --eps sets another."
         )
     radius = geometry.from_user(eps)
-    with _searching(job):
+    with search_on(points, job.engine):
         fit = dbscan(points, radius, min_samples)
     clustering = Clustering(
         "dbscan",
@@ -68,7 +66,7 @@ def run_hdbscan(job: Job) -> Fitted:
             f"A cluster must hold {size:,} rows, since the default is {_LEAST_CLUSTER_SHARE:.0%} "
             f"of them and at least {_MIN_SAMPLES}. --min-cluster-size sets another."
         )
-    with _searching(job):
+    with search_on(points, job.engine):
         fit = hdbscan(geometry.values, size, min_samples, geometry.metric)
     lengths, places = np.unique(np.minimum(fit.reach, LARGEST_VALUE), return_inverse=True)
     reaches = np.array([to_embedded(length, geometry.metric) for length in lengths])[places]
@@ -86,10 +84,6 @@ def run_hdbscan(job: Job) -> Fitted:
         return hdbscan(rows, max(2, _thinned(size, share)), neighbours).labels
 
     return Fitted(clustering, reasons, recluster, by_density=True)
-
-
-def _searching(job: Job) -> AbstractContextManager[None]:
-    return search_on(job.geometry.points, "gpu" if job.rows.on_gpu else "local")
 
 
 def _check_rows_for(job: Job, option: str, count: int | None) -> int | None:

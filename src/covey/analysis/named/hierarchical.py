@@ -31,7 +31,7 @@ def run_hierarchical(job: Job) -> Fitted:
         )
     labels = cut(merges, k, options.height)
     k = int(labels.max()) + 1
-    height = _height_for(merges[:, 2], k) if options.height is None else options.height
+    height = height_for(merges, k) if options.height is None else options.height
     clustering = Clustering(
         "hierarchical",
         {"k": k, "linkage": method, "height": height},
@@ -56,7 +56,7 @@ def _widest_gap(heights: Floats) -> int:
     return int(np.argmax(falling[: most - 1] / falling[1:most])) + 2
 
 
-def _height_for(heights: Floats, k: int) -> float:
-    """Midway between the last merge that is kept and the first that is undone."""
-    levels = np.concatenate([[0], np.sort(heights), [1.1 * heights.max()]])
-    return float(levels[len(levels) - k - 1 : len(levels) - k + 1].mean())
+def height_for(merges: Floats, k: int) -> float:
+    """Midway between the last merge that k clusters keep and the first that they undo."""
+    heights = np.maximum.accumulate(np.r_[0, merges[:, 2], merges[:, 2].max() * 1.04])
+    return float(heights[-k - 1] + heights[-k]) / 2

@@ -13,7 +13,8 @@ from covey.analysis.model import Model
 from covey.analysis.outputs import assignment_columns
 from covey.arrays import Floats, Ints
 from covey.errors import CoveyError
-from covey.tables.partitions.table import Partition, Partitions, open_partitions
+from covey.tables.partitions.opening import open_partitions
+from covey.tables.partitions.table import Partition, Partitions
 from covey.tables.partitions.write import part_paths, replacing, write_part
 
 _DRIFT_VALUES = 4_000_000

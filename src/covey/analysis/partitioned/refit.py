@@ -65,7 +65,7 @@ def refit(job: Job, clustering: Clustering, rows: DaskRows, kept: list[int]) -> 
     init: Any = rule.centres
     if options.method != "auto":  # a fresh start also finds clusters too small for the sample
         k = options.k or (k if job.starts is None else len(job.starts))
-        init = "k-means++" if job.starts is None else job.starts
+        init = job.init
     parameters = dict(clustering.parameters)
     if clustering.method == "fuzzy":
         fit = fuzzy_cmeans(rows, k, m=parameters["fuzzifier"], init=init, seed=options.seed)

@@ -28,9 +28,9 @@ from covey.analysis.rules import NearestCentre
 from covey.analysis.scores import inner_limits
 from covey.errors import collect_warnings, warn
 from covey.methods.fuzzy import fuzzy_memberships
+from covey.tables.partitions.opening import open_partitions
 from covey.tables.partitions.prepare import PreparedPartitions, prepare_partitions
 from covey.tables.partitions.sample import draw_sample
-from covey.tables.partitions.table import open_partitions
 from covey.tables.prepare import prepare
 from covey.words import percent
 
@@ -50,7 +50,7 @@ def analyze_partitions(
         census = take_census(table, fit.clustering.rule, fit.found)
         if refitted:
             table = table.joined(census.rows_lacking(table.sample.positions))
-    job = _open_job(table, options)
+    job = steps.open_job(table.prepared, options)
     clustering = _with_final_labels(fit.clustering, census, table, job)
     if isinstance(first, Fitted):
         outcome = assess(job, replace(first, clustering=clustering))
@@ -76,21 +76,17 @@ def _read_and_prepare(data: Any, options: Options) -> PreparedPartitions:
         return prepare_partitions(sample, judged)
 
 
-def _open_job(table: PreparedPartitions, options: Options) -> Job:
-    """A job on the sample, here."""
-    return replace(steps.open_job(table.prepared, replace(options, engine=None)), options=options)
-
-
 def _fit(table: PreparedPartitions, options: Options) -> tuple[Outcome | Fitted, Refit | None]:
     """The method on the sample, which picks what the options leave open; then on all rows."""
-    job = _open_job(table, options)
+    job = steps.open_job(table.prepared, options)
     if table.sample.is_whole:
         return _fit_sample(job), None
-    rows = open_points(table, job.rows.shape[1])
-    if in_cells := runs_in_cells(options, rows.shape[1]):
+    sampled, columns = job.geometry.points.shape
+    rows = open_points(table, columns)
+    if in_cells := runs_in_cells(options, columns):
         job = replace(job, choose_eps=partial(choose_eps_among, rows))
     elif options.method in ("dbscan", "hdbscan"):
-        job = replace(job, options=_thinned(options, job.rows.shape[0] / rows.shape[0]))
+        job = replace(job, options=_thinned(options, sampled / rows.shape[0]))
     with collect_warnings() as of_sample:
         first = _fit_sample(job)
     with progress.stage("Clustering all the rows"):
@@ -137,7 +133,7 @@ def _with_final_labels(
     if clustering.method == "fuzzy" and isinstance(rule, NearestCentre):
         centres = rule.centres[census.largest_first]
         warn_of_idle_centres(len(centres), len(rule.centres))
-        memberships = fuzzy_memberships(job.rows, centres, parameters["fuzzifier"])
+        memberships = fuzzy_memberships(job.geometry.points, centres, parameters["fuzzifier"])
     if choice is not None:
         choice = replace(choice, within=choice.within * (sum(table.kept) / len(positions)))
     labels = renumber(census.labels_at(positions), census.largest_first)

@@ -2,13 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+import polars as pl
 
-from covey.arrays import Floats, Ints
+from covey.arrays import NOISE, Floats, Ints
 from covey.compute.checks import LARGEST_VALUE
 from covey.compute.threads import map_threads
+
+Column = Floats | pl.Series
+
+_RUN_ROWS = 2**16  # a column is read in runs, so that no thread holds a copy of it
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,35 +44,56 @@ class Moments:
         return self.contrasts * np.where(outermost, self.table_count / np.maximum(others, 1), 1)
 
 
-def moments_of(columns: Sequence[ArrayLike], labels: Ints, k: int) -> list[Moments]:
+def moments_of(columns: Sequence[Column], labels: Ints, k: int) -> list[Moments]:
     return map_threads(lambda column: moments(column, labels, k), columns)
 
 
-def moments(column: ArrayLike, labels: Ints, k: int) -> Moments:
+def moments(column: Column, labels: Ints, k: int) -> Moments:
     """NaN, or a value past the limit, is a gap. Noise counts towards the table's figures only."""
-    bins = labels + 1
-    offsets = np.array(column, np.float64)  # the one copy, worked on in place
-    if not (known := (offsets >= -LARGEST_VALUE) & (offsets <= LARGEST_VALUE)).all():
-        offsets, bins = offsets[known], bins[known]
-    if not len(offsets):
+    length, origin, runs = max(_RUN_ROWS, 8 * k), None, []
+    for start in range(0, len(labels), length):
+        values = np.asarray(column[start : start + length], np.float64, order="C")
+        bins = labels[start : start + length] - NOISE
+        if not (known := np.abs(values) <= LARGEST_VALUE).all():
+            values, bins = values[known], bins[known]
+        if len(values):
+            origin = values[0] if origin is None else origin  # offsets from it keep their digits
+            runs.append(_tally(values - origin, bins, k + 1))
+    if origin is None:
         return Moments(np.zeros(k, np.int64), np.zeros(k), np.zeros(k), 0, 0.0, 0.0)
-    # Offsets from one row keep their digits, and as shares of the largest they square safely.
-    origin = offsets[0]
-    offsets -= origin
-    unit = max(offsets.max(), -offsets.min()) or 1.0
-    offsets /= unit
-    counts = np.bincount(bins, minlength=k + 1)
-    table_mean = offsets.mean()
-    sums = np.bincount(bins, offsets, k + 1)
-    means = np.where(counts > 0, sums / np.maximum(counts, 1), table_mean)
-    offsets -= means[bins]
-    squares = np.bincount(bins, np.square(offsets, out=offsets), k + 1)
-    total = squares.sum() + counts @ (means - table_mean) ** 2
+    groups = _Tally(*map(np.array, zip(*runs, strict=True))).pooled()
+    table = groups.pooled()
     return Moments(
-        counts=counts[1:],
-        means=origin + unit * means[1:],
-        spreads=unit * np.sqrt(squares / np.maximum(counts - 1, 1))[1:],
-        table_count=len(offsets),
-        table_mean=float(origin + unit * table_mean),
-        table_spread=float(unit * np.sqrt(total / max(len(offsets) - 1, 1))),
+        counts=groups.counts[1:],
+        means=origin + np.where(groups.counts > 0, groups.means, table.means)[1:],
+        spreads=groups.spreads[1:],
+        table_count=int(table.counts),
+        table_mean=float(origin + table.means),
+        table_spread=float(table.spreads),
     )
+
+
+class _Tally(NamedTuple):
+    counts: Ints
+    means: Floats
+    roots: Floats  # of the sums of squares about the means, which could overflow or underflow
+
+    @property
+    def spreads(self) -> Floats:
+        return self.roots / np.sqrt(np.maximum(self.counts - 1, 1))
+
+    def pooled(self) -> "_Tally":
+        """The groups along the first axis as one."""
+        counts = self.counts.sum(axis=0)
+        means = (self.means * (self.counts / np.maximum(counts, 1))).sum(axis=0)
+        parts = np.concatenate([self.roots, (self.means - means) * np.sqrt(self.counts)])
+        return _Tally(counts, means, np.hypot.reduce(parts))
+
+
+def _tally(offsets: Floats, bins: Ints, bin_count: int) -> _Tally:
+    unit = np.abs(offsets).max() or 1.0
+    shares = offsets / unit  # these square safely
+    counts = np.bincount(bins, minlength=bin_count)
+    means = np.bincount(bins, shares, bin_count) / np.maximum(counts, 1)
+    squares = np.bincount(bins, np.square(shares - means[bins]), bin_count)
+    return _Tally(counts, unit * means, unit * np.sqrt(squares))
