@@ -19,6 +19,9 @@ class _Kernel(CPUDispatcher):
         kind = super().typeof_pyval(value)
         return kind.copy(readonly=False) if isinstance(kind, types.Array) else kind
 
+    def _compilation_chain_init_hook(self) -> None:
+        """Numba would import every installed extension here, even to load a cached kernel."""
+
     def compile(self, signature: Any) -> Any:
         if signature in self.overloads or self._cache.holds(signature):
             return super().compile(signature)

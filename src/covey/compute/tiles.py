@@ -32,6 +32,13 @@ def to_tiles(rows: Floats, padding: float = np.inf) -> Floats:
     return tiles
 
 
+def tiled_weights(weights: Floats | None, n_rows: int) -> Floats:
+    """A weight for each lane of the rows' tiles: 1 if none are given, and 0 in the spare lanes."""
+    padded = np.zeros(n_rows + -n_rows % TILE)
+    padded[:n_rows] = 1 if weights is None else weights
+    return padded
+
+
 @kernel(inline=True)
 def squared_distances(tiles: Floats, tile: int, points: Floats, point: int) -> Vector:
     """From each row of one tile to `points[point]`."""

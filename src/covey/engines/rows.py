@@ -23,7 +23,7 @@ class Part:
     weights: Any = None  # (rows,) float64, or None when every row counts once
     start: int = 0  # the position of the first row in the whole table
     # What one pass leaves to speed up the next. An engine may lose it at any time.
-    scratch: dict[str, Any] = field(default_factory=dict)
+    scratch: dict[Any, Any] = field(default_factory=dict)
     on_gpu: ClassVar[bool] = False
 
 

@@ -1,6 +1,7 @@
 """Fuzzy c-means' loop: weigh the rows by membership, recompute the centres, repeat."""
 
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -133,8 +134,7 @@ def _start(rows: Rows, space: Space, k: int, m: float, init: Any, seed: Any) -> 
 
 
 def _recompute(rows: Rows, space: Space, centres: Floats, m: float) -> Floats:
-    first, *rest = rows.gather(passes.weighted_sums, space, centres, m)
-    sums = sum(rest, first)
+    sums = reduce(np.add, rows.gather(passes.weighted_sums, space, centres, m))
     pulls = sums[:, -1:]
     if pulls.all():
         return sums[:, :-1] / pulls

@@ -1,5 +1,6 @@
 """The passes over a part that fuzzy c-means asks of any engine. Centres are offsets in `space`."""
 
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from covey.arrays import Floats
 from covey.compute.threads import map_blocks, map_threads
 from covey.compute.tile_groups import GROUP
-from covey.compute.tiles import TILE, aligned_empty, to_tiles
+from covey.compute.tiles import TILE, aligned_empty, tiled_weights, to_tiles
 from covey.engines.rows import Part, gpu_version
 from covey.methods.fuzzy.kernels import CHUNK, add_pulls, add_scores, fill_memberships
 from covey.methods.kmeans.passes import Space
@@ -24,10 +25,8 @@ class Block(NamedTuple):
 
     @classmethod
     def of(cls, values: Floats, weights: Floats | None = None, start: int = 0) -> "Block":
-        tiles = to_tiles(values, padding=0.0)
-        padded = np.zeros(len(tiles) * TILE)
-        padded[: len(values)] = 1 if weights is None else weights
-        return cls(slice(start, start + len(values)), tiles, padded)
+        rows = slice(start, start + len(values))
+        return cls(rows, to_tiles(values, padding=0.0), tiled_weights(weights, len(values)))
 
     def memberships(self, centres: Floats, m: float, out: Floats | None = None) -> Floats:
         if out is None:
@@ -47,8 +46,7 @@ def weighted_sums(part: Part, space: Space, centres: Floats, m: float) -> Floats
         add_pulls(block.tiles, block.weights, centres, m, pulls, sums)
         return sums[:k]
 
-    first, *rest = map_threads(add, _blocks(part, space, k))
-    return sum(rest, first)
+    return reduce(np.add, map_threads(add, _blocks(part, space, k)))
 
 
 @on_gpu
@@ -86,7 +84,7 @@ def score_sums(part: Part, space: Space, centres: Floats, m: float) -> Floats:
 
 
 def _blocks(part: Part, space: Space, k: int) -> list[Block]:
-    key = f"fuzzy {k} {None if space.origin is None else space.origin.tobytes()!r}"
+    key = "fuzzy", k, space.key
     if key not in part.scratch:
         n_rows, columns = part.values.shape
         # Long enough to hide Python, and short enough to share out and to stop for Ctrl-C.

@@ -12,7 +12,7 @@ from covey.arrays import Floats, Ints
 from covey.compute.kernel import kernel
 from covey.compute.tiles import TILE, squared_distances
 from covey.compute.vector import lane_bits, load, lowest_bit, minimum, select, splat, store
-from covey.methods.kmeans.screen import squared_gap
+from covey.methods.kmeans.gaps import squared_gap
 from covey.methods.kmeans.starts import Sample
 
 HOMELESS = -1

@@ -1,7 +1,6 @@
 """Lloyd's loop: assign each row to its nearest centre, recompute the centres, repeat."""
 
 from functools import reduce
-from operator import add
 from typing import NamedTuple
 
 import numpy as np
@@ -59,7 +58,7 @@ def lloyd(rows: Rows, space: Space, centres: Floats, rule: Rule) -> Run:
         )
         if rule.center == "mean" and (settled or iteration == rule.max_iter):
             # Running sums carry the rounding of every row that passed through.
-            sums = reduce(add, rows.gather(passes.fresh_sums, space, centres))
+            sums = reduce(np.add, rows.gather(passes.fresh_sums, space, centres))
             updated, _ = _recompute(rows, space, centres, sums, rule.center)
         if settled and still and (updated == centres).all():
             break
@@ -76,12 +75,12 @@ def lloyd(rows: Rows, space: Space, centres: Floats, rule: Rule) -> Run:
 
 def _step(rows: Rows, space: Space, previous: Floats | None, centres: Floats) -> tuple[int, Floats]:
     moved, sums = zip(*rows.gather(passes.step, space, previous, centres), strict=True)
-    return sum(moved), reduce(add, sums)
+    return sum(moved), reduce(np.add, sums)
 
 
 def _measured(rows: Rows, space: Space, centres: Floats, sums: Floats) -> Run:
     sizes, within = zip(*rows.gather(passes.measure, space, centres), strict=True)
-    return Run(centres, sums, reduce(add, sizes), reduce(add, within), 0, False)
+    return Run(centres, sums, reduce(np.add, sizes), reduce(np.add, within), 0, False)
 
 
 def _recompute(

@@ -22,6 +22,11 @@ class Space(NamedTuple):
     manhattan: bool = False
     origin: Floats | None = None
 
+    @property
+    def key(self) -> tuple[bool, bytes | None]:
+        """Equal for equal spaces, also after the journey to a worker."""
+        return self.manhattan, None if self.origin is None else self.origin.tobytes()
+
     def relative(self, values: Any) -> Any:
         return values if self.origin is None else values - self.origin
 
@@ -39,7 +44,7 @@ def tracker_at(part: Part, space: Space, centres: Floats) -> Tracker:
 
 
 def _tracker(part: Part, space: Space) -> Tracker:
-    key = f"k-means {space.manhattan} {None if space.origin is None else space.origin.tobytes()!r}"
+    key = "k-means", space.key
     if key not in part.scratch:
         part.scratch[key] = new_tracker(part, space)
     return part.scratch[key]

@@ -6,7 +6,7 @@ from covey.arrays import Floats
 from covey.compute.kernel import kernel
 from covey.compute.rounding import SUM_ROUNDING
 from covey.compute.threads import map_threads
-from covey.compute.tiles import TILE, squared_distances, to_tiles
+from covey.compute.tiles import TILE, squared_distances, tiled_weights, to_tiles
 from covey.compute.vector import fma, load, splat, sqrt, total
 from covey.engines.rows import Part
 from covey.methods.kmeans.passes import Space, tracker_at
@@ -67,7 +67,7 @@ def medoid(rows: Floats, weights: Floats | None) -> Floats:
     """The row with the least total distance to the rest; of several, the lesser coordinates."""
     weights = np.ones(len(rows)) if weights is None else weights
     floors = _floors(rows, weights) if len(rows) > 8 * _BATCH else np.zeros(len(rows))
-    tiles, tiled_weights = to_tiles(rows, 0.0), to_tiles(weights[:, None], 0.0)
+    tiles, padded = to_tiles(rows, 0.0), tiled_weights(weights, len(rows))
     waiting = np.argsort(floors)
     costs: dict[tuple[float, ...], float] = {}
     best = np.inf
@@ -76,7 +76,7 @@ def medoid(rows: Floats, weights: Floats | None) -> Floats:
             break
         # Each distinct row is costed once, however many copies it has.
         if batch := list(set(map(tuple, rows[waiting[start : start + _BATCH]])) - costs.keys()):
-            _total_distances(tiles, tiled_weights, np.array(batch), found := np.empty(len(batch)))
+            _total_distances(tiles, padded, np.array(batch), found := np.empty(len(batch)))
             costs.update(zip(batch, found, strict=True))
             best = min(best, found.min())
     return np.array(min(row for row, cost in costs.items() if cost <= best * (1 + SUM_ROUNDING)))
@@ -112,5 +112,5 @@ def _total_distances(tiles: Floats, weights: Floats, points: Floats, costs: Floa
         sums = splat(0.0, TILE)
         for tile in range(len(tiles)):
             distances = sqrt(squared_distances(tiles, tile, points, point))
-            sums = fma(distances, load(weights, (tile, 0, 0), TILE), sums)
+            sums = fma(distances, load(weights, tile * TILE, TILE), sums)
         costs[point] = total(sums)

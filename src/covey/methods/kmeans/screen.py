@@ -34,10 +34,10 @@ from covey.compute.vector import (
     splat,
     sqrt,
     store,
-    total,
 )
 from covey.methods.kmeans.buffers import BUFFERS
 from covey.methods.kmeans.exact import SAFETY, row_tile
+from covey.methods.kmeans.gaps import squared_gap
 
 _CODE_LENGTH = 32_760.0  # fits int16, and its square fits int32 with room for the error
 _FLOAT32_ERROR = 2.0**-20  # more than the few float32 roundings in one bound add up to
@@ -128,22 +128,6 @@ def _scale_targets(lengths: Floats, k: int, squares: Floats, factors: Floats) ->
         squares[centre] = length * length * (1 - _FLOAT32_ERROR) if centre < k else np.inf
         factors[centre] = length * (-2 / _CODE_LENGTH**2)
     return unit
-
-
-@kernel(inline=True)
-def squared_gap(values: Floats, row: int, point: Floats) -> float:
-    """The squared distance from one row to a point, in float64."""
-    whole = len(point) - len(point) % LANES_32
-    sums = splat(0.0, LANES_32)
-    for column in range(0, whole, LANES_32):
-        wide = convert(load(values, (row, column), LANES_32), np.float64)
-        gaps = wide - load(point, column, LANES_32)
-        sums = fma(gaps, gaps, sums)
-    rest = 0.0
-    for column in range(whole, len(point)):
-        gap = values[row, column] - point[column]
-        rest += gap * gap
-    return total(sums) + rest if whole else rest
 
 
 @kernel

@@ -7,7 +7,7 @@ import numpy as np
 
 from covey.arrays import Floats
 from covey.compute.kernel import kernel
-from covey.compute.tiles import TILE, squared_distances, to_tiles
+from covey.compute.tiles import TILE, squared_distances, tiled_weights, to_tiles
 from covey.compute.vector import fma, load, minimum, splat, store, total
 from covey.engines.rows import LocalRows, Rows
 from covey.methods.kmeans import passes
@@ -27,10 +27,8 @@ class Sample(NamedTuple):
 
     @classmethod
     def of(cls, values: Floats, weights: Floats | None) -> "Sample":
-        tiles = to_tiles(values, padding=0.0)
-        padded = np.zeros(len(tiles) * TILE)
-        padded[: len(values)] = 1 if weights is None else weights / weights.max()
-        return cls(np.ascontiguousarray(values, np.float64), tiles, padded)
+        padded = tiled_weights(None if weights is None else weights / weights.max(), len(values))
+        return cls(np.ascontiguousarray(values, np.float64), to_tiles(values, padding=0.0), padded)
 
     def as_rows(self) -> LocalRows:
         return LocalRows(self.points, self.weights[: len(self.points)])

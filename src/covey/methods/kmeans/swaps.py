@@ -9,6 +9,7 @@ from covey.arrays import Floats
 from covey.compute.kernel import kernel
 from covey.compute.tiles import TILE
 from covey.compute.vector import load, select, store
+from covey.methods.kmeans.gaps import squared_gap
 from covey.methods.kmeans.hartigan import (
     DISTANCE_OVERHEAD,
     HOMELESS,
@@ -24,7 +25,6 @@ from covey.methods.kmeans.hartigan import (
 )
 from covey.methods.kmeans.lloyd import Rule, lloyd
 from covey.methods.kmeans.passes import Space
-from covey.methods.kmeans.screen import squared_gap
 from covey.methods.kmeans.starts import Sample, pick_row
 
 _WORTHWHILE = 0.02  # a swap that gains less of a cluster's mean error counts as a failure

@@ -6,7 +6,6 @@ moved.
 """
 
 from functools import reduce
-from operator import add
 from typing import Any, Protocol
 
 import numpy as np
@@ -21,7 +20,8 @@ from covey.compute.vector import convert, lane_bits, load, lowest_bit, prefetch,
 from covey.errors import CoveyError
 from covey.methods.kmeans.buffers import BUFFERS, MOST_BLOCK_ROWS
 from covey.methods.kmeans.exact import SAFETY, ExactSearch, row_tile
-from covey.methods.kmeans.screen import ScreenedSearch, squared_gap
+from covey.methods.kmeans.gaps import squared_gap
+from covey.methods.kmeans.screen import ScreenedSearch
 
 _LEAST_COLUMNS_TO_SCREEN = 5
 _MOST_ROWS = 2**32 - 1
@@ -120,7 +120,9 @@ class LocalTracker:
             return sums
 
         count = len(moves) or len(self.labels)
-        return reduce(add, map_blocks(add_block, count, max(2**17 // columns, 16 * k, count // 64)))
+        return reduce(
+            np.add, map_blocks(add_block, count, max(2**17 // columns, 16 * k, count // 64))
+        )
 
     def _measure(self, squares: Floats) -> Floats:
         def measure_block(start: int, stop: int) -> Floats:
@@ -129,7 +131,7 @@ class LocalTracker:
             _measure_rows(*rows, self.centres, start, stop, squares, totals)
             return totals
 
-        return reduce(add, map_blocks(measure_block, len(self.labels), self._block))
+        return reduce(np.add, map_blocks(measure_block, len(self.labels), self._block))
 
 
 def _block_rows(n_rows: int, work_per_row: int) -> int:
