@@ -13,7 +13,7 @@ from covey.errors import CoveyError
 dask = pytest.importorskip("dask", reason="the dask extra is not installed")
 
 from covey.tables.partitions import pieces, quantiles  # noqa: E402
-from covey.tables.partitions.table import open_partitions  # noqa: E402
+from covey.tables.partitions.opening import open_partitions  # noqa: E402
 
 
 def read_whole(source, **reading):

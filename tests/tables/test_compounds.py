@@ -41,6 +41,10 @@ def test_times_of_day_and_scores_are_text(cells):
     assert load_table({"Time": cells}).frame["Time"].to_list() == cells
 
 
+def test_the_start_of_a_race_is_a_time_of_day():
+    assert load_table({"Race start": ["9:30", "14:00"]}).frame.dtypes == [pl.String]
+
+
 def test_a_runner_who_did_not_finish_is_named():
     table = load_table({"Time": ["3:10:00", "DNF", "4:00:00", "2:59:59"]})
     assert table.frame["Time"].null_count() == 1 and "'DNF' in row 2" in table.warnings[0]

@@ -60,7 +60,7 @@ def test_every_polars_type():
 def test_a_meaningful_index_names_the_rows():
     frame = pd.DataFrame([[1.5, 2], [4, 3.5], [0, 9]], index=[*"abc"], columns=["x", "x"])
     prepared = prepare(load_table(frame))
-    assert prepared.row_names().to_list() == [*"abc"]
+    assert prepared.table.frame[prepared.label_column].to_list() == [*"abc"]
     assert prepared.columns_used == ["x", "x_2"]
     assert load_table(frame.reset_index(drop=True).iloc[::2]).frame.width == 2
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from covey.arrays import Floats, Ints
 from covey.tables import words
-from covey.tables.fitting import sampled, sampled_values
+from covey.tables.fitting import glance_at
 from covey.tables.preparation import Replayed
 from covey.tables.scaling import mean_and_deviation
 
@@ -19,7 +19,7 @@ def dominance_warnings(rows: Replayed) -> list[str]:
     preparation = rows.preparation
     if preparation.scale != "none" or preparation.geo or len(preparation.features) < 2:
         return []
-    deviations = _deviations(sampled_values(rows))
+    deviations = _deviations(glance_at(rows)[1])
     largest = int(deviations.argmax())
     share = (deviations[largest] / (np.hypot.reduce(deviations) or 1)) ** 2
     if share < _DOMINANT_SHARE:
@@ -63,11 +63,14 @@ def size_advice(rows: Replayed, labels: Ints) -> str | None:
     amounts = all(feature.is_number for feature in preparation.features)
     if preparation.scale == "shares" or len(preparation.features) < 3 or not amounts:
         return None
-    labels = sampled(labels)
-    clusters, sizes = np.unique(labels[labels >= 0], return_counts=True)
-    if len(clusters) < 2 or any((column < 0).any() for column in rows.originals):
+    if any((column < 0).any() for column in rows.originals):
         return None
-    values, labels = sampled_values(rows)[labels >= 0], labels[labels >= 0]
+    positions, values = glance_at(rows)
+    labels = labels[positions]
+    values, labels = values[labels >= 0], labels[labels >= 0]
+    clusters, sizes = np.unique(labels, return_counts=True)
+    if len(clusters) < 2:
+        return None
     scores = (values - values.mean(axis=0)) / np.maximum(_deviations(values), np.finfo(float).tiny)
     centres = np.array([scores[labels == cluster].mean(axis=0) for cluster in clusters])
     # The part of the clusters' differences that moves every column up or down together.

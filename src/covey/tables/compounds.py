@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from covey.tables.words import DURATION, is_place_name
+from covey.tables.words import DURATION, EVENT, is_place_name
 
 _PROBED_CELLS = 40
 # Times of day run past this hour, and most races, calls and songs are over before it.
@@ -76,4 +76,4 @@ def are_times_of_day(cells: pl.Series) -> bool:
     """Whether cells such as 14:30 say when rather than how long."""
     latest = cells.str.extract(r"^\s*([0-9]+):").cast(pl.Float64).max()
     spans_a_day = isinstance(latest, float) and _EARLY_HOUR < latest <= 24
-    return spans_a_day and not DURATION.occur_in(cells.name)
+    return spans_a_day and (EVENT.occur_in(cells.name) or not DURATION.occur_in(cells.name))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from covey.tables.fitting import sampled_values
+from covey.tables.fitting import glance_at
 from covey.tables.preparation import NO_COORDINATES, NO_MEASUREMENTS, NO_SHARES, TOTAL_ROW, Replayed
 from covey.tables.scaling import CLIP
 from covey.tables.selection import Selection
@@ -137,7 +137,7 @@ def _scaling_decisions(rows: Replayed, height: int) -> list[Decision]:
             Decision(quoted(logged, _MOST_NAMES), "put on a log scale", reason, plainly)
         )
     decisions.append(Decision(subject, _SCALINGS[scale], "each should count alike", "use --scale"))
-    sample = sampled_values(rows)
+    _, sample = glance_at(rows)
     if clipped := round(np.count_nonzero(np.abs(sample) == CLIP) * height / len(sample)):
         about = "About " if len(sample) < height else ""
         action = f"pulled in to {CLIP:g} standard deviations"

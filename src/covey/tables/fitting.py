@@ -1,8 +1,9 @@
 """Fits a Preparation to the chosen columns."""
 
+import math
 from dataclasses import replace
 from functools import lru_cache
-from typing import TypeVar, cast
+from typing import cast
 
 import numpy as np
 import polars as pl
@@ -13,25 +14,19 @@ from covey.errors import CoveyError
 from covey.tables.compounds import find_compound
 from covey.tables.dates import date_format
 from covey.tables.feature import Feature, as_categories
+from covey.tables.gap_codes import gap_code, may_have_gap_code
 from covey.tables.numbers import is_gap, is_number
 from covey.tables.preparation import Preparation, Replayed, check_magnitude
-from covey.tables.roles import MOST_CATEGORIES, Kind, present_values
-from covey.tables.scaling import (
-    CLIP,
-    Scaling,
-    fit_scaling,
-    gap_code,
-    may_have_gap_code,
-    mean_and_deviation,
-)
+from covey.tables.roles import MOST_CATEGORIES, Kind
+from covey.tables.scaling import CLIP, Scaling, fit_scaling, mean_and_deviation
 from covey.tables.selection import Selection, Wishes, is_constant
-from covey.tables.table import Table
+from covey.tables.table import Table, present_values
 from covey.tables.words import is_place_name
 
 # `auto` fits on this many rows, which puts a mean within 0.005 deviations of the whole table's.
 _FITTED_ROWS = 50_000
-
-Rows = TypeVar("Rows", pl.Series, pl.DataFrame, np.ndarray)
+FROM_ALL_ROWS = ("standard", "minmax", "robust")
+_GLANCED_VALUES = 500_000
 
 
 def list_features(table: Table, selection: Selection, totals: Mask, wishes: Wishes) -> Preparation:
@@ -69,7 +64,7 @@ def fit_scalings(
     with limit_threads(1 if originals.height < _FITTED_ROWS else None):
         fitted = dict(zip(measured, map_threads(fit, measured), strict=True))
     if not all(feature.is_number for feature in columns):
-        sample = {feature: sampled(column) for feature, column in columns.items()}
+        sample = {feature: _sampled(column) for feature, column in columns.items()}
         numbers = {fitted[f]: column for f, column in sample.items() if f.is_number}
         fitted |= _weigh_fairly(sample, _usual_deviation(numbers, unscaled.scale))
     return replace(unscaled, features=tuple(fitted[feature] for feature in columns))
@@ -84,16 +79,21 @@ def sample_rows(height: int) -> Ints:
     return np.minimum(places * (height / _FITTED_ROWS), height - 1).astype(np.int64)
 
 
-def sampled(rows: Rows) -> Rows:
-    return rows if len(rows) <= _FITTED_ROWS else rows[sample_rows(len(rows))]
+def glance_at(rows: Replayed) -> tuple[Ints, Floats]:
+    """Some of the kept rows, enough to give advice on, and their part of the matrix."""
+    height, width = rows.originals.shape
+    positions = sample_rows(height)
+    positions = positions[:: math.ceil(len(positions) * width / _GLANCED_VALUES)]
+    some = rows.originals if len(positions) == height else rows.originals[positions]
+    return positions, rows.preparation.transform(some)
 
 
-def sampled_values(rows: Replayed) -> Floats:
-    return rows.preparation.transform(sampled(rows.originals))
+def _sampled(column: pl.Series) -> pl.Series:
+    return column if len(column) <= _FITTED_ROWS else column[sample_rows(len(column))]
 
 
 def _fit_column(feature: Feature, column: pl.Series, scale: str) -> Scaling:
-    if scale in ("auto", "none", "shares") and not is_constant(sample := sampled(column)):
+    if scale not in FROM_ALL_ROWS and not is_constant(sample := _sampled(column)):
         column = sample
     values = present_values(column)
     if not len(values):
@@ -148,8 +148,7 @@ def _is_mostly_numbers(column: pl.Series) -> bool:
 def _gap_code(column: pl.Series, wishes: Wishes) -> float | None:
     if not column.dtype.is_numeric() or wishes.scale == "none":
         return None
-    # A high code counts only if it is repeated, so a sample spares a pass over the column.
-    least, most = (cast(float, end or 0) for end in (column.min(), sampled(column).max()))
+    least, most = (cast(float, end or 0) for end in (column.min(), column.max()))
     return gap_code(present_values(column)) if may_have_gap_code(least, most) else None
 
 

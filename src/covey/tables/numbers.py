@@ -171,7 +171,9 @@ def plain_numbers(cells: pl.Series, *, point_is_settled: bool = False) -> pl.Ser
             return None  # with no number beside it, "x" or "None" is a word
     whole = cells.cast(pl.Int64, strict=False)
     if whole.null_count() == values.null_count():
-        return None if is_code(cells) else whole
+        # A quick proof that there are no leading zeros and no long IDs.
+        is_plain = whole.cast(pl.String).equals(cells) and not (whole >= 10**15).any()
+        return whole if is_plain or not is_code(cells) else None
     if _any_matches(cells, r"\." if point_is_settled else _SURE_POINT):
         return values
     return None if _any_matches(cells, r"\.") or is_code(cells) else values

@@ -41,12 +41,6 @@ class Replayed:
         """The matrix. It is built anew each time, so that only its user holds it."""
         return self.preparation.transform(self.originals)
 
-    def unclipped(self) -> Floats:
-        """The matrix with extreme values left as far out as they are."""
-        if self.preparation.scale != "auto":
-            return self.values
-        return self.preparation.transform(self.originals, clip=False)
-
     def spread(self, per_kept_row: Any, fill: Any) -> np.ndarray:
         """Values for the kept rows laid out over all rows, with `fill` for the others."""
         given = np.asarray(per_kept_row)

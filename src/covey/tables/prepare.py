@@ -9,8 +9,7 @@ from covey.compute.checks import check_choice
 from covey.errors import CoveyError
 from covey.tables.advice import column_suggestions, dominance_warnings, geo_suggestions
 from covey.tables.dates import date_format, to_dates
-from covey.tables.decisions import Decision as Decision
-from covey.tables.decisions import column_decisions, row_decisions, value_decisions
+from covey.tables.decisions import Decision, column_decisions, row_decisions, value_decisions
 from covey.tables.feature import as_categories
 from covey.tables.fitting import fit_scalings, list_features
 from covey.tables.preparation import Replayed
@@ -38,11 +37,6 @@ class Prepared(Replayed):
     def columns_used(self) -> list[str]:
         return self.preparation.columns
 
-    def without_gap_codes(self) -> pl.DataFrame:
-        """Every row and column of the table, with null for a -999 that stands for a gap."""
-        coded = (f for f in self.preparation.features if f.gap_code is not None)
-        return self.table.frame.with_columns([f.read(self.table, f.column)[0] for f in coded])
-
     def measurements(self) -> pl.DataFrame:
         """The kept rows of the numeric columns in use, in original units, with null for gaps."""
         features = zip(self.preparation.features, self.originals, strict=True)
@@ -58,9 +52,6 @@ class Prepared(Replayed):
             columns.append(to_dates(column, form) if form else as_categories(column))
         columns += [self._kept(name).cast(pl.Float64) for name in self.unused_measurements]
         return pl.DataFrame(columns)
-
-    def row_names(self) -> pl.Series | None:
-        return None if self.label_column is None else as_categories(self._kept(self.label_column))
 
     def _kept(self, name: str) -> pl.Series:
         column = self.table.frame[name]

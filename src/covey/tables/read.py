@@ -92,13 +92,21 @@ def _read_file(
     return read_delimited(path, encoding, decimal)
 
 
+def scan_parquet(path: Path) -> pl.LazyFrame:
+    return pl.scan_parquet(path, glob=False, hive_partitioning=False)
+
+
+def parquet_shape(path: Path) -> tuple[int, int]:
+    """Its rows and columns, which the file states without being read."""
+    scan = scan_parquet(path)
+    check_width(width := len(scan.collect_schema()), path.name)
+    return scan.select(pl.len()).collect().item(), width
+
+
 def _read_parquet(path: Path) -> pl.DataFrame:
     try:
-        scan = pl.scan_parquet(path, glob=False)
-        width = len(scan.collect_schema())
-        check_width(width, path.name)
-        cells = width * scan.select(pl.len()).collect().item()
-        require_memory(16 * cells, f"Reading {path.name}", "Use --engine dask.")
-        return scan.collect()
+        rows, width = parquet_shape(path)
+        require_memory(16 * rows * width, f"Reading {path.name}", "Use --engine dask.")
+        return scan_parquet(path).collect()
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise CoveyError(f"{path.name} is a damaged Parquet file: {error}") from None

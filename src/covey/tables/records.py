@@ -10,7 +10,8 @@ from itertools import chain
 # In order of preference: the earlier ones are rarer inside cells.
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 _SNIFFED_CHARACTERS = 2**17
-_SNIFFED_LINES = 20
+_SEEN_LINES, _SNIFFED_LINES = 300, 20
+_COUNTED_CELLS = 50  # of a line
 _NUMBER = re.compile(r"\W{0,3}\d+(?:[.,]\d{3})*(?:[.,]\d+)?(?:[eE][-+]?\d+)?\W{0,3}")
 _PUNCTUATION = re.compile(r"[;|]|\D,|,\D")
 _DECIMAL_COMMA_COLUMN = re.compile(r"[^,\s\d]+\r?\n(?:-?\d+(?:,\d+)?\r?\n)+-?[\d,]*\s*")
@@ -44,7 +45,8 @@ def sniff(text: str) -> Dialect:
     unquoted = re.sub(r'"[^"]*"', "0", text[:_SNIFFED_CHARACTERS])
     if _DECIMAL_COMMA_COLUMN.fullmatch(unquoted):
         return Dialect(";")
-    every = [line.strip(" ") for line in re.sub("[\"']", "", unquoted).split("\n")]
+    seen = unquoted.replace('"', "").replace("'", "").split("\n", _SEEN_LINES)[:_SEEN_LINES]
+    every = [line.strip(" ") for line in seen]
     lines = [line for line in every if re.search(r"\d", line) and line[0] != "#"] or every
     margin = max((len(lines) - _SNIFFED_LINES) // 2, len(lines) // 5)
     lines = lines[margin : len(lines) - margin][:_SNIFFED_LINES]
@@ -61,7 +63,8 @@ def _candidates(lines: list[str]) -> list[str]:
     """Left to itself, the sniffer takes the commas of 1,5;2,5 and the spaces in people's names."""
     numbers = {}
     for separator in SEPARATORS:
-        cells = (cell for line in lines if separator in line for cell in line.split(separator))
+        rows = (line.split(separator, _COUNTED_CELLS) for line in lines if separator in line)
+        cells = chain.from_iterable(rows)
         numbers[separator] = sum(bool(_NUMBER.fullmatch(cell.strip())) for cell in cells)
     if 2 * sum(bool(_PUNCTUATION.search(line)) for line in lines) > len(lines):
         numbers[" "] = 0

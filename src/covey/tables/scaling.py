@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,10 +10,10 @@ from covey.arrays import Floats
 from covey.compute.checks import SMALLEST_SCALE
 
 SCALES = ("auto", "standard", "minmax", "robust", "shares", "none")
+QUARTILES = (0.25, 0.5, 0.75)
 CLIP = 4.0
 _MOST_SKEW = 1.0
 _MOST_SIGNED_SKEW = 3.0
-_NINES = (99.0, 999.0, 9999.0, 99999.0, 99.9, 999.9, 9999.9)
 
 
 @dataclass(frozen=True)
@@ -25,18 +26,40 @@ class Scaling:
     log_unit: float | None = None
 
 
+class Summary(NamedTuple):
+    """Of a column's values, without its gaps."""
+
+    size: int
+    mean: float
+    deviation: float
+    least: float
+    most: float
+
+
+def summarise(values: Floats) -> Summary:
+    if not len(values):
+        return Summary(0, 0.0, 0.0, np.inf, -np.inf)
+    return Summary(
+        len(values), *mean_and_deviation(values), float(values.min()), float(values.max())
+    )
+
+
 def fit_scaling(values: Floats, scale: str, *, may_log: bool = True) -> Scaling:
     """`values` are a column's values without its gaps, and are not all equal."""
-    median = float(np.median(values))
     if scale == "auto":
-        return _fit_auto(values, median, may_log)
-    if scale == "standard":
-        return Scaling(median, *mean_and_deviation(values))
+        return _fit_auto(values, may_log)
+    return plain_scaling(scale, summarise(values), np.quantile(values, QUARTILES))
+
+
+def plain_scaling(scale: str, summary: Summary, quartiles: Floats) -> Scaling:
+    """A scaling without logs, for which a column need not be in one place."""
+    lower, median, upper = quartiles.tolist()
+    if scale in ("auto", "standard"):
+        return Scaling(median, summary.mean, summary.deviation)
     if scale == "minmax":
-        return Scaling(median, float(values.min()), float(np.ptp(values)))
+        return Scaling(median, summary.least, summary.most - summary.least)
     if scale == "robust":
-        lower, upper = np.quantile(values, [0.25, 0.75])
-        return Scaling(median, median, float(upper - lower) or mean_and_deviation(values)[1])
+        return Scaling(median, median, upper - lower or summary.deviation)
     return Scaling(median)
 
 
@@ -63,33 +86,8 @@ def mean_and_deviation(values: Floats) -> tuple[float, float]:
     return mean, max(size * float(centred.std(ddof=1)), sys.float_info.min)
 
 
-def may_have_gap_code(least: float, most: float) -> bool:
-    return -least in _NINES or most in _NINES or least < -2 * most < 0
-
-
-def gap_code(values: Floats) -> float | None:
-    """The -999, 99 or the like that stands for a gap, far from all the real values."""
-    least, most = float(values.min()), float(values.max())
-    if not may_have_gap_code(least, most):
-        return None
-    real = values[values != least]
-    if least <= -99 and len(real) > 1 and np.ptp(real) > 0:
-        is_far = real.min() >= min(0, least + 3 * np.ptp(real))
-        # A file's own code, such as -200, is its only negative value.
-        is_own = real.min() >= 0 and len(values) - len(real) >= 3 and len(np.unique(real)) > 10
-        if is_far and (-least in _NINES or is_own):
-            return least
-    if most in _NINES and 3 <= np.count_nonzero(values == most) < len(values) / 3:
-        levels = np.unique(values[values != most])
-        # Beside a few prices such as 9 and 19, a 99 is one more price.
-        is_scale = len(levels) > 10 or (len(levels) > 2 and (np.diff(levels) == 1).all())
-        if is_scale and levels[-1] + 3 * np.ptp(levels) <= most:
-            return most
-    return None
-
-
-def _fit_auto(values: Floats, median: float, may_log: bool) -> Scaling:
-    usual = _without_strays(values)
+def _fit_auto(values: Floats, may_log: bool) -> Scaling:
+    median, usual = float(np.median(values)), _without_strays(values)
     skew = _skew(usual)
     is_skewed = skew > _MOST_SKEW if usual.min() >= 0 else abs(skew) > _MOST_SIGNED_SKEW
     if not (may_log and is_skewed):

@@ -9,6 +9,7 @@ import polars as pl
 
 from covey.arrays import Ints, Mask
 from covey.errors import CoveyError
+from covey.tables.repeats import near_duplicates, total_column
 from covey.tables.roles import (
     MEASUREMENT,
     Kind,
@@ -16,7 +17,6 @@ from covey.tables.roles import (
     choose_label,
     is_coordinate_name,
     judge_columns,
-    near_duplicates,
 )
 from covey.tables.table import Table, kept_rows
 
@@ -63,7 +63,8 @@ def select_columns(table: Table, totals: Mask, wishes: Wishes) -> Selection:
         used = _choose(sample, roles, open_to_use, wishes.scale)
     else:
         used = [name for name in wishes.columns if wishes.geo or name not in idle]
-    left_out = {name: role.reason for name, role in roles.items() if name not in used}
+    unused = roles.keys() - used
+    left_out = {name: role.reason for name, role in roles.items() if name in unused}
     option = "--geo" if wishes.geo else "--columns"
     left_out |= {name: f"it is not in {option}" for name in left_out if not left_out[name]}
     left_out |= dict.fromkeys(wishes.exclude, "it is in --exclude")
@@ -122,19 +123,7 @@ def _choose(
         answers = [name for name in guessed if roles[name].kind is not Kind.IDENTIFIER]
         roles.update(dict.fromkeys(answers or guessed, MEASUREMENT))
     if scale == "shares":
-        roles.update(_total_column(sample.select(measurements())))
+        roles.update(total_column(sample.select(measurements())))
     elif scale != "none" or not all(map(is_coordinate_name, measurements())):
         roles.update(near_duplicates(sample.select(measurements())))
     return measurements()
-
-
-def _total_column(parts: pl.DataFrame) -> dict[str, Role]:
-    """The column that sums the others, and would take half of every row's shares."""
-    if parts.width < 3:
-        return {}
-    values = parts.cast(pl.Float64).fill_null(0).to_numpy()
-    is_half = np.isclose(2 * values, values.sum(axis=1, keepdims=True), rtol=0.01, atol=0)
-    places = np.flatnonzero(is_half.mean(axis=0) > 0.95)
-    return {
-        parts.columns[p]: Role(Kind.UNUSABLE, "it is the sum of the others") for p in places[:1]
-    }

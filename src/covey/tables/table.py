@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from covey.arrays import Mask
+from covey.arrays import Floats, Mask
 from covey.errors import CoveyError
 from covey.words import quoted
 
@@ -57,15 +57,19 @@ class Table:
 
     def find(self, name: object) -> str:
         """The column that the user means by `name`, whatever its case and spacing."""
-        names = self.frame.columns
-        if str(name) in names:
+        if self.frame.get_column(str(name), default=None) is not None:
             return str(name)
+        names = self.frame.columns
         alike = [other for other in names if _folded(other) == _folded(str(name))]
         if len(alike) == 1:
             return alike[0]
         close = get_close_matches(str(name), names, n=1)
         hint = f"Did you mean {close[0]!r}?" if close else f"Its columns are {quoted(names, 12)}."
         raise CoveyError(f"There is no column {name!r} in {self.name}. {hint}")
+
+
+def present_values(column: pl.Series) -> Floats:
+    return (column.drop_nulls() if column.has_nulls() else column).cast(pl.Float64).to_numpy()
 
 
 def kept_rows(frame: pl.DataFrame, kept: Mask) -> pl.DataFrame:

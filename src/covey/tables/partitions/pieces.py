@@ -1,23 +1,22 @@
-"""Cuts a file into pieces that a worker can read alone."""
+"""Cuts a file into pieces that a worker can read alone, and reads any partition's cells."""
 
 import codecs
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
-from functools import partial
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import polars as pl
 
 from covey.errors import CoveyError
-from covey.tables.columns import settles_point
 from covey.tables.delimited import Delimited, file_stamp
-from covey.tables.layout import Remarks
+from covey.tables.frames import read_frame
 from covey.tables.partitions.files import Keys
-from covey.tables.read import PARQUET_START, WORKBOOK_STARTS
-from covey.tables.table import check_width
+from covey.tables.read import PARQUET_START, WORKBOOK_STARTS, parquet_shape, scan_parquet
 from covey.tables.text import CHUNK_BYTES, FIRST_LINES, GZIP_START, Block, TextFile, last_record_end
 
 PIECE_CELLS = 4_000_000
@@ -29,10 +28,8 @@ class Cells:
     """A partition's cells as they were stored, and for text, how they were read."""
 
     frame: pl.LazyFrame
-    separator: str | None = None
-    encoding: str | None = None
-    remarks: Remarks = field(default_factory=Remarks)
-    settles_point: Callable[[], bool] = bool  # whether the file shows that 1.234 is a fraction
+    file: Delimited | None = None
+    encoding: str = ""
 
 
 @dataclass(frozen=True)
@@ -56,7 +53,7 @@ class Piece:
 
     def _read_parquet(self) -> Cells:
         start, stop = self.span or (0, 0)
-        return Cells(_scan(self.path).slice(start, stop - start))
+        return Cells(scan_parquet(self.path).slice(start, stop - start))
 
     def _read_text(self) -> Cells:
         text = TextFile(self.path, self.codec)
@@ -65,9 +62,7 @@ class Piece:
         has_head = self.span is None or self.span[0] == self.head_end
         head = file.head if has_head else file.head.clear()
         frame = pl.concat([head, *file.bodies(blocks, head.schema)]).lazy()
-        remarks = file.remarks(text.encoding)
-        settled = partial(settles_point, file.head, file.convention)
-        return Cells(frame, file.dialect.separator, text.encoding, remarks, settled)
+        return Cells(frame, file, text.encoding)
 
     def _blocks(self, start: int, stop: int) -> Iterator[Block]:
         codec = self.codec or "utf_8"
@@ -77,6 +72,22 @@ class Piece:
             body = file.read(stop - start).decode(codec)
         yield head.encode(), False
         yield body.encode(), stop == self.stamp[0]
+
+
+def read_cells(source: Any) -> Cells:
+    """Those of a Piece, or of a partition of a frame or array."""
+    if isinstance(source, Piece):
+        return source.read()
+    if isinstance(source, pl.DataFrame):
+        return Cells(source.lazy())
+    if isinstance(source, np.ndarray):
+        return Cells(next(read_frame(source, None).cells()).lazy())
+    is_named = any(name is not None and name not in source for name in source.index.names)
+    frame = (source.reset_index() if is_named else source).rename(columns=str)
+    try:
+        return Cells(pl.from_pandas(frame).lazy())
+    except (TypeError, ValueError) as error:
+        raise CoveyError(f"A partition cannot be made into a table: {error}") from None
 
 
 @contextmanager
@@ -99,7 +110,7 @@ def split_file(path: Path, keys: Keys, encoding: str | None, decimal: str | None
             raise CoveyError(f"{path.name} is a workbook, which needs no Dask. Leave out --engine.")
         whole = Piece(path, keys, file_stamp(path), start == PARQUET_START, encoding, decimal)
         if whole.is_parquet:
-            return _split_parquet(whole)
+            return [replace(whole, span=span) for span in even_spans(*parquet_shape(path))]
         if whole.stamp[0] > _PIECE_BYTES and not start.startswith(GZIP_START):
             return _split_text(whole)
         return [whole] if start else []
@@ -108,13 +119,6 @@ def split_file(path: Path, keys: Keys, encoding: str | None, decimal: str | None
 def even_spans(rows: int, width: int) -> list[tuple[int, int]]:
     count = min(max(round(rows * width / PIECE_CELLS), 1), rows)
     return list(pairwise(rows * piece // count for piece in range(count + 1))) if count else []
-
-
-def _split_parquet(whole: Piece) -> list[Piece]:
-    scan = _scan(whole.path)
-    check_width(width := len(scan.collect_schema()), whole.path.name)
-    rows = scan.select(pl.len()).collect().item()
-    return [replace(whole, span=span) for span in even_spans(rows, width)]
 
 
 def _split_text(whole: Piece) -> list[Piece]:
@@ -136,7 +140,3 @@ def _split_text(whole: Piece) -> list[Piece]:
             cuts.append(cuts[-1] + end)
     first = replace(whole, head_end=cuts[0], codec=text.codec)
     return [replace(first, span=span) for span in pairwise([*cuts, size])]
-
-
-def _scan(path: Path) -> pl.LazyFrame:
-    return pl.scan_parquet(path, glob=False, hive_partitioning=False)

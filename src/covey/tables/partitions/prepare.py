@@ -13,30 +13,16 @@ from covey.errors import CoveyError
 from covey.tables.advice import dominance_warnings
 from covey.tables.decisions import set_aside_decision, value_decisions
 from covey.tables.feature import Feature
-from covey.tables.fitting import fit_scalings
+from covey.tables.fitting import FROM_ALL_ROWS, fit_scalings
 from covey.tables.partitions.quantiles import exact_quantiles
 from covey.tables.partitions.sample import Sample
 from covey.tables.partitions.table import Partition, Partitions
-from covey.tables.preparation import Preparation, check_magnitude
+from covey.tables.preparation import TOTAL_ROW, Preparation, check_magnitude
 from covey.tables.prepare import Prepared
-from covey.tables.roles import present_values
-from covey.tables.scaling import Scaling, mean_and_deviation
+from covey.tables.scaling import QUARTILES, Scaling, Summary, plain_scaling, summarise
 from covey.tables.selection import is_constant
-from covey.tables.totals import find_totals
+from covey.tables.table import present_values
 from covey.words import count
-
-_FROM_ALL_ROWS = ("standard", "minmax", "robust")
-_QUARTILES = [0.25, 0.5, 0.75]
-
-
-class _Summary(NamedTuple):
-    """Of one feature's values, without its gaps."""
-
-    size: Any
-    mean: Any
-    deviation: Any
-    least: Any
-    most: Any
 
 
 class _Count(NamedTuple):
@@ -96,41 +82,34 @@ def _replayed(prepared: Prepared, sample: Sample, totals: Ints) -> Prepared:
 
 
 def _count(partition: Partition, preparation: Preparation, sampled: Ints) -> _Count:
-    originals, warnings = preparation.read(partition.table)
-    totals = find_totals(partition.table)
-    kept, set_aside = preparation.select_rows(originals, totals)
-    summaries = [
-        _summarised(feature, present_values(column))
-        for feature, column in zip(preparation.features, originals.filter(kept), strict=True)
-    ]
+    rows = preparation.replay(partition.table)
+    summaries = []
+    for feature, column in zip(preparation.features, rows.originals, strict=True):
+        values = present_values(column)
+        check_magnitude(feature.column, max(values.min(initial=0), values.max(initial=0), key=abs))
+        summaries.append(summarise(values))
     return _Count(
-        int(kept.sum()),
-        {reason: len(rows) for reason, rows in set_aside.items()},
+        rows.originals.height,
+        {reason: len(positions) for reason, positions in rows.set_aside.items()},
         np.array(summaries, float),
-        partition.start + sampled[totals[sampled]],
-        warnings,
+        partition.start + np.intersect1d(sampled, rows.set_aside.get(TOTAL_ROW, sampled[:0])),
+        rows.warnings,
     )
 
 
-def _summarised(feature: Feature, values: Floats) -> _Summary:
-    if not len(values):
-        return _Summary(0, 0.0, 0.0, np.inf, -np.inf)
-    least, most = values.min(), values.max()
-    check_magnitude(feature.column, max(least, most, key=abs))
-    return _Summary(len(values), *mean_and_deviation(values), least, most)
-
-
-def _pooled(sizes: Floats, means: Floats, deviations: Floats, least: Any, most: Any) -> _Summary:
+def _pooled(
+    sizes: Floats, means: Floats, deviations: Floats, least: Floats, most: Floats
+) -> Summary:
     """One summary from those of the partitions."""
     size = int(sizes.sum())
     mean = float(means @ (sizes / max(size, 1)))
     spreads = np.r_[deviations * np.sqrt(np.maximum(sizes - 1, 0)), (means - mean) * np.sqrt(sizes)]
     deviation = float(np.hypot.reduce(spreads) / np.sqrt(max(size - 1, 1)))
-    return _Summary(size, mean, deviation, float(least.min()), float(most.max()))
+    return Summary(size, mean, deviation, float(least.min()), float(most.max()))
 
 
 def _scalings_from_all_rows(
-    partitions: Partitions, rows: Prepared, summaries: list[_Summary], height: int
+    partitions: Partitions, rows: Prepared, summaries: list[Summary], height: int
 ) -> dict[Feature, Scaling]:
     """Those of a named scaling, and of any column that varies only outside the sample."""
     features, scale = rows.preparation.features, rows.preparation.scale
@@ -139,17 +118,17 @@ def _scalings_from_all_rows(
         for place, column in enumerate(rows.originals)
         if features[place].is_number
         and summaries[place].least < summaries[place].most
-        and (scale in _FROM_ALL_ROWS or is_constant(column))
+        and (scale in FROM_ALL_ROWS or is_constant(column))
     }
     # Elsewhere the median only fills gaps in rows yet to come, which is not worth two passes.
     ranked = [place for place in samples if scale == "robust" or summaries[place].size < height]
-    quartiles = {p: np.quantile(samples[p], _QUARTILES) for p in samples if p not in ranked}
+    quartiles = {p: np.quantile(samples[p], QUARTILES) for p in samples if p not in ranked}
     if ranked:
         run = partial(partitions.map, _on_sorted_columns, rows.preparation, ranked)
         sizes = [summaries[place].size for place in ranked]
-        exact = exact_quantiles(run, [samples[place] for place in ranked], sizes, _QUARTILES)
+        exact = exact_quantiles(run, [samples[place] for place in ranked], sizes, QUARTILES)
         quartiles |= dict(zip(ranked, exact, strict=True))
-    return {features[p]: _scaling(scale, summaries[p], *quartiles[p].tolist()) for p in samples}
+    return {features[p]: plain_scaling(scale, summaries[p], quartiles[p]) for p in samples}
 
 
 def _on_sorted_columns(
@@ -159,18 +138,5 @@ def _on_sorted_columns(
     task: Callable[..., Any],
     argument: Any,
 ) -> Any:
-    originals, _ = preparation.read(partition.table)
-    kept, _ = preparation.select_rows(originals, find_totals(partition.table))
-    return task([np.sort(present_values(c)) for c in originals[:, places].filter(kept)], argument)
-
-
-def _scaling(scale: str, summary: _Summary, lower: float, median: float, upper: float) -> Scaling:
-    standard = summary.mean, summary.deviation
-    centres_and_spreads = {
-        "auto": standard,
-        "standard": standard,
-        "minmax": (summary.least, summary.most - summary.least),
-        "robust": (median, upper - lower or summary.deviation),
-    }
-    centre, spread = centres_and_spreads.get(scale, (0.0, 1.0))
-    return Scaling(median, centre, spread)
+    originals = preparation.replay(partition.table).originals
+    return task([np.sort(present_values(column)) for column in originals[:, places]], argument)

@@ -4,7 +4,7 @@ One pass counts the values below each of many edges, which puts a wanted rank be
 The next fetches the values in that cell or, if there are too many, some of them as new edges.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,7 +30,7 @@ class _Cell(NamedTuple):
 
 
 def exact_quantiles(
-    run: Pass, samples: list[Floats], counts: list[int], levels: list[float]
+    run: Pass, samples: list[Floats], counts: list[int], levels: Sequence[float]
 ) -> Floats:
     """(columns, levels), as np.quantile gives. Each column's sample only makes the search short."""
     places = np.outer(np.array(counts) - 1, levels)
