@@ -37,6 +37,7 @@ def lloyd(rows, centres, center="mean", max_iter=300):
 def sum_of_squares(rows, weights, labels):
     cost = 0.0
     for members in (labels == label for label in set(labels[weights > 0])):
-        mean = np.average(rows[members], axis=0, weights=weights[members])
-        cost += weights[members] @ ((rows[members] - mean) ** 2).sum(axis=1)
+        offsets = rows[members] - rows[members][weights[members].argmax()]
+        mean = np.average(offsets, axis=0, weights=weights[members])
+        cost += weights[members] @ ((offsets - mean) ** 2).sum(axis=1)
     return cost

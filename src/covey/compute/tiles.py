@@ -16,7 +16,7 @@ TILE = 4 * LANES_64
 
 def aligned_empty(shape: tuple[int, ...], dtype: type = np.float64) -> np.ndarray:
     """An array that starts on a cache line, so that no vector load straddles two."""
-    buffer = np.empty(math.prod(shape) + 64, dtype)
+    buffer: np.ndarray = np.empty(math.prod(shape) + 64, dtype)
     return np.ndarray(shape, dtype, buffer, -addressof(c_char.from_buffer(buffer.data)) % 64)
 
 

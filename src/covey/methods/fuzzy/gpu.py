@@ -74,7 +74,7 @@ def _squares(part: GpuPart, space: Space, centres: Floats) -> Iterator[tuple[sli
 
 def _runs(part: GpuPart, space: Space, k: int) -> list[tuple[slice, torch.Tensor]]:
     """Runs of rows, each with its columns and then a column of ones."""
-    key = f"fuzzy on the GPU {k} {None if space.origin is None else space.origin.tobytes()!r}"
+    key = "fuzzy on the GPU", k, space.key
     if key not in part.scratch:
         values = relative_rows(part, space)
         part.scratch[key] = [
