@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from covey.arrays import Floats, Ints
+from covey.compute.forks import polars_is_inherited
 from covey.compute.threads import map_blocks
 from covey.errors import CoveyError
 
@@ -67,6 +68,8 @@ def as_floats(X: Any, name: str) -> Floats:
         )
     if np.ma.is_masked(X):
         raise CoveyError(f"{name} has masked values. Fill them, or drop their rows.")
+    if polars_is_inherited() and isinstance(X, sys.modules["polars"].DataFrame):
+        X = np.transpose([column.to_numpy() for column in X])  # whole, it would hang
     pandas = sys.modules.get("pandas")
     is_frame = pandas is not None and isinstance(X, pandas.DataFrame)
     try:
@@ -142,18 +145,20 @@ def check_labels(labels: Any, n_rows: int, noise_label: Any = -1) -> tuple[Ints,
 
 
 def _number_labels(given: np.ndarray, noise_label: Any) -> tuple[Ints, int]:
-    n_rows = len(given)
+    is_whole = given.dtype.kind in "iu" and given.size and noise_label == -1
+    if is_whole and -1 <= given[given.argmin()] <= given[given.argmax()] < len(given):
+        # Counting spares a sort.
+        slots = np.add(given, 1, dtype=np.int64, casting="unsafe")
+        used = np.bincount(slots)[1:].nonzero()[0]
+        numbers = np.empty(len(given) + 1, np.int64)
+        numbers[0], numbers[1:][used] = -1, np.arange(len(used))
+        return numbers[slots], len(used)
     if given.dtype.kind in "fO" and (is_nan := given != given).any():
         raise CoveyError(f"labels[{is_nan.argmax()}] is NaN. Label noise -1 instead.")
-    clustered = np.ones(n_rows, bool) if noise_label is None else given != noise_label
-    kept = given[clustered]
-    codes = np.full(n_rows, -1, np.int64)
-    if kept.dtype.kind in "iu" and len(kept) and kept.min() >= 0 and kept.max() < n_rows:
-        ranks = np.cumsum(np.bincount(kept.astype(np.intp, copy=False)) > 0) - 1  # spares a sort
-        codes[clustered] = ranks[kept]
-    else:
-        codes[clustered] = np.unique(kept, return_inverse=True)[1]
-    return codes, int(codes.max(initial=-1)) + 1
+    clustered = np.ones(len(given), bool) if noise_label is None else given != noise_label
+    codes = np.full(len(given), -1, np.int64)
+    names, codes[clustered] = np.unique(given[clustered], return_inverse=True)
+    return codes, len(names)
 
 
 def check_count(value: Any, name: str, least: int = 1) -> int:

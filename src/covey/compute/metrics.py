@@ -13,7 +13,7 @@ from covey.errors import CoveyError
 METRICS = ("euclidean", "manhattan", "cosine", "haversine", "precomputed")
 EARTH_RADIUS_KM = 6371.0088
 
-_SYNONYMS = {
+_NAMES = {name: name for name in METRICS} | {
     "l2": "euclidean",
     "minkowski": "euclidean",
     "l1": "manhattan",
@@ -26,8 +26,7 @@ _BEYOND_ANY_DISTANCE = 1e154  # and its square is still finite
 
 def check_metric(metric: Any) -> str:
     """One of METRICS, from any of scikit-learn's or SciPy's names for it."""
-    name = check_choice(metric, "metric", (*METRICS, *_SYNONYMS))
-    return _SYNONYMS.get(name, name)
+    return _NAMES[check_choice(metric, "metric", _NAMES)]
 
 
 def check_square(X: Any, name: str = "X") -> Floats:
@@ -70,10 +69,10 @@ def check_distances(X: Any, name: str = "X") -> Floats:
 
 def check_not_negative(distances: Floats, name: str) -> Floats:
     """The distances, with 0 for any that rounding took below it, as in 1 - similarity."""
-    if (least := distances.min(initial=0)) == 0:
+    if (least := distances.flat[position := distances.argmin()]) >= 0:
         return distances
     if least < -_MATRIX_ROUNDING * min(distances.max(), 1):
-        place = ", ".join(map(str, np.unravel_index(distances.argmin(), distances.shape)))
+        place = ", ".join(map(str, np.unravel_index(position, distances.shape)))
         raise CoveyError(
             f"Negative values in data cannot be distances: {name}[{place}] is {least:g}."
         )

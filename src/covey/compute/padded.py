@@ -1,9 +1,10 @@
 """Rows of floats padded to whole tiles, so that a scan needs no scalar tail."""
 
 from covey.arrays import Floats
+from covey.compute.indexed import gather_column
 from covey.compute.kernel import kernel
 from covey.compute.tiles import TILE
-from covey.compute.vector import lane_bits, load, lowest_bit
+from covey.compute.vector import lane_bits, lane_numbers, load, lowest_bit, store
 
 
 def padded_width(count: int) -> int:
@@ -19,3 +20,10 @@ def locate(row: Floats, value: float) -> int:
         if lanes:
             return start + lowest_bit(lanes)
     return -1
+
+
+@kernel(inline=True)
+def mirror_tile(matrix: Floats, first: int, start: int, stop: int) -> None:
+    """Copy columns `start` to `stop` of the TILE rows from `first` on across the diagonal."""
+    for column in range(start, stop):
+        store(matrix, (column, first), gather_column(matrix, lane_numbers(TILE) + first, column))

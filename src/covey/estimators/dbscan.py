@@ -66,9 +66,9 @@ class DBSCAN(DensityEstimator):
         self.engine = engine
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        if choose_engine(X, self.engine) == "dask":
+        if (engine := choose_engine(X, self.engine)) == "dask":
             return self._fit_on_dask(X, sample_weight)
-        with limit_threads(self.n_jobs), search_on(X, self.engine):
+        with limit_threads(self.n_jobs), search_on(X, engine):
             rows, metric = self._check_input(X, self.p)
             weights = check_weights(sample_weight, len(rows))
             fit = dbscan(rows, self.eps, self.min_samples, weights=weights, metric=metric)

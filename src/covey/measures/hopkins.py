@@ -8,6 +8,7 @@ import numpy as np
 
 from covey.arrays import Floats
 from covey.compute.checks import check_cluster_count, check_number, check_seed
+from covey.compute.kernel import kernel
 from covey.compute.neighbours import nearest_neighbours
 from covey.compute.threads import map_blocks
 from covey.engines.choose import open_rows
@@ -44,7 +45,9 @@ def hopkins(
         n_samples = min(max(count // 10, _FEWEST_SAMPLES), _MOST_SAMPLES, count)
     n_samples = check_cluster_count(n_samples, count, "n_samples")
     exponent = columns if power == "d" else check_number(power, 'power, unless "d",', strict=True)
-    drawn, _ = rows.take(np.sort(rng.choice(count, n_samples, replace=False)))
+    positions = rng.choice(count, n_samples, replace=False)
+    positions.sort()
+    drawn, _ = rows.take(positions)
     low, high = table_range(rows)
     # From the top down, or rows generated from the same seed would coincide with these points.
     uniform = high - (high - low) * rng.random((n_samples, columns))
@@ -53,28 +56,42 @@ def hopkins(
 
 def compare_draws(rows: Rows, drawn: Floats, uniform: Floats, power: float) -> Hopkins:
     """The statistic for these drawn rows and as many uniform points."""
-    count = len(drawn)
     found = rows.gather(_two_nearest, np.concatenate([uniform, drawn]))
-    nearest = np.sort(np.concatenate(found, axis=1))
-    # A drawn row's very nearest is itself.
-    distances = np.concatenate([nearest[:count, 0], nearest[count:, 1]])
-    if distances.min() == (largest := distances.max()):
-        return Hopkins(0.5, 1.0, count, power)
-    terms = (distances / largest) ** power
-    shares = terms / terms.sum()
-    statistic = min(float(shares[:count].sum()), 1.0)
-    # Among uniform rows both kinds of distance are alike, so any half of them could have been the
-    # uniform points'. This is the statistic's exact variance over all halves, for any power.
-    variance = np.square(shares - 0.5 / count).sum() * count / (4 * count - 2)
-    p_value = math.erfc((statistic - 0.5) / math.sqrt(2 * variance)) / 2
-    return Hopkins(statistic, p_value, count, power)
+    nearest = np.concatenate([block for part in found for block in part], axis=1)
+    nearest.sort()
+    statistic, variance = _statistic(nearest, float(power), np.empty(len(nearest)))
+    p_value = math.erfc((statistic - 0.5) / math.sqrt(2 * variance)) / 2 if variance else 1.0
+    return Hopkins(statistic, p_value, len(drawn), power)
 
 
-def _two_nearest(part: Part, queries: Floats) -> Floats:
-    """Distances (queries, many) among which are each query's two least to the part's rows."""
+def _two_nearest(part: Part, queries: Floats) -> list[Floats]:
+    """For each block of the part's rows, each query's two least distances to them."""
 
     def search(start: int, stop: int) -> Floats:
         return nearest_neighbours(part.values[start:stop], min(2, stop - start), queries).distances
 
     block = max(_BLOCK_VALUES // queries.shape[1], 16 * len(queries))
-    return np.concatenate(map_blocks(search, len(part.values), block), 1)
+    return map_blocks(search, len(part.values), block)
+
+
+@kernel
+def _statistic(nearest: Floats, power: float, terms: Floats) -> tuple[float, float]:
+    """With its variance, from the ascending distances of the uniform points, then the rows.
+
+    Among uniform rows both kinds of distance are alike, so any half of them could have been the
+    uniform points'. The variance is the exact one over all such halves, for any power.
+    """
+    count, least, largest = len(terms) // 2, np.inf, 0.0
+    for draw in range(len(terms)):
+        terms[draw] = nearest[draw, 0 if draw < count else 1]  # a row's very nearest is itself
+        least, largest = min(least, terms[draw]), max(largest, terms[draw])
+    if least == largest:
+        return 0.5, 0.0
+    uniform = whole = squares = 0.0
+    for draw in range(len(terms)):
+        terms[draw] = (terms[draw] / largest) ** power
+        whole += terms[draw]
+        uniform = whole if draw < count else uniform
+    for term in terms:
+        squares += (term / whole - 0.5 / count) ** 2
+    return uniform / whole, squares * count / (4 * count - 2)

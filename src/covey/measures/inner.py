@@ -40,8 +40,7 @@ def inner_points(X: Any, labels: Any, factor: float = 1.2, *, centres: Any = Non
     codes, strata = open_labels(rows, labels)
     held = _centres(rows, codes, strata, centres)
     means = sum(rows.gather(_distance_sums, codes, held)) / strata.sizes
-    limits = np.append(means * (factor * _ROUNDING), -np.inf)  # noise reads the last
-    return rows.per_row(_part_within, codes, held, limits, dtype=bool)
+    return rows.per_row(_part_within, codes, held, means * (factor * _ROUNDING), dtype=bool)
 
 
 def centre_distances(X: Any, labels: Any, centres: Any = None) -> Floats:
@@ -148,7 +147,9 @@ def _part_within(part: Part, codes: Ints, centres: _Centres, limits: Floats) -> 
     measured_from, distances = part.scratch.pop(_MEASURED, (None, None))
     if measured_from is not centres:
         distances = _part_distances(part, codes, centres)
-    return distances <= limits[codes_of(part, codes)]
+    inner = np.empty(len(distances), bool)
+    _mark_within(distances, codes_of(part, codes), limits, inner)
+    return inner
 
 
 @kernel
@@ -172,3 +173,9 @@ def _measure(
                 gap = values[row, column] - anchors[cluster, column] - offsets[cluster, column]
                 squared += gap * gap
             distances[row] = math.sqrt(squared)
+
+
+@kernel
+def _mark_within(distances: Floats, labels: Ints, limits: Floats, inner: Mask) -> None:
+    for row in range(len(labels)):
+        inner[row] = labels[row] != NOISE and distances[row] <= limits[labels[row]]

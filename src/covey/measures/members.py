@@ -21,7 +21,9 @@ class Strata(ABC):
     @cached_property
     def bounds(self) -> Ints:
         """(k + 1,): the place where each cluster starts, and where the last one ends."""
-        return np.concatenate([[0], self.sizes.cumsum()])
+        bounds = np.zeros(len(self.sizes) + 1, np.int64)
+        np.add.accumulate(self.sizes, out=bounds[1:])
+        return bounds
 
     @property
     def count(self) -> int:

@@ -6,6 +6,7 @@ import numpy as np
 
 from covey.arrays import NOISE, Floats, Ints, Mask
 from covey.compute.checks import check_cluster_count, check_count, check_number
+from covey.compute.kernel import kernel
 from covey.compute.metrics import from_reduced, reduced_radius
 from covey.compute.neighbours import nearest_neighbours, open_index
 from covey.compute.rounding import SUM_ROUNDING
@@ -44,15 +45,31 @@ def dbscan(
     eps = check_number(eps, "eps", strict=True)
     min_samples = check_count(min_samples, "min_samples")
     index, radius = open_index(X, metric), reduced_radius(eps, metric)
-    point_weights = np.bincount(index.places, weights).astype(np.float64, copy=False)
+    point_weights = np.bincount(index.places, weights)
     core, in_company = index.crowded(radius, point_weights, min_samples * (1 - SUM_ROUNDING))
-    groups = np.where(core, index.link(core, radius), NOISE)
-    if 0 < np.count_nonzero(core) < len(core):
-        borders = (in_company & ~core).nonzero()[0]
+    groups = index.link(core, radius)
+    borders = nearest = (in_company > core).nonzero()[0]
+    if len(borders):
         nearest = index.nearest_member(core, borders, radius)
-        groups[borders] = np.where(nearest >= 0, groups[nearest], NOISE)
-    core = core[index.places]
-    return DBSCANFit(number_groups(groups[index.places], core), core, eps, min_samples)
+    rows = np.empty(len(X), np.int64), np.empty(len(X), bool)
+    _spread_to_rows((groups, core), borders, nearest, index.places, rows)
+    return DBSCANFit(number_groups(*rows), rows[1], eps, min_samples)
+
+
+@kernel
+def _spread_to_rows(
+    points: tuple[Ints, Mask], borders: Ints, nearest: Ints, places: Ints, rows: tuple[Ints, Mask]
+) -> None:
+    """Give each border its nearest core point's group, and each row its point's group and core."""
+    groups, core = points
+    for point in range(len(core)):
+        if not core[point]:
+            groups[point] = NOISE
+    for border in range(len(borders)):
+        if nearest[border] >= 0:
+            groups[borders[border]] = groups[nearest[border]]
+    for row in range(len(places)):
+        rows[0][row], rows[1][row] = groups[places[row]], core[places[row]]
 
 
 def assign_dbscan(

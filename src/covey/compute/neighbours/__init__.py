@@ -10,13 +10,13 @@ from covey.arrays import Floats, Ints
 from covey.compute.metrics import check_not_negative, embed, from_reduced
 from covey.compute.neighbours.distinct import Distinct, distinct_rows
 from covey.compute.neighbours.index import Index
-from covey.compute.neighbours.matrix_index import MatrixIndex, nearest_in_matrix, reduced_distances
+from covey.compute.neighbours.matrix_index import MatrixIndex, nearest_in_matrix
+from covey.compute.neighbours.pairs import reduced_distances
 from covey.compute.neighbours.tree_index import TreeIndex
 from covey.errors import CoveyError
 
 # Up to this many pairs, measuring them all is quicker than building a tree, and compiles less.
 MATRIX_PAIRS = 500**2
-_PRIM_WORK = 64  # columns of Prim's work that each of those pairs is worth
 WIDE_COLUMNS = 12  # from here on a tree passes over few rows
 
 # An engine that can measure every pair faster sets this, and then indexes the wide tables.
@@ -37,7 +37,8 @@ def open_index(X: Floats, metric: str) -> Index:
     if X.shape[1] >= WIDE_COLUMNS and (open_wide := wide_index.get()):
         return open_wide(points, manhattan)
     distinct = distinct_rows(points)
-    if not _suits_matrix(points, len(distinct.rows)):
+    # In many columns a tree measures most pairs too, and again for each question.
+    if len(points) * len(distinct.rows) > MATRIX_PAIRS * (4 if X.shape[1] >= 32 else 1):
         return TreeIndex(points, manhattan, distinct)
     points = points.take(distinct.rows, axis=0)
     return MatrixIndex(reduced_distances(points, points, manhattan), points, distinct)
@@ -45,7 +46,8 @@ def open_index(X: Floats, metric: str) -> Index:
 
 def suits_prim(X: Floats) -> bool:
     """Whether measuring each pair of rows once gives a plain spanning tree sooner than an index."""
-    return len(X) ** 2 * min(X.shape[1] + 2, _PRIM_WORK) <= _PRIM_WORK * MATRIX_PAIRS
+    count, columns = X.shape  # the index's own cost grows with the columns once they are many
+    return count**2 * min(columns + 2, 64) <= 100 * MATRIX_PAIRS
 
 
 def nearest_neighbours(
@@ -64,7 +66,7 @@ def nearest_neighbours(
         return Neighbours(*nearest_in_matrix(matrix, np.empty((matrix.shape[1], 0)), k))
     points, queries = search_points(X, metric), search_points(queries, metric)
     manhattan = metric == "manhattan"
-    if _suits_matrix(points, len(queries)):
+    if len(points) * len(queries) <= MATRIX_PAIRS:
         distances, rows = nearest_in_matrix(
             reduced_distances(queries, points, manhattan), points, k
         )
@@ -76,7 +78,3 @@ def nearest_neighbours(
 def search_points(X: Floats, metric: str) -> Floats:
     """The rows as the float64 points between which reduced distances are measured."""
     return np.ascontiguousarray(embed(X, metric), np.float64)
-
-
-def _suits_matrix(points: Floats, queries: int) -> bool:
-    return len(points) * queries <= MATRIX_PAIRS

@@ -79,8 +79,11 @@ def grow_forest(
     count = int(points.groups[-1]) + 1
     forest = Forest(np.empty((count - 1, 2), np.int64), np.empty(count - 1), points.groups)
     targets, sizes, taken = new_targets(tree, floors), np.ones(count, np.int64), 0
+    bounds, leaders, block = np.empty(count), np.empty(count, np.int32), block_queries(tree)
     while len(sizes) > 1:
-        groups = _Groups(sizes, np.full(len(sizes), cap), np.full(len(sizes), -1, np.int32))
+        groups = _Groups(sizes, bounds[: len(sizes)], leaders[: len(sizes)])
+        groups.bounds.fill(cap)
+        groups.leaders.fill(-1)
         # The others will find the largest group, so it need not look for them.
         groups.bounds[sizes.argmax()] = -np.inf
         if nearest is None:
@@ -88,9 +91,8 @@ def grow_forest(
         else:
             map_blocks(partial(_read_lists, nearest, points), len(floors), _LIST_BLOCK)
             _elect_leaders(points, groups)
-        node_groups = node_ranges(points.groups, tree.right)
-        search = partial(_search, tree, targets._replace(node_groups=node_groups), points, groups)
-        map_blocks(partial(search, cap), len(floors), block_queries(tree))
+        targets.node_groups[:] = node_ranges(points.groups, tree.right)
+        map_blocks(partial(_search, tree, targets, points, groups, cap), len(floors), block)
         _elect_leaders(points, groups)
         joined = _join(points, groups, np.arange(len(sizes), dtype=np.int32), forest, taken)
         if not joined:
@@ -170,7 +172,7 @@ def _join(points: _Points, groups: _Groups, parents: Ints, forest: Forest, taken
 def _search(
     tree: KDTree, targets: Targets, points: _Points, groups: _Groups, cap: float, *span: int
 ) -> None:
-    memo = np.full(_MEMO_SLOTS, -1, np.int32), np.empty(_MEMO_SLOTS)
+    memo = np.empty(_MEMO_SLOTS, np.int32), np.empty(_MEMO_SLOTS)
     task = _Task(np.empty(LEAF, np.int64), *memo, cap)
     _search_span(tree, targets, new_packet(tree), points, groups.bounds, task, span)
 
@@ -187,14 +189,15 @@ def _search_span(
 ) -> None:
     """Search from each point that might still have its group's shortest edge."""
     point, stop = span
+    task.memo_groups[:] = -1
     while point < stop:
         count = 0
         while point < stop and count < LEAF:
             group = points.groups[point]
             bound = _bound(bounds, task, group)
             if points.cleared[point] < bound:
-                task.points[count], packet.groups[count] = point, group
                 board(tree, packet, count, tree.points, point)
+                task.points[count], packet.groups[count] = point, group
                 radius = min(points.lengths[point], bound * _LOOK_AHEAD, task.cap)
                 look_within(tree, packet, count, radius)
                 packet.rivals[count] = UNBEATEN

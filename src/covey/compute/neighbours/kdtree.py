@@ -65,7 +65,7 @@ def build_tree(points: Floats, splits: Splits, manhattan: bool) -> KDTree:
     for dtype in (np.float32, np.float64):
         screen = _fit_screen(centre, extent, dtype, manhattan)
         boxes = ((bounds - screen.centre) * screen.scale).astype(dtype)
-        if dtype is np.float64 or _is_sharp(boxes.compress(splits.right < 0, axis=0), screen):
+        if dtype is np.float64 or _is_sharp(boxes, splits.right, screen):
             break
     tiles = _screen_tiles(ordered, screen, dtype)
     sifted = columns >= FEWEST_COLUMNS and dtype is np.float32 and not manhattan
@@ -96,14 +96,6 @@ def _fit_screen(centre: Floats, extent: float, dtype: type, manhattan: bool) -> 
     return Screen(centre, scale, unit, stretch, step * stretch**2, least_slack, farthest, largest)
 
 
-def _is_sharp(leaves: Floats, screen: Screen) -> bool:
-    """Whether nearly all the boxes (leaves, 2, d) are many times wider than their slack."""
-    widths = np.einsum("ij->i", leaves[:, 1] - leaves[:, 0])
-    slacks = np.einsum("ij->i", np.abs(leaves[:, 0])) * screen.slack_rate + screen.least_slack
-    # Blurred leaves are all measured against each other, so a few of them do no harm.
-    return int(np.count_nonzero(widths < _SHARPNESS * slacks)) ** 2 <= len(leaves)
-
-
 def _screen_tiles(points: Floats, screen: Screen, dtype: type) -> Floats:
     tiles = aligned_empty((-(-len(points) // LEAF), points.shape[1], LEAF), dtype)
     map_blocks(
@@ -127,6 +119,20 @@ def _fill_bounds(points: Floats, right: Ints, bounds: Floats) -> None:
                 low = min(bounds[node + 1, 0, column], bounds[other, 0, column])
                 high = max(bounds[node + 1, 1, column], bounds[other, 1, column])
             bounds[node, 0, column], bounds[node, 1, column] = low, high
+
+
+@kernel
+def _is_sharp(boxes: Floats, right: Ints, screen: Screen) -> bool:
+    """Whether nearly all the leaves are many times wider than their slack."""
+    blurred = 0
+    for node in range(len(right)):
+        width, slack = 0.0, screen.least_slack
+        for column in range(boxes.shape[2]):
+            width += boxes[node, 1, column] - boxes[node, 0, column]
+            slack += abs(boxes[node, 0, column]) * screen.slack_rate
+        blurred += right[node] < 0 and width < _SHARPNESS * slack
+    # Blurred leaves are all measured against each other, so a few of them do no harm.
+    return blurred**2 <= (len(right) + 1) // 2
 
 
 @kernel

@@ -8,18 +8,18 @@ from covey.arrays import Floats, Ints, Mask
 from covey.compute.kernel import kernel
 from covey.compute.neighbours.distinct import Distinct
 from covey.compute.neighbours.index import Index
-from covey.compute.neighbours.kdtree import reduced
 from covey.compute.neighbours.prim import edges_from_distances
 from covey.compute.neighbours.ranking import VACANT, Nearest, insert
 from covey.compute.threads import map_blocks
 
 _BLOCK_VALUES = 2**16
-_BLOCK_WORK = 2**22
-_COLUMN_RUN = 4  # columns added to a sum each time that it is loaded
 
 
 class MatrixIndex(Index):
-    """`matrix` holds the reduced distances between `points`, whose coordinates only settle ties."""
+    """`matrix`, which may be padded, has the reduced distances between `points`.
+
+    Their coordinates only settle ties. Without any, a tie goes to the earlier point.
+    """
 
     def __init__(self, matrix: Floats, points: Floats, distinct: Distinct) -> None:
         self.matrix, self.points = matrix, points
@@ -43,9 +43,9 @@ class MatrixIndex(Index):
         return *edges_from_distances(self.matrix, to_floors(core)), core
 
     def crowded(self, radius: float, weights: Floats, enough: float) -> tuple[Mask, Mask]:
-        totals = np.zeros(len(weights))
-        _weigh(self.matrix, radius, weights, totals)
-        return totals >= enough, np.ones(len(weights), bool)
+        dense, in_company = np.empty(len(weights), bool), np.empty(len(weights), bool)
+        _weigh(self.matrix, radius, weights, enough, np.zeros(len(weights)), (dense, in_company))
+        return dense, in_company
 
     def link(self, members: Mask, radius: float) -> Ints:
         groups = np.arange(len(members))
@@ -58,66 +58,47 @@ class MatrixIndex(Index):
         return nearest.points[:, 0]
 
 
-def reduced_distances(queries: Floats, points: Floats, manhattan: bool) -> Floats:
-    """From each float64 query to each point, equal to the bit to what the tree measures."""
-    distances, columns = np.zeros((len(queries), len(points))), np.ascontiguousarray(points.T)
-
-    def measure(start: int, stop: int) -> None:
-        _add_columns(queries[start:stop], columns, manhattan or None, distances[start:stop])
-
-    map_blocks(measure, len(queries), _BLOCK_WORK // points.size + 1)
-    return distances
-
-
 def nearest_in_matrix(matrix: Floats, points: Floats, k: int) -> Nearest:
     """From each query's distances to `points`."""
     nearest = Nearest(np.empty((len(matrix), k)), np.empty((len(matrix), k), np.int64))
-    _list_nearest(
-        matrix, np.arange(len(matrix)), points, np.ones(len(points), bool), np.inf, nearest
-    )
+    _list_nearest(matrix, np.arange(len(matrix)), points, None, np.inf, nearest)
     return nearest
 
 
 @kernel
 def _list_nearest(
-    matrix: Floats, rows: Ints, points: Floats, members: Mask, radius: float, nearest: Nearest
+    matrix: Floats,
+    rows: Ints,
+    points: Floats,
+    members: Mask | None,
+    radius: float,
+    nearest: Nearest,
 ) -> None:
     for query in range(len(rows)):
         for slot in range(nearest.points.shape[1]):
             nearest.distances[query, slot], nearest.points[query, slot] = radius, VACANT
         distances, limit = matrix[rows[query]], radius
-        for point in range(len(distances)):
-            if distances[point] <= limit and members[point]:
+        for point in range(len(points)):
+            if distances[point] <= limit and (members is None or members[point]):
                 insert(nearest, query, distances[point], point, points)
                 limit = nearest.distances[query, -1]
 
 
 @kernel
-def _add_columns(
-    queries: Floats, columns: Floats, manhattan: bool | None, distances: Floats
+def _weigh(
+    matrix: Floats,
+    radius: float,
+    weights: Floats,
+    enough: float,
+    totals: Floats,
+    marks: tuple[Mask, Mask],
 ) -> None:
-    whole = len(columns) - len(columns) % _COLUMN_RUN
-    for query in range(len(queries)):
-        sums, own = distances[query], queries[query]
-        for run in range(whole // _COLUMN_RUN):
-            for point in range(len(sums)):
-                distance = sums[point]
-                for step in range(_COLUMN_RUN):
-                    column = run * _COLUMN_RUN + step
-                    distance += reduced(columns[column, point] - own[column], manhattan)
-                sums[point] = distance
-        for column in range(whole, len(columns)):
-            values, value = columns[column], own[column]
-            for point in range(len(sums)):
-                sums[point] += reduced(values[point] - value, manhattan)
-
-
-@kernel
-def _weigh(matrix: Floats, radius: float, weights: Floats, totals: Floats) -> None:
     for other in range(len(totals)):  # by columns of the symmetric matrix, which vectorises
-        distances, weight = matrix[other], weights[other]
+        distances, weight = matrix[other], float(weights[other])
         for point in range(len(totals)):
             totals[point] += weight if distances[point] <= radius else 0.0
+    for point in range(len(totals)):
+        marks[0][point], marks[1][point] = totals[point] >= enough, True
 
 
 @kernel

@@ -29,6 +29,7 @@ from covey.compute.vector import (
 )
 
 CLOSED = -1.0  # the limit of a lane that wants nothing more
+_NO_GROUP = -1
 _CLEAR_SHARE = 1 - 2.0**-10  # of a limit; a node further than this is too close to call
 
 # Values that a task may screen: enough to repay a thread, and at most a fraction of a second.
@@ -71,19 +72,15 @@ def new_packet(tree: KDTree) -> Packet:
         codes=tree.codes and empty_codes(1, shape[0]),
         limits=np.empty(LEAF, dtype),
         slacks=np.empty(LEAF),
-        groups=np.ones(LEAF, np.int32),
+        groups=np.empty(LEAF, np.int32),
         stack=np.empty(MOST_DEPTH, np.int64),
     )
 
 
 def new_targets(tree: KDTree, floors: Floats | None = None) -> Targets:
     """Every point, or each with its floor as a reduced distance."""
-    screened = np.full(len(tree.tiles) * LEAF, np.inf, tree.tiles.dtype)
-    own = screened[: len(tree.points)]
-    if floors is None:
-        own.fill(0)
-    else:
-        _screen_floors(floors, tree.screen, own)
+    screened = np.empty(len(tree.tiles) * LEAF, tree.tiles.dtype)
+    _screen_floors(np.zeros(len(tree.points)) if floors is None else floors, tree.screen, screened)
     node_floors = node_ranges(screened, tree.right)
     return Targets(screened, node_floors, np.zeros(node_floors.shape, np.int32))
 
@@ -100,8 +97,8 @@ def block_queries(tree: KDTree, k: int = 1) -> int:
 
 @kernel
 def _screen_floors(floors: Floats, screen: Screen, screened: Floats) -> None:
-    for point in range(len(floors)):
-        floor = floors[point]
+    for point in range(len(screened)):
+        floor = floors[point] if point < len(floors) else np.inf
         screened[point] = min(floor * screen.unit, screen.widest_limit) if floor < np.inf else floor
 
 
@@ -116,7 +113,7 @@ def board(tree: KDTree, packet: Packet, lane: int, queries: Floats, query: int) 
         packet.columns[column, lane] = packet.rows[lane, column] = value
         offset += reduced(value, tree.manhattan)
     packet.slacks[lane] = unreduced(offset, tree.manhattan) * screen.slack_rate + screen.least_slack
-    packet.rivals[lane] = VACANT
+    packet.rivals[lane], packet.groups[lane] = VACANT, _NO_GROUP
     encode(packet.columns, lane, packet.codes, 0)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from covey.arrays import Floats
 from covey.compute.metrics import from_reduced
 from covey.compute.neighbours import search_points
-from covey.compute.neighbours.matrix_index import reduced_distances
+from covey.compute.neighbours.pairs import reduced_distances
 from covey.compute.threads import map_blocks
 from covey.methods.hdbscan.fit import HDBSCANFit
 
@@ -33,11 +33,10 @@ def _clusters(X: Floats, fit: HDBSCANFit) -> Iterator[tuple[Floats, Floats]]:
 
 def _medoid(rows: Floats, strengths: Floats, metric: str) -> Floats:
     points = search_points(rows, metric)
-    by_columns = np.asfortranarray(points)  # the layout that each block would otherwise make
 
     def totals(start: int, stop: int) -> Floats:
-        reduced = reduced_distances(points[start:stop], by_columns, metric == "manhattan")
-        return np.einsum("ij,j->i", from_reduced(reduced, metric), strengths)
+        reduced = reduced_distances(points[start:stop], points, metric == "manhattan")
+        return np.einsum("ij,j->i", from_reduced(reduced[:, : len(rows)], metric), strengths)
 
     blocks = map_blocks(totals, len(rows), _BLOCK_PAIRS // len(rows) + 1)
     return rows[np.concatenate(blocks).argmin()]

@@ -15,9 +15,10 @@ from covey.compute.padded import padded_width
 from covey.compute.threads import map_threads
 from covey.compute.tile_groups import GROUP, store_group_distances
 from covey.compute.tiles import TILE, aligned_empty, to_tiles
-from covey.compute.vector import Vector, fma, load, maximum, splat, store
+from covey.compute.vector import Vector, fma, load, maximum, splat, sqrt, store
+from covey.compute.vector_math import arcs
 from covey.methods.hierarchy.forest import Forest, centre_distance, centres, list_members
-from covey.methods.hierarchy.rules import ARC, COMPLETE, MANHATTAN, STRAIGHT, WARD, finish_distances
+from covey.methods.hierarchy.rules import ARC, COMPLETE, MANHATTAN, STRAIGHT, WARD
 from covey.methods.hierarchy.screen import NO_SCREEN, Screen, make_screen, store_group_bounds
 
 _NANOSECONDS_PER_TASK = 5e6
@@ -143,15 +144,18 @@ def fill_block(layout: Layout, left: int, right: int, block: Floats, scratch: Fl
 def _measure(layout: Layout, tile: int, run: tuple[int, int], out: Floats, column: int) -> None:
     """From a tile to a run of points: a row of `out` for each point, from `column` on."""
     start, stop = run
+    rooted = layout.measure in (STRAIGHT, ARC)
     if len(layout.screen.points):
-        rooted = layout.measure in (STRAIGHT, ARC)
         for row in range(0, stop - start, GROUP):
             store_group_bounds(layout.screen, tile, start + row, rooted, out, (row, column))
         return
     values, manhattan = layout.tiles[tile], layout.measure == MANHATTAN
     for row in range(0, stop - start, GROUP):
         store_group_distances(values, layout.points, start + row, manhattan, out, (row, column))
-    finish_distances(out, stop - start, column, layout.measure)
+    if rooted:
+        for row in range(stop - start):
+            chords = sqrt(load(out, (row, column), TILE))
+            store(out, (row, column), arcs(chords) if layout.measure == ARC else chords)
 
 
 @kernel(inline=True)

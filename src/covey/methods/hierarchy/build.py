@@ -1,28 +1,26 @@
 """`linkage`: checks its input, picks the route, and assembles SciPy's matrix."""
 
-import math
 from typing import Any
 
 import numpy as np
 
 from covey.arrays import Floats
-from covey.compute.checks import as_floats, check_choice, check_finite, check_rows
+from covey.compute.checks import as_floats, check_choice, check_rows
+from covey.compute.extremes import largest_magnitude
 from covey.compute.memory import require_memory
 from covey.compute.metrics import (
-    check_distances,
     check_metric,
-    check_not_negative,
     embed,
     from_embedded,
 )
 from covey.compute.neighbours.distinct import distinct_rows
-from covey.compute.neighbours.prim import edges_from_distances
+from covey.compute.neighbours.pairs import reduced_distances
 from covey.compute.neighbours.splits import split_points
-from covey.compute.spanning_tree import link_edges, merge_matrix, spanning_tree
+from covey.compute.spanning_tree import merge_matrix, spanning_tree
 from covey.errors import CoveyError, warn
 from covey.methods.hierarchy.centroid import merge_centroids
-from covey.methods.hierarchy.fill import matrix_from_distances, matrix_from_points
 from covey.methods.hierarchy.forest import plant
+from covey.methods.hierarchy.given import link_distances
 from covey.methods.hierarchy.matrix import merge_by_matrix
 from covey.methods.hierarchy.rounds import merge_in_rounds
 from covey.methods.hierarchy.rules import (
@@ -36,6 +34,7 @@ from covey.methods.hierarchy.rules import (
     STRAIGHT,
     WARD,
     Merges,
+    safe_scale,
 )
 
 # Up to these, one matrix on one thread is quicker than setting up anything cleverer.
@@ -56,7 +55,7 @@ def linkage(
     values = as_floats(y, "y")
     metric = "precomputed" if values.ndim == 1 else check_metric(metric)
     if metric == "precomputed":
-        tree = _link_distances(values, code)
+        tree = link_distances(values, code)
     elif code in (CENTROID, WARD) and metric != "euclidean":
         raise CoveyError(
             f"{method} linkage needs Euclidean distances, not metric={metric!r}. Use average or "
@@ -82,37 +81,6 @@ def _warn_if_distances(rows: Floats) -> None:
         )
 
 
-def _link_distances(distances: Floats, method: int) -> Floats:
-    """Ward and centroid linkage take the distances to be Euclidean."""
-    if distances.ndim == 1:
-        count, largest = _count_rows(distances), check_finite(distances, "y")
-        distances = check_not_negative(distances, "y")
-    else:
-        distances = check_distances(check_rows(distances, "y", min_rows=2), "y")
-        count, largest = len(distances), distances.max()
-    if method == SINGLE:
-        return link_edges(*edges_from_distances(distances, np.zeros(count)))
-    scale = _safe_scale(largest) if method in (CENTROID, WARD) else 0.0
-    matrix = matrix_from_distances(distances, count, scale)
-    pairs, heights = merge_by_matrix(matrix, np.ones(count), method)
-    return merge_matrix(pairs, np.sqrt(heights) / scale if scale else heights)
-
-
-def _count_rows(condensed: Floats) -> int:
-    count = (1 + math.isqrt(1 + 8 * len(condensed))) // 2
-    if count < 2 or count * (count - 1) // 2 != len(condensed):
-        raise CoveyError(
-            f"A 1-D y is read as condensed distances, n(n - 1)/2 of them, but it has "
-            f"{len(condensed)}. If it is one column of measurements, pass y.reshape(-1, 1)."
-        )
-    return count
-
-
-def _safe_scale(largest: float) -> float:
-    """A power of two that keeps squares, and sums of them, from overflow and underflow."""
-    return math.ldexp(1.0, min(400 - math.frexp(largest)[1], 1000))
-
-
 def _link_rows(rows: Floats, method: int, metric: str) -> Floats:
     if method == SINGLE:
         tree = spanning_tree(rows, metric)
@@ -121,7 +89,7 @@ def _link_rows(rows: Floats, method: int, metric: str) -> Floats:
     measure = MANHATTAN if metric == "manhattan" else SQUARED
     if method == AVERAGE:
         measure = {"euclidean": STRAIGHT, "haversine": ARC}.get(metric, measure)
-    scale = 1.0 if measure == ARC else _safe_scale(check_finite(points, "y"))
+    scale = 1.0 if measure == ARC else safe_scale(largest_magnitude(points.ravel()))
     pairs, heights = _merge_rows(points * scale, method, measure)
     if measure == SQUARED:
         return merge_matrix(pairs, from_embedded(np.sqrt(heights) / scale, metric))
@@ -142,9 +110,7 @@ def _merge_rows(points: Floats, method: int, measure: int) -> Merges:
 def _merge_points(points: Floats, weights: Floats, method: int, measure: int) -> Merges:
     count, columns = points.shape
     if count <= FEW_ROWS and count * points.size <= _FEW_VALUES:
-        return merge_by_matrix(
-            matrix_from_points(points, weights, method, measure), weights, method
-        )
+        return merge_by_matrix(_point_matrix(points, weights, method, measure), weights, method)
     advice = "Cluster a sample, and assign the rest with `predict`."
     require_memory(count * (32 * columns + 400), f"Linkage of {count:,} rows", advice)
     _move_to_origin(points)
@@ -154,6 +120,15 @@ def _merge_points(points: Floats, weights: Floats, method: int, measure: int) ->
     pairs, heights = map(np.concatenate, zip(*stages, strict=True))
     order = slice(None) if method == CENTROID else heights.argsort()
     return Merges(rows[pairs[order]], heights[order])
+
+
+def _point_matrix(points: Floats, weights: Floats, method: int, measure: int) -> Floats:
+    matrix = reduced_distances(points, points, measure == MANHATTAN)
+    if measure in (STRAIGHT, ARC):
+        np.sqrt(matrix, out=matrix)
+    if method == WARD and weights[weights.argmax()] > 1:
+        matrix[:, : len(points)] *= 2 * np.outer(weights, weights) / np.add.outer(weights, weights)
+    return from_embedded(matrix, "haversine") if measure == ARC else matrix
 
 
 def _move_to_origin(points: Floats) -> None:

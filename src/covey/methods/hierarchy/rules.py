@@ -3,15 +3,14 @@
 Ward and centroid distances are held squared until the tree is complete.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from covey.arrays import Floats, Ints
 from covey.compute.kernel import kernel
-from covey.compute.tiles import TILE
-from covey.compute.vector import Vector, load, maximum, sqrt, store
-from covey.compute.vector_math import arcs
+from covey.compute.vector import Vector, maximum
 
 LINKAGES = ("single", "complete", "average", "centroid", "ward")
 SINGLE, COMPLETE, AVERAGE, CENTROID, WARD = range(len(LINKAGES))
@@ -32,6 +31,11 @@ class Merges(NamedTuple):
     heights: Floats
 
 
+def safe_scale(largest: float) -> float:
+    """A power of two that keeps squares, and sums of them, from overflow and underflow."""
+    return math.ldexp(1.0, min(400 - math.frexp(largest)[1], 1000))
+
+
 def room_for_merges(count: int) -> Merges:
     return Merges(np.empty((count, 2), np.int64), np.empty(count))
 
@@ -45,15 +49,6 @@ def record(merges: Merges, step: int, kept: int, absorbed: int, height: float) -
     merges.pairs[step, 0] = kept
     merges.pairs[step, 1] = absorbed
     merges.heights[step] = height
-
-
-@kernel(inline=True)
-def finish_distances(out: Floats, rows: int, column: int, measure: int) -> None:
-    """Turn squared distances into the measure's, in a tile's width of the first rows of `out`."""
-    if measure in (STRAIGHT, ARC):
-        for row in range(rows):
-            distances = sqrt(load(out, (row, column), TILE))
-            store(out, (row, column), arcs(distances) if measure == ARC else distances)
 
 
 @kernel(inline=True)

@@ -1,0 +1,72 @@
+"""Linkage from distances that the caller has measured, condensed or square."""
+
+import math
+
+import numpy as np
+
+from covey.arrays import Floats
+from covey.compute.checks import check_finite, check_rows
+from covey.compute.kernel import kernel
+from covey.compute.memory import require_memory
+from covey.compute.metrics import check_distances, check_not_negative
+from covey.compute.neighbours.prim import condensed_position, edges_from_distances
+from covey.compute.padded import mirror_tile, padded_width
+from covey.compute.spanning_tree import link_edges, merge_matrix
+from covey.compute.threads import map_blocks
+from covey.compute.tiles import TILE, aligned_empty
+from covey.errors import CoveyError
+from covey.methods.hierarchy.matrix import merge_by_matrix
+from covey.methods.hierarchy.rules import CENTROID, SINGLE, WARD, safe_scale
+
+_STRIP_ROWS = 256  # for one task; a multiple of TILE
+
+
+def link_distances(distances: Floats, method: int) -> Floats:
+    """Ward and centroid linkage take the distances to be Euclidean."""
+    if distances.ndim == 1:
+        count, largest = _count_rows(distances), check_finite(distances, "y")
+        distances = check_not_negative(distances, "y")
+    else:
+        distances = check_distances(check_rows(distances, "y", min_rows=2), "y")
+        count, largest = len(distances), distances.max()
+    if method == SINGLE:
+        return link_edges(*edges_from_distances(distances, np.zeros(count)))
+    scale = safe_scale(largest) if method in (CENTROID, WARD) else 0.0
+    matrix = _copy_out(distances, count, scale)
+    pairs, heights = merge_by_matrix(matrix, np.ones(count), method)
+    return merge_matrix(pairs, np.sqrt(heights) / scale if scale else heights)
+
+
+def _count_rows(condensed: Floats) -> int:
+    count = (1 + math.isqrt(1 + 8 * len(condensed))) // 2
+    if count < 2 or count * (count - 1) // 2 != len(condensed):
+        raise CoveyError(
+            f"A 1-D y is read as condensed distances, n(n - 1)/2 of them, but it has "
+            f"{len(condensed)}. If it is one column of measurements, pass y.reshape(-1, 1)."
+        )
+    return count
+
+
+def _copy_out(distances: Floats, count: int, scale: float) -> Floats:
+    """The distances in a matrix to merge from. Unless `scale` is 0, they are scaled and squared."""
+    width = padded_width(count)
+    advice = "Pass the rows instead, which takes memory in proportion to their number."
+    require_memory(8 * count * width, f"Linkage from the distances among {count:,} rows", advice)
+    matrix, flat, condensed = aligned_empty((count, width)), distances.ravel(), distances.ndim == 1
+    map_blocks(lambda *strip: _copy(flat, condensed, strip, scale, matrix), count, _STRIP_ROWS)
+    return matrix
+
+
+@kernel
+def _copy(flat: Floats, condensed: bool, strip: tuple[int, int], scale: float, out: Floats) -> None:
+    count = len(out)
+    for first in range(strip[0], strip[1], TILE):
+        for a in range(first, min(first + TILE, count)):
+            start = condensed_position(a, a + 1, count) if condensed else a * count + a + 1
+            given, row = flat[start : start + count - a - 1], out[a, a + 1 :]
+            for b in range(len(given)):
+                row[b] = (given[b] * scale) ** 2 if scale else given[b]
+            out[a, a] = out[a, count:] = 0.0
+            for b in range(first, a):
+                out[a, b] = out[b, a]
+        mirror_tile(out, first, first + TILE, count)
