@@ -124,7 +124,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the sum of squared distances to the nearest centres."""
         with limit_threads(self.n_jobs):
-            parts = self._open(X, sample_weight).gather(passes.measure, *self._centres())
+            parts = self._open(X, sample_weight).gather(passes.measure_once, *self._centres())
         return -float(sum(within.sum() for _, within in parts))
 
     def fitted(self, X: Any) -> Floats:
@@ -144,7 +144,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
     def _centres(self) -> tuple[Space, Floats]:
         """The centres at full precision, unless the caller has since edited `cluster_centers_`."""
         shown = np.asarray(self.cluster_centers_)
-        if np.array_equal(self._space.absolute(self._offsets).astype(shown.dtype), shown):
+        fitted = self._space.absolute(self._offsets).astype(shown.dtype, copy=False)
+        if fitted.shape == shown.shape and fitted.tobytes() == shown.tobytes():
             return self._space, self._offsets
         edited = check_rows(shown, "cluster_centers_").astype(np.float64)
         return Space(self._space.manhattan), edited

@@ -16,10 +16,11 @@ from covey.compute.checks import (
     check_weights,
 )
 from covey.compute.threads import limit_threads
-from covey.engines.rows import LocalRows
+from covey.engines.rows import LocalRows, Part
 from covey.errors import CoveyError
 from covey.estimators.base import check_new_rows, record_columns
-from covey.methods.kmeans import kmeans, nearest_centres
+from covey.methods.kmeans import kmeans
+from covey.methods.kmeans.passes import Space, label_once
 
 
 class VectorQuantizer(BaseEstimator):
@@ -59,10 +60,8 @@ class VectorQuantizer(BaseEstimator):
             k = check_cluster_count(self.n_codes, len(values), "n_codes")
             subspaces = _split_columns(values.shape[1], self.n_subspaces)
             rng = check_seed(self.random_state)
-            fits = [
-                kmeans(_columns(values, run, weights), k, max_iter=self.max_iter, seed=rng)
-                for run in subspaces
-            ]
+            tables = (LocalRows(np.ascontiguousarray(values[:, run]), weights) for run in subspaces)
+            fits = [kmeans(rows, k, max_iter=self.max_iter, seed=rng) for rows in tables]
         record_columns(self, X, values.shape[1])
         self.subspaces_ = subspaces
         self.codebook_ = np.hstack([fit.centres for fit in fits]).astype(values.dtype)
@@ -75,11 +74,16 @@ class VectorQuantizer(BaseEstimator):
         """Each row's code, in the smallest unsigned type: (rows,), or (rows, n_subspaces)."""
         with limit_threads(self.n_jobs):
             values = check_new_rows(self, X)
-            dtype = np.min_scalar_type(len(self.codebook_) - 1)
+            codebook = np.asarray(self.codebook_, np.float64)
+            if codebook.shape[1:] != values.shape[1:]:
+                raise CoveyError(f"codebook_ has shape {codebook.shape}, but X has {values.shape}.")
+            dtype = np.min_scalar_type(len(codebook) - 1)
+            if len(self.subspaces_) == 1:
+                return _nearest(values, codebook).astype(dtype)
             codes = np.empty((len(values), len(self.subspaces_)), dtype)
             for place, run in enumerate(self.subspaces_):
-                codes[:, place] = nearest_centres(_columns(values, run), self.codebook_[:, run])
-        return codes if len(self.subspaces_) > 1 else codes.reshape(-1)
+                codes[:, place] = _nearest(values[:, run], codebook[:, run])
+        return codes
 
     def decode(self, codes: Any) -> Floats:
         """The rows that `codes` stand for."""
@@ -115,5 +119,5 @@ def _split_columns(columns: int, n_subspaces: Any) -> list[slice]:
     return [slice(*run) for run in pairwise(columns * i // count for i in range(count + 1))]
 
 
-def _columns(values: Floats, run: slice, weights: Floats | None = None) -> LocalRows:
-    return LocalRows(np.ascontiguousarray(values[:, run]), weights)
+def _nearest(values: Floats, centres: Floats) -> Ints:
+    return label_once(Part(np.ascontiguousarray(values)), Space(), np.ascontiguousarray(centres))

@@ -26,9 +26,9 @@ from covey.compute.vector import (
     splat,
     store,
 )
+from covey.methods.kmeans.gaps import squared_gap
 
-UNSETTLED = -1
-
+_UNSETTLED = -1
 _GROUP = 4
 _MOST_CENTRES = 4096  # their numbers take bits from the distances
 _MOST_COLUMNS = 24  # above this, the 16-bit screen is as quick
@@ -41,9 +41,9 @@ class _Codebook(NamedTuple):
     """Centres moved to the origin and scaled into the unit ball, padded to whole groups."""
 
     origin: Floats
-    scale: float
     factors: Floats  # (k, d) float32: -2 * centre
     squares: Floats  # (k,) float32
+    scale: float
     number_mask: int  # the low bits of a squared distance, which give way to the centre's number
 
 
@@ -53,10 +53,16 @@ def glance_suits(centres: Floats) -> bool:
     return k <= _MOST_CENTRES and columns <= most_columns
 
 
-def glance(values: Floats, centres: Floats) -> Ints:
-    """Each row's nearest centre where float32 can prove it, and otherwise UNSETTLED."""
+def glance(values: Floats, centres: Floats) -> tuple[Ints, Ints]:
+    """Each row's nearest centre, and the positions of the rows where float32 cannot prove it."""
     k, columns = centres.shape
-    codebook = _prepare(centres)
+    padded = k + -k % _GROUP
+    arrays = (
+        np.zeros(columns),
+        np.zeros((padded, columns), np.float32),
+        np.empty(padded, np.float32),
+    )
+    codebook = _Codebook(*arrays, _prepare(centres, *arrays), 2 ** (k - 1).bit_length() - 1)
     codes = np.empty(len(values) + TILE, np.int32)
 
     def screen(start: int, stop: int) -> None:
@@ -64,23 +70,32 @@ def glance(values: Floats, centres: Floats) -> Ints:
         _screen(values[start:stop], codebook, tile, codes[start:])
 
     map_blocks(screen, len(values), TILE * (1 + 2**20 // (k * (columns + 8))))
-    return codes[: len(values)]
+    labels = codes[: len(values)]
+    return labels, (labels == _UNSETTLED).nonzero()[0]
 
 
-def _prepare(centres: Floats) -> _Codebook:
+@kernel
+def _prepare(centres: Floats, origin: Floats, factors: Floats, squares: Floats) -> float:
+    """Fill a codebook's zeroed arrays, and return its scale."""
     k, columns = centres.shape
-    origin = centres.mean(axis=0)
-    scale = 1 / max(np.linalg.norm(centres - origin, axis=1).max(), 1e-150)
-    scaled = (centres - origin) * scale
-    factors = np.zeros((k + -k % _GROUP, columns), np.float32)
-    squares = np.full(len(factors), _FAR, np.float32)
-    factors[:k], squares[:k] = -2 * scaled, np.square(scaled).sum(axis=1)
-    return _Codebook(origin, scale, factors, squares, 2 ** (k - 1).bit_length() - 1)
+    for centre in range(k):
+        for column in range(columns):
+            origin[column] += centres[centre, column] / k
+    widest = 1e-300
+    for centre in range(k):
+        widest = max(widest, squared_gap(centres, centre, origin))
+    scale = 1 / np.sqrt(widest)
+    for centre in range(len(squares)):
+        squares[centre] = squared_gap(centres, centre, origin) / widest if centre < k else _FAR
+    for centre in range(k):
+        for column in range(columns):
+            factors[centre, column] = -2 * scale * (centres[centre, column] - origin[column])
+    return scale
 
 
 @kernel
 def _screen(values: Floats, codebook: _Codebook, tile: Floats, codes: Ints) -> None:
-    origin, scale, factors, squares, mask = codebook
+    origin, factors, squares, scale, mask = codebook
     columns = values.shape[1]
     for first in range(0, len(values), TILE):
         listed = minimum(lane_numbers(TILE) + first, len(values) - 1)
@@ -108,7 +123,7 @@ def _screen(values: Floats, codebook: _Codebook, tile: Floats, codes: Ints) -> N
             best, second = _rank(d, centre + 3, mask, best, second)
         ceiling = fma(reinterpret(best, np.float32), 1 + 8 * (mask + 1) * _ROUNDING, error * 2)
         is_clear = reinterpret(second, np.float32) > ceiling  # never, after an overflow
-        store(codes, first, select(is_clear, best & mask, splat(np.int32(UNSETTLED), TILE)))
+        store(codes, first, select(is_clear, best & mask, splat(np.int32(_UNSETTLED), TILE)))
 
 
 @kernel(inline=True)

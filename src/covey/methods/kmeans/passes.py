@@ -10,7 +10,8 @@ import numpy as np
 from covey.arrays import Floats, Ints
 from covey.compute.extremes import column_extremes
 from covey.engines.rows import Part, gpu_version
-from covey.methods.kmeans.glance import UNSETTLED, glance, glance_suits
+from covey.methods.kmeans import totals
+from covey.methods.kmeans.glance import glance, glance_suits
 from covey.methods.kmeans.tracker import LocalTracker, Tracker
 
 on_gpu = gpu_version("covey.methods.kmeans.gpu")
@@ -80,10 +81,20 @@ def label_once(part: Part, space: Space, centres: Floats) -> Any:
     """As `labels`, for rows that no other pass will visit."""
     if part.on_gpu or space.manhattan or not glance_suits(centres):
         return labels(part, space, centres)
-    found = glance(space.relative(part.values), centres)
-    if len(unsettled := np.flatnonzero(found == UNSETTLED)):
+    found, unsettled = glance(space.relative(part.values), centres)
+    if len(unsettled):
         found[unsettled] = labels(Part(part.values[unsettled]), space, centres)
     return found
+
+
+def measure_once(part: Part, space: Space, centres: Floats) -> tuple[Ints, Floats]:
+    """As `measure`, for rows that no other pass will visit."""
+    if part.on_gpu:
+        return measure(part, space, centres)
+    found = label_once(part, space, centres)
+    return totals.measure(
+        totals.Members.of(space.relative(part.values), part.weights, found), centres
+    )
 
 
 @on_gpu

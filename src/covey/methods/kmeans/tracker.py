@@ -5,30 +5,28 @@ travelled that far (Hamerly, 2010), so most passes look at few rows and add up o
 moved.
 """
 
-from functools import reduce
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 import numpy as np
 
 from covey.arrays import Floats, Ints
-from covey.compute.host import LANES_32
 from covey.compute.indexed import gather, scatter
 from covey.compute.kernel import kernel
 from covey.compute.threads import map_blocks
 from covey.compute.tiles import TILE
-from covey.compute.vector import convert, lane_bits, load, lowest_bit, prefetch, store
+from covey.compute.vector import convert, lane_bits, lowest_bit
 from covey.errors import CoveyError
 from covey.methods.kmeans.buffers import BUFFERS, MOST_BLOCK_ROWS
 from covey.methods.kmeans.exact import SAFETY, ExactSearch, row_tile
 from covey.methods.kmeans.gaps import squared_gap
 from covey.methods.kmeans.screen import ScreenedSearch
+from covey.methods.kmeans.totals import Members, add_up, measure
 
 _LEAST_COLUMNS_TO_SCREEN = 5
 _MOST_ROWS = 2**32 - 1
 _UNDERFLOW = 1e-160  # a shorter move squares to zero
 # Running sums of a cluster that has shrunk this much are mostly rounding error.
 _SHRINKAGE = 1024
-_ROWS_AHEAD, _COLUMNS_AHEAD = 8, 128  # of the moved rows, fetched before they are needed
 
 
 class Tracker(Protocol):
@@ -58,9 +56,7 @@ class LocalTracker:
             raise CoveyError(f"{len(values):,} rows are too many for one array. Use Dask.")
         self.centres: Floats | None = None
         self.labels = np.zeros(len(values), np.int32)
-        self._values, self._manhattan = values, manhattan
-        self._weights = np.empty(0) if weights is None else weights
-        self._labels = self.labels.view(np.uint32)  # spares kernels the test for negative indices
+        self._members, self._manhattan = Members.of(values, weights, self.labels), manhattan
         self._expiry = np.empty(len(values))  # the travel at which a row must be looked at again
         screen = values.shape[1] >= _LEAST_COLUMNS_TO_SCREEN and not manhattan
         self._search = ScreenedSearch(values) if screen else ExactSearch(values, manhattan)
@@ -76,15 +72,16 @@ class LocalTracker:
             _add_travel(self.centres, centres, self._manhattan, self._travel)
         self.centres = centres
         self._search.aim(centres)
+        labels = self._members.labels
 
         def reassign(start: int, stop: int) -> Ints:
             due, count = BUFFERS.due, stop - start
             if restart:
                 due[:count] = np.arange(start, stop, dtype=np.uint32)
             else:
-                count = _find_due(self._labels, self._expiry, self._travel, start, due[:count])
-            found = self._search.search(due, count, None if restart else self._labels)
-            state = self._travel, self._labels, self._expiry
+                count = _find_due(labels, self._expiry, self._travel, start, due[:count])
+            found = self._search.search(due, count, None if restart else labels)
+            state = self._travel, labels, self._expiry
             count = _record(*found, count, *state, BUFFERS.moves)
             return BUFFERS.moves[: 0 if restart else count].copy()
 
@@ -93,45 +90,21 @@ class LocalTracker:
         if moved > len(self.labels) // 4:
             self._sums = None
         elif moved and self._sums is not None:
-            self._sums = self._sums + self._add_up(np.concatenate(moves))
+            self._sums = self._sums + add_up(self._members, k, np.concatenate(moves))
         return moved
 
     def sums(self, fresh: bool) -> Floats:
         if self._sums is None or fresh or _has_shrunk(self._sums, self._peak_weights):
-            self._sums = self._add_up(np.empty((0, 3), np.uint32))
+            self._sums = add_up(self._members, len(self._travel))
             self._peak_weights: Floats = self._sums[:, -1].copy()
         return self._sums
 
     def measure(self) -> tuple[Ints, Floats]:
-        sizes, within = self._measure(np.empty(0))
-        return sizes.astype(np.int64), within
+        return measure(self._members, cast(Floats, self.centres))
 
     def squared_distances(self) -> tuple[Ints, Floats]:
-        self._measure(squares := np.empty(len(self.labels)))
+        measure(self._members, cast(Floats, self.centres), squares := np.empty(len(self.labels)))
         return self.labels, squares
-
-    def _add_up(self, moves: Ints) -> Floats:
-        """The change in the sums from `moves`; without any, the sums themselves."""
-        k, columns = len(self._travel), self._values.shape[1]
-
-        def add_block(start: int, stop: int) -> Floats:
-            sums = np.zeros((k, columns + 1))
-            _add_rows(self._values, self._weights, self._labels, moves, start, stop, sums)
-            return sums
-
-        count = len(moves) or len(self.labels)
-        return reduce(
-            np.add, map_blocks(add_block, count, max(2**17 // columns, 16 * k, count // 64))
-        )
-
-    def _measure(self, squares: Floats) -> Floats:
-        def measure_block(start: int, stop: int) -> Floats:
-            totals = np.zeros((2, len(self._travel)))
-            rows = self._values, self._weights, self._labels
-            _measure_rows(*rows, self.centres, start, stop, squares, totals)
-            return totals
-
-        return reduce(np.add, map_blocks(measure_block, len(self.labels), self._block))
 
 
 def _block_rows(n_rows: int, work_per_row: int) -> int:
@@ -206,57 +179,9 @@ def _record(
 
 
 @kernel
-def _add_rows(
-    values: Floats, weights: Floats, labels: Ints, moves: Ints, start: int, stop: int, sums: Floats
-) -> None:
-    columns = values.shape[1]
-    for position in range(start, stop):
-        at = np.uint64(position)
-        row, joined = (moves[at, 0], moves[at, 1]) if len(moves) else (np.uint32(at), labels[at])
-        weight = weights[row] if len(weights) else 1.0
-        _add_row(values, row, weight, sums, joined)
-        if len(moves):
-            _add_row(values, row, -weight, sums, moves[at, 2])
-            upcoming = moves[min(position + _ROWS_AHEAD, stop - 1), 0]
-            for column in range(0, min(columns, _COLUMNS_AHEAD), 8):
-                prefetch(values, (upcoming, column))
-
-
-@kernel(inline=True)
-def _add_row(values: Floats, row: Any, weight: float, sums: Floats, cluster: Any) -> None:
-    columns = values.shape[1]
-    whole = columns - columns % LANES_32
-    for column in range(0, whole, LANES_32):
-        added = convert(load(values, (row, column), LANES_32), np.float64) * weight
-        store(sums, (cluster, column), load(sums, (cluster, column), LANES_32) + added)
-    for rest in range(np.uint64(whole), np.uint64(columns)):
-        sums[cluster, rest] += weight * values[row, rest]
-    sums[cluster, np.uint64(columns)] += weight
-
-
-@kernel
 def _has_shrunk(sums: Floats, peak_weights: Floats) -> bool:
     for cluster in range(len(sums)):
         peak_weights[cluster] = max(peak_weights[cluster], sums[cluster, -1])
         if sums[cluster, -1] * _SHRINKAGE < peak_weights[cluster]:
             return True
     return False
-
-
-@kernel
-def _measure_rows(
-    values: Floats,
-    weights: Floats,
-    labels: Ints,
-    centres: Any,
-    start: int,
-    stop: int,
-    squares: Floats,  # filled unless empty
-    totals: Floats,
-) -> None:
-    for row in range(start, stop):
-        square = squared_gap(values, row, centres[labels[row]])
-        totals[0, labels[row]] += 1
-        totals[1, labels[row]] += square * (weights[row] if len(weights) else 1.0)
-        if len(squares):
-            squares[row] = square
