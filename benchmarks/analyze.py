@@ -1,12 +1,13 @@
 """The whole `covey analyze` and `covey assign` processes against the usual scripts.
 
-Each job is a fresh process that reads a CSV file of 10 columns, with compiled kernels already on
-disk. The usual script reads it with pandas, standardises, runs scikit-learn's k-means with ten
-starts for k = 2 to 10, keeps the best silhouette on 10,000 sampled rows, and writes a CSV file and
-a plot. The usual way to assign rows loads that scaler and model, predicts, and writes a CSV file.
-Covey runs with no options, and also writes its report. "Agreement" is the adjusted Rand index with
-the five groups that generated the rows. "Numbers" is the table's size as 64-bit floats, and
-"memory" is the peak of the whole process, its interpreter and libraries included.
+Each job is a fresh process that reads a CSV file (of 10 columns, unless said), with compiled
+kernels already on disk. The usual script reads it with pandas, standardises, runs scikit-learn's
+k-means with ten starts for k = 2 to 10, keeps the best silhouette on 10,000 sampled rows, and
+writes a CSV file and a plot. The usual way to assign rows loads that scaler and model, predicts,
+and writes a CSV file. Covey runs with no options unless said, and also writes its report.
+"Agreement" is the adjusted Rand index with the five groups that generated the rows. "Numbers" is
+the table's size as 64-bit floats. "Memory" is the peak of the whole process, of which the
+interpreter and libraries take about 220 MB whatever the table.
 """
 
 import tempfile
@@ -50,10 +51,10 @@ def covey(*arguments):
     return run_alone(f"from covey.cli import main\nmain({list(map(str, arguments))})")
 
 
-def write_table(path, rows):
-    values, groups = blobs(rows, COLUMNS, GROUPS, seed=rows)
-    values = (values + 20) * np.geomspace(1, 1000, COLUMNS)
-    pl.DataFrame(values, [f"m{column}" for column in range(COLUMNS)]).write_csv(
+def write_table(path, rows, columns=COLUMNS):
+    values, groups = blobs(rows, columns, GROUPS, seed=rows)
+    values = (values + 20) * np.geomspace(1, 1000, columns)
+    pl.DataFrame(values, [f"m{column}" for column in range(columns)]).write_csv(
         path, float_precision=3
     )
     return groups
@@ -84,22 +85,36 @@ def compare(out, rows):
         row(name, f"{rows:,}", *times, " and ".join(answers))
 
 
-def grow(out, rows):
-    groups = write_table(out / "table.csv", rows)
-    taken, megabytes = covey("analyze", out / "table.csv", "--out", out)
-    numbers = rows * COLUMNS * 8 / 1e6
-    sizes = [f"{numbers:.0f} MB", f"{megabytes:.0f} MB", f"{megabytes / numbers:.1f}"]
-    row(f"{rows:,}", seconds(taken), *sizes, agreement(out / "clusters.csv", groups))
+def grow(out, rows, columns, *variants):
+    table, written = out / "table.csv", out / "clusters.csv"
+    groups = write_table(table, rows, columns)
+    jobs = {
+        " ".join(["analyze", *more]): ["analyze", table, "--out", out, *more] for more in variants
+    }
+    jobs["assign"] = ["assign", out / "model.covey", table, "--out", written]
+    numbers = rows * columns * 8 / 1e6
+    for name, arguments in jobs.items():
+        taken, megabytes = covey(*arguments)
+        sizes = [f"{numbers:.0f} MB", f"{megabytes:.0f} MB", f"{megabytes / numbers:.1f}"]
+        row(f"{rows:,} x {columns}", name, seconds(taken), *sizes, agreement(written, groups))
 
 
 def main():
     with tempfile.TemporaryDirectory() as folder:
+        out = Path(folder)
         header("command", "rows", "Covey", "usual script", "ratio", "agreement of each")
         for rows in (300, 20_000, 1_000_000):
-            compare(Path(folder), rows)
-        header("rows", "covey analyze", "numbers", "memory", "memory / numbers", "agreement")
-        for rows in (500_000, 5_000_000):
-            grow(Path(folder), rows)
+            compare(out, rows)
+
+        auto, kmeans, fuzzy = [], ["--method", "kmeans"], ["--method", "fuzzy"]
+        write_table(out / "table.csv", 20_000)
+        for options in (kmeans, fuzzy):  # so that no run below compiles
+            covey("analyze", out / "table.csv", "--out", out, *options)
+        header("table", "command", "time", "numbers", "memory", "memory / numbers", "agreement")
+        grow(out, 200_000, COLUMNS, auto)
+        grow(out, 1_000_000, COLUMNS, auto)
+        grow(out, 2_000_000, COLUMNS, fuzzy, kmeans, auto)
+        grow(out, 200_000, 100, auto)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 import json
 import warnings
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -10,7 +11,8 @@ from hypothesis import strategies as st
 from sklearn.metrics import adjusted_rand_score, silhouette_samples
 
 import covey
-from covey.analysis import scores
+from covey.analysis import scores, steps
+from covey.tables.read import load_table
 from tests.segments import METHODS, SEGMENTS, customers
 
 pytestmark = pytest.mark.filterwarnings("ignore::covey.errors.CoveyWarning")
@@ -136,3 +138,31 @@ def test_penguins_are_named_by_their_species(shared):
     result = covey.analyze(shared / "tables" / "penguins.csv")
     assert adjusted_rand_score(result.table["species"], result.labels) > 0.75
     assert {"Adelie", "Gentoo"} <= {profile.name.split(":")[0] for profile in result.profiles}
+
+
+def test_a_large_file_is_let_go_while_it_is_clustered_and_must_not_change(tmp_path, monkeypatch):
+    path, find_clusters, frames = tmp_path / "in.csv", steps.find_clusters, []
+    customers().write_csv(path)
+    expected = covey.analyze(path)
+
+    def load(*arguments):
+        table = load_table(*arguments)
+        frames.append(weakref.ref(table.frame))
+        return table
+
+    def find_without_the_table(job):
+        assert frames[-1]() is None
+        return find_clusters(job)
+
+    monkeypatch.setattr(steps, "_LARGE_MATRIX_BYTES", 0)
+    monkeypatch.setattr(steps, "load_table", load)
+    monkeypatch.setattr(steps, "find_clusters", find_without_the_table)
+    assert covey.analyze(path).summary() == expected.summary()
+
+    def find_and_edit(job):
+        customers()[1:].write_csv(path)
+        return find_clusters(job)
+
+    monkeypatch.setattr(steps, "find_clusters", find_and_edit)
+    with pytest.raises(covey.CoveyError, match="changed during the analysis"):
+        covey.analyze(path)

@@ -135,6 +135,14 @@ def test_a_file_whose_name_is_not_unicode(covey):
     assert json.loads(covey(f"analyze {name} --out out --json")[1])["k"] == 3
 
 
+def test_a_reader_that_stops_early_causes_no_traceback(tmp_path):
+    customers().write_csv(tmp_path / "in.csv")
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([*COVEY, "analyze", "in.csv"], cwd=tmp_path, **pipes) as process:
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 0)
+
+
 def test_help_loads_no_numeric_library():
     assert not imported_by("analyze", "--help") & {"numpy", "numba", "polars", "scipy"}
 

@@ -97,6 +97,21 @@ def test_only_the_users_own_code_used_polars_before_the_fork(play, parent_import
     """)
 
 
+def test_a_polars_frame_or_column_can_be_clustered_in_a_child(play):
+    play("""
+        import covey, polars as pl
+        frame = pl.read_csv("in.csv").select("Income (k$)", "spending")
+        expected = covey.linkage(frame, "ward")
+        chunked = pl.concat(frame.iter_slices(2), rechunk=False)["spending"]
+
+        def link():
+            assert (covey.linkage(frame, "ward") == expected).all()
+            assert len(covey.analyze(chunked).labels) == 180
+
+        in_child(link)
+    """)
+
+
 def test_a_child_that_inherits_no_polars_needs_no_helper(play):
     play("""
         import covey, psutil

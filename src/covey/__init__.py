@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from covey.measures.choose_k import choose_k as choose_k
     from covey.measures.hopkins import hopkins as hopkins
     from covey.measures.inner import inner_points as inner_points
-    from covey.measures.inner import outliers as outliers
+    from covey.measures.outliers import outliers as outliers
     from covey.measures.silhouette import silhouette_samples as silhouette_samples
     from covey.measures.silhouette import silhouette_score as silhouette_score
     from covey.methods.hierarchy import cut as cut
@@ -51,7 +51,7 @@ _HOMES = {
     "choose_k": "measures.choose_k",
     "hopkins": "measures.hopkins",
     "inner_points": "measures.inner",
-    "outliers": "measures.inner",
+    "outliers": "measures.outliers",
     "silhouette_samples": "measures.silhouette",
     "silhouette_score": "measures.silhouette",
     "cut": "methods.hierarchy",

@@ -63,6 +63,9 @@ def main(argv: Sequence[str] | None = None) -> None:
     try:
         with _stopping_on_ctrl_c():
             arguments.pop("command", parser.print_help)(**arguments)
+            sys.stdout.flush()
+    except BrokenPipeError:  # a reader such as `head` has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except CoveyError as error:
         sys.exit(f"Error: {error}")
     except MemoryError:
@@ -76,7 +79,9 @@ def analyze(file: Path, out: Path | None = None, json: bool = False, **options: 
     if json:
         sys.stdout.buffer.write(result.summary_json().encode())
     else:
-        print(f"{result}\n\nReport: {folder / 'report.html'}")
+        rows = "clusters.parquet" if options.get("engine") == "dask" else "clusters.csv"
+        print(f"{result}\n\nReport:        {folder / 'report.html'}")
+        print(f"Labelled rows: {folder / rows}")
 
 
 def assign(out: Path, **arguments: Any) -> None:

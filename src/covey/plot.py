@@ -17,7 +17,8 @@ from covey.compute.checks import check_count, check_number, check_rows
 from covey.compute.metrics import check_metric
 from covey.errors import CoveyError
 from covey.measures.choose_k import KChoice
-from covey.measures.inner import inner_points, outliers
+from covey.measures.inner import inner_points
+from covey.measures.outliers import outliers
 from covey.measures.silhouette import measure_silhouette
 from covey.methods.dbscan import choose_eps
 from covey.methods.hierarchy import cut

@@ -65,6 +65,26 @@ def test_far_rows_are_flagged_between_and_beyond_the_clusters(options):
     assert model.place(customers(seed=1)).far.sum() <= 1
 
 
+def test_as_much_noise_as_was_analysed_is_not_drift():
+    rng = np.random.default_rng(0)
+    rows = np.concatenate([rng.normal(size=(300, 2)), rng.uniform(-60, 60, (150, 2))])
+    model = covey.analyze(rows, eps=1, scale="none").model
+    placed = model.place(rows)
+    assert placed.far.mean() > 0.25
+    assert "drifted" not in " ".join(placed.warnings)
+    assert "as a whole has drifted" in model.place(rows * 100).warnings[-1]
+
+
+@pytest.mark.parametrize("options", METHODS.values(), ids=METHODS)
+def test_placing_rows_in_runs_changes_nothing(options, monkeypatch):
+    model, rows = covey.analyze(customers(), **options).model, pl.concat([customers(seed=1)] * 3)
+    whole = model.place(rows)
+    monkeypatch.setattr("covey.analysis.model._RUN_VALUES", 100)
+    in_runs = model.place(rows)
+    for name in ("labels", "distances", "far", "memberships"):
+        np.testing.assert_array_equal(getattr(in_runs, name), getattr(whole, name))
+
+
 def test_the_middle_of_a_ring_is_far():
     angles = np.random.default_rng(0).uniform(0, 2 * np.pi, 800)
     rings = np.column_stack([np.cos(angles), np.sin(angles)]) * np.repeat([[2], [5]], 400, axis=0)

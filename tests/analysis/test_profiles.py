@@ -162,3 +162,21 @@ def test_moments_at_any_magnitude(unit, offset):
     assert (measured.means - offset) / unit == pytest.approx([1, 12])
     assert measured.spreads / unit == pytest.approx([2**0.5, 8**0.5])
     assert measured.table_spread / unit == pytest.approx(np.nanstd(values, ddof=1))
+
+
+def test_moments_pool_their_runs_of_rows():
+    rng = np.random.default_rng(0)
+    labels = np.sort(rng.integers(-1, 3, 300_000))
+    values = rng.normal(5 * labels, 2)
+    values[:70_000] = values[::7] = np.nan
+    measured = moments(pl.Series(values, nan_to_null=True), labels, 3)
+    assert measured.means == pytest.approx([np.nanmean(values[labels == c]) for c in range(3)])
+    assert measured.spreads == pytest.approx(
+        [np.nanstd(values[labels == c], ddof=1) for c in range(3)]
+    )
+    assert measured.table_spread == pytest.approx(np.nanstd(values, ddof=1))
+
+
+def test_a_long_column_is_abridged_between_words():
+    name = "Beschäftigte am Wohnort am 30.06.2020 nach Branche - Land- und Forstwirtschaft"
+    assert plain_columns([name])[name] == "Beschäftigte … - Land- und Forstwirtschaft"

@@ -16,7 +16,6 @@ if TYPE_CHECKING:
 class Dendrogram:
     merges: Floats  # SciPy's linkage matrix
     height: float  # a line across the tree that gives the clusters
-    leaves: Ints  # the position of each leaf among the clustered rows
 
 
 @dataclass(frozen=True, eq=False)

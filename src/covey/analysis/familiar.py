@@ -32,6 +32,7 @@ class Extent:
 
     centres: Floats  # (k, columns)
     radii: Floats  # (k,)
+    noise: float = 0.0  # the share of rows in no cluster, which could be far with nothing amiss
 
     @classmethod
     def of(cls, centres: Floats, labels: Ints, distances: Floats) -> "Extent":
@@ -42,7 +43,8 @@ class Extent:
         )
         # A few rows say little of how far their cluster reaches, so it borrows from the rest.
         usual = edges @ members.sizes / max(len(members.positions), 1)
-        return cls(centres, _MARGIN * np.maximum(edges, usual * (members.sizes < _FEW_ROWS)))
+        radii = _MARGIN * np.maximum(edges, usual * (members.sizes < _FEW_ROWS))
+        return cls(centres, radii, 1 - len(members.positions) / len(labels))
 
     def are_far_from(self, points: Floats, labels: Ints, distances: Floats) -> Mask:
         """`distances`, to each row's own centre, settle most rows."""

@@ -118,17 +118,13 @@ class Model:
 
     def batch_warnings(self, sample: Floats, far: int, total: int) -> list[str]:
         """Of drift in an unclipped `sample` of the batch, and of its `far` rows among `total`."""
-        return [*self.marginals.drift(sample, self.preparation), *_far_warnings(far, total)]
-
-
-def _far_warnings(rows: int, total: int) -> list[str]:
-    if not rows:
-        return []
-    message = f"{count(rows, 'row')} of {total:,} {'is' if rows == 1 else 'are'} far from"
-    message += " every cluster"
-    if rows > max(_FEW_ROWS, _MANY_FAR * total):
-        return [
-            f"{message} ({percent(rows / total)}), so the batch as a whole has drifted. Check "
-            "its units, or analyse it afresh."
-        ]
-    return [f"{message}."]
+        warnings = self.marginals.drift(sample, self.preparation)
+        message = f"{count(far, 'row')} of {total:,} {'is' if far == 1 else 'are'} far from"
+        if far > max(_FEW_ROWS, (_MANY_FAR + self.extent.noise) * total):
+            warnings.append(
+                f"{message} every cluster ({percent(far / total)}), so the batch as a whole has "
+                "drifted. Check its units, or analyse it afresh."
+            )
+        elif far:
+            warnings.append(f"{message} every cluster.")
+        return warnings

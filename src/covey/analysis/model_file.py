@@ -180,6 +180,7 @@ def _check_values(model: Model) -> None:
     if model.method == "fuzzy":
         check_count(model.k, "k")
         check_number(model.parameters["fuzzifier"], "fuzzifier", 1, strict=True)
+    check_number(model.extent.noise, "noise")
     check_number(model.landmarks.reach, "reach")
     check_count(len(model.marginals.quantiles), "the number of quantiles")
     check_count(model.marginals.rows, "rows")

@@ -9,7 +9,7 @@ from covey.analysis.options import Options
 from covey.analysis.rules import NearestCentre
 from covey.arrays import NOISE, Floats, Ints
 from covey.compute.rounding import SUM_ROUNDING
-from covey.measures.inner import outliers
+from covey.measures.outliers import outliers
 from covey.measures.silhouette import measure_silhouette, silhouette_samples
 
 _SILHOUETTE_WORK = 4.5e9  # pairs of rows times columns: a fraction of a second

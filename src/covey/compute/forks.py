@@ -179,10 +179,10 @@ def _after_fork() -> None:
         _idle_helpers.pop().close()
     if polars := sys.modules.get("polars"):
         _inherited = True
-        # A frame would join its chunks on the pool before it is pickled. A column does it alone.
-        copyreg.pickle(
-            polars.DataFrame, lambda frame: (polars.DataFrame, ([c.rechunk() for c in frame],))
-        )
+        # Pickling joins small chunks on the pool, unless each column has joined its own first.
+        frame, series = polars.DataFrame, polars.Series
+        copyreg.pickle(frame, lambda table: (frame, (table.get_columns(),)))
+        copyreg.pickle(series, lambda column: (series, (), column.rechunk().__getstate__()))
 
 
 def _is_forked_child() -> bool:

@@ -60,9 +60,9 @@ def dendrogram_chart(findings: Findings) -> Spec | None:
     kept = np.flatnonzero(findings.prepared.kept)
     return dendrogram(
         tree.merges,
-        findings.clustering.labels[tree.leaves],
+        findings.clustering.labels,
         tree.height,
-        lambda leaf: row_names(findings, kept[tree.leaves[[leaf]]])[0],
+        lambda leaf: row_names(findings, kept[[leaf]])[0],
     )
 
 

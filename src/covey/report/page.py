@@ -1,6 +1,6 @@
 """report.html, and the same page in a notebook."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from covey.analysis.findings import Findings
 from covey.report import charts, html
 from covey.report.style import MOST_CLUSTERS, Spec
 from covey.report.summary import columns_used, facts, headline, settings, steadiness
+from covey.tables.decisions import Decision
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ def report_html(findings: Findings) -> str:
         facts=facts(findings),
         settings=settings(findings),
         columns=columns_used(findings, 100),
+        decisions=_by_treatment(findings.prepared.decisions),
         profiles=profiles,
         steadiness=steadiness,
         row_names=lambda rows: charts.row_names(findings, np.array(rows)),
@@ -46,6 +48,14 @@ def report_html(findings: Findings) -> str:
 
 def notebook_html(findings: Findings) -> str:
     return html.framed(report_html(findings), f"Clusters in {findings.source}")
+
+
+def _by_treatment(decisions: list[Decision]) -> dict[Decision, list[str]]:
+    """Every subject, under what was done to it."""
+    subjects: dict[Decision, list[str]] = {}
+    for decision in decisions:
+        subjects.setdefault(replace(decision, subject=""), []).append(decision.subject)
+    return subjects
 
 
 def _figure(spec: Spec | None) -> _Figure | None:

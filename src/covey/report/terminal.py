@@ -10,14 +10,15 @@ from covey.report.summary import columns_used, facts, first, headline
 from covey.tables.decisions import merged
 from covey.words import count, percent, printable, short
 
-_WIDTH = 96
-_MOST_CLUSTERS, _MOST_COLUMNS, _MOST_DECISIONS = 15, 12, 20
+_WIDTH, _NAME_WIDTH = 96, 120
+_MOST_CLUSTERS, _MOST_DECISIONS, _COLUMN_LINES = 15, 20, 3
 
 
 def summary_text(findings: Findings) -> str:
     """Plain text. No character of the table's can steer the terminal."""
     figures = [f"{name + ':':<14}{value}" for name, value in facts(findings).items()]
-    used = columns_used(findings, _MOST_COLUMNS)
+    longest = max(map(len, findings.prepared.columns_used))
+    used = columns_used(findings, max(_COLUMN_LINES, _COLUMN_LINES * _WIDTH // (longest + 2)))
     decisions = [str(decision) for decision in merged(findings.prepared.decisions)]
     if len(decisions) > _MOST_DECISIONS:  # the last ones, on scaling, apply to every column
         hidden = len(decisions) - _MOST_DECISIONS + 1
@@ -27,6 +28,7 @@ def summary_text(findings: Findings) -> str:
         _items("Warnings:", list(findings.warnings)),
         _clusters(findings),
         figures + _wrap(", ".join(used), "Clustered on: "),
+        _items("Why this method, and this many clusters:", list(findings.reasons)),
         _items("What was done to the data:", [*findings.notes, *decisions]),
     ]
     return "\n\n".join("\n".join(lines) for lines in parts if lines)
@@ -38,7 +40,7 @@ def assignment_text(model: Model, counts: Ints, warnings: Sequence[str]) -> str:
     rows = int(counts.sum())
 
     def line(cluster: object, size: int, name: str) -> str:
-        return f"{cluster:>7} {size:>10,} {percent(size / rows):>6}  {short(name, 80)}"
+        return f"{cluster:>7} {size:>10,} {percent(size / rows):>6}  {short(name, _NAME_WIDTH)}"
 
     lines = [line(c, size, model.names[c]) for c, size in enumerate(sizes) if size]
     rest = [line("-", n, name) for n, name in ((noise, "noise"), (aside, "set aside")) if n]
@@ -55,7 +57,7 @@ def _clusters(findings: Findings) -> list[str]:
     lines = [
         f"{profile.cluster:>7} {profile.size:>10,} {percent(profile.share):>6} "
         f"{'-' if profile.stability is None else format(profile.stability, '.2f'):>10}  "
-        f"{short(profile.name, 80)}"
+        f"{short(profile.name, _NAME_WIDTH)}"
         for profile in findings.profiles
     ]
     heading = f"{'Cluster':>7} {'Rows':>10} {'Share':>6} {'Stability':>10}  Name"

@@ -37,7 +37,7 @@ def run_hierarchical(job: Job) -> Fitted:
         {"k": k, "linkage": method, "height": height},
         labels,
         NearestRow(geometry.points, labels),
-        dendrogram=Dendrogram(merges, height, np.arange(len(labels))),
+        dendrogram=Dendrogram(merges, height),
     )
 
     def recluster(rows: Floats, share: float) -> Ints:

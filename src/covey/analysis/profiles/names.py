@@ -13,7 +13,7 @@ _LEAST_STRENGTH = 0.5
 _CONTRARY_WORTH = 1.4
 _MANY_COLUMNS, _NEARLY_ALL = 5, 0.8
 _VERY = 1.4  # standard deviations
-_COLUMN_WIDTH = 36
+_COLUMN_WIDTH = 44
 _WORD_BREAK = re.compile(r"(?<=[A-Za-z][a-z])(?=[A-Z][a-z])|_|(?<=[a-z])\.(?=[A-Za-z])")
 _CAPITALISED = re.compile(r"[A-Z][a-z][^A-Z]*")
 _UNIT = re.compile(r"(?:[(\[][^()\[\]]*[)\]]|_(?:[kcm]m|[km]?g|usd|eur))$")
@@ -50,7 +50,7 @@ def plain_columns(columns: Iterable[str]) -> dict[str, str]:
     # Other languages have their own rules for capitals.
     lower = all(letter.isascii() for letter in "".join(listed) if letter.islower())
     wordings = [
-        [short(_plain(name, lower), _COLUMN_WIDTH), short(name, 2 * _COLUMN_WIDTH), name]
+        [_abridged(_plain(name, lower), _COLUMN_WIDTH), _abridged(name, 2 * _COLUMN_WIDTH), name]
         for name in listed
     ]
     return dict(zip(listed, _first_distinct(wordings), strict=True))
@@ -64,6 +64,17 @@ def _plain(column: str, lower: bool) -> str:
     if lower:
         words = [w.lower() if shouted or _CAPITALISED.fullmatch(w) else w for w in words]
     return " ".join(words) or column
+
+
+def _abridged(text: str, most: int) -> str:
+    """Whole words from both ends, since a long name often ends with what sets it apart."""
+    words = text.split()
+    if len(text) <= most or len(words[0]) + len(words[-1]) + 3 > most:
+        return short(text, most)
+    head, tail, middle = words[:1], words[-1:], words[1:-1]
+    while middle and len(" ".join([*head, "…", middle[-1], *tail])) <= most:
+        tail.insert(0, middle.pop())
+    return short(" ".join([*head, "…", *tail] if middle else words), most)
 
 
 def _wordings(
