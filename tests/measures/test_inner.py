@@ -2,10 +2,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 
 from covey import CoveyError, inner_points, outliers
-from covey.measures.inner import centre_distances
 from tests.naive import silhouette as naive
 from tests.split_rows import SplitRows
 
@@ -36,12 +35,11 @@ def test_the_limit_is_included_and_noise_is_never_inner():
 
 def test_given_centres_replace_the_means():
     X, labels = column(0, 1, 8, 20), [5, 5, 5, -1]
-    assert_allclose(centre_distances(X, labels), [3, 2, 5, 0])
-    assert_allclose(centre_distances(X, labels, [[8]]), [8, 7, 0, 0])
+    assert_array_equal(inner_points(X, labels), [True, True, False, False])
     assert_array_equal(inner_points(X, labels, centres=[[8]]), [False, False, True, False])
 
 
-@pytest.mark.parametrize("call", [inner_points, outliers, centre_distances])
+@pytest.mark.parametrize("call", [inner_points, outliers])
 def test_a_lossless_shift_changes_nothing(call):
     rng = np.random.default_rng(0)
     X, labels = np.round(rng.standard_t(2, (500, 3)) * 9), rng.integers(3, size=500)

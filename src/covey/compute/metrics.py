@@ -69,7 +69,7 @@ def check_distances(X: Any, name: str = "X") -> Floats:
 
 def check_not_negative(distances: Floats, name: str) -> Floats:
     """The distances, with 0 for any that rounding took below it, as in 1 - similarity."""
-    if (least := distances.flat[position := distances.argmin()]) >= 0:
+    if not distances.size or (least := distances.flat[position := distances.argmin()]) >= 0:
         return distances
     if least < -_MATRIX_ROUNDING * min(distances.max(), 1):
         place = ", ".join(map(str, np.unravel_index(position, distances.shape)))

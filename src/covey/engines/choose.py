@@ -3,6 +3,8 @@
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
+import numpy as np
+
 from covey.compute.checks import check_choice, check_rows, check_weights
 from covey.engines.rows import LocalRows, Rows
 from covey.errors import CoveyError
@@ -14,6 +16,8 @@ def choose_engine(X: Any, engine: str | None) -> str:
     """`engine` if it is given, or else the one that the type of `X` selects."""
     if engine is not None:
         return check_choice(engine, "engine", ENGINES)
+    if type(X) is np.ndarray:
+        return "local"
     if hasattr(type(X), "__dask_graph__"):
         return "dask"
     return "gpu" if getattr(X, "is_cuda", None) is True else "local"

@@ -1,25 +1,25 @@
-"""DBSCAN in three passes over one index: find the core rows, link them, attach their borders."""
+"""DBSCAN: find the core rows, link them, attach their borders."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from covey.arrays import NOISE, Floats, Ints, Mask
 from covey.compute.checks import check_cluster_count, check_count, check_number
-from covey.compute.kernel import kernel
 from covey.compute.metrics import from_reduced, reduced_radius
-from covey.compute.neighbours import nearest_neighbours, open_index
+from covey.compute.neighbours import MatrixIndex, SearchIndex, nearest_neighbours, open_index
 from covey.compute.rounding import SUM_ROUNDING
 from covey.compute.spanning_tree import spanning_tree
 from covey.compute.union_find import number_groups
+from covey.methods.dbscan_matrix import cluster_in_matrix
 
 _CURVE_POINTS = 20_000
 # A few strays, this many times further out than the bulk of the rows, would flatten the curve.
 _STRAY_FACTOR, _BULK = 10, 0.9
 
 
-@dataclass(frozen=True)
-class DBSCANFit:
+class DBSCANFit(NamedTuple):
     labels: Ints  # (n,) numbered in the order of each cluster's first core row; noise is -1
     core: Mask  # (n,)
     eps: float
@@ -45,31 +45,27 @@ def dbscan(
     eps = check_number(eps, "eps", strict=True)
     min_samples = check_count(min_samples, "min_samples")
     index, radius = open_index(X, metric), reduced_radius(eps, metric)
-    point_weights = np.bincount(index.places, weights)
-    core, in_company = index.crowded(radius, point_weights, min_samples * (1 - SUM_ROUNDING))
-    groups = index.link(core, radius)
-    borders = nearest = (in_company > core).nonzero()[0]
-    if len(borders):
+    enough = min_samples * (1 - SUM_ROUNDING)
+    if isinstance(index, MatrixIndex):
+        labels, core = cluster_in_matrix(index, radius, weights, enough)
+    else:
+        labels, core = _cluster_by_searches(index, radius, weights, enough)
+    return DBSCANFit(labels, core, eps, min_samples)
+
+
+def _cluster_by_searches(
+    index: SearchIndex, radius: float, weights: Floats | None, enough: float
+) -> tuple[Ints, Mask]:
+    point_weights = np.bincount(index.places, weights).astype(np.float64, copy=False)
+    core, in_company = index.crowded(radius, point_weights, enough)
+    if not core.any():
+        return np.full(len(index.places), NOISE), core[index.places]
+    groups = np.where(core, index.link(core, radius), NOISE)
+    if len(borders := (in_company & ~core).nonzero()[0]):
         nearest = index.nearest_member(core, borders, radius)
-    rows = np.empty(len(X), np.int64), np.empty(len(X), bool)
-    _spread_to_rows((groups, core), borders, nearest, index.places, rows)
-    return DBSCANFit(number_groups(*rows), rows[1], eps, min_samples)
-
-
-@kernel
-def _spread_to_rows(
-    points: tuple[Ints, Mask], borders: Ints, nearest: Ints, places: Ints, rows: tuple[Ints, Mask]
-) -> None:
-    """Give each border its nearest core point's group, and each row its point's group and core."""
-    groups, core = points
-    for point in range(len(core)):
-        if not core[point]:
-            groups[point] = NOISE
-    for border in range(len(borders)):
-        if nearest[border] >= 0:
-            groups[borders[border]] = groups[nearest[border]]
-    for row in range(len(places)):
-        rows[0][row], rows[1][row] = groups[places[row]], core[places[row]]
+        groups[borders] = np.where(nearest >= 0, groups[nearest], NOISE)
+    core = core[index.places]
+    return number_groups(groups[index.places], core), core
 
 
 def assign_dbscan(

@@ -9,7 +9,7 @@ import numpy as np
 from covey.arrays import Floats, Ints
 from covey.compute.metrics import check_not_negative, embed, from_reduced
 from covey.compute.neighbours.distinct import Distinct, distinct_rows
-from covey.compute.neighbours.index import Index
+from covey.compute.neighbours.index import SearchIndex
 from covey.compute.neighbours.matrix_index import MatrixIndex, nearest_in_matrix
 from covey.compute.neighbours.pairs import reduced_distances
 from covey.compute.neighbours.tree_index import TreeIndex
@@ -18,9 +18,11 @@ from covey.errors import CoveyError
 # Up to this many pairs, measuring them all is quicker than building a tree, and compiles less.
 MATRIX_PAIRS = 500**2
 WIDE_COLUMNS = 12  # from here on a tree passes over few rows
+_UNPRUNED_COLUMNS = 32  # and from here on, over hardly any
 
 # An engine that can measure every pair faster sets this, and then indexes the wide tables.
-wide_index: ContextVar[Callable[[Floats, bool], Index] | None] = ContextVar("index", default=None)
+_OpenIndex = Callable[[Floats, bool], SearchIndex]
+wide_index: ContextVar[_OpenIndex | None] = ContextVar("index", default=None)
 
 
 class Neighbours(NamedTuple):
@@ -28,7 +30,7 @@ class Neighbours(NamedTuple):
     rows: Ints  # (queries, k)
 
 
-def open_index(X: Floats, metric: str) -> Index:
+def open_index(X: Floats, metric: str) -> MatrixIndex | SearchIndex:
     """An index of checked rows, or of a checked matrix if the metric is "precomputed"."""
     if metric == "precomputed":
         rows = np.arange(len(X))
@@ -37,8 +39,8 @@ def open_index(X: Floats, metric: str) -> Index:
     if X.shape[1] >= WIDE_COLUMNS and (open_wide := wide_index.get()):
         return open_wide(points, manhattan)
     distinct = distinct_rows(points)
-    # In many columns a tree measures most pairs too, and again for each question.
-    if len(points) * len(distinct.rows) > MATRIX_PAIRS * (4 if X.shape[1] >= 32 else 1):
+    most_pairs = MATRIX_PAIRS * (4 if X.shape[1] >= _UNPRUNED_COLUMNS else 1)
+    if len(points) * len(distinct.rows) > most_pairs:
         return TreeIndex(points, manhattan, distinct)
     points = points.take(distinct.rows, axis=0)
     return MatrixIndex(reduced_distances(points, points, manhattan), points, distinct)
@@ -46,8 +48,8 @@ def open_index(X: Floats, metric: str) -> Index:
 
 def suits_prim(X: Floats) -> bool:
     """Whether measuring each pair of rows once gives a plain spanning tree sooner than an index."""
-    count, columns = X.shape  # the index's own cost grows with the columns once they are many
-    return count**2 * min(columns + 2, 64) <= 100 * MATRIX_PAIRS
+    work_per_pair = min(X.shape[1], 2 * _UNPRUNED_COLUMNS) + 2
+    return len(X) ** 2 * work_per_pair <= 100 * MATRIX_PAIRS
 
 
 def nearest_neighbours(
@@ -62,14 +64,13 @@ def nearest_neighbours(
         raise CoveyError(f"Cannot find {k} neighbours among {len(X)} rows.")
     queries = X if queries is None else queries
     if metric == "precomputed":
-        matrix = np.asarray(check_not_negative(queries, "X"), np.float64)
+        matrix: Floats = np.asarray(check_not_negative(queries, "X"), np.float64)
         return Neighbours(*nearest_in_matrix(matrix, np.empty((matrix.shape[1], 0)), k))
     points, queries = search_points(X, metric), search_points(queries, metric)
     manhattan = metric == "manhattan"
     if len(points) * len(queries) <= MATRIX_PAIRS:
-        distances, rows = nearest_in_matrix(
-            reduced_distances(queries, points, manhattan), points, k
-        )
+        matrix = reduced_distances(queries, points, manhattan)
+        distances, rows = nearest_in_matrix(matrix, points, k)
     else:
         distances, rows = TreeIndex(points, manhattan).nearest_rows(queries, k)
     return Neighbours(from_reduced(distances, metric), rows)

@@ -25,6 +25,10 @@ class Index(ABC):
         No edge is shorter than either point's floor, which is `to_floors(core distances)`.
         """
 
+
+class SearchIndex(Index):
+    """One that holds no distances, and answers each of DBSCAN's questions with a search."""
+
     @abstractmethod
     def crowded(self, radius: float, weights: Floats, enough: float) -> tuple[Mask, Mask]:
         """Which points have `enough` weight within `radius`, and which may have any company."""

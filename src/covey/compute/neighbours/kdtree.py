@@ -64,7 +64,7 @@ def build_tree(points: Floats, splits: Splits, manhattan: bool) -> KDTree:
     extent = max(float(np.abs(bounds[0] - centre).max()), _LEAST_EXTENT)
     for dtype in (np.float32, np.float64):
         screen = _fit_screen(centre, extent, dtype, manhattan)
-        boxes = ((bounds - screen.centre) * screen.scale).astype(dtype)
+        boxes: Floats = ((bounds - screen.centre) * screen.scale).astype(dtype)
         if dtype is np.float64 or _is_sharp(boxes, splits.right, screen):
             break
     tiles = _screen_tiles(ordered, screen, dtype)

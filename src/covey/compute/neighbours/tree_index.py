@@ -11,7 +11,7 @@ from covey.compute.memory import require_memory
 from covey.compute.neighbours.boruvka import grow_forest
 from covey.compute.neighbours.distinct import Distinct, distinct_rows
 from covey.compute.neighbours.far_ranks import kth_distances
-from covey.compute.neighbours.index import Index
+from covey.compute.neighbours.index import SearchIndex
 from covey.compute.neighbours.kdtree import build_tree
 from covey.compute.neighbours.ranking import Nearest
 from covey.compute.neighbours.searches import (
@@ -29,7 +29,7 @@ _LONGEST_LIST = 16
 _BYTES_PER_VALUE, _BYTES_PER_ROW = 12, 400
 
 
-class TreeIndex(Index):
+class TreeIndex(SearchIndex):
     def __init__(self, points: Floats, manhattan: bool, distinct: Distinct | None = None) -> None:
         require_memory(
             _BYTES_PER_VALUE * points.size + _BYTES_PER_ROW * len(points),

@@ -11,7 +11,7 @@ import torch
 
 from covey.arrays import Floats, Ints, Mask
 from covey.compute.kernel import kernel
-from covey.compute.neighbours import Index, wide_index
+from covey.compute.neighbours import SearchIndex, wide_index
 from covey.compute.union_find import connected_groups, find_root
 from covey.engines.gpu.device import find_device, upload
 from covey.engines.gpu.distances import table_runs
@@ -38,7 +38,7 @@ def search_on_gpu(X: Any) -> Iterator[None]:
         wide_index.reset(token)
 
 
-class GpuIndex(Index):
+class GpuIndex(SearchIndex):
     """The distinct rows in the order of their coordinates, so ties go to the earlier point."""
 
     def __init__(self, points: Floats, manhattan: bool, device: torch.device) -> None:

@@ -8,11 +8,7 @@ from covey.arrays import Floats
 from covey.compute.checks import as_floats, check_choice, check_rows
 from covey.compute.extremes import largest_magnitude
 from covey.compute.memory import require_memory
-from covey.compute.metrics import (
-    check_metric,
-    embed,
-    from_embedded,
-)
+from covey.compute.metrics import check_metric, embed, from_embedded
 from covey.compute.neighbours.distinct import distinct_rows
 from covey.compute.neighbours.pairs import reduced_distances
 from covey.compute.neighbours.splits import split_points
@@ -37,8 +33,7 @@ from covey.methods.hierarchy.rules import (
     safe_scale,
 )
 
-# Up to these, one matrix on one thread is quicker than setting up anything cleverer.
-FEW_ROWS, _FEW_VALUES = 1000, 2**27  # rows; rows x rows x columns
+FEW_ROWS = 1000  # up to here, one matrix is quicker than setting up anything cleverer
 
 
 def linkage(
@@ -99,9 +94,9 @@ def _link_rows(rows: Floats, method: int, metric: str) -> Floats:
 def _merge_rows(points: Floats, method: int, measure: int) -> Merges:
     """Equal rows merge first, at no cost, and then count as one point with a weight."""
     distinct = distinct_rows(points)
-    weights = np.bincount(distinct.places).astype(np.float64)
     if len(distinct.rows) == len(points):
-        return _merge_points(points, weights, method, measure)
+        return _merge_points(points, np.ones(len(points)), method, measure)
+    weights = np.bincount(distinct.places).astype(np.float64)
     pairs, heights = _merge_points(points.take(distinct.rows, axis=0), weights, method, measure)
     pairs = np.concatenate([distinct.repeats(), distinct.rows[pairs]])
     return Merges(pairs, np.concatenate([np.zeros(len(pairs) - len(heights)), heights]))
@@ -109,7 +104,7 @@ def _merge_rows(points: Floats, method: int, measure: int) -> Merges:
 
 def _merge_points(points: Floats, weights: Floats, method: int, measure: int) -> Merges:
     count, columns = points.shape
-    if count <= FEW_ROWS and count * points.size <= _FEW_VALUES:
+    if count <= FEW_ROWS:
         return merge_by_matrix(_point_matrix(points, weights, method, measure), weights, method)
     advice = "Cluster a sample, and assign the rest with `predict`."
     require_memory(count * (32 * columns + 400), f"Linkage of {count:,} rows", advice)
@@ -126,7 +121,7 @@ def _point_matrix(points: Floats, weights: Floats, method: int, measure: int) ->
     matrix = reduced_distances(points, points, measure == MANHATTAN)
     if measure in (STRAIGHT, ARC):
         np.sqrt(matrix, out=matrix)
-    if method == WARD and weights[weights.argmax()] > 1:
+    if method == WARD and weights[weights.argmax()] > 1:  # only Ward sees the clusters' sizes
         matrix[:, : len(points)] *= 2 * np.outer(weights, weights) / np.add.outer(weights, weights)
     return from_embedded(matrix, "haversine") if measure == ARC else matrix
 

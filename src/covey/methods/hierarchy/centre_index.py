@@ -27,8 +27,9 @@ from covey.compute.vector import (
     store,
 )
 from covey.methods.hierarchy.forest import Forest, centre_distance, centres
-from covey.methods.hierarchy.rules import GONE
 from covey.methods.hierarchy.screen import UNDERFLOW, Screen, make_screen
+
+GONE = 2**62  # the birth of an absorbed cluster: later than any other
 
 # Rounding moves a centre c by e < 2**-22 |c|, and (d - e)**2 >= d**2 (1 - m) - e**2 / m.
 _MARGIN = 2.0**-10

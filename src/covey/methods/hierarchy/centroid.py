@@ -12,13 +12,14 @@ import numpy as np
 from covey.arrays import Floats, Ints
 from covey.compute.kernel import kernel
 from covey.methods.hierarchy.centre_index import (
+    GONE,
     CentreIndex,
     find_partner,
     index_centres,
     move_centres,
 )
 from covey.methods.hierarchy.forest import Forest, centre_distance, in_space_order, join
-from covey.methods.hierarchy.rules import GONE, TIE, Merges, record, room_for_merges
+from covey.methods.hierarchy.rules import TIE, Merges, record, room_for_merges
 from covey.methods.hierarchy.screen import SCREEN_COLUMNS
 from covey.methods.hierarchy.shortlists import Shortlists, find_shortlists
 

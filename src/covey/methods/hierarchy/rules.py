@@ -21,8 +21,6 @@ SQUARED, STRAIGHT, ARC, MANHATTAN = range(4)
 # Two ways of summing the same distance differ by less than this factor, and count as a tie.
 TIE = 1 + 2.0**-46
 
-GONE = 2**62  # the birth of an absorbed cluster: later than any other
-
 
 class Merges(NamedTuple):
     """Merges in order. A pair names each cluster by one of its rows; the first name lives on."""

@@ -1,0 +1,80 @@
+"""DBSCAN from a matrix of distances, in one kernel: on a small table the calls are the cost."""
+
+import numpy as np
+
+from covey.arrays import NOISE, Floats, Ints, Mask
+from covey.compute.kernel import kernel
+from covey.compute.neighbours import MatrixIndex
+from covey.compute.neighbours.ranking import VACANT, beats
+
+
+def cluster_in_matrix(
+    index: MatrixIndex, radius: float, weights: Floats | None, enough: float
+) -> tuple[Ints, Mask]:
+    """Each row's label, and whether it is core."""
+    count, rows = len(index.rows), len(index.places)
+    scratch = np.zeros((2, count)), np.empty((2, count), np.int64), np.empty(count, bool)
+    answer = np.empty(rows, np.int64), np.empty(rows, bool)
+    _cluster((index.matrix, index.points, index.places), radius, weights, enough, scratch, answer)
+    return answer
+
+
+@kernel
+def _cluster(
+    index: tuple[Floats, Floats, Ints],
+    radius: float,
+    weights: Floats | None,
+    enough: float,
+    scratch: tuple[Floats, Ints, Mask],
+    answer: tuple[Ints, Mask],
+) -> None:
+    (matrix, points, places), (floats, ints, is_core), (labels, core) = index, scratch, answer
+    own, totals, queue, clusters = floats[0], floats[1], ints[0], ints[1]
+    for row in range(len(places)):
+        own[places[row]] += 1.0 if weights is None else weights[row]
+    for other in range(len(points)):  # by columns of the symmetric matrix, which vectorises
+        distances, weight = matrix[other], own[other]
+        for point in range(len(points)):
+            totals[point] += weight if distances[point] <= radius else 0.0
+    cores = 0
+    for point in range(len(points)):
+        is_core[point], queue[cores] = totals[point] >= enough, point
+        cores += is_core[point]
+    _link_cores(matrix, radius, queue[:cores], clusters)
+    for point in range(len(points)):
+        if not is_core[point]:
+            nearest = _nearest_core(matrix[point], radius, points, is_core)
+            clusters[point] = NOISE if nearest == VACANT else clusters[nearest]
+    for row in range(len(places)):
+        labels[row], core[row] = clusters[places[row]], is_core[places[row]]
+
+
+@kernel(inline=True)
+def _link_cores(matrix: Floats, radius: float, cores: Ints, clusters: Ints) -> None:
+    """Spread each cluster from its first point. The first `reached` of `cores` are the queue."""
+    reached = count = 0
+    for turn in range(len(cores)):
+        if turn == reached:
+            for slot in range(turn + 1, len(cores)):
+                if cores[slot] < cores[turn]:
+                    cores[turn], cores[slot] = cores[slot], cores[turn]
+            clusters[cores[turn]], count, reached = count, count + 1, reached + 1
+        distances = matrix[cores[turn]]
+        # Unsigned, which spares a test for negative indices.
+        for slot in range(np.uint64(reached), np.uint64(len(cores))):
+            other = np.uint64(cores[slot])
+            if distances[other] <= radius:
+                clusters[other] = count - 1
+                cores[slot], cores[reached] = cores[reached], other
+                reached += 1
+
+
+@kernel(inline=True)
+def _nearest_core(distances: Floats, radius: float, points: Floats, core: Mask) -> int:
+    nearest, least = VACANT, radius
+    for other in range(len(points)):
+        distance = distances[other]
+        is_candidate = distance <= least and core[other]
+        if is_candidate and beats(distance, points[other], least, nearest, points):
+            nearest, least = other, distance
+    return nearest
