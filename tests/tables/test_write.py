@@ -13,36 +13,35 @@ from covey.tables.read import load_table
 from covey.tables.write import write_all, write_labelled
 
 
-def labelled(table, folder, separator=","):
+def labelled(table, folder):
     prepared = prepare(table)
     count = len(prepared.values)
     added = {"cluster": np.arange(count), "score": np.r_[np.nan, np.full(count - 1, 0.5)]}
     write_labelled(folder / "out.csv", table, prepared, added)
     with (folder / "out.csv").open(encoding="utf-8", newline="") as file:
         assert file.read(1) == "\ufeff"
-        return list(csv.reader(file, delimiter=separator))
+        return list(csv.reader(file))
 
 
 def test_every_cell_is_written_as_it_was(load, tmp_path):
     text = "메뉴;id;가격;cluster\n김밥;007;1.200,50;a\n라면;012;NA;b\n"
     text += "떡, 국;12345678901234567890123;-3,0;\n"
-    assert labelled(load(text), tmp_path, ";") == [
+    assert labelled(load(text), tmp_path) == [
         ["메뉴", "id", "가격", "cluster", "cluster_2", "score", "set_aside"],
         ["김밥", "007", "1.200,50", "a", "0", "", ""],
         ["라면", "012", "NA", "b", "", "", "no measurements"],
-        ["떡, 국", "12345678901234567890123", "-3,0", "", "1", "0,5", ""],
+        ["떡, 국", "12345678901234567890123", "-3,0", "", "1", "0.5", ""],
     ]
 
 
 @pytest.mark.parametrize(
     ("text", "written"),
     [
-        ("a;b\nx;7,9\ny;1,25\n", "a;b;cluster;score\nx;7,9;0;\ny;1,25;1;0,5\n"),
-        ('a,b\nx,"7,9"\ny,"1,25"\n', "a;b;cluster;score\nx;7,9;0;\ny;1,25;1;0,5\n"),
+        ("a;b\nx;7,9\ny;1,25\n", 'a,b,cluster,score\nx,"7,9",0,\ny,"1,25",1,0.5\n'),
         ("a;b\nx;7.9\ny;1.25\n", "a,b,cluster,score\nx,7.9,0,\ny,1.25,1,0.5\n"),
     ],
 )
-def test_the_output_has_one_decimal_mark_which_is_the_inputs(load, tmp_path, text, written):
+def test_the_output_is_comma_separated_and_reads_back(load, tmp_path, text, written):
     labelled(table := load(text), tmp_path)
     assert (tmp_path / "out.csv").read_text("utf-8-sig") == written
     assert load_table(tmp_path / "out.csv").frame["a", "b"].equals(table.frame)

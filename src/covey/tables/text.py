@@ -21,6 +21,7 @@ FIRST_LINES = 40
 _MOST_LINE_BYTES = 2**23
 _MOST_LINES_IN_CELL = 1000
 _LONE_RETURN = re.compile(rb"\r(?!\n)")
+# Each one more costs the rest: with Shift-JIS here, Portuguese in capitals would pass for it.
 _ENCODINGS = {
     "utf_8": "UTF-8",
     "utf_16": "UTF-16",
@@ -29,8 +30,6 @@ _ENCODINGS = {
     "cp1252": "Windows-1252",
     "cp949": "CP949",
     "gb18030": "GBK",
-    "cp932": "Shift-JIS",
-    "cp950": "Big5",
 }
 
 Block = tuple[bytes, bool]  # whole records, and whether they are the last

@@ -3,7 +3,6 @@
 import os
 import secrets
 from collections.abc import Callable, Iterable, Mapping
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -29,24 +28,17 @@ def write_labelled(path: Path, table: Table, rows: Replayed, added: Mapping[str,
     extra.columns = unique_names(extra.columns, taken=table.frame.columns)
     names = pl.Series([*table.frame.columns, *extra.columns])
     numbers = {c.name for c in table.frame if c.dtype.is_numeric()} - set(table.strays)
-    # Where commas mark decimals, a spreadsheet expects semicolons between the cells.
-    commas = table.encoding is not None and bool(table.decimal_commas)
     with path.open("wb") as file:
-        write = partial(
-            pl.DataFrame.write_csv,
-            file=file,
-            include_header=False,
-            separator=";" if commas else ",",
-            decimal_comma=commas,
-        )
         # Without the byte-order mark, Excel reads UTF-8 in the computer's own code page.
-        write(_as_text(names).to_frame().transpose(), include_bom=True)
+        header = _as_text(names).to_frame().transpose()
+        header.write_csv(file, include_bom=True, include_header=False)
         written = 0
         for block in table.cells():
             for cells in block.iter_slices(max(1000, _WRITTEN_CELLS // block.width)):
                 texts = (c for c in cells if c.dtype == pl.String and c.name not in numbers)
                 safe = cells.with_columns([_as_text(column) for column in texts])
-                write(safe.hstack(extra.slice(written, cells.height)))
+                labelled = safe.hstack(extra.slice(written, cells.height))
+                labelled.write_csv(file, include_header=False)
                 written += cells.height
 
 
