@@ -114,6 +114,25 @@ def test_replay_is_by_name_row_by_row_and_survives_json(menu, fitted):
         assert np.array_equal(saved.replay(load_table(batch)).values, fitted.values[rows])
 
 
+@pytest.mark.parametrize(
+    ("fitted_cell", "new_cell", "value", "warns"),
+    [
+        ("1h {}m", "2h", 120, False),
+        ("1h {}m", "45m", 45, False),
+        ("1h {}m", "30s", 0.5, False),
+        ("{} min", "1h 30m", 90, False),
+        ("{} hours", "1h 30m", 1.5, False),
+        ("5'{}", "6 ft", 72, False),
+        ("{} kg", "7", 7, False),
+        ("{} kg", "7 lbs", 7, True),
+    ],
+)
+def test_new_rows_are_read_in_the_fitted_unit(fitted_cell, new_cell, value, warns):
+    table = load_table({"length": [fitted_cell.format(n * 7 % 12) for n in range(30)]})
+    replayed = prepare(table).preparation.replay(load_table({"length": [new_cell]}))
+    assert (replayed.originals.item(), bool(replayed.warnings)) == (value, warns)
+
+
 def test_replay_reports_what_is_new(menu, fitted):
     batch = menu.head(1).with_columns(course=pl.lit("drink"), sales=pl.lit("many"), price=1e6)
     replayed = fitted.preparation.replay(load_table(batch))

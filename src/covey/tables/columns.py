@@ -60,13 +60,15 @@ def type_columns(cells: pl.DataFrame, convention: Convention) -> Table:
     notes = ["Numbers were read with a decimal comma."] if commas else []
     if shown == ",":
         commas |= {name for name, column in done.items() if column.values.dtype.is_integer()}
-    notes += [f"{name!r} is in {column.unit!r}." for name, column in done.items() if column.unit]
+    units = {name: column.unit for name, column in done.items() if column.unit}
+    notes += [f"{name!r} is in {unit!r}." for name, unit in units.items()]
     return Table(
         pl.DataFrame([column.values for column in done.values()]),
         partial(iter, [cells]),
         notes=tuple(notes),
         warnings=tuple(warning for column in done.values() for warning in column.warnings),
         decimal_commas=frozenset(commas),
+        units=units,
         unsettled={name: column.unsettled for name, column in done.items() if column.unsettled},
         strays={name: column.strays for name, column in done.items() if column.strays is not None},
     )

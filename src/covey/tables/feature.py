@@ -13,6 +13,7 @@ from covey.tables.dates import FORMATS, to_dates
 from covey.tables.numbers import read_numbers
 from covey.tables.scaling import Scaling
 from covey.tables.table import Table
+from covey.tables.units import in_fitted_unit
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Feature:
     category: str | None = None
     date_format: str | None = None
     decimal: str = "."
+    unit: str | None = None
     gap_code: float | None = None
 
     @property
@@ -44,15 +46,18 @@ class Feature:
         if cells.dtype.is_temporal():
             raise CoveyError(f"{column!r} should hold numbers, but holds dates such as {cells[0]}.")
         values, warnings = cells.cast(pl.Int8) if cells.dtype == pl.Boolean else cells, []
+        unit = table.units.get(column)
         if column in table.unsettled:
             values = read_numbers(table.unsettled[column].cells).values(self.decimal)
         elif cells.dtype == pl.String:
             reading = read_numbers(cells)
             values = reading.values(reading.mark or self.decimal)
             warnings = stray_warning(column, stray_cells(cells, reading.written & values.is_null()))
+            unit = reading.units[0] if len(reading.units) == 1 else None
+        values, mismatch = in_fitted_unit(values, unit, self.unit)
         if self.gap_code is not None:
             values = values.set((values == self.gap_code).fill_null(False), None)
-        return values, warnings
+        return values, warnings + mismatch
 
     @classmethod
     def from_json(cls, data: Any) -> "Feature":
@@ -66,7 +71,8 @@ class Feature:
                 check_saved(is_number and (value > 0 or not is_divisor), name, value)
                 numbers[name] = float(value)
         check_saved(isinstance(data["column"], str), "column", data["column"])
-        check_saved(isinstance(data["category"], str | None), "category", data["category"])
+        for name in ("category", "unit"):
+            check_saved(isinstance(data[name], str | None), name, data[name])
         check_saved(data["date_format"] in (None, *FORMATS), "date_format", data["date_format"])
         check_saved(data["decimal"] in (".", ","), "decimal", data["decimal"])
         return cls(**{**data, "gap_code": numbers.pop("gap_code"), "scaling": Scaling(**numbers)})

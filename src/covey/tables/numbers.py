@@ -132,7 +132,7 @@ def read_numbers(cells: pl.Series) -> Reading:
         size = pl.when(~pl.col("power").fill_null("").is_in(["B", "T"])).then(size)
     signed = pl.when(negative).then("-" + size).otherwise(size)
     digits = parts.select(signed.alias(cells.name)).to_series()
-    signs = parts["currency"].fill_null(parts["unit"]).drop_nulls().str.strip_suffix("s")
+    signs = parts["currency"].fill_null(parts["unit"]).drop_nulls().str.replace("(..)s$", "$1")
     units += signs.unique(maintain_order=True).to_list()
     limits = cells.filter(cells.str.contains(_LIMIT) & digits.is_not_null())
     examples = limits.unique(maintain_order=True).to_list()

@@ -49,6 +49,7 @@ class Table:
     warnings: tuple[str, ...] = ()
     # The columns whose decimal mark is a comma, or would be if they had fractions.
     decimal_commas: frozenset[str] = frozenset()
+    units: Mapping[str, str] = field(default_factory=dict)  # as written beside the numbers
     unsettled: Mapping[str, Unsettled] = field(default_factory=dict)
     # For a column of numbers, the `row` and `cell` of whatever else was written in it.
     strays: Mapping[str, pl.DataFrame] = field(default_factory=dict)
