@@ -8,7 +8,7 @@ import numpy as np
 import quitefastmst
 
 from benchmarks.density import SMALL, tables
-from benchmarks.harness import best_time, header, row, seconds
+from benchmarks.harness import best_time, blobs, header, row, seconds
 from covey.compute.spanning_tree import spanning_tree
 
 SHAPES = [(500_000, 2), (200_000, 3), (100_000, 8), (10_000, 32), (5_000, 128), (20_000, 2)]
@@ -30,6 +30,9 @@ def main():
     header("spanning tree", "Covey", "quitefastmst", "ratio", "same")
     for name, X in tables([*SHAPES, (2000, 2), *SMALL]):
         time_tree(name, X)
+    X = blobs(50_000, 3, 20)[0]
+    X[::3, 2] = 999_999_999
+    time_tree("50,000 x 3, with a code for missing values", X)
 
 
 if __name__ == "__main__":

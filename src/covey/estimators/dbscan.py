@@ -4,7 +4,6 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from covey.arrays import Floats, Ints
 from covey.compute.checks import check_weights
@@ -86,7 +85,7 @@ class DBSCAN(DensityEstimator):
 
         With precomputed distances, `X` holds the distances to the fitted rows.
         """
-        check_is_fitted(self)
+        self._require_fitted()
         core = np.asarray(self.core_sample_indices_)
         fitted = np.asarray(self.components_), np.asarray(self.labels_)[core], self._eps
         with limit_threads(self.n_jobs):

@@ -4,7 +4,6 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from covey.arrays import Floats, Ints
 from covey.compute.checks import check_choice, check_count, check_number
@@ -123,23 +122,23 @@ class HDBSCAN(DensityEstimator):
 
         With precomputed distances, `X` holds the distances to the fitted rows.
         """
-        check_is_fitted(self)
+        self._require_fitted()
         fitted = self._rows, self.labels_, self._fit.reach
         with limit_threads(self.n_jobs):
             return label_new_rows(self, X, partial(assign_hdbscan, *fitted, metric=self._metric))
 
     def dbscan_clustering(self, cut_distance: float, min_cluster_size: int = 5) -> Ints:
         """The labels from cutting the hierarchy at one distance: DBSCAN without border rows."""
-        check_is_fitted(self)
+        self._require_fitted()
         distance = check_number(cut_distance, "cut_distance")
         return cut_tree(self._fit.tree, distance, check_count(min_cluster_size, "min_cluster_size"))
 
     @property
     def condensed_tree_(self) -> np.ndarray:
-        check_is_fitted(self)
+        self._require_fitted()
         return self._fit.condensed.to_records()
 
     @property
     def single_linkage_tree_(self) -> Floats:
-        check_is_fitted(self)
+        self._require_fitted()
         return merge_matrix(self._fit.tree.edges, self._fit.tree.lengths)

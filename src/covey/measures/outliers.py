@@ -7,10 +7,11 @@ import numpy as np
 from covey.arrays import Floats, Mask
 from covey.compute.checks import check_labels, check_number, check_rows
 from covey.compute.rounding import SUM_ROUNDING
-from covey.compute.threads import map_threads
+from covey.compute.threads import limit_threads, map_threads
 from covey.measures.members import Members
 
 _BLOCK_VALUES = 2**20
+_THREADED_VALUES = 2**15
 _MAD_TO_DEVIATION = 1.4826
 
 
@@ -34,19 +35,23 @@ def outliers(X: Any, labels: Any, factor: float = 5.0) -> Mask:
         for start in range(0, len(positions), run):
             columns[:, start : start + run] = values.take(positions[start : start + run], axis=0).T
         columns -= columns[:, :1].copy()  # so that a large common offset costs no digits
-        for some in np.array_split(columns, min(len(columns), 1 + columns.size // _BLOCK_VALUES)):
+        band = 1 + _BLOCK_VALUES // len(positions)
+        for first in range(0, len(columns), band):
+            some = columns[first : first + band]
             some -= _median(some)[:, None]
-        distances = np.sqrt(np.einsum("ij,ij->j", columns, columns))
+        distances = np.sqrt(np.square(columns, out=columns).sum(axis=0))
         marks[positions] = distances > _outlier_limit(distances, factor) * (1 + SUM_ROUNDING)
 
-    map_threads(mark, np.flatnonzero(members.sizes > 2).tolist())
+    with limit_threads(None if values.size > _THREADED_VALUES else 1):
+        map_threads(mark, (members.sizes > 2).nonzero()[0].tolist())
     return marks
 
 
 def _outlier_limit(distances: Floats, factor: float) -> float:
     typical = _median(distances)
     if typical == 0:  # most rows are copies of one, so only the rest can give a scale
-        return factor * float(np.quantile(distances, 0.9, method="lower"))
+        ninth_decile = (len(distances) - 1) * 9 // 10
+        return factor * float(np.partition(distances, ninth_decile)[ninth_decile])
     deviation = _MAD_TO_DEVIATION * _median(np.abs(distances - typical))
     # On a grid most distances are equal. In a small cluster they are often close by chance.
     least = typical * max(0.1, 6 / len(distances))
@@ -56,6 +61,7 @@ def _outlier_limit(distances: Floats, factor: float) -> float:
 def _median(values: Floats) -> Floats:
     """Along the last axis. One selection is several times faster than np.median's two."""
     half, is_odd = divmod(values.shape[-1], 2)
-    parted = np.partition(values, half)
+    parted = values.copy()
+    parted.partition(half)
     upper = parted[..., half]
     return upper if is_odd else (parted[..., :half].max(axis=-1) + upper) / 2

@@ -76,8 +76,8 @@ def test_heights_match_r(method, four_groups, r_answers):
     [
         ("normal", 300, 3),
         ("normal", 2500, 2),
-        ("normal", 1500, 64),
-        ("hubs", 1500, 13),
+        ("normal", 1900, 64),
+        ("hubs", 1900, 13),
         ("far apart", 1500, 2),
     ],
 )

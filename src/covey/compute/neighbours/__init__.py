@@ -64,7 +64,7 @@ def nearest_neighbours(
         raise CoveyError(f"Cannot find {k} neighbours among {len(X)} rows.")
     queries = X if queries is None else queries
     if metric == "precomputed":
-        matrix: Floats = np.asarray(check_not_negative(queries, "X"), np.float64)
+        matrix: Floats = np.ascontiguousarray(check_not_negative(queries, "X"), np.float64)
         return Neighbours(*nearest_in_matrix(matrix, np.empty((matrix.shape[1], 0)), k))
     points, queries = search_points(X, metric), search_points(queries, metric)
     manhattan = metric == "manhattan"

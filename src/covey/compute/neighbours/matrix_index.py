@@ -11,6 +11,8 @@ from covey.compute.neighbours.index import Index
 from covey.compute.neighbours.prim import edges_from_distances
 from covey.compute.neighbours.ranking import VACANT, Nearest, insert
 from covey.compute.threads import map_blocks
+from covey.compute.tiles import TILE
+from covey.compute.vector import lane_bits, load, lowest_bit
 
 _BLOCK_VALUES = 2**16
 
@@ -55,8 +57,13 @@ def _list_nearest(matrix: Floats, points: Floats, nearest: Nearest) -> None:
     for query in range(len(matrix)):
         for slot in range(nearest.points.shape[1]):
             nearest.distances[query, slot], nearest.points[query, slot] = np.inf, VACANT
-        distances, limit = matrix[query], np.inf
-        for point in range(len(points)):
-            if distances[point] <= limit:
-                insert(nearest, query, distances[point], point, points)
-                limit = nearest.distances[query, -1]
+        for start in range(0, len(points), TILE):
+            if start + TILE <= len(points):
+                near = load(matrix, (query, start), TILE) <= nearest.distances[query, -1]
+                lanes = lane_bits(near)
+            else:
+                lanes = (1 << len(points) - start) - 1
+            while lanes:
+                point = start + lowest_bit(lanes)
+                lanes &= lanes - 1
+                insert(nearest, query, matrix[query, point], point, points)

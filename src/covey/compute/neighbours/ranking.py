@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from covey.arrays import Floats, Ints
 from covey.compute.kernel import kernel
 
@@ -23,6 +25,10 @@ def insert(nearest: Nearest, query: int, distance: float, point: int, points: Fl
     slot = len(listed) - 1
     if not beats(distance, own, distances[slot], listed[slot], points):
         return
+    while slot and distance < distances[np.uint64(slot - 1)]:  # the tight loop, for all but ties
+        before, place = np.uint64(slot - 1), np.uint64(slot)
+        distances[place], listed[place] = distances[before], listed[before]
+        slot -= 1
     while slot and beats(distance, own, distances[slot - 1], listed[slot - 1], points):
         distances[slot], listed[slot] = distances[slot - 1], listed[slot - 1]
         slot -= 1

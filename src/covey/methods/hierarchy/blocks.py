@@ -15,10 +15,9 @@ from covey.compute.padded import padded_width
 from covey.compute.threads import map_threads
 from covey.compute.tile_groups import GROUP, store_group_distances
 from covey.compute.tiles import TILE, aligned_empty, to_tiles
-from covey.compute.vector import Vector, fma, load, maximum, splat, sqrt, store
-from covey.compute.vector_math import arcs
+from covey.compute.vector import Vector, fma, load, maximum, splat, store
 from covey.methods.hierarchy.forest import Forest, centre_distance, centres, list_members
-from covey.methods.hierarchy.rules import ARC, COMPLETE, MANHATTAN, STRAIGHT, WARD
+from covey.methods.hierarchy.rules import ARC, COMPLETE, MANHATTAN, STRAIGHT, WARD, take_roots
 from covey.methods.hierarchy.screen import NO_SCREEN, Screen, make_screen, store_group_bounds
 
 _NANOSECONDS_PER_TASK = 5e6
@@ -153,9 +152,7 @@ def _measure(layout: Layout, tile: int, run: tuple[int, int], out: Floats, colum
     for row in range(0, stop - start, GROUP):
         store_group_distances(values, layout.points, start + row, manhattan, out, (row, column))
     if rooted:
-        for row in range(stop - start):
-            chords = sqrt(load(out, (row, column), TILE))
-            store(out, (row, column), arcs(chords) if layout.measure == ARC else chords)
+        take_roots(out, stop - start, (column, column + TILE), layout.measure)
 
 
 @kernel(inline=True)

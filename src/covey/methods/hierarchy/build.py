@@ -31,9 +31,11 @@ from covey.methods.hierarchy.rules import (
     WARD,
     Merges,
     safe_scale,
+    take_roots,
 )
 
-FEW_ROWS = 1000  # up to here, one matrix is quicker than setting up anything cleverer
+# Up to this many, and more with each column, one matrix is quicker than anything cleverer.
+FEW_ROWS = 1000
 
 
 def linkage(
@@ -104,7 +106,7 @@ def _merge_rows(points: Floats, method: int, measure: int) -> Merges:
 
 def _merge_points(points: Floats, weights: Floats, method: int, measure: int) -> Merges:
     count, columns = points.shape
-    if count <= FEW_ROWS:
+    if count <= FEW_ROWS * min(1 + columns / 10, 1.8):
         return merge_by_matrix(_point_matrix(points, weights, method, measure), weights, method)
     advice = "Cluster a sample, and assign the rest with `predict`."
     require_memory(count * (32 * columns + 400), f"Linkage of {count:,} rows", advice)
@@ -120,10 +122,10 @@ def _merge_points(points: Floats, weights: Floats, method: int, measure: int) ->
 def _point_matrix(points: Floats, weights: Floats, method: int, measure: int) -> Floats:
     matrix = reduced_distances(points, points, measure == MANHATTAN)
     if measure in (STRAIGHT, ARC):
-        np.sqrt(matrix, out=matrix)
+        take_roots(matrix, len(matrix), (0, matrix.shape[1]), measure)
     if method == WARD and weights[weights.argmax()] > 1:  # only Ward sees the clusters' sizes
         matrix[:, : len(points)] *= 2 * np.outer(weights, weights) / np.add.outer(weights, weights)
-    return from_embedded(matrix, "haversine") if measure == ARC else matrix
+    return matrix
 
 
 def _move_to_origin(points: Floats) -> None:

@@ -10,7 +10,9 @@ import numpy as np
 
 from covey.arrays import Floats, Ints
 from covey.compute.kernel import kernel
-from covey.compute.vector import Vector, maximum
+from covey.compute.tiles import TILE
+from covey.compute.vector import Vector, load, maximum, sqrt, store
+from covey.compute.vector_math import arcs
 
 LINKAGES = ("single", "complete", "average", "centroid", "ward")
 SINGLE, COMPLETE, AVERAGE, CENTROID, WARD = range(len(LINKAGES))
@@ -47,6 +49,15 @@ def record(merges: Merges, step: int, kept: int, absorbed: int, height: float) -
     merges.pairs[step, 0] = kept
     merges.pairs[step, 1] = absorbed
     merges.heights[step] = height
+
+
+@kernel
+def take_roots(out: Floats, rows: int, columns: tuple[int, int], measure: int) -> None:
+    """Turn squared distances into STRAIGHT or ARC ones, in whole tiles of the first `rows`."""
+    for row in range(rows):
+        for start in range(columns[0], columns[1], TILE):
+            chords = sqrt(load(out, (row, start), TILE))
+            store(out, (row, start), arcs(chords) if measure == ARC else chords)
 
 
 @kernel(inline=True)
