@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 import covey
-from covey.api import assign_partitions
+from covey.commands import assign
 from tests.segments import SEGMENTS, customers
 
 pytest.importorskip("distributed", reason="the dask extra is not installed")
@@ -51,7 +51,7 @@ def test_assign_on_a_given_scheduler(dask_client):
     assert pl.read_parquet("new")["cluster"].to_list() == SEGMENTS.tolist()
     Path("new/notes.txt").write_text("mine")
     with pytest.raises(covey.CoveyError, match="something else is there"):
-        assign_partitions(Path("model"), Path("parts"), Path("new"))
+        assign(Path("model"), Path("parts"), Path("new"), engine="dask")
 
 
 def test_an_error_on_a_worker_is_one_line():

@@ -24,7 +24,7 @@ class Clustering:
     parameters: dict[str, Any]  # numbers and text only
     labels: Ints  # (rows,) from 0, or noise
     rule: Rule
-    k_choice: "KChoice | None" = None  # the elbow curves
+    k_choice: "KChoice | None" = None  # the elbow curves, if they picked k
     memberships: Floats | None = None  # fuzzy: (rows, k)
     k_distances: Floats | None = None  # DBSCAN: ascending, in the unit of parameters["eps"]
     strengths: Floats | None = None  # HDBSCAN: (rows,)

@@ -1,12 +1,15 @@
 """All that an analysis found: what the summary, the report and the charts show."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from covey.analysis.clustering import Clustering
+from covey.analysis.elbow import Elbow
 from covey.arrays import NOISE, Floats, Ints, Mask
+from covey.measures.choose_k import KChoice
 
 if TYPE_CHECKING:
     from covey.analysis.auto import RunnerUp
@@ -91,6 +94,7 @@ class Findings:
     scores: RowScores
     verdict: "Verdict"
     hopkins: float | None
+    elbow: Elbow | None
     reasons: tuple[str, ...]  # sentences on why this method and k, and on what was sampled
     runners_up: "tuple[RunnerUp, ...]"
     warnings: tuple[str, ...]  # what could change the answer
@@ -121,6 +125,14 @@ class Findings:
     @property
     def rows_used(self) -> int:
         return self.rows - sum(self.set_aside.values())
+
+    @cached_property
+    def k_choice(self) -> KChoice | None:
+        """The elbow curves of a method with centres, scaled up to all the rows."""
+        choice, rows = self.clustering.k_choice, len(self.clustering.labels)
+        if self.elbow:
+            choice, rows = self.elbow.fit(), len(self.elbow.sample)
+        return choice and replace(choice, within=choice.within * (self.rows_used / rows))
 
     def in_source(self, positions: Ints) -> Ints:
         """Positions in the prepared table as positions in the data that was given."""

@@ -8,10 +8,8 @@ from covey import progress
 from covey.analysis.auto import RunnerUp, select
 from covey.analysis.clustering import Clustering
 from covey.analysis.named import Fitted, Job, run_named
-from covey.analysis.named.centres import elbow_curves
 from covey.analysis.verdict import Verdict, judge
 from covey.arrays import Floats
-from covey.compute.memory import release_freed_memory
 from covey.errors import collect_warnings
 from covey.measures.stability import MOST_ROWS, RESAMPLES, stability
 from covey.words import method_name
@@ -34,7 +32,6 @@ class Outcome:
 
 def find_clusters(job: Job) -> Outcome:
     outcome = _select(job) if job.options.method == "auto" else _run_named(job)
-    release_freed_memory()
     clustering, order = outcome.clustering.largest_first()
     steadiness = None if outcome.stability is None else outcome.stability[order]
     return replace(outcome, clustering=clustering, stability=steadiness)
@@ -43,16 +40,18 @@ def find_clusters(job: Job) -> Outcome:
 def _select(job: Job) -> Outcome:
     with progress.stage("Choosing the method and the number of clusters"):
         selection = select(job.geometry.points, job.options.k, job.options.seed)
-        clustering, reasons = selection.clustering, [selection.reason]
-        if clustering.method == "kmeans" and clustering.k_choice is None:
-            clustering = replace(clustering, k_choice=elbow_curves(job, clustering.k))
+    reasons = [selection.reason]
     if selection.sampled_rows:
         reasons.append(
             f"The choice was made on a sample of {selection.sampled_rows:,} rows, and then every "
             "row was labelled."
         )
     return Outcome(
-        clustering, selection.verdict, selection.stability, tuple(reasons), selection.runners_up
+        selection.clustering,
+        selection.verdict,
+        selection.stability,
+        tuple(reasons),
+        selection.runners_up,
     )
 
 

@@ -15,7 +15,7 @@ from covey.arrays import Floats
 def summary(findings: Findings) -> dict[str, Any]:
     """Only what JSON can hold."""
     clustering, silhouette = findings.clustering, findings.scores.silhouette
-    prepared, choice = findings.prepared, clustering.k_choice
+    prepared, choice = findings.prepared, findings.k_choice
     return {
         "source": findings.source,
         "rows": findings.rows,

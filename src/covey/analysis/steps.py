@@ -9,6 +9,7 @@ import numpy as np
 
 from covey import progress
 from covey.analysis.clustering import Clustering
+from covey.analysis.elbow import Elbow
 from covey.analysis.familiar import Extent, Landmarks, Marginals
 from covey.analysis.findings import Findings, RowScores
 from covey.analysis.geometry import Geometry, some_rows
@@ -41,6 +42,7 @@ class Measures:
     scores: RowScores
     features: list[Moments]
     hopkins: float | None
+    elbow: Elbow | None
     extent: Extent
     landmarks: Landmarks
     marginals: Marginals
@@ -54,22 +56,24 @@ def analyze_table(data: Any, options: Options, cautions: list[str]) -> tuple[Fin
     """
     stamp = file_stamp(Path(data).expanduser()) if is_path(data) else None
     prepared = read_and_prepare(data, options)
-    job = open_job(prepared, options)
-    geometry, path = job.geometry, prepared.table.path
+    job, path = open_job(prepared, options), prepared.table.path
+    is_large = job.geometry.values.nbytes > _LARGE_MATRIX_BYTES
+    release = release_freed_memory if is_large else lambda: None
     # A workbook, which is a ZIP archive, is too slow to read again.
-    reads_twice = path and geometry.values.nbytes > _LARGE_MATRIX_BYTES and not is_zipfile(path)
-    if reads_twice:
+    if reads_twice := is_large and path and not is_zipfile(path):
         del prepared
     outcome = find_clusters(job)
+    release()
+    measures = measure(job.geometry, outcome.clustering, options)
     del job
-    measures = measure(geometry, outcome.clustering, options)
-    del geometry
-    release_freed_memory()
+    release()
     if reads_twice:
         prepared = read_and_prepare(path, options)
         if path and file_stamp(path) != stamp:
-            raise CoveyError(f"{str(data)!r} changed during the analysis. Run it again.")
-    return explain(prepared, options, outcome, measures, cautions)
+            raise CoveyError(f"{path.name} changed during the analysis. Run it again.")
+    explained = explain(prepared, options, outcome, measures, cautions)
+    release()
+    return explained
 
 
 def read_and_prepare(data: Any, options: Options) -> Prepared:
@@ -106,7 +110,8 @@ def measure(geometry: Geometry, clustering: Clustering, options: Options) -> Mea
             tendency = hopkins(sample, random_state=options.seed).statistic
         extent = Extent.of(centres, labels, scores.distances / geometry.unit)
         landmarks = Landmarks.of(points, clustering)
-    return Measures(scores, features, tendency, extent, landmarks, Marginals.of(values))
+        elbow = Elbow.of(points, clustering, options.seed)
+    return Measures(scores, features, tendency, elbow, extent, landmarks, Marginals.of(values))
 
 
 def explain(
@@ -127,6 +132,7 @@ def explain(
         scores=scores,
         verdict=outcome.verdict,
         hopkins=measures.hopkins,
+        elbow=measures.elbow,
         reasons=outcome.reasons,
         runners_up=outcome.runners_up,
         warnings=tuple(dict.fromkeys(warnings)),

@@ -42,7 +42,7 @@ def silhouette_chart(findings: Findings) -> Spec | None:
 
 
 def elbow_charts(findings: Findings) -> tuple[Spec, ...]:
-    choice = findings.clustering.k_choice
+    choice = findings.k_choice
     return () if choice is None else curves.elbows(choice, findings.clustering.k)
 
 

@@ -1,11 +1,10 @@
 """k-means and fuzzy c-means."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from covey.analysis.auto.slices import choose_slices, reslice
 from covey.analysis.clustering import Clustering
+from covey.analysis.elbow import K_MAX, LONGEST_CURVE
 from covey.analysis.geometry import some_rows
 from covey.analysis.named.job import Fitted, Job
 from covey.analysis.rules import NearestCentre
@@ -16,12 +15,8 @@ from covey.measures.stability import STABLE, stability
 from covey.methods.fuzzy import fuzzy_cmeans, fuzzy_memberships
 from covey.methods.kmeans import kmeans, nearest_centres
 
-_K_MAX = 20
-_LONGEST_CURVE = 60
 _CLEAR_SILHOUETTE = 0.5
 _SAMPLE_ROWS = 3000
-_CURVE_VALUES = 400_000
-_CURVE_ROWS = (500, 20_000)
 _STILL_RISING = 0.02
 
 
@@ -73,30 +68,19 @@ def warn_of_idle_centres(held: int, k: int) -> None:
         warn(f"Only {held} of the {k} fuzzy centres are nearest to any row. The rest are dropped.")
 
 
-def elbow_curves(job: Job, k: int) -> KChoice | None:
-    """Curves that run a little past k. They decide nothing, so a large table's are a sample's."""
-    if k > _LONGEST_CURVE:
-        return None
-    rows, columns = job.geometry.points.shape
-    size = int(np.clip(_CURVE_VALUES // columns, *_CURVE_ROWS))
-    sample = some_rows(job.geometry.points, size, job.options.seed)
-    choice = choose_k(sample, max(_K_MAX, k + 2), random_state=job.options.seed)
-    return replace(choice, within=choice.within * (rows / len(sample)))
-
-
 def _pick_k(job: Job) -> tuple[int, KChoice | None, list[str]]:
     k = job.options.k
     if job.starts is not None:
         if k not in (None, len(job.starts)):
             raise CoveyError(f"-k is {k}, but --init holds {len(job.starts)} centres.")
         k = len(job.starts)
-        return k, elbow_curves(job, k), [f"It started from the {k} centres that were given."]
+        return k, None, [f"It started from the {k} centres that were given."]
     if k is not None:
-        return k, elbow_curves(job, k), []
-    choice = choose_k(job.open_rows(), _K_MAX, random_state=job.options.seed)
-    last = choice.silhouettes[_K_MAX - 5 :]
-    if choice.k == _K_MAX or (len(last) and last[-1] > last[0] + _STILL_RISING):
-        choice = choose_k(job.open_rows(), _LONGEST_CURVE, random_state=job.options.seed)
+        return k, None, []
+    choice = choose_k(job.open_rows(), K_MAX, random_state=job.options.seed)
+    last = choice.silhouettes[K_MAX - 5 :]
+    if choice.k == K_MAX or (len(last) and last[-1] > last[0] + _STILL_RISING):
+        choice = choose_k(job.open_rows(), LONGEST_CURVE, random_state=job.options.seed)
     sample = some_rows(job.geometry.points, _SAMPLE_ROWS, job.options.seed)
     if _is_convincing(choice, sample, job.options.seed):
         k, why = choice.k, f"it separates the rows best of any from 1 to {len(choice.ks)}."

@@ -127,23 +127,16 @@ def _with_final_labels(
     """The sample's rows as the workers labelled them, and the clusters numbered by all rows."""
     positions, rule = table.sample.positions[table.prepared.kept], clustering.rule
     rule = replace(rule, labels=renumber(rule.labels, census.largest_first))
-    parameters, memberships, choice = dict(clustering.parameters), None, clustering.k_choice
+    parameters, memberships = dict(clustering.parameters), None
     if "k" in parameters:
         parameters["k"] = len(census.largest_first)
     if clustering.method == "fuzzy" and isinstance(rule, NearestCentre):
         centres = rule.centres[census.largest_first]
         warn_of_idle_centres(len(centres), len(rule.centres))
         memberships = fuzzy_memberships(job.geometry.points, centres, parameters["fuzzifier"])
-    if choice is not None:
-        choice = replace(choice, within=choice.within * (sum(table.kept) / len(positions)))
     labels = renumber(census.labels_at(positions), census.largest_first)
     return replace(
-        clustering,
-        parameters=parameters,
-        labels=labels,
-        rule=rule,
-        k_choice=choice,
-        memberships=memberships,
+        clustering, parameters=parameters, labels=labels, rule=rule, memberships=memberships
     )
 
 

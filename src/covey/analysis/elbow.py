@@ -1,0 +1,34 @@
+"""The elbow curves of an analysis whose k they did not pick."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from covey.analysis.clustering import Clustering
+from covey.analysis.geometry import some_rows
+from covey.arrays import Floats
+from covey.measures.choose_k import KChoice, choose_k
+
+K_MAX, LONGEST_CURVE = 20, 60
+_SAMPLE_VALUES = 400_000
+_SAMPLE_ROWS = (500, 20_000)
+
+
+@dataclass(frozen=True, eq=False)
+class Elbow:
+    """The curves decide nothing, so they are fitted to a sample, and only if they are shown."""
+
+    sample: Floats
+    k_max: int
+    seed: int
+
+    @classmethod
+    def of(cls, points: Floats, clustering: Clustering, seed: int) -> "Elbow | None":
+        has_centres = clustering.method in ("kmeans", "fuzzy")
+        if not has_centres or clustering.k_choice or clustering.k > LONGEST_CURVE:
+            return None
+        size = int(np.clip(_SAMPLE_VALUES // points.shape[1], *_SAMPLE_ROWS))
+        return cls(some_rows(points, size, seed), max(K_MAX, clustering.k + 2), seed)
+
+    def fit(self) -> KChoice:
+        return choose_k(self.sample, self.k_max, random_state=self.seed)
