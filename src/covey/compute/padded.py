@@ -1,10 +1,21 @@
 """Rows of floats padded to whole tiles, so that a scan needs no scalar tail."""
 
+import numpy as np
+
 from covey.arrays import Floats
 from covey.compute.indexed import gather_column
 from covey.compute.kernel import kernel
 from covey.compute.tiles import TILE
-from covey.compute.vector import lane_bits, lane_numbers, load, lowest_bit, store
+from covey.compute.vector import (
+    lane_bits,
+    lane_numbers,
+    least,
+    load,
+    lowest_bit,
+    minimum,
+    splat,
+    store,
+)
 
 
 def padded_width(count: int) -> int:
@@ -20,6 +31,14 @@ def locate(row: Floats, value: float) -> int:
         if lanes:
             return start + lowest_bit(lanes)
     return -1
+
+
+@kernel(inline=True)
+def locate_least(row: Floats) -> int:
+    lows = splat(np.inf, TILE)
+    for start in range(0, len(row), TILE):
+        lows = minimum(lows, load(row, start, TILE))
+    return locate(row, least(lows))
 
 
 @kernel(inline=True)

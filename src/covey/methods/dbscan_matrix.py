@@ -12,35 +12,28 @@ def cluster_in_matrix(
     index: MatrixIndex, radius: float, weights: Floats | None, enough: float
 ) -> tuple[Ints, Mask]:
     """Each row's label, and whether it is core."""
-    count, rows = len(index.rows), len(index.places)
-    scratch = np.zeros((2, count)), np.empty((2, count), np.int64), np.empty(count, bool)
-    answer = np.empty(rows, np.int64), np.empty(rows, bool)
-    _cluster((index.matrix, index.points, index.places), radius, weights, enough, scratch, answer)
-    return answer
+    labels, core = np.empty(len(index.places), np.int64), np.empty(len(index.places), bool)
+    _cluster((index.matrix, index.points, index.places), radius, weights, enough, labels, core)
+    return labels, core
 
 
-@kernel
+@kernel(allocates=True)
 def _cluster(
     index: tuple[Floats, Floats, Ints],
     radius: float,
     weights: Floats | None,
     enough: float,
-    scratch: tuple[Floats, Ints, Mask],
-    answer: tuple[Ints, Mask],
+    labels: Ints,
+    core: Mask,
 ) -> None:
-    (matrix, points, places), (floats, ints, is_core), (labels, core) = index, scratch, answer
-    own, totals, queue, clusters = floats[0], floats[1], ints[0], ints[1]
+    matrix, points, places = index
+    point_weights, totals = np.zeros(len(points)), np.zeros(len(points))
     for row in range(len(places)):
-        own[places[row]] += 1.0 if weights is None else weights[row]
-    for other in range(len(points)):  # by columns of the symmetric matrix, which vectorises
-        distances, weight = matrix[other], own[other]
-        for point in range(len(points)):
-            totals[point] += weight if distances[point] <= radius else 0.0
-    cores = 0
-    for point in range(len(points)):
-        is_core[point], queue[cores] = totals[point] >= enough, point
-        cores += is_core[point]
-    _link_cores(matrix, radius, queue[:cores], clusters)
+        point_weights[places[row]] += 1.0 if weights is None else weights[row]
+    _weigh(matrix, radius, point_weights, totals)
+    is_core = totals >= enough
+    clusters = np.empty(len(points), np.int64)
+    _link_cores(matrix, radius, is_core.nonzero()[0], clusters)
     for point in range(len(points)):
         if not is_core[point]:
             nearest = _nearest_core(matrix[point], radius, points, is_core)
@@ -50,11 +43,19 @@ def _cluster(
 
 
 @kernel(inline=True)
+def _weigh(matrix: Floats, radius: float, weights: Floats, totals: Floats) -> None:
+    for other in range(len(totals)):  # by columns of the symmetric matrix, which vectorises
+        distances, weight = matrix[other], weights[other]
+        for point in range(len(totals)):
+            totals[point] += weight if distances[point] <= radius else 0.0
+
+
+@kernel(inline=True)
 def _link_cores(matrix: Floats, radius: float, cores: Ints, clusters: Ints) -> None:
     """Spread each cluster from its first point. The first `reached` of `cores` are the queue."""
     reached = count = 0
     for turn in range(len(cores)):
-        if turn == reached:
+        if turn == reached:  # the queue is empty, so the first point left starts a cluster
             for slot in range(turn + 1, len(cores)):
                 if cores[slot] < cores[turn]:
                     cores[turn], cores[slot] = cores[slot], cores[turn]

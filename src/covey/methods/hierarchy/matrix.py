@@ -10,7 +10,7 @@ import numpy as np
 
 from covey.arrays import Floats, Ints
 from covey.compute.kernel import kernel
-from covey.compute.padded import locate
+from covey.compute.padded import locate_least
 from covey.compute.tiles import TILE, aligned_empty
 from covey.compute.vector import (
     Vector,
@@ -32,8 +32,9 @@ from covey.methods.hierarchy.rules import (
 )
 
 _ENTRIES_PER_CALL = 2**26
-# The rows of the state, which has a column for each of the matrix's. A row that has never merged
-# was born at its own number. The unions are how many remain, and then those, oldest first.
+# The rows of `state`. The first three have an entry for each cluster: one that has never merged
+# was born at its own number, and an absorbed one at infinity. _UNIONS holds integers: how many
+# unions remain, and then their numbers, oldest first.
 _SIZE, _GAP, _BIRTH, _UNIONS = range(4)
 
 
@@ -83,13 +84,10 @@ def _merge_closest(
 ) -> int:
     step, stop = steps
     while step < stop:
-        lows = splat(np.inf, TILE)
-        for start in range(0, matrix.shape[1], TILE):
-            lows = minimum(lows, load(state, (_GAP, start), TILE))
-        height = least(lows)
+        a = locate_least(state[_GAP])
+        height = state[_GAP, a]
         if height > limit:
             break
-        a = locate(state[_GAP], height)
         b = _find_partner(matrix, state, a)
         if b >= 0:
             a, b = min(a, b), max(a, b)
