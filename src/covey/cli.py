@@ -138,7 +138,7 @@ def _default_folder(file: Path) -> Path:
 
 def _load_commands() -> ModuleType:
     # Polars' allocator would keep freed memory for over a second, by which time more is in use.
-    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:50,muzzy_decay_ms:0")
+    os.environ["_RJEM_MALLOC_CONF"] = "dirty_decay_ms:50,muzzy_decay_ms:0"
     gc.disable()  # imports make many objects and no garbage, and scans of them are slow
     from covey import commands
 
