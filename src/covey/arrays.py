@@ -1,4 +1,4 @@
-"""Names for the arrays that pass between layers."""
+"""Names, labels and limits for the arrays that pass between layers."""
 
 from typing import Any
 
@@ -11,3 +11,7 @@ Mask = NDArray[np.bool_]
 
 NOISE = -1
 SET_ASIDE = -2
+
+# Squared distances between such values, and sums of very many of them, are still finite.
+LARGEST_VALUE = 1e151
+SMALLEST_SCALE = 1e-155

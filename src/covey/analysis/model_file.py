@@ -13,9 +13,9 @@ from covey import __version__
 from covey.analysis.familiar import Extent, Landmarks, Marginals
 from covey.analysis.model import Model
 from covey.analysis.rules import LikeliestComponent, NearestCentre, NearestRow
-from covey.arrays import NOISE
-from covey.compute.checks import LARGEST_VALUE, check_choice, check_count, check_number
+from covey.arrays import LARGEST_VALUE, NOISE
 from covey.compute.memory import require_memory
+from covey.compute.parameters import check_choice, check_count, check_number
 from covey.errors import CoveyError
 from covey.tables.preparation import Preparation
 

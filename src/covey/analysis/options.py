@@ -8,7 +8,7 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
-from covey.compute.checks import check_choice, check_count, check_number
+from covey.compute.parameters import check_choice, check_count, check_number
 from covey.errors import CoveyError
 
 METHODS = ("auto", "kmeans", "fuzzy", "dbscan", "hdbscan", "hierarchical")

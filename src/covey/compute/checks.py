@@ -1,21 +1,17 @@
-"""Checks made once at the edge, so that methods see only sound values."""
+"""Checks of a caller's arrays, made once at the edge, so that methods see only sound values."""
 
 import math
 import sys
-from collections.abc import Collection
-from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
-from covey.arrays import Floats, Ints
+from covey.arrays import LARGEST_VALUE, SMALLEST_SCALE, Floats, Ints
+from covey.compute.extremes import value_range
 from covey.compute.forks import polars_is_inherited
 from covey.compute.threads import map_blocks
 from covey.errors import CoveyError
 
-# Squared distances between such values, and sums of very many of them, are still finite.
-LARGEST_VALUE = 1e151
-SMALLEST_SCALE = 1e-155
 _COPIED_VALUES = 2**17
 
 
@@ -40,7 +36,8 @@ def check_rows(X: Any, name: str = "X", *, min_rows: int = 1) -> Floats:
         raise CoveyError(
             f"{name} has 0 feature(s) (shape={values.shape}) while a minimum of 1 is required."
         )
-    if 0 < (largest := check_finite(values, name)) < SMALLEST_SCALE:
+    low, high = check_finite(values, name)
+    if 0 < (largest := max(-low, high)) < SMALLEST_SCALE:
         raise CoveyError(
             f"The largest value in {name} is {largest:g}, too small to square. Rescale it."
         )
@@ -98,12 +95,11 @@ def _converted(values: np.ndarray, dtype: type) -> Floats:
     return copy
 
 
-def check_finite(values: Floats, name: str) -> float:
-    """The largest magnitude. Refuses NaN, infinity and values too large to square."""
-    from covey.compute.extremes import largest_magnitude  # reading a table needs no Numba
-
-    if (largest := largest_magnitude(flat := values.reshape(-1))) <= LARGEST_VALUE:
-        return largest
+def check_finite(values: Floats, name: str) -> tuple[float, float]:
+    """The least and greatest values. Refuses NaN, infinity and values too large to square."""
+    low, high = value_range(flat := values.ravel())
+    if low >= -LARGEST_VALUE and high <= LARGEST_VALUE:
+        return low, high
     first = int(np.argmin(np.abs(flat) <= np.float64(LARGEST_VALUE)))
     place = f"{name}[{', '.join(map(str, np.unravel_index(first, values.shape)))}]"
     if math.isfinite(value := float(flat[first])):
@@ -123,10 +119,10 @@ def check_weights(weights: Any, n_rows: int) -> Floats | None:
         values = np.full(n_rows, values)
     if values.shape != (n_rows,):
         raise CoveyError(f"sample_weight has shape {values.shape}, but there are {n_rows} rows.")
-    check_finite(values, "sample_weight")
-    if values.min() < 0:
-        raise CoveyError(f"sample_weight cannot be negative, but holds {values.min():g}.")
-    if not values.any():
+    low, high = check_finite(values, "sample_weight")
+    if low < 0:
+        raise CoveyError(f"sample_weight cannot be negative, but holds {low:g}.")
+    if high == 0:
         raise CoveyError("Every sample_weight is zero. At least one weight must be above zero.")
     return values
 
@@ -159,41 +155,3 @@ def _number_labels(given: np.ndarray, noise_label: Any) -> tuple[Ints, int]:
     codes = np.full(len(given), -1, np.int64)
     names, codes[clustered] = np.unique(given[clustered], return_inverse=True)
     return codes, len(names)
-
-
-def check_count(value: Any, name: str, least: int = 1) -> int:
-    if isinstance(value, bool) or not isinstance(value, int | Integral) or int(value) < least:
-        raise CoveyError(f"{name} must be a whole number of at least {least}, not {value!r}.")
-    return int(value)
-
-
-def check_number(value: Any, name: str, least: float = 0.0, *, strict: bool = False) -> float:
-    """A finite number that is at least `least`, or above it if `strict`."""
-    number = float(value) if isinstance(value, float | Real) else math.nan
-    if not math.isfinite(number) or number < least or (strict and number == least):
-        relation = "above" if strict else "of at least"
-        raise CoveyError(f"{name} must be a number {relation} {least:g}, not {value!r}.")
-    return number
-
-
-def check_choice(value: Any, name: str, choices: Collection[str]) -> str:
-    if not isinstance(value, str) or value not in choices:
-        raise CoveyError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
-    return value
-
-
-def check_cluster_count(k: Any, n_rows: int, name: str = "n_clusters") -> int:
-    if check_count(k, name) > n_rows:
-        raise CoveyError(f"{name}={k} is more than the number of rows (n_samples={n_rows}).")
-    return int(k)
-
-
-def check_seed(seed: Any) -> np.random.Generator:
-    """A generator from None, a whole number, a Generator or scikit-learn's RandomState."""
-    if isinstance(seed, np.random.Generator):
-        return seed
-    if seed is None or isinstance(seed, np.random.RandomState):
-        # None follows np.random.seed, as it does in scikit-learn.
-        source: Any = np.random if seed is None else seed
-        return np.random.default_rng(source.randint(2**31 - 1))
-    return np.random.default_rng(check_count(seed, "The seed (random_state)", least=0))

@@ -6,16 +6,17 @@ from covey.arrays import Floats
 from covey.compute.kernel import kernel
 from covey.compute.threads import map_blocks
 from covey.compute.tiles import TILE
-from covey.compute.vector import absolute, convert, fma, greatest, load, maximum, splat, total
+from covey.compute.vector import convert, fma, greatest, least, load, maximum, minimum, splat, total
 
 _BLOCK_VALUES = 2**19
 
 
-def largest_magnitude(flat: Floats) -> float:
-    """0 for no values. NaN counts as infinite."""
+def value_range(flat: Floats) -> tuple[float, float]:
+    """The least and greatest values. The greatest is infinite if any is not finite."""
     if len(flat) <= _BLOCK_VALUES:
-        return _largest(flat)
-    return max(map_blocks(lambda start, stop: _largest(flat[start:stop]), len(flat), _BLOCK_VALUES))
+        return _range(flat)
+    ranges = map_blocks(lambda start, stop: _range(flat[start:stop]), len(flat), _BLOCK_VALUES)
+    return min(low for low, _ in ranges), max(high for _, high in ranges)
 
 
 def column_extremes(values: Floats) -> tuple[Floats, Floats]:
@@ -26,16 +27,17 @@ def column_extremes(values: Floats) -> tuple[Floats, Floats]:
 
 
 @kernel
-def _largest(values: Floats) -> float:
+def _range(values: Floats) -> tuple[float, float]:
     whole = len(values) - len(values) % TILE
-    highs = zeros = splat(0.0, TILE)  # only a finite number times 0 is 0
+    lows, highs = splat(np.inf, TILE), splat(-np.inf, TILE)
+    zeros = splat(0.0, TILE)  # only a finite number times 0 is 0
     for first in range(0, whole, TILE):
         tile = convert(load(values, first, TILE), np.float64)
-        highs, zeros = maximum(highs, absolute(tile)), fma(tile, 0.0, zeros)
-    high, zero = greatest(highs), total(zeros)
-    for position in range(whole, len(values)):
-        high, zero = max(high, abs(values[position])), zero + values[position] * 0.0
-    return high if zero == 0 else np.inf
+        lows, highs, zeros = minimum(lows, tile), maximum(highs, tile), fma(tile, 0.0, zeros)
+    low, high, zero = least(lows), greatest(highs), total(zeros)
+    for value in values[whole:]:
+        low, high, zero = min(low, value), max(high, value), zero + value * 0.0
+    return low, high if zero == 0 else np.inf
 
 
 @kernel

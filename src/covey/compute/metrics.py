@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from covey.arrays import Floats
-from covey.compute.checks import check_choice, check_rows
+from covey.compute.checks import check_rows
+from covey.compute.parameters import check_choice
 from covey.compute.threads import map_blocks
 from covey.errors import CoveyError
 

@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from covey.arrays import Floats, Ints
-from covey.compute.checks import check_cluster_count
 from covey.compute.kernel import kernel
 from covey.compute.metrics import from_reduced, to_reduced
 from covey.compute.neighbours import open_index, search_points, suits_prim
 from covey.compute.neighbours.distinct import Distinct
 from covey.compute.neighbours.prim import edges_from_points
+from covey.compute.parameters import check_cluster_count
 from covey.compute.union_find import find_root
 
 _FEW_EDGES = 1000

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from covey.compute.checks import check_choice, check_rows, check_weights
+from covey.compute.checks import check_rows, check_weights
+from covey.compute.parameters import check_choice
 from covey.engines.rows import LocalRows, Rows
 from covey.errors import CoveyError
 

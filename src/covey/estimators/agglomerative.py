@@ -8,8 +8,9 @@ from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils import Tags
 
 from covey.arrays import Floats, Ints
-from covey.compute.checks import check_choice, check_cluster_count, check_number, check_rows
+from covey.compute.checks import check_rows
 from covey.compute.metrics import check_metric
+from covey.compute.parameters import check_choice, check_cluster_count, check_number
 from covey.errors import CoveyError
 from covey.estimators.base import label_new_rows, record_columns, refuse_parameter
 from covey.methods.hierarchy import LINKAGES, assign_rows, cut, linkage

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from covey.arrays import Floats, Ints
-from covey.compute.checks import check_choice, check_count, check_number
+from covey.compute.parameters import check_choice, check_count, check_number
 from covey.compute.spanning_tree import merge_matrix
 from covey.compute.threads import limit_threads
 from covey.engines.choose import search_on

@@ -8,13 +8,8 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from covey.arrays import Floats, Ints
-from covey.compute.checks import (
-    check_cluster_count,
-    check_count,
-    check_rows,
-    check_seed,
-    check_weights,
-)
+from covey.compute.checks import check_rows, check_weights
+from covey.compute.parameters import check_cluster_count, check_count, check_seed
 from covey.compute.threads import limit_threads
 from covey.engines.rows import LocalRows, Part
 from covey.errors import CoveyError

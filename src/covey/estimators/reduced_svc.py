@@ -9,14 +9,8 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
 from covey.arrays import Floats, Ints
-from covey.compute.checks import (
-    check_choice,
-    check_count,
-    check_number,
-    check_rows,
-    check_seed,
-    check_weights,
-)
+from covey.compute.checks import check_rows, check_weights
+from covey.compute.parameters import check_choice, check_count, check_number, check_seed
 from covey.compute.threads import limit_threads
 from covey.errors import CoveyError
 from covey.estimators.base import check_new_rows, record_columns, refuse_parameter

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from covey.arrays import Floats
-from covey.compute.checks import check_count, check_number, check_seed
+from covey.compute.parameters import check_count, check_number, check_seed
 from covey.compute.threads import map_threads
 from covey.engines.choose import open_rows
 from covey.engines.rows import Rows

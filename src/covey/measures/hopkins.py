@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from covey.arrays import Floats
-from covey.compute.checks import check_cluster_count, check_number, check_seed
 from covey.compute.kernel import kernel
 from covey.compute.neighbours import nearest_neighbours
+from covey.compute.parameters import check_cluster_count, check_number, check_seed
 from covey.compute.threads import map_blocks
 from covey.engines.choose import open_rows
 from covey.engines.rows import Part, Rows

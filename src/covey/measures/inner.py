@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from covey.arrays import NOISE, Floats, Ints, Mask
-from covey.compute.checks import check_number, check_rows
+from covey.compute.checks import check_rows
 from covey.compute.kernel import kernel
+from covey.compute.parameters import check_number
 from covey.compute.rounding import SUM_ROUNDING
 from covey.compute.threads import map_blocks
 from covey.engines.choose import open_rows

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from covey.arrays import Floats, Mask
-from covey.compute.checks import check_labels, check_number, check_rows
+from covey.compute.checks import check_labels, check_rows
+from covey.compute.parameters import check_number
 from covey.compute.rounding import SUM_ROUNDING
 from covey.compute.threads import limit_threads, map_threads
 from covey.measures.members import Members

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from covey.arrays import NOISE, Floats, Ints
-from covey.compute.checks import check_count, check_seed
 from covey.compute.metrics import check_metric, check_square, embed
+from covey.compute.parameters import check_count, check_seed
 from covey.compute.threads import limit_threads, map_blocks
 from covey.engines.choose import open_rows
 from covey.engines.rows import LocalRows, Part, Rows

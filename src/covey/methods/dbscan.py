@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from covey.arrays import NOISE, Floats, Ints, Mask
-from covey.compute.checks import check_cluster_count, check_count, check_number
 from covey.compute.metrics import from_reduced, reduced_radius
 from covey.compute.neighbours import MatrixIndex, SearchIndex, nearest_neighbours, open_index
+from covey.compute.parameters import check_cluster_count, check_count, check_number
 from covey.compute.rounding import SUM_ROUNDING
 from covey.compute.spanning_tree import spanning_tree
 from covey.compute.union_find import number_groups

@@ -10,8 +10,8 @@ import dask
 import numpy as np
 
 from covey.arrays import NOISE, Floats, Ints, Mask
-from covey.compute.checks import check_count, check_number
 from covey.compute.metrics import embed, to_embedded
+from covey.compute.parameters import check_count, check_number
 from covey.compute.threads import limit_threads
 from covey.compute.union_find import connected_groups
 from covey.engines.dask.rows import DaskRows

@@ -10,7 +10,7 @@ from typing import Any
 import altair as alt
 import vl_convert
 
-from covey.compute.checks import check_choice, check_number
+from covey.compute.parameters import check_choice, check_number
 from covey.errors import warn
 from covey.report import html
 from covey.report.style import Spec

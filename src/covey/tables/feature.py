@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from covey.compute.checks import LARGEST_VALUE
+from covey.arrays import LARGEST_VALUE
 from covey.errors import CoveyError
 from covey.tables.columns import stray_cells, stray_warning
 from covey.tables.dates import FORMATS, to_dates

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from covey.arrays import Floats, Ints, Mask
-from covey.compute.checks import LARGEST_VALUE
+from covey.arrays import LARGEST_VALUE, Floats, Ints, Mask
 from covey.compute.memory import require_memory
 from covey.compute.threads import map_blocks
 from covey.errors import CoveyError

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from covey.compute.checks import check_choice
+from covey.compute.parameters import check_choice
 from covey.errors import CoveyError
 from covey.tables.advice import column_suggestions, dominance_warnings, geo_suggestions
 from covey.tables.dates import date_format, to_dates

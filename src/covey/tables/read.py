@@ -9,9 +9,9 @@ from typing import Any
 
 import polars as pl
 
-from covey.compute.checks import check_choice
 from covey.compute.forks import fork_safe
 from covey.compute.memory import require_memory
+from covey.compute.parameters import check_choice
 from covey.errors import CoveyError, warn
 from covey.tables.delimited import read_delimited
 from covey.tables.frames import read_frame

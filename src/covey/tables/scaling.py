@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covey.arrays import Floats
-from covey.compute.checks import SMALLEST_SCALE
+from covey.arrays import SMALLEST_SCALE, Floats
 
 SCALES = ("auto", "standard", "minmax", "robust", "shares", "none")
 QUARTILES = (0.25, 0.5, 0.75)

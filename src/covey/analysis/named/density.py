@@ -5,8 +5,7 @@ import numpy as np
 from covey.analysis.clustering import Clustering
 from covey.analysis.named.job import Fitted, Job
 from covey.analysis.rules import NearestRow
-from covey.arrays import Floats, Ints
-from covey.compute.checks import LARGEST_VALUE
+from covey.arrays import LARGEST_VALUE, Floats, Ints
 from covey.compute.metrics import from_reduced, reduced_radius, to_embedded
 from covey.engines.choose import search_on
 from covey.errors import CoveyError

@@ -6,7 +6,7 @@ from covey.analysis.clustering import Clustering, Dendrogram
 from covey.analysis.named.job import Fitted, Job
 from covey.analysis.rules import NearestRow
 from covey.arrays import Floats, Ints
-from covey.compute.checks import check_choice
+from covey.compute.parameters import check_choice
 from covey.methods.hierarchy import LINKAGES, cut, linkage
 
 _MOST_CLUSTERS = 100

@@ -7,8 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from covey.arrays import NOISE, Floats, Ints
-from covey.compute.checks import LARGEST_VALUE
+from covey.arrays import LARGEST_VALUE, NOISE, Floats, Ints
 from covey.compute.threads import map_threads
 
 Column = Floats | pl.Series

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from covey.arrays import Floats, Ints
-from covey.compute.checks import LARGEST_VALUE, check_rows, check_weights, to_host
+from covey.arrays import LARGEST_VALUE, Floats, Ints
+from covey.compute.checks import check_rows, check_weights, to_host
 from covey.compute.memory import require_memory
 from covey.engines.gpu.device import find_device, free_bytes, is_resident, upload
 from covey.engines.rows import Part, Result, Rows

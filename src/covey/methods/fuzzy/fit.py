@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from covey.arrays import Floats, Ints
-from covey.compute.checks import (
+from covey.compute.memory import require_memory
+from covey.compute.parameters import (
     check_choice,
     check_cluster_count,
     check_count,
     check_number,
     check_seed,
 )
-from covey.compute.memory import require_memory
 from covey.engines.choose import open_rows
 from covey.engines.rows import LocalRows, Rows
 from covey.errors import warn

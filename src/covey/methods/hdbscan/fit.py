@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from covey.arrays import NOISE, Floats, Ints
-from covey.compute.checks import check_count
 from covey.compute.kernel import kernel
 from covey.compute.neighbours import nearest_neighbours
+from covey.compute.parameters import check_count
 from covey.compute.spanning_tree import SpanningTree, spanning_tree
 from covey.compute.union_find import connected_groups, number_groups
 from covey.methods.hdbscan.condense import CondensedTree, condense

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from covey.arrays import NOISE, Floats, Ints, Mask
-from covey.compute.checks import check_choice, check_count, check_number
 from covey.compute.kernel import kernel
+from covey.compute.parameters import check_choice, check_count, check_number
 from covey.compute.rounding import SUM_ROUNDING
 from covey.errors import CoveyError
 from covey.methods.hdbscan.condense import CondensedTree

@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 
 from covey.arrays import Floats
-from covey.compute.checks import as_floats, check_choice, check_rows
-from covey.compute.extremes import largest_magnitude
+from covey.compute.checks import as_floats, check_rows
+from covey.compute.extremes import value_range
 from covey.compute.memory import require_memory
 from covey.compute.metrics import check_metric, embed, from_embedded
 from covey.compute.neighbours.distinct import distinct_rows
 from covey.compute.neighbours.pairs import reduced_distances
 from covey.compute.neighbours.splits import split_points
+from covey.compute.parameters import check_choice
 from covey.compute.spanning_tree import merge_matrix, spanning_tree
 from covey.errors import CoveyError, warn
 from covey.methods.hierarchy.centroid import merge_centroids
@@ -86,7 +87,8 @@ def _link_rows(rows: Floats, method: int, metric: str) -> Floats:
     measure = MANHATTAN if metric == "manhattan" else SQUARED
     if method == AVERAGE:
         measure = {"euclidean": STRAIGHT, "haversine": ARC}.get(metric, measure)
-    scale = 1.0 if measure == ARC else safe_scale(largest_magnitude(points.ravel()))
+    low, high = value_range(points.ravel())
+    scale = 1.0 if measure == ARC else safe_scale(max(-low, high))
     pairs, heights = _merge_rows(points * scale, method, measure)
     if measure == SQUARED:
         return merge_matrix(pairs, from_embedded(np.sqrt(heights) / scale, metric))

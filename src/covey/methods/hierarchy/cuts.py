@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 
 from covey.arrays import Floats, Ints, Mask
-from covey.compute.checks import as_floats, check_cluster_count, check_number
+from covey.compute.checks import as_floats
 from covey.compute.kernel import kernel
 from covey.compute.neighbours import nearest_neighbours
+from covey.compute.parameters import check_cluster_count, check_number
 from covey.errors import CoveyError
 
 

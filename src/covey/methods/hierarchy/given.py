@@ -24,8 +24,9 @@ _STRIP_ROWS = 256  # for one task; a multiple of TILE
 def link_distances(distances: Floats, method: int) -> Floats:
     """Ward and centroid linkage take the distances to be Euclidean."""
     if distances.ndim == 1:
-        count, largest = _count_rows(distances), check_finite(distances, "y")
-        distances = check_not_negative(distances, "y")
+        count, (least, largest) = _count_rows(distances), check_finite(distances, "y")
+        if least < 0:
+            distances = check_not_negative(distances, "y")
     else:
         distances = check_distances(check_rows(distances, "y", min_rows=2), "y")
         count, largest = len(distances), distances.max()

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from covey.arrays import Floats, Ints
-from covey.compute.checks import (
+from covey.compute.checks import check_rows
+from covey.compute.parameters import (
     check_choice,
     check_cluster_count,
     check_count,
     check_number,
-    check_rows,
     check_seed,
 )
 from covey.engines.choose import open_rows
