@@ -130,3 +130,12 @@ def test_more_clusters_than_distinct_rows(method):
     assert result.labels.tolist() in ([0, 0, 0, 1, 1, 1], [1, 1, 1, 0, 0, 0])
     assert result.summary()["parameters"]["k"] == result.k == 2
     assert result.warnings
+
+
+def test_dbscan_with_a_picked_eps_leaves_no_fringe_of_specks():
+    rows = np.random.default_rng(0).normal(size=(20_000, 2)) + np.resize(
+        [0, 0, 12, 12], (20_000, 2)
+    )
+    assert covey.analyze(rows, method="dbscan").k <= 4
+    given = covey.analyze(rows[:2000], eps=0.2)
+    assert given.summary()["parameters"]["min_samples"] == 5

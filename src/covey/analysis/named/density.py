@@ -14,13 +14,14 @@ from covey.methods.hdbscan import hdbscan
 
 _MIN_SAMPLES = 5
 _MOST_MIN_SAMPLES = 100  # as a default: more neighbours cost time and change little
+_MOST_STEADY_COUNT = 40
 _LEAST_CLUSTER_SHARE = 0.02
 
 
 def run_dbscan(job: Job) -> Fitted:
     options, geometry, points = job.options, job.geometry, job.geometry.points
     min_samples = _check_rows_for(job, "--min-samples", options.min_samples) or min(
-        _MIN_SAMPLES, len(points)
+        _MIN_SAMPLES if options.eps is not None else _steady_count(len(points)), len(points)
     )
     with search_on(points, job.engine):
         choice = job.choose_eps(points, min_samples)
@@ -46,6 +47,11 @@ def run_dbscan(job: Job) -> Fitted:
         return dbscan(rows, radius, _thinned(min_samples, share)).labels
 
     return Fitted(clustering, reasons, recluster, by_density=True)
+
+
+def _steady_count(rows: int) -> int:
+    """A picked eps shrinks as rows grow, and 5 neighbours would leave a fringe of specks."""
+    return int(np.clip(round(rows**0.5 / 5), _MIN_SAMPLES, _MOST_STEADY_COUNT))
 
 
 def core_rule(core_points: Floats, labels: Ints, radius: float) -> NearestRow:
