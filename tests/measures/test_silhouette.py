@@ -232,3 +232,14 @@ def test_bad_input_is_refused(X, labels, options, message):
     for call in (silhouette_samples, silhouette_score):
         with pytest.raises(CoveyError, match=message):
             call(X, labels, **options)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "haversine"])
+def test_passing_over_far_clusters_changes_no_estimate(metric, monkeypatch):
+    rng = np.random.default_rng(0)
+    labels = np.r_[np.zeros(20_000, int), np.arange(1500) % 300 - 1]
+    X = rng.random((300, 2))[labels] + rng.normal(size=(len(labels), 2)) * 0.01
+    options = {"sample_size": 100, "random_state": 0}
+    passing_over = silhouette_samples(X, labels, metric, **options)
+    monkeypatch.setattr("covey.measures.silhouette._MANY_CLUSTERS", 10**9)
+    assert passing_over == pytest.approx(silhouette_samples(X, labels, metric, **options))

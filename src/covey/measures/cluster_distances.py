@@ -53,8 +53,10 @@ class _Tally(NamedTuple):
 
 
 class Balls(NamedTuple):
-    """Bounds on the mean distance to each cluster, from the distance to its centre."""
+    """Clusters, with bounds on the mean distance to each from the distance to its centre."""
 
+    points: Floats  # cluster after cluster
+    bounds: Ints  # (k + 1,) where each starts
     centres: Floats
     below: Floats  # (k,) the most by which the mean can fall short of that distance
     above: Floats  # (k,) and exceed it
@@ -97,13 +99,16 @@ def from_all_pairs(points: Floats, members: Members, metric: str) -> tuple[Float
 
 
 class NearClusters:
-    """As `from_all_pairs`, but each tile of rows passes over clusters that are too far away."""
+    """As `from_all_pairs`, but each tile of rows passes over clusters that are too far away.
 
-    def __init__(self, points: Floats, members: Members, balls: Balls, metric: str) -> None:
-        self._tally, self._count = _Tally.start(members), len(points)
-        self._tiles = to_tiles(points, padding=0.0)
-        self._targets = points, balls, METRICS.index(metric)
-        self._block = 1 + 2**26 // (len(points) * (points.shape[1] + 16))
+    The rows are measured against `others`: themselves, or some of each cluster.
+    """
+
+    def __init__(self, points: Floats, members: Members, others: Balls, metric: str) -> None:
+        self._tally = _Tally.start(members)._replace(bounds=others.bounds)
+        self._tiles, self._count = to_tiles(points, padding=0.0), len(points)
+        self._targets = others, METRICS.index(metric)
+        self._block = 1 + 2**26 // (len(others.points) * (points.shape[1] + 16))
 
     def distances_per_row(self) -> float:
         """An estimate, from a few tiles."""
@@ -134,13 +139,13 @@ def _sum_runs(
 def _meet_near(
     tiles: Floats,
     chosen: Ints,
-    targets: tuple[Floats, Balls, int],  # all the points, their clusters, and the metric
+    targets: tuple[Balls, int],  # the clusters and the metric
     tally: _Tally,
     floors: Floats,
     scratch: Floats,
 ) -> int:
     """Returns how many points and centres the chosen tiles met."""
-    points, balls, metric = targets
+    balls, metric = targets
     met = len(chosen) * len(floors)
     for tile in chosen:
         labels = load(tally.labels, tile * TILE, TILE)
@@ -155,7 +160,7 @@ def _meet_near(
         ceiling *= 1 + SAFETY
         for cluster in range(len(floors)):
             if lane_bits((load(floors, (cluster, 0), TILE) <= ceiling) | (labels == cluster)):
-                others = points[tally.bounds[cluster] : tally.bounds[cluster + 1]]
+                others = balls.points[balls.bounds[cluster] : balls.bounds[cluster + 1]]
                 sums = _sum_to(tiles[tile], others, metric, scratch)
                 _finish_cluster_for_tile(tally, tile * TILE, cluster, sums)
                 met += len(others)

@@ -47,9 +47,16 @@ def plan_means(points: Floats, members: Members, metric: str) -> Plan:
     if metric == "euclidean" and k > 2 and is_worth_moments:
         plans.append(_Brackets(points, members).plan())
     elif k >= _LEAST_BALLS:
-        near = NearClusters(points, members, _balls(points, members, metric), metric)
-        plans.append(Plan(n * near.distances_per_row(), near.own_and_nearest))
+        plans.append(plan_near(points, members, points, members, metric))
     return min(plans, key=lambda plan: plan.distances)
+
+
+def plan_near(
+    points: Floats, members: Members, others: Floats, drawn: Members, metric: str
+) -> Plan:
+    """Means over `others`, the rows `drawn` from each cluster, passing over the far clusters."""
+    near = NearClusters(points, members, _balls(others, drawn, metric), metric)
+    return Plan(len(points) * near.distances_per_row(), near.own_and_nearest)
 
 
 def split_means(means: Floats, labels: Ints) -> tuple[Floats, Floats]:
@@ -100,7 +107,7 @@ def _balls(points: Floats, members: Members, metric: str) -> Balls:
     if metric == "manhattan":
         radii = np.abs(moments.offsets).sum(axis=1)
     greatest = np.maximum.reduceat(radii, members.bounds[:-1])
-    return Balls(moments.centres, moments.slips, greatest + moments.slips)
+    return Balls(points, members.bounds, moments.centres, moments.slips, greatest + moments.slips)
 
 
 class _Brackets:

@@ -15,7 +15,7 @@ from covey.engines.choose import open_rows
 from covey.engines.rows import LocalRows, Part, Rows
 from covey.errors import CoveyError
 from covey.measures.cluster_distances import sums_to_runs
-from covey.measures.cluster_moments import Plan, plan_means, split_means
+from covey.measures.cluster_moments import Plan, plan_means, plan_near, split_means
 from covey.measures.labelled import codes_of, open_labels, take_rows
 from covey.measures.members import Members, Strata
 
@@ -57,14 +57,16 @@ def silhouette_samples(
     """
     with limit_threads(n_jobs):
         table = _Table.open(X, labels, metric, noise_label, engine)
-        rows, strata = table.rows, table.strata
+        rows, strata, plan = table.rows, table.strata, None
         if sample_size is not None:
             sizes = strata.shares(check_count(sample_size, "sample_size"), _LEAST_STAND_INS)
-            if table.is_worth_sampling(rows.shape[0] * int(sizes.sum())):
+            if table.is_crowded and table.metric != "cosine":
+                plan = table.plan_against(strata.draw(sizes, check_seed(random_state)))
+            elif table.is_worth_sampling(rows.shape[0] * int(sizes.sum())):
                 stand_ins = _StandIns.take(table, strata.draw(sizes, check_seed(random_state)))
                 return rows.per_row(_estimate_part, table.codes, stand_ins, dtype=np.float64)
         values = np.zeros(rows.shape[0])
-        values[table.members.positions] = table.exact_values()
+        values[table.members.positions] = table.values_by(plan) if plan else table.exact_values()
         return values
 
 
@@ -154,14 +156,27 @@ class _Table:
     def members(self) -> Members:
         return self.strata.everyone()
 
+    @property
+    def is_crowded(self) -> bool:
+        """A few rows from each of very many clusters add up, and most are too far to matter."""
+        has_plan = isinstance(self.rows, LocalRows) and self.metric != "precomputed"
+        return has_plan and len(self.strata.sizes) >= _MANY_CLUSTERS
+
     def is_worth_sampling(self, distances: int) -> bool:
         """Whether a sample that takes so many distances is quicker than the exact values."""
         if distances >= self.strata.count**2 / 2:
             return False
-        # A few rows from each of very many clusters add up, and most are too far away to matter.
-        has_plan = isinstance(self.rows, LocalRows) and self.metric != "precomputed"
-        is_crowded = has_plan and len(self.strata.sizes) >= _MANY_CLUSTERS
-        return not is_crowded or distances < self._plan.distances
+        return not self.is_crowded or distances < self._plan.distances
+
+    def plan_against(self, drawn: Members) -> Plan:
+        """Measure every row against those `drawn`, unless the exact plan is about as quick."""
+        others = _StandIns.take(self, drawn).points
+        plan = plan_near(self._points, self.members, others, drawn, self.metric)
+        return plan if 2 * plan.distances < self._plan.distances else self._plan
+
+    def values_by(self, plan: Plan) -> Floats:
+        sizes = self.members.sizes
+        return _silhouettes(*plan.own_and_nearest(), sizes.repeat(sizes))
 
     def exact_values(self) -> Floats:
         """In the order of `members`."""
@@ -173,15 +188,17 @@ class _Table:
         if self.rows.on_gpu:
             from covey.measures import gpu
 
-            own, nearest = gpu.own_and_nearest(self.rows, members, self.metric)
-        else:
-            own, nearest = self._plan.own_and_nearest()
-        return _silhouettes(own, nearest, members.sizes.repeat(members.sizes))
+            means = gpu.own_and_nearest(self.rows, members, self.metric)
+            return _silhouettes(*means, members.sizes.repeat(members.sizes))
+        return self.values_by(self._plan)
+
+    @cached_property
+    def _points(self) -> Floats:
+        return embed(take_rows(self.rows, self.members.positions), self.metric)
 
     @cached_property
     def _plan(self) -> Plan:
-        points = embed(take_rows(self.rows, self.members.positions), self.metric)
-        return plan_means(points, self.members, self.metric)
+        return plan_means(self._points, self.members, self.metric)
 
 
 @dataclass(frozen=True)
