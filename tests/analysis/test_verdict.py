@@ -45,8 +45,9 @@ def test_the_verdict_is_on_the_clusters_given():
     assert judge(X, labels).kind == "distinct"
     wrong = judge(X, kmeans(X, 2).labels)
     assert wrong.kind == "overlapping"
-    assert f"{labels.max() + 1} natural groups" in wrong.explanation
-    assert "does not tell apart" in judge(X, np.full(len(X), -1)).explanation
+    assert "cut through a continuum" in wrong.explanation
+    unsplit = judge(X, np.full(len(X), -1)).explanation
+    assert f"{labels.max() + 1} natural groups, which this clustering does not tell" in unsplit
 
 
 def test_structure_without_any_valley_is_found_against_the_reference():

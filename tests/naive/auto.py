@@ -1,6 +1,7 @@
 """Slow, plain references for the automatic choice."""
 
 import numpy as np
+from scipy.sparse.csgraph import minimum_spanning_tree
 
 
 def best_jaccard(labels, others, k):
@@ -14,16 +15,33 @@ def best_jaccard(labels, others, k):
     ]
 
 
-def prominences(X, edges, scale):
-    """For each edge of a tree in turn, how far the lesser of its two peaks rises above it."""
+def border_strength(X, one, other):
+    """How strong the border between two sets of rows is. No distances may tie."""
     distances = np.linalg.norm(X[:, None] - X, axis=2)
-    radii = np.sort(distances, axis=1)[:, scale - 1]
-    regions, heights = np.arange(len(X)), []
-    for one, other in edges:
-        reach = max(distances[one, other], radii[one], radii[other])
-        sides = [np.flatnonzero(regions == regions[end]) for end in (one, other)]
-        summits = [side[radii[side].argmin()] for side in sides]
-        count = min((distances[summit] <= reach * (1 + 1e-12)).sum() for summit in summits)
-        heights.append(np.sqrt(count) - np.sqrt(scale) if min(map(len, sides)) >= 3 else -np.inf)
-        regions[sides[1]] = regions[one]
-    return np.array(heights)
+    radii = np.sort(distances, axis=1)
+    listed = (distances > 0) & (distances <= radii[:, [16]])
+    tree = minimum_spanning_tree(distances).toarray() > 0
+    links = [
+        (a, b)
+        for table in (listed, tree)
+        for a, b in zip(*np.nonzero(table), strict=True)
+        if (a in one and b in other) or (a in other and b in one)
+    ]
+
+    def log_pass(k):
+        return np.log(min(max(distances[a, b], radii[a, k], radii[b, k]) for a, b in links))
+
+    def log_radii(side, k):
+        return np.log(radii[list(side), k])
+
+    dimension = sum(1 / np.arange(4, 16)) / np.mean(np.log(radii[:, 16] / radii[:, 4]))
+    roughness = np.std(np.log(radii[:, 2] / radii[:, 8])) + 0.02
+    gap = log_pass(2) - max(log_radii(side, 2).mean() for side in (one, other))
+    depths = [log_pass(k) - max(log_radii(side, k).min() for side in (one, other)) for k in (8, 16)]
+    crossings = sum(listed[a, b] and listed[b, a] for a, b in links)
+    return (
+        2 * np.arcsinh(gap / (2 * roughness))
+        + 3 * np.arcsinh(dimension * np.array(depths)).mean()
+        + np.log(min(len(one), len(other)) / (crossings + 4))
+        - (4.9 + 3 * np.log(roughness) + np.log(len(X)) / 2)
+    )

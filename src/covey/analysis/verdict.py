@@ -10,13 +10,12 @@ from covey.analysis.structure.survey import Survey
 from covey.analysis.structure.valleys import measure_valleys
 from covey.arrays import NOISE, Floats, Ints, Mask
 from covey.compute.neighbours import nearest_neighbours
-from covey.methods.peaks import Graph
 from covey.words import percent
 
 _GAP_FLOOR = 0.15  # a valley is a gap when it is this much as dense as the lesser peak, or less
-_MOST_LEAKS = 0.01  # of a cluster's links
+_SEALING_LINKS, _MOST_LEAKS = 8, 0.01  # from each row, and the share that may leave its cluster
 _MOST_FOR_LINES = 100
-_SCALES = (2, 4, 8, 16)
+_SCALES = (2, 4, 8, 16)  # counts of rows by which density is measured
 _SLICES = (
     "The clusters are slices of a continuum: useful as segments, but rows near a border could go "
     "either way."
@@ -44,14 +43,14 @@ def judge_surveyed(survey: Survey, labels: Ints) -> Verdict:
         return Verdict("distinct", "Real gaps, with few or no rows in them, part the clusters.")
     if is_lump(groups.labels):
         return _without_valleys(survey, k)
-    found = f"The rows form {groups.k} natural groups"
     if k == 1:
+        found = f"The rows form {groups.k} natural groups"
         return Verdict("overlapping", f"{found}, which this clustering does not tell apart.")
     if k != groups.k or not groups.are_refined_by(sampled):
         return Verdict(
             "overlapping",
-            f"{found}, and these clusters do not follow them everywhere. Some borders cut slices "
-            "of a continuum, where rows could go either way.",
+            "The rows bunch in places, but some borders between these clusters cut through a "
+            "continuum, where rows could go either way.",
         )
     some = f"Real gaps surround only {apart} of the {k} clusters" if apart else "There are no gaps"
     return Verdict(
@@ -84,27 +83,22 @@ def _without_noise(points: Floats, labels: Ints) -> Ints:
 def stand_apart(survey: Survey, labels: Ints) -> Mask:
     """The clusters of the sample with a gap all round, along its links or along straight lines."""
     k = int(labels.max()) + 1
-    apart = _apart_along_links(survey.graph, labels, k)
+    apart = _apart_along_links(survey, labels, k)
     if k <= _MOST_FOR_LINES and not apart.all():
         apart |= measure_valleys(survey.axes.scores, labels, k).floors <= _GAP_FLOOR
     return apart
 
 
-def _apart_along_links(graph: Graph, labels: Ints, k: int) -> Mask:
+def _apart_along_links(survey: Survey, labels: Ints, k: int) -> Mask:
     """Hardly a link leaves the cluster, and the densest that does is far sparser than its peak."""
-    ends = labels[graph.edges]
-    crossing = ends[:, 0] != ends[:, 1]
-    # Where only the spanning tree crosses a gap, it does so once for each pair of clusters.
-    pairs, counts = np.unique(np.sort(ends[crossing], axis=1), axis=0, return_counts=True)
-    leaks = np.bincount(pairs.ravel(), np.repeat(counts - 1, 2), minlength=k)
-    is_sealed = leaks <= _MOST_LEAKS * np.bincount(ends.ravel(), minlength=k)
+    graph, points = survey.graph, survey.points
+    leaks = labels[graph.nearest[:, 1 : _SEALING_LINKS + 1]] != labels[:, None]
+    is_sealed = np.bincount(labels, leaks.mean(axis=1), k) <= _MOST_LEAKS * np.bincount(labels)
     is_deep = np.zeros(k, bool)
-    for scale in _SCALES[: np.searchsorted(_SCALES, len(labels))]:
-        passes = np.full(k, np.inf)
-        np.minimum.at(passes, ends[crossing], graph.reaches(scale)[crossing, None])
-        by_density = np.lexsort((graph.distances[:, scale - 1], labels))
-        summits = by_density[
-            labels[by_density].searchsorted(np.arange(k)).clip(max=len(labels) - 1)
-        ]
-        is_deep |= scale <= _GAP_FLOOR * (graph.distances[summits] <= passes[:, None]).sum(axis=1)
-    return is_sealed & is_deep
+    for scale in _SCALES:
+        radii, passes = graph.radii(scale - 1), np.exp(graph.passes(labels, scale - 1))
+        for cluster in np.flatnonzero(is_sealed & ~is_deep):
+            summit = points[np.where(labels == cluster, radii, np.inf).argmin()]
+            within_pass = np.linalg.norm(points - summit, axis=1) <= passes[cluster]
+            is_deep[cluster] = scale <= _GAP_FLOOR * np.count_nonzero(within_pass)
+    return is_deep

@@ -27,8 +27,13 @@ class Mixture:
 class MixtureFit(NamedTuple):
     mixture: Mixture
     labels: Ints
-    score: float  # log-likelihood per row, less the Bayesian information criterion's penalty
+    likelihood: float  # its logarithm, per row
+    penalty: float  # the Bayesian information criterion's, likewise
     shared: bool
+
+    @property
+    def score(self) -> float:
+        return self.likelihood - self.penalty
 
 
 class Axes(NamedTuple):
@@ -86,11 +91,12 @@ def fit_mixture(X: Floats, start: Ints, shared: bool = False) -> MixtureFit:
         if abs(likelihood - previous) < _SETTLED:
             break
     parameters = k * (columns + 1) - 1 + (1 if shared else k) * columns * (columns + 1) / 2
-    score = likelihood - (columns * math.log(math.tau) + parameters * math.log(n_rows) / n_rows) / 2
+    likelihood -= columns * math.log(math.tau) / 2
+    penalty = parameters * math.log(n_rows) / n_rows / 2
     mixture = Mixture(
         np.exp(np.maximum(heights - heights.max(), -700)), means, np.ascontiguousarray(roots.mT)
     )
-    return MixtureFit(mixture, logs.argmax(axis=0), score, shared)
+    return MixtureFit(mixture, logs.argmax(axis=0), likelihood, penalty, shared)
 
 
 def likeliest(X: Floats, mixture: Mixture) -> Ints:

@@ -1,7 +1,5 @@
 """For groups that valleys part, the simplest method that finds them."""
 
-from functools import partial
-
 import numpy as np
 
 from covey.analysis.auto.candidates import Candidate, Choice, RunnerUp
@@ -13,7 +11,7 @@ from covey.arrays import Floats, Ints
 from covey.measures.stability import stability
 from covey.methods.kmeans import kmeans
 from covey.methods.mixture import Axes, fit_mixture
-from covey.methods.peaks import Graph, find_peaks
+from covey.methods.regions import Graph, find_regions
 from covey.words import percent
 
 _SAME = 0.01  # labellings that differ in at most this share of rows find the same groups
@@ -26,7 +24,7 @@ _REASONS = {
 
 def choose_method(survey: Survey, groups: Groups) -> Choice:
     centred, mixed = _by_centres(survey, groups), _by_mixture(survey, groups)
-    mixture_fits = groups.peaks is None or groups.are_found_by(mixed.labels)
+    mixture_fits = groups.are_components or groups.are_found_by(mixed.labels)
     if mixture_fits:
         centres_fit = bool(np.mean(centred.labels != mixed.labels) <= _SAME)
     else:
@@ -45,13 +43,12 @@ def choose_method(survey: Survey, groups: Groups) -> Choice:
     return Choice(winner, steadiness, reason, runners_up)
 
 
-def _find_again(groups: Groups, rows: Floats, share: float, seed: int) -> Ints:
+def _find_again(groups: Groups, rows: Floats, seed: int) -> Ints:
     """The same number of groups in a resample, found afresh in the way that these were."""
     k = min(groups.k, len(rows))
-    if groups.peaks is None:
+    if groups.are_components or k == 1:
         return best_mixture(Axes.of(rows).scores, k, np.random.default_rng(seed)).labels
-    scales = tuple(min(max(round(scale * share), 2), len(rows)) for scale in groups.peaks.scales)
-    return find_peaks(Graph.of(rows, 2 * max(scales, default=0) + 32), scales).cut(k)
+    return find_regions(Graph.of(rows)).cut(k)
 
 
 def _lloyd(rows: Floats, labels: Ints) -> NearestCentre:
@@ -61,7 +58,7 @@ def _lloyd(rows: Floats, labels: Ints) -> NearestCentre:
 
 def _by_centres(survey: Survey, groups: Groups) -> Candidate:
     def recluster(rows: Floats, share: float) -> Ints:
-        return _lloyd(rows, _find_again(groups, rows, share, survey.seed)).assign(rows)
+        return _lloyd(rows, _find_again(groups, rows, survey.seed)).assign(rows)
 
     rule = _lloyd(survey.points, groups.labels)
     return Candidate("kmeans", {}, rule, rule.assign(survey.points), recluster)
@@ -69,7 +66,7 @@ def _by_centres(survey: Survey, groups: Groups) -> Candidate:
 
 def _by_mixture(survey: Survey, groups: Groups) -> Candidate:
     def recluster(rows: Floats, share: float) -> Ints:
-        start = _find_again(groups, rows, share, survey.seed)
+        start = _find_again(groups, rows, survey.seed)
         return fit_mixture(Axes.of(rows).scores, start, groups.shared).labels
 
     fit = fit_mixture(survey.axes.scores, groups.labels, groups.shared)
@@ -80,9 +77,8 @@ def _by_mixture(survey: Survey, groups: Groups) -> Candidate:
 
 
 def _by_density(survey: Survey, groups: Groups) -> Candidate:
-    assert groups.peaks is not None
-    parameters = {"neighbours": max(groups.peaks.scales, default="mutual")}
+    def recluster(rows: Floats, share: float) -> Ints:
+        return _find_again(groups, rows, survey.seed)
+
     rule = NearestRow(survey.sample.rows, groups.labels)
-    return Candidate(
-        "density", parameters, rule, groups.labels, partial(_find_again, groups, seed=survey.seed)
-    )
+    return Candidate("density", {}, rule, groups.labels, recluster)

@@ -7,7 +7,7 @@ import numpy as np
 from covey.analysis.auto.candidates import Choice, RunnerUp
 from covey.analysis.auto.faults import find_fault
 from covey.analysis.auto.natural import choose_method
-from covey.analysis.auto.slices import COUNTS, choose_slices, reslice
+from covey.analysis.auto.slices import choose_slices, reslice
 from covey.analysis.clustering import Clustering
 from covey.analysis.rules import NearestCentre
 from covey.analysis.structure.groups import Groups
@@ -60,15 +60,10 @@ def _proposals(survey: Survey, k: int | None) -> list[Groups]:
     if k is not None:
         groups = survey.groups_of(k) if k > 1 else None
         return [groups] if groups else []
-    groups = survey.groups
-    if groups.k == 1:
-        return []
-    # Should these fail, undoing the shallowest splits may leave groups with real gaps.
-    if groups.peaks is not None and groups.k <= COUNTS[-1]:
-        for fewer in range(groups.k - 1, 1, -1):
-            if stand_apart(survey, groups.peaks.cut(fewer)).all():
-                return [groups, Groups.cut_from(groups.peaks, fewer)]
-    return [groups]
+    groups, firm = survey.groups, survey.firm
+    if 1 < firm.k < groups.k and stand_apart(survey, firm.labels).all():
+        return [groups, firm]  # should the finer ones fail, these have real gaps
+    return [groups] if groups.k > 1 else []
 
 
 def _first_sound(survey: Survey, k: int | None) -> tuple[Choice | None, list[RunnerUp]]:
@@ -88,11 +83,11 @@ def _unheard(survey: Survey, k: int | None) -> list[RunnerUp]:
         why = f"It follows natural groups, and the rows form {count(natural, 'group')}."
         return [RunnerUp("mixture", k, why), RunnerUp("density", k, why)]
     if dense == 1:
-        peaks = "No second peak of density stands clear of chance."
+        regions = "No border between dense regions stands clear of chance."
     elif dense < natural:
-        peaks = "It misses a shallow valley."
+        regions = "It misses a shallow valley."
     else:
-        peaks = "It finds the natural groups no better, by a rule that is harder to explain."
-    best = survey.components.best_count() if natural == 1 else natural
+        regions = "It finds the natural groups no better, by a rule that is harder to explain."
+    best = survey.components.best_count(1) if natural == 1 else natural
     gaussians = "No clear valley parts its components." if best > 1 else "One Gaussian fits best."
-    return [RunnerUp("mixture", best, gaussians), RunnerUp("density", dense, peaks)]
+    return [RunnerUp("mixture", best, gaussians), RunnerUp("density", dense, regions)]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from covey.arrays import Floats
+from covey.arrays import Floats, Ints
 from covey.methods.kmeans import nearest_centres
 from covey.methods.kmeans.starts import Sample, spread_centres
 from covey.methods.kmeans.swaps import improve
@@ -21,8 +21,13 @@ def quick_kmeans(
     return X[0] + offsets, cost
 
 
-def best_mixture(scores: Floats, k: int, rng: np.random.Generator) -> MixtureFit:
-    """The best of a few mixtures of k components, for rows along their principal axes."""
+def best_mixture(
+    scores: Floats, k: int, rng: np.random.Generator, guess: Ints | None = None
+) -> MixtureFit:
+    """The best of a few mixtures of k components, for rows along their principal axes.
+
+    They start from k-means, and also from the clusters in `guess`.
+    """
     start = nearest_centres(scores, quick_kmeans(scores, k, rng)[0])
     fits = [fit_mixture(scores, start, shared=True)]
     if k > 1:
@@ -31,4 +36,6 @@ def best_mixture(scores: Floats, k: int, rng: np.random.Generator) -> MixtureFit
         whitened = scores / (scores.std(axis=0) + 1e-9)
         start = nearest_centres(whitened, quick_kmeans(whitened, k, rng)[0])
         fits.append(fit_mixture(scores, start, shared=True))
+    if guess is not None:
+        fits.append(fit_mixture(scores, guess))
     return max(fits, key=lambda fit: fit.score)

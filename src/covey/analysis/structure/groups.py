@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from covey.arrays import Ints, Mask
-from covey.methods.peaks import Peaks
 
 LEAST_SHARE, MOST_SHARE = 0.03, 0.6  # of the rows, in a cluster of useful size
 _LEAST_SLACK = 0.003
@@ -17,16 +16,8 @@ _STRAYS = 0.02
 class Groups:
     labels: Ints
     sure: Mask  # the rest lie in the valleys, and could go either way
-    peaks: Peaks | None = None  # what they were cut from, or None for a mixture's components
+    are_components: bool = False  # of a mixture, rather than dense regions
     shared: bool = False  # whether those components have one covariance
-
-    @classmethod
-    def cut_from(cls, peaks: Peaks, k: int) -> "Groups":
-        return cls(peaks.cut(k), peaks.above_passes(k), peaks)
-
-    @classmethod
-    def of_components(cls, labels: Ints, shared: bool) -> "Groups":
-        return cls(labels, np.ones(len(labels), bool), shared=shared)
 
     @property
     def k(self) -> int:

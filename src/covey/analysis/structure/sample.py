@@ -17,7 +17,7 @@ _LANDMARKS = 48
 _FARTHEST_ROWS = 400
 _FAR_SHARE = 0.02
 _LEAST_ISLAND_ROWS, _MOST_ISLAND_ROWS = 10, 50
-_BLOCK_VALUES = 2**16
+_BLOCK_VALUES = 2**18
 
 
 class Sample(NamedTuple):
@@ -84,8 +84,8 @@ def _island_rows(X: Floats, drawn: Ints, rng: np.random.Generator) -> Ints:
     """
     remoteness = _remoteness(X, X[drawn])
     count = max(int(_FAR_SHARE * len(X)), _FARTHEST_ROWS)
-    far = np.argpartition(-remoteness, count)[:count]
-    far = far[np.lexsort((far, -remoteness[far]))]
+    far = np.flatnonzero(remoteness >= np.partition(remoteness, -count)[-count])
+    far = far[np.argsort(-remoteness[far], kind="stable")[:count]]
     far = far[rng.random(count) * np.arange(count) < _FARTHEST_ROWS]  # thinned by rank
     points = np.concatenate([X[far], X[drawn[remoteness[drawn] < remoteness[far[-1]]]]])
 
@@ -106,10 +106,11 @@ def _remoteness(X: Floats, drawn: Floats) -> Floats:
     landmarks = drawn[:_LANDMARKS]
     company = np.bincount(nearest_centres(drawn, landmarks), minlength=_LANDMARKS)
     landmarks = landmarks[company >= len(drawn) / _LANDMARKS / 4]
-    nearest = nearest_centres(X, landmarks)
+    remoteness = np.empty(len(X))
 
-    def measure(start: int, stop: int) -> Floats:
-        offsets = X[start:stop] - landmarks.take(nearest[start:stop], axis=0)
-        return np.einsum("rc,rc->r", offsets, offsets)
+    def measure(start: int, stop: int) -> None:
+        offsets = X[start:stop] - landmarks.take(nearest_centres(X[start:stop], landmarks), axis=0)
+        remoteness[start:stop] = np.einsum("rc,rc->r", offsets, offsets)
 
-    return np.concatenate(map_blocks(measure, len(X), _BLOCK_VALUES // X.shape[1] + 1))
+    map_blocks(measure, len(X), _BLOCK_VALUES // X.shape[1] + 1)
+    return remoteness

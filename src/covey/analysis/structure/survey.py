@@ -1,25 +1,25 @@
-"""The search for a table's natural groups: peaks of density first, then Gaussian mixtures."""
+"""The search for a table's natural groups: dense regions first, then Gaussian mixtures."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
-from covey.analysis.structure.components import MOST_COMPONENTS, Components
+from covey.analysis.structure.components import MOST_COMPONENTS, Components, merit
 from covey.analysis.structure.dense import Density
 from covey.analysis.structure.fits import quick_kmeans
 from covey.analysis.structure.groups import Groups
 from covey.analysis.structure.reference import lumpiness
 from covey.analysis.structure.sample import draw_sample
-from covey.analysis.structure.valleys import Valleys, measure_valleys
-from covey.arrays import Floats
+from covey.analysis.structure.valleys import are_bells, measure_valleys
+from covey.arrays import Floats, Ints
 from covey.methods.kmeans import nearest_centres
 from covey.methods.mixture import Axes, fit_mixture
-from covey.methods.peaks import Graph
+from covey.methods.regions import Graph
 
-_BEYOND_DOUBT = 1.7  # times the usual evidence, for peaks that no mixture may overrule
-_ROUGHLY_GAUSSIAN = 0.9  # the share of rows that a Gaussian to each group keeps in it
-_STRONG_EVIDENCE, _WEAK_EVIDENCE = 2.5, 1.2  # standard errors, for a valley between components
-_DEEP_FLOOR = 0.35
+_ROUGHLY_GAUSSIAN = 0.8  # the share of rows that a Gaussian to each group keeps in it
+_STRONG_EVIDENCE, _WEAK_EVIDENCE = 2.75, 1.2  # standard errors, for a valley between components
+_DEEP_FLOOR = 0.25
 _MOST_CROSSING = 4
 
 
@@ -32,36 +32,34 @@ class Survey:
         self.points = self.sample.smoothed
         self.graph = Graph.of(self.points)
         self.axes = Axes.of(self.points)
-        self._density = Density(self.graph)
-        self._firm = self._density.groups(_BEYOND_DOUBT)
+        self._density = density = Density(self.graph)
+        self.firm = density.cut(density.firm_count())
         # One column has the most chance gaps, and no shapes that a mixture would miss.
-        self.dense = self._density.groups(within=self._firm) if X.shape[1] > 1 else self._firm
-        self.components = Components(self.axes.scores, self._firm, seed)
+        self.dense = density.cut(density.likeliest_count()) if X.shape[1] > 1 else self.firm
+        self.components = Components(self.axes.scores, self.dense, seed)
 
     @cached_property
     def lumpiness(self) -> float:
         return lumpiness(self.points, np.random.default_rng(self.seed))
 
-    @property
-    def is_flat(self) -> bool:
-        """Whether the rows lie on lines or surfaces, where density shows shapes reliably."""
-        return self.points.shape[1] <= 2 or self._density.dimension <= 2
-
     @cached_property
     def groups(self) -> Groups:
-        """The finest groups that there is evidence for. One group means that there is none."""
-        dense, firm = self.dense, self._firm
-        if dense.k >= MOST_COMPONENTS:
-            return self._confirmed_peaks() or dense
-        as_gaussians = fit_mixture(self.axes.scores, firm.labels).labels
-        if np.mean(as_gaussians == firm.labels) < _ROUGHLY_GAUSSIAN:
-            return dense  # a mixture would only chop such shapes into pieces
-        for k in reversed(self.components.worthwhile_counts()):
-            if k >= dense.k and (finer := self._parted_components(k)):
-                return finer
-        if 1 < firm.k == self.components.best_count():
-            return firm  # a doubtful peak inside a group that one Gaussian fits best is chance
-        return self._confirmed_peaks() or dense
+        """The best groups that there is evidence for. One group means that there is none."""
+        dense, firm = self.dense, self.firm
+        gaussians = fit_mixture(self.axes.scores, dense.labels)
+        are_shapes = np.mean(gaussians.labels == dense.labels) < _ROUGHLY_GAUSSIAN
+        if are_shapes and firm.k > 1:
+            return dense  # a mixture would only chop them into pieces
+        if crowd := self._crowd(merit(gaussians)):
+            return crowd
+        for k in self.components.good_counts(firm.k) if dense.k < MOST_COMPONENTS else []:
+            if firm.k == k < dense.k and not are_shapes:
+                return firm  # a doubtful border inside a group that one Gaussian fits is chance
+            if parted := self._parted_components(k):
+                return parted
+            if k == dense.k:
+                break
+        return dense
 
     def groups_of(self, k: int) -> Groups | None:
         """Exactly k groups, if there is evidence for them."""
@@ -69,54 +67,47 @@ class Survey:
             return self.groups
         if k < self.groups.k and self._kmeans_keeps_groups_whole(k):
             return None
-        may_split = self._firm.k < k <= self.components.most
-        finer = self._parted_components(k) if may_split else None
-        return finer or self._density.groups_of(k)
+        if self.firm.k < k <= self.components.most and (parted := self._parted_components(k)):
+            return parted
+        return self._density.cut(k) if self._density.allows(k) else None
 
-    def _confirmed_peaks(self) -> Groups | None:
-        """Fainter peaks, if a Gaussian to each finds them too, fits better, and shows valleys."""
-        scores, best = self.axes.scores, None
-        proposals = self._density.faint_groups(self.dense.k)
-        bar = fit_mixture(scores, self.dense.labels).score if proposals else 0
-        for faint in filter(lambda faint: self._firm.are_refined_by(faint.labels), proposals):
-            fit = fit_mixture(scores, faint.labels)
-            if fit.score > bar and faint.are_found_by(fit.labels):
-                valleys = measure_valleys(scores, fit.labels, faint.k)
-                is_crowd = faint.k >= MOST_COMPONENTS and self.components.are_bells(fit.labels)
-                if _are_deep(valleys) or (
-                    is_crowd and np.median(valleys.evidence) > _WEAK_EVIDENCE
-                ):
-                    best, bar = faint, fit.score
-        return best
+    def _crowd(self, bar: float) -> Groups | None:
+        """More faint regions than mixtures are tried for, if a Gaussian to each beats `bar`."""
+        k = self._density.faint_count()
+        if k < MOST_COMPONENTS or k <= self.dense.k:
+            return None
+        faint = self._density.cut(k)
+        fit = fit_mixture(self.axes.scores, faint.labels)
+        is_sound = merit(fit) > bar and self._are_parted(fit.labels, k)
+        return replace(faint, labels=fit.labels) if is_sound else None
 
     def _kmeans_keeps_groups_whole(self, k: int) -> bool:
         centres, _ = quick_kmeans(self.points, k, np.random.default_rng(self.seed))
         return self.groups.are_kept_whole_by(nearest_centres(self.points, centres))
 
     def _parted_components(self, k: int) -> Groups | None:
-        """The best k components, if they are more than pieces of one shape."""
-        groups = self.components.groups_of(k)
-        if groups is None or not self._firm.are_refined_by(groups.labels):
-            return None
-        valleys = measure_valleys(self.axes.scores, groups.labels, k)
-        evidence = valleys.evidence.min()
-        if _are_deep(valleys):
-            return groups
-        if evidence > _WEAK_EVIDENCE and self.components.are_bells(groups.labels):
-            return groups if evidence > _STRONG_EVIDENCE or self._backs(k) else None
-        return groups if self._components_cross(k) else None
+        groups = self.components.groups_of(k) if k > 1 else None
+        is_sound = groups and (self._are_parted(groups.labels, k) or self._components_cross(k))
+        return groups if is_sound else None
 
-    def _backs(self, k: int) -> bool:
-        """A faint valley counts only beside some other sign of structure."""
-        return self._firm.k > 1 or self.components.are_plainly_alike(k) or self.lumpiness > 0
+    def _are_parted(self, labels: Ints, k: int) -> bool:
+        """Whether valleys show k components to be more than pieces of one shape."""
+        if not self.firm.are_refined_by(labels):
+            return False
+        valleys = measure_valleys(self.axes.scores, labels, k)
+        evidence = float(valleys.evidence.min())
+        is_strong = evidence > _STRONG_EVIDENCE
+        # Where dense regions find as many groups, only bells have better borders than theirs.
+        if is_strong and valleys.floors.max() < _DEEP_FLOOR and k != self.dense.k:
+            return True
+        if evidence <= _WEAK_EVIDENCE or not are_bells(self.axes.scores, labels, self.dense.labels):
+            return False
+        # A faint valley counts only beside some other sign of structure.
+        return is_strong or self.dense.k > 1 or self.lumpiness > 0
 
     def _components_cross(self, k: int) -> bool:
         """Long clusters that cross have no valley between them, only plainly unlike shapes."""
-        if self._firm.k > 1 or k > _MOST_CROSSING or self.points.shape[1] > 2:
+        if self.firm.k > 1 or k > _MOST_CROSSING or self.points.shape[1] > 2:
             return False
-        is_likely = self.components.is_nearly_best(k) and self.components.have_unlike_shapes(k)
+        is_likely = k == self.components.best_count(1) and self.components.have_unlike_shapes(k)
         return is_likely and self.lumpiness > 0
-
-
-def _are_deep(valleys: Valleys) -> bool:
-    return bool(valleys.evidence.min() > _STRONG_EVIDENCE and valleys.floors.max() < _DEEP_FLOOR)

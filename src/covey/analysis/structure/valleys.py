@@ -1,5 +1,6 @@
-"""Whether the rows thin out on the straight way from one cluster to the next."""
+"""Whether the rows thin out between one cluster and the next, and towards each one's ends."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,8 @@ _LEAST_ROWS = 3
 _WIDTHS = np.array([[1 / 2], [1 / 3], [1 / 5]])  # of a window, where the two means are 1 apart
 _STOPS = np.linspace(0, 1, 13)
 _UNMISTAKABLE = 8  # standard deviations between two means
+_BELL_BODY = 0.95  # the share of a cluster's rows that counts, so that strays fake no tail
+_BELL_KURTOSIS = 2.12  # of that body: a flat spread has 1.8, and a Gaussian 2.3
 
 
 class Valleys(NamedTuple):
@@ -61,3 +64,22 @@ def _valley(one: Floats, other: Floats) -> tuple[float, float]:
     # Each further axis lets the direction dodge about one row that belongs in the valley.
     lows += len(way) - 1
     return float(np.max((peaks - lows) / np.sqrt(peaks + lows + 1))), floor
+
+
+def are_bells(X: Floats, labels: Ints, coarse: Ints) -> bool:
+    """Whether clusters taper lengthwise, as pieces of a shape would not.
+
+    If some of them split a `coarse` cluster, only those are in question.
+    """
+    clusters = [labels == cluster for cluster in np.unique(labels)]
+    parents = [np.bincount(coarse[inside]).argmax() for inside in clusters]
+    new = [inside for inside, of in zip(clusters, parents, strict=True) if parents.count(of) > 1]
+    bodies = [_lengthwise_body(X[inside]) for inside in new or clusters]
+    return bool(np.mean(np.concatenate(bodies) ** 4) > _BELL_KURTOSIS)
+
+
+def _lengthwise_body(rows: Floats) -> Floats:
+    """How far all but the farthest rows lie along their longest axis, in their own deviations."""
+    along = np.linalg.svd(rows - rows.mean(axis=0), full_matrices=False)[0][:, 0]
+    body = np.sort(np.abs(along))[: math.ceil(_BELL_BODY * len(along))]
+    return body / (np.sqrt(np.mean(body**2)) or 1)

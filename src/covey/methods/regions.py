@@ -1,0 +1,190 @@
+"""Dense regions: rows climb to local peaks, and these join across their weakest borders first.
+
+A border is strong if a gap runs along it, if it lies far below the peaks on both sides, or if few
+links cross it for the number of rows that it parts. A strength above about 0 is more than chance.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from covey.arrays import Floats, Ints
+from covey.compute.neighbours import nearest_neighbours
+from covey.compute.spanning_tree import spanning_tree
+from covey.compute.union_find import connected_groups
+
+_LINKS = 16  # from each row
+_STEP = 3  # a row climbs to one of this many nearest
+_SCALES = (2, 8, _LINKS)  # counts of neighbours: the first sees gaps, and the others valleys
+# Fitted to generated tables, and then rounded.
+_GAP_WEIGHT, _DEPTH_WEIGHT, _ROUGHNESS_WEIGHT, _CHANCE = 2, 3, 3, 4.9
+_SPARE_CROSSINGS = 4  # so that a border with none is not infinitely strong
+_LEAST_ROUGHNESS = 0.02
+_SURELY_WEAK = -5
+
+
+class Graph(NamedTuple):
+    """Each row's links to its nearest, and the spanning tree's so that all is connected.
+
+    Every distance is held as its logarithm.
+    """
+
+    nearest: Ints  # (rows, listed) itself first
+    distances: Floats  # (rows, listed)
+    links: Ints  # (2, links)
+    lengths: Floats
+
+    @classmethod
+    def of(cls, X: Floats) -> "Graph":
+        distances, nearest = nearest_neighbours(X, min(_LINKS + 1, len(X)))
+        tree = spanning_tree(X)
+        starts = np.arange(len(X)).repeat(nearest.shape[1] - 1)
+        links = np.hstack([tree.edges.T, [starts, nearest[:, 1:].ravel()]])
+        lengths = np.append(tree.lengths, distances[:, 1:])
+        return cls(nearest, _log(distances), links, _log(lengths))
+
+    def radii(self, neighbours: int) -> Floats:
+        """From each row to that many neighbours, or to a third of a smaller table."""
+        return self.distances[:, min(neighbours, max(len(self.distances) // 3, 1))].copy()
+
+    def reaches(self, neighbours: int) -> Floats:
+        """For each link, the least radius that spans it and holds `neighbours` at each end."""
+        return np.maximum(self.lengths, np.maximum(*self.radii(neighbours)[self.links]))
+
+    def passes(self, labels: Ints, neighbours: int) -> Floats:
+        """For each cluster, the least reach of a link that leaves it."""
+        ends, passes = labels[self.links], np.full(labels.max() + 1, np.inf)
+        leaves = ends[0] != ends[1]
+        np.minimum.at(passes, ends[:, leaves].ravel(), np.tile(self.reaches(neighbours)[leaves], 2))
+        return passes
+
+    def dimension(self) -> float:
+        """In how many directions the rows spread, from how fast their neighbours recede."""
+        far = self.distances.shape[1] - 1
+        near = max(far // 4, 1)
+        growth = np.mean(self.distances[:, far] - self.distances[:, near])
+        return float(np.sum(1 / np.arange(near, far)) / growth) if growth > 0 else 1.0
+
+    def roughness(self) -> float:
+        """How much the spacing of rows varies by chance: little if they were placed evenly."""
+        return float(np.std(self.radii(_SCALES[0]) - self.radii(_SCALES[1]))) + _LEAST_ROUGHNESS
+
+
+class Regions(NamedTuple):
+    """A tree over patches, each of which is the rows that climb to one local peak."""
+
+    patches: Ints  # (rows,)
+    joins: Ints  # (patches - 1, 2) strongest first
+    strengths: Floats  # of each join's border, or of a stronger one inside the joined regions
+
+    def cut(self, k: int) -> Ints:
+        """The k regions that the strongest borders part, or every patch if there are fewer."""
+        return _number_groups(self.joins[k - 1 :], len(self.joins) + 1)[self.patches]
+
+
+def find_regions(graph: Graph) -> Regions:
+    patches = _climb(graph)
+    borders, tally = _Borders.of(graph).between(patches), _Tally(graph, patches)
+    joins, strengths = [np.empty((0, 2), np.int64)], [np.empty(0)]
+    held = np.full(patches.max() + 1, -np.inf)
+    while len(borders.crossings):
+        measured = tally.measure(borders)
+        weakest = _weakest_for_both_sides(borders.sides, measured)
+        kept, absorbed = sides = borders.sides[:, weakest]
+        tally.absorb(kept, absorbed)
+        held[kept] = np.maximum(held[sides].max(axis=0), measured[weakest])
+        joins.append(sides.T)
+        strengths.append(held[kept])
+        regions = np.arange(len(held))
+        regions[absorbed] = kept
+        borders = borders.between(regions)
+    order = np.concatenate(strengths).argsort(kind="stable")[::-1]
+    return Regions(patches, np.concatenate(joins)[order], np.concatenate(strengths)[order])
+
+
+class _Borders(NamedTuple):
+    sides: Ints  # (2, borders) the regions that each lies between
+    crossings: Floats  # how many links between mutual neighbours cross it
+    passes: Floats  # (scales, borders) the least reach of any link across it
+
+    @classmethod
+    def of(cls, graph: Graph) -> "_Borders":
+        """A border across each link, as if every row were a region."""
+        is_mutual = graph.lengths <= np.minimum(*graph.radii(_LINKS)[graph.links])
+        passes = np.array([graph.reaches(scale) for scale in _SCALES])
+        return cls(graph.links, is_mutual.astype(float), passes)
+
+    def between(self, regions: Ints) -> "_Borders":
+        """The borders that are left once each region has become part of `regions[region]`."""
+        one, other = regions[self.sides]
+        low, high = np.minimum(one, other), np.maximum(one, other)
+        left, pairs = np.flatnonzero(low != high), low * len(regions) + high
+        left = left[pairs[left].argsort()]
+        is_first = np.ones(len(left), bool)
+        is_first[1:] = pairs[left[1:]] != pairs[left[:-1]]
+        starts = np.flatnonzero(is_first)
+        return _Borders(
+            np.array([low[left[starts]], high[left[starts]]]),
+            np.add.reduceat(self.crossings[left], starts),
+            np.minimum.reduceat(self.passes.take(left, axis=1), starts, axis=1),
+        )
+
+
+class _Tally:
+    """What each region holds, and hence how strong its borders are."""
+
+    def __init__(self, graph: Graph, patches: Ints) -> None:
+        self._dimension, self._roughness = graph.dimension(), graph.roughness()
+        self._chance = (
+            _CHANCE + _ROUGHNESS_WEIGHT * np.log(self._roughness) + np.log(len(patches)) / 2
+        )
+        self._sizes = np.bincount(patches)
+        self._spacings = np.bincount(patches, graph.radii(_SCALES[0]))  # summed
+        self._summits = np.full((len(_SCALES) - 1, len(self._sizes)), np.inf)  # the least radii
+        for summits, scale in zip(self._summits, _SCALES[1:], strict=True):
+            np.minimum.at(summits, patches, graph.radii(scale))
+
+    def measure(self, borders: _Borders) -> Floats:
+        """Each term compares the border with the sparser, lower or smaller of its two sides."""
+        sides, crossings, passes = borders
+        spacing = (self._spacings / self._sizes)[sides].max(axis=0)
+        gap = np.arcsinh((passes[0] - spacing) / (2 * self._roughness))
+        summit = self._summits[:, sides].max(axis=1)
+        depth = np.arcsinh(self._dimension * (passes[1:] - summit)).mean(axis=0)
+        neck = np.log(self._sizes[sides].min(axis=0) / (crossings + _SPARE_CROSSINGS))
+        return _GAP_WEIGHT * gap + _DEPTH_WEIGHT * depth + neck - self._chance
+
+    def absorb(self, kept: Ints, absorbed: Ints) -> None:
+        self._sizes[kept] += self._sizes[absorbed]
+        self._spacings[kept] += self._spacings[absorbed]
+        self._summits[:, kept] = np.minimum(self._summits[:, kept], self._summits[:, absorbed])
+
+
+def _climb(graph: Graph) -> Ints:
+    """Each row steps to its nearest denser neighbour. Those that reach one peak form a patch."""
+    sparseness = sum(graph.radii(scale) for scale in _SCALES)
+    ranks = np.argsort(sparseness, kind="stable").argsort()
+    near = graph.nearest[:, : _STEP + 1]
+    is_denser = ranks[near] < ranks[:, None]
+    rows = np.flatnonzero(is_denser.any(axis=1))
+    steps = np.column_stack([rows, near[rows, is_denser[rows].argmax(axis=1)]])
+    return _number_groups(steps, len(near))
+
+
+def _weakest_for_both_sides(sides: Ints, strengths: Floats) -> Ints:
+    """Borders that can all go at once: each is nearly the weakest, and its regions' weakest."""
+    weak = np.flatnonzero(strengths < max(strengths.min() + 1, _SURELY_WEAK))
+    weak = weak[strengths[weak].argsort(kind="stable")]
+    ends, ranks = sides[:, weak], np.arange(len(weak))
+    lowest = np.full(ends.max() + 1, len(weak))
+    np.minimum.at(lowest, ends.ravel(), np.append(ranks, ranks))
+    return weak[(lowest[ends] == ranks).all(axis=0)]
+
+
+def _number_groups(edges: Ints, count: int) -> Ints:
+    firsts = connected_groups(edges, count)
+    return np.cumsum(firsts == np.arange(count))[firsts] - 1
+
+
+def _log(distances: Floats) -> Floats:
+    return np.log(np.maximum(distances, np.finfo(float).tiny))
