@@ -115,8 +115,8 @@ def test_dbscan_finds_the_small_clusters_that_the_sample_misses(tmp_path):
 
 
 def test_eps_is_picked_for_the_density_of_all_rows():
-    spread = covey.analyze(da.from_array(POINTS, chunks=2000), method="dbscan")
-    local = covey.analyze(POINTS, method="dbscan")
+    spread = covey.analyze(da.from_array(POINTS, chunks=2000), min_samples=5, method="dbscan")
+    local = covey.analyze(POINTS, min_samples=5, method="dbscan")
     assert spread.model.parameters["eps"] == pytest.approx(local.model.parameters["eps"], rel=0.4)
 
 

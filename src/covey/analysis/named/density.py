@@ -14,7 +14,7 @@ from covey.methods.hdbscan import hdbscan
 
 _MIN_SAMPLES = 5
 _MOST_MIN_SAMPLES = 100  # as a default: more neighbours cost time and change little
-_MOST_STEADY_COUNT = 40
+_MOST_STEADY_COUNT = 40  # reached within the size of Dask's sample, so both engines agree
 _LEAST_CLUSTER_SHARE = 0.02
 
 
