@@ -45,7 +45,7 @@ def r_answers():
 def dask_client():
     """A scheduler and two worker processes on loopback."""
     distributed = pytest.importorskip("distributed", reason="the dask extra is not installed")
-    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
     with (
         distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
         distributed.Client(cluster) as client,
