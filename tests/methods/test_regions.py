@@ -11,9 +11,11 @@ def test_strengths_match_the_naive_reference(columns):
     X[:50, 0] += 6
     patches, joins, strengths = find_regions(Graph.of(X))
     members = [set(np.flatnonzero(patches == patch)) for patch in range(len(joins) + 1)]
-    held = np.full(len(members), -np.inf)
+    held, widths = np.full(len(members), -np.inf), np.zeros(len(members))
     for (kept, absorbed), strength in zip(joins[::-1], strengths[::-1], strict=True):
-        border = naive.border_strength(X, members[kept], members[absorbed])
+        thinner, wider = sorted(widths[[kept, absorbed]])
+        border, links = naive.measure_border(X, members[kept], members[absorbed], thinner)
+        widths[kept] = max(wider, links)
         held[kept] = max(held[kept], held[absorbed], border)
         members[kept] |= members[absorbed]
         assert strength == pytest.approx(held[kept])

@@ -15,8 +15,8 @@ def best_jaccard(labels, others, k):
     ]
 
 
-def border_strength(X, one, other):
-    """How strong the border between two sets of rows is. No distances may tie."""
+def measure_border(X, one, other, width):
+    """The strength of the border between two sets of rows, and its links. No distances may tie."""
     distances = np.linalg.norm(X[:, None] - X, axis=2)
     radii = np.sort(distances, axis=1)
     listed = (distances > 0) & (distances <= radii[:, [16]])
@@ -39,9 +39,11 @@ def border_strength(X, one, other):
     gap = log_pass(2) - max(log_radii(side, 2).mean() for side in (one, other))
     depths = [log_pass(k) - max(log_radii(side, k).min() for side in (one, other)) for k in (8, 16)]
     crossings = sum(listed[a, b] and listed[b, a] for a, b in links)
-    return (
+    strength = (
         2 * np.arcsinh(gap / (2 * roughness))
-        + 3 * np.arcsinh(dimension * np.array(depths)).mean()
-        + np.log(min(len(one), len(other)) / (crossings + 4))
-        - (4.9 + 3 * np.log(roughness) + np.log(len(X)) / 2)
+        + 2 * np.arcsinh(dimension * np.array(depths)).mean()
+        + 1.25 * np.log((width + 8) / (crossings + 4))
+        + np.log(min(len(one), len(other)))
+        - (9 + 3 * np.log(roughness) + np.log(len(X)) / 2)
     )
+    return strength, len(links)

@@ -1,7 +1,7 @@
 """Dense regions: rows climb to local peaks, and these join across their weakest borders first.
 
-A border is strong if a gap runs along it, if it lies far below the peaks on both sides, or if few
-links cross it for the number of rows that it parts. A strength above about 0 is more than chance.
+A border is strong if a gap runs along it, if it lies deep below the peaks on both sides, if it is a
+neck far narrower than they are, and if it parts many rows. A strength above 0 is more than chance.
 """
 
 from typing import NamedTuple
@@ -16,9 +16,9 @@ from covey.compute.union_find import connected_groups
 _LINKS = 16  # from each row
 _STEP = 3  # a row climbs to one of this many nearest
 _SCALES = (2, 8, _LINKS)  # counts of neighbours: the first sees gaps, and the others valleys
-# Fitted to generated tables, and then rounded.
-_GAP_WEIGHT, _DEPTH_WEIGHT, _ROUGHNESS_WEIGHT, _CHANCE = 2, 3, 3, 4.9
-_SPARE_CROSSINGS = 4  # so that a border with none is not infinitely strong
+# Fitted to labelled and generated tables, and then rounded.
+_GAP_WEIGHT, _DEPTH_WEIGHT, _NECK_WEIGHT, _ROUGHNESS_WEIGHT, _CHANCE = 2, 2, 1.25, 3, 9
+_SPARE_LINKS, _SPARE_CROSSINGS = 8, 4  # added to counts, so that small ones weigh little
 _LEAST_ROUGHNESS = 0.02
 _SURELY_WEAK = -5
 
@@ -91,7 +91,7 @@ def find_regions(graph: Graph) -> Regions:
         measured = tally.measure(borders)
         weakest = _weakest_for_both_sides(borders.sides, measured)
         kept, absorbed = sides = borders.sides[:, weakest]
-        tally.absorb(kept, absorbed)
+        tally.absorb(kept, absorbed, borders.links[weakest])
         held[kept] = np.maximum(held[sides].max(axis=0), measured[weakest])
         joins.append(sides.T)
         strengths.append(held[kept])
@@ -104,7 +104,8 @@ def find_regions(graph: Graph) -> Regions:
 
 class _Borders(NamedTuple):
     sides: Ints  # (2, borders) the regions that each lies between
-    crossings: Floats  # how many links between mutual neighbours cross it
+    links: Ints  # how many cross it
+    crossings: Ints  # how many of those are between mutual neighbours
     passes: Floats  # (scales, borders) the least reach of any link across it
 
     @classmethod
@@ -112,7 +113,9 @@ class _Borders(NamedTuple):
         """A border across each link, as if every row were a region."""
         is_mutual = graph.lengths <= np.minimum(*graph.radii(_LINKS)[graph.links])
         passes = np.array([graph.reaches(scale) for scale in _SCALES])
-        return cls(graph.links, is_mutual.astype(float), passes)
+        return cls(
+            graph.links, np.ones(len(is_mutual), np.int64), is_mutual.astype(np.int64), passes
+        )
 
     def between(self, regions: Ints) -> "_Borders":
         """The borders that are left once each region has become part of `regions[region]`."""
@@ -125,6 +128,7 @@ class _Borders(NamedTuple):
         starts = np.flatnonzero(is_first)
         return _Borders(
             np.array([low[left[starts]], high[left[starts]]]),
+            np.add.reduceat(self.links[left], starts),
             np.add.reduceat(self.crossings[left], starts),
             np.minimum.reduceat(self.passes.take(left, axis=1), starts, axis=1),
         )
@@ -139,22 +143,29 @@ class _Tally:
             _CHANCE + _ROUGHNESS_WEIGHT * np.log(self._roughness) + np.log(len(patches)) / 2
         )
         self._sizes = np.bincount(patches)
+        self._widths = np.zeros_like(self._sizes)  # the most links across a border inside each
         self._spacings = np.bincount(patches, graph.radii(_SCALES[0]))  # summed
         self._summits = np.full((len(_SCALES) - 1, len(self._sizes)), np.inf)  # the least radii
         for summits, scale in zip(self._summits, _SCALES[1:], strict=True):
             np.minimum.at(summits, patches, graph.radii(scale))
 
     def measure(self, borders: _Borders) -> Floats:
-        """Each term compares the border with the sparser, lower or smaller of its two sides."""
-        sides, crossings, passes = borders
+        """Each term judges a border by its sparser, lower, thinner or smaller side."""
+        sides, _, crossings, passes = borders
         spacing = (self._spacings / self._sizes)[sides].max(axis=0)
         gap = np.arcsinh((passes[0] - spacing) / (2 * self._roughness))
         summit = self._summits[:, sides].max(axis=1)
         depth = np.arcsinh(self._dimension * (passes[1:] - summit)).mean(axis=0)
-        neck = np.log(self._sizes[sides].min(axis=0) / (crossings + _SPARE_CROSSINGS))
-        return _GAP_WEIGHT * gap + _DEPTH_WEIGHT * depth + neck - self._chance
+        width = self._widths[sides].min(axis=0)
+        neck = np.log((width + _SPARE_LINKS) / (crossings + _SPARE_CROSSINGS))
+        size = np.log(self._sizes[sides].min(axis=0))
+        return _GAP_WEIGHT * gap + _DEPTH_WEIGHT * depth + _NECK_WEIGHT * neck + size - self._chance
 
-    def absorb(self, kept: Ints, absorbed: Ints) -> None:
+    def absorb(self, kept: Ints, absorbed: Ints, links: Ints) -> None:
+        """Join pairs of regions, across borders that so many `links` crossed."""
+        self._widths[kept] = np.maximum(
+            np.maximum(self._widths[kept], self._widths[absorbed]), links
+        )
         self._sizes[kept] += self._sizes[absorbed]
         self._spacings[kept] += self._spacings[absorbed]
         self._summits[:, kept] = np.minimum(self._summits[:, kept], self._summits[:, absorbed])

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from covey.analysis.structure.components import MOST_COMPONENTS, Components, merit
-from covey.analysis.structure.dense import Density
+from covey.analysis.structure.dense import CLEAR, DOUBTFUL, FAINT, FIRM, Density
 from covey.analysis.structure.fits import quick_kmeans
 from covey.analysis.structure.groups import Groups
 from covey.analysis.structure.reference import lumpiness
@@ -32,10 +32,9 @@ class Survey:
         self.points = self.sample.smoothed
         self.graph = Graph.of(self.points)
         self.axes = Axes.of(self.points)
-        self._density = density = Density(self.graph)
-        self.firm = density.cut(density.firm_count())
-        # One column has the most chance gaps, and no shapes that a mixture would miss.
-        self.dense = density.cut(density.likeliest_count()) if X.shape[1] > 1 else self.firm
+        self._density = Density(self.graph)
+        self.dense = self._density.cut(self._count_dense_groups())
+        self.firm = self._density.cut(min(self._density.count_above(FIRM), self.dense.k))
         self.components = Components(self.axes.scores, self.dense, seed)
 
     @cached_property
@@ -69,11 +68,21 @@ class Survey:
             return None
         if self.firm.k < k <= self.components.most and (parted := self._parted_components(k)):
             return parted
-        return self._density.cut(k) if self._density.allows(k) else None
+        return self._density.cut(k) if k <= self._density.count_above(DOUBTFUL) else None
+
+    def _count_dense_groups(self) -> int:
+        density, columns = self._density, self.points.shape[1]
+        k = density.steadiest_count(CLEAR)
+        if columns == 1:  # it has the most chance gaps, and no shapes that a mixture would miss
+            return min(k, density.count_above(FIRM))
+        if density.count_above(CLEAR) > 1:
+            return k
+        is_backed = columns == 2 and density.count_above(DOUBTFUL) > 1 and self.lumpiness > 0
+        return k if is_backed else 1
 
     def _crowd(self, bar: float) -> Groups | None:
         """More faint regions than mixtures are tried for, if a Gaussian to each beats `bar`."""
-        k = self._density.faint_count()
+        k = self._density.steadiest_count(FAINT)
         if k < MOST_COMPONENTS or k <= self.dense.k:
             return None
         faint = self._density.cut(k)
