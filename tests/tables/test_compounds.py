@@ -21,6 +21,8 @@ from covey.tables.read import load_table
         ("Call duration", ["13:45", "9:01"], [825, 541], "minutes or seconds"),
         ("Time", ["0 days 01:00:05", "2 days, 0:00:00.5"], [3605, 172_800.5], "seconds"),
         ("Film", ["1h 30m", "2h", "45 min", "1 hr 5 mins"], [90, 120, 45, 65], "minutes"),
+        ("Wait", ["1h 30m", "0", "2h 5m"], [90, 0, 125], "minutes"),
+        ("5K", ["27:45", "31:05"], [1665, 1865], "minutes or seconds"),
         ("Height", ["5'11", "6' 2\"", "6'", "5 ft 3 in"], [71, 74, 72, 63], "inches"),
         ("Stars", ["4.1/5", "3 /5", "-"], [4.1, 3, None], "points of 5"),
         ("Latitude", ["57.05N", "3.5° S", "40°30'36\"N"], [57.05, -3.5, 40.51], "degrees"),
@@ -41,8 +43,19 @@ def test_times_of_day_and_scores_are_text(cells):
     assert load_table({"Time": cells}).frame["Time"].to_list() == cells
 
 
-def test_the_start_of_a_race_is_a_time_of_day():
-    assert load_table({"Race start": ["9:30", "14:00"]}).frame.dtypes == [pl.String]
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("Race start", ["9:30", "14:00"]),
+        ("Start", ["06:30", "07:05"]),
+        ("Score", ["28:24", "31:19"]),
+        ("Titre", ["1:10", "1:20", "1:40"]),
+        ("Acuity", ["20/20"] * 9 + ["20/40"]),
+        ("Long jump", ["21' 6\"", "19' 11\""]),
+    ],
+)
+def test_what_only_looks_like_a_number_in_parts_is_text(name, cells):
+    assert load_table({name: cells}).frame[name].to_list() == cells
 
 
 def test_a_runner_who_did_not_finish_is_named():

@@ -31,6 +31,19 @@ def test_other_gaps_stay_gaps(load, column):
     assert labels_of(load, column)[0] == [column.replace("NA", "")]
 
 
+@pytest.mark.parametrize(
+    ("first", "cells"),
+    [("date", "1 Jan,2 Jan,3 Jan,4 Jan"), ("name", "Al,Bo,Cy,Di"), ("id", "1,2,3,4")],
+)
+def test_a_remark_on_one_row_stays_on_that_row(load, first, cells):
+    assert labels_of(load, cells, "fair,,strike,", first=first)[0][1] == "fair,,strike,"
+
+
+@pytest.mark.parametrize(("first", "cells"), [("No.", "1,2,3,4"), ("region", "N,N,S,S")])
+def test_labels_may_follow_a_row_number_or_wider_groups(load, first, cells):
+    assert labels_of(load, cells, "a,,b,", first=first)[0][1] == "a,a,b,b"
+
+
 def test_notes_after_the_numbers_are_no_labels(load):
     frame = load("sales,note,cost\n1.5,new,4\n2.5,,3\n3.5,closed,8\n4.5,,1\n").frame
     assert frame["note"].null_count() == 2

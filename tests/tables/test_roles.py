@@ -54,6 +54,8 @@ LEFT_OUT = [
     ("created", between(43_000, 45_500)),
     ("cust_seg", between(1, 6)),
     ("outlet", rng.choice([101, 102, 103, 201, 202], N)),
+    ("Member since", between(40_000, 45_500)),
+    ("dob", between(18_000, 36_000)),
 ]
 USED = [
     *((name, between(0, 5)) for name in ["Number of children", "No. of rooms", "num_visits"]),
@@ -79,6 +81,12 @@ USED = [
     ("csat", between(1, 7)),
     ("ram", rng.choice([128, 256, 512], N)),
     ("cyl", rng.choice([4, 6, 8], N)),
+    ("exp", between(0, 15)),
+    ("mood", between(1, 6)),
+    ("chloride", between(101, 110)),
+    ("hPa", between(1001, 1019)),
+    *((name, between(35_000, 45_000)) for name in ["Units shipped", "Odometer start", "Past due"]),
+    ("enrolled", between(12_000, 30_000)),
 ]
 
 

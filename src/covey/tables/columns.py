@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from covey.tables.compounds import are_times_of_day, find_compound
+from covey.tables.compounds import find_compound, only_look_like_durations
 from covey.tables.numbers import (
     Reading,
     are_gaps,
@@ -153,7 +153,7 @@ def _read_text(cells: pl.Series, convention: Convention) -> pl.Series | Reading:
     if may_be_numbers and (plain := plain_numbers(cells)) is not None:
         return plain
     if find_compound(cells):
-        return tidy_text(cells) if are_times_of_day(cells) else read_numbers(cells)
+        return tidy_text(cells) if only_look_like_durations(cells) else read_numbers(cells)
     if not may_be_numbers or is_code(cells):
         return tidy_text(cells)
     if convention.separator is None and convention.given is None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from covey.tables.words import DURATION, EVENT, is_place_name
+from covey.tables.words import CLOCK, DURATION, EVENT, is_place_name
 
 _PROBED_CELLS = 40
 # Times of day run past this hour, and most races, calls and songs are over before it.
@@ -28,6 +28,7 @@ class Compound:
         weighted = (pl.nth(place) * weight for place, weight in enumerate(self.weights))
         total = pl.when(pl.any_horizontal(pl.all().is_not_null())).then(pl.sum_horizontal(weighted))
         values = parts.select(total.alias(stripped.name)).to_series()
+        values = values.set((stripped == "0").fill_null(False), 0)  # nought needs no unit
         if self is _DEGREES:
             values = (-values).zip_with(stripped.str.contains("[SW]$|^-").fill_null(False), values)
         if self is _CLOCK:
@@ -39,7 +40,7 @@ class Compound:
 
 _CLOCK = Compound(rf"^(?:([0-9]+):)?([0-9]+):{_SIXTIETHS}$", (3600, 60, 1), "seconds")
 _DEGREES = Compound(
-    rf"^-?{_PART}[°º]? ?(?:{_PART}['′] ?)?(?:{_PART}(?:[\"″]|'') ?)?[NSEW]?$",
+    rf"^-?{_PART}(?:[°º ] ?(?:{_PART}['′] ?)?(?:{_PART}(?:[\"″]|'') ?)?)?[NSEW]?$",
     (1, 1 / 60, 1 / 3600),
     "degrees",
 )
@@ -61,8 +62,12 @@ def find_compound(cells: pl.Series) -> Compound | None:
     """The form of most of the cells that hold a digit, if it is one of these."""
     probe = cells.gather_every(len(cells) // _PROBED_CELLS + 1).to_list()
     probe = [cell.strip() for cell in probe if cell and re.search("[0-9]", cell)]
-    if is_place_name(cells.name) and any(re.search("[NSEW'′\"″]$", cell) for cell in probe):
-        return _DEGREES
+    if is_place_name(cells.name):
+        places = [cell for cell in probe if re.match(_DEGREES.pattern, cell)]
+        if 2 * len(places) > len(probe) and any(cell[-1] in "NSEW'′\"″" for cell in places):
+            return _DEGREES
+    if len({cell.rpartition("/")[2].strip() for cell in probe if "/" in cell}) > 1:
+        return None  # 20/20 beside 20/40 is no mark out of 20
     for form in _COMPOUNDS:
         matches = filter(None, map(re.compile(form.pattern).match, probe))
         parts = [len(form.weights) - match.groups().count(None) for match in matches]
@@ -72,8 +77,15 @@ def find_compound(cells: pl.Series) -> Compound | None:
     return None
 
 
-def are_times_of_day(cells: pl.Series) -> bool:
-    """Whether cells such as 14:30 say when rather than how long."""
+def only_look_like_durations(cells: pl.Series) -> bool:
+    """Whether cells such as 14:30 are times of day, or scores or ratios."""
     latest = cells.str.extract(r"^\s*([0-9]+):").cast(pl.Float64).max()
-    spans_a_day = isinstance(latest, float) and _EARLY_HOUR < latest <= 24
-    return spans_a_day and (EVENT.occur_in(cells.name) or not DURATION.occur_in(cells.name))
+    if not isinstance(latest, float):
+        return False
+    if latest <= 24 and EVENT.occur_in(cells.name):
+        return True
+    if DURATION.occur_in(cells.name):
+        return False
+    # A score or a ratio has no third part, no fraction and no padding as in 3:05.
+    is_time = CLOCK.occur_in(cells.name) or cells.str.contains(r":0|:.*[:.,]").any()
+    return not is_time or _EARLY_HOUR < latest <= 24

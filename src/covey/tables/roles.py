@@ -16,7 +16,8 @@ from covey.tables.table import is_made_up, present_values
 
 MOST_CATEGORIES = 100
 _COORDINATE_NAME = re.compile(r"[xyzXYZ]|[xXV]?\d+")
-_RATING_TOPS = (4, 5, 7, 10)
+# A spreadsheet counts days from 1900, and shows that count once a format is lost.
+_DAY_IN_1927, _DAY_IN_1980, _DAY_IN_2050 = 10_000, 29_300, 55_000
 
 
 class Kind(Enum):
@@ -133,9 +134,8 @@ class _WholeNumbers:
             days = pl.Series(self.values.astype(np.int64))
             if date_format(days):
                 return Role(Kind.DATE, "it holds dates")
-        # A spreadsheet counts days from 1900, and shows that count once a format is lost.
-        is_event = words.EVENT.occur_in(self.name) and not self.is_measure
-        if is_event and 10_000 < self.low <= self.high < 55_000:
+        earliest = _DAY_IN_1927 if words.LIFETIME.occur_in(self.name) else _DAY_IN_1980
+        if words.is_event_name(self.name) and earliest < self.low <= self.high < _DAY_IN_2050:
             return Role(Kind.UNUSABLE, "its values look like a spreadsheet's dates", True)
         if self.low >= 0 and words.CALENDAR.end(self.name) and not self.is_measure:
             is_unit = len(words.tokens(self.name)) == 1 or self.low > 20_000
@@ -196,16 +196,14 @@ class _WholeNumbers:
             return True
         if is_made_up(self.name):
             return (self.is_last or self.is_first) and distinct <= 10
-        is_rating = distinct > 4 and self.high in _RATING_TOPS
-        is_short = distinct <= 4 or (distinct <= 20 and len(self.name) <= 4)
-        return is_short and not is_rating and _is_terse(self.name) and not self._tails_off()
+        return distinct <= 4 and _is_terse(self.name) and not self._tails_off()
 
     def _is_numbered_in_hundreds(self) -> bool:
-        """As 101, 102, 201, 202 are."""
-        distinct = len(self.levels)
-        in_hundred = self.levels % 100
-        is_low = in_hundred.min() >= 1 and in_hundred.max() <= min(distinct, 20)
-        return bool(self.low > 100 and in_hundred[0] == 1 and distinct > 2 and is_low)
+        """As 101, 102, 201, 202 are. Within a single hundred, 101 to 110 may well be measured."""
+        hundreds, within = np.divmod(self.levels, 100)
+        starts = np.diff(hundreds, prepend=0) != 0
+        counts_up = (within == np.where(starts, 1, np.roll(within, 1) + 1)).all()
+        return bool(self.low > 100 and 1 < starts.sum() < len(starts) and counts_up)
 
     def _tails_off(self) -> bool:
         """Past its commonest value, a count grows ever rarer. Codes come in any proportions."""

@@ -71,7 +71,7 @@ CATEGORY = Words("""
     region channel gender sex status marital race ethnicity religion occupation country state
     province county city district zone area store branch department dept brand origin season color
     colour team batch site method mode center centre sector industry treatment block classification
-    plan tier flag seg grp cls typ rgn chnl ctry prov loc src mkt terr
+    plan tier flag seg grp cls typ rgn chnl ctry prov loc src mkt terr div
     klasse kategorie -typ -gruppe geschlecht bundesland kanal filiale classe categorie groupe sexe
     canal departement clase categoria tipo grupo sexo genero estado provincia regiao regione zona uf
     пол тип класс группа регион категория -구분 -유형 -분류 -등급 -성별 -지역 -채널 -그룹 -종류
@@ -83,7 +83,7 @@ MEASURE = Words("""
     length width depth distance duration days hours minutes months years population pop gdp value
     volume visits orders children kids rooms -rooms persons people members cylinders doors floors
     stars satisfaction frequency tax fee recency tenure per of avg mean percent pct temperature temp
-    aid bid paid unpaid prepaid acid lipid fluid liquid solid covid
+    pain severity aid bid paid unpaid prepaid acid lipid fluid liquid solid covid
     x y z alter -anzahl -preis -umsatz -einkommen -einwohner -wert kinder nombre nb prix revenu
     montant edad precio ingreso ingresos cantidad poblacion hijos idade preco renda valor quantidade
     eta возраст цена доход количество сумма -수 -량 -액 -가격 -나이 -연령 -소득 -매출 -인구 -도 -数
@@ -93,9 +93,9 @@ YEAR = Words(
     "year yr fy -jahr annee ano anno jaar rok ar yil tahun год -연도 -년도 년 -年份 -年度 年"
 )
 LIFETIME = Words("""
-    birth born built build construction founded model manufacture remod renovated geburtsjahr
-    baujahr naissance nacimiento nascimento рождения 출생연도 출생년도 건축년도 건축연도 出生年份
-    出生年
+    birth born dob birthday built build construction founded model manufacture remod renovated
+    geburtsjahr baujahr naissance nacimiento nascimento рождения 출생연도 출생년도 건축년도 건축연도
+    出生年份 出生年
 """)
 CALENDAR = Words("""
     month mnth day weekday dow doy hour week quarter date timestamp monat tag quartal datum mois
@@ -106,6 +106,7 @@ EVENT = Words("""
     joined created updated modified signup signed registered enrolled hired opened closed ordered
     shipped delivered start started end ended due since dob born birthday dt
 """)
+_BESIDE_EVENT = Words("at on date first last account order contract")
 CLOCK = Words("t ts time timestamp datetime epoch unix elapsed zeit temps tiempo -시간 -时间 時刻")
 DURATION = Words("""
     duration elapsed length lap pace split runtime spent taken total avg average mean wait waiting
@@ -127,6 +128,13 @@ def is_id_name(name: str) -> bool:
     numbers_entity = len(tokens(name)) == 2 and ENTITY.start(name) and NUMBER.end(name)
     is_prefixed = ID_PREFIX.start(name) and not MEASURE.occur_in(name)
     return ID.end(name) or ENTITY.make_up(name) or numbers_entity or is_prefixed
+
+
+def is_event_name(name: str) -> bool:
+    """Whether it is like `created_at` or `Member since`, and not `Units shipped`."""
+    others = [token for token in tokens(name) if token not in EVENT]
+    is_bare = all(token in _BESIDE_EVENT or token in ENTITY for token in others)
+    return "dt" in tokens(name) or (is_bare and EVENT.occur_in(name))
 
 
 def is_place_name(name: str) -> bool:
