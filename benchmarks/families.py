@@ -157,6 +157,23 @@ def sparse_and_dense_moons(rng):
     return _stack(upper, [1, 0.5] - lower)
 
 
+def corridors(rng):
+    """Nested L shapes, with gaps narrower than they are."""
+    density, width, parts = _size(rng, 30, 90), rng.uniform(0.5, 0.7), []
+    for corner in range(rng.integers(3, 6)):
+        square = rng.uniform(corner, 9, (density * (9 - corner) ** 2, 2))
+        parts.append(square[square.min(axis=1) < corner + width])
+    return _stack(*parts)
+
+
+def bars_in_noise(rng):
+    density, k = _size(rng, 90, 170), rng.integers(3, 7)
+    step = 1 + rng.uniform(2.5, 4.5) / np.sqrt(density)
+    parts = [rng.random((8 * density, 2)) * [8, 1] + [0, step * i] for i in range(k)]
+    noise = rng.random((density * k * 2 // 3, 2)) * [9, step * k + 1] - 0.5
+    return _stack(*parts, noise=[noise])
+
+
 def blobs_inside_an_arc(rng):
     n = _size(rng, 90, 250)
     blobs = [rng.normal(size=(n, 2)) * 0.17 + [side, 0] for side in (-0.35, 0.35)]
@@ -190,6 +207,8 @@ CLUSTERED = {
     "spirals": spirals,
     "evenly drawn spirals": lambda rng: spirals(rng, even=True),
     "bars": bars,
+    "corridors": corridors,
+    "bars in noise": bars_in_noise,
     "shapes in noise": shapes_in_noise,
     "bridged discs": bridged_discs,
     "touching squares": touching_squares,

@@ -1,6 +1,7 @@
 import numpy as np
 import polars as pl
 import pytest
+from sklearn.datasets import load_digits, load_iris
 from sklearn.metrics import adjusted_rand_score
 
 import covey
@@ -28,6 +29,7 @@ def shares(labels):
         ("chain links", "density"),
         ("evenly drawn spirals", "density"),
         ("shapes in noise", "density"),
+        ("corridors", "density"),
         ("parallel ellipses", "mixture"),
         ("small Gaussians", "kmeans"),
         ("20 to 50 Gaussians", "kmeans"),
@@ -48,6 +50,24 @@ def test_the_simplest_method_that_finds_the_groups_wins(family, method):
 def test_a_crowd_of_touching_gaussians_is_not_merged():
     X, truth = draw("20 to 45 touching Gaussians")
     assert agreement(truth, select(X)) > 0.85
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_iris_has_three_groups_whatever_the_seed(seed):
+    X, species = load_iris(return_X_y=True)
+    assert agreement(species, select(X, seed=seed)) > 0.85
+
+
+def test_touching_classes_in_many_columns_are_not_given_up_for_slices():
+    X, digits = load_digits(return_X_y=True)
+    assert agreement(digits, select(X)) > 0.65
+
+
+def test_a_mixture_does_not_chop_a_shell_round_a_core():
+    rng = np.random.default_rng(0)
+    core, shell = rng.normal(size=(2, 400, 3))
+    shell *= 20 / np.linalg.norm(shell, axis=1, keepdims=True)
+    assert agreement(np.repeat([0, 1], 400), select(np.vstack([core, shell]))) == 1
 
 
 def test_chance_dips_do_not_split_small_gaussians():

@@ -19,6 +19,12 @@ def test_tables_without_clusters_get_none():
     assert kinds.count("none") >= 0.95 * len(kinds)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_the_many_chance_gaps_of_one_long_column_count_for_nothing(seed):
+    X = np.random.default_rng(seed).random((5000, 1))
+    assert judge(X, kmeans(X, 3, local_search=False).labels).kind == "none"
+
+
 @pytest.mark.parametrize(("columns", "share"), [(2, 0.2), (3, 0.1), (8, 0.15)])
 def test_yes_or_no_columns_make_no_gaps(columns, share):
     X = (np.random.default_rng(0).random((500, columns)) < share).astype(float)

@@ -74,7 +74,7 @@ class Survey:
         density, columns = self._density, self.points.shape[1]
         k = density.steadiest_count(CLEAR)
         if columns == 1:  # it has the most chance gaps, and no shapes that a mixture would miss
-            return min(k, density.count_above(FIRM))
+            return min(k, density.count_above(2 * FIRM))
         if density.count_above(CLEAR) > 1:
             return k
         is_backed = columns == 2 and density.count_above(DOUBTFUL) > 1 and self.lumpiness > 0
