@@ -86,8 +86,8 @@ def find_regions(graph: Graph) -> Regions:
     patches = _climb(graph)
     borders, tally = _Borders.of(graph).between(patches), _Tally(graph, patches)
     joins, strengths = [np.empty((0, 2), np.int64)], [np.empty(0)]
-    held = np.full(patches.max() + 1, -np.inf)
-    while len(borders.crossings):
+    held = np.full(patches.max() + 1, -np.inf)  # the strongest border inside each region
+    while len(borders.links):
         measured = tally.measure(borders)
         weakest = _weakest_for_both_sides(borders.sides, measured)
         kept, absorbed = sides = borders.sides[:, weakest]
@@ -112,10 +112,9 @@ class _Borders(NamedTuple):
     def of(cls, graph: Graph) -> "_Borders":
         """A border across each link, as if every row were a region."""
         is_mutual = graph.lengths <= np.minimum(*graph.radii(_LINKS)[graph.links])
+        crossings = is_mutual.astype(np.int64)
         passes = np.array([graph.reaches(scale) for scale in _SCALES])
-        return cls(
-            graph.links, np.ones(len(is_mutual), np.int64), is_mutual.astype(np.int64), passes
-        )
+        return cls(graph.links, np.ones_like(crossings), crossings, passes)
 
     def between(self, regions: Ints) -> "_Borders":
         """The borders that are left once each region has become part of `regions[region]`."""
@@ -163,9 +162,7 @@ class _Tally:
 
     def absorb(self, kept: Ints, absorbed: Ints, links: Ints) -> None:
         """Join pairs of regions, across borders that so many `links` crossed."""
-        self._widths[kept] = np.maximum(
-            np.maximum(self._widths[kept], self._widths[absorbed]), links
-        )
+        self._widths[kept] = np.max([self._widths[kept], self._widths[absorbed], links], axis=0)
         self._sizes[kept] += self._sizes[absorbed]
         self._spacings[kept] += self._spacings[absorbed]
         self._summits[:, kept] = np.minimum(self._summits[:, kept], self._summits[:, absorbed])

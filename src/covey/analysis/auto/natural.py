@@ -3,6 +3,7 @@
 import numpy as np
 
 from covey.analysis.auto.candidates import Candidate, Choice, RunnerUp
+from covey.analysis.auto.slices import reslice
 from covey.analysis.rules import LikeliestComponent, NearestCentre, NearestRow
 from covey.analysis.structure.fits import best_mixture
 from covey.analysis.structure.groups import Groups
@@ -61,7 +62,9 @@ def _by_centres(survey: Survey, groups: Groups) -> Candidate:
         return _lloyd(rows, _find_again(groups, rows, survey.seed)).assign(rows)
 
     rule = _lloyd(survey.points, groups.labels)
-    return Candidate("kmeans", {}, rule, rule.assign(survey.points), recluster)
+    # A mixture would itself start from k-means.
+    again = reslice(groups.k, survey.seed) if groups.are_components else recluster
+    return Candidate("kmeans", {}, rule, rule.assign(survey.points), again)
 
 
 def _by_mixture(survey: Survey, groups: Groups) -> Candidate:

@@ -4,6 +4,7 @@ import numpy as np
 
 from covey.analysis.structure.fits import best_mixture
 from covey.analysis.structure.groups import Groups
+from covey.analysis.structure.valleys import LEAST_ROWS
 from covey.arrays import Floats
 from covey.measures.stability import draw_from_each
 from covey.methods.mixture import MixtureFit, fit_mixture, likeliest
@@ -24,7 +25,7 @@ class Components:
         self._drawn = draw_from_each(dense.labels, _MOST_ROWS, np.random.default_rng(seed))
         self._rows = scores[self._drawn]
         self._fits: dict[int, MixtureFit] = {}
-        self.most = int(np.clip(len(self._rows) // 3, 1, MOST_COMPONENTS))
+        self.most = int(np.clip(len(self._rows) // LEAST_ROWS, 1, MOST_COMPONENTS))
 
     def groups_of(self, k: int) -> Groups | None:
         fit = self._fit(k)
@@ -50,7 +51,9 @@ class Components:
     def _scores_from(self, least: int) -> dict[int, float]:
         scores = {}
         for k in range(least, max(self.most, least) + 1):
-            scores[k] = self._fit(k).score
+            fit = self._fit(k)
+            fits_strays = np.bincount(fit.labels, minlength=k).min() < LEAST_ROWS
+            scores[k] = -np.inf if fits_strays else fit.score
             if k >= max(max(scores, key=scores.__getitem__) + _PATIENCE, self._dense.k):
                 break
         return scores

@@ -34,6 +34,7 @@ class Survey:
         self.axes = Axes.of(self.points)
         self._density = Density(self.graph)
         self.dense = self._density.cut(self._count_dense_groups())
+        # Those of the dense groups' borders that no mixture may overrule.
         self.firm = self._density.cut(min(self._density.count_above(FIRM), self.dense.k))
         self.components = Components(self.axes.scores, self.dense, seed)
 
@@ -51,13 +52,14 @@ class Survey:
             return dense  # a mixture would only chop them into pieces
         if crowd := self._crowd(merit(gaussians)):
             return crowd
-        for k in self.components.good_counts(firm.k) if dense.k < MOST_COMPONENTS else []:
+        counts = self.components.good_counts(firm.k) if dense.k < MOST_COMPONENTS else []
+        for k in counts:
             if firm.k == k < dense.k and not are_shapes:
                 return firm  # a doubtful border inside a group that one Gaussian fits is chance
             if parted := self._parted_components(k):
                 return parted
             if k == dense.k:
-                break
+                break  # the remaining counts fit worse than the dense groups
         return dense
 
     def groups_of(self, k: int) -> Groups | None:
@@ -77,6 +79,7 @@ class Survey:
             return min(k, density.count_above(2 * FIRM))
         if density.count_above(CLEAR) > 1:
             return k
+        # On a plane, a doubtful border counts beside a second sign of structure.
         is_backed = columns == 2 and density.count_above(DOUBTFUL) > 1 and self.lumpiness > 0
         return k if is_backed else 1
 

@@ -8,7 +8,7 @@ import numpy as np
 from covey.arrays import Floats, Ints
 
 _NEIGHBOURS = 3
-_LEAST_ROWS = 3
+LEAST_ROWS = 3  # in a cluster, for it to show a valley
 _WIDTHS = np.array([[1 / 2], [1 / 3], [1 / 5]])  # of a window, where the two means are 1 apart
 _STOPS = np.linspace(0, 1, 13)
 _UNMISTAKABLE = 8  # standard deviations between two means
@@ -25,7 +25,7 @@ class Valleys(NamedTuple):
 
 def measure_valleys(X: Floats, labels: Ints, k: int) -> Valleys:
     valleys = Valleys(np.zeros(k), np.ones(k))
-    present = np.flatnonzero(np.bincount(labels, minlength=k) >= _LEAST_ROWS)
+    present = np.flatnonzero(np.bincount(labels, minlength=k) >= LEAST_ROWS)
     if len(present) < 2:
         return valleys
     valleys.evidence[present], valleys.floors[present] = np.inf, 0
@@ -59,7 +59,7 @@ def _valley(one: Floats, other: Floats) -> tuple[float, float]:
     peaks = np.minimum(counts[:, :2].max(axis=1), counts[:, -2:].max(axis=1))
     lows = counts[:, 2:-2].min(axis=1)
     floor = float(np.min((lows + 1e-9) / (peaks + 1e-9)))
-    if spread * _UNMISTAKABLE < 1 and len(offsets) >= _LEAST_ROWS * len(way):
+    if spread * _UNMISTAKABLE < 1 and len(offsets) >= LEAST_ROWS * len(way):
         return np.inf, floor
     # Each further axis lets the direction dodge about one row that belongs in the valley.
     lows += len(way) - 1
