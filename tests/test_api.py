@@ -1,9 +1,12 @@
+import copy
 import json
+import pickle
 import warnings
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from hypothesis import given
@@ -11,7 +14,8 @@ from hypothesis import strategies as st
 from sklearn.metrics import adjusted_rand_score, silhouette_samples
 
 import covey
-from covey.analysis import scores, steps
+from covey.analysis import elbow, scores, steps
+from covey.compute.threads import thread_count
 from covey.tables.read import load_table
 from tests.segments import METHODS, SEGMENTS, customers
 
@@ -84,6 +88,66 @@ def test_the_same_call_writes_the_same_bytes_on_any_number_of_threads(tmp_path):
         covey.analyze(rows, n_jobs=threads).save(tmp_path / str(threads))
     for name in FILES:
         assert (tmp_path / "1" / name).read_bytes() == (tmp_path / "3" / name).read_bytes()
+
+
+def saved(result, folder):
+    result.save(folder)
+    return [(folder / name).read_bytes() for name in FILES]
+
+
+def test_threads_can_share_a_frame_and_an_analysis(tmp_path):
+    table = pl.concat(customers().iter_slices(50), rechunk=False)
+    expected, common = saved(covey.analyze(table), tmp_path), covey.analyze(table)
+
+    def work(turn):
+        result = common if turn % 2 else covey.analyze(table)
+        assert np.array_equal(result.assign(table), SEGMENTS)
+        return saved(result, tmp_path / str(turn))
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(work, range(8))) == [expected] * 8
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda a: pickle.loads(pickle.dumps(a))])
+def test_a_copy_saves_the_same_files_though_the_input_is_gone(duplicate, tmp_path):
+    customers().write_csv(source := tmp_path / "in.csv")
+    result = covey.analyze(source, method="kmeans", k=3)
+    twin, expected = duplicate(result), saved(result, tmp_path / "first")
+    source.unlink()
+    assert saved(twin, tmp_path / "second") == expected
+
+
+@pytest.mark.parametrize("as_pandas", [False, True])
+def test_later_edits_to_the_data_do_not_reach_the_results(as_pandas, tmp_path):
+    data = dict(zip("ab", np.random.default_rng(0).random((2, 50)), strict=True))
+    data = pd.DataFrame(data) if as_pandas else data
+    result = covey.analyze(data, k=2)
+    expected = saved(result, tmp_path)
+    (data.iloc if as_pandas else data["a"])[:9] = 99.0
+    result.table.drop_in_place("b")
+    assert saved(result, tmp_path) == expected
+
+
+def test_n_jobs_also_holds_for_curves_that_are_fitted_later(monkeypatch):
+    allowed = []
+    monkeypatch.setattr(elbow, "choose_k", lambda *_, **__: allowed.append(thread_count()))
+    with covey.limit_threads(4):
+        covey.analyze(customers(), method="kmeans", k=3, n_jobs=1).summary()
+    assert allowed == [1]
+
+
+def test_a_full_disk_leaves_the_earlier_files_whole(tmp_path):
+    resource = pytest.importorskip("resource")
+    earlier, result = saved(covey.analyze(customers()), tmp_path), covey.analyze(customers(), k=2)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    for room, failing in ((500, "clusters.csv"), (100_000, "report.html")):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+        try:
+            with pytest.raises(covey.CoveyError, match=f"Cannot write .*{failing}"):
+                result.save(tmp_path)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        assert [path.read_bytes() for path in sorted(tmp_path.iterdir())] == earlier
 
 
 def test_warnings_are_raised_and_listed_for_their_own_caller_only():

@@ -185,3 +185,36 @@ def test_the_helper_is_reused_replaced_if_it_dies_and_ends_with_its_caller(play)
             while orphan.status() != psutil.STATUS_ZOMBIE:
                 time.sleep(0.05)
     """)
+
+
+@pytest.mark.parametrize(
+    "pause",
+    [
+        "sys.addaudithook(lambda _, args: args[:1] == ('covey.measures.members',) and stall())",
+        "from covey.compute.kernel_cache import KernelCache as C; stall_in(C, 'load_overload')",
+        "from covey.measures.members import Strata as C; stall_in(C.bounds, 'func')",
+    ],
+    ids=["importing", "loading a kernel", "caching a property"],
+)
+def test_a_fork_while_another_thread_is_at_work(play, pause):
+    play(f"""
+        import sys, covey, numpy as np
+        is_busy = threading.Event()
+
+        def stall():
+            if not is_busy.is_set():
+                is_busy.set()
+                time.sleep(0.5)
+
+        def stall_in(owner, name):
+            function = getattr(owner, name)
+            setattr(owner, name, lambda *args: stall() or function(*args))
+
+        def score():
+            assert covey.silhouette_score(np.arange(900)[:, None], np.arange(900) // 450) > 0.5
+
+        {pause}
+        threading.Thread(target=score).start()
+        assert is_busy.wait(60)
+        in_child(score)
+    """)

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import covey.compute.forks  # noqa: F401  (it must see every fork from now on)
+from covey.compute.locks import loading
 from covey.compute.threads import limit_threads
 
 __version__ = "0.1.0"
@@ -63,11 +64,11 @@ __all__ += _HOMES
 
 
 def __getattr__(name: str) -> Any:
-    if name == "plot":
-        return import_module("covey.plot")
-    if name not in _HOMES:
+    if name not in __all__:
         raise AttributeError(f"module 'covey' has no attribute {name!r}")
-    globals()[name] = getattr(import_module(f"covey.{_HOMES[name]}"), name)
+    with loading:
+        home = import_module(f"covey.{_HOMES.get(name, name)}")
+    globals()[name] = getattr(home, name) if name in _HOMES else home
     return globals()[name]
 
 

@@ -76,7 +76,7 @@ class Analysis:
     @property
     def table(self) -> pl.DataFrame:
         """The table as it was read, a row for each label."""
-        return self.findings.prepared.table.frame
+        return self.findings.prepared.table.frame.clone()
 
     def summary(self) -> dict[str, Any]:
         """The contents of summary.json."""

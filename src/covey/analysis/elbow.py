@@ -7,6 +7,7 @@ import numpy as np
 from covey.analysis.clustering import Clustering
 from covey.analysis.geometry import some_rows
 from covey.arrays import Floats
+from covey.compute.threads import limit_threads, thread_count
 from covey.measures.choose_k import KChoice, choose_k
 
 K_MAX, LONGEST_CURVE = 20, 60
@@ -21,6 +22,7 @@ class Elbow:
     sample: Floats
     k_max: int
     seed: int
+    threads: int  # the most that the analysis was allowed
 
     @classmethod
     def of(cls, points: Floats, clustering: Clustering, seed: int) -> "Elbow | None":
@@ -28,7 +30,9 @@ class Elbow:
         if not has_centres or clustering.k_choice or clustering.k > LONGEST_CURVE:
             return None
         size = int(np.clip(_SAMPLE_VALUES // points.shape[1], *_SAMPLE_ROWS))
-        return cls(some_rows(points, size, seed), max(K_MAX, clustering.k + 2), seed)
+        k_max = max(K_MAX, clustering.k + 2)
+        return cls(some_rows(points, size, seed), k_max, seed, thread_count())
 
     def fit(self) -> KChoice:
-        return choose_k(self.sample, self.k_max, random_state=self.seed)
+        with limit_threads(min(self.threads, thread_count())):
+            return choose_k(self.sample, self.k_max, random_state=self.seed)

@@ -1,7 +1,6 @@
 """All that an analysis found: what the summary, the report and the charts show."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from covey.analysis.clustering import Clustering
 from covey.analysis.elbow import Elbow
 from covey.arrays import NOISE, Floats, Ints, Mask
+from covey.compute.locks import cached_property
 from covey.measures.choose_k import KChoice
 
 if TYPE_CHECKING:

@@ -1,13 +1,13 @@
 """Where distances are measured: among the prepared columns, or on the globe."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
 
 from covey.arrays import NOISE, Floats, Ints
+from covey.compute.locks import cached_property
 from covey.compute.metrics import EARTH_RADIUS_KM, embed, from_embedded, to_embedded
 from covey.compute.threads import map_blocks
 

@@ -4,11 +4,13 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar, cast, overload
 
+import numpy.ma  # noqa: F401  (or Numba imports it in the first call, where a fork may cut in)
 from numba import types
 from numba.core.registry import CPUDispatcher
 
 from covey import progress
 from covey.compute.kernel_cache import KernelCache
+from covey.compute.locks import loading
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -23,10 +25,11 @@ class _Kernel(CPUDispatcher):
         """Numba would import every installed extension here, even to load a cached kernel."""
 
     def compile(self, signature: Any) -> Any:
-        if signature in self.overloads or self._cache.holds(signature):
-            return super().compile(signature)
-        with progress.stage("Compiling for this processor (first run only)"):
-            return super().compile(signature)
+        with loading:
+            if signature in self.overloads or self._cache.holds(signature):
+                return super().compile(signature)
+            with progress.stage("Compiling for this processor (first run only)"):
+                return super().compile(signature)
 
 
 @overload

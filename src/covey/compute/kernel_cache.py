@@ -9,7 +9,7 @@ import os
 import pickle
 import sys
 from collections.abc import Iterator
-from functools import cache, cached_property
+from functools import cache
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -24,6 +24,7 @@ from numba.core.runtime import rtsys
 
 from covey.compute.disk_cache import cache_folder, write_cached
 from covey.compute.host import CPU_FEATURES, CPU_NAME
+from covey.compute.locks import cached_property
 
 _DIGEST_BYTES = hashlib.sha256().digest_size
 

@@ -5,6 +5,7 @@ import platform
 from contextlib import suppress
 from pathlib import Path
 
+from covey.compute.locks import loading
 from covey.errors import CoveyError
 
 _ALWAYS_FITS = 2**27
@@ -27,7 +28,8 @@ def release_freed_memory() -> None:
 
 
 def _free_bytes() -> int:
-    import psutil
+    with loading:
+        import psutil
 
     free = psutil.virtual_memory().available
     for limit in _CONTAINER_LIMITS:

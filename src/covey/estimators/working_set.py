@@ -7,6 +7,7 @@ from sklearn import config_context
 from sklearn.svm import SVC
 
 from covey.arrays import Floats, Ints
+from covey.compute.threads import interruptibly
 from covey.errors import collect_warnings
 from covey.measures.inner import inner_points
 from covey.methods.kmeans import kmeans
@@ -32,8 +33,12 @@ class Problem(NamedTuple):
 
     def train(self, rows: Ints) -> SVC:
         weights = None if self.weights is None else self.weights[rows]
-        with config_context(assume_finite=True, skip_parameter_validation=True):
-            return SVC(**self.settings).fit(self.values[rows], self.classes[rows], weights)
+
+        def fit() -> SVC:
+            with config_context(assume_finite=True, skip_parameter_validation=True):
+                return SVC(**self.settings).fit(self.values[rows], self.classes[rows], weights)
+
+        return fit() if len(rows) < _LEAST_ROWS_TO_REDUCE else interruptibly(fit)
 
     def margins(self, svc: SVC, rows: Ints) -> Floats:
         return least_margins(svc, self.values.take(rows, axis=0), self.classes[rows])

@@ -2,11 +2,11 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from covey.arrays import Floats, Ints
+from covey.compute.locks import cached_property
 
 
 class Strata(ABC):

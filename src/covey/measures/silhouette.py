@@ -2,12 +2,12 @@
 
 import math
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from covey.arrays import NOISE, Floats, Ints
+from covey.compute.locks import cached_property
 from covey.compute.metrics import check_metric, check_square, embed
 from covey.compute.parameters import check_count, check_seed
 from covey.compute.threads import limit_threads, map_blocks

@@ -27,13 +27,14 @@ def read_frame(source: Any, decimal: str | None) -> Table:
 
 
 def _named_columns(source: Any) -> list[tuple[str, pl.Series]]:
+    """What can be edited in place is copied, since the result may be saved much later."""
     if isinstance(source, pl.LazyFrame | pl.Series):
         source = source.collect() if isinstance(source, pl.LazyFrame) else source.to_frame()
     pandas = sys.modules.get("pandas")
     if pandas is not None and isinstance(source, pandas.DataFrame | pandas.Series):
         return _pandas_columns(pandas.DataFrame(source))
     if isinstance(source, Mapping):
-        return [(str(name), _series(np.asarray(column))) for name, column in source.items()]
+        return [(str(name), _series(np.asarray(column).copy())) for name, column in source.items()]
     if not isinstance(source, pl.DataFrame | np.ndarray | list | tuple):
         import narwhals as nw
 
@@ -58,7 +59,7 @@ def _pandas_columns(frame: Any) -> list[tuple[str, pl.Series]]:
         if getattr(column.dtype, "tz", None) is not None:
             column = column.array.tz_localize(None)
         if isinstance(column.dtype, np.dtype) and column.dtype.kind != "O":
-            values = np.asarray(column)
+            values = np.asarray(column).copy()
         else:
             values = np.array(column.astype(object))
             values[np.asarray(column.isna())] = None
@@ -83,7 +84,6 @@ def _array_columns(source: Any) -> list[tuple[str, pl.Series]]:
         values = np.where(source.mask, np.nan, values)
     values = values[:, None] if values.ndim == 1 else values
     check_width(values.shape[1], "The array")
-    # A copy, so that the caller may change the array before the result is saved.
     return [(f"x{place}", _series(column)) for place, column in enumerate(values.T.copy(), 1)]
 
 

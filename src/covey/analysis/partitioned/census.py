@@ -1,7 +1,6 @@
 """Counts the rows of each cluster in every partition, and finds a few rows of each."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from covey.analysis.geometry import Geometry
 from covey.analysis.rules import Rule
 from covey.arrays import NOISE, SET_ASIDE, Ints
+from covey.compute.locks import cached_property
 from covey.tables.partitions.prepare import PreparedPartitions
 from covey.tables.partitions.table import Partition
 from covey.tables.preparation import Preparation

@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Callable
-from functools import cached_property
 
 import numpy as np
 
 from covey.arrays import Floats, Ints, Mask
+from covey.compute.locks import cached_property
 from covey.compute.memory import require_memory
 from covey.compute.neighbours.boruvka import grow_forest
 from covey.compute.neighbours.distinct import Distinct, distinct_rows

@@ -1,7 +1,7 @@
 """Passes over the partitions of a Dask collection, on whichever scheduler is current."""
 
 from collections.abc import Callable, Iterable
-from functools import cached_property, partial
+from functools import partial
 from itertools import chain
 from threading import Lock
 from typing import Any
@@ -15,6 +15,7 @@ from dask.base import get_scheduler
 from dask.task_spec import Alias, Task, TaskRef
 
 from covey.arrays import Floats, Ints
+from covey.compute.locks import cached_property
 from covey.compute.threads import limit_threads
 from covey.engines.dask.broadcast import broadcast
 from covey.engines.dask.cluster import current_client

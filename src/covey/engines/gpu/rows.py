@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ import torch
 
 from covey.arrays import LARGEST_VALUE, Floats, Ints
 from covey.compute.checks import check_rows, check_weights, to_host
+from covey.compute.locks import cached_property
 from covey.compute.memory import require_memory
 from covey.engines.gpu.device import find_device, free_bytes, is_resident, upload
 from covey.engines.rows import Part, Result, Rows

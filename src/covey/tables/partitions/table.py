@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from covey.arrays import Ints
+from covey.compute.locks import cached_property
 from covey.compute.threads import limit_threads
 from covey.tables.columns import Convention, type_columns
 from covey.tables.frames import read_frame
