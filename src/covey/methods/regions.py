@@ -85,7 +85,8 @@ class Regions(NamedTuple):
 def find_regions(graph: Graph) -> Regions:
     patches = _climb(graph)
     borders, tally = _Borders.of(graph).between(patches), _Tally(graph, patches)
-    joins, strengths = [np.empty((0, 2), np.int64)], [np.empty(0)]
+    joins: list[Ints] = [np.empty((0, 2), np.int64)]
+    strengths = [np.empty(0)]
     held = np.full(patches.max() + 1, -np.inf)  # the strongest border inside each region
     while len(borders.links):
         measured = tally.measure(borders)
