@@ -133,7 +133,7 @@ class PartitionedAnalysis(Analysis):
     def save(self, folder: FilePath) -> None:
         """As for any analysis, but the labelled rows go in the folder clusters.parquet."""
         others = partial(write_all, self._writers(folder), self._inputs)
-        with cluster("dask", self._scheduler), progress.stage("Writing the results"):
+        with dask_cluster("dask", self._scheduler), progress.stage("Writing the results"):
             self._labelling.write(parts_folder(folder), self._inputs, then=others)
 
 
@@ -189,7 +189,7 @@ def _analyze_here(data: Any, options: Options) -> Analysis:
 def _analyze_on_dask(data: Any, options: Options) -> Analysis:
     from covey.analysis.partitioned.steps import analyze_partitions
 
-    with collect_warnings() as cautions, cluster("dask", options.scheduler):
+    with collect_warnings() as cautions, dask_cluster("dask", options.scheduler):
         return PartitionedAnalysis(*analyze_partitions(data, options, cautions), options)
 
 
@@ -199,7 +199,7 @@ def load(path: FilePath) -> Model:
     return load_model(path / "model.covey" if path.is_dir() else path)
 
 
-def cluster(
+def dask_cluster(
     engine: str | None, scheduler: str | None, *, processes: bool = False
 ) -> AbstractContextManager[None]:
     """One Dask cluster for all the work inside the block, if that is the engine."""

@@ -14,7 +14,7 @@ from covey.tables.write import check_targets, write_all, write_labelled
 def analyze(file: Path, folder: Path, **options: Any) -> api.Analysis:
     engine = options.get("engine")
     _check_folder(folder, file, options.get("init"), engine)
-    with api.cluster(engine, options.get("scheduler"), processes=True):
+    with api.dask_cluster(engine, options.get("scheduler"), processes=True):
         result = api.analyze(file, **options)
         result.save(folder)
     return result
@@ -32,7 +32,7 @@ def assign(
     if engine not in ("local", "dask"):
         raise CoveyError(f"covey assign takes --engine local or dask, not {engine!r}.")
     write = _assign_partitions if engine == "dask" else _assign_file
-    with api.cluster(engine, scheduler, processes=True):
+    with api.dask_cluster(engine, scheduler, processes=True):
         return write(model, file, out, **reading)
 
 

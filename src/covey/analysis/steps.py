@@ -60,7 +60,8 @@ def analyze_table(data: Any, options: Options, cautions: list[str]) -> tuple[Fin
     is_large = job.geometry.values.nbytes > _LARGE_MATRIX_BYTES
     release = release_freed_memory if is_large else lambda: None
     # A workbook, which is a ZIP archive, is too slow to read again.
-    if reads_twice := is_large and path and not is_zipfile(path):
+    reads_twice = is_large and path is not None and not is_zipfile(path)
+    if reads_twice:
         del prepared
     outcome = find_clusters(job)
     release()

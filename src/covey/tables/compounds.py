@@ -28,24 +28,32 @@ class Compound:
         weighted = (pl.nth(place) * weight for place, weight in enumerate(self.weights))
         total = pl.when(pl.any_horizontal(pl.all().is_not_null())).then(pl.sum_horizontal(weighted))
         values = parts.select(total.alias(stripped.name)).to_series()
-        values = values.set((stripped == "0").fill_null(False), 0)  # nought needs no unit
-        if self is _DEGREES:
-            values = (-values).zip_with(stripped.str.contains("[SW]$|^-").fill_null(False), values)
-        if self is _CLOCK:
-            values = values.fill_null(stripped.cast(pl.Float64, strict=False))  # 58.3 among 1:02.1
-            if not parts.to_series().count() and not (values % 1 > 0).any():
-                return values, "minutes or seconds"  # 7:30 does not say which
-        return values, self.unit
+        return values.set((stripped == "0").fill_null(False), 0), self.unit  # 0 needs no unit
 
 
-_CLOCK = Compound(rf"^(?:([0-9]+):)?([0-9]+):{_SIXTIETHS}$", (3600, 60, 1), "seconds")
-_DEGREES = Compound(
+class _Clock(Compound):
+    def read(self, stripped: pl.Series) -> tuple[pl.Series, str]:
+        values, unit = super().read(stripped)
+        values = values.fill_null(stripped.cast(pl.Float64, strict=False))  # 58.3 among 1:02.1
+        # Only a third part or a fraction tells whether 7:30 is in hours or in minutes.
+        is_clear = stripped.str.count_matches(":").max() == 2 or (values % 1 > 0).any()
+        return values, unit if is_clear else "minutes or seconds"
+
+
+class _Degrees(Compound):
+    def read(self, stripped: pl.Series) -> tuple[pl.Series, str]:
+        values, unit = super().read(stripped)
+        is_negative = stripped.str.contains("[SW]$|^-").fill_null(False)
+        return (-values).zip_with(is_negative, values), unit
+
+
+_DEGREES = _Degrees(
     rf"^-?{_PART}(?:[°º ] ?(?:{_PART}['′] ?)?(?:{_PART}(?:[\"″]|'') ?)?)?[NSEW]?$",
     (1, 1 / 60, 1 / 3600),
     "degrees",
 )
 _COMPOUNDS = (
-    _CLOCK,
+    _Clock(rf"^(?:([0-9]+):)?([0-9]+):{_SIXTIETHS}$", (3600, 60, 1), "seconds"),
     Compound(rf"^([0-9]+) days?,? ([0-9]+):([0-9]+):{_PART}$", (86400, 3600, 60, 1), "seconds"),
     Compound(rf"^([0-9])(?:['′’]| ?ft) ?(?:{_INCHES} ?(?:[\"″”]|''|in)?)?$", (12, 1), "inches"),
     Compound(
