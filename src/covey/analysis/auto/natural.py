@@ -2,14 +2,13 @@
 
 import numpy as np
 
-from covey.analysis.auto.candidates import Candidate, Choice, RunnerUp
+from covey.analysis.auto.candidates import Candidate, RunnerUp
 from covey.analysis.auto.slices import reslice
 from covey.analysis.rules import LikeliestComponent, NearestCentre, NearestRow
 from covey.analysis.structure.fits import best_mixture
 from covey.analysis.structure.groups import Groups
 from covey.analysis.structure.survey import Survey
 from covey.arrays import Floats, Ints
-from covey.measures.stability import stability
 from covey.methods.kmeans import kmeans
 from covey.methods.mixture import Axes, fit_mixture
 from covey.methods.regions import Graph, find_regions
@@ -23,7 +22,8 @@ _REASONS = {
 }
 
 
-def choose_method(survey: Survey, groups: Groups) -> Choice:
+def choose_method(survey: Survey, groups: Groups) -> tuple[Candidate, str, list[RunnerUp]]:
+    """The winner, why it won, and why the others lost."""
     centred, mixed = _by_centres(survey, groups), _by_mixture(survey, groups)
     mixture_fits = groups.are_components or groups.are_found_by(mixed.labels)
     if mixture_fits:
@@ -40,8 +40,7 @@ def choose_method(survey: Survey, groups: Groups) -> Choice:
 
     runners_up = [lost(other) for other in (centred, mixed) if other is not winner]
     reason = f"The rows form {groups.k} natural groups, and {_REASONS[winner.method]}."
-    steadiness = stability(survey.points, winner.labels, winner.recluster, survey.seed)
-    return Choice(winner, steadiness, reason, runners_up)
+    return winner, reason, runners_up
 
 
 def _find_again(groups: Groups, rows: Floats, seed: int) -> Ints:

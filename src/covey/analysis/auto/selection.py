@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from covey.analysis.auto.candidates import Choice, RunnerUp
-from covey.analysis.auto.faults import find_fault
+from covey.analysis.auto.faults import find_fault, instability
 from covey.analysis.auto.natural import choose_method
 from covey.analysis.auto.slices import choose_slices, reslice
 from covey.analysis.clustering import Clustering
@@ -69,10 +69,12 @@ def _proposals(survey: Survey, k: int | None) -> list[Groups]:
 def _first_sound(survey: Survey, k: int | None) -> tuple[Choice | None, list[RunnerUp]]:
     losers: list[RunnerUp] = []
     for groups in _proposals(survey, k):
-        choice = choose_method(survey, groups)
-        if (fault := find_fault(survey, groups, choice, k is not None)) is None:
-            return choice, losers
-        losers.append(choice.winner.lost(fault))
+        winner, reason, runners_up = choose_method(survey, groups)
+        if (fault := find_fault(survey, groups, winner, k is not None)) is None:
+            steadiness = stability(survey.points, winner.labels, winner.recluster, survey.seed)
+            if (fault := instability(survey, steadiness)) is None:
+                return Choice(winner, steadiness, reason, runners_up), losers
+        losers.append(winner.lost(fault))
     return None, losers
 
 

@@ -39,7 +39,7 @@ class Moments:
         """
         others = self.table_count - self.counts
         low, high = self.means.min(initial=np.inf), self.means.max(initial=-np.inf)
-        outermost = np.isin(self.means, [low, high]) & (others > 0)
+        outermost = ((self.means == low) | (self.means == high)) & (others > 0)
         return self.contrasts * np.where(outermost, self.table_count / np.maximum(others, 1), 1)
 
 
@@ -60,7 +60,7 @@ def moments(column: Column, labels: Ints, k: int) -> Moments:
             runs.append(_tally(values - origin, bins, k + 1))
     if origin is None:
         return Moments(np.zeros(k, np.int64), np.zeros(k), np.zeros(k), 0, 0.0, 0.0)
-    groups = _Tally(*map(np.array, zip(*runs, strict=True))).pooled()
+    groups = runs[0] if len(runs) == 1 else _Tally(*map(np.array, zip(*runs, strict=True))).pooled()
     table = groups.pooled()
     return Moments(
         counts=groups.counts[1:],

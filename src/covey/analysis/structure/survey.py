@@ -1,7 +1,6 @@
 """The search for a table's natural groups: dense regions first, then Gaussian mixtures."""
 
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from covey.analysis.structure.reference import lumpiness
 from covey.analysis.structure.sample import draw_sample
 from covey.analysis.structure.valleys import are_bells, measure_valleys
 from covey.arrays import Floats, Ints
+from covey.compute.locks import cached_property
 from covey.methods.kmeans import nearest_centres
 from covey.methods.mixture import Axes, fit_mixture
 from covey.methods.regions import Graph
