@@ -1,7 +1,6 @@
 """Distance tiles: rows laid out column by column, so that each lane of a vector holds one row."""
 
 import math
-from ctypes import addressof, c_char
 
 import numpy as np
 
@@ -16,8 +15,14 @@ TILE = 4 * LANES_64
 
 def aligned_empty(shape: tuple[int, ...], dtype: type = np.float64) -> np.ndarray:
     """An array that starts on a cache line, so that no vector load straddles two."""
-    buffer: np.ndarray = np.empty(math.prod(shape) + 64, dtype)
-    return np.ndarray(shape, dtype, buffer, -addressof(c_char.from_buffer(buffer.data)) % 64)
+    buffer = np.empty(math.prod(shape) * np.dtype(dtype).itemsize + 64, np.uint8)
+    return np.ndarray(shape, dtype, buffer, _to_cache_line(buffer))
+
+
+@kernel
+def _to_cache_line(buffer: np.ndarray) -> int:
+    """Python takes several times as long to find an array's address."""
+    return -int(np.int64(buffer.ctypes.data)) % 64
 
 
 def to_tiles(rows: Floats, padding: float = np.inf) -> Floats:

@@ -1,15 +1,16 @@
 """What every estimator shares: scikit-learn's record of the columns, and refusing parameters."""
 
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from covey.arrays import Floats, Ints
+from covey.compute.checks import check_rows
 from covey.engines.choose import choose_engine, open_rows
-from covey.engines.rows import LocalRows, Part, Rows
+from covey.engines.rows import Part, Rows
 from covey.errors import CoveyError
 
 
@@ -28,22 +29,34 @@ def open_new_rows(
     estimator: BaseEstimator, X: Any, weights: Any = None, engine: str | None = None
 ) -> Rows:
     """Check new rows, and refuse them unless the estimator was fitted on the same columns."""
-    if "n_features_in_" not in vars(estimator):
-        check_is_fitted(estimator, "n_features_in_")
-    if _plain_names(X) != list(vars(estimator).get("feature_names_in_", ())):
-        validate_data(estimator, X, reset=False, skip_check_array=True, ensure_2d=False)
+    _match_names(estimator, X)
     rows = open_rows(X, weights, engine)
-    if rows.shape[1] != estimator.n_features_in_:
-        raise CoveyError(
-            f"X has {rows.shape[1]} features, but {type(estimator).__name__} is expecting "
-            f"{estimator.n_features_in_} features as input."
-        )
+    _match_width(estimator, rows.shape[1])
     return rows
 
 
 def check_new_rows(estimator: BaseEstimator, X: Any) -> Floats:
     """As `open_new_rows`, for work in memory."""
-    return cast(LocalRows, open_new_rows(estimator, X, engine="local")).part.values
+    _match_names(estimator, X)
+    values = check_rows(X)
+    _match_width(estimator, values.shape[1])
+    return values
+
+
+def _match_names(estimator: BaseEstimator, X: Any) -> None:
+    fitted = vars(estimator)
+    if "n_features_in_" not in fitted:
+        check_is_fitted(estimator, "n_features_in_")
+    if _plain_names(X) != list(fitted.get("feature_names_in_", ())):
+        validate_data(estimator, X, reset=False, skip_check_array=True, ensure_2d=False)
+
+
+def _match_width(estimator: BaseEstimator, n_columns: int) -> None:
+    if n_columns != estimator.n_features_in_:
+        raise CoveyError(
+            f"X has {n_columns} features, but {type(estimator).__name__} is expecting "
+            f"{estimator.n_features_in_} features as input."
+        )
 
 
 def _plain_names(X: Any) -> list[str] | None:

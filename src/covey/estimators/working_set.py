@@ -32,11 +32,13 @@ class Problem(NamedTuple):
     settings: dict[str, Any]
 
     def train(self, rows: Ints) -> SVC:
+        """`rows` are distinct and ascending."""
+        values = self.values if len(rows) == len(self.values) else self.values.take(rows, axis=0)
         weights = None if self.weights is None else self.weights[rows]
 
         def fit() -> SVC:
             with config_context(assume_finite=True, skip_parameter_validation=True):
-                return SVC(**self.settings).fit(self.values[rows], self.classes[rows], weights)
+                return SVC(**self.settings).fit(values, self.classes[rows], weights)
 
         return fit() if len(rows) < _LEAST_ROWS_TO_REDUCE else interruptibly(fit)
 

@@ -17,6 +17,7 @@ from covey.compute.vector import (
     Vector,
     convert,
     fma,
+    lane_bits,
     lane_numbers,
     load,
     maximum,
@@ -53,8 +54,8 @@ def glance_suits(centres: Floats) -> bool:
     return k <= _MOST_CENTRES and columns <= most_columns
 
 
-def glance(values: Floats, centres: Floats) -> tuple[Ints, Ints]:
-    """Each row's nearest centre, and the positions of the rows where float32 cannot prove it."""
+def glance(values: Floats, centres: Floats) -> tuple[Ints, Ints | None]:
+    """Each row's nearest centre, and the positions of any rows where float32 cannot prove it."""
     k, columns = centres.shape
     padded = k + -k % _GROUP
     arrays = (
@@ -65,13 +66,13 @@ def glance(values: Floats, centres: Floats) -> tuple[Ints, Ints]:
     codebook = _Codebook(*arrays, _prepare(centres, *arrays), 2 ** (k - 1).bit_length() - 1)
     codes = np.empty(len(values) + TILE, np.int32)
 
-    def screen(start: int, stop: int) -> None:
+    def screen(start: int, stop: int) -> bool:
         tile = aligned_empty((columns, TILE), np.float32)
-        _screen(values[start:stop], codebook, tile, codes[start:])
+        return _screen(values[start:stop], codebook, tile, codes[start:])
 
-    map_blocks(screen, len(values), TILE * (1 + 2**20 // (k * (columns + 8))))
+    are_clear = map_blocks(screen, len(values), TILE * (1 + 2**20 // (k * (columns + 8))))
     labels = codes[: len(values)]
-    return labels, (labels == _UNSETTLED).nonzero()[0]
+    return labels, None if all(are_clear) else np.flatnonzero(labels == _UNSETTLED)
 
 
 @kernel
@@ -94,9 +95,10 @@ def _prepare(centres: Floats, origin: Floats, factors: Floats, squares: Floats) 
 
 
 @kernel
-def _screen(values: Floats, codebook: _Codebook, tile: Floats, codes: Ints) -> None:
+def _screen(values: Floats, codebook: _Codebook, tile: Floats, codes: Ints) -> bool:
+    """Returns whether it settled every row."""
     origin, factors, squares, scale, mask = codebook
-    columns = values.shape[1]
+    columns, clear_lanes = values.shape[1], (1 << TILE) - 1
     for first in range(0, len(values), TILE):
         listed = minimum(lane_numbers(TILE) + first, len(values) - 1)
         lengths = splat(np.float32(0), TILE)
@@ -124,6 +126,8 @@ def _screen(values: Floats, codebook: _Codebook, tile: Floats, codes: Ints) -> N
         ceiling = fma(reinterpret(best, np.float32), 1 + 8 * (mask + 1) * _ROUNDING, error * 2)
         is_clear = reinterpret(second, np.float32) > ceiling  # never, after an overflow
         store(codes, first, select(is_clear, best & mask, splat(np.int32(_UNSETTLED), TILE)))
+        clear_lanes &= lane_bits(is_clear)
+    return clear_lanes == (1 << TILE) - 1
 
 
 @kernel(inline=True)

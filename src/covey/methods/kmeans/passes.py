@@ -82,7 +82,7 @@ def label_once(part: Part, space: Space, centres: Floats) -> Any:
     if part.on_gpu or space.manhattan or not glance_suits(centres):
         return labels(part, space, centres)
     found, unsettled = glance(space.relative(part.values), centres)
-    if len(unsettled):
+    if unsettled is not None:
         found[unsettled] = labels(Part(part.values[unsettled]), space, centres)
     return found
 
