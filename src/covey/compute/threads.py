@@ -3,13 +3,12 @@
 import math
 import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext, suppress
 from contextvars import ContextVar, copy_context
 from functools import cache
 from numbers import Integral
 from pathlib import Path
-from threading import Thread
 from typing import Any, TypeVar
 
 from covey.errors import CoveyError
@@ -87,22 +86,6 @@ def map_blocks(task: Callable[[int, int], Result], count: int, block: int) -> li
     if 0 < count <= block:
         return [task(0, count)]
     return map_threads(lambda start: task(start, min(start + block, count)), range(0, count, block))
-
-
-def interruptibly(task: Callable[[], Result]) -> Result:
-    """Run another library's long compiled call. After Ctrl-C it runs on unseen, until exit."""
-    outcome: Future[Result] = Future()
-
-    def work() -> None:
-        try:
-            outcome.set_result(task())
-        except BaseException as error:
-            outcome.set_exception(error)
-
-    Thread(target=work, daemon=True).start()
-    while not outcome.done():
-        wait([outcome], timeout=0.1)  # an endless wait can sleep through a signal
-    return outcome.result()
 
 
 @cache

@@ -7,7 +7,7 @@ from sklearn import config_context
 from sklearn.svm import SVC
 
 from covey.arrays import Floats, Ints
-from covey.compute.threads import interruptibly
+from covey.compute.interrupts import interruptibly
 from covey.errors import collect_warnings
 from covey.measures.inner import inner_points
 from covey.methods.kmeans import kmeans
