@@ -21,6 +21,7 @@ MOST_SWEEPS = 30
 DISTANCE_OVERHEAD, _MOVE_OVERHEAD = 4, 320
 LONGEST_CALL = 2**32  # Ctrl-C waits for a compiled call
 
+_COUNTED_LANES = min(TILE, 16)  # a wider tile takes no longer, so it must not cost a search trials
 _HOPE = 4  # a trial is dropped once this many more sweeps like its last would not be enough
 _RESTING = 1e-5  # a sweep that gains a lesser share of the sum of squares is the last
 _PINNED = 1e30  # the weight of a centre that no row can shift
@@ -136,7 +137,8 @@ def _sweep(sample: Sample, partition: Partition, movers: Movers) -> int:
             offers &= offers - 1
             move(sample, partition, movers, first + lane, int(winner[lane]))
             moves += 1
-    return distances * TILE * (columns + DISTANCE_OVERHEAD) + moves * (4 * columns + _MOVE_OVERHEAD)
+    measuring = distances * _COUNTED_LANES * (columns + DISTANCE_OVERHEAD)
+    return measuring + moves * (4 * columns + _MOVE_OVERHEAD)
 
 
 @kernel(inline=True)

@@ -71,7 +71,8 @@ def improve(
     if k > 1 and work < budget:
         odds = np.zeros(k + -k % TILE), np.zeros(k + -k % TILE), np.empty(len(sample.weights))
         search = _Search(best, Partition.blank(sample, k), movers, *odds)
-        failures = min(2 * k, _PATIENCE), 2 * k + k**3 // 2
+        # Few clusters have few ways to go wrong.
+        failures = min(2 * k, _PATIENCE), 2 * k + k**3 * 5 // 8
         limits = _Limits(*failures, (k + 10) * _EASY_WORK, float(budget))
         state, is_done = (cost, 0, work), False
         while not is_done:
