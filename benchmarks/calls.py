@@ -47,7 +47,7 @@ CALLS = {  # with the kinds of input at 20,000 and at 2,000,000 rows
     "VectorQuantizer.fit": (pairs.quantizer, EVERY, ["integer"]),
     "VectorQuantizer.encode": (pairs.encode, EVERY, ["uniform"]),
     "ClusterFeatures.transform": (pairs.triangle_features, EVERY, ["skewed"]),
-    "ReducedSVC.fit": (pairs.reduced_svc, TWO, ALONE),
+    "ReducedSVC.fit": (pairs.reduced_svc, TWO, []),
 }
 
 
