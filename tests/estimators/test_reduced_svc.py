@@ -137,3 +137,12 @@ def test_thread_count_leaves_every_bit():
 def test_bad_input_is_refused(settings, classes, message):
     with pytest.raises(CoveyError, match=message):
         ReducedSVC(**settings).fit([[0], [1]], classes)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_predicting_in_blocks_changes_nothing(classes, monkeypatch):
+    rows = np.random.default_rng(0).normal(size=(90, 3))
+    model = ReducedSVC().fit(rows, np.arange(90) % classes)
+    monkeypatch.setattr("covey.estimators.reduced_svc._BLOCK_WORK", 60_000)
+    assert np.array_equal(model.predict(rows), model.svc_.predict(rows))
+    assert np.array_equal(model.decision_function(rows), model.svc_.decision_function(rows))

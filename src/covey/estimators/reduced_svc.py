@@ -11,12 +11,13 @@ from sklearn.utils.validation import column_or_1d
 from covey.arrays import Floats, Ints
 from covey.compute.checks import check_rows, check_weights
 from covey.compute.parameters import check_choice, check_count, check_number, check_seed
-from covey.compute.threads import limit_threads
+from covey.compute.threads import limit_threads, map_blocks
 from covey.errors import CoveyError
 from covey.estimators.base import check_new_rows, record_columns, refuse_parameter
 from covey.estimators.working_set import Problem, Screen, train_once, train_until_clear
 
 _KERNELS = ("rbf", "linear", "poly", "sigmoid")
+_BLOCK_WORK = 2**28
 _SWITCHES = ("shrinking", "verbose", "break_ties")
 
 
@@ -124,17 +125,24 @@ class ReducedSVC(ClassifierMixin, BaseEstimator):
         return self
 
     def predict(self, X: Any) -> Any:
-        values = check_new_rows(self, X)
-        return self.classes_[self.svc_.predict(values)]
+        positions = self._in_blocks("predict", X)
+        return self.classes_[positions]
 
     def decision_function(self, X: Any) -> Floats:
-        values = check_new_rows(self, X)
-        return self.svc_.decision_function(values)
+        return self._in_blocks("decision_function", X)
 
     @property
     def coef_(self) -> Floats:
         """The weight of each column, for the linear kernel."""
         return self.svc_.coef_
+
+    def _in_blocks(self, method: str, X: Any) -> Any:
+        """SVC's own method, on every thread and with pauses for Ctrl-C."""
+        values, apply = check_new_rows(self, X), getattr(self.svc_, method)
+        block = 1 + _BLOCK_WORK // (len(self.support_) * (values.shape[1] + 100) + 1)
+        with limit_threads(self.n_jobs):
+            parts = map_blocks(lambda start, stop: apply(values[start:stop]), len(values), block)
+        return np.concatenate(parts)
 
     def _settings(self, values: Floats) -> dict[str, Any]:
         """SVC's arguments, checked once for all the rounds, with gamma taken from all the rows."""
