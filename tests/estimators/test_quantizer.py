@@ -71,3 +71,14 @@ def test_bad_parameters_are_refused():
         VectorQuantizer().fit(noise(20, 2))
     with pytest.raises(CoveyError, match="n_subspaces=3"):
         VectorQuantizer(4, n_subspaces=3).fit(noise(20, 2))
+
+
+def test_an_edited_codebook_is_checked():
+    rows = np.arange(12.0).reshape(6, 2)
+    model = VectorQuantizer(2).fit(rows)
+    model.codebook_[1, 0] = np.nan
+    with pytest.raises(ValueError, match=r"codebook_\[1, 0\] is NaN"):
+        model.encode(rows)
+    model.codebook_ = np.zeros((2, 1))
+    with pytest.raises(ValueError, match="codebook_ has shape"):
+        model.encode(rows)

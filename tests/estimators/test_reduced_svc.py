@@ -146,3 +146,13 @@ def test_predicting_in_blocks_changes_nothing(classes, monkeypatch):
     monkeypatch.setattr("covey.estimators.reduced_svc._BLOCK_WORK", 60_000)
     assert np.array_equal(model.predict(rows), model.svc_.predict(rows))
     assert np.array_equal(model.decision_function(rows), model.svc_.decision_function(rows))
+
+
+@pytest.mark.parametrize(
+    "option",
+    [{"shrinking": "no"}, {"break_ties": None}, {"verbose": -1}, {"C": 0}, {"tol": -1}],
+)
+def test_what_svc_refuses_is_refused(option):
+    for classifier in (SVC, ReducedSVC):
+        with pytest.raises(ValueError, match=next(iter(option))):
+            classifier(**option).fit([[0.0], [1.0]], [0, 1])

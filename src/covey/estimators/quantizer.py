@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from covey.arrays import Floats, Ints
-from covey.compute.checks import check_rows, check_weights
+from covey.compute.checks import check_finite, check_rows, check_weights
 from covey.compute.parameters import check_cluster_count, check_count, check_seed
 from covey.compute.threads import limit_threads
 from covey.engines.rows import LocalRows, Part
@@ -72,6 +72,7 @@ class VectorQuantizer(BaseEstimator):
             codebook = np.asarray(self.codebook_, np.float64)
             if codebook.shape[1:] != values.shape[1:]:
                 raise CoveyError(f"codebook_ has shape {codebook.shape}, but X has {values.shape}.")
+            check_finite(codebook, "codebook_")
             dtype = np.min_scalar_type(len(codebook) - 1)
             if len(self.subspaces_) == 1:
                 return _nearest(values, codebook).astype(dtype)

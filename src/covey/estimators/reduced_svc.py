@@ -18,7 +18,6 @@ from covey.estimators.working_set import Problem, Screen, train_once, train_unti
 
 _KERNELS = ("rbf", "linear", "poly", "sigmoid")
 _BLOCK_WORK = 2**28
-_SWITCHES = ("shrinking", "verbose", "break_ties")
 
 
 class ReducedSVC(ClassifierMixin, BaseEstimator):
@@ -164,8 +163,18 @@ class ReducedSVC(ClassifierMixin, BaseEstimator):
             "decision_function_shape": check_choice(
                 self.decision_function_shape, "decision_function_shape", ("ovr", "ovo")
             ),
-            **{name: bool(getattr(self, name)) for name in _SWITCHES},
+            "shrinking": _check_switch(self.shrinking, "shrinking"),
+            "break_ties": _check_switch(self.break_ties, "break_ties"),
+            "verbose": _check_switch(self.verbose, "verbose", may_count=True),
         }
+
+
+def _check_switch(value: Any, name: str, *, may_count: bool = False) -> bool:
+    if isinstance(value, bool | np.bool_):
+        return bool(value)
+    if may_count:
+        return check_count(value, name, 0) > 0
+    raise CoveyError(f"{name} must be True or False, not {value!r}.")
 
 
 def _check_classes(y: Any, n_rows: int) -> tuple[np.ndarray, Ints]:
