@@ -8,7 +8,7 @@ from covey.analysis.geometry import Geometry, centre_distances, cluster_means
 from covey.analysis.options import Options
 from covey.analysis.rules import NearestCentre
 from covey.arrays import NOISE, Floats, Ints
-from covey.compute.rounding import SUM_ROUNDING
+from covey.measures.inner import inner_limit
 from covey.measures.outliers import outliers
 from covey.measures.silhouette import measure_silhouette, silhouette_samples
 
@@ -40,7 +40,7 @@ def score_rows(
 def inner_limits(distances: Floats, labels: Ints, factor: float) -> Floats:
     """The greatest distance of an inner row in each cluster. Noise reads the NaN at the end."""
     means = cluster_means(distances[:, None], labels)
-    return np.append(means * (factor * (1 + SUM_ROUNDING)), np.nan)
+    return np.append(inner_limit(means, factor), np.nan)
 
 
 def _silhouette(geometry: Geometry, clustering: Clustering, seed: int) -> Silhouette:

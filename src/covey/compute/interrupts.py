@@ -1,11 +1,11 @@
 """Lets Ctrl-C through during another library's long compiled call, which cannot be stopped."""
 
-import ctypes
-import platform
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from threading import Thread
 from typing import TypeVar
+
+from covey.compute.memory import glibc
 
 Result = TypeVar("Result")
 
@@ -32,6 +32,5 @@ def interruptibly(task: Callable[[], Result]) -> Result:
 
 def _keep_libraries_loaded_at_exit() -> None:
     """Once Python has finished, glibc would tear OpenBLAS down under the task, which crashes."""
-    if platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL(None)
+    if libc := glibc():
         libc.on_exit(libc._exit, None)

@@ -43,11 +43,14 @@ def check_new_rows(estimator: BaseEstimator, X: Any) -> Floats:
     return values
 
 
-def _match_names(estimator: BaseEstimator, X: Any) -> None:
-    fitted = vars(estimator)
-    if "n_features_in_" not in fitted:
+def require_fitted(estimator: BaseEstimator) -> None:
+    if "n_features_in_" not in vars(estimator):  # scikit-learn's check is slow, so it only raises
         check_is_fitted(estimator, "n_features_in_")
-    if _plain_names(X) != list(fitted.get("feature_names_in_", ())):
+
+
+def _match_names(estimator: BaseEstimator, X: Any) -> None:
+    require_fitted(estimator)
+    if _plain_names(X) != list(vars(estimator).get("feature_names_in_", ())):
         validate_data(estimator, X, reset=False, skip_check_array=True, ensure_2d=False)
 
 

@@ -10,7 +10,7 @@ from covey.compute.checks import check_weights
 from covey.compute.threads import limit_threads
 from covey.engines.choose import choose_engine, search_on
 from covey.errors import CoveyError
-from covey.estimators.base import label_new_rows, record_columns
+from covey.estimators.base import label_new_rows, record_columns, require_fitted
 from covey.estimators.density import DensityEstimator
 from covey.methods.dbscan import assign_dbscan, dbscan
 
@@ -85,7 +85,7 @@ class DBSCAN(DensityEstimator):
 
         With precomputed distances, `X` holds the distances to the fitted rows.
         """
-        self._require_fitted()
+        require_fitted(self)
         core = np.asarray(self.core_sample_indices_)
         fitted = np.asarray(self.components_), np.asarray(self.labels_)[core], self._eps
         with limit_threads(self.n_jobs):

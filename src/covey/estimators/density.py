@@ -4,7 +4,6 @@ from typing import Any
 
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
 from covey.arrays import Floats
 from covey.compute.checks import check_rows
@@ -22,10 +21,6 @@ class DensityEstimator(ClusterMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
         return tags
-
-    def _require_fitted(self) -> None:
-        if "labels_" not in vars(self):  # scikit-learn's check is slow, so it only raises
-            check_is_fitted(self)
 
     def _check_input(self, X: Any, p: float | None = None) -> tuple[Floats, str]:
         """The rows or distances to fit, and the metric by Covey's name for it."""

@@ -11,7 +11,7 @@ from covey.compute.spanning_tree import merge_matrix
 from covey.compute.threads import limit_threads
 from covey.engines.choose import search_on
 from covey.errors import CoveyError
-from covey.estimators.base import label_new_rows, record_columns
+from covey.estimators.base import label_new_rows, record_columns, require_fitted
 from covey.estimators.density import DensityEstimator
 from covey.methods.hdbscan import Selection, assign_hdbscan, cut_tree, hdbscan
 from covey.methods.hdbscan.centres import centroids, medoids
@@ -122,23 +122,23 @@ class HDBSCAN(DensityEstimator):
 
         With precomputed distances, `X` holds the distances to the fitted rows.
         """
-        self._require_fitted()
+        require_fitted(self)
         fitted = self._rows, self.labels_, self._fit.reach
         with limit_threads(self.n_jobs):
             return label_new_rows(self, X, partial(assign_hdbscan, *fitted, metric=self._metric))
 
     def dbscan_clustering(self, cut_distance: float, min_cluster_size: int = 5) -> Ints:
         """The labels from cutting the hierarchy at one distance: DBSCAN without border rows."""
-        self._require_fitted()
+        require_fitted(self)
         distance = check_number(cut_distance, "cut_distance")
         return cut_tree(self._fit.tree, distance, check_count(min_cluster_size, "min_cluster_size"))
 
     @property
     def condensed_tree_(self) -> np.ndarray:
-        self._require_fitted()
+        require_fitted(self)
         return self._fit.condensed.to_records()
 
     @property
     def single_linkage_tree_(self) -> Floats:
-        self._require_fitted()
+        require_fitted(self)
         return merge_matrix(self._fit.tree.edges, self._fit.tree.lengths)

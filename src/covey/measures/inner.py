@@ -18,7 +18,6 @@ from covey.measures.labelled import codes_of, open_labels, take_rows
 from covey.measures.members import Strata
 
 _BLOCK_VALUES = 2**20
-_ROUNDING = 1 + SUM_ROUNDING  # keeps a row that is exactly on the limit inside it
 _MEASURED = "distances to centres"  # in a part's scratch, from one pass to the next
 
 
@@ -40,7 +39,12 @@ def inner_points(X: Any, labels: Any, factor: float = 1.2, *, centres: Any = Non
     codes, strata = open_labels(rows, labels)
     held = _centres(rows, codes, strata, centres)
     means = sum(rows.gather(_distance_sums, codes, held)) / strata.sizes
-    return rows.per_row(_part_within, codes, held, means * (factor * _ROUNDING), dtype=bool)
+    return rows.per_row(_part_within, codes, held, inner_limit(means, factor), dtype=bool)
+
+
+def inner_limit(mean_distances: Floats, factor: float) -> Floats:
+    """The greatest distance of an inner row. One that is exactly on the limit stays inside."""
+    return mean_distances * (factor * (1 + SUM_ROUNDING))
 
 
 def _centres(rows: Rows, codes: Any, strata: Strata, centres: Any) -> _Centres:

@@ -39,8 +39,8 @@ def list_features(table: Table, selection: Selection, totals: Mask, wishes: Wish
             features.append(Feature(name, date_format=form))
         elif wishes.geo or column.dtype.is_numeric() or _is_mostly_numbers(column):
             decimal = "," if name in table.decimal_commas else "."
-            gap_code, unit = _gap_code(column, wishes), table.units.get(name)
-            features.append(Feature(name, decimal=decimal, unit=unit, gap_code=gap_code))
+            code, unit = _gap_code(column, wishes), table.units.get(name)
+            features.append(Feature(name, decimal=decimal, unit=unit, gap_code=code))
         else:
             features += [Feature(name, category=c) for c in _categories(column.filter(~totals))]
     if wishes.scale == "shares" and sum(feature.is_number for feature in features) < 2:

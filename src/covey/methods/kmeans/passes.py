@@ -93,7 +93,7 @@ def measure_once(part: Part, space: Space, centres: Floats) -> tuple[Ints, Float
         return measure(part, space, centres)
     found = label_once(part, space, centres)
     return totals.measure(
-        totals.Members.of(space.relative(part.values), part.weights, found), centres
+        totals.Labelled.of(space.relative(part.values), part.weights, found), centres
     )
 
 

@@ -16,18 +16,18 @@ _ROWS_AHEAD, _COLUMNS_AHEAD = 8, 128  # of the moved rows, fetched before they a
 _NO_MOVES, _NO_VALUES = np.empty((0, 3), np.uint32), np.empty(0)
 
 
-class Members(NamedTuple):
+class Labelled(NamedTuple):
     values: Floats
     weights: Floats  # empty where every row counts once
     labels: Ints  # uint32, which spares kernels the test for negative indices
 
     @classmethod
-    def of(cls, values: Floats, weights: Floats | None, labels: Ints) -> "Members":
+    def of(cls, values: Floats, weights: Floats | None, labels: Ints) -> "Labelled":
         """It follows any later change to the int32 `labels`."""
         return cls(values, _NO_VALUES if weights is None else weights, labels.view(np.uint32))
 
 
-def add_up(members: Members, k: int, moves: Ints = _NO_MOVES) -> Floats:
+def add_up(members: Labelled, k: int, moves: Ints = _NO_MOVES) -> Floats:
     """(k, d + 1): each cluster's weighted sum of rows, then its weight.
 
     Given `moves` (a row, the cluster that it joined and the one that it left), only the change.
@@ -42,7 +42,9 @@ def add_up(members: Members, k: int, moves: Ints = _NO_MOVES) -> Floats:
     return reduce(np.add, map_blocks(add_block, count, _block_rows(count, k, columns)))
 
 
-def measure(members: Members, centres: Floats, squares: Floats = _NO_VALUES) -> tuple[Ints, Floats]:
+def measure(
+    members: Labelled, centres: Floats, squares: Floats = _NO_VALUES
+) -> tuple[Ints, Floats]:
     """Each cluster's number of rows and weighted sum of squares. Fills `squares` if given."""
 
     def measure_block(start: int, stop: int) -> Floats:

@@ -20,7 +20,7 @@ from covey.methods.kmeans.buffers import BUFFERS, MOST_BLOCK_ROWS
 from covey.methods.kmeans.exact import SAFETY, ExactSearch, row_tile
 from covey.methods.kmeans.gaps import squared_gap
 from covey.methods.kmeans.screen import ScreenedSearch
-from covey.methods.kmeans.totals import Members, add_up, measure
+from covey.methods.kmeans.totals import Labelled, add_up, measure
 
 _LEAST_COLUMNS_TO_SCREEN = 5
 _MOST_ROWS = 2**32 - 1
@@ -56,7 +56,7 @@ class LocalTracker:
             raise CoveyError(f"{len(values):,} rows are too many for one array. Use Dask.")
         self.centres: Floats | None = None
         self.labels = np.zeros(len(values), np.int32)
-        self._members, self._manhattan = Members.of(values, weights, self.labels), manhattan
+        self._members, self._manhattan = Labelled.of(values, weights, self.labels), manhattan
         self._expiry = np.empty(len(values))  # the travel at which a row must be looked at again
         screen = values.shape[1] >= _LEAST_COLUMNS_TO_SCREEN and not manhattan
         self._search = ScreenedSearch(values) if screen else ExactSearch(values, manhattan)
