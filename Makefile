@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 
 # The suites that run compiled code, which `test-targets` repeats for other processors.
-KERNEL_TESTS := tests/compute tests/methods tests/measures tests/test_degenerate.py
+KERNEL_TESTS := tests/core tests/geometry tests/methods tests/measures tests/test_degenerate.py
 PYTEST := $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
 
 .PHONY: demo test test-targets test-install test-gpu lint bench

@@ -15,7 +15,7 @@ from sklearn.neighbors import NearestNeighbors
 
 import covey
 from benchmarks.harness import SHARED, best_time, blobs, header, real_rows, row, seconds
-from covey.compute.neighbours import nearest_neighbours
+from covey.geometry.neighbours import nearest_neighbours
 
 MIN_SAMPLES = 10
 REAL = ("uk_road_accidents", "skin", "shuttle", "letter")

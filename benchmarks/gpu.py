@@ -16,7 +16,7 @@ from flash_kmeans import batch_kmeans_Euclid
 
 import covey
 from benchmarks.harness import best_time, header, row, seconds
-from covey.compute.threads import thread_count
+from covey.core.threads import thread_count
 
 SHAPES = [(10_000_000, 16, 32), (4_000_000, 128, 256), (2_000_000, 128, 1024)]
 SEPARATION = {"blobs": 10, "noise": 0}

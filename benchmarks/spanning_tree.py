@@ -9,7 +9,7 @@ import quitefastmst
 
 from benchmarks.density import SMALL, tables
 from benchmarks.harness import best_time, blobs, header, row, seconds
-from covey.compute.spanning_tree import spanning_tree
+from covey.geometry.spanning_tree import spanning_tree
 
 SHAPES = [(500_000, 2), (200_000, 3), (100_000, 8), (10_000, 32), (5_000, 128), (20_000, 2)]
 

@@ -13,10 +13,10 @@ import numpy as np
 import polars as pl
 
 from benchmarks.harness import best_time, header, row, run_alone, seconds
-from covey.tables.prepare import prepare
-from covey.tables.read import load_table
+from covey.files.read import load_table
+from covey.prepare.prepare import prepare
 
-IMPORTS = "from covey.tables.prepare import prepare; from covey.tables.read import load_table"
+IMPORTS = "from covey.prepare.prepare import prepare; from covey.files.read import load_table"
 DECIMAL_COMMAS = {"separator": ";", "decimal_comma": True}
 # Each job's name, rows, decimals, and the options that Polars needs to be told.
 JOBS = [

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from covey.compute import neighbours
+from covey.geometry import neighbours
 
 
 @pytest.fixture(params=["matrix", "tree"])

@@ -51,3 +51,16 @@ def dask_client():
         distributed.Client(cluster) as client,
     ):
         yield client
+
+
+@pytest.fixture
+def load(tmp_path):
+    """Saves text or bytes as a file, and reads it."""
+    from covey.files.read import load_table
+
+    def save_and_load(content, saved_as="utf-8", name="table.csv", **options):
+        path = tmp_path / name
+        path.write_bytes(content if isinstance(content, bytes) else content.encode(saved_as))
+        return load_table(path, **options)
+
+    return save_and_load

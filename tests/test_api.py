@@ -15,11 +15,11 @@ from sklearn.metrics import adjusted_rand_score, silhouette_samples
 
 import covey
 from covey.analysis import elbow, scores, steps
-from covey.compute.threads import thread_count
-from covey.tables.read import load_table
+from covey.core.threads import thread_count
+from covey.files.read import load_table
 from tests.segments import METHODS, SEGMENTS, customers
 
-pytestmark = pytest.mark.filterwarnings("ignore::covey.errors.CoveyWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::covey.core.errors.CoveyWarning")
 
 FILES = ["clusters.csv", "model.covey", "report.html", "summary.json"]
 

@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from scipy.cluster.hierarchy import is_valid_linkage
 
 import covey
-from covey.compute.tiles import TILE
+from covey.geometry.tiles import TILE
 
 pytestmark = pytest.mark.filterwarnings(
-    "ignore::covey.errors.CoveyWarning", "error::RuntimeWarning"
+    "ignore::covey.core.errors.CoveyWarning", "error::RuntimeWarning"
 )
 
 EDGES = sorted({edge + step for edge in (2, TILE, 32, 64, 256, 400) for step in (-1, 0, 1)})

@@ -12,7 +12,7 @@ EXAMPLES = [
 ]
 
 
-@pytest.mark.filterwarnings("ignore::covey.errors.CoveyWarning")
+@pytest.mark.filterwarnings("ignore::covey.core.errors.CoveyWarning")
 @pytest.mark.parametrize(("page", "code"), EXAMPLES)
 def test_example_runs(page, code, tmp_path, monkeypatch):
     if page == "gpu.md" and not pytest.importorskip("torch").cuda.is_available():

@@ -93,7 +93,7 @@ def test_distances_that_rounding_took_below_zero_are_zero(method):
 
 @pytest.mark.parametrize("n", [2, 17, 64, 700])
 def test_single_linkage_in_short_calls_is_scipys(n, monkeypatch):
-    monkeypatch.setattr("covey.compute.neighbours.prim._VALUES_PER_CALL", 300)
+    monkeypatch.setattr("covey.geometry.neighbours.prim._VALUES_PER_CALL", 300)
     for given in (X[:n], pdist(X[:n])):
         assert_allclose(covey.linkage(given), hierarchy.linkage(given), rtol=1e-14)
 

@@ -3,9 +3,9 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-import covey.compute.forks  # noqa: F401  (it must see every fork from now on)
-from covey.compute.locks import loading
-from covey.compute.threads import limit_threads
+import covey.core.forks  # noqa: F401  (it must see every fork from now on)
+from covey.core.locks import loading
+from covey.core.threads import limit_threads
 
 __version__ = "0.1.0"
 
@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from covey.api import Analysis as Analysis
     from covey.api import analyze as analyze
     from covey.api import load as load
-    from covey.errors import CoveyError as CoveyError
-    from covey.errors import CoveyWarning as CoveyWarning
+    from covey.core.errors import CoveyError as CoveyError
+    from covey.core.errors import CoveyWarning as CoveyWarning
     from covey.estimators.agglomerative import AgglomerativeClustering as AgglomerativeClustering
     from covey.estimators.dbscan import DBSCAN as DBSCAN
     from covey.estimators.features import ClusterFeatures as ClusterFeatures
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from covey.estimators.kmeans import KMeans as KMeans
     from covey.estimators.quantizer import VectorQuantizer as VectorQuantizer
     from covey.estimators.reduced_svc import ReducedSVC as ReducedSVC
+    from covey.files.read import read_table as read_table
     from covey.measures.choose_k import choose_k as choose_k
     from covey.measures.hopkins import hopkins as hopkins
     from covey.measures.inner import inner_points as inner_points
@@ -32,15 +33,14 @@ if TYPE_CHECKING:
     from covey.measures.silhouette import silhouette_score as silhouette_score
     from covey.methods.hierarchy import cut as cut
     from covey.methods.hierarchy import linkage as linkage
-    from covey.tables.read import read_table as read_table
 
 # Each name loads on first use: importing scikit-learn costs more than clustering a spreadsheet.
 _HOMES = {
     "Analysis": "api",
     "analyze": "api",
     "load": "api",
-    "CoveyError": "errors",
-    "CoveyWarning": "errors",
+    "CoveyError": "core.errors",
+    "CoveyWarning": "core.errors",
     "AgglomerativeClustering": "estimators.agglomerative",
     "DBSCAN": "estimators.dbscan",
     "ClusterFeatures": "estimators.features",
@@ -57,7 +57,7 @@ _HOMES = {
     "silhouette_score": "measures.silhouette",
     "cut": "methods.hierarchy",
     "linkage": "methods.hierarchy",
-    "read_table": "tables.read",
+    "read_table": "files.read",
 }
 __all__ = ["limit_threads", "plot"]
 __all__ += _HOMES

@@ -10,21 +10,21 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from covey import progress
 from covey.analysis import outputs
 from covey.analysis.findings import Findings, Profile
-from covey.analysis.model import Model
-from covey.analysis.model_file import load_model, save_model
 from covey.analysis.options import Options, check_options
 from covey.analysis.steps import analyze_table
-from covey.arrays import SET_ASIDE, Ints
-from covey.compute.forks import fork_safe, refuse_after_fork
-from covey.compute.threads import limit_threads
+from covey.core import progress
+from covey.core.arrays import SET_ASIDE, Ints
+from covey.core.errors import collect_warnings, warn
+from covey.core.forks import fork_safe, refuse_after_fork
+from covey.core.threads import limit_threads
 from covey.engines.choose import choose_engine
-from covey.errors import collect_warnings, warn
+from covey.files.write import write_all, write_labelled
+from covey.model.file import load_model, save_model
+from covey.model.model import Model
 from covey.report.page import notebook_html, report_html
 from covey.report.terminal import summary_text
-from covey.tables.write import write_all, write_labelled
 
 if TYPE_CHECKING:
     from covey.analysis.partitioned.labelling import Labelling
@@ -96,7 +96,9 @@ class Analysis:
         """Write report.html, clusters.csv, summary.json and model.covey: all of them, or none."""
         prepared, columns = self.findings.prepared, outputs.analysis_columns(self.findings)
         rows = {
-            output_files(folder)[0]: lambda p: write_labelled(p, prepared.table, prepared, columns)
+            output_files(folder)[0]: lambda p: write_labelled(
+                p, prepared.table, outputs.added_columns(prepared, columns)
+            )
         }
         with progress.stage("Writing the results"):
             write_all(rows | self._writers(folder), self._inputs)

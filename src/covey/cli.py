@@ -15,8 +15,9 @@ from threading import Timer
 from types import ModuleType
 from typing import Any
 
-from covey import __version__, progress
-from covey.errors import CoveyError, collect_warnings
+from covey import __version__
+from covey.core import progress
+from covey.core.errors import CoveyError, collect_warnings
 
 # Each option's flag, the kind of value that it takes, and its help.
 _COLUMNS = (

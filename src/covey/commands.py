@@ -3,12 +3,13 @@
 from pathlib import Path
 from typing import Any
 
-from covey import api, progress
+from covey import api
 from covey.analysis import outputs
-from covey.errors import CoveyError
+from covey.core import progress
+from covey.core.errors import CoveyError
+from covey.files.read import load_table
+from covey.files.write import check_targets, write_all, write_labelled
 from covey.report.terminal import assignment_text
-from covey.tables.read import load_table
-from covey.tables.write import check_targets, write_all, write_labelled
 
 
 def analyze(file: Path, folder: Path, **options: Any) -> api.Analysis:
@@ -40,8 +41,8 @@ def _check_folder(folder: Path, file: Path, starts: Path | None, engine: str | N
     """Refuse, before any long work, a folder that `Analysis.save` would refuse."""
     inputs = [file, starts]
     if engine == "dask":
-        from covey.tables.partitions.files import find_files
-        from covey.tables.partitions.write import check_parts_folder
+        from covey.analysis.partitioned.write import check_parts_folder
+        from covey.files.partitions.files import find_files
 
         inputs = [*find_files(file), starts]
         check_parts_folder(api.parts_folder(folder), inputs)
@@ -59,7 +60,13 @@ def _assign_file(model_path: Path, path: Path, out: Path, **reading: str | None)
         assignment = model.place(table)
     columns = outputs.assignment_columns(assignment)
     with progress.stage("Writing the results"):
-        write_all({out: lambda target: write_labelled(target, table, assignment.rows, columns)})
+        write_all(
+            {
+                out: lambda target: write_labelled(
+                    target, table, outputs.added_columns(assignment.rows, columns)
+                )
+            }
+        )
     return assignment_text(model, assignment.counts(model.k), assignment.warnings)
 
 

@@ -12,11 +12,11 @@ import numpy as np
 
 from covey.analysis.findings import Findings
 from covey.analysis.named.hierarchical import height_for
-from covey.arrays import NOISE
-from covey.compute.checks import check_rows
-from covey.compute.metrics import check_metric
-from covey.compute.parameters import check_count, check_number
-from covey.errors import CoveyError
+from covey.core.arrays import NOISE
+from covey.core.checks import check_rows
+from covey.core.errors import CoveyError
+from covey.core.parameters import check_count, check_number
+from covey.geometry.metrics import check_metric
 from covey.measures.choose_k import KChoice
 from covey.measures.inner import inner_points
 from covey.measures.outliers import outliers

@@ -9,7 +9,7 @@ import covey
 from covey.analysis import outcome
 from tests.segments import METHODS, SEGMENTS, customers, places
 
-pytestmark = pytest.mark.filterwarnings("ignore::covey.errors.CoveyWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::covey.core.errors.CoveyWarning")
 
 
 @pytest.mark.parametrize("options", METHODS.values(), ids=METHODS)

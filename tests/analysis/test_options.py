@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from covey.analysis.options import Options, check_options, repeat_command
-from covey.errors import CoveyError
+from covey.core.errors import CoveyError
 
 
 @pytest.mark.parametrize(

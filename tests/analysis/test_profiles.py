@@ -13,7 +13,7 @@ from covey.analysis.profiles.names import plain_columns
 from covey.analysis.profiles.thresholds import roundest_between, threshold_rules
 from tests.segments import SEGMENTS, customers
 
-pytestmark = pytest.mark.filterwarnings("ignore::covey.errors.CoveyWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::covey.core.errors.CoveyWarning")
 
 
 def passes(text, columns):

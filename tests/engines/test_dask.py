@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 import covey
+from covey.core.errors import CoveyError
 from covey.engines.choose import open_rows
-from covey.errors import CoveyError
 from covey.methods.kmeans import kmeans, passes
 from covey.methods.kmeans.lloyd import Rule, lloyd
 

@@ -6,14 +6,14 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import covey
-from covey.errors import CoveyError
+from covey.core.errors import CoveyError
 from tests.segments import METHODS, customers, places
 
 da = pytest.importorskip("dask.array", reason="the dask extra is not installed")
 dd = pytest.importorskip("dask.dataframe", reason="the dask extra is not installed")
 pytestmark = [
     pytest.mark.usefixtures("dask_client"),
-    pytest.mark.filterwarnings("ignore::covey.errors.CoveyWarning"),
+    pytest.mark.filterwarnings("ignore::covey.core.errors.CoveyWarning"),
 ]
 
 RNG = np.random.default_rng(0)
@@ -132,7 +132,7 @@ def test_a_table_that_fits_in_the_sample_gets_the_local_analysis():
 
 
 def test_a_column_that_varies_only_outside_the_sample_is_used(tmp_path, monkeypatch):
-    monkeypatch.setattr("covey.tables.selection._RUN_ROWS", 10)
+    monkeypatch.setattr("covey.prepare.selection._RUN_ROWS", 10)
     table = TABLE.with_columns(refund=pl.Series(np.arange(ROWS) == 4321) * 2.5)
     result = covey.analyze(split(table, tmp_path), ["width", "refund"], k=2, engine="dask")
     assert (result.table["refund"] == 0).sum() >= SAMPLED

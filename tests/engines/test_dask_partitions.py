@@ -8,12 +8,13 @@ import polars as pl
 import pytest
 
 import covey
-from covey.errors import CoveyError
+from covey.core.errors import CoveyError
 
 dask = pytest.importorskip("dask", reason="the dask extra is not installed")
 
-from covey.tables.partitions import pieces, quantiles  # noqa: E402
-from covey.tables.partitions.opening import open_partitions  # noqa: E402
+from covey.analysis.partitioned import quantiles  # noqa: E402
+from covey.files.partitions import pieces  # noqa: E402
+from covey.files.partitions.opening import open_partitions  # noqa: E402
 
 
 def read_whole(source, **reading):

@@ -5,7 +5,7 @@ import pytest
 
 import covey
 from benchmarks.harness import blobs
-from covey.errors import CoveyError, CoveyWarning
+from covey.core.errors import CoveyError, CoveyWarning
 from covey.methods.kmeans import nearest_centres
 from tests.engines.card import DEVICE, MARKS, on_device, sized, torch
 from tests.naive import kmeans as naive

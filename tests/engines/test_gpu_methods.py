@@ -5,8 +5,8 @@ import pytest
 
 import covey
 from benchmarks.harness import blobs
-from covey.compute.spanning_tree import spanning_tree
 from covey.engines.choose import search_on
+from covey.geometry.spanning_tree import spanning_tree
 from covey.methods.dbscan import dbscan
 from tests.engines.card import MARKS, on_device, sized
 from tests.naive import density, fuzzy, silhouette
@@ -92,7 +92,7 @@ def test_silhouette_of_float32_rows_has_five_digits(columns, separation, scale, 
 @pytest.fixture
 def always_on_gpu(monkeypatch):
     """Sends narrow tables to the card too, with shortlists that often have to grow."""
-    monkeypatch.setattr("covey.compute.neighbours.WIDE_COLUMNS", 1)
+    monkeypatch.setattr("covey.geometry.neighbours.WIDE_COLUMNS", 1)
     monkeypatch.setattr("covey.engines.gpu.neighbours._SPARE_BUNDLES", 0)
 
 

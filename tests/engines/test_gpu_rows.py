@@ -5,8 +5,8 @@ import pytest
 
 import covey
 from benchmarks.harness import blobs
+from covey.core.errors import CoveyError
 from covey.engines.choose import open_rows
-from covey.errors import CoveyError
 from covey.methods.fuzzy import fuzzy_cmeans
 from covey.methods.kmeans import kmeans
 from tests.engines.card import DEVICE, INTERPRETED, MARKS, on_device, sized, torch

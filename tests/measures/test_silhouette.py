@@ -8,9 +8,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import metrics
 
 from covey import CoveyError, limit_threads, silhouette_samples, silhouette_score
-from covey.compute.checks import check_labels
-from covey.compute.metrics import embed
-from covey.compute.tiles import TILE
+from covey.core.checks import check_labels
+from covey.geometry.metrics import embed
+from covey.geometry.tiles import TILE
 from covey.measures import cluster_moments
 from covey.measures.members import Members
 from covey.measures.silhouette import measure_silhouette

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from sklearn import cluster
 
 from covey import limit_threads
-from covey.compute.metrics import EARTH_RADIUS_KM
+from covey.geometry.metrics import EARTH_RADIUS_KM
 from covey.methods.dbscan import assign_dbscan, choose_eps, dbscan
 from tests.awkward import KINDS, clumps, rows_for, structure, table  # noqa: F401
 from tests.naive import density as naive

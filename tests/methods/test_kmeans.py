@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.cluster import KMeans as PeerKMeans
 
-from covey.compute.threads import limit_threads
-from covey.compute.tiles import TILE
-from covey.errors import CoveyError, CoveyWarning
+from covey.core.errors import CoveyError, CoveyWarning
+from covey.core.threads import limit_threads
+from covey.geometry.tiles import TILE
 from covey.methods.kmeans import kmeans, nearest_centres
 from covey.methods.kmeans.robust import medoid
 from covey.methods.kmeans.tracker import LocalTracker

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from covey.analysis.rules import Rule
-from covey.arrays import NOISE, Floats, Ints
+from covey.core.arrays import NOISE, Floats, Ints
+from covey.model.rules import Rule
 
 if TYPE_CHECKING:
     from covey.measures.choose_k import KChoice

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from covey.analysis.clustering import Clustering
-from covey.analysis.geometry import some_rows
-from covey.arrays import Floats
-from covey.compute.threads import limit_threads, thread_count
+from covey.core.arrays import Floats
+from covey.core.threads import limit_threads, thread_count
 from covey.measures.choose_k import KChoice, choose_k
+from covey.model.space import some_rows
 
 K_MAX, LONGEST_CURVE = 20, 60
 _SAMPLE_VALUES = 400_000

@@ -7,14 +7,14 @@ import numpy as np
 
 from covey.analysis.clustering import Clustering
 from covey.analysis.elbow import Elbow
-from covey.arrays import NOISE, Floats, Ints, Mask
-from covey.compute.locks import cached_property
+from covey.core.arrays import NOISE, Floats, Ints, Mask
+from covey.core.locks import cached_property
 from covey.measures.choose_k import KChoice
 
 if TYPE_CHECKING:
     from covey.analysis.auto import RunnerUp
     from covey.analysis.verdict import Verdict
-    from covey.tables.prepare import Prepared
+    from covey.prepare.prepare import Prepared
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
-from covey.compute.parameters import check_choice, check_count, check_number
-from covey.errors import CoveyError
+from covey.core.errors import CoveyError
+from covey.core.parameters import check_choice, check_count, check_number
 
 METHODS = ("auto", "kmeans", "fuzzy", "dbscan", "hdbscan", "hierarchical")
 

@@ -4,15 +4,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from covey import progress
 from covey.analysis.auto import RunnerUp, select
 from covey.analysis.clustering import Clustering
 from covey.analysis.named import Fitted, Job, run_named
 from covey.analysis.verdict import Verdict, judge
-from covey.arrays import Floats
-from covey.errors import collect_warnings
+from covey.core import progress
+from covey.core.arrays import Floats
+from covey.core.errors import collect_warnings
+from covey.core.words import method_name
 from covey.measures.stability import MOST_ROWS, RESAMPLES, stability
-from covey.words import method_name
 
 _RESAMPLED_PER_CLUSTER = 20
 _RESAMPLED_VALUES = 200_000  # larger resamples are fewer

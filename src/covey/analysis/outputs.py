@@ -1,15 +1,18 @@
 """The contents of summary.json, and the columns that are added to a table's rows."""
 
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from covey import __version__
 from covey.analysis.findings import Findings, Profile
-from covey.analysis.model import Assignment
-from covey.analysis.rules import NearestCentre
-from covey.arrays import Floats
+from covey.core.arrays import Floats
+from covey.model.model import Assignment
+from covey.model.rules import NearestCentre
+from covey.prepare.preparation import PreparedRows
 
 
 def summary(findings: Findings) -> dict[str, Any]:
@@ -73,6 +76,17 @@ def assignment_columns(assignment: Assignment) -> dict[str, np.ndarray]:
         "far": assignment.is_far,
     }
     return columns | _membership_columns(assignment.memberships)
+
+
+def added_columns(rows: PreparedRows, added: Mapping[str, Any]) -> pl.DataFrame:
+    extra = pl.DataFrame([pl.Series(n, values, nan_to_null=True) for n, values in added.items()])
+    if not rows.set_aside:
+        return extra
+    places = pl.Series(np.cumsum(rows.kept) - 1).set(pl.Series(~rows.kept), None)
+    reasons = pl.Series("set_aside", dtype=pl.String).extend_constant(None, len(places))
+    for reason, positions in rows.set_aside.items():
+        reasons = reasons.scatter(positions, reason)
+    return pl.DataFrame([*(column.gather(places) for column in extra), reasons])
 
 
 def _profile(profile: Profile, findings: Findings) -> dict[str, Any]:

@@ -4,13 +4,13 @@ import numpy as np
 
 from covey.analysis.clustering import Clustering
 from covey.analysis.findings import RowScores, Silhouette
-from covey.analysis.geometry import Geometry, centre_distances, cluster_means
 from covey.analysis.options import Options
-from covey.analysis.rules import NearestCentre
-from covey.arrays import NOISE, Floats, Ints
+from covey.core.arrays import NOISE, Floats, Ints
 from covey.measures.inner import inner_limit
 from covey.measures.outliers import outliers
 from covey.measures.silhouette import measure_silhouette, silhouette_samples
+from covey.model.rules import NearestCentre
+from covey.model.space import Geometry, centre_distances, cluster_means
 
 _SILHOUETTE_WORK = 4.5e9  # pairs of rows times columns: a fraction of a second
 _COLUMNS_PER_ROOT = 14  # below this many columns, a distance costs about its square root

@@ -7,27 +7,27 @@ from zipfile import is_zipfile
 
 import numpy as np
 
-from covey import progress
 from covey.analysis.clustering import Clustering
 from covey.analysis.elbow import Elbow
-from covey.analysis.familiar import Extent, Landmarks, Marginals
 from covey.analysis.findings import Findings, RowScores
-from covey.analysis.geometry import Geometry, some_rows
-from covey.analysis.model import Model
 from covey.analysis.named import Job
 from covey.analysis.options import Options, is_path, repeat_command
 from covey.analysis.outcome import Outcome, find_clusters
 from covey.analysis.profiles import describe
 from covey.analysis.profiles.moments import Moments, moments_of
 from covey.analysis.scores import cluster_centres, score_rows
-from covey.compute.memory import release_freed_memory
-from covey.errors import CoveyError
+from covey.core import progress
+from covey.core.errors import CoveyError
+from covey.core.memory import release_freed_memory
+from covey.core.words import count, percent
+from covey.files.delimited import file_stamp
+from covey.files.read import load_table
 from covey.measures.hopkins import hopkins
-from covey.tables.advice import size_advice
-from covey.tables.delimited import file_stamp
-from covey.tables.prepare import Prepared, prepare
-from covey.tables.read import load_table
-from covey.words import count, percent
+from covey.model.drift import Extent, Landmarks, Marginals
+from covey.model.model import Model
+from covey.model.space import Geometry, some_rows
+from covey.prepare.advice import size_advice
+from covey.prepare.prepare import Prepared, prepare
 
 _LARGE_MATRIX_BYTES = 100e6
 _LEAST_HOPKINS_ROWS, _MOST_HOPKINS_ROWS = 10, 50_000

@@ -8,9 +8,9 @@ import numpy as np
 from covey.analysis.structure.groups import is_lump
 from covey.analysis.structure.survey import Survey
 from covey.analysis.structure.valleys import measure_valleys
-from covey.arrays import NOISE, Floats, Ints, Mask
-from covey.compute.neighbours import nearest_neighbours
-from covey.words import percent
+from covey.core.arrays import NOISE, Floats, Ints, Mask
+from covey.core.words import percent
+from covey.geometry.neighbours import nearest_neighbours
 
 _GAP_FLOOR = 0.15  # a valley is a gap when it is this much as dense as the lesser peak, or less
 _SEALING_LINKS, _MOST_LEAKS = 8, 0.01  # from each row, and the share that may leave its cluster

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from covey.compute.checks import check_rows, check_weights
-from covey.compute.parameters import check_choice
+from covey.core.checks import check_rows, check_weights
+from covey.core.errors import CoveyError
+from covey.core.parameters import check_choice
 from covey.engines.rows import LocalRows, Rows
-from covey.errors import CoveyError
 
 ENGINES = ("local", "dask", "gpu")
 

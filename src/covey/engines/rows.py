@@ -9,7 +9,7 @@ from typing import Any, ClassVar, TypeVar, cast
 
 import numpy as np
 
-from covey.arrays import Floats, Ints
+from covey.core.arrays import Floats, Ints
 
 Result = TypeVar("Result")
 Task = TypeVar("Task", bound=Callable[..., Any])

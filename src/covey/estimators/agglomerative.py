@@ -7,12 +7,12 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils import Tags
 
-from covey.arrays import Floats, Ints
-from covey.compute.checks import check_rows
-from covey.compute.metrics import check_metric
-from covey.compute.parameters import check_choice, check_cluster_count, check_number
-from covey.errors import CoveyError
+from covey.core.arrays import Floats, Ints
+from covey.core.checks import check_rows
+from covey.core.errors import CoveyError
+from covey.core.parameters import check_choice, check_cluster_count, check_number
 from covey.estimators.base import label_new_rows, record_columns, refuse_parameter
+from covey.geometry.metrics import check_metric
 from covey.methods.hierarchy import LINKAGES, assign_rows, cut, linkage
 
 

@@ -7,11 +7,11 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from covey.arrays import Floats, Ints
-from covey.compute.checks import check_rows
+from covey.core.arrays import Floats, Ints
+from covey.core.checks import check_rows
+from covey.core.errors import CoveyError
 from covey.engines.choose import choose_engine, open_rows
 from covey.engines.rows import Part, Rows
-from covey.errors import CoveyError
 
 
 def record_columns(estimator: BaseEstimator, X: Any, n_columns: int) -> None:

@@ -5,11 +5,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from covey.arrays import Floats, Ints
-from covey.compute.checks import check_weights
-from covey.compute.threads import limit_threads
+from covey.core.arrays import Floats, Ints
+from covey.core.checks import check_weights
+from covey.core.errors import CoveyError
+from covey.core.threads import limit_threads
 from covey.engines.choose import choose_engine, search_on
-from covey.errors import CoveyError
 from covey.estimators.base import label_new_rows, record_columns, require_fitted
 from covey.estimators.density import DensityEstimator
 from covey.methods.dbscan import assign_dbscan, dbscan

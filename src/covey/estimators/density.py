@@ -5,10 +5,10 @@ from typing import Any
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils import Tags
 
-from covey.arrays import Floats
-from covey.compute.checks import check_rows
-from covey.compute.metrics import check_distances, check_metric
-from covey.errors import CoveyError
+from covey.core.arrays import Floats
+from covey.core.checks import check_rows
+from covey.core.errors import CoveyError
+from covey.geometry.metrics import check_distances, check_metric
 
 _MINKOWSKI = {None: "euclidean", 2: "euclidean", 1: "manhattan"}
 

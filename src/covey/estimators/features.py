@@ -5,10 +5,10 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from covey.arrays import Floats
-from covey.compute.checks import check_rows
-from covey.compute.memory import require_memory
-from covey.compute.parameters import check_choice
+from covey.core.arrays import Floats
+from covey.core.checks import check_rows
+from covey.core.memory import require_memory
+from covey.core.parameters import check_choice
 from covey.estimators.base import check_new_rows, record_columns
 from covey.estimators.kmeans import KMeans
 

@@ -4,7 +4,7 @@ from typing import Any, Self
 
 from sklearn.base import BaseEstimator, ClusterMixin
 
-from covey.compute.threads import limit_threads
+from covey.core.threads import limit_threads
 from covey.engines.choose import open_rows
 from covey.engines.rows import Rows
 from covey.estimators.base import open_new_rows, record_columns

@@ -5,14 +5,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from covey.arrays import Floats, Ints
-from covey.compute.parameters import check_choice, check_count, check_number
-from covey.compute.spanning_tree import merge_matrix
-from covey.compute.threads import limit_threads
+from covey.core.arrays import Floats, Ints
+from covey.core.errors import CoveyError
+from covey.core.parameters import check_choice, check_count, check_number
+from covey.core.threads import limit_threads
 from covey.engines.choose import search_on
-from covey.errors import CoveyError
 from covey.estimators.base import label_new_rows, record_columns, require_fitted
 from covey.estimators.density import DensityEstimator
+from covey.geometry.spanning_tree import merge_matrix
 from covey.methods.hdbscan import Selection, assign_hdbscan, cut_tree, hdbscan
 from covey.methods.hdbscan.centres import centroids, medoids
 

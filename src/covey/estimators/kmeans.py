@@ -11,9 +11,9 @@ from sklearn.base import (
 )
 from sklearn.utils import check_random_state
 
-from covey.arrays import Floats
-from covey.compute.checks import check_rows, to_host
-from covey.compute.threads import limit_threads
+from covey.core.arrays import Floats
+from covey.core.checks import check_rows, to_host
+from covey.core.threads import limit_threads
 from covey.engines.choose import open_rows
 from covey.engines.rows import Rows
 from covey.estimators.base import open_new_rows, record_columns

@@ -7,12 +7,12 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from covey.arrays import Floats, Ints
-from covey.compute.checks import check_finite, check_rows, check_weights
-from covey.compute.parameters import check_cluster_count, check_count, check_seed
-from covey.compute.threads import limit_threads
+from covey.core.arrays import Floats, Ints
+from covey.core.checks import check_finite, check_rows, check_weights
+from covey.core.errors import CoveyError
+from covey.core.parameters import check_cluster_count, check_count, check_seed
+from covey.core.threads import limit_threads
 from covey.engines.rows import LocalRows, Part
-from covey.errors import CoveyError
 from covey.estimators.base import check_new_rows, record_columns
 from covey.methods.kmeans import kmeans
 from covey.methods.kmeans.passes import Space, label_once

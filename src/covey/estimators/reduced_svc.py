@@ -8,11 +8,11 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
-from covey.arrays import Floats, Ints
-from covey.compute.checks import check_rows, check_weights
-from covey.compute.parameters import check_choice, check_count, check_number, check_seed
-from covey.compute.threads import limit_threads, map_blocks
-from covey.errors import CoveyError
+from covey.core.arrays import Floats, Ints
+from covey.core.checks import check_rows, check_weights
+from covey.core.errors import CoveyError
+from covey.core.parameters import check_choice, check_count, check_number, check_seed
+from covey.core.threads import limit_threads, map_blocks
 from covey.estimators.base import check_new_rows, record_columns, refuse_parameter
 from covey.estimators.working_set import Problem, Screen, train_once, train_until_clear
 

@@ -6,9 +6,9 @@ import numpy as np
 from sklearn import config_context
 from sklearn.svm import SVC
 
-from covey.arrays import Floats, Ints
-from covey.compute.interrupts import interruptibly
-from covey.errors import collect_warnings
+from covey.core.arrays import Floats, Ints
+from covey.core.errors import collect_warnings
+from covey.core.interrupts import interruptibly
 from covey.measures.inner import inner_points
 from covey.methods.kmeans import kmeans
 from covey.methods.margins import least_margins

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from covey.arrays import Floats
-from covey.compute.parameters import check_count, check_number, check_seed
-from covey.compute.threads import map_threads
+from covey.core.arrays import Floats
+from covey.core.errors import CoveyError
+from covey.core.parameters import check_count, check_number, check_seed
+from covey.core.threads import map_threads
 from covey.engines.choose import open_rows
 from covey.engines.rows import Rows
-from covey.errors import CoveyError
 from covey.measures.silhouette import silhouette_score
 from covey.methods.kmeans import passes
 from covey.methods.kmeans.lloyd import Rule, Run, lloyd

@@ -6,13 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covey.arrays import Floats, Ints
-from covey.compute.kernel import kernel
-from covey.compute.metrics import METRICS
-from covey.compute.threads import map_blocks, map_threads
-from covey.compute.tile_groups import GROUP, HALF_TILE, group_distances
-from covey.compute.tiles import TILE, aligned_empty, to_tiles
-from covey.compute.vector import (
+from covey.core.arrays import Floats, Ints
+from covey.core.kernel import kernel
+from covey.core.threads import map_blocks, map_threads
+from covey.core.vector import (
     Vector,
     lane_bits,
     load,
@@ -23,7 +20,10 @@ from covey.compute.vector import (
     store,
     total,
 )
-from covey.compute.vector_math import arcs
+from covey.core.vector_math import arcs
+from covey.geometry.metrics import METRICS
+from covey.geometry.tile_groups import GROUP, HALF_TILE, group_distances
+from covey.geometry.tiles import TILE, aligned_empty, to_tiles
 from covey.measures.members import Members
 
 SAFETY = 1e-9  # widens each bound by more than rounding can move it

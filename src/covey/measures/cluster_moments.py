@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covey.arrays import Floats, Ints, Mask
-from covey.compute.threads import map_blocks, map_threads
+from covey.core.arrays import Floats, Ints, Mask
+from covey.core.threads import map_blocks, map_threads
 from covey.measures.cluster_distances import (
     SAFETY,
     Balls,

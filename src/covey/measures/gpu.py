@@ -14,13 +14,13 @@ import triton
 import triton.language as tl
 from torch.nn.functional import pad
 
-from covey.arrays import Floats
-from covey.compute.metrics import embed
-from covey.compute.vector_math import ARCSINE_SERIES
+from covey.core.arrays import Floats
+from covey.core.vector_math import ARCSINE_SERIES
 from covey.engines.gpu.device import tiles, upload
 from covey.engines.gpu.distances import PADDING, by_columns, distance_tile
 from covey.engines.gpu.products import LONGEST, centred, factors, first_factors, product_tile
 from covey.engines.gpu.rows import on_card
+from covey.geometry.metrics import embed
 from covey.measures.members import Members
 
 _RUN = tl.constexpr(2048)

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from covey.arrays import Floats
-from covey.compute.kernel import kernel
-from covey.compute.neighbours import nearest_neighbours
-from covey.compute.parameters import check_cluster_count, check_number, check_seed
-from covey.compute.threads import map_blocks
+from covey.core.arrays import Floats
+from covey.core.errors import CoveyError
+from covey.core.kernel import kernel
+from covey.core.parameters import check_cluster_count, check_number, check_seed
+from covey.core.threads import map_blocks
 from covey.engines.choose import open_rows
 from covey.engines.rows import Part, Rows
-from covey.errors import CoveyError
+from covey.geometry.neighbours import nearest_neighbours
 from covey.methods.kmeans.origin import table_range
 
 _FEWEST_SAMPLES, _MOST_SAMPLES = 10, 250  # the default is a tenth of the rows, within these

@@ -5,15 +5,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from covey.arrays import NOISE, Floats, Ints, Mask
-from covey.compute.checks import check_rows
-from covey.compute.kernel import kernel
-from covey.compute.parameters import check_number
-from covey.compute.rounding import SUM_ROUNDING
-from covey.compute.threads import map_blocks
+from covey.core.arrays import NOISE, Floats, Ints, Mask
+from covey.core.checks import check_rows
+from covey.core.errors import CoveyError
+from covey.core.kernel import kernel
+from covey.core.parameters import check_number
+from covey.core.threads import map_blocks
 from covey.engines.choose import open_rows
 from covey.engines.rows import Part, Rows
-from covey.errors import CoveyError
+from covey.geometry.rounding import SUM_ROUNDING
 from covey.measures.labelled import codes_of, open_labels, take_rows
 from covey.measures.members import Strata
 

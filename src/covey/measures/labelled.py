@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from covey.arrays import NOISE, Floats, Ints
-from covey.compute.checks import check_labels
+from covey.core.arrays import NOISE, Floats, Ints
+from covey.core.checks import check_labels
 from covey.engines.choose import choose_engine
 from covey.engines.rows import LocalRows, Part, Rows
 from covey.measures.members import Members, Strata

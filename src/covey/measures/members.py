@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from covey.arrays import Floats, Ints
-from covey.compute.locks import cached_property
+from covey.core.arrays import Floats, Ints
+from covey.core.locks import cached_property
 
 
 class Strata(ABC):

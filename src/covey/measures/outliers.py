@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from covey.arrays import Floats, Mask
-from covey.compute.checks import check_labels, check_rows
-from covey.compute.parameters import check_number
-from covey.compute.rounding import SUM_ROUNDING
-from covey.compute.threads import limit_threads, map_threads
+from covey.core.arrays import Floats, Mask
+from covey.core.checks import check_labels, check_rows
+from covey.core.parameters import check_number
+from covey.core.threads import limit_threads, map_threads
+from covey.geometry.rounding import SUM_ROUNDING
 from covey.measures.members import Members
 
 _BLOCK_VALUES = 2**20

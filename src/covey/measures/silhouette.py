@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from covey.arrays import NOISE, Floats, Ints
-from covey.compute.locks import cached_property
-from covey.compute.metrics import check_metric, check_square, embed
-from covey.compute.parameters import check_count, check_seed
-from covey.compute.threads import limit_threads, map_blocks
+from covey.core.arrays import NOISE, Floats, Ints
+from covey.core.errors import CoveyError
+from covey.core.locks import cached_property
+from covey.core.parameters import check_count, check_seed
+from covey.core.threads import limit_threads, map_blocks
 from covey.engines.choose import open_rows
 from covey.engines.rows import LocalRows, Part, Rows
-from covey.errors import CoveyError
+from covey.geometry.metrics import check_metric, check_square, embed
 from covey.measures.cluster_distances import sums_to_runs
 from covey.measures.cluster_moments import Plan, plan_means, plan_near, split_means
 from covey.measures.labelled import codes_of, open_labels, take_rows

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from covey.arrays import Floats, Ints
-from covey.compute.threads import map_threads
+from covey.core.arrays import Floats, Ints
+from covey.core.threads import map_threads
 
 Recluster = Callable[[Floats, float], Ints]
 

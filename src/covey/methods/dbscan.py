@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covey.arrays import NOISE, Floats, Ints, Mask
-from covey.compute.metrics import from_reduced, reduced_radius
-from covey.compute.neighbours import MatrixIndex, SearchIndex, nearest_neighbours, open_index
-from covey.compute.parameters import check_cluster_count, check_count, check_number
-from covey.compute.rounding import SUM_ROUNDING
-from covey.compute.spanning_tree import spanning_tree
-from covey.compute.union_find import number_groups
+from covey.core.arrays import NOISE, Floats, Ints, Mask
+from covey.core.parameters import check_cluster_count, check_count, check_number
+from covey.geometry.metrics import from_reduced, reduced_radius
+from covey.geometry.neighbours import MatrixIndex, SearchIndex, nearest_neighbours, open_index
+from covey.geometry.rounding import SUM_ROUNDING
+from covey.geometry.spanning_tree import spanning_tree
+from covey.geometry.union_find import number_groups
 from covey.methods.dbscan_matrix import cluster_in_matrix
 
 _CURVE_POINTS = 20_000

@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 import dask
 import numpy as np
 
-from covey.arrays import NOISE, Floats, Ints, Mask
-from covey.compute.metrics import embed, to_embedded
-from covey.compute.parameters import check_count, check_number
-from covey.compute.threads import limit_threads
-from covey.compute.union_find import connected_groups
+from covey.core.arrays import NOISE, Floats, Ints, Mask
+from covey.core.parameters import check_count, check_number
+from covey.core.threads import limit_threads
 from covey.engines.dask.rows import DaskRows
 from covey.engines.rows import Part
+from covey.geometry.metrics import embed, to_embedded
+from covey.geometry.union_find import connected_groups
 from covey.methods.dbscan import dbscan
 
 _SAMPLE_ROWS_PER_CELL = 500

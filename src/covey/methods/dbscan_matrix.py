@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from covey.arrays import NOISE, Floats, Ints, Mask
-from covey.compute.kernel import kernel
-from covey.compute.neighbours import MatrixIndex
-from covey.compute.neighbours.ranking import VACANT, beats
+from covey.core.arrays import NOISE, Floats, Ints, Mask
+from covey.core.kernel import kernel
+from covey.geometry.neighbours import MatrixIndex
+from covey.geometry.neighbours.ranking import VACANT, beats
 
 
 def cluster_in_matrix(

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from covey.arrays import Floats, Ints
-from covey.compute.kernel import kernel
-from covey.compute.threads import map_blocks
-from covey.compute.tile_groups import GROUP, store_group_distances
-from covey.compute.tiles import TILE, aligned_empty, to_tiles
-from covey.compute.vector import fma, load, store
-from covey.compute.vector_math import exp
+from covey.core.arrays import Floats, Ints
+from covey.core.kernel import kernel
+from covey.core.threads import map_blocks
+from covey.core.vector import fma, load, store
+from covey.core.vector_math import exp
+from covey.geometry.tile_groups import GROUP, store_group_distances
+from covey.geometry.tiles import TILE, aligned_empty, to_tiles
 
 
 def least_margins(svc: Any, values: Floats, classes: Ints) -> Floats:

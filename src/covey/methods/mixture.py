@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covey.arrays import Floats, Ints
-from covey.compute.threads import map_blocks
+from covey.core.arrays import Floats, Ints
+from covey.core.threads import map_blocks
 
 _MOST_AXES = 10
 _ROWS_PER_AXIS = 15

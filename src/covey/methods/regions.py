@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covey.arrays import Floats, Ints
-from covey.compute.neighbours import nearest_neighbours
-from covey.compute.spanning_tree import spanning_tree
-from covey.compute.union_find import connected_groups
+from covey.core.arrays import Floats, Ints
+from covey.geometry.neighbours import nearest_neighbours
+from covey.geometry.spanning_tree import spanning_tree
+from covey.geometry.union_find import connected_groups
 
 _LINKS = 16  # from each row
 _STEP = 3  # a row climbs to one of this many nearest

@@ -3,8 +3,8 @@
 import numpy as np
 
 from covey.analysis.findings import Findings
-from covey.arrays import Ints
-from covey.compute.forks import fork_safe
+from covey.core.arrays import Ints
+from covey.core.forks import fork_safe
 from covey.report import curves
 from covey.report.cloud import MOST_AXES, Axis, Cloud, project, sample_rows
 from covey.report.dendrogram import dendrogram

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from covey.arrays import Floats, Ints, Mask
-from covey.words import percent, short
+from covey.core.arrays import Floats, Ints, Mask
+from covey.core.words import percent, short
 
 MOST_POINTS = 5000
 MOST_AXES = 20

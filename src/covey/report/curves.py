@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from covey.arrays import Floats
+from covey.core.arrays import Floats
+from covey.core.words import amount, count, percent
 from covey.report import style
 from covey.report.style import Spec
-from covey.words import amount, count, percent
 
 if TYPE_CHECKING:
     from covey.measures.choose_k import KChoice

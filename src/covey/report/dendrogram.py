@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from covey.arrays import Floats, Ints
+from covey.core.arrays import Floats, Ints
+from covey.core.words import count, short
 from covey.report import style
 from covey.report.style import Spec
-from covey.words import count, short
 
 # A tree of more rows than the first is drawn with the second as its number of leaves.
 _MOST_ROWS, _TRUNCATED = 80, 40

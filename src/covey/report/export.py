@@ -10,8 +10,8 @@ from typing import Any
 import altair as alt
 import vl_convert
 
-from covey.compute.parameters import check_choice, check_number
-from covey.errors import warn
+from covey.core.errors import warn
+from covey.core.parameters import check_choice, check_number
 from covey.report import html
 from covey.report.style import Spec
 

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from covey.analysis.findings import Profile
-from covey.analysis.geometry import cluster_means
-from covey.arrays import NOISE, SET_ASIDE, Floats, Ints, Mask
-from covey.compute.checks import check_labels, check_rows
-from covey.compute.metrics import embed
-from covey.errors import CoveyError
+from covey.core.arrays import NOISE, SET_ASIDE, Floats, Ints, Mask
+from covey.core.checks import check_labels, check_rows
+from covey.core.errors import CoveyError
+from covey.geometry.metrics import embed
+from covey.model.space import cluster_means
 from covey.report.cloud import MOST_AXES, Axis, Cloud, project, sample_rows
 from covey.report.style import MOST_CLUSTERS
 

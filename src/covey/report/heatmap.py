@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from covey.analysis.findings import Profile
+from covey.core.words import amount, short
 from covey.report import style
 from covey.report.style import Spec
-from covey.words import amount, short
 
 _MOST_COLUMNS = 30
 _ROW_PIXELS = 28

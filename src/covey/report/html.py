@@ -9,8 +9,8 @@ from typing import Any
 
 import jinja2
 
-from covey import words
-from covey.compute.disk_cache import cache_folder, write_cached
+from covey.core import words
+from covey.core.disk_cache import cache_folder, write_cached
 from covey.report import style
 
 _TEMPLATES = jinja2.Environment(

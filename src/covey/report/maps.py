@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from covey.arrays import Floats
+from covey.core.arrays import Floats
 from covey.report import style
 from covey.report.style import Spec
 

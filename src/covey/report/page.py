@@ -6,10 +6,10 @@ import numpy as np
 
 from covey import __version__
 from covey.analysis.findings import Findings
+from covey.prepare.decisions import Decision
 from covey.report import charts, html
 from covey.report.style import MOST_CLUSTERS, Spec
 from covey.report.summary import columns_used, facts, headline, settings, steadiness
-from covey.tables.decisions import Decision
 
 
 @dataclass(frozen=True)

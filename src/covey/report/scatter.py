@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from covey.arrays import NOISE, Floats
+from covey.core.arrays import NOISE, Floats
+from covey.core.words import percent, short
 from covey.report import maps, style
 from covey.report.cloud import Axis, Cloud, compact
 from covey.report.style import Spec
-from covey.words import percent, short
 
 _HEIGHT = 420
 _NUMBER_PIXELS = 12

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from covey.arrays import Floats, Ints
+from covey.core.arrays import Floats, Ints
+from covey.core.words import percent
 from covey.report import style
 from covey.report.style import Spec
-from covey.words import percent
 
 # In pixels: what the bands share by size, the least that one gets, and the gap between two.
 _SHARED, _THINNEST, _GAP = 260, 12, 5

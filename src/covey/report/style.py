@@ -11,8 +11,8 @@ import textwrap
 from collections.abc import Iterable
 from typing import Any
 
-from covey.arrays import NOISE
-from covey.words import short
+from covey.core.arrays import NOISE
+from covey.core.words import short
 
 Spec = dict[str, Any]
 

@@ -1,8 +1,8 @@
 """The findings in a few plain words, for the top of the report and for the terminal."""
 
 from covey.analysis.findings import Findings
+from covey.core.words import count, method_name, percent, short
 from covey.report.silhouette import describe_score
-from covey.words import count, method_name, percent, short
 
 
 def headline(findings: Findings) -> str:

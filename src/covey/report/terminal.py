@@ -4,11 +4,11 @@ import textwrap
 from collections.abc import Sequence
 
 from covey.analysis.findings import Findings
-from covey.analysis.model import Model
-from covey.arrays import Ints
+from covey.core.arrays import Ints
+from covey.core.words import count, percent, printable, short
+from covey.model.model import Model
+from covey.prepare.decisions import merged
 from covey.report.summary import columns_used, facts, first, headline
-from covey.tables.decisions import merged
-from covey.words import count, percent, printable, short
 
 _WIDTH, _NAME_WIDTH = 96, 120
 _MOST_CLUSTERS, _MOST_DECISIONS, _COLUMN_LINES = 15, 20, 3

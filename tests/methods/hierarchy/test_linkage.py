@@ -8,7 +8,7 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist, squareform
 
 from covey import CoveyError, CoveyWarning, cut, limit_threads, linkage
-from covey.compute import memory
+from covey.core import memory
 from covey.methods.hierarchy import LINKAGES, build, rounds
 from tests.naive.hierarchy import assert_merges_closest_pairs
 

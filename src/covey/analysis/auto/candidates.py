@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from covey.analysis.clustering import Clustering
-from covey.analysis.rules import NearestCentre, NearestRow, Rule
 from covey.analysis.structure.sample import Sample
-from covey.arrays import Floats, Ints
+from covey.core.arrays import Floats, Ints
 from covey.measures.stability import Recluster
 from covey.methods.kmeans import kmeans
+from covey.model.rules import NearestCentre, NearestRow, Rule
 
 _LLOYD_STEPS = 40
 

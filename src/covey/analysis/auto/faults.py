@@ -7,7 +7,7 @@ from covey.analysis.auto.slices import size_fault
 from covey.analysis.structure.groups import MOST_SHARE, Groups, is_lump
 from covey.analysis.structure.survey import Survey
 from covey.analysis.verdict import stand_apart
-from covey.arrays import Floats, Ints
+from covey.core.arrays import Floats, Ints
 from covey.measures.stability import STABLE
 
 _NEARLY_ALL = 0.9

@@ -4,15 +4,15 @@ import numpy as np
 
 from covey.analysis.auto.candidates import Candidate, RunnerUp
 from covey.analysis.auto.slices import reslice
-from covey.analysis.rules import LikeliestComponent, NearestCentre, NearestRow
 from covey.analysis.structure.fits import best_mixture
 from covey.analysis.structure.groups import Groups
 from covey.analysis.structure.survey import Survey
-from covey.arrays import Floats, Ints
+from covey.core.arrays import Floats, Ints
+from covey.core.words import percent
 from covey.methods.kmeans import kmeans
 from covey.methods.mixture import Axes, fit_mixture
 from covey.methods.regions import Graph, find_regions
-from covey.words import percent
+from covey.model.rules import LikeliestComponent, NearestCentre, NearestRow
 
 _SAME = 0.01  # labellings that differ in at most this share of rows find the same groups
 _REASONS = {

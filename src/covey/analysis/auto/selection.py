@@ -9,15 +9,15 @@ from covey.analysis.auto.faults import find_fault, instability
 from covey.analysis.auto.natural import choose_method
 from covey.analysis.auto.slices import choose_slices, reslice
 from covey.analysis.clustering import Clustering
-from covey.analysis.rules import NearestCentre
 from covey.analysis.structure.groups import Groups
 from covey.analysis.structure.survey import Survey
 from covey.analysis.verdict import Verdict, judge_surveyed, stand_apart
-from covey.arrays import Floats
-from covey.errors import collect_warnings
+from covey.core.arrays import Floats
+from covey.core.errors import collect_warnings
+from covey.core.words import count
 from covey.measures.stability import stability
 from covey.methods.kmeans import kmeans
-from covey.words import count
+from covey.model.rules import NearestCentre
 
 
 @dataclass(frozen=True, eq=False)

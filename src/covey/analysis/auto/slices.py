@@ -5,15 +5,15 @@ from functools import partial
 import numpy as np
 
 from covey.analysis.auto.candidates import Candidate, Choice, RunnerUp
-from covey.analysis.rules import NearestCentre
 from covey.analysis.structure.fits import quick_kmeans
 from covey.analysis.structure.groups import LEAST_SHARE, MOST_SHARE
-from covey.arrays import Floats, Ints
-from covey.compute.threads import map_threads
+from covey.core.arrays import Floats, Ints
+from covey.core.threads import map_threads
+from covey.core.words import percent
 from covey.measures.silhouette import silhouette_score
 from covey.measures.stability import STABLE, Recluster, stability
 from covey.methods.kmeans import nearest_centres
-from covey.words import percent
+from covey.model.rules import NearestCentre
 
 COUNTS = range(3, 8)
 _ROWS_PER_SEGMENT = 7

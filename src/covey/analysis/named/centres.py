@@ -5,15 +5,15 @@ import numpy as np
 from covey.analysis.auto.slices import choose_slices, reslice
 from covey.analysis.clustering import Clustering
 from covey.analysis.elbow import K_MAX, LONGEST_CURVE
-from covey.analysis.geometry import some_rows
 from covey.analysis.named.job import Fitted, Job
-from covey.analysis.rules import NearestCentre
-from covey.arrays import Floats, Ints
-from covey.errors import CoveyError, warn
+from covey.core.arrays import Floats, Ints
+from covey.core.errors import CoveyError, warn
 from covey.measures.choose_k import KChoice, choose_k
 from covey.measures.stability import STABLE, stability
 from covey.methods.fuzzy import fuzzy_cmeans, fuzzy_memberships
 from covey.methods.kmeans import kmeans, nearest_centres
+from covey.model.rules import NearestCentre
+from covey.model.space import some_rows
 
 _CLEAR_SILHOUETTE = 0.5
 _SAMPLE_ROWS = 3000

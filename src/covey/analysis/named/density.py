@@ -4,13 +4,13 @@ import numpy as np
 
 from covey.analysis.clustering import Clustering
 from covey.analysis.named.job import Fitted, Job
-from covey.analysis.rules import NearestRow
-from covey.arrays import LARGEST_VALUE, Floats, Ints
-from covey.compute.metrics import from_reduced, reduced_radius, to_embedded
+from covey.core.arrays import LARGEST_VALUE, Floats, Ints
+from covey.core.errors import CoveyError
 from covey.engines.choose import search_on
-from covey.errors import CoveyError
+from covey.geometry.metrics import from_reduced, reduced_radius, to_embedded
 from covey.methods.dbscan import dbscan
 from covey.methods.hdbscan import hdbscan
+from covey.model.rules import NearestRow
 
 _MIN_SAMPLES = 5
 _MOST_MIN_SAMPLES = 100  # as a default: more neighbours cost time and change little

@@ -4,10 +4,10 @@ import numpy as np
 
 from covey.analysis.clustering import Clustering, Dendrogram
 from covey.analysis.named.job import Fitted, Job
-from covey.analysis.rules import NearestRow
-from covey.arrays import Floats, Ints
-from covey.compute.parameters import check_choice
+from covey.core.arrays import Floats, Ints
+from covey.core.parameters import check_choice
 from covey.methods.hierarchy import LINKAGES, cut, linkage
+from covey.model.rules import NearestRow
 
 _MOST_CLUSTERS = 100
 _ROWS_PER_CLUSTER = 5

@@ -4,13 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from covey.analysis.clustering import Clustering
-from covey.analysis.geometry import Geometry
 from covey.analysis.options import Options
-from covey.arrays import Floats
+from covey.core.arrays import Floats
 from covey.engines.choose import open_rows
 from covey.engines.rows import Rows
 from covey.measures.stability import Recluster
 from covey.methods.dbscan import EpsChoice, choose_eps
+from covey.model.space import Geometry
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from covey.analysis.geometry import Geometry
-from covey.analysis.rules import Rule
-from covey.arrays import NOISE, SET_ASIDE, Ints
-from covey.compute.locks import cached_property
-from covey.tables.partitions.prepare import PreparedPartitions
-from covey.tables.partitions.table import Partition
-from covey.tables.preparation import Preparation
+from covey.analysis.partitioned.prepare import PreparedPartitions
+from covey.core.arrays import NOISE, SET_ASIDE, Ints
+from covey.core.locks import cached_property
+from covey.files.partitions.table import Partition
+from covey.model.rules import Rule
+from covey.model.space import Geometry
+from covey.prepare.preparation import Preparation
 
 _FEW_ROWS = 20
 

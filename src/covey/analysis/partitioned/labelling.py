@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 import dask.array as da
 import numpy as np
 
-from covey.analysis.familiar import DRIFT_ROWS
-from covey.analysis.model import Model
 from covey.analysis.outputs import assignment_columns
-from covey.arrays import Floats, Ints
-from covey.errors import CoveyError
-from covey.tables.partitions.opening import open_partitions
-from covey.tables.partitions.table import Partition, Partitions
-from covey.tables.partitions.write import part_paths, replacing, write_part
+from covey.analysis.partitioned.write import part_paths, replacing, write_part
+from covey.core.arrays import Floats, Ints
+from covey.core.errors import CoveyError
+from covey.files.partitions.opening import open_partitions
+from covey.files.partitions.table import Partition, Partitions
+from covey.model.drift import DRIFT_ROWS
+from covey.model.model import Model
 
 _DRIFT_VALUES = 4_000_000
 

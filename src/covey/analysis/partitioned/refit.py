@@ -8,24 +8,24 @@ import dask.array as da
 import numpy as np
 
 from covey.analysis.clustering import Clustering
-from covey.analysis.geometry import Geometry, some_rows
 from covey.analysis.named import Job
 from covey.analysis.named.density import core_rule
 from covey.analysis.options import Options
-from covey.analysis.rules import NearestCentre
-from covey.arrays import Floats, Ints
-from covey.compute.neighbours import nearest_neighbours
+from covey.analysis.partitioned.prepare import PreparedPartitions
+from covey.core.arrays import Floats, Ints
+from covey.core.errors import warn
 from covey.engines.dask.rows import DaskRows
 from covey.engines.dask.source import row_blocks
 from covey.engines.rows import Part
-from covey.errors import warn
+from covey.files.partitions.table import Partition
+from covey.geometry.neighbours import nearest_neighbours
 from covey.methods.dbscan import EpsChoice, choose_eps, knee
 from covey.methods.dbscan_cells import dbscan_in_cells
 from covey.methods.fuzzy import fuzzy_cmeans
 from covey.methods.kmeans import kmeans
-from covey.tables.partitions.prepare import PreparedPartitions
-from covey.tables.partitions.table import Partition
-from covey.tables.preparation import Preparation
+from covey.model.rules import NearestCentre
+from covey.model.space import Geometry, some_rows
+from covey.prepare.preparation import Preparation
 
 # In more columns, nearly every row lies near the border of DBSCAN's cells.
 _MOST_CELL_COLUMNS = 5

@@ -6,17 +6,16 @@ from typing import Any
 
 import dask
 
-from covey import progress
 from covey.analysis import steps
 from covey.analysis.clustering import Clustering, renumber
 from covey.analysis.findings import Findings, Whole
-from covey.analysis.model import Model
 from covey.analysis.named import Fitted, Job, run_named
 from covey.analysis.named.centres import warn_of_idle_centres
 from covey.analysis.options import Options, flag
 from covey.analysis.outcome import Outcome, assess, find_clusters
 from covey.analysis.partitioned.census import Census, take_census
 from covey.analysis.partitioned.labelling import Labelling
+from covey.analysis.partitioned.prepare import PreparedPartitions, prepare_partitions
 from covey.analysis.partitioned.refit import (
     Refit,
     choose_eps_among,
@@ -24,15 +23,16 @@ from covey.analysis.partitioned.refit import (
     refit,
     runs_in_cells,
 )
-from covey.analysis.rules import NearestCentre
+from covey.analysis.partitioned.sample import draw_sample
 from covey.analysis.scores import inner_limits
-from covey.errors import collect_warnings, warn
+from covey.core import progress
+from covey.core.errors import collect_warnings, warn
+from covey.core.words import percent
+from covey.files.partitions.opening import open_partitions
 from covey.methods.fuzzy import fuzzy_memberships
-from covey.tables.partitions.opening import open_partitions
-from covey.tables.partitions.prepare import PreparedPartitions, prepare_partitions
-from covey.tables.partitions.sample import draw_sample
-from covey.tables.prepare import prepare
-from covey.words import percent
+from covey.model.model import Model
+from covey.model.rules import NearestCentre
+from covey.prepare.prepare import prepare
 
 _SAMPLE_ROWS = 50_000
 _TREE_ROWS = 30_000  # for the methods that build a tree over the rows

@@ -11,9 +11,9 @@ from covey.analysis.profiles.moments import Moments, moments, moments_of
 from covey.analysis.profiles.names import cluster_names, place_names
 from covey.analysis.profiles.thresholds import threshold_rules
 from covey.analysis.profiles.traits import Mark, number_marks, other_marks, share_marks
-from covey.arrays import Floats, Ints
+from covey.core.arrays import Floats, Ints
 from covey.measures.members import Members
-from covey.tables.prepare import Prepared
+from covey.prepare.prepare import Prepared
 
 Columns = Mapping[str, pl.Series]
 

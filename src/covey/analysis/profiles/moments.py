@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from covey.arrays import LARGEST_VALUE, NOISE, Floats, Ints
-from covey.compute.threads import map_threads
+from covey.core.arrays import LARGEST_VALUE, NOISE, Floats, Ints
+from covey.core.threads import map_threads
 
 Column = Floats | pl.Series
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
 from covey.analysis.profiles.traits import Mark
-from covey.words import short
+from covey.core.words import short
 
 Figures = Mapping[str, float]  # by column
 

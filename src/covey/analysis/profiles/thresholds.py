@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from covey.analysis.findings import ThresholdRule
-from covey.arrays import Floats, Ints
+from covey.core.arrays import Floats, Ints
 from covey.measures.members import Members
 
 _MOST_CUTS = 4

@@ -10,8 +10,8 @@ import polars as pl
 
 from covey.analysis.findings import Trait
 from covey.analysis.profiles.moments import Moments, moments
-from covey.arrays import Floats, Ints, Mask
-from covey.words import amount, percent, short
+from covey.core.arrays import Floats, Ints, Mask
+from covey.core.words import amount, percent, short
 
 _LEAST_STRENGTH = 0.35
 _LEAST_STANDARD_ERRORS = 3  # an unused column can differ by chance, most of all in a small cluster

@@ -5,7 +5,7 @@ import numpy as np
 from covey.analysis.structure.fits import best_mixture
 from covey.analysis.structure.groups import Groups
 from covey.analysis.structure.valleys import LEAST_ROWS
-from covey.arrays import Floats
+from covey.core.arrays import Floats
 from covey.measures.stability import draw_from_each
 from covey.methods.mixture import MixtureFit, fit_mixture, likeliest
 

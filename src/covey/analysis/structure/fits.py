@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from covey.arrays import Floats, Ints
+from covey.core.arrays import Floats, Ints
 from covey.methods.kmeans import nearest_centres
 from covey.methods.kmeans.starts import Sample, spread_centres
 from covey.methods.kmeans.swaps import improve

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from covey.arrays import Ints, Mask
+from covey.core.arrays import Ints, Mask
 
 LEAST_SHARE, MOST_SHARE = 0.03, 0.6  # of the rows, in a cluster of useful size
 _LEAST_SLACK = 0.003

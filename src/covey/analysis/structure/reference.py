@@ -5,8 +5,8 @@ from statistics import NormalDist
 import numpy as np
 
 from covey.analysis.structure.fits import quick_kmeans
-from covey.arrays import Floats, Ints
-from covey.compute.threads import map_threads
+from covey.core.arrays import Floats, Ints
+from covey.core.threads import map_threads
 
 _MOST_ROWS, _MOST_COLUMNS = 1000, 30
 _REFERENCES = 8

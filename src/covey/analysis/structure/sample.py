@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covey.arrays import Floats, Ints
-from covey.compute.neighbours import nearest_neighbours
-from covey.compute.threads import map_blocks
-from covey.compute.union_find import connected_groups
+from covey.core.arrays import Floats, Ints
+from covey.core.threads import map_blocks
+from covey.geometry.neighbours import nearest_neighbours
+from covey.geometry.union_find import connected_groups
 from covey.methods.kmeans import nearest_centres
 
 _SAMPLE_VALUES = 30_000

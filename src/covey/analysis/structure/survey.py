@@ -11,8 +11,8 @@ from covey.analysis.structure.groups import Groups
 from covey.analysis.structure.reference import lumpiness
 from covey.analysis.structure.sample import draw_sample
 from covey.analysis.structure.valleys import are_bells, measure_valleys
-from covey.arrays import Floats, Ints
-from covey.compute.locks import cached_property
+from covey.core.arrays import Floats, Ints
+from covey.core.locks import cached_property
 from covey.methods.kmeans import nearest_centres
 from covey.methods.mixture import Axes, fit_mixture
 from covey.methods.regions import Graph

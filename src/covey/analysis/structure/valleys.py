@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covey.arrays import Floats, Ints
+from covey.core.arrays import Floats, Ints
 
 _NEIGHBOURS = 3
 LEAST_ROWS = 3  # in a cluster, for it to show a valley

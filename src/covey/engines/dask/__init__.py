@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from covey.errors import CoveyError
+from covey.core.errors import CoveyError
 
 if not all(map(find_spec, ("dask", "distributed"))):
     raise CoveyError(

@@ -11,8 +11,9 @@ import dask
 from distributed import Client, KilledWorker, LocalCluster, get_client
 from distributed.comm import CommClosedError, get_address_host_port
 
-from covey import __version__, progress
-from covey.errors import CoveyError
+from covey import __version__
+from covey.core import progress
+from covey.core.errors import CoveyError
 
 _CONNECT_SECONDS, _WORKER_SECONDS = 3, 10
 _LOOPBACK = "127.0.0.1"

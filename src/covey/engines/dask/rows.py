@@ -14,9 +14,9 @@ import psutil
 from dask.base import get_scheduler
 from dask.task_spec import Alias, Task, TaskRef
 
-from covey.arrays import Floats, Ints
-from covey.compute.locks import cached_property
-from covey.compute.threads import limit_threads
+from covey.core.arrays import Floats, Ints
+from covey.core.locks import cached_property
+from covey.core.threads import limit_threads
 from covey.engines.dask.broadcast import broadcast
 from covey.engines.dask.cluster import current_client
 from covey.engines.dask.source import open_source, split_like, split_weights

@@ -6,9 +6,9 @@ import dask
 import dask.array as da
 import numpy as np
 
-from covey.arrays import Floats
-from covey.compute.checks import check_rows, check_weights
-from covey.errors import CoveyError
+from covey.core.arrays import Floats
+from covey.core.checks import check_rows, check_weights
+from covey.core.errors import CoveyError
 
 
 class Source(NamedTuple):

@@ -1,6 +1,6 @@
 """The GPU engine, and the Triton steps that methods share. Only this engine needs PyTorch."""
 
-from covey.errors import CoveyError
+from covey.core.errors import CoveyError
 
 try:
     import torch  # noqa: F401

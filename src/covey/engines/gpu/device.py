@@ -8,7 +8,7 @@ import numpy as np
 import torch
 import triton
 
-from covey.errors import CoveyError
+from covey.core.errors import CoveyError
 
 _INTERPRETED = bool(triton.knobs.runtime.interpret)
 _LEAST_CAPABILITY = (8, 0)

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 import torch
 
-from covey.arrays import Floats, Ints, Mask
-from covey.compute.kernel import kernel
-from covey.compute.neighbours import SearchIndex, wide_index
-from covey.compute.union_find import connected_groups, find_root
+from covey.core.arrays import Floats, Ints, Mask
+from covey.core.kernel import kernel
 from covey.engines.gpu.device import find_device, upload
 from covey.engines.gpu.distances import table_runs
 from covey.engines.gpu.rows import on_card
 from covey.engines.gpu.shortlists import BUNDLE, Shortlist, Shortlister
+from covey.geometry.neighbours import SearchIndex, wide_index
+from covey.geometry.union_find import connected_groups, find_root
 
 _SPARE_BUNDLES = 2
 _WORK_PER_VALUE = 2**14  # columns of pairs that take about as long as a value of a table

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import torch
 
-from covey.arrays import LARGEST_VALUE, Floats, Ints
-from covey.compute.checks import check_rows, check_weights, to_host
-from covey.compute.locks import cached_property
-from covey.compute.memory import require_memory
+from covey.core.arrays import LARGEST_VALUE, Floats, Ints
+from covey.core.checks import check_rows, check_weights, to_host
+from covey.core.errors import CoveyError
+from covey.core.locks import cached_property
+from covey.core.memory import require_memory
 from covey.engines.gpu.device import find_device, free_bytes, is_resident, upload
 from covey.engines.rows import Part, Result, Rows
-from covey.errors import CoveyError
 
 # Parts have a fixed size, so that the card's free memory never changes a bit of a result.
 PART_BYTES = 2**30

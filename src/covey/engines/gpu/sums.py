@@ -12,7 +12,7 @@ import torch
 import triton
 import triton.language as tl
 
-from covey.arrays import Floats
+from covey.core.arrays import Floats
 from covey.engines.gpu.device import Launch, block_width, looping_grid, tiles, upload
 from covey.engines.gpu.lists import SCAN_ROWS, reserve, scan_grid, scannable
 

@@ -10,7 +10,7 @@ import torch
 import triton
 import triton.language as tl
 
-from covey.arrays import Floats
+from covey.core.arrays import Floats
 from covey.engines.gpu.device import block_width, tiles, upload
 from covey.engines.gpu.distances import by_columns, distance_table, table_runs
 from covey.engines.gpu.rows import GpuPart

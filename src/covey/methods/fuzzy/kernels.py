@@ -11,13 +11,13 @@ import math
 
 import numpy as np
 
-from covey.arrays import Floats
-from covey.compute.host import LANES_64
-from covey.compute.kernel import kernel
-from covey.compute.tile_groups import GROUP, store_group_distances
-from covey.compute.tiles import TILE
-from covey.compute.vector import Vector, fma, load, minimum, select, splat, store, total
-from covey.compute.vector_math import exp, log
+from covey.core.arrays import Floats
+from covey.core.host import LANES_64
+from covey.core.kernel import kernel
+from covey.core.vector import Vector, fma, load, minimum, select, splat, store, total
+from covey.core.vector_math import exp, log
+from covey.geometry.tile_groups import GROUP, store_group_distances
+from covey.geometry.tiles import TILE
 
 CHUNK = 128  # rows whose pulls are held at once, in the fastest cache
 

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covey.arrays import Floats
-from covey.compute.threads import map_blocks, map_threads
-from covey.compute.tile_groups import GROUP
-from covey.compute.tiles import TILE, aligned_empty, tiled_weights, to_tiles
+from covey.core.arrays import Floats
+from covey.core.threads import map_blocks, map_threads
 from covey.engines.rows import Part, gpu_version
+from covey.geometry.tile_groups import GROUP
+from covey.geometry.tiles import TILE, aligned_empty, tiled_weights, to_tiles
 from covey.methods.fuzzy.kernels import CHUNK, add_pulls, add_scores, fill_memberships
 from covey.methods.kmeans.passes import Space
 

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from covey.arrays import Floats
-from covey.compute.metrics import from_reduced
-from covey.compute.neighbours import search_points
-from covey.compute.neighbours.pairs import reduced_distances
-from covey.compute.threads import map_blocks
+from covey.core.arrays import Floats
+from covey.core.threads import map_blocks
+from covey.geometry.metrics import from_reduced
+from covey.geometry.neighbours import search_points
+from covey.geometry.neighbours.pairs import reduced_distances
 from covey.methods.hdbscan.fit import HDBSCANFit
 
 _BLOCK_PAIRS = 2**20

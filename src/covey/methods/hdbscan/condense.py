@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covey.arrays import Floats, Ints
-from covey.compute.kernel import kernel
-from covey.compute.spanning_tree import SpanningTree, merge_matrix
+from covey.core.arrays import Floats, Ints
+from covey.core.kernel import kernel
+from covey.geometry.spanning_tree import SpanningTree, merge_matrix
 
 _LEAST_DISTANCE = 1e-280  # keeps densities, and sums of them, finite
 _RECORD = np.dtype([("parent", "i8"), ("child", "i8"), ("lambda_val", "f8"), ("child_size", "i8")])

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from covey.arrays import NOISE, Floats, Ints
-from covey.compute.kernel import kernel
-from covey.compute.neighbours import nearest_neighbours
-from covey.compute.parameters import check_count
-from covey.compute.spanning_tree import SpanningTree, spanning_tree
-from covey.compute.union_find import connected_groups, number_groups
+from covey.core.arrays import NOISE, Floats, Ints
+from covey.core.kernel import kernel
+from covey.core.parameters import check_count
+from covey.geometry.neighbours import nearest_neighbours
+from covey.geometry.spanning_tree import SpanningTree, spanning_tree
+from covey.geometry.union_find import connected_groups, number_groups
 from covey.methods.hdbscan.condense import CondensedTree, condense
 from covey.methods.hdbscan.selection import Selection, select_clusters
 

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from covey.arrays import NOISE, Floats, Ints, Mask
-from covey.compute.kernel import kernel
-from covey.compute.parameters import check_choice, check_count, check_number
-from covey.compute.rounding import SUM_ROUNDING
-from covey.errors import CoveyError
+from covey.core.arrays import NOISE, Floats, Ints, Mask
+from covey.core.errors import CoveyError
+from covey.core.kernel import kernel
+from covey.core.parameters import check_choice, check_count, check_number
+from covey.geometry.rounding import SUM_ROUNDING
 from covey.methods.hdbscan.condense import CondensedTree
 
 

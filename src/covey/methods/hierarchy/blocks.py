@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covey.arrays import Floats, Ints
-from covey.compute.kernel import kernel
-from covey.compute.neighbours.splits import LEAF
-from covey.compute.padded import padded_width
-from covey.compute.threads import map_threads
-from covey.compute.tile_groups import GROUP, store_group_distances
-from covey.compute.tiles import TILE, aligned_empty, to_tiles
-from covey.compute.vector import Vector, fma, load, maximum, splat, store
+from covey.core.arrays import Floats, Ints
+from covey.core.kernel import kernel
+from covey.core.threads import map_threads
+from covey.core.vector import Vector, fma, load, maximum, splat, store
+from covey.geometry.neighbours.splits import LEAF
+from covey.geometry.padded import padded_width
+from covey.geometry.tile_groups import GROUP, store_group_distances
+from covey.geometry.tiles import TILE, aligned_empty, to_tiles
 from covey.methods.hierarchy.forest import Forest, centre_distance, centres, list_members
 from covey.methods.hierarchy.rules import ARC, COMPLETE, MANHATTAN, STRAIGHT, WARD, take_roots
 from covey.methods.hierarchy.screen import NO_SCREEN, Screen, make_screen, store_group_bounds

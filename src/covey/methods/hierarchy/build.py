@@ -4,17 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from covey.arrays import Floats
-from covey.compute.checks import as_floats, check_rows
-from covey.compute.extremes import value_range
-from covey.compute.memory import require_memory
-from covey.compute.metrics import check_metric, embed, from_embedded
-from covey.compute.neighbours.distinct import distinct_rows
-from covey.compute.neighbours.pairs import reduced_distances
-from covey.compute.neighbours.splits import split_points
-from covey.compute.parameters import check_choice
-from covey.compute.spanning_tree import merge_matrix, spanning_tree
-from covey.errors import CoveyError, warn
+from covey.core.arrays import Floats
+from covey.core.checks import as_floats, check_rows
+from covey.core.errors import CoveyError, warn
+from covey.core.extremes import value_range
+from covey.core.memory import require_memory
+from covey.core.parameters import check_choice
+from covey.geometry.metrics import check_metric, embed, from_embedded
+from covey.geometry.neighbours.distinct import distinct_rows
+from covey.geometry.neighbours.pairs import reduced_distances
+from covey.geometry.neighbours.splits import split_points
+from covey.geometry.spanning_tree import merge_matrix, spanning_tree
 from covey.methods.hierarchy.centroid import merge_centroids
 from covey.methods.hierarchy.forest import plant
 from covey.methods.hierarchy.given import link_distances

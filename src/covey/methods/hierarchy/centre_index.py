@@ -10,10 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covey.arrays import Floats, Ints
-from covey.compute.kernel import kernel
-from covey.compute.tiles import TILE, to_tiles
-from covey.compute.vector import (
+from covey.core.arrays import Floats, Ints
+from covey.core.kernel import kernel
+from covey.core.vector import (
     Vector,
     convert,
     count_bits,
@@ -26,6 +25,7 @@ from covey.compute.vector import (
     sqrt,
     store,
 )
+from covey.geometry.tiles import TILE, to_tiles
 from covey.methods.hierarchy.forest import Forest, centre_distance, centres
 from covey.methods.hierarchy.screen import UNDERFLOW, Screen, make_screen
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covey.arrays import Floats, Ints
-from covey.compute.kernel import kernel
+from covey.core.arrays import Floats, Ints
+from covey.core.kernel import kernel
 from covey.methods.hierarchy.centre_index import (
     GONE,
     CentreIndex,

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covey.arrays import Floats, Ints
-from covey.compute.kernel import kernel
-from covey.compute.union_find import find_root
-from covey.compute.vector import splat
+from covey.core.arrays import Floats, Ints
+from covey.core.kernel import kernel
+from covey.core.vector import splat
+from covey.geometry.union_find import find_root
 from covey.methods.hierarchy.forest import Forest, cluster_distance, join
 from covey.methods.hierarchy.rules import (
     TIE,

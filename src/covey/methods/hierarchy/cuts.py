@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from covey.arrays import Floats, Ints, Mask
-from covey.compute.checks import as_floats
-from covey.compute.kernel import kernel
-from covey.compute.neighbours import nearest_neighbours
-from covey.compute.parameters import check_cluster_count, check_number
-from covey.errors import CoveyError
+from covey.core.arrays import Floats, Ints, Mask
+from covey.core.checks import as_floats
+from covey.core.errors import CoveyError
+from covey.core.kernel import kernel
+from covey.core.parameters import check_cluster_count, check_number
+from covey.geometry.neighbours import nearest_neighbours
 
 
 def cut(Z: Any, k: int | None = None, height: float | None = None) -> Ints:

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covey.arrays import Floats, Ints
-from covey.compute.host import LANES_64
-from covey.compute.kernel import kernel
-from covey.compute.neighbours.splits import split_points
-from covey.compute.vector import absolute, fma, load, splat, total
-from covey.compute.vector_math import arcs
+from covey.core.arrays import Floats, Ints
+from covey.core.host import LANES_64
+from covey.core.kernel import kernel
+from covey.core.vector import absolute, fma, load, splat, total
+from covey.core.vector_math import arcs
+from covey.geometry.neighbours.splits import split_points
 from covey.methods.hierarchy.rules import ARC, CENTROID, COMPLETE, MANHATTAN, STRAIGHT, WARD
 
 

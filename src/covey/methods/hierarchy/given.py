@@ -4,17 +4,17 @@ import math
 
 import numpy as np
 
-from covey.arrays import Floats
-from covey.compute.checks import check_finite, check_rows
-from covey.compute.kernel import kernel
-from covey.compute.memory import require_memory
-from covey.compute.metrics import check_distances, check_not_negative
-from covey.compute.neighbours.prim import condensed_position, edges_from_distances
-from covey.compute.padded import mirror_tile, padded_width
-from covey.compute.spanning_tree import link_edges, merge_matrix
-from covey.compute.threads import map_blocks
-from covey.compute.tiles import TILE, aligned_empty
-from covey.errors import CoveyError
+from covey.core.arrays import Floats
+from covey.core.checks import check_finite, check_rows
+from covey.core.errors import CoveyError
+from covey.core.kernel import kernel
+from covey.core.memory import require_memory
+from covey.core.threads import map_blocks
+from covey.geometry.metrics import check_distances, check_not_negative
+from covey.geometry.neighbours.prim import condensed_position, edges_from_distances
+from covey.geometry.padded import mirror_tile, padded_width
+from covey.geometry.spanning_tree import link_edges, merge_matrix
+from covey.geometry.tiles import TILE, aligned_empty
 from covey.methods.hierarchy.matrix import merge_by_matrix
 from covey.methods.hierarchy.rules import CENTROID, SINGLE, WARD, safe_scale
 

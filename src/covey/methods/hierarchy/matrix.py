@@ -8,11 +8,9 @@ cache at every entry: a pair's distance is in the row of the younger.
 
 import numpy as np
 
-from covey.arrays import Floats, Ints
-from covey.compute.kernel import kernel
-from covey.compute.padded import locate_least
-from covey.compute.tiles import TILE, aligned_empty
-from covey.compute.vector import (
+from covey.core.arrays import Floats, Ints
+from covey.core.kernel import kernel
+from covey.core.vector import (
     Vector,
     lane_bits,
     least,
@@ -23,6 +21,8 @@ from covey.compute.vector import (
     splat,
     store,
 )
+from covey.geometry.padded import locate_least
+from covey.geometry.tiles import TILE, aligned_empty
 from covey.methods.hierarchy.rules import (
     Merges,
     first_merges,

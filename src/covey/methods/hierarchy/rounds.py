@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from covey.arrays import Floats, Ints
+from covey.core.arrays import Floats, Ints
 from covey.methods.hierarchy.blocks import distance_matrix, pair_nanoseconds
 from covey.methods.hierarchy.chains import merge_by_chains
 from covey.methods.hierarchy.forest import Forest, in_space_order, join_pairs

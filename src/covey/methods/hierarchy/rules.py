@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covey.arrays import Floats, Ints
-from covey.compute.kernel import kernel
-from covey.compute.tiles import TILE
-from covey.compute.vector import Vector, load, maximum, sqrt, store
-from covey.compute.vector_math import arcs
+from covey.core.arrays import Floats, Ints
+from covey.core.kernel import kernel
+from covey.core.vector import Vector, load, maximum, sqrt, store
+from covey.core.vector_math import arcs
+from covey.geometry.tiles import TILE
 
 LINKAGES = ("single", "complete", "average", "centroid", "ward")
 SINGLE, COMPLETE, AVERAGE, CENTROID, WARD = range(len(LINKAGES))

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covey.arrays import Floats
-from covey.compute.kernel import kernel
-from covey.compute.rounding import rough_middle
-from covey.compute.tiles import TILE, aligned_empty
-from covey.compute.vector import Vector, convert, fma, load, maximum, splat, sqrt, store
+from covey.core.arrays import Floats
+from covey.core.kernel import kernel
+from covey.core.vector import Vector, convert, fma, load, maximum, splat, sqrt, store
+from covey.geometry.rounding import rough_middle
+from covey.geometry.tiles import TILE, aligned_empty
 
 SCREEN_COLUMNS = 12  # with fewer, exact distances cost little more
 UNDERFLOW = 2.0**-100

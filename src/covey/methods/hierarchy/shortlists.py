@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covey.arrays import Floats, Ints
-from covey.compute.kernel import kernel
-from covey.compute.neighbours.splits import LEAF
-from covey.compute.threads import map_threads
-from covey.compute.vector import greatest, lane_bits, load, lowest_bit, maximum
+from covey.core.arrays import Floats, Ints
+from covey.core.kernel import kernel
+from covey.core.threads import map_threads
+from covey.core.vector import greatest, lane_bits, load, lowest_bit, maximum
+from covey.geometry.neighbours.splits import LEAF
 from covey.methods.hierarchy.blocks import (
     Layout,
     block_buffers,

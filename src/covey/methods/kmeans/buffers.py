@@ -7,7 +7,7 @@ from threading import local
 
 import numpy as np
 
-from covey.compute.tiles import TILE
+from covey.geometry.tiles import TILE
 
 MOST_BLOCK_ROWS = 2**16
 

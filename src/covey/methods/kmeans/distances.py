@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from covey.arrays import Floats, Ints
-from covey.compute.kernel import kernel
-from covey.compute.memory import require_memory
-from covey.compute.threads import map_blocks
-from covey.compute.tiles import TILE, aligned_empty
-from covey.compute.vector import store
+from covey.core.arrays import Floats, Ints
+from covey.core.kernel import kernel
+from covey.core.memory import require_memory
+from covey.core.threads import map_blocks
+from covey.core.vector import store
 from covey.engines.rows import Part
+from covey.geometry.tiles import TILE, aligned_empty
 from covey.methods.kmeans.exact import as_distances, gather_tile, row_tile, tile_ranks
 from covey.methods.kmeans.passes import Space, on_gpu
 

@@ -4,16 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from covey.arrays import Floats, Ints
-from covey.compute.indexed import gather, gather_column, scatter
-from covey.compute.kernel import kernel
-from covey.compute.tiles import (
-    TILE,
-    manhattan_distances,
-    squared_distances,
-    to_tiles,
-)
-from covey.compute.vector import (
+from covey.core.arrays import Floats, Ints
+from covey.core.indexed import gather, gather_column, scatter
+from covey.core.kernel import kernel
+from covey.core.vector import (
     Vector,
     convert,
     greatest,
@@ -28,6 +22,12 @@ from covey.compute.vector import (
     splat,
     sqrt,
     store,
+)
+from covey.geometry.tiles import (
+    TILE,
+    manhattan_distances,
+    squared_distances,
+    to_tiles,
 )
 from covey.methods.kmeans.buffers import BUFFERS
 

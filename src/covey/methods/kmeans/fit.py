@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from covey.arrays import Floats, Ints
-from covey.compute.checks import check_rows
-from covey.compute.parameters import (
+from covey.core.arrays import Floats, Ints
+from covey.core.checks import check_rows
+from covey.core.errors import CoveyError, warn
+from covey.core.parameters import (
     check_choice,
     check_cluster_count,
     check_count,
@@ -17,7 +18,6 @@ from covey.compute.parameters import (
 )
 from covey.engines.choose import open_rows
 from covey.engines.rows import LocalRows, Rows
-from covey.errors import CoveyError, warn
 from covey.methods.kmeans import passes
 from covey.methods.kmeans.lloyd import Rule, Run, lloyd
 from covey.methods.kmeans.origin import find_origin

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from covey.arrays import Floats
-from covey.compute.host import LANES_32
-from covey.compute.kernel import kernel
-from covey.compute.vector import convert, fma, load, splat, total
+from covey.core.arrays import Floats
+from covey.core.host import LANES_32
+from covey.core.kernel import kernel
+from covey.core.vector import convert, fma, load, splat, total
 
 
 @kernel(inline=True)

@@ -8,12 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covey.arrays import Floats, Ints
-from covey.compute.indexed import gather_column
-from covey.compute.kernel import kernel
-from covey.compute.threads import map_blocks
-from covey.compute.tiles import TILE, aligned_empty
-from covey.compute.vector import (
+from covey.core.arrays import Floats, Ints
+from covey.core.indexed import gather_column
+from covey.core.kernel import kernel
+from covey.core.threads import map_blocks
+from covey.core.vector import (
     Vector,
     convert,
     fma,
@@ -27,6 +26,7 @@ from covey.compute.vector import (
     splat,
     store,
 )
+from covey.geometry.tiles import TILE, aligned_empty
 from covey.methods.kmeans.gaps import squared_gap
 
 _UNSETTLED = -1

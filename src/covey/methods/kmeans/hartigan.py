@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covey.arrays import Floats, Ints
-from covey.compute.kernel import kernel
-from covey.compute.tiles import TILE, squared_distances
-from covey.compute.vector import lane_bits, load, lowest_bit, minimum, select, splat, store
+from covey.core.arrays import Floats, Ints
+from covey.core.kernel import kernel
+from covey.core.vector import lane_bits, load, lowest_bit, minimum, select, splat, store
+from covey.geometry.tiles import TILE, squared_distances
 from covey.methods.kmeans.gaps import squared_gap
 from covey.methods.kmeans.starts import Sample
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covey.arrays import Floats, Ints
+from covey.core.arrays import Floats, Ints
 from covey.engines.rows import Rows
 from covey.methods.kmeans import passes
 from covey.methods.kmeans.passes import Space

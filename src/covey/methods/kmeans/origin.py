@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from covey.arrays import Floats
-from covey.compute.extremes import column_extremes
+from covey.core.arrays import Floats
+from covey.core.extremes import column_extremes
 from covey.engines.rows import Rows
 from covey.methods.kmeans.passes import column_range
 

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from covey.arrays import Floats, Ints
-from covey.compute.extremes import column_extremes
+from covey.core.arrays import Floats, Ints
+from covey.core.extremes import column_extremes
 from covey.engines.rows import Part, gpu_version
 from covey.methods.kmeans import totals
 from covey.methods.kmeans.glance import glance, glance_suits

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from covey.arrays import Floats
-from covey.compute.kernel import kernel
-from covey.compute.rounding import SUM_ROUNDING
-from covey.compute.threads import map_threads
-from covey.compute.tiles import TILE, squared_distances, tiled_weights, to_tiles
-from covey.compute.vector import fma, load, splat, sqrt, total
+from covey.core.arrays import Floats
+from covey.core.kernel import kernel
+from covey.core.threads import map_threads
+from covey.core.vector import fma, load, splat, sqrt, total
 from covey.engines.rows import Part
+from covey.geometry.rounding import SUM_ROUNDING
+from covey.geometry.tiles import TILE, squared_distances, tiled_weights, to_tiles
 from covey.methods.kmeans.passes import Space, tracker_at
 
 _BATCH = 32

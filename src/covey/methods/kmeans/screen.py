@@ -11,15 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covey.arrays import Floats, Ints
-from covey.compute.host import LANES_32
-from covey.compute.indexed import gather
-from covey.compute.int16 import WORD_GROUP, pair_products, transpose_words
-from covey.compute.kernel import kernel
-from covey.compute.rounding import rough_middle
-from covey.compute.threads import map_blocks
-from covey.compute.tiles import TILE, aligned_empty
-from covey.compute.vector import (
+from covey.core.arrays import Floats, Ints
+from covey.core.host import LANES_32
+from covey.core.indexed import gather
+from covey.core.kernel import kernel
+from covey.core.threads import map_blocks
+from covey.core.vector import (
     Vector,
     convert,
     fma,
@@ -35,6 +32,9 @@ from covey.compute.vector import (
     sqrt,
     store,
 )
+from covey.geometry.int16 import WORD_GROUP, pair_products, transpose_words
+from covey.geometry.rounding import rough_middle
+from covey.geometry.tiles import TILE, aligned_empty
 from covey.methods.kmeans.buffers import BUFFERS
 from covey.methods.kmeans.exact import SAFETY, row_tile
 from covey.methods.kmeans.gaps import squared_gap

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from covey.arrays import Floats
-from covey.compute.kernel import kernel
-from covey.compute.tiles import TILE, squared_distances, tiled_weights, to_tiles
-from covey.compute.vector import fma, load, minimum, splat, store, total
+from covey.core.arrays import Floats
+from covey.core.kernel import kernel
+from covey.core.vector import fma, load, minimum, splat, store, total
 from covey.engines.rows import LocalRows, Rows
+from covey.geometry.tiles import TILE, squared_distances, tiled_weights, to_tiles
 from covey.methods.kmeans import passes
 from covey.methods.kmeans.passes import Space
 

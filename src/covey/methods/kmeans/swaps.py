@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covey.arrays import Floats
-from covey.compute.kernel import kernel
-from covey.compute.tiles import TILE
-from covey.compute.vector import load, select, store
+from covey.core.arrays import Floats
+from covey.core.kernel import kernel
+from covey.core.vector import load, select, store
+from covey.geometry.tiles import TILE
 from covey.methods.kmeans.gaps import squared_gap
 from covey.methods.kmeans.hartigan import (
     DISTANCE_OVERHEAD,

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from covey.arrays import Floats, Ints
-from covey.compute.host import LANES_32
-from covey.compute.kernel import kernel
-from covey.compute.threads import map_blocks
-from covey.compute.vector import convert, load, prefetch, store
+from covey.core.arrays import Floats, Ints
+from covey.core.host import LANES_32
+from covey.core.kernel import kernel
+from covey.core.threads import map_blocks
+from covey.core.vector import convert, load, prefetch, store
 from covey.methods.kmeans.gaps import squared_gap
 
 _ROWS_AHEAD, _COLUMNS_AHEAD = 8, 128  # of the moved rows, fetched before they are needed

@@ -9,13 +9,13 @@ from typing import Any, Protocol, cast
 
 import numpy as np
 
-from covey.arrays import Floats, Ints
-from covey.compute.indexed import gather, scatter
-from covey.compute.kernel import kernel
-from covey.compute.threads import map_blocks
-from covey.compute.tiles import TILE
-from covey.compute.vector import convert, lane_bits, lowest_bit
-from covey.errors import CoveyError
+from covey.core.arrays import Floats, Ints
+from covey.core.errors import CoveyError
+from covey.core.indexed import gather, scatter
+from covey.core.kernel import kernel
+from covey.core.threads import map_blocks
+from covey.core.vector import convert, lane_bits, lowest_bit
+from covey.geometry.tiles import TILE
 from covey.methods.kmeans.buffers import BUFFERS, MOST_BLOCK_ROWS
 from covey.methods.kmeans.exact import SAFETY, ExactSearch, row_tile
 from covey.methods.kmeans.gaps import squared_gap

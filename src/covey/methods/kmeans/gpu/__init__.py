@@ -5,11 +5,11 @@ from typing import cast
 import numpy as np
 import torch
 
-from covey.arrays import Floats, Ints
+from covey.core.arrays import Floats, Ints
+from covey.core.errors import CoveyError
 from covey.engines.gpu.device import seeded, upload
 from covey.engines.gpu.distances import by_columns, distance_table, table_runs
 from covey.engines.gpu.rows import GpuPart
-from covey.errors import CoveyError
 from covey.methods.kmeans.gpu.tracker import GpuTracker
 from covey.methods.kmeans.passes import Space, tracker_at
 

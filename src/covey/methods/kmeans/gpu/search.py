@@ -15,9 +15,9 @@ import torch
 import triton
 import triton.language as tl
 
+from covey.core.errors import CoveyError
 from covey.engines.gpu.device import Launch, block_width, looping_grid, tiles
 from covey.engines.gpu.lists import SCAN_ROWS, reserve, scan_grid, scannable
-from covey.errors import CoveyError
 from covey.methods.kmeans.gpu.codes import CodedRows, code_block, empty_codes, encoding
 from covey.methods.kmeans.gpu.screen import ROUNDING, excess, reprieve, screen, settle
 

@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from covey.arrays import Ints
+from covey.core.arrays import Ints
 from covey.engines.gpu.device import seeded, upload
 from covey.engines.gpu.distances import by_columns, distance_table
 from covey.engines.gpu.rows import on_card

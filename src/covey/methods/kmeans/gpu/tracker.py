@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from covey.arrays import Floats, Ints
+from covey.core.arrays import Floats, Ints
 from covey.engines.gpu.device import start_download, upload
 from covey.engines.gpu.distances import gaps_to_labelled
 from covey.engines.gpu.sums import ClusterSums

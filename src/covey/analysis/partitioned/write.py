@@ -1,0 +1,86 @@
+"""Writes labelled partitions as a folder of Parquet files that appears whole or not at all."""
+
+import os
+import re
+import secrets
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from covey.analysis.outputs import added_columns
+from covey.core.errors import CoveyError
+from covey.files.partitions.table import Partition
+from covey.files.table import unique_names
+from covey.prepare.preparation import PreparedRows
+
+# Only a folder of files with such names is ever replaced, so they must be no other program's.
+_PART_NAME = re.compile(r"covey-part-[0-9]+\.parquet")
+
+
+def part_paths(folder: Path, count: int) -> list[Path]:
+    digits = max(5, len(str(count)))
+    return [folder / f"covey-part-{number:0{digits}}.parquet" for number in range(count)]
+
+
+def write_part(
+    path: Path, partition: Partition, rows: PreparedRows, added: Mapping[str, Any]
+) -> None:
+    """The partition's cells, and the `added` columns, which have a value for each kept row."""
+    extra = added_columns(rows, added)
+    if not rows.set_aside:  # every part must have the same columns
+        extra = extra.with_columns(set_aside=pl.lit(None, pl.String))
+    extra.columns = unique_names(extra.columns, taken=partition.cells.columns)
+    try:
+        with path.open("wb") as file:
+            partition.cells.hstack(extra).write_parquet(file)
+            file.flush()
+            os.fsync(file.fileno())
+    except (OSError, pl.exceptions.PolarsError) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise CoveyError(
+            f"A Dask worker cannot write in {str(path.parent.parent)!r}: {reason}."
+        ) from None
+
+
+def check_parts_folder(folder: Path, inputs: Iterable[Path | None]) -> None:
+    """Refuse a folder that holds an input, or anything but an earlier run's parts."""
+    target = Path(os.path.realpath(folder))
+    if not target.exists():
+        return
+    places = (Path(os.path.realpath(source)) for source in inputs if source is not None)
+    if any(place.is_relative_to(target) for place in places):
+        raise CoveyError(f"Writing {str(folder)!r} would overwrite the input. Change --out.")
+    if not target.is_dir() or not all(_PART_NAME.fullmatch(f.name) for f in target.iterdir()):
+        raise CoveyError(
+            f"Cannot write a folder of Parquet files at {str(folder)!r}: something else is there. "
+            "Change --out."
+        )
+
+
+@contextmanager
+def replacing(folder: Path, inputs: Iterable[Path | None]) -> Iterator[Path]:
+    """Gives an empty draft, which takes the folder's place if the block succeeds."""
+    target = Path(os.path.realpath(folder))
+    draft, old = (target.with_name(f".{kind}-{secrets.token_hex(4)}") for kind in ("draft", "old"))
+    try:
+        check_parts_folder(folder, inputs)
+        draft.mkdir(parents=True)
+        if target.exists():
+            draft.chmod(target.stat().st_mode)
+        yield draft
+        try:
+            if target.exists():
+                target.rename(old)
+            draft.rename(target)
+        finally:
+            if old.exists() and not target.exists():
+                old.rename(target)
+        shutil.rmtree(old, ignore_errors=True)
+    except OSError as error:
+        raise CoveyError(f"Cannot write {str(folder)!r}: {error.strerror or error}.") from None
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)

@@ -1,1 +1,0 @@
-"""Vector operations, the kernel decorator, the thread pool, distances and neighbours."""

@@ -1,0 +1,1 @@
+"""Errors, input checks, progress, threads, the kernel decorator and vector operations."""

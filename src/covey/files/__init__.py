@@ -1,0 +1,1 @@
+"""Reading files and frames as tables, and writing them back with labels."""

@@ -1,0 +1,224 @@
+"""Decides which columns hold numbers, and reads them by the table's own convention."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from covey.core.words import count, quoted
+from covey.files.compounds import find_compound, only_look_like_durations
+from covey.files.numbers import (
+    Reading,
+    are_gaps,
+    finite,
+    is_code,
+    may_hold_numbers,
+    plain_numbers,
+    read_numbers,
+    tidy_text,
+)
+from covey.files.table import Table, Unsettled
+from covey.files.words import TOTAL_LABEL, is_id_name
+
+_MOST_STRAY_SHARE = 0.2
+_NO_STRAYS = pl.DataFrame(schema={"row": pl.UInt32, "cell": pl.String})
+
+
+@dataclass(frozen=True)
+class Convention:
+    """What is known of a table's decimal mark before its cells are looked at."""
+
+    given: str | None = None  # by the user, or by the first rows of a large file
+    separator: str | None = None  # None where numbers are stored as numbers, not as text
+
+
+@dataclass(frozen=True)
+class _Column:
+    values: pl.Series
+    mark: str | None = None
+    unit: str | None = None
+    strays: pl.DataFrame | None = None
+    unsettled: Unsettled | None = None
+    warnings: list[str] = field(default_factory=list)
+
+
+def type_columns(cells: pl.DataFrame, convention: Convention) -> Table:
+    """A table of `cells`, in which text that spells numbers has become numbers."""
+    columns = {column.name: _read_column(column, convention) for column in cells}
+    shown = convention.given or _majority(column.mark for column in columns.values())
+    undecided = {name: read for name, read in columns.items() if isinstance(read, Reading)}
+    hints = {name: _hinted_mark(read, convention) for name, read in undecided.items()}
+    done = {name: read for name, read in columns.items() if isinstance(read, _Column)}
+    for name, read in undecided.items():
+        mark = shown or hints[name] or _majority(hints.values()) or _usual_mark(read, convention)
+        done[name] = _settle(cells[name], read, mark, convention, is_guess=shown is None)
+    done = {name: done[name] for name in columns}
+    commas = {name for name, column in done.items() if column.mark == ","}
+    notes = ["Numbers were read with a decimal comma."] if commas else []
+    if shown == ",":
+        commas |= {name for name, column in done.items() if column.values.dtype.is_integer()}
+    units = {name: column.unit for name, column in done.items() if column.unit}
+    notes += [f"{name!r} is in {unit!r}." for name, unit in units.items()]
+    return Table(
+        pl.DataFrame([column.values for column in done.values()]),
+        partial(iter, [cells]),
+        notes=tuple(notes),
+        warnings=tuple(warning for column in done.values() for warning in column.warnings),
+        decimal_commas=frozenset(commas),
+        units=units,
+        unsettled={name: column.unsettled for name, column in done.items() if column.unsettled},
+        strays={name: column.strays for name, column in done.items() if column.strays is not None},
+    )
+
+
+def _read_column(cells: pl.Series, convention: Convention) -> _Column | Reading:
+    """The finished column, or its readings if it needs a decimal mark."""
+    values = _read_text(cells, convention) if cells.dtype == pl.String else cells
+    if isinstance(values, Reading):
+        return _settle(cells, values, values.mark, convention) if values.mark else values
+    if not values.dtype.is_float():
+        return _Column(values)
+    mark = "." if convention.separator else None
+    if mark and cells.dtype != pl.String:  # already parsed, with the mark that was settled then
+        mark = convention.given or mark
+    if (numbers := finite(values)) is values:
+        return _Column(values, mark)
+    strays = stray_cells(cells, values.is_infinite())
+    return _Column(numbers, mark, strays=strays, warnings=stray_warning(cells.name, strays))
+
+
+def _settle(
+    cells: pl.Series, reading: Reading, mark: str, convention: Convention, *, is_guess: bool = False
+) -> _Column:
+    values = reading.values(mark)
+    strays = stray_cells(cells, reading.written & values.is_null())
+    warnings, unsettled = stray_warning(cells.name, strays), None
+    if warnings and is_id_name(cells.name) and _narrowed(values).dtype.is_integer():
+        return _Column(tidy_text(cells))  # codes such as 21286A, which are no gaps
+    if obstacle := _obstacle(values, strays, reading.units):
+        warning = f"{cells.name!r} was read as text, because {obstacle}."
+        return _Column(
+            tidy_text(cells), warnings=[warning] if values.count() >= len(strays) else []
+        )
+    if reading.limits:
+        warnings.append(
+            f"In {cells.name!r}, cells such as {quoted(reading.limits[:3])} give only a limit. "
+            "Each was read as that limit."
+        )
+    if is_guess and reading.is_ambiguous:
+        unsettled = Unsettled(cells, _doubt(cells, reading, mark, convention))
+        warnings += unsettled.warnings
+    unit = reading.units[0] if reading.units else None
+    return _Column(
+        _narrowed(values), mark, unit, strays if len(strays) else None, unsettled, warnings
+    )
+
+
+def settles_point(cells: pl.DataFrame, convention: Convention) -> bool:
+    """Whether these first rows of a file show that every 1.234 in it is a fraction."""
+    table = type_columns(cells, convention)
+    in_doubt = table.decimal_commas or any(c.warnings for c in table.unsettled.values())
+    return not in_doubt and any(dtype.is_float() for dtype in table.frame.dtypes)
+
+
+def stray_cells(cells: pl.Series, is_stray: pl.Series) -> pl.DataFrame:
+    if not is_stray.any():
+        return _NO_STRAYS
+    rows = is_stray.arg_true()
+    return pl.DataFrame({"row": rows, "cell": cells.gather(rows).cast(pl.String)})
+
+
+def stray_warning(name: str, strays: pl.DataFrame) -> list[str]:
+    """Names the cells that are not numbers, unless they only label total rows."""
+    if len(strays):
+        strays = strays.filter(~pl.col("cell").str.contains(TOTAL_LABEL))
+    if strays.is_empty():
+        return []
+    return [f"In {name!r}, {_list_strays(strays)}. Such cells count as gaps."]
+
+
+def _list_strays(strays: pl.DataFrame) -> str:
+    firsts = strays.unique("cell", keep="first", maintain_order=True).head(5)
+    shown = [f"{quoted([cell])} in row {row + 1:,}" for row, cell in firsts.iter_rows()]
+    verb = "is not a number" if len(strays) == 1 else "are not numbers"
+    more = f" and {len(strays) - len(shown):,} more" if len(strays) > len(shown) else ""
+    return f"{count(len(strays), 'cell')} {verb}: {', '.join(shown)}{more}"
+
+
+def _read_text(cells: pl.Series, convention: Convention) -> pl.Series | Reading:
+    may_be_numbers = may_hold_numbers(cells)
+    if may_be_numbers and (plain := plain_numbers(cells)) is not None:
+        return plain
+    if find_compound(cells):
+        return tidy_text(cells) if only_look_like_durations(cells) else read_numbers(cells)
+    if not may_be_numbers or is_code(cells):
+        return tidy_text(cells)
+    if convention.separator is None and convention.given is None:
+        # A sheet's own 1.234 is no thousand, whatever its other columns hold. But 1.200 was
+        # typed, and so most likely was 1.234 beside 987.
+        stored = cells.cast(pl.Float64, strict=False)
+        is_typed = cells.str.contains(r"\.[0-9]*0$|^[0-9]{3}$").any()
+        if stored.count() and not is_typed and are_gaps(cells.filter(stored.is_null())):
+            return stored
+    return read_numbers(cells)
+
+
+def _majority(marks: Iterable[str | None]) -> str | None:
+    """The decimal mark that most of the columns which have one agree on."""
+    votes = Counter(marks)
+    lead = votes["."] - votes[","]
+    return "." if lead > 0 else "," if lead < 0 else None
+
+
+def _hinted_mark(reading: Reading, convention: Convention) -> str | None:
+    """For a column in which every mark has three digits after it, as in 1.234 or 1,234."""
+    if not reading.is_ambiguous:
+        return None
+    unmarked = reading.point.filter(reading.point == reading.comma).abs().to_numpy()
+    as_decimal, as_thousands = (",", ".") if reading.has_commas else (".", ",")
+    if convention.separator == "," and reading.has_commas:
+        return as_thousands
+    if np.any(unmarked >= 1000):
+        return as_decimal
+    if np.any(unmarked >= 10) and convention.separator in (";", "\t"):
+        return as_thousands  # 987 beside 1.234: three fixed decimals would have made it 987.000
+    return None
+
+
+def _usual_mark(reading: Reading, convention: Convention) -> str:
+    return "," if convention.separator == ";" and reading.has_commas else "."
+
+
+def _doubt(cells: pl.Series, reading: Reading, mark: str, convention: Convention) -> list[str]:
+    row = (reading.point != reading.comma).arg_true()[0]
+    if mark == "." and convention.separator != ";" and "," not in cells[row]:
+        return []
+    if mark == "." and convention.separator in (",", None):
+        return []
+    other, word = (",", "comma") if mark == "." else (".", "point")
+    return [
+        f"In {cells.name!r}, {cells[row]!r} was read as {reading.values(mark)[row]:g}, though it "
+        f"could be {reading.values(other)[row]:g}. If it is, pass --decimal {word}."
+    ]
+
+
+def _obstacle(values: pl.Series, strays: pl.DataFrame, units: list[str]) -> str | None:
+    """Why a column that holds some numbers is not a column of numbers."""
+    if len(units) > 1:
+        return f"it mixes the units {quoted(units)}"
+    few = len(strays) <= max(1, _MOST_STRAY_SHARE * (len(strays) + values.count()))
+    if few and values.count() > len(strays):
+        return None
+    # One word again and again among varied numbers is this file's way to say "missing".
+    if strays["cell"].n_unique() == 1 and values.n_unique() > 10:
+        return None
+    return _list_strays(strays)
+
+
+def _narrowed(values: pl.Series) -> pl.Series:
+    """As integers, if that loses nothing."""
+    whole = values.cast(pl.Int64, strict=False)
+    return whole if whole.equals(values) and (values.abs() < 2**53).all() else values

@@ -1,0 +1,154 @@
+"""Finds the table in a grid of cells: below the titles and the header, above the footnotes."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from covey.core.arrays import Ints, Mask
+from covey.core.words import count, quoted
+from covey.files.columns import Convention, type_columns
+from covey.files.header import find_header, name_columns
+from covey.files.merged import filled_labels
+from covey.files.outline import RULER, Outline, Row
+from covey.files.table import Table, unique_names
+
+_NO_ROWS = np.empty(0, np.int64)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Remarks:
+    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Layout(Remarks):
+    names: list[str]  # one for each column of the grid
+    header: Row | None  # the row that gave most of the names
+    start: int  # the first row below the header
+    numeric: Mask  # the columns that hold mostly numbers
+    usual_numbers: float  # how many numbers a data row has
+
+
+def find_layout(grid: pl.DataFrame) -> Layout:
+    """Where the data starts in `grid`, and what its columns are called."""
+    rows = Outline(grid.head(_window(grid)))
+    header_rows, start = find_header(rows)
+    if header_rows:
+        names, main = name_columns(rows, header_rows, start)
+        header, lines = grid.row(main), len(header_rows)
+        notes = [f"The header takes {lines} lines."] if lines > 1 else []
+    else:
+        names, header = [""] * grid.width, None
+        notes = ["There is no header, so columns are named by position."]
+    above = np.flatnonzero(~rows.blank[: min(header_rows, default=start)])
+    if len(above):
+        notes.append(f"Skipped {_describe(rows, above)} above the table.")
+    warnings = _second_table(rows, above, "above")
+    return Layout(
+        unique_names(names),
+        header,
+        start,
+        rows.numeric,
+        rows.usual,
+        notes=tuple(notes),
+        warnings=warnings,
+    )
+
+
+def drop_footer(body: pl.DataFrame, layout: Layout) -> tuple[pl.DataFrame, Remarks]:
+    """The last rows of a table without what is written below them."""
+    offset = max(0, body.height - _window(body))
+    if body.is_empty() or not layout.numeric.any():
+        return body, Remarks()
+    rows = Outline(body.slice(offset), layout.numeric, layout.usual_numbers)
+    data = np.flatnonzero(rows.data)
+    if not len(data):
+        return body, Remarks()
+    for row in rows.table_openings():
+        if row > data[0] and rows.grid.row(row) != layout.header:
+            data = data[data < row]
+            break
+    lead = rows.grid.to_series().str.len_chars().fill_null(0).to_numpy()
+    long = (lead > max(20, 1.5 * lead[data].max())) & (rows.numbers == 0)
+    # A row with few numbers or none is still data, until something marks the end of the table.
+    usual = rows.filled[data].max()
+    misshapen = (rows.words > rows.numbers) & ((2 * rows.filled <= usual) | (rows.filled > usual))
+    ends = rows.blank | rows.noted | long | misshapen
+    end = next((row for row in range(data[-1] + 1, len(ends)) if ends[row]), len(ends))
+    below = end + np.flatnonzero(~rows.blank[end:])
+    notes = (f"Skipped {_describe(rows, below)} below the table.",) if len(below) else ()
+    warnings = _second_table(rows, below, "below")
+    return body.head(offset + end), Remarks(notes=notes, warnings=warnings)
+
+
+def drop_filler(body: pl.DataFrame, layout: Layout) -> pl.DataFrame:
+    """`body` without its blank rows and repeats of the header, whether or not it is parsed yet."""
+    filler = np.concatenate([_blank_rows(body), _header_repeats(body, layout.header or ())])
+    return body.filter(~np.isin(np.arange(body.height), filler)) if len(filler) else body
+
+
+def finish_table(cells: pl.DataFrame, convention: Convention, *remarks: Remarks) -> Table:
+    """The table that a file's data rows make, with the `remarks` on how they were found."""
+    table = type_columns(cells, convention)
+    notes = [*(note for remark in remarks for note in remark.notes), *table.notes]
+    warnings = [*(warning for remark in remarks for warning in remark.warnings), *table.warnings]
+    if labels := filled_labels(cells, table.frame):
+        names = quoted([label.name for label in labels])
+        notes.append(f"In {names}, a blank cell was taken to repeat the label above it.")
+        table = replace(table, frame=table.frame.with_columns(labels))
+    return replace(table, notes=tuple(notes), warnings=tuple(warnings))
+
+
+def _blank_rows(body: pl.DataFrame) -> Ints:
+    if any(column.dtype != pl.String and not column.has_nulls() for column in body):
+        return _NO_ROWS
+    rows = np.arange(body.height)
+    for column in sorted(body, key=lambda column: column.dtype == pl.String):
+        if not len(rows):
+            break
+        cells = column[rows]
+        is_text = cells.dtype == pl.String
+        blank = cells.str.strip_chars().str.contains(RULER) if is_text else cells.is_null()
+        rows = rows[blank.fill_null(True).to_numpy()]
+    return rows
+
+
+def _header_repeats(body: pl.DataFrame, header: Row) -> Ints:
+    titles = pl.Series(header[: body.width], dtype=pl.String)
+    pairs = list(zip(body, titles, titles.cast(pl.Float64, strict=False), strict=False))
+    worded = [(column, title) for column, title, number in pairs if title and number is None]
+    if not worded or any(column.dtype != pl.String for column, _ in worded):
+        return _NO_ROWS
+    rows = np.arange(body.height)
+    numbered = [(column, number) for column, _, number in pairs if number is not None]
+    for column, title in [*worded, *numbered]:
+        if not len(rows):
+            break
+        cells = column[rows]
+        if cells.dtype == pl.String:
+            cells = cells.str.strip_chars_start()
+        same = cells.cast(type(title), strict=False) == title
+        rows = rows[same.fill_null(False).to_numpy()]
+    return rows
+
+
+def _window(grid: pl.DataFrame) -> int:
+    """How many rows to examine at either end."""
+    return min(500, max(40, 20_000 // grid.width))
+
+
+def _describe(rows: Outline, skipped: Ints) -> str:
+    opening = " ".join(filter(None, rows.texts(int(skipped[0]))))
+    return f"{count(len(skipped), 'line')} (from {quoted([opening])})"
+
+
+def _second_table(rows: Outline, skipped: Ints, where: str) -> tuple[str, ...]:
+    numbers = skipped[rows.data[skipped] & (rows.numbers[skipped] >= rows.usual)]
+    if len(numbers) < 2:
+        return ()
+    return (
+        f"There seems to be another table {where} the one that was read: "
+        f"{_describe(rows, numbers)}. To analyse it, save it as a file of its own.",
+    )

@@ -1,0 +1,254 @@
+"""Reads one column of cells as numbers, however people write them."""
+
+import math
+import re
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from covey.files.compounds import find_compound
+
+# A word that could be a real category is a gap only among numbers.
+_GAPS_IN_TEXT = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", "\\N", "?"]
+_GAP_WORDS = """
+    n.a. n.a n/d n.d. nd n/c n.c. nil none nat missing unknown (na) (null) (blank) k.a. n.v. s/d
+    s.d. н/д . .. ... … - -- --- – — − － _ : / x (x) * ** *** ?? #div/0! #value! #ref! #name? #num!
+    #null! #nv #wert! 없음 미상 결측 无 缺失 不明
+"""
+_GAPS = {
+    *(gap.lower() for gap in _GAPS_IN_TEXT),
+    *_GAP_WORDS.split(),
+    *("not available", "no data", ": c", ": u", ": z"),
+}
+_CURRENCY = (
+    r"(?:US|R|A|C|HK|NT)?\$|[€£¥￥₩￦₹₽₺₫฿₪₱\\]|USD|EUR|GBP|CHF|JPY|KRW|CNY|RMB|Rp|Rs\.?|kr\.?"
+)
+_UNIT = (
+    r"[%％‰]|[kmµ]?g|[kcm]?m[²³2]?|m?[lL]|[kM]?Wh?|[KMGT]B|°[CF]?|[℃㎡]|lbs?|oz|ft|sq ?ft|mi|ha|t"
+    r"|km/h|mph|kcal|cc|b?hp|m?s|sec|min|h|hrs|hours?|days?|months?|years?|yrs|pcs|zł|Kč|Ft|TL"
+    r"|руб\.?|원|명|개|건|회|세|점|元|円|人|个|件|次|岁|歳"
+)
+_POWERS = {
+    **dict.fromkeys(["k", "K", "천", "千"], "e3"),
+    **dict.fromkeys(["만", "万", "萬"], "e4"),
+    **dict.fromkeys(["M", "mn", " million"], "e6"),
+    **dict.fromkeys(["억", "亿", "億"], "e8"),
+    **dict.fromkeys(["B", "bn", " billion"], "e9"),
+    **dict.fromkeys(["T", "tn", " trillion"], "e12"),
+}
+_DRESSED = (
+    rf"^(?:[<>≤≥]=? ?)?(?<open>\()?(?<sign>[-+])? ?(?<currency>{_CURRENCY})? *(?<inner>[-+(])? ?"
+    r"(?<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?(?:[eE][-+]?[0-9]+)?)"
+    # The power is tried last, so that the k of kg stays in its unit.
+    rf"(?<power>{'|'.join(_POWERS)})??(?: ?(?<unit>{_CURRENCY}|{_UNIT}))?(?<close>[-)+])?"
+    # An error, or footnote marks. Eurostat's are letters, such as p for provisional.
+    r"(?: ?(?:± ?[0-9.,]+|\*+|[†‡¹²³]|\[[0-9a-z]+\])| \(?[bdefpru]{1,3}\)?)?$"
+)
+_WORD_AFTER_NUMBER = r"^[^\p{L}]*[0-9] (\p{L}[\p{L}/²³]*?)s?$"
+_SURE_BILLION = rf"(?:{_CURRENCY}|[.,]) ?[0-9]+B"
+# The ends of a scale whose middle is bare: "1 - Poor", 2, 3.
+_LABELLED_RATING = r"^([0-9]|10) ?[-–=:(] ?\p{L}{3}[^0-9]*$"
+_LIMIT = r"^[<>≤≥]|\+$"
+# A spreadsheet's accounting format shows zero as a dash beside the currency.
+_ACCOUNTING_ZERO = rf"^(?:(?:{_CURRENCY}) *-+|-+ *(?:{_CURRENCY}))$"
+_BARE = r"^-?[0-9][0-9.,]*$"
+_LOOK_ALIKES = dict(
+    zip("０１２３４５６７８９．，－−–△▲’\xa0\u202f\u2009", "0123456789.,-----'   ", strict=True)
+)
+_EXPONENT = r"(?:[eE][-+]?[0-9]+)?$"
+_WRITTEN_WITH = {
+    # The last way of grouping is the Indian one: 12,34,567.
+    ".": r"^-?(?:[0-9]*|[1-9][0-9]{0,2}(?:[,' ][0-9]{3})+|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3})"
+    rf"(?:\.[0-9]*)?{_EXPONENT}",
+    ",": rf"^-?(?:[0-9]*|[1-9][0-9]{{0,2}}(?:[.' ][0-9]{{3}})+)(?:,[0-9]+)?{_EXPONENT}",
+}
+# A point that cannot be parting thousands.
+_SURE_POINT = r"(?:^[-+]?0*|[0-9]{4})\.|\.(?:[0-9]{0,2}$|[0-9]{4}|[0-9]*[eE])"
+_PADDED_OR_LONG = r"^ *(?:0[0-9]+|[0-9]{16,}) *$"
+_NUMBER_LIKE = (
+    rf"^[^A-Za-z0-9]*(?:{_CURRENCY})?[^A-Za-z0-9]*[0-9０-９][^-/:A-Za-z]*"
+    r"(?:[eE][-+]?[0-9]+)?[^0-9]{0,12}$"
+)
+# Space at either end, or a letter in parts, as macOS may store é and Hangul.
+_UNTIDY = r"^\s|\s$|[\p{M}\u1100-\u11ff]"
+_PROBED_CELLS = 500
+_FIRST_CELLS = 20
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A column's values under each decimal mark: null where a cell cannot be read that way."""
+
+    point: pl.Series
+    comma: pl.Series
+    written: pl.Series  # which cells are not gaps
+    units: list[str] = field(default_factory=list)
+    limits: list[str] = field(default_factory=list)  # cells such as <0.5 and 10+
+
+    @property
+    def mark(self) -> str | None:
+        """The decimal mark that the cells prove, if they prove one."""
+        lead = self.point.count() - self.comma.count()
+        if 2 * max(self.point.count(), self.comma.count()) < self.written.sum():
+            return None  # a few cells of a text column prove nothing
+        return "." if lead > 0 else "," if lead < 0 else None
+
+    @property
+    def is_ambiguous(self) -> bool:
+        return self.mark is None and bool((self.point != self.comma).any())
+
+    @property
+    def has_commas(self) -> bool:
+        """Whether the ambiguous cells are like 1,234 rather than 1.234."""
+        return bool((self.point.abs() > self.comma.abs()).any())
+
+    def values(self, mark: str) -> pl.Series:
+        first, second = (self.point, self.comma) if mark == "." else (self.comma, self.point)
+        return finite(first.fill_null(second) if first.has_nulls() and second.count() else first)
+
+
+def read_numbers(cells: pl.Series) -> Reading:
+    if (values := _with_plain_commas(cells)) is not None:
+        return Reading(values.clear(len(values)), values, values.is_not_null())
+    cells = cells.str.strip_chars()
+    written = ~is_gap(cells)
+    if (cells.str.contains(_BARE) | ~written).all():
+        return Reading(_parse(cells, "."), _parse(cells, ","), written)
+    if compound := find_compound(cells):
+        values, unit = compound.read(cells)
+        return Reading(values, values, written, [unit])
+    if cells.str.contains("^[0-9]+$").any():
+        cells = cells.str.replace(_LABELLED_RATING, "$1")
+    cells, units = _strip_usual_word(cells, written)
+    parts = _undress(cells)
+    negative = (
+        (pl.col("sign") == "-")
+        | pl.col("inner").is_in(["-", "("])
+        | pl.col("open").is_not_null()
+        | (pl.col("close") == "-")
+    )
+    size = pl.col("digits") + pl.col("power").replace(_POWERS).fill_null("")
+    if not cells.str.contains(_SURE_BILLION).any():  # 12B is more often a seat, 2.0T an engine
+        size = pl.when(~pl.col("power").fill_null("").is_in(["B", "T"])).then(size)
+    signed = pl.when(negative).then("-" + size).otherwise(size)
+    digits = parts.select(signed.alias(cells.name)).to_series()
+    signs = parts["currency"].fill_null(parts["unit"]).drop_nulls().str.replace("(..)s$", "$1")
+    units += signs.unique(maintain_order=True).to_list()
+    limits = cells.filter(cells.str.contains(_LIMIT) & digits.is_not_null())
+    examples = limits.unique(maintain_order=True).to_list()
+    return Reading(_parse(digits, "."), _parse(digits, ","), written, units, examples)
+
+
+def _with_plain_commas(cells: pl.Series) -> pl.Series | None:
+    """The quick way to read a column of 1,5 and its like."""
+    if cells.str.contains(".", literal=True).any():
+        return None
+    pointed = cells.str.replace(",", ".", literal=True)
+    values = None if pointed.equals(cells) else plain_numbers(pointed)
+    return finite(values) if values is not None and values.dtype.is_float() else None
+
+
+def _strip_usual_word(cells: pl.Series, written: pl.Series) -> tuple[pl.Series, list[str]]:
+    """Any word that follows most of a column's numbers is its unit, as in 19.5 kmpl."""
+    words = cells.str.extract(_WORD_AFTER_NUMBER)
+    for word in words.drop_nulls().mode().head(1):
+        has_word = (words == word).fill_null(False)
+        if 2 * has_word.sum() > written.sum() and not is_number(cells.filter(has_word)).any():
+            return cells.str.replace(r" \S+$", "").zip_with(has_word, cells), [word]
+    return cells, []
+
+
+def plain_numbers(cells: pl.Series, *, point_is_settled: bool = False) -> pl.Series | None:
+    """The column, if it holds only gaps and numbers that any program would read alike."""
+    values = cells.cast(pl.Float64, strict=False)
+    if values.null_count() > cells.null_count():
+        cells = cells.str.strip_chars()
+        values = cells.cast(pl.Float64, strict=False)
+        others = cells.filter(values.is_null())
+        if not are_gaps(others):
+            return None
+        if not values.count() and has_content(others):
+            return None  # with no number beside it, "x" or "None" is a word
+    whole = cells.cast(pl.Int64, strict=False)
+    if whole.null_count() == values.null_count():
+        # A quick proof that there are no leading zeros and no long IDs.
+        is_plain = whole.cast(pl.String).equals(cells) and not (whole >= 10**15).any()
+        return whole if is_plain or not is_code(cells) else None
+    if _any_matches(cells, r"\." if point_is_settled else _SURE_POINT):
+        return values
+    return None if _any_matches(cells, r"\.") or is_code(cells) else values
+
+
+def _any_matches(cells: pl.Series, pattern: str) -> bool:
+    """One of the first cells usually does, and Python sees that before Polars has started."""
+    first = (re.search(pattern, cell) for cell in cells.head(_FIRST_CELLS).to_list() if cell)
+    return any(first) or cells.str.contains(pattern).any()
+
+
+def is_code(cells: pl.Series) -> bool:
+    """Whether reading these digits as numbers would lose a leading zero or the end of an ID."""
+    suspects = cells.filter(cells.str.contains(_PADDED_OR_LONG))
+    if suspects.is_empty() or cells.str.contains("[.,][0-9]").any():
+        return False
+    return 2 * len(suspects) > cells.count() or bool(suspects.str.contains("^ *0").any())
+
+
+def may_hold_numbers(cells: pl.Series) -> bool:
+    """A quick look that spares most columns of text a full reading."""
+    if 2 * cells.head(_FIRST_CELLS).cast(pl.Float64, strict=False).count() > _FIRST_CELLS:
+        return True
+    probe = cells.gather_every(len(cells) // _PROBED_CELLS + 1)
+    return 50 * probe.str.contains(_NUMBER_LIKE).sum() >= (probe != "").sum()
+
+
+def finite(values: pl.Series) -> pl.Series:
+    if math.isfinite(values.sum()):  # the quickest proof that every value is
+        return values
+    return values.set(~values.is_finite().fill_null(True), None)
+
+
+def has_content(column: pl.Series) -> bool:
+    if column.dtype != pl.String:
+        return column.count() > 0
+    return bool((column.str.strip_chars() != "").any())
+
+
+def is_gap(stripped: pl.Series) -> pl.Series:
+    return stripped.str.to_lowercase().is_in(list(_GAPS)).fill_null(True)
+
+
+def are_gaps(stripped: pl.Series) -> bool:
+    def all_are(cells: pl.Series) -> bool:
+        return all(cell.lower() in _GAPS for cell in cells.to_list() if cell)
+
+    return all_are(stripped.head(_FIRST_CELLS)) and all_are(stripped.unique())
+
+
+def is_number(stripped: pl.Series, *, with_units: bool = True) -> pl.Series:
+    parts = _undress(stripped)
+    found = parts["digits"].str.contains("|".join(_WRITTEN_WITH.values())).fill_null(False)
+    if with_units:
+        return found
+    # Without this, headings such as 65세, 12 months, 10K and 65+ would pass for data.
+    found &= parts["power"].is_null() & ~stripped.str.contains(_LIMIT)
+    return found & parts["unit"].str.contains(f"^(?:[%％]|{_CURRENCY})$").fill_null(True)
+
+
+def tidy_text(cells: pl.Series) -> pl.Series:
+    """Trimmed, and with nulls for gaps. Text that is tidy already is not copied."""
+    if cells.str.contains(_UNTIDY).any():
+        cells = cells.str.strip_chars().str.normalize("NFC")
+    gaps = cells.is_in(_GAPS_IN_TEXT, nulls_equal=True)
+    return cells.set(gaps, None) if gaps.any() else cells
+
+
+def _undress(stripped: pl.Series) -> pl.DataFrame:
+    cells = stripped.str.replace_many(_LOOK_ALIKES).str.replace(_ACCOUNTING_ZERO, "0")
+    return cells.str.extract_groups(_DRESSED).struct.unnest()
+
+
+def _parse(digits: pl.Series, mark: str) -> pl.Series:
+    cells = pl.first()
+    plain = cells.str.replace_many(dict.fromkeys(".,' ", "") | {mark: "."})
+    values = pl.when(cells.str.contains(_WRITTEN_WITH[mark])).then(plain)
+    return digits.to_frame().select(values).to_series().cast(pl.Float64, strict=False)

@@ -1,0 +1,137 @@
+"""A table as it was read, and the limits on its size."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from covey.core.arrays import Floats, Mask
+from covey.core.errors import CoveyError
+from covey.core.words import quoted
+
+MOST_COLUMNS = 25_000
+MOST_GRID_CELLS = 60_000_000
+MOST_TEXT_BYTES = 32 * 10**9
+MOST_WORKBOOK_BYTES = 2 * 10**9
+# Real tables shrink 3 to 30 times. Small ones may do as they like.
+MOST_SHRINKAGE = 200
+ALWAYS_UNPACKED_BYTES = 32 * 10**6
+
+_MOST_SLICES = 1000
+_MADE_UP_NAME = re.compile(r"column_\d+")
+
+
+@dataclass(frozen=True)
+class Unsettled:
+    """A column that its table leaves open to two readings, as 1.234 is."""
+
+    cells: pl.Series
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
+class Table:
+    """The data rows of a file or frame, with numbers as numbers and gaps as nulls."""
+
+    frame: pl.DataFrame
+    # The same rows and columns as they were written, a run of rows at a time.
+    cells: Callable[[], Iterator[pl.DataFrame]]
+    name: str = "the table"
+    path: Path | None = None
+    encoding: str | None = None
+    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    # The columns whose decimal mark is a comma, or would be if they had fractions.
+    decimal_commas: frozenset[str] = frozenset()
+    units: Mapping[str, str] = field(default_factory=dict)  # as written beside the numbers
+    unsettled: Mapping[str, Unsettled] = field(default_factory=dict)
+    # For a column of numbers, the `row` and `cell` of whatever else was written in it.
+    strays: Mapping[str, pl.DataFrame] = field(default_factory=dict)
+    # If `frame` is a random sample of a larger table: runs of that table's adjacent rows.
+    runs: pl.DataFrame | None = None
+
+    def find(self, name: object) -> str:
+        """The column that the user means by `name`, whatever its case and spacing."""
+        if self.frame.get_column(str(name), default=None) is not None:
+            return str(name)
+        names = self.frame.columns
+        alike = [other for other in names if _folded(other) == _folded(str(name))]
+        if len(alike) == 1:
+            return alike[0]
+        close = get_close_matches(str(name), names, n=1)
+        hint = f"Did you mean {close[0]!r}?" if close else f"Its columns are {quoted(names, 12)}."
+        raise CoveyError(f"There is no column {name!r} in {self.name}. {hint}")
+
+
+def present_values(column: pl.Series) -> Floats:
+    return (column.drop_nulls() if column.has_nulls() else column).cast(pl.Float64).to_numpy()
+
+
+def kept_rows(frame: pl.DataFrame, kept: Mask) -> pl.DataFrame:
+    """As `frame.filter`, but a total row or a few empty ones cost no copy of all the others."""
+    dropped = np.flatnonzero(~kept).tolist()
+    if len(dropped) > min(_MOST_SLICES, len(kept) // 1000):
+        return frame.filter(kept)
+    runs = pairwise([-1, *dropped, len(kept)])
+    return pl.concat([frame[before + 1 : after] for before, after in runs], rechunk=False)
+
+
+def _tidy(name: str) -> str:
+    name = unicodedata.normalize("NFC", " ".join(name.replace("\ufeff", "").split()))
+    # Polars would take these for patterns that match other columns.
+    return f"({name})" if re.fullmatch(r"\*|\^.*\$", name) else name
+
+
+def _folded(name: str) -> str:
+    return re.sub(r"[\s_]", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def unique_names(names: Iterable[str], taken: Iterable[str] = ()) -> list[str]:
+    """Blank names become column_1 and so on, and a repeat of `a` becomes a_2."""
+    wanted = [_tidy(name) or f"column_{place}" for place, name in enumerate(names, 1)]
+    used, reserved = set(taken), set(wanted)
+    repeats: dict[str, int] = {}
+    unique = []
+    for base in wanted:
+        name = base
+        while name in used or (name != base and name in reserved):
+            repeats[base] = repeats.get(base, 1) + 1
+            name = f"{base}_{repeats[base]}"
+        used.add(name)
+        unique.append(name)
+    return unique
+
+
+def is_made_up(name: str) -> bool:
+    return _MADE_UP_NAME.fullmatch(name) is not None
+
+
+def check_width(columns: int, name: str) -> None:
+    if columns > MOST_COLUMNS:
+        raise CoveyError(f"{name} has {columns:,} columns, past the limit of {MOST_COLUMNS:,}.")
+
+
+def check_extent(rows: int, columns: int, name: str) -> None:
+    """Refuse a grid that would be mostly padding around a few far cells."""
+    check_width(columns, name)
+    if rows * columns > MOST_GRID_CELLS:
+        raise CoveyError(
+            f"{name} spans {rows:,} rows by {columns:,} columns, past the limit of "
+            f"{MOST_GRID_CELLS:,} cells. Delete any stray cells far from the table."
+        )
+
+
+def check_unpacked(size: int, packed: int, limit: int, name: str) -> None:
+    if size > limit:
+        raise CoveyError(f"{name} holds more than the limit of {limit / 1e9:g} GB, unpacked.")
+    if size > max(ALWAYS_UNPACKED_BYTES, packed * MOST_SHRINKAGE):
+        raise CoveyError(
+            f"{name} unpacks to over {MOST_SHRINKAGE} times its size, which is the limit. If it "
+            "really is a table, save it as plain CSV."
+        )

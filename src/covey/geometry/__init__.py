@@ -1,0 +1,1 @@
+"""Metrics, distance tiles, neighbours and the spanning tree."""

@@ -1,0 +1,42 @@
+"""What the density methods ask of a table's rows, whichever structure answers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+
+from covey.core.arrays import Floats, Ints, Mask
+
+
+class Index(ABC):
+    """A table's rows as numbered points. Equal rows may share one. Distances are reduced."""
+
+    rows: Ints  # (points,) a row at each point
+    places: Ints  # (rows,) the point of each row
+
+    @abstractmethod
+    def core_distances(self, k: int) -> Floats:
+        """From each point to its k-th nearest row, itself included."""
+
+    @abstractmethod
+    def spanning_edges(
+        self, k: int, to_floors: Callable[[Floats], Floats]
+    ) -> tuple[Ints, Floats, Floats]:
+        """The least spanning tree's edges (points - 1, 2), their lengths, and core distances.
+
+        No edge is shorter than either point's floor, which is `to_floors(core distances)`.
+        """
+
+
+class SearchIndex(Index):
+    """One that holds no distances, and answers each of DBSCAN's questions with a search."""
+
+    @abstractmethod
+    def crowded(self, radius: float, weights: Floats, enough: float) -> tuple[Mask, Mask]:
+        """Which points have `enough` weight within `radius`, and which may have any company."""
+
+    @abstractmethod
+    def link(self, members: Mask, radius: float) -> Ints:
+        """A number for each point, shared by members that steps within `radius` connect."""
+
+    @abstractmethod
+    def nearest_member(self, members: Mask, asking: Ints, radius: float) -> Ints:
+        """For each of the ascending points `asking`, the nearest member within `radius`, or -1."""

@@ -1,0 +1,176 @@
+"""A k-d tree of distinct points, with a narrow copy of them that screens out distant ones.
+
+The screen holds the points centred, scaled and rounded to float32. Rounding stretches a distance
+by at most a small factor, plus a slack that grows with the query's distance from the centre.
+Whatever passes the screen is measured exactly.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from covey.core.arrays import Floats, Ints
+from covey.core.kernel import kernel
+from covey.core.threads import map_blocks
+from covey.core.vector import greatest, least, load
+from covey.geometry.neighbours.sieve import FEWEST_COLUMNS, Codes, encode_tiles
+from covey.geometry.neighbours.splits import LEAF, Splits
+from covey.geometry.rounding import rough_middle
+from covey.geometry.tiles import aligned_empty
+
+_FARTHEST = 1e12  # on the screen, where points lie within 1; sums of its square fit float32
+_SHARPNESS = 16  # how many slacks wide a leaf should be
+_LEAST_EXTENT = 1e-150  # keeps the square of the scale finite
+_BLOCK_VALUES = 2**17
+
+
+class Screen(NamedTuple):
+    centre: Floats
+    scale: float
+    unit: float  # a reduced distance of 1, on the screen
+    stretch: float  # the most by which rounding multiplies or divides a reduced distance
+    slack_rate: float  # the slack for each unit of a query's distance from the centre
+    least_slack: float  # what underflow can lose
+    # Far queries are drawn in and limits capped, so that only a hidden point is at infinity.
+    farthest: float
+    widest_limit: float
+
+
+class KDTree(NamedTuple):
+    points: Floats  # (n, d) float64, in the tree's order
+    tiles: Floats  # (tiles, d, LEAF) on the screen; spare lanes repeat the last point
+    bounds: Floats  # (nodes, 2, d) least and greatest coordinates
+    boxes: Floats  # the same, on the screen
+    right: Ints
+    axis: Ints
+    screen: Screen
+    codes: Codes | None  # the sieve's copy of the tiles, where that repays
+    manhattan: bool | None  # None in place of False, so that each compiles to its own code
+
+
+def build_tree(points: Floats, splits: Splits, manhattan: bool) -> KDTree:
+    """The tree of float64 `points`. Its screen is float64 too if float32 would blur them."""
+    count, columns = len(splits.order), points.shape[1]
+    ordered, bounds = np.empty((count, columns)), np.empty((len(splits.right), 2, columns))
+
+    def gather(start: int, stop: int) -> None:
+        # In its default mode, `take` would fill a buffer first.
+        points.take(splits.order[start:stop], 0, ordered[start:stop], "clip")
+
+    map_blocks(gather, count, _BLOCK_VALUES // columns + 1)
+    _fill_bounds(ordered, splits.right, bounds)
+    centre = rough_middle(ordered)
+    extent = max(float(np.abs(bounds[0] - centre).max()), _LEAST_EXTENT)
+    for dtype in (np.float32, np.float64):
+        screen = _fit_screen(centre, extent, dtype, manhattan)
+        boxes: Floats = ((bounds - screen.centre) * screen.scale).astype(dtype)
+        if dtype is np.float64 or _is_sharp(boxes, splits.right, screen):
+            break
+    tiles = _screen_tiles(ordered, screen, dtype)
+    sifted = columns >= FEWEST_COLUMNS and dtype is np.float32 and not manhattan
+    codes = encode_tiles(tiles) if sifted else None
+    return KDTree(
+        ordered, tiles, bounds, boxes, splits.right, splits.axis, screen, codes, manhattan or None
+    )
+
+
+def node_ranges(values: np.ndarray, right: Ints) -> np.ndarray:
+    """(nodes, 2): the least and greatest under each node of `values`, which fill whole tiles."""
+    ranges = np.empty((len(right), 2), values.dtype)
+    _fill_ranges(values, right, ranges)
+    return ranges
+
+
+def _fit_screen(centre: Floats, extent: float, dtype: type, manhattan: bool) -> Screen:
+    precision, columns = np.finfo(dtype), len(centre)
+    step, largest = float(precision.eps), float(precision.max)
+    stretch = (1 + step) ** (columns + 16)  # covers this sum's rounding and the exact one's
+    if dtype is np.float32:
+        scale, farthest = math.ldexp(1.0, -math.frexp(extent)[1]), _FARTHEST
+    else:  # the points are left just as they are
+        centre, scale, farthest, step = np.zeros(columns), 1.0, math.inf, 0.0
+    unit = scale if manhattan else scale * scale
+    underflow = 4 * columns * (float(precision.tiny) + math.ulp(0.0) * unit)
+    least_slack = underflow if manhattan else math.sqrt(underflow)
+    return Screen(centre, scale, unit, stretch, step * stretch**2, least_slack, farthest, largest)
+
+
+def _screen_tiles(points: Floats, screen: Screen, dtype: type) -> Floats:
+    tiles = aligned_empty((-(-len(points) // LEAF), points.shape[1], LEAF), dtype)
+    map_blocks(
+        lambda start, stop: _fill_tiles(points[start * LEAF :], screen, tiles[start:stop]),
+        len(tiles),
+        _BLOCK_VALUES // tiles[0].size + 1,
+    )
+    return tiles
+
+
+@kernel
+def _fill_bounds(points: Floats, right: Ints, bounds: Floats) -> None:
+    for node in range(len(right) - 1, -1, -1):
+        other = right[node]
+        for column in range(points.shape[1]):
+            if other < 0:
+                low, high = np.inf, -np.inf
+                for value in points[~other * LEAF : (~other + 1) * LEAF, column]:
+                    low, high = min(low, value), max(high, value)
+            else:
+                low = min(bounds[node + 1, 0, column], bounds[other, 0, column])
+                high = max(bounds[node + 1, 1, column], bounds[other, 1, column])
+            bounds[node, 0, column], bounds[node, 1, column] = low, high
+
+
+@kernel
+def _is_sharp(boxes: Floats, right: Ints, screen: Screen) -> bool:
+    """Whether nearly all the leaves are many times wider than their slack."""
+    blurred = 0
+    for node in range(len(right)):
+        width, slack = 0.0, screen.least_slack
+        for column in range(boxes.shape[2]):
+            width += boxes[node, 1, column] - boxes[node, 0, column]
+            slack += abs(boxes[node, 0, column]) * screen.slack_rate
+        blurred += right[node] < 0 and width < _SHARPNESS * slack
+    # Blurred leaves are all measured against each other, so a few of them do no harm.
+    return blurred**2 <= (len(right) + 1) // 2
+
+
+@kernel
+def _fill_tiles(points: Floats, screen: Screen, tiles: Floats) -> None:
+    for tile in range(len(tiles)):
+        for column in range(points.shape[1]):
+            for lane in range(LEAF):
+                value = points[min(tile * LEAF + lane, len(points) - 1), column]
+                tiles[tile, column, lane] = (value - screen.centre[column]) * screen.scale
+
+
+@kernel
+def _fill_ranges(values: np.ndarray, right: Ints, ranges: np.ndarray) -> None:
+    for node in range(len(right) - 1, -1, -1):
+        other = right[node]
+        if other < 0:
+            tile = load(values, ~other * LEAF, LEAF)
+            ranges[node, 0], ranges[node, 1] = least(tile), greatest(tile)
+        else:
+            ranges[node, 0] = min(ranges[node + 1, 0], ranges[other, 0])
+            ranges[node, 1] = max(ranges[node + 1, 1], ranges[other, 1])
+
+
+@kernel(inline=True)
+def unreduced(distance: float, manhattan: bool | None) -> float:
+    return math.sqrt(distance) if manhattan is None else distance
+
+
+@kernel(inline=True)
+def reduced(gap: float, manhattan: bool | None) -> float:
+    """One column's share of a reduced distance."""
+    return gap * gap if manhattan is None else abs(gap)
+
+
+@kernel(inline=True)
+def exact_distance(tree: KDTree, point: int, queries: Floats, query: int) -> float:
+    """The reduced distance as Covey defines it: summed in float64, in order, and never fused."""
+    distance = 0.0
+    for column in range(queries.shape[1]):
+        distance += reduced(tree.points[point, column] - queries[query, column], tree.manhattan)
+    return distance

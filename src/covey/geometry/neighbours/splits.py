@@ -1,0 +1,103 @@
+"""Orders points into a k-d tree whose every leaf, but the last, is one full tile.
+
+Nodes are numbered depth first, so a node's left child follows it. Full leaves fix the size of
+each subtree in advance, and threads can build theirs side by side.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from covey.core.arrays import Floats, Ints
+from covey.core.kernel import kernel
+from covey.core.threads import map_threads
+from covey.geometry.neighbours.partition import partition, split_at
+
+LEAF = 32  # points in a tile, on every processor: it shapes the tree, so it is no vector width
+MOST_DEPTH = 256  # each child gets at least an eighth of its parent's tiles
+
+_SAMPLE = 32
+_SUBTREE_POINTS = 2**14
+
+
+class Splits(NamedTuple):
+    order: Ints  # (points,) the row at each position
+    right: Ints  # (nodes,) the right child, or ~tile for a leaf
+    axis: Ints  # (nodes,) the column that parts the children
+
+
+def split_points(points: Floats, rows: Ints) -> Splits:
+    """Arrange the float64 `points[rows]`."""
+    nodes = 2 * -(-len(rows) // LEAF) - 1
+    splits = Splits(rows.copy(), np.empty(nodes, np.int64), np.zeros(nodes, np.int64))
+    keys = np.empty(len(rows))
+
+    def grow(span: tuple[int, int, int]) -> list[list[int]]:
+        stack = np.empty((MOST_DEPTH, 3), np.int64)
+        stack[0] = span
+        left = _grow(points, splits, keys, np.empty((2, points.shape[1])), stack)
+        return stack[:left].tolist()
+
+    spans: list = [(0, 0, len(rows))]
+    while spans:
+        spans = [child for children in map_threads(grow, spans) for child in children]
+    return splits
+
+
+@kernel
+def _grow(points: Floats, splits: Splits, keys: Floats, moments: Floats, stack: Ints) -> int:
+    """Build the subtree (node, start, stop) on the stack, or split it once if it is large.
+
+    Returns how many subtrees are left on the stack.
+    """
+    depth = 1
+    while depth:
+        depth -= 1
+        node, start, stop = stack[depth, 0], stack[depth, 1], stack[depth, 2]
+        if stop - start <= LEAF:
+            splits.right[node] = ~(start // LEAF)
+            continue
+        axis, mean = _widest_axis(points, splits.order[start:stop], moments)
+        middle = start + _split(points, axis, mean, splits.order[start:stop], keys[start:stop])
+        right = node + 2 * ((middle - start) // LEAF)
+        splits.right[node], splits.axis[node] = right, axis
+        stack[depth, 0], stack[depth, 1], stack[depth, 2] = right, middle, stop
+        stack[depth + 1, 0], stack[depth + 1, 1], stack[depth + 1, 2] = node + 1, start, middle
+        depth += 2
+        if stop - start > _SUBTREE_POINTS:
+            break
+    return depth
+
+
+@kernel(inline=True)
+def _widest_axis(points: Floats, rows: Ints, moments: Floats) -> tuple[int, float]:
+    """The column that varies most in a sample of `rows`, and its mean."""
+    sums, squares, base = moments[0], moments[1], points[rows[0]]
+    for column in range(len(base)):
+        sums[column] = squares[column] = 0.0
+    for pick in range(_SAMPLE):
+        point = points[rows[pick * len(rows) // _SAMPLE]]
+        for column in range(len(base)):
+            gap = point[column] - base[column]
+            sums[column] += gap
+            squares[column] += gap * gap
+    axis, widest = 0, -1.0
+    for column in range(len(base)):
+        spread = squares[column] - sums[column] * sums[column] / _SAMPLE
+        if spread > widest:
+            axis, widest = column, spread
+    return axis, base[axis] + sums[axis] / _SAMPLE
+
+
+@kernel(inline=True)
+def _split(points: Floats, axis: int, mean: float, rows: Ints, keys: Floats) -> int:
+    """Put the lesser rows first, up to the whole number of tiles nearest `mean`; how many."""
+    for position in range(len(rows)):
+        keys[position] = points[rows[position], axis]
+    edge = partition(keys, rows, 0, len(rows), mean)
+    tiles = (len(rows) + LEAF - 1) // LEAF
+    fewest = (tiles + 7) // 8
+    target = LEAF * min(max((edge + LEAF // 2) // LEAF, fewest), tiles - fewest)
+    start, stop = (edge, len(rows)) if edge <= target else (0, edge)
+    split_at(keys, rows, start, stop, target)
+    return target

@@ -1,0 +1,117 @@
+"""The index for all but small tables: a k-d tree of their distinct rows."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from covey.core.arrays import Floats, Ints, Mask
+from covey.core.locks import cached_property
+from covey.core.memory import require_memory
+from covey.core.threads import map_blocks
+from covey.geometry.neighbours.boruvka import grow_forest
+from covey.geometry.neighbours.distinct import Distinct, distinct_rows
+from covey.geometry.neighbours.far_ranks import kth_distances
+from covey.geometry.neighbours.index import SearchIndex
+from covey.geometry.neighbours.kdtree import build_tree
+from covey.geometry.neighbours.ranking import Nearest
+from covey.geometry.neighbours.searches import (
+    Queries,
+    Tally,
+    find_homes,
+    find_nearest,
+    tally_weights,
+)
+from covey.geometry.neighbours.splits import LEAF, split_points
+from covey.geometry.neighbours.walk import block_queries, new_packet, new_targets
+
+_LONGEST_LIST = 16
+_BYTES_PER_VALUE, _BYTES_PER_ROW = 12, 400
+
+
+class TreeIndex(SearchIndex):
+    def __init__(self, points: Floats, manhattan: bool, distinct: Distinct | None = None) -> None:
+        require_memory(
+            _BYTES_PER_VALUE * points.size + _BYTES_PER_ROW * len(points),
+            f"A neighbour search of {len(points):,} rows by {points.shape[1]:,} columns",
+            "Fit a sample of the rows, then assign the rest.",
+        )
+        firsts, places = distinct or distinct_rows(points)
+        splits = split_points(points, firsts)
+        self.tree = build_tree(points, splits, manhattan)
+        self.rows = splits.order
+        self.places = np.empty(len(points), np.int64)
+        self.places[self.rows] = np.arange(len(self.rows))
+        if len(self.rows) < len(points):
+            self.places = self.places[firsts][places]
+
+    def nearest_rows(self, queries: Floats, k: int) -> tuple[Floats, Ints]:
+        """The reduced distances to each query's k nearest rows, and those rows."""
+        homes = np.empty(len(queries), np.int64)
+        find_homes(self.tree, queries, homes)
+        order = np.argsort(homes)
+        asked = Queries(queries.take(order, 0), homes[order])
+        nearest = find_nearest(self.tree, new_targets(self.tree), asked, min(k, len(self.rows)))
+        distances, rows = np.empty((len(queries), k)), np.empty((len(queries), k), np.int64)
+        distances[order], rows[order] = self._by_rows(nearest, k)
+        return distances, rows
+
+    def core_distances(self, k: int) -> Floats:
+        return self._neighbourhoods(k, k)[0]
+
+    def spanning_edges(
+        self, k: int, to_floors: Callable[[Floats], Floats]
+    ) -> tuple[Ints, Floats, Floats]:
+        # Longer lists spare searches, and a search costs more with every column.
+        listed = min(4 + self.tree.points.shape[1] // 12, _LONGEST_LIST)
+        core, nearest = self._neighbourhoods(k, max(k, listed))
+        forest = grow_forest(self.tree, to_floors(core), nearest)
+        return forest.edges, forest.lengths, core
+
+    def crowded(self, radius: float, weights: Floats, enough: float) -> tuple[Mask, Mask]:
+        tree, count, targets = self.tree, len(weights), new_targets(self.tree)
+        padded = np.concatenate([weights, np.zeros(-count % LEAF)])
+        tally = Tally(padded, radius, enough, np.zeros(count), np.zeros(count, np.int32))
+        map_blocks(
+            lambda start, stop: tally_weights(tree, targets, new_packet(tree), tally, start, stop),
+            count,
+            block_queries(tree),
+        )
+        return tally.totals >= enough, tally.sightings > 1
+
+    def link(self, members: Mask, radius: float) -> Ints:
+        floors = np.where(members, radius, np.inf)
+        return grow_forest(self.tree, floors, cap=math.nextafter(radius, math.inf)).groups
+
+    def nearest_member(self, members: Mask, asking: Ints, radius: float) -> Ints:
+        targets = new_targets(self.tree, np.where(members, 0.0, np.inf))
+        queries = Queries(self.tree.points.take(asking, 0), asking // LEAF)
+        return find_nearest(self.tree, targets, queries, 1, radius).points[:, 0]
+
+    def _neighbourhoods(self, k: int, listed: int) -> tuple[Floats, Nearest | None]:
+        """Core distances, and the lists of nearest points that they came from if k is small."""
+        tree, count = self.tree, len(self.rows)
+        if k > _LONGEST_LIST:
+            return kth_distances(tree, self._counts, k), None
+        queries = Queries(tree.points, np.arange(count) // LEAF)
+        nearest = find_nearest(tree, new_targets(tree), queries, min(listed, count))
+        if k == 1 or count == len(self.places):
+            return nearest.distances[:, k - 1].copy(), nearest
+        short = self._counts[nearest.points[:, :k]].cumsum(axis=1) < k
+        return nearest.distances[np.arange(count), short.sum(axis=1)], nearest
+
+    def _by_rows(self, nearest: Nearest, k: int) -> tuple[Floats, Ints]:
+        """Lists of points as the distances to the first k rows at them, and those rows."""
+        if k == 1 or len(self.rows) == len(self.places):
+            return nearest.distances, self.rows[nearest.points]
+        counts, members = self._counts, self.places.argsort(kind="stable")
+        starts = counts.cumsum() - counts
+        taken = np.diff(np.minimum(counts[nearest.points].cumsum(axis=1), k), prepend=0).ravel()
+        entries = np.arange(len(taken)).repeat(taken)
+        offsets = np.arange(len(entries)) - (taken.cumsum() - taken)[entries]
+        rows = members[starts[nearest.points.ravel()[entries]] + offsets]
+        return nearest.distances.ravel()[entries].reshape(-1, k), rows.reshape(-1, k)
+
+    @cached_property
+    def _counts(self) -> Ints:
+        return np.bincount(self.places)

@@ -1,0 +1,78 @@
+"""Finds the columns that say again what others do."""
+
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from covey.core.arrays import Floats
+from covey.files import words
+from covey.prepare.roles import Kind, Role
+
+_SAME_COLUMN = 0.995
+_SAME_UNDER_ONE_NAME = 0.97
+_MOST_COMPARED_COLUMNS = 1000
+_MOST_COMPARED_ROWS = 2000
+
+
+def near_duplicates(sample: pl.DataFrame) -> dict[str, Role]:
+    """The measurements that repeat an earlier one."""
+    if not 2 < sample.width <= _MOST_COMPARED_COLUMNS or sample.height < 10:
+        return {}
+    sample = sample.gather_every(sample.height // _MOST_COMPARED_ROWS + 1).cast(pl.Float64)
+    # Of a set of repeats, the fullest is kept, and then the most plainly named.
+    names = sorted(sample.columns, key=lambda n: (sample[n].null_count(), len(words.tokens(n))))
+    linear, counts = _correlations(sample[names].to_numpy())
+    # Two standard errors lower, since few rows can agree closely by chance.
+    errors = 2 / np.sqrt(np.maximum(counts - 3, 0.01))
+    assured = np.tanh(np.arctanh(np.minimum(linear, 1 - 1e-12)) - errors)
+    repeats: dict[str, Role] = {}
+    for earlier, later in np.argwhere(np.triu(assured >= _SAME_UNDER_ONE_NAME, 1)):
+        first, second = names[earlier], names[later]
+        if first in repeats or second in repeats or len(names) - len(repeats) == 2:
+            continue
+        if assured[earlier, later] < _SAME_COLUMN and not _extends(first, second):
+            continue
+        # One far row or two far groups also give a high correlation, but not of the ranks.
+        if _rank_correlation(sample[first, second]) >= _SAME_UNDER_ONE_NAME:
+            reason = f"it repeats {first!r} (correlation {linear[earlier, later]:.3f})"
+            repeats[second] = Role(Kind.UNUSABLE, reason)
+    return repeats
+
+
+def total_column(parts: pl.DataFrame) -> dict[str, Role]:
+    """The column that sums the others, and would take half of every row's shares."""
+    if parts.width < 3:
+        return {}
+    values = parts.cast(pl.Float64).fill_null(0).to_numpy()
+    is_half = np.isclose(2 * values, values.sum(axis=1, keepdims=True), rtol=0.01, atol=0)
+    places = np.flatnonzero(is_half.mean(axis=0) > 0.95)
+    return {
+        parts.columns[p]: Role(Kind.UNUSABLE, "it is the sum of the others") for p in places[:1]
+    }
+
+
+def _extends(name: str, other: str) -> bool:
+    """Whether `other` is `name` and more words, as "Fat (% Daily Value)" is of "Fat"."""
+    return set(words.tokens(name)) < set(words.tokens(other))
+
+
+def _correlations(values: Floats) -> tuple[Floats, Floats]:
+    """Absolute correlations, each over the rows that have both values; and those rows' counts."""
+    present = ~np.isnan(values)
+    values = np.where(present, values, 0)
+    values /= np.maximum(np.abs(values).max(axis=0), np.finfo(float).tiny)
+    values -= present * (values.sum(axis=0) / np.maximum(present.sum(axis=0), 1))
+    weights = present.astype(float)
+    # For a few columns, waking the threads of BLAS costs more than the products do.
+    product = partial(np.einsum, "ri,rj->ij", optimize=values.shape[1] > 60)
+    sums, counts = product(values, weights), np.maximum(product(weights, weights), 1)
+    variances = product(values**2, weights) - sums**2 / counts
+    spreads = np.sqrt(np.maximum(variances * variances.T, 0))
+    covariances = np.abs(product(values, values) - sums * sums.T / counts)
+    return np.divide(covariances, spreads, out=np.zeros_like(spreads), where=spreads > 0), counts
+
+
+def _rank_correlation(pair: pl.DataFrame) -> float:
+    first, second = pair.drop_nulls()
+    return float(_correlations(np.column_stack([first.rank(), second.rank()]))[0][0, 1])

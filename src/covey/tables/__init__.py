@@ -1,1 +1,0 @@
-"""Reading tables, choosing and preparing their columns, and writing them back with labels."""
