@@ -1,27 +1,45 @@
-"""Distance tiles: rows laid out column by column, so that each lane of a vector holds one row."""
+"""Distances on tiles: rows stored column by column, so that each lane of a vector holds one row."""
 
 import math
 
 import numpy as np
 
 from covey.core.arrays import Floats
-from covey.core.host import LANES_64
+from covey.core.host import LANES_32, LANES_64
+from covey.core.indexed import gather_column
 from covey.core.kernel import kernel
-from covey.core.vector import Vector, absolute, fma, load, splat
+from covey.core.vector import (
+    Vector,
+    absolute,
+    convert,
+    fma,
+    lane_bits,
+    lane_numbers,
+    least,
+    load,
+    lowest_bit,
+    minimum,
+    select,
+    splat,
+    store,
+    total,
+)
 
-# Four registers of rows keep the arithmetic units busy while each sum waits on its last step.
+# Four registers of rows keep the arithmetic units busy while each sum waits for its last step.
 TILE = 4 * LANES_64
+HALF_TILE = TILE // 2
+GROUP = 4  # points that are compared with a tile at once
 
 
 def aligned_empty(shape: tuple[int, ...], dtype: type = np.float64) -> np.ndarray:
     """An array that starts on a cache line, so that no vector load straddles two."""
     buffer = np.empty(math.prod(shape) * np.dtype(dtype).itemsize + 64, np.uint8)
-    return np.ndarray(shape, dtype, buffer, _to_cache_line(buffer))
+    return np.ndarray(shape, dtype, buffer, _bytes_to_cache_line(buffer))
 
 
 @kernel
-def _to_cache_line(buffer: np.ndarray) -> int:
-    """Python takes several times as long to find an array's address."""
+def _bytes_to_cache_line(buffer: np.ndarray) -> int:
+    """Compiled, because Python takes several times as long to find an array's address."""
     return -int(np.int64(buffer.ctypes.data)) % 64
 
 
@@ -44,13 +62,33 @@ def tiled_weights(weights: Floats | None, n_rows: int) -> Floats:
     return padded
 
 
+def padded_width(count: int) -> int:
+    """The row length for a matrix of `count` columns that is scanned a tile at a time.
+
+    The number of tiles is odd, so that a column's values do not share a few cache sets.
+    """
+    return (-(-count // TILE) | 1) * TILE
+
+
+@kernel(inline=True)
+def load_tile(array: np.ndarray, first: int, end: int) -> Vector:
+    """TILE values from `array[first]` on. Lanes at or past `end` repeat the first value.
+
+    The array must have room for the whole load.
+    """
+    loaded = load(array, first, TILE)
+    if first + TILE <= end:
+        return loaded
+    return select(lane_numbers(TILE) >= end - first, array[first], loaded)
+
+
 @kernel(inline=True)
 def squared_distances(tiles: Floats, tile: int, points: Floats, point: int) -> Vector:
     """From each row of one tile to `points[point]`."""
     sums = splat(0.0, TILE)
     for column in range(tiles.shape[1]):
-        gaps = load(tiles, (tile, column, 0), TILE) - points[point, column]
-        sums = fma(gaps, gaps, sums)
+        differences = load(tiles, (tile, column, 0), TILE) - points[point, column]
+        sums = fma(differences, differences, sums)
     return sums
 
 
@@ -61,3 +99,94 @@ def manhattan_distances(tiles: Floats, tile: int, points: Floats, point: int) ->
     for column in range(tiles.shape[1]):
         sums += absolute(load(tiles, (tile, column, 0), TILE) - points[point, column])
     return sums
+
+
+@kernel(inline=True)
+def row_squared_distance(values: Floats, row: int, point: Floats) -> float:
+    """From a single row to a point, in float64, where a whole tile would be wasted."""
+    whole = len(point) - len(point) % LANES_32
+    sums = splat(0.0, LANES_32)
+    for column in range(0, whole, LANES_32):
+        wide = convert(load(values, (row, column), LANES_32), np.float64)
+        differences = wide - load(point, column, LANES_32)
+        sums = fma(differences, differences, sums)
+    rest = 0.0
+    for column in range(whole, len(point)):
+        difference = values[row, column] - point[column]
+        rest += difference * difference
+    return total(sums) + rest if whole else rest
+
+
+@kernel(inline=True)
+def group_distances(
+    tile: Floats, lane: int, points: Floats, first: int, manhattan: bool, fused: bool = True
+) -> tuple[Vector, Vector, Vector, Vector]:
+    """Squared or Manhattan distances from half a tile (d, TILE) to GROUP points from `first` on.
+
+    That makes eight running sums, which stay in registers and take two thirds of the time of one
+    point after another. Places past the last point repeat it. Unless `fused`, each square is
+    rounded before it is added.
+    """
+    last = len(points) - 1
+    second, third, fourth = min(first + 1, last), min(first + 2, last), min(first + 3, last)
+    a = b = c = d = splat(0.0, HALF_TILE)
+    for column in range(len(tile)):
+        values = load(tile, (column, lane), HALF_TILE)
+        a = _accumulate(a, values - points[first, column], manhattan, fused)
+        b = _accumulate(b, values - points[second, column], manhattan, fused)
+        c = _accumulate(c, values - points[third, column], manhattan, fused)
+        d = _accumulate(d, values - points[fourth, column], manhattan, fused)
+    return a, b, c, d
+
+
+@kernel(inline=True)
+def store_group_distances(
+    tile: Floats,
+    points: Floats,
+    first: int,
+    manhattan: bool,
+    out: Floats,
+    at: tuple[int, int],
+    fused: bool = True,
+) -> None:
+    """A whole tile's `group_distances`, in the (GROUP, TILE) patch of `out` that starts `at`."""
+    row, start = at
+    for lane in range(0, TILE, HALF_TILE):
+        a, b, c, d = group_distances(tile, lane, points, first, manhattan, fused)
+        store(out, (row, start + lane), a)
+        store(out, (row + 1, start + lane), b)
+        store(out, (row + 2, start + lane), c)
+        store(out, (row + 3, start + lane), d)
+
+
+@kernel(inline=True)
+def _accumulate(sums: Vector, differences: Vector, manhattan: bool, fused: bool) -> Vector:
+    if manhattan:
+        return sums + absolute(differences)
+    return fma(differences, differences, sums) if fused else sums + differences * differences
+
+
+@kernel(inline=True)
+def locate(row: Floats, value: float) -> int:
+    """The first position of `value` in a row of whole tiles, or -1."""
+    for start in range(0, len(row), TILE):
+        lanes = lane_bits(load(row, start, TILE) == value)
+        if lanes:
+            return start + lowest_bit(lanes)
+    return -1
+
+
+@kernel(inline=True)
+def locate_least(row: Floats) -> int:
+    """The argmin of a row of whole tiles. Two vector scans beat one that tracks positions."""
+    lows = splat(np.inf, TILE)
+    for start in range(0, len(row), TILE):
+        lows = minimum(lows, load(row, start, TILE))
+    return locate(row, least(lows))
+
+
+@kernel(inline=True)
+def mirror_tile(matrix: Floats, first: int, start: int, stop: int) -> None:
+    """Copy columns `start` to `stop` of the TILE rows from `first` on across the diagonal."""
+    for column in range(start, stop):
+        store(matrix, (column, first), gather_column(matrix, lane_numbers(TILE) + first, column))

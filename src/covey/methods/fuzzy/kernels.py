@@ -16,8 +16,7 @@ from covey.core.host import LANES_64
 from covey.core.kernel import kernel
 from covey.core.vector import Vector, fma, load, minimum, select, splat, store, total
 from covey.core.vector_math import exp, log
-from covey.geometry.tile_groups import GROUP, store_group_distances
-from covey.geometry.tiles import TILE
+from covey.geometry.tiles import GROUP, TILE, store_group_distances
 
 CHUNK = 128  # rows whose pulls are held at once, in the fastest cache
 

@@ -8,8 +8,7 @@ import numpy as np
 from covey.core.arrays import Floats
 from covey.core.threads import map_blocks, map_threads
 from covey.engines.rows import Part, gpu_version
-from covey.geometry.tile_groups import GROUP
-from covey.geometry.tiles import TILE, aligned_empty, tiled_weights, to_tiles
+from covey.geometry.tiles import GROUP, TILE, aligned_empty, tiled_weights, to_tiles
 from covey.methods.fuzzy.kernels import CHUNK, add_pulls, add_scores, fill_memberships
 from covey.methods.kmeans.passes import Space
 

@@ -8,8 +8,8 @@ from covey.core.memory import require_memory
 from covey.core.threads import map_blocks
 from covey.core.vector import store
 from covey.engines.rows import Part
-from covey.geometry.tiles import TILE, aligned_empty
-from covey.methods.kmeans.exact import as_distances, gather_tile, row_tile, tile_ranks
+from covey.geometry.tiles import TILE, aligned_empty, load_tile
+from covey.methods.kmeans.exact import as_distances, gather_tile, tile_ranks
 from covey.methods.kmeans.passes import Space, on_gpu
 
 _BLOCK_WORK = 2**22
@@ -43,7 +43,7 @@ def _fill(
     distances: Floats,
 ) -> None:
     for first in range(0, len(distances), TILE):
-        gather_tile(values, row_tile(rows, first, len(distances)), tile)
+        gather_tile(values, load_tile(rows, first, len(distances)), tile)
         for centre in range(len(centres)):
             ranks = tile_ranks(tile, np.int64(0), centres, centre, manhattan)
             store(found, (centre, 0), as_distances(ranks, manhattan))

@@ -12,7 +12,6 @@ from covey.core.vector import (
     convert,
     greatest,
     lane_bits,
-    lane_numbers,
     least,
     load,
     lowest_bit,
@@ -25,6 +24,7 @@ from covey.core.vector import (
 )
 from covey.geometry.tiles import (
     TILE,
+    load_tile,
     manhattan_distances,
     squared_distances,
     to_tiles,
@@ -70,7 +70,7 @@ def _group_by_label(
 ) -> None:
     """A counting sort. `ranks` is scratch for each row's place from the end of its group."""
     for first in range(0, count, TILE):
-        store(grouped, first, gather(labels, row_tile(rows, first, count)))
+        store(grouped, first, gather(labels, load_tile(rows, first, count)))
     for position in range(np.uint64(count)):
         label = grouped[position]
         ends[label] += 1
@@ -78,19 +78,10 @@ def _group_by_label(
     for label in range(1, len(ends)):
         ends[label] += ends[label - 1]
     for first in range(0, count, TILE):
-        places = gather(ends, row_tile(grouped, first, count)) - row_tile(ranks, first, count)
+        places = gather(ends, load_tile(grouped, first, count)) - load_tile(ranks, first, count)
         store(ranks, first, places)
     for first in range(0, count, TILE):
-        scatter(grouped, row_tile(ranks, first, count), row_tile(rows, first, count))
-
-
-@kernel(inline=True)
-def row_tile(rows: np.ndarray, first: int, end: int) -> Vector:
-    """A tile's worth of `rows[first:end]`. Spare lanes repeat the first."""
-    listed = load(rows, first, TILE)
-    if first + TILE <= end:
-        return listed
-    return select(lane_numbers(TILE) >= end - first, rows[first], listed)
+        scatter(grouped, load_tile(ranks, first, count), load_tile(rows, first, count))
 
 
 @kernel(inline=True)
@@ -134,7 +125,7 @@ def _search(
             ranks = tile_ranks(centre_tiles, part, centres, home, manhattan)
             store(apart, part * TILE, as_distances(ranks, manhattan))
         for first in range(start, end, TILE):
-            gather_tile(values, row_tile(rows, first, end), tile)
+            gather_tile(values, load_tile(rows, first, end), tile)
             radius = _ENDLESS
             if len(ends) > 1:
                 radius = greatest(tile_ranks(tile, only, centres, home, manhattan))

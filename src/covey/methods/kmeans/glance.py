@@ -26,8 +26,7 @@ from covey.core.vector import (
     splat,
     store,
 )
-from covey.geometry.tiles import TILE, aligned_empty
-from covey.methods.kmeans.gaps import squared_gap
+from covey.geometry.tiles import TILE, aligned_empty, row_squared_distance
 
 _UNSETTLED = -1
 _GROUP = 4
@@ -84,10 +83,12 @@ def _prepare(centres: Floats, origin: Floats, factors: Floats, squares: Floats) 
             origin[column] += centres[centre, column] / k
     widest = 1e-300
     for centre in range(k):
-        widest = max(widest, squared_gap(centres, centre, origin))
+        widest = max(widest, row_squared_distance(centres, centre, origin))
     scale = 1 / np.sqrt(widest)
     for centre in range(len(squares)):
-        squares[centre] = squared_gap(centres, centre, origin) / widest if centre < k else _FAR
+        squares[centre] = (
+            row_squared_distance(centres, centre, origin) / widest if centre < k else _FAR
+        )
     for centre in range(k):
         for column in range(columns):
             factors[centre, column] = -2 * scale * (centres[centre, column] - origin[column])

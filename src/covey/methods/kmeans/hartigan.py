@@ -11,8 +11,7 @@ import numpy as np
 from covey.core.arrays import Floats, Ints
 from covey.core.kernel import kernel
 from covey.core.vector import lane_bits, load, lowest_bit, minimum, select, splat, store
-from covey.geometry.tiles import TILE, squared_distances
-from covey.methods.kmeans.gaps import squared_gap
+from covey.geometry.tiles import TILE, row_squared_distance, squared_distances
 from covey.methods.kmeans.starts import Sample
 
 HOMELESS = -1
@@ -149,9 +148,11 @@ def move(sample: Sample, partition: Partition, movers: Movers, row: int, target:
         staying = partition.weights[home] - weight
         if partition.sizes[home] < 2 or staying <= weight * 1e-12:
             return
-        saved = squared_gap(partition.centres, home, point) * (partition.weights[home] / staying)
+        saved = row_squared_distance(partition.centres, home, point) * (
+            partition.weights[home] / staying
+        )
         pull = partition.weights[target] / (partition.weights[target] + weight)
-        if not squared_gap(partition.centres, target, point) * pull < saved:
+        if not row_squared_distance(partition.centres, target, point) * pull < saved:
             return
         _shift(partition.centres, home, point, -weight / staying)
         partition.weights[home] = staying
@@ -166,7 +167,9 @@ def move(sample: Sample, partition: Partition, movers: Movers, row: int, target:
 def _join(sample: Sample, partition: Partition, row: int, cluster: int) -> None:
     weight, point, before = sample.weights[row], sample.points[row], partition.weights[cluster]
     share = weight / (before + weight) if weight > 0 else 0.0
-    partition.errors[cluster] += squared_gap(partition.centres, cluster, point) * (before * share)
+    partition.errors[cluster] += row_squared_distance(partition.centres, cluster, point) * (
+        before * share
+    )
     _shift(partition.centres, cluster, point, share)
     partition.weights[cluster] = before + weight
     partition.sizes[cluster] += 1

@@ -34,10 +34,9 @@ from covey.core.vector import (
 )
 from covey.geometry.int16 import WORD_GROUP, pair_products, transpose_words
 from covey.geometry.rounding import rough_middle
-from covey.geometry.tiles import TILE, aligned_empty
+from covey.geometry.tiles import TILE, aligned_empty, load_tile, row_squared_distance
 from covey.methods.kmeans.buffers import BUFFERS
-from covey.methods.kmeans.exact import SAFETY, row_tile
-from covey.methods.kmeans.gaps import squared_gap
+from covey.methods.kmeans.exact import SAFETY
 
 _CODE_LENGTH = 32_760.0  # fits int16, and its square fits int32 with room for the error
 _FLOAT32_ERROR = 2.0**-20  # more than the few float32 roundings in one bound add up to
@@ -135,7 +134,7 @@ def _encode_rows(values: Floats, middle: Floats, directions: Ints, lengths: Floa
     whole = len(middle) - len(middle) % LANES_32
     for row in range(len(values)):
         # The floor keeps codes in range where the squares have underflowed.
-        lengths[row] = math.sqrt(squared_gap(values, row, middle) + 1e-318)
+        lengths[row] = math.sqrt(row_squared_distance(values, row, middle) + 1e-318)
         scale = _CODE_LENGTH / lengths[row]
         for column in range(0, whole, LANES_32):
             wide = convert(load(values, (row, column), LANES_32), np.float64)
@@ -148,9 +147,9 @@ def _encode_rows(values: Floats, middle: Floats, directions: Ints, lengths: Floa
 @kernel(inline=True)
 def _gather(codes: _Codes, rows: Ints, first: int, count: int, scratch: _Scratch) -> Vector:
     """Lay the codes of `rows[first:]` across the tile's lanes, and return their lengths."""
-    listed = row_tile(rows, first, count)
+    listed = load_tile(rows, first, count)
     store(scratch.rows, 0, listed)
-    store(scratch.upcoming, 0, row_tile(rows, min(first + TILE, count - 1), count))
+    store(scratch.upcoming, 0, load_tile(rows, min(first + TILE, count - 1), count))
     for lane in range(TILE):
         prefetch(codes.directions, (scratch.upcoming[lane], 0))
         prefetch(codes.lengths, scratch.upcoming[lane])
@@ -212,7 +211,7 @@ def _settle(
         while rivals:
             lane = lowest_bit(rivals)
             rivals &= rivals - 1
-            gap = squared_gap(values, scratch.rows[lane], centres[centre])
+            gap = row_squared_distance(values, scratch.rows[lane], centres[centre])
             if gap < least[lane]:
                 least[lane], nearest[lane] = gap, centre
 

@@ -8,8 +8,7 @@ import numpy as np
 from covey.core.arrays import Floats
 from covey.core.kernel import kernel
 from covey.core.vector import load, select, store
-from covey.geometry.tiles import TILE
-from covey.methods.kmeans.gaps import squared_gap
+from covey.geometry.tiles import TILE, row_squared_distance
 from covey.methods.kmeans.hartigan import (
     DISTANCE_OVERHEAD,
     HOMELESS,
@@ -137,7 +136,7 @@ def _set_odds(search: _Search) -> bool:
         own, price = weights[centre], np.inf if weights[centre] > 0 else 0.0
         for other in range(len(centres)):
             if other != centre and weights[other] > 0:
-                gap = squared_gap(centres, other, centres[centre])
+                gap = row_squared_distance(centres, other, centres[centre])
                 price = min(price, gap * (own * weights[other] / (own + weights[other])))
         search.removal_odds[centre] = price
         greatest_error, least_price = max(greatest_error, errors[centre]), min(least_price, price)

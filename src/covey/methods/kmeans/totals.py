@@ -10,7 +10,7 @@ from covey.core.host import LANES_32
 from covey.core.kernel import kernel
 from covey.core.threads import map_blocks
 from covey.core.vector import convert, load, prefetch, store
-from covey.methods.kmeans.gaps import squared_gap
+from covey.geometry.tiles import row_squared_distance
 
 _ROWS_AHEAD, _COLUMNS_AHEAD = 8, 128  # of the moved rows, fetched before they are needed
 _NO_MOVES, _NO_VALUES = np.empty((0, 3), np.uint32), np.empty(0)
@@ -102,7 +102,7 @@ def _measure_rows(
     totals: Floats,
 ) -> None:
     for row in range(start, stop):
-        square = squared_gap(values, row, centres[labels[row]])
+        square = row_squared_distance(values, row, centres[labels[row]])
         totals[0, labels[row]] += 1
         totals[1, labels[row]] += square * (weights[row] if len(weights) else 1.0)
         if len(squares):

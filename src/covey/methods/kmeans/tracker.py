@@ -15,10 +15,9 @@ from covey.core.indexed import gather, scatter
 from covey.core.kernel import kernel
 from covey.core.threads import map_blocks
 from covey.core.vector import convert, lane_bits, lowest_bit
-from covey.geometry.tiles import TILE
+from covey.geometry.tiles import TILE, load_tile, row_squared_distance
 from covey.methods.kmeans.buffers import BUFFERS, MOST_BLOCK_ROWS
-from covey.methods.kmeans.exact import SAFETY, ExactSearch, row_tile
-from covey.methods.kmeans.gaps import squared_gap
+from covey.methods.kmeans.exact import SAFETY, ExactSearch
 from covey.methods.kmeans.screen import ScreenedSearch
 from covey.methods.kmeans.totals import Labelled, add_up, measure
 
@@ -124,7 +123,7 @@ def _add_travel(before: Floats, after: Floats, manhattan: bool, travel: Floats) 
             for column in range(after.shape[1]):
                 step += abs(after[centre, column] - before[centre, column])
         else:
-            step = np.sqrt(squared_gap(before, centre, after[centre])) + _UNDERFLOW
+            step = np.sqrt(row_squared_distance(before, centre, after[centre])) + _UNDERFLOW
         travel[centre] += step
         runner_up = max(runner_up, min(longest, step))
         if step > longest:
@@ -163,8 +162,8 @@ def _record(
 ) -> int:
     moved = 0
     for first in range(0, count, TILE):
-        listed = row_tile(rows, first, count)
-        found, lead = row_tile(nearest, first, count), row_tile(leads, first, count)
+        listed = load_tile(rows, first, count)
+        found, lead = load_tile(nearest, first, count), load_tile(leads, first, count)
         changed = lane_bits(convert(found, np.uint32) != gather(labels, listed))
         changed &= (1 << min(count - first, TILE)) - 1
         scatter(expiry, listed, gather(travel, found) + lead)
