@@ -1,8 +1,8 @@
-"""Checks of a caller's arrays, made once at the edge, so that methods see only sound values."""
+"""Checks of a caller's arrays, made once on entry, so that methods see only valid values."""
 
 import math
 import sys
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -12,40 +12,68 @@ from covey.core.extremes import value_range
 from covey.core.forks import polars_is_inherited
 from covey.core.threads import map_blocks
 
-_COPIED_VALUES = 2**17
+Sparse: TypeAlias = Any  # a scipy.sparse.csr_array; SciPy is imported only if the caller has one
+
+_VALUES_PER_COPY = 2**18
 
 
 class _NotNumbers(CoveyError, TypeError):
     """scikit-learn's contract asks for a TypeError where a cell is some other object."""
 
 
+def is_sparse(X: Any) -> bool:
+    sparse = sys.modules.get("scipy.sparse")
+    return sparse is not None and sparse.issparse(X)
+
+
 def check_rows(X: Any, name: str = "X", *, min_rows: int = 1) -> Floats:
     """A finite, C-ordered 2-D array: float32 if it came so, else float64. It may be `X` itself."""
     values = as_floats(X, name)
+    check_shape(values, name, min_rows)
+    _check_magnitude(values, name)
+    return values
+
+
+def check_sparse_rows(X: Any, name: str = "X", *, min_rows: int = 1) -> Sparse:
+    """As `check_rows`, for a SciPy sparse matrix. See `as_csr` for the form of the result."""
+    check_shape(X, name, min_rows)
+    values = as_csr(X, name)
+    _check_magnitude(values, name)
+    return values
+
+
+def check_any_rows(X: Any, name: str = "X", *, min_rows: int = 1) -> Floats | Sparse:
+    """Checked rows, which stay sparse if they came so."""
+    return (check_sparse_rows if is_sparse(X) else check_rows)(X, name, min_rows=min_rows)
+
+
+def check_shape(values: Floats | Sparse, name: str, min_rows: int = 1) -> None:
     if values.ndim != 2:
         raise CoveyError(
             f"Expected a 2D array for {name}, got shape {values.shape}. Reshape your data: "
             f"{name}.reshape(-1, 1) is one column, and {name}.reshape(1, -1) is one row."
         )
-    if len(values) < min_rows:
+    if values.shape[0] < min_rows:
         raise CoveyError(
-            f"{name} has {len(values)} sample(s) (shape={values.shape}) while a minimum of "
+            f"{name} has {values.shape[0]} sample(s) (shape={values.shape}) while a minimum of "
             f"{min_rows} is required."
         )
     if values.shape[1] == 0:
         raise CoveyError(
             f"{name} has 0 feature(s) (shape={values.shape}) while a minimum of 1 is required."
         )
+
+
+def _check_magnitude(values: Floats | Sparse, name: str) -> None:
     low, high = check_finite(values, name)
     if 0 < (largest := max(-low, high)) < SMALLEST_SCALE:
         raise CoveyError(
             f"The largest value in {name} is {largest:g}, too small to square. Rescale it."
         )
-    return values
 
 
 def to_host(X: Any) -> Any:
-    """A PyTorch tensor, wherever it lies, as a NumPy array. Anything else is left as it is."""
+    """A PyTorch tensor, on any device, as a NumPy array. Anything else is left as it is."""
     torch = sys.modules.get("torch")
     if torch is None or not isinstance(X, torch.Tensor):
         return X
@@ -55,25 +83,20 @@ def to_host(X: Any) -> Any:
 
 def as_floats(X: Any, name: str) -> Floats:
     """Any dense array, frame or nested list as a C-ordered float array, not yet checked."""
-    if type(X) is np.ndarray and X.dtype == np.float64:
-        return _converted(X, np.float64)
-    sparse = sys.modules.get("scipy.sparse")
-    if sparse is not None and sparse.issparse(X):
+    if is_sparse(X):
         raise CoveyError(
-            f"{name} is a sparse matrix, which Covey does not support. Pass {name}.toarray(), or "
-            "reduce it first with scikit-learn's TruncatedSVD."
+            f"{name} is a sparse matrix, but this call needs a dense array. Pass "
+            f"{name}.toarray(), or reduce it first with scikit-learn's TruncatedSVD."
         )
     if np.ma.is_masked(X):
         raise CoveyError(f"{name} has masked values. Fill them, or drop their rows.")
     if polars_is_inherited() and isinstance(X, sys.modules["polars"].DataFrame):
-        X = np.transpose([column.to_numpy() for column in X])  # whole, it would hang
-    pandas = sys.modules.get("pandas")
-    is_frame = pandas is not None and isinstance(X, pandas.DataFrame)
+        # Converting the whole frame needs Polars' threads, which a forked process lacks.
+        X = np.transpose([column.to_numpy() for column in X])
     try:
-        values = X.to_numpy() if is_frame else np.asarray(to_host(X))  # many times quicker
+        values = np.asarray(to_host(X))
         if values.dtype.kind not in "cmM":
-            dtype = np.float32 if values.dtype == np.float32 else np.float64
-            return _converted(values, dtype)
+            return _convert(values, np.float32 if values.dtype == np.float32 else np.float64)
     except (ValueError, TypeError, OverflowError) as error:
         raise _NotNumbers(
             f"{name} must hold only numbers ({error}). covey.analyze prepares mixed tables."
@@ -82,36 +105,70 @@ def as_floats(X: Any, name: str) -> Floats:
     raise CoveyError(f"{kind} data not supported: {name} has dtype {values.dtype}.")
 
 
-def _converted(values: np.ndarray, dtype: type) -> Floats:
-    is_ready = values.dtype == dtype and values.flags.c_contiguous
-    if is_ready or values.size <= 4 * _COPIED_VALUES:
-        return np.asarray(values, dtype=dtype, order="C")
+def as_csr(X: Any, name: str) -> Sparse:
+    """A sparse matrix as a float `csr_array` with sorted columns and no repeated entries.
+
+    Stored zeros are kept. The result may share its arrays with `X`, so it must not be modified.
+    """
+    from scipy.sparse import csr_array
+
+    values = csr_array(X)
+    try:
+        values.check_format()  # kernels do not check the indices that they follow
+    except ValueError as error:
+        raise CoveyError(f"{name} is not a valid sparse matrix: {error}.") from None
+    values.data = as_floats(values.data, name)
+    if not values.has_canonical_format:
+        values = values.copy()
+        values.sum_duplicates()
+    return values
+
+
+def _convert(values: np.ndarray, dtype: type) -> Floats:
+    if not values.ndim or not values.size or (values.dtype == dtype and values.flags.c_contiguous):
+        return np.asarray(values, dtype)
     copy: Floats = np.empty(values.shape, dtype)
 
     def convert(start: int, stop: int) -> None:
         copy[start:stop] = values[start:stop]
 
-    map_blocks(convert, len(values), _COPIED_VALUES * len(values) // values.size + 1)
+    map_blocks(convert, len(values), _VALUES_PER_COPY * len(values) // values.size + 1)
     return copy
 
 
-def check_finite(values: Floats, name: str) -> tuple[float, float]:
-    """The least and greatest values. Refuses NaN, infinity and values too large to square."""
-    low, high = value_range(flat := values.ravel())
+def check_finite(values: Floats | Sparse, name: str) -> tuple[float, float]:
+    """The least and greatest stored values. Refuses NaN, infinity and any too large to square."""
+    flat = stored_values(values)
+    low, high = value_range(flat)
     if low >= -LARGEST_VALUE and high <= LARGEST_VALUE:
         return low, high
     first = int(np.argmin(np.abs(flat) <= np.float64(LARGEST_VALUE)))
-    place = f"{name}[{', '.join(map(str, np.unravel_index(first, values.shape)))}]"
+    cell = name_cell(values, first, name)
     if math.isfinite(value := float(flat[first])):
-        raise CoveyError(f"{place} is {value:g}, past the limit of {LARGEST_VALUE:g}. Rescale it.")
+        raise CoveyError(f"{cell} is {value:g}, past the limit of {LARGEST_VALUE:g}. Rescale it.")
     raise CoveyError(
-        f"{place} is {'NaN' if math.isnan(value) else value}. Drop or fill such values first, or "
-        "use covey.analyze, which fills gaps."
+        f"{cell} is {'NaN' if math.isnan(value) else value}. Drop or fill such values first, or "
+        "use covey.analyze, which fills missing values."
     )
 
 
-def check_weights(weights: Any, n_rows: int) -> Floats | None:
-    """Row weights as float64: none negative, and not all zero. None stays None."""
+def stored_values(values: Any) -> Floats:
+    """The cells of a dense array, or the stored ones of a sparse array, in one dimension."""
+    return values.data if is_sparse(values) else values.ravel()
+
+
+def name_cell(values: Any, position: int, name: str) -> str:
+    """Such as "X[3, 0]", for a position among the `stored_values`."""
+    index: Any
+    if is_sparse(values):
+        index = values.indptr.searchsorted(position, "right") - 1, values.indices[position]
+    else:
+        index = np.unravel_index(position, values.shape)
+    return f"{name}[{', '.join(map(str, index))}]"
+
+
+def check_weights(weights: Any, n_rows: int, *, allow_negative: bool = False) -> Floats | None:
+    """Row weights as float64, not all zero. None stays None."""
     if weights is None:
         return None
     values = as_floats(weights, "sample_weight").astype(np.float64, copy=False)
@@ -120,9 +177,9 @@ def check_weights(weights: Any, n_rows: int) -> Floats | None:
     if values.shape != (n_rows,):
         raise CoveyError(f"sample_weight has shape {values.shape}, but there are {n_rows} rows.")
     low, high = check_finite(values, "sample_weight")
-    if low < 0:
+    if low < 0 and not allow_negative:
         raise CoveyError(f"sample_weight cannot be negative, but holds {low:g}.")
-    if high == 0:
+    if low == high == 0:
         raise CoveyError("Every sample_weight is zero. At least one weight must be above zero.")
     return values
 
@@ -136,14 +193,14 @@ def check_labels(labels: Any, n_rows: int, noise_label: Any = -1) -> tuple[Ints,
         return _number_labels(given.reshape(-1), noise_label)
     except TypeError as error:
         raise CoveyError(
-            f"labels has gaps, or values of several kinds ({error}). Label noise -1."
+            f"labels has missing values, or mixes types ({error}). Label noise -1."
         ) from None
 
 
 def _number_labels(given: np.ndarray, noise_label: Any) -> tuple[Ints, int]:
     is_whole = given.dtype.kind in "iu" and given.size and noise_label == -1
     if is_whole and -1 <= given[given.argmin()] <= given[given.argmax()] < len(given):
-        # Counting spares a sort.
+        # Small integers can be counted, which is far quicker than sorting many labels.
         slots = np.add(given, 1, dtype=np.int64, casting="unsafe")
         used = np.bincount(slots)[1:].nonzero()[0]
         numbers = np.empty(len(given) + 1, np.int64)

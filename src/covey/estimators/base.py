@@ -16,12 +16,7 @@ from covey.engines.rows import Part, Rows
 
 def record_columns(estimator: BaseEstimator, X: Any, n_columns: int) -> None:
     """Set `n_features_in_`, and `feature_names_in_` for a frame, once `X` has been checked."""
-    if type(X) is np.ndarray:
-        vars(estimator).pop("feature_names_in_", None)
-    elif names := _plain_names(X):
-        estimator.feature_names_in_ = np.array(names, object)
-    else:
-        validate_data(estimator, X, skip_check_array=True, ensure_2d=False)
+    _validate_names(estimator, X, reset=True)
     estimator.n_features_in_ = n_columns
 
 
@@ -35,23 +30,25 @@ def open_new_rows(
     return rows
 
 
-def check_new_rows(estimator: BaseEstimator, X: Any) -> Floats:
-    """As `open_new_rows`, for work in memory."""
+def check_new_rows(
+    estimator: BaseEstimator, X: Any, check: Callable[[Any], Any] = check_rows
+) -> Any:
+    """As `open_new_rows`, for work in memory. `check_any_rows` as `check` admits sparse rows."""
     _match_names(estimator, X)
-    values = check_rows(X)
+    values = check(X)
     _match_width(estimator, values.shape[1])
     return values
 
 
-def require_fitted(estimator: BaseEstimator) -> None:
-    if "n_features_in_" not in vars(estimator):  # scikit-learn's check is slow, so it only raises
-        check_is_fitted(estimator, "n_features_in_")
-
-
 def _match_names(estimator: BaseEstimator, X: Any) -> None:
-    require_fitted(estimator)
-    if _plain_names(X) != list(vars(estimator).get("feature_names_in_", ())):
-        validate_data(estimator, X, reset=False, skip_check_array=True, ensure_2d=False)
+    check_is_fitted(estimator, "n_features_in_")
+    _validate_names(estimator, X, reset=False)
+
+
+def _validate_names(estimator: BaseEstimator, X: Any, reset: bool) -> None:
+    # scikit-learn cannot read a Dask frame's names, so it gets the empty pandas frame inside.
+    frame = getattr(X, "_meta", X) if hasattr(type(X), "__dask_graph__") else X
+    validate_data(estimator, frame, reset=reset, skip_check_array=True, ensure_2d=False)
 
 
 def _match_width(estimator: BaseEstimator, n_columns: int) -> None:
@@ -60,16 +57,6 @@ def _match_width(estimator: BaseEstimator, n_columns: int) -> None:
             f"X has {n_columns} features, but {type(estimator).__name__} is expecting "
             f"{estimator.n_features_in_} features as input."
         )
-
-
-def _plain_names(X: Any) -> list[str] | None:
-    """An array's lack of names, or a frame's distinct ones. None leaves it to scikit-learn, whose
-    search takes longer than clustering a small table."""
-    if type(X) is np.ndarray:
-        return []
-    names = list(getattr(X, "columns", ()))
-    is_plain = all(type(name) is str for name in names) and 0 < len(names) == len(set(names))
-    return names if is_plain else None
 
 
 def label_new_rows(estimator: BaseEstimator, X: Any, rule: Callable[[Floats], Ints]) -> Any:

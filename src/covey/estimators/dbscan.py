@@ -4,13 +4,14 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
+from sklearn.utils.validation import check_is_fitted
 
 from covey.core.arrays import Floats, Ints
 from covey.core.checks import check_weights
 from covey.core.errors import CoveyError
 from covey.core.threads import limit_threads
 from covey.engines.choose import choose_engine, search_on
-from covey.estimators.base import label_new_rows, record_columns, require_fitted
+from covey.estimators.base import label_new_rows, record_columns
 from covey.estimators.density import DensityEstimator
 from covey.methods.dbscan import assign_dbscan, dbscan
 
@@ -85,7 +86,7 @@ class DBSCAN(DensityEstimator):
 
         With precomputed distances, `X` holds the distances to the fitted rows.
         """
-        require_fitted(self)
+        check_is_fitted(self)
         core = np.asarray(self.core_sample_indices_)
         fitted = np.asarray(self.components_), np.asarray(self.labels_)[core], self._eps
         with limit_threads(self.n_jobs):

@@ -4,13 +4,14 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
+from sklearn.utils.validation import check_is_fitted
 
 from covey.core.arrays import Floats, Ints
 from covey.core.errors import CoveyError
 from covey.core.parameters import check_choice, check_count, check_number
 from covey.core.threads import limit_threads
 from covey.engines.choose import search_on
-from covey.estimators.base import label_new_rows, record_columns, require_fitted
+from covey.estimators.base import label_new_rows, record_columns
 from covey.estimators.density import DensityEstimator
 from covey.geometry.spanning_tree import merge_matrix
 from covey.methods.hdbscan import Selection, assign_hdbscan, cut_tree, hdbscan
@@ -122,23 +123,23 @@ class HDBSCAN(DensityEstimator):
 
         With precomputed distances, `X` holds the distances to the fitted rows.
         """
-        require_fitted(self)
+        check_is_fitted(self)
         fitted = self._rows, self.labels_, self._fit.reach
         with limit_threads(self.n_jobs):
             return label_new_rows(self, X, partial(assign_hdbscan, *fitted, metric=self._metric))
 
     def dbscan_clustering(self, cut_distance: float, min_cluster_size: int = 5) -> Ints:
         """The labels from cutting the hierarchy at one distance: DBSCAN without border rows."""
-        require_fitted(self)
+        check_is_fitted(self)
         distance = check_number(cut_distance, "cut_distance")
         return cut_tree(self._fit.tree, distance, check_count(min_cluster_size, "min_cluster_size"))
 
     @property
     def condensed_tree_(self) -> np.ndarray:
-        require_fitted(self)
+        check_is_fitted(self)
         return self._fit.condensed.to_records()
 
     @property
     def single_linkage_tree_(self) -> Floats:
-        require_fitted(self)
+        check_is_fitted(self)
         return merge_matrix(self._fit.tree.edges, self._fit.tree.lengths)
