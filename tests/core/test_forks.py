@@ -191,7 +191,7 @@ def test_the_helper_is_reused_replaced_if_it_dies_and_ends_with_its_caller(play)
     "pause",
     [
         "sys.addaudithook(lambda _, args: args[:1] == ('covey.measures.members',) and stall())",
-        "from covey.core.kernel_cache import KernelCache as C; stall_in(C, 'load_overload')",
+        "from covey.core.compiler import _KernelCache as C; stall_in(C, 'load_overload')",
         "from covey.measures.members import Strata as C; stall_in(C.bounds, 'func')",
     ],
     ids=["importing", "loading a kernel", "caching a property"],

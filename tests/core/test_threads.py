@@ -88,3 +88,17 @@ def test_a_library_that_sets_omp_num_threads_later_does_not_slow_covey():
         "from covey.core.threads import thread_count; print(thread_count())"
     )
     assert subprocess.check_output([sys.executable, "-c", code]).strip() == b"3"
+
+
+def test_a_fit_in_a_thread_that_outlives_the_main_thread():
+    code = """if True:
+        import threading, covey, numpy as np
+
+        def fit():
+            threading.main_thread().join()
+            with covey.limit_threads(2):
+                print(len(covey.KMeans(3).fit_predict(np.arange(80_000.0)[:, None])))
+
+        threading.Thread(target=fit).start()
+    """
+    assert subprocess.check_output([sys.executable, "-c", code]).strip() == b"80000"

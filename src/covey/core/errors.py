@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import cache
 from types import FrameType
 
 _collected: ContextVar[list[str] | None] = ContextVar("collected", default=None)
@@ -29,8 +30,11 @@ def collect_warnings() -> Iterator[list[str]]:
         _collected.reset(token)
 
 
-def warn(message: str) -> None:
-    """Issue a CoveyWarning that points at the user's line rather than ours."""
+def warn(message: str, also: type[Warning] | None = None) -> None:
+    """Issue a CoveyWarning that points at the user's line rather than ours.
+
+    `also` is another library's class, such as ConvergenceWarning, whose filters should match too.
+    """
     if (messages := _collected.get()) is not None:
         messages.append(message)
         return
@@ -38,4 +42,11 @@ def warn(message: str) -> None:
     level = 1
     while frame is not None and frame.f_globals.get("__name__", "").startswith("covey."):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, CoveyWarning, stacklevel=level)
+    warnings.warn(message, CoveyWarning if also is None else _both(also), stacklevel=level)
+
+
+@cache
+def _both(other: type[Warning]) -> type[Warning]:
+    # A worker process pickles a warning that is raised as an error. This class cannot be imported.
+    members = {"__reduce__": lambda self: (other, self.args), "__module__": __name__}
+    return type(other.__name__, (CoveyWarning, other), members)

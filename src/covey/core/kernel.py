@@ -2,34 +2,12 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeVar, cast, overload
+from typing import Any, TypeVar, overload
 
+import numba
 import numpy.ma  # noqa: F401  (or Numba imports it in the first call, where a fork may cut in)
-from numba import types
-from numba.core.registry import CPUDispatcher
-
-from covey.core import progress
-from covey.core.kernel_cache import KernelCache
-from covey.core.locks import loading
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-
-
-class _Kernel(CPUDispatcher):
-    def typeof_pyval(self, value: Any) -> Any:
-        # No kernel writes to a caller's rows, so read-only arrays can share the same machine code.
-        kind = super().typeof_pyval(value)
-        return kind.copy(readonly=False) if isinstance(kind, types.Array) else kind
-
-    def _compilation_chain_init_hook(self) -> None:
-        """Numba would import every installed extension here, even to load a cached kernel."""
-
-    def compile(self, signature: Any) -> Any:
-        with loading:
-            if signature in self.overloads or self._cache.holds(signature):
-                return super().compile(signature)
-            with progress.stage("Compiling for this processor (first run only)"):
-                return super().compile(signature)
 
 
 @overload
@@ -45,17 +23,11 @@ def kernel(function: Any = None, /, *, inline: bool = False, allocates: bool = F
     """
     if function is None:
         return partial(kernel, inline=inline, allocates=allocates)
-    options = {
-        "nopython": True,
-        "nogil": True,
-        "fastmath": False,
-        "error_model": "numpy",
-        "boundscheck": None,
-        "forceinline": inline,
-        "no_cpython_wrapper": inline,
-        "no_cfunc_wrapper": True,
-        "_nrt": allocates,
-    }
-    compiled = _Kernel(function, targetoptions=options)
-    compiled._cache = KernelCache(function, options)
-    return cast(Any, compiled)
+    options = {"nogil": True, "error_model": "numpy", "forceinline": inline}
+    try:
+        from covey.core.compiler import Kernel
+
+        return Kernel(function, options, allocates)
+    except (ImportError, AttributeError, TypeError):
+        # Numba's private classes have changed. Its public decorator compiles in every process.
+        return numba.njit(**options)(function)

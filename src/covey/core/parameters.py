@@ -3,11 +3,12 @@
 import math
 from collections.abc import Collection
 from numbers import Integral, Real
-from typing import Any
-
-import numpy as np
+from typing import TYPE_CHECKING, Any
 
 from covey.core.errors import CoveyError
+
+if TYPE_CHECKING:
+    import numpy as np
 
 
 def check_count(value: Any, name: str, least: int = 1) -> int:
@@ -37,8 +38,10 @@ def check_cluster_count(k: Any, n_rows: int, name: str = "n_clusters") -> int:
     return int(k)
 
 
-def check_seed(seed: Any) -> np.random.Generator:
+def check_seed(seed: Any) -> "np.random.Generator":
     """A generator from None, a whole number, a Generator or scikit-learn's RandomState."""
+    import numpy as np  # only now, so that `covey --help` can use the other checks without it
+
     if isinstance(seed, np.random.Generator):
         return seed
     if seed is None or isinstance(seed, np.random.RandomState):

@@ -1,5 +1,7 @@
 """The one thread pool. Blocks have fixed bounds, so the thread count never changes a result."""
 
+# scikit-learn imports this, which Python refuses in a thread that has outlived the main thread.
+import concurrent.futures.process  # noqa: F401
 import math
 import os
 from collections.abc import Callable, Sequence
@@ -71,8 +73,15 @@ def map_threads(task: Callable[[Item], Result], items: Sequence[Item]) -> list[R
         finally:
             waiting.clear()
 
-    helpers = [_pool().submit(copy_context().run, work) for _ in range(helper_count)]
+    helpers = []
     try:
+        for _ in range(helper_count):
+            try:
+                helpers.append(_pool().submit(copy_context().run, work))
+            except RuntimeError as error:
+                # Once the main thread has ended, pools refuse work, and the caller does it all.
+                if "shutdown" not in str(error):
+                    raise
         copy_context().run(work)
     finally:
         started = [helper for helper in helpers if not helper.cancel()]
@@ -83,8 +92,6 @@ def map_threads(task: Callable[[Item], Result], items: Sequence[Item]) -> list[R
 
 def map_blocks(task: Callable[[int, int], Result], count: int, block: int) -> list[Result]:
     """`task(start, stop)` for each run of `block` positions below `count`, in order."""
-    if 0 < count <= block:
-        return [task(0, count)]
     return map_threads(lambda start: task(start, min(start + block, count)), range(0, count, block))
 
 

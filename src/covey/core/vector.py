@@ -48,11 +48,12 @@ def call_llvm(builder: Any, name: str, result: Any, arguments: list[Any]) -> Any
 
 
 def _suffix(kind: VectorType) -> str:
+    """How LLVM spells a vector type in a function's name, such as v4f64."""
     letter = "f" if isinstance(kind.element, types.Float) else "i"
     return f"v{kind.lanes}{letter}{getattr(kind.element, 'bitwidth', 1)}"
 
 
-def _widen(context: Any, builder: Any, value: Any, given: Any, kind: VectorType) -> Any:
+def _broadcast(context: Any, builder: Any, value: Any, given: Any, kind: VectorType) -> Any:
     """A vector as it is, or a scalar repeated in every lane of `kind`."""
     if isinstance(given, VectorType):
         return value
@@ -64,7 +65,10 @@ def _widen(context: Any, builder: Any, value: Any, given: Any, kind: VectorType)
 
 
 def _lanewise(emit: Callable[..., Any], operands: tuple[Any, ...], mask: bool = False) -> Any:
-    """Type an operation on like vectors and scalars; `emit(builder, kind, *vectors)` builds it."""
+    """The signature and code of a lane-by-lane operation on vectors of one type, and scalars.
+
+    `emit(builder, kind, *vectors)` writes the instructions. A comparison gives a `mask`.
+    """
     kinds = {operand for operand in operands if isinstance(operand, VectorType)}
     if len(kinds) != 1:
         return None
@@ -72,7 +76,7 @@ def _lanewise(emit: Callable[..., Any], operands: tuple[Any, ...], mask: bool = 
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         pairs = zip(values, signature.args, strict=True)
-        return emit(builder, kind, *(_widen(context, builder, *pair, kind) for pair in pairs))
+        return emit(builder, kind, *(_broadcast(context, builder, *pair, kind) for pair in pairs))
 
     return (VectorType(types.boolean, kind.lanes) if mask else kind)(*operands), build
 
@@ -115,7 +119,7 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         value = values[2]
         if isinstance(vector.element, types.Float) and has_feature("avx"):
-            # Unfenced, keeping the lesser of an old and a new value becomes a slow masked store.
+            # Without a fence, LLVM turns storing min(old, new) into a slow masked store.
             fence = f"llvm.arithmetic.fence.{_suffix(vector)}"
             value = call_llvm(builder, fence, value.type, [value])
         builder.store(value, _address(context, builder, signature, values, vector), align=1)
@@ -125,7 +129,7 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
 
 @intrinsic
 def prefetch(_: Any, array: Any, index: Any) -> Any:
-    """Start to bring one element's cache line from memory."""
+    """Ask the processor to start loading one element's cache line."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         pointer = _address(context, builder, signature, values, VectorType(array.dtype, 1))
@@ -144,7 +148,7 @@ def splat(_: Any, value: Any, lanes: Any) -> Any:
     kind = VectorType(types.unliteral(value), lanes.literal_value)
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _widen(context, builder, values[0], value, kind)
+        return _broadcast(context, builder, values[0], value, kind)
 
     return kind(value, lanes), build
 
@@ -206,7 +210,7 @@ def _compare(symbol: str) -> Callable[..., Any]:
     return emit
 
 
-def _pick(symbol: str) -> Callable[..., Any]:
+def _extreme(symbol: str) -> Callable[..., Any]:
     def emit(builder: Any, kind: VectorType, left: Any, right: Any) -> Any:
         return builder.select(_compare(symbol)(builder, kind, left, right), left, right)
 
@@ -236,12 +240,12 @@ def rounded(_: Any, vector: Any) -> Any:
 
 @intrinsic
 def minimum(_: Any, left: Any, right: Any) -> Any:
-    return _lanewise(_pick("<"), (left, right))
+    return _lanewise(_extreme("<"), (left, right))
 
 
 @intrinsic
 def maximum(_: Any, left: Any, right: Any) -> Any:
-    return _lanewise(_pick(">"), (left, right))
+    return _lanewise(_extreme(">"), (left, right))
 
 
 @intrinsic
@@ -249,13 +253,13 @@ def select(_: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
     """`chosen` in the lanes where `mask` holds, and `otherwise` (a vector) in the rest."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        wide = _widen(context, builder, values[1], chosen, otherwise)
+        wide = _broadcast(context, builder, values[1], chosen, otherwise)
         return builder.select(values[0], wide, values[2])
 
     return otherwise(mask, chosen, otherwise), build
 
 
-def _fold(vector: VectorType, emit: Callable[..., Any]) -> Any:
+def _reduce(vector: VectorType, emit: Callable[..., Any]) -> Any:
     """Reduce by halving, which fixes the order of the operations. Lanes are a power of two."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -280,17 +284,17 @@ def _arithmetic(for_floats: str, for_integers: str) -> Callable[..., Any]:
 
 @intrinsic
 def total(_: Any, vector: Any) -> Any:
-    return _fold(vector, _arithmetic("fadd", "add"))
+    return _reduce(vector, _arithmetic("fadd", "add"))
 
 
 @intrinsic
 def least(_: Any, vector: Any) -> Any:
-    return _fold(vector, _pick("<"))
+    return _reduce(vector, _extreme("<"))
 
 
 @intrinsic
 def greatest(_: Any, vector: Any) -> Any:
-    return _fold(vector, _pick(">"))
+    return _reduce(vector, _extreme(">"))
 
 
 @intrinsic
@@ -321,16 +325,6 @@ def count_bits(_: Any, bits: Any) -> Any:
     return types.int64(types.int64), build
 
 
-@type_callable(operator.getitem)
-def _type_lane(_: Any) -> Any:
-    return lambda vector, index: vector.element if isinstance(vector, VectorType) else None
-
-
-@lower_builtin(operator.getitem, VectorType, types.Integer)
-def _read_lane(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    return builder.extract_element(*values)
-
-
 def _define_operator(function: Any, emit: Callable[..., Any], mask: bool = False) -> None:
     """Lower an operator straight to LLVM: an overload would compile a function for each use."""
 
@@ -347,25 +341,33 @@ def _define_operator(function: Any, emit: Callable[..., Any], mask: bool = False
     lower_builtin(function, VectorType, VectorType)(build)
 
 
-for _name, _steps in {
-    "add": ("fadd", "add"),
-    "sub": ("fsub", "sub"),
-    "mul": ("fmul", "mul"),
-    "truediv": ("fdiv", "sdiv"),
-    "and": ("and_", "and_"),
-    "or": ("or_", "or_"),
-    "xor": ("xor", "xor"),
-    "lshift": ("shl", "shl"),
-    "rshift": ("ashr", "ashr"),
-}.items():
-    _define_operator(getattr(operator, f"__{_name}__"), _arithmetic(*_steps))
-    _define_operator(getattr(operator, f"__i{_name}__"), _arithmetic(*_steps))
-for _name, _symbol in {
-    "lt": "<",
-    "le": "<=",
-    "gt": ">",
-    "ge": ">=",
-    "eq": "==",
-    "ne": "!=",
-}.items():
-    _define_operator(getattr(operator, _name), _compare(_symbol), mask=True)
+def define_operators() -> None:
+    """Teach Numba the operators of VectorType, a type that no other library uses."""
+    arithmetic = {
+        "add": ("fadd", "add"),
+        "sub": ("fsub", "sub"),
+        "mul": ("fmul", "mul"),
+        "truediv": ("fdiv", "sdiv"),
+        "and": ("and_", "and_"),
+        "or": ("or_", "or_"),
+        "xor": ("xor", "xor"),
+        "lshift": ("shl", "shl"),
+        "rshift": ("ashr", "ashr"),
+    }
+    for name, instructions in arithmetic.items():
+        _define_operator(getattr(operator, f"__{name}__"), _arithmetic(*instructions))
+        _define_operator(getattr(operator, f"__i{name}__"), _arithmetic(*instructions))
+    comparisons = {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}
+    for name, symbol in comparisons.items():
+        _define_operator(getattr(operator, name), _compare(symbol), mask=True)
+
+    @type_callable(operator.getitem)
+    def _type_lane(_: Any) -> Any:
+        return lambda vector, index: vector.element if isinstance(vector, VectorType) else None
+
+    @lower_builtin(operator.getitem, VectorType, types.Integer)
+    def _read_lane(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.extract_element(*values)
+
+
+define_operators()

@@ -1,4 +1,4 @@
-"""Logarithms, exponentials and arcs of float64 vectors. LLVM's own work a lane at a time."""
+"""Logarithms, exponentials and arcs of float64 vectors. LLVM's take one lane at a time."""
 
 import math
 
@@ -24,7 +24,7 @@ ARCSINE_SERIES = tuple(math.comb(2 * i, i) / 4**i / (2 * i + 1) for i in reverse
 
 @kernel(inline=True)
 def log(values: Vector) -> Vector:
-    """Of values that are not negative. 0 gives about -709, so no result is infinite."""
+    """The natural logarithm of non-negative values. 0 gives about -709, not minus infinity."""
     bits = reinterpret(values, np.int64)
     twos = (bits - _ROOT_HALF_BITS) >> _FRACTION_BITS
     near_one = reinterpret(bits - (twos << _FRACTION_BITS), np.float64)
@@ -36,7 +36,7 @@ def log(values: Vector) -> Vector:
 
 @kernel(inline=True)
 def exp(values: Vector) -> Vector:
-    """Of values up to 700."""
+    """The exponential of values up to 700."""
     twos = rounded(maximum(values, _LEAST_EXPONENT) * (1 / _LOG_2))
     biased = reinterpret(twos + (_SHIFTER + _EXPONENT_BIAS), np.int64)
     scale = reinterpret(biased << _FRACTION_BITS, np.float64)
@@ -48,7 +48,7 @@ def exp(values: Vector) -> Vector:
 def arcs(chords: Vector) -> Vector:
     """The angles that chords of the unit sphere span: 2 * arcsin(chord / 2)."""
     is_long = chords > 1.0
-    # arcsin(x) = pi/2 - 2 * arcsin(sqrt((1 - x) / 2)) keeps x within the series' reach of 1/2.
+    # arcsin(x) = pi/2 - 2 * arcsin(sqrt((1 - x) / 2)) keeps x below 1/2, where the series is exact.
     sines = select(is_long, sqrt(maximum(0.5 - chords * 0.25, 0.0)), chords * 0.5)
     halves = _polynomial(sines * sines, ARCSINE_SERIES) * sines
     return select(is_long, math.pi - 4.0 * halves, 2.0 * halves)
