@@ -2,7 +2,6 @@ import copy
 import json
 import pickle
 import warnings
-import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -14,9 +13,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import adjusted_rand_score, silhouette_samples
 
 import covey
-from covey.analysis import elbow, scores, steps
-from covey.core.threads import thread_count
-from covey.files.read import load_table
+from covey.analysis import scores
 from tests.segments import METHODS, SEGMENTS, customers
 
 pytestmark = pytest.mark.filterwarnings("ignore::covey.core.errors.CoveyWarning")
@@ -41,8 +38,8 @@ def test_saved_files_hold_the_analysis(tmp_path):
     assert sorted(path.name for path in (tmp_path / "new" / "folder").iterdir()) == FILES
 
     written = pl.read_csv(tmp_path / "new" / "folder" / "clusters.csv")
-    added = ["cluster", "silhouette", "distance", "inner", "outlier", "set_aside"]
-    assert written.columns == table.columns + added
+    added = ["cluster", "cluster_name", "silhouette", "distance", "inner", "outlier", "far"]
+    assert written.columns == [*table.columns, *added, "set_aside"]
     assert written["cluster"].to_list() == [*SEGMENTS, None]
     assert written["set_aside"][-1] == "no measurements"
     assert result.labels[-1] == -2
@@ -128,14 +125,6 @@ def test_later_edits_to_the_data_do_not_reach_the_results(as_pandas, tmp_path):
     assert saved(result, tmp_path) == expected
 
 
-def test_n_jobs_also_holds_for_curves_that_are_fitted_later(monkeypatch):
-    allowed = []
-    monkeypatch.setattr(elbow, "choose_k", lambda *_, **__: allowed.append(thread_count()))
-    with covey.limit_threads(4):
-        covey.analyze(customers(), method="kmeans", k=3, n_jobs=1).summary()
-    assert allowed == [1]
-
-
 def test_a_full_disk_leaves_the_earlier_files_whole(tmp_path):
     resource = pytest.importorskip("resource")
     earlier, result = saved(covey.analyze(customers()), tmp_path), covey.analyze(customers(), k=2)
@@ -202,31 +191,3 @@ def test_penguins_are_named_by_their_species(shared):
     result = covey.analyze(shared / "tables" / "penguins.csv")
     assert adjusted_rand_score(result.table["species"], result.labels) > 0.75
     assert {"Adelie", "Gentoo"} <= {profile.name.split(":")[0] for profile in result.profiles}
-
-
-def test_a_large_file_is_let_go_while_it_is_clustered_and_must_not_change(tmp_path, monkeypatch):
-    path, find_clusters, frames = tmp_path / "in.csv", steps.find_clusters, []
-    customers().write_csv(path)
-    expected = covey.analyze(path)
-
-    def load(*arguments):
-        table = load_table(*arguments)
-        frames.append(weakref.ref(table.frame))
-        return table
-
-    def find_without_the_table(job):
-        assert frames[-1]() is None
-        return find_clusters(job)
-
-    monkeypatch.setattr(steps, "_LARGE_MATRIX_BYTES", 0)
-    monkeypatch.setattr(steps, "load_table", load)
-    monkeypatch.setattr(steps, "find_clusters", find_without_the_table)
-    assert covey.analyze(path).summary() == expected.summary()
-
-    def find_and_edit(job):
-        customers()[1:].write_csv(path)
-        return find_clusters(job)
-
-    monkeypatch.setattr(steps, "find_clusters", find_and_edit)
-    with pytest.raises(covey.CoveyError, match="changed during the analysis"):
-        covey.analyze(path)

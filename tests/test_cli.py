@@ -73,7 +73,13 @@ def test_assign_keeps_the_rows_and_reports_drift(covey):
     status, out, _ = covey("assign out/model.covey next.csv --out assigned.csv")
     written = pl.read_csv("assigned.csv")
     assert (status, "drift" in out, "low income" in out) == (0, False, True)
-    assert written.columns[:7] == [*customers().columns, "cluster", "distance", "far"]
+    assert written.columns[:8] == [
+        *customers().columns,
+        "cluster",
+        "cluster_name",
+        "distance",
+        "far",
+    ]
     assert written["cluster"].to_list() == SEGMENTS.tolist()
     assert np.array_equal(written.select("^membership_.*$").to_numpy().argmax(axis=1), SEGMENTS)
 

@@ -2,51 +2,67 @@
 
 import json
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from functools import partial
+from dataclasses import dataclass, field
+from difflib import get_close_matches
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import polars as pl
 
-from covey.analysis import outputs
-from covey.analysis.findings import Findings, Profile
-from covey.analysis.options import Options, check_options
-from covey.analysis.steps import analyze_table
+from covey.analysis import pipeline
+from covey.analysis.labelled_rows import LabelledRows
+from covey.analysis.options import DECLARATIONS, Options, check_options
+from covey.analysis.result import Profile, Result
+from covey.analysis.summary import summary
 from covey.core import progress
-from covey.core.arrays import SET_ASIDE, Ints
-from covey.core.errors import collect_warnings, warn
+from covey.core.arrays import Ints
+from covey.core.errors import warn
 from covey.core.forks import fork_safe, refuse_after_fork
 from covey.core.threads import limit_threads
 from covey.engines.choose import choose_engine
-from covey.files.write import write_all, write_labelled
 from covey.model.file import load_model, save_model
 from covey.model.model import Model
 from covey.report.page import notebook_html, report_html
 from covey.report.terminal import summary_text
 
-if TYPE_CHECKING:
-    from covey.analysis.partitioned.labelling import Labelling
-
-_FILES = ("clusters.csv", "summary.json", "model.covey", "report.html")
-
-Names = Sequence[str] | str | None
 FilePath = str | os.PathLike[str]
+
+
+@dataclass(frozen=True, eq=False)
+class Level:
+    """One of the answers, from coarse to fine, that an analysis compared."""
+
+    k: int
+    method: str
+    verdict: str
+    sizes: list[int]
+    labels: Ints = field(repr=False)  # one for each input row
 
 
 class Analysis:
     """The clusters of one table. Print it for a summary; a notebook shows the whole report."""
 
-    def __init__(self, findings: Findings, model: Model, inputs: list[Path | None]) -> None:
-        self.findings = findings
-        self.model = model
-        self._inputs = inputs  # which `save` must not overwrite
+    def __init__(self, result: Result, rows: LabelledRows, options: Options) -> None:
+        self.findings = result
+        self.model = rows.model
+        self._rows, self._inputs = rows, options.input_files
+        self._engine, self._scheduler = rows.source.engine, options.scheduler
 
     @property
     def labels(self) -> Ints:
         """Each row's cluster, largest first from 0. Noise is -1, and a row set aside is -2."""
-        return self.findings.prepared.spread(self.findings.clustering.labels, SET_ASIDE)
+        return self._rows.labels(self._rows.fit)
+
+    @property
+    def levels(self) -> list[Level]:
+        """The answers that were compared, from coarse to fine. This analysis is one of them."""
+        return [
+            Level(fit.k, fit.method, fit.verdict.kind, fit.sizes.tolist(), self._rows.labels(fit))
+            for fit in self.findings.levels
+            if fit.verdict is not None
+        ]
 
     @property
     def k(self) -> int:
@@ -58,12 +74,12 @@ class Analysis:
 
     @property
     def verdict(self) -> str:
-        """One of "distinct" (real gaps), "overlapping" (structure without gaps) or "none"."""
+        """One of "distinct" (well separated), "overlapping" (soft borders) or "none"."""
         return self.findings.verdict.kind
 
     @property
     def columns_used(self) -> list[str]:
-        return self.findings.prepared.columns_used
+        return self._rows.prepared.columns_used
 
     @property
     def profiles(self) -> list[Profile]:
@@ -75,17 +91,15 @@ class Analysis:
 
     @property
     def table(self) -> pl.DataFrame:
-        """The table as it was read, a row for each label."""
-        return self.findings.prepared.table.frame.clone()
+        """The table as it was read. On Dask, it is the sample."""
+        return self._rows.prepared.table.frame.clone()
 
     def summary(self) -> dict[str, Any]:
         """The contents of summary.json."""
         return json.loads(self.summary_json())
 
     def summary_json(self) -> str:
-        contents = outputs.summary(self.findings)
-        text = json.dumps(contents, ensure_ascii=False, allow_nan=False, indent=2) + "\n"
-        return text.encode(errors="replace").decode()  # a file's name need not be valid Unicode
+        return as_json(summary(self.findings))
 
     def assign(self, rows: Any, **reading: str | None) -> Ints:
         """The cluster of each new row. See `Model.assign`."""
@@ -93,24 +107,18 @@ class Analysis:
 
     @fork_safe
     def save(self, folder: FilePath) -> None:
-        """Write report.html, clusters.csv, summary.json and model.covey: all of them, or none."""
-        prepared, columns = self.findings.prepared, outputs.analysis_columns(self.findings)
-        rows = {
-            output_files(folder)[0]: lambda p: write_labelled(
-                p, prepared.table, outputs.added_columns(prepared, columns)
-            )
+        """Write report.html, the labelled rows, summary.json and model.covey: all, or none."""
+        folder = Path(folder).expanduser()
+        writers: dict[str, Callable[[Path], object]] = {
+            "summary.json": lambda path: path.write_text(self.summary_json(), "utf-8"),
+            "model.covey": lambda path: save_model(self.model, path),
+            "report.html": lambda path: path.write_text(
+                report_html(self.findings), "utf-8", "replace"
+            ),
         }
-        with progress.stage("Writing the results"):
-            write_all(rows | self._writers(folder), self._inputs)
-
-    def _writers(self, folder: FilePath) -> dict[Path, Callable[[Path], object]]:
-        """Of every file but the labelled rows."""
-        writers = (
-            lambda path: path.write_text(self.summary_json(), "utf-8"),
-            lambda path: save_model(self.model, path),
-            lambda path: path.write_text(report_html(self.findings), "utf-8", "replace"),
-        )
-        return dict(zip(output_files(folder)[1:], writers, strict=True))
+        others = {folder / name: write for name, write in writers.items()}
+        with dask_cluster(self._engine, self._scheduler), progress.stage("Writing the results"):
+            self._rows.write(folder / self._rows.source.rows_file, others, self._inputs)
 
     def __repr__(self) -> str:
         return summary_text(self.findings)
@@ -119,86 +127,44 @@ class Analysis:
         return notebook_html(self.findings)
 
 
-class PartitionedAnalysis(Analysis):
-    """An analysis on Dask. Its `labels` are lazy, and its `table` holds only the sample."""
-
-    def __init__(
-        self, findings: Findings, model: Model, labelling: "Labelling", options: Options
-    ) -> None:
-        super().__init__(findings, model, [options.init_file, *labelling.partitions.files])
-        self._labelling, self._scheduler = labelling, options.scheduler
-
-    @property
-    def labels(self) -> Any:
-        return self._labelling.labels()
-
-    def save(self, folder: FilePath) -> None:
-        """As for any analysis, but the labelled rows go in the folder clusters.parquet."""
-        others = partial(write_all, self._writers(folder), self._inputs)
-        with dask_cluster("dask", self._scheduler), progress.stage("Writing the results"):
-            self._labelling.write(parts_folder(folder), self._inputs, then=others)
-
-
 def analyze(
     data: Any,
-    columns: Names = None,
+    columns: Any = None,
     method: str = "auto",
-    k: int | None = None,
+    k: Any = None,
     scale: str = "auto",
     seed: int = 0,
     *,
-    exclude: Names = None,
-    geo: Names = None,
-    init: Any = None,
-    center: str | None = None,
-    inner_factor: float = 1.2,
-    eps: float | None = None,
-    min_samples: int | None = None,
-    min_cluster_size: int | None = None,
-    linkage: str | None = None,
-    height: float | None = None,
-    fuzzifier: float | None = None,
-    sheet: str | None = None,
-    encoding: str | None = None,
-    decimal: str | None = None,
-    engine: str | None = None,
-    scheduler: str | None = None,
     n_jobs: int | None = None,
+    **options: Any,
 ) -> Analysis:
     """Prepare a file, frame or array, find its clusters, judge them and describe them.
 
-    The options are those of `covey analyze`. One that belongs to a method selects that method
-    under "auto", and is refused beside another. Whatever could change the answer is in the
-    result's `warnings`, and is raised as a CoveyWarning too.
+    Every option of `covey analyze` is a keyword, with _ for -. One that belongs to a method selects
+    that method under "auto", and is refused beside another. Whatever could change the answer is in
+    the result's `warnings`, and is raised as a CoveyWarning too.
     """
-    given = {name: value for name, value in locals().items() if name not in ("data", "n_jobs")}
-    options = check_options(Options(**given))
-    run = _analyze_on_dask if choose_engine(data, options.engine) == "dask" else _analyze_here
-    with limit_threads(n_jobs):
-        result = run(data, options)
-    for message in result.warnings:
+    for name in options.keys() - DECLARATIONS.keys():
+        close = "".join(f" Did you mean {c!r}?" for c in get_close_matches(name, DECLARATIONS, 1))
+        raise TypeError(f"analyze() has no option {name!r}.{close}")
+    given = Options(columns=columns, method=method, k=k, scale=scale, seed=seed, **options)
+    checked = check_options(given)
+    engine = choose_engine(data, checked.engine)
+    with limit_threads(n_jobs), dask_cluster(engine, checked.scheduler):
+        analysis = _analyze(data, checked)
+    for message in analysis.warnings:
         warn(message)
-    return result
+    return analysis
 
 
 @fork_safe
-def _analyze_here(data: Any, options: Options) -> Analysis:
-    with collect_warnings() as cautions:
-        findings, model = analyze_table(data, options, cautions)
-    return Analysis(findings, model, [findings.prepared.table.path, options.init_file])
-
-
-def _analyze_on_dask(data: Any, options: Options) -> Analysis:
-    from covey.analysis.partitioned.steps import analyze_partitions
-
-    with collect_warnings() as cautions, dask_cluster("dask", options.scheduler):
-        return PartitionedAnalysis(*analyze_partitions(data, options, cautions), options)
+def _analyze(data: Any, options: Options) -> Analysis:
+    return Analysis(*pipeline.run(data, options), options)
 
 
 def load(path: FilePath) -> Model:
     """The model that `Analysis.save` wrote, given its file or its folder. No code is run."""
-    path = Path(path).expanduser()
-    return load_model(path / "model.covey" if path.is_dir() else path)
+    return load_model(path)
 
 
 def dask_cluster(
@@ -213,9 +179,6 @@ def dask_cluster(
     return connect(scheduler, processes=processes)
 
 
-def output_files(folder: FilePath) -> list[Path]:
-    return [Path(folder).expanduser() / name for name in _FILES]
-
-
-def parts_folder(folder: FilePath) -> Path:
-    return Path(folder).expanduser() / "clusters.parquet"
+def as_json(contents: Any) -> str:
+    text = json.dumps(contents, ensure_ascii=False, allow_nan=False, indent=2) + "\n"
+    return text.encode(errors="replace").decode()  # a file's name need not be valid Unicode

@@ -16,42 +16,11 @@ from types import ModuleType
 from typing import Any
 
 from covey import __version__
+from covey.analysis.options import DECLARATIONS, Options, flag
+from covey.analysis.registry import methods_taking
 from covey.core import progress
 from covey.core.errors import CoveyError, collect_warnings
 
-# Each option's flag, the kind of value that it takes, and its help.
-_COLUMNS = (
-    ("--columns", "A,B", "Cluster on just these columns."),
-    ("--exclude", "A,B", "Do not cluster on these columns."),
-    ("--geo", "LAT,LON", "Cluster places given in degrees. Distances are in km."),
-    ("--scale", "NAME", "auto (default), standard, minmax, robust, shares or none."),
-)
-_CLUSTERING = (
-    ("--method", "NAME", "auto (default), kmeans, fuzzy, dbscan, hdbscan or hierarchical."),
-    ("-k", "N", "The number of clusters. Default: chosen."),
-    ("--seed", "N", "The seed of every random draw. Default: 0."),
-    ("--inner-factor", "X", "Inner rows lie within X mean distances of the centre. Default: 1.2."),
-)
-_METHODS = (
-    ("--init", "FILE", "kmeans, fuzzy: starting centres, in original units."),
-    ("--center", "NAME", "kmeans: mean, median or medoid."),
-    ("--fuzzifier", "X", "fuzzy: m, above 1. Default: 2."),
-    ("--eps", "X", "dbscan: the radius, in scaled units. Default: chosen."),
-    ("--min-samples", "N", "hdbscan, dbscan: the rows that make a place dense."),
-    ("--min-cluster-size", "N", "hdbscan: the smallest cluster."),
-    ("--linkage", "NAME", "hierarchical: ward, single, complete, average or centroid."),
-    ("--height", "X", "hierarchical: where to cut the tree."),
-)
-_READING = (
-    ("--sheet", "NAME", "The sheet of a workbook."),
-    ("--encoding", "NAME", "The encoding of a text file, such as cp949."),
-    ("--decimal", "NAME", "The decimal mark: point or comma."),
-)
-_ENGINE = (
-    ("--engine", "NAME", "local (default), dask or, for analyze, gpu."),
-    ("--scheduler", "ADDRESS", "The Dask scheduler to use."),
-)
-_TYPES = {"N": int, "X": float, "FILE": Path}
 _FILE = "A CSV, TSV, Parquet or sheet file. With --engine dask, also a folder or a quoted pattern."
 
 
@@ -66,11 +35,19 @@ def main(argv: Sequence[str] | None = None) -> None:
             arguments.pop("command", parser.print_help)(**arguments)
             sys.stdout.flush()
     except BrokenPipeError:  # a reader such as `head` has seen enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _close_output()
+    except OSError as error:  # Covey's own files raise a CoveyError, so this is the output
+        _close_output()
+        sys.exit(f"Error: cannot write the output: {error.strerror or error}.")
     except CoveyError as error:
         sys.exit(f"Error: {error}")
     except MemoryError:
         sys.exit("Error: out of memory. Use fewer rows or columns, or --engine dask.")
+
+
+def _close_output() -> None:
+    """Or Python would try again to write what is left, as it exits."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def analyze(file: Path, out: Path | None = None, json: bool = False, **options: Any) -> None:
@@ -85,10 +62,13 @@ def analyze(file: Path, out: Path | None = None, json: bool = False, **options: 
         print(f"Labelled rows: {folder / rows}")
 
 
-def assign(out: Path, **arguments: Any) -> None:
+def assign(out: Path, json: bool = False, **arguments: Any) -> None:
     with _working():
-        summary = _load_commands().assign(out=out, **arguments)
-    print(f"{summary}\n\nWrote {out}")
+        summary = _load_commands().assign(out=out, json=json, **arguments)
+    if json:
+        sys.stdout.buffer.write(summary.encode())
+    else:
+        print(f"{summary}\n\nWrote {out}")
 
 
 def _parser() -> ArgumentParser:
@@ -97,7 +77,7 @@ def _parser() -> ArgumentParser:
     parser.add_argument("--version", action="version", version=f"covey {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
 
-    def add_command(command: Any, usage: str, about: str, groups: dict[str, Any]) -> ArgumentParser:
+    def add_command(command: Any, usage: str, about: str, *groups: str) -> ArgumentParser:
         own = commands.add_parser(
             command.__name__,
             usage=f"%(prog)s {usage} [options]",
@@ -107,27 +87,38 @@ def _parser() -> ArgumentParser:
             argument_default=SUPPRESS,  # an option that is left out takes the library's default
         )
         own.set_defaults(command=command)
-        for title, options in (groups | {"reading": _READING, "engines": _ENGINE}).items():
-            group = own.add_argument_group(title)
-            for flag, kind, text in options:
-                group.add_argument(flag, metavar=kind, type=_TYPES.get(kind, str), help=text)
+        for group in groups:
+            _add_options(own, group)
         return own
 
     about = "Cluster the rows of a table, and write a report."
-    groups = {"columns": _COLUMNS, "clustering": _CLUSTERING, "selecting a method": _METHODS}
-    add = add_command(analyze, "FILE", about, groups).add_argument
+    groups = dict.fromkeys(declaration.group for declaration in DECLARATIONS.values())
+    add = add_command(analyze, "FILE", about, *groups).add_argument
     add("file", metavar="FILE", type=Path, help=_FILE)
     files = "report.html, clusters.csv, summary.json and model.covey"
     add("--out", metavar="DIR", type=Path, help=f"The folder for {files}. Default: NAME-clusters.")
     add("--json", action="store_true", help="Print summary.json instead of the summary.")
 
     about = "Put new rows into the clusters of an earlier analysis."
-    add = add_command(assign, "MODEL FILE --out FILE", about, {}).add_argument
+    add = add_command(assign, "MODEL FILE --out FILE", about, "reading", "engines").add_argument
     add("model", metavar="MODEL", type=Path, help="The model.covey of an analysis.")
     add("file", metavar="FILE", type=Path, help=_FILE)
     written = "The CSV file to write; on Dask, a Parquet folder."
     add("--out", metavar="FILE", type=Path, required=True, help=written)
+    add("--json", action="store_true", help="Print the sizes and the drift as JSON.")
     return parser
+
+
+def _add_options(parser: ArgumentParser, group: str) -> None:
+    add = parser.add_argument_group(group).add_argument
+    for name, declaration in DECLARATIONS.items():
+        if declaration.group == group:
+            text, kind = declaration.help, declaration.kind
+            if group == "method":
+                text = f"{', '.join(methods_taking(name))}: {text}"
+            if (default := getattr(Options, name)) is not None:
+                text += f" Default: {default}."
+            add(flag(name), metavar=kind.placeholder, type=kind.parse, help=text)
 
 
 def _default_folder(file: Path) -> Path:

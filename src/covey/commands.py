@@ -1,21 +1,28 @@
-"""The work of the two commands, from files to files."""
+"""The work of the commands, from files to files."""
 
 from pathlib import Path
 from typing import Any
 
 from covey import api
-from covey.analysis import outputs
+from covey.analysis.options import Options, check_options
 from covey.core import progress
 from covey.core.errors import CoveyError
-from covey.files.read import load_table
-from covey.files.write import check_targets, write_all, write_labelled
+from covey.files.source import open_source
+from covey.files.write import check_targets
+from covey.model.batch import write_batch
 from covey.report.terminal import assignment_text
+
+_RESULT_FILES = ("clusters.csv", "summary.json", "model.covey", "report.html")
+_UNWRITTEN_SUFFIXES = {
+    "local": (".parquet", ".xlsx", ".xls", ".ods", ".gz", ".covey"),
+    "dask": (".csv", ".tsv", ".txt", ".xlsx", ".gz", ".covey"),
+}
 
 
 def analyze(file: Path, folder: Path, **options: Any) -> api.Analysis:
-    engine = options.get("engine")
-    _check_folder(folder, file, options.get("init"), engine)
-    with api.dask_cluster(engine, options.get("scheduler"), processes=True):
+    checked = check_options(Options(**options))
+    _check_folder(folder.expanduser(), file, checked)
+    with api.dask_cluster(checked.engine, checked.scheduler, processes=True):
         result = api.analyze(file, **options)
         result.save(folder)
     return result
@@ -25,58 +32,37 @@ def assign(
     model: Path,
     file: Path,
     out: Path,
+    json: bool = False,
     engine: str = "local",
     scheduler: str | None = None,
     **reading: str,
 ) -> str:
-    """Write the rows of `file` with their clusters, and say in a few lines what went where."""
-    if engine not in ("local", "dask"):
+    """Write the rows of `file` with their clusters, and say what went where."""
+    if engine not in _UNWRITTEN_SUFFIXES:
         raise CoveyError(f"covey assign takes --engine local or dask, not {engine!r}.")
-    write = _assign_partitions if engine == "dask" else _assign_file
+    if out.suffix.lower() in _UNWRITTEN_SUFFIXES[engine]:
+        remedy = "CSV text. End its name with .csv"
+        if engine == "dask":
+            remedy = "a folder of Parquet files. Change its name"
+        raise CoveyError(f"--out {str(out)!r} would be {remedy}.")
+    if engine == "local":
+        check_targets([out], [model, file])
+    loaded = api.load(model)
     with api.dask_cluster(engine, scheduler, processes=True):
-        return write(model, file, out, **reading)
+        with progress.stage("Reading the table"):
+            source = open_source(file, engine, **reading)
+        with progress.stage("Assigning the rows"):
+            batch = write_batch(loaded, source, out.expanduser(), [model])
+    return api.as_json(batch.summary()) if json else assignment_text(batch)
 
 
-def _check_folder(folder: Path, file: Path, starts: Path | None, engine: str | None) -> None:
+def _check_folder(folder: Path, file: Path, options: Options) -> None:
     """Refuse, before any long work, a folder that `Analysis.save` would refuse."""
-    inputs = [file, starts]
-    if engine == "dask":
-        from covey.analysis.partitioned.write import check_parts_folder
+    inputs = [file, *options.input_files]
+    if options.engine == "dask":
         from covey.files.partitions.files import find_files
+        from covey.files.partitions.write import check_parts_folder
 
-        inputs = [*find_files(file), starts]
-        check_parts_folder(api.parts_folder(folder), inputs)
-    check_targets(api.output_files(folder), inputs)
-
-
-def _assign_file(model_path: Path, path: Path, out: Path, **reading: str | None) -> str:
-    if out.suffix.lower() in (".parquet", ".xlsx", ".xls", ".ods", ".gz", ".covey"):
-        raise CoveyError(f"--out {str(out)!r} would hold CSV text. End its name with .csv.")
-    check_targets([out], [model_path, path])
-    model = api.load(model_path)
-    with progress.stage("Reading the table"):
-        table = load_table(path, **reading)
-    with progress.stage("Assigning the rows"):
-        assignment = model.place(table)
-    columns = outputs.assignment_columns(assignment)
-    with progress.stage("Writing the results"):
-        write_all(
-            {
-                out: lambda target: write_labelled(
-                    target, table, outputs.added_columns(assignment.rows, columns)
-                )
-            }
-        )
-    return assignment_text(model, assignment.counts(model.k), assignment.warnings)
-
-
-def _assign_partitions(model_path: Path, path: Path, out: Path, **reading: str | None) -> str:
-    """Here `path` may mean many files and `out` is a folder."""
-    from covey.analysis.partitioned.labelling import label_partitions
-
-    if out.suffix.lower() in (".csv", ".tsv", ".txt", ".xlsx", ".gz", ".covey"):
-        raise CoveyError(f"--out {str(out)!r} would be a folder of Parquet files. Change its name.")
-    model = api.load(model_path)
-    with progress.stage("Assigning the rows"):
-        written = label_partitions(path, model, **reading).write(out.expanduser(), [model_path])
-    return assignment_text(model, *written)
+        inputs = [*find_files(file), *options.input_files]
+        check_parts_folder(folder / "clusters.parquet", inputs)
+    check_targets([folder / name for name in _RESULT_FILES], inputs)

@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from covey.analysis.findings import Findings
-from covey.analysis.named.hierarchical import height_for
+from covey.analysis.fitters.hierarchical import height_for
+from covey.analysis.result import Result
 from covey.core.arrays import NOISE
 from covey.core.checks import check_rows
 from covey.core.errors import CoveyError
@@ -156,10 +156,10 @@ def profiles(result: Any, labels: Any = None) -> Chart:
     return as_chart(heatmap(given_profiles(given_rows(result, labels))))
 
 
-def _findings(source: Any, **for_arrays: Any) -> Findings | None:
+def _findings(source: Any, **for_arrays: Any) -> Result | None:
     """The findings if `source` is an Analysis, which leaves no use for the other arguments."""
     findings = getattr(source, "findings", None)
-    if not isinstance(findings, Findings):
+    if not isinstance(findings, Result):
         return None
     for name, value in for_arrays.items():
         if value is not None:

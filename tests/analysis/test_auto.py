@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -6,13 +8,19 @@ from sklearn.metrics import adjusted_rand_score
 
 import covey
 from benchmarks import families
-from covey.analysis.auto import select
+from covey.analysis.auto import choose
 from covey.analysis.structure.sample import draw_sample, unround
 from covey.analysis.structure.survey import Survey
 
 
 def draw(family, seed=0):
     return families.CLUSTERED[family](np.random.default_rng(seed))
+
+
+def select(X, k=None, seed=0):
+    choice = choose(X, ks=[k] if k else [], seed=seed)
+    fit = choice.levels[choice.best]
+    return SimpleNamespace(clustering=fit, runners_up=choice.runners_up, **vars(fit))
 
 
 def agreement(truth, selection):
@@ -139,7 +147,7 @@ def test_a_large_table_is_sampled_and_keeps_its_small_cluster(columns):
     X, truth = families.gaussians(rng, 3, columns, 10, (40_000, 40_000))
     X[:40], truth[:40] = X[:40] + 40, 3
     selection = select(X)
-    assert selection.sampled_rows < 10_100
+    assert "on a sample of 10,0" in selection.reasons[-1]
     assert np.bincount(selection.clustering.labels).min() == 40
     assert agreement(truth, selection) > 0.999
 

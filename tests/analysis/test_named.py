@@ -6,7 +6,7 @@ from sklearn import cluster
 from sklearn.metrics import adjusted_rand_score
 
 import covey
-from covey.analysis import outcome
+from covey.analysis import assessment
 from tests.segments import METHODS, SEGMENTS, customers, places
 
 pytestmark = pytest.mark.filterwarnings("ignore::covey.core.errors.CoveyWarning")
@@ -110,7 +110,7 @@ def test_density_stability_is_measured_on_every_row_or_not_at_all(monkeypatch):
     rows = np.random.default_rng(0).random((12_000, 2)) + np.repeat([[0], [3]], 6000, axis=0)
     options = {"eps": 0.03, "scale": "none"}  # too small a radius for 2,000 of these rows
     assert min(each.stability for each in covey.analyze(rows, **options).profiles) > 0.95
-    monkeypatch.setattr(outcome, "_RESAMPLED_VALUES", 0)
+    monkeypatch.setattr(assessment, "_RESAMPLED_VALUES", 0)
     result = covey.analyze(rows, **options)
     assert min(each.stability for each in result.profiles) > 0.95
     assert "only 2 resamples" in result.findings.reasons[-1]

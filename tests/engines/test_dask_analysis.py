@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -6,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import covey
+from covey.analysis import registry
 from covey.core.errors import CoveyError
 from tests.segments import METHODS, customers, places
 
@@ -36,8 +38,8 @@ GAPS = TABLE.with_columns(
 
 @pytest.fixture(autouse=True)
 def small_samples(monkeypatch):
-    for name in ("_SAMPLE_ROWS", "_TREE_ROWS"):
-        monkeypatch.setattr(f"covey.analysis.partitioned.steps.{name}", SAMPLED)
+    for name, entry in registry.METHODS.items():
+        monkeypatch.setitem(registry.METHODS, name, replace(entry, sample_rows=SAMPLED))
 
 
 def split(table, folder, cuts=(2500, 2500, 2501), suffix="parquet"):

@@ -12,9 +12,9 @@ from covey.core.errors import CoveyError
 
 dask = pytest.importorskip("dask", reason="the dask extra is not installed")
 
-from covey.analysis.partitioned import quantiles  # noqa: E402
 from covey.files.partitions import pieces  # noqa: E402
 from covey.files.partitions.opening import open_partitions  # noqa: E402
+from covey.prepare import quantiles  # noqa: E402
 
 
 def read_whole(source, **reading):
@@ -42,7 +42,7 @@ def test_a_text_file_is_cut_between_records(tmp_path, monkeypatch, encoding, cou
     (path := tmp_path / "shops.csv").write_bytes(content)
     partitions, cells = read_whole(path)
     assert min(len(partitions.lengths), 4) == count
-    assert partitions.form.table(cells).frame.equals(covey.read_table(path))
+    assert partitions.common.table(cells).frame.equals(covey.read_table(path))
     assert (len(cells), cells.row(7)) == (15_000, ("000007", "서울 강남구\n7; 역삼동", "7,5"))
 
 

@@ -5,20 +5,18 @@ import subprocess
 import sys
 
 import numpy as np
+import polars as pl
 import pytest
 
 from covey import CoveyError
-from covey.analysis.outputs import added_columns
 from covey.files.read import load_table
 from covey.files.write import write_all, write_labelled
-from covey.prepare.prepare import prepare
 
 
 def labelled(table, folder):
-    prepared = prepare(table)
-    count = len(prepared.values)
+    count = table.frame.height
     added = {"cluster": np.arange(count), "score": np.r_[np.nan, np.full(count - 1, 0.5)]}
-    write_labelled(folder / "out.csv", table, added_columns(prepared, added))
+    write_labelled(folder / "out.csv", table, pl.DataFrame(added, nan_to_null=True))
     with (folder / "out.csv").open(encoding="utf-8", newline="") as file:
         assert file.read(1) == "\ufeff"
         return list(csv.reader(file))

@@ -79,7 +79,7 @@ def test_as_much_noise_as_was_analysed_is_not_drift():
 def test_placing_rows_in_runs_changes_nothing(options, monkeypatch):
     model, rows = covey.analyze(customers(), **options).model, pl.concat([customers(seed=1)] * 3)
     whole = model.place(rows)
-    monkeypatch.setattr("covey.model.model._RUN_VALUES", 100)
+    monkeypatch.setattr("covey.model.model._BLOCK_VALUES", 100)
     in_runs = model.place(rows)
     for name in ("labels", "distances", "far", "memberships"):
         np.testing.assert_array_equal(getattr(in_runs, name), getattr(whole, name))

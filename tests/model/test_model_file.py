@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import covey
-from covey.analysis import model_file
+from covey.model import file as model_file
 from tests.segments import SEGMENTS, customers, places
 
 pytestmark = pytest.mark.filterwarnings("ignore::covey.core.errors.CoveyWarning")
@@ -57,8 +57,8 @@ def test_version_1_files_still_assign(path):
 
 
 def test_a_newer_file_asks_for_an_upgrade(tmp_path):
-    path = write(tmp_path / "m", with_manifest(entries("kmeans"), version=2, rule_kind="unknown"))
-    with pytest.raises(covey.CoveyError, match=r"version 2 model.*upgrade"):
+    path = write(tmp_path / "m", with_manifest(entries("kmeans"), version=3, rule_kind="unknown"))
+    with pytest.raises(covey.CoveyError, match=r"version 3 model.*upgrade"):
         covey.load(path)
 
 

@@ -12,7 +12,7 @@ import pytest
 import vl_convert
 
 import covey
-from covey.analysis.auto import RunnerUp
+from covey.analysis.fit import RunnerUp
 from covey.report import html as pages
 from covey.report.charts import scatter_chart
 from covey.report.page import report_html
@@ -70,7 +70,10 @@ def test_an_estimated_silhouette_is_called_one(analysed):
 def test_the_headline_is_honest_about_noise_and_slices(analysed):
     assert headline(analysed("dbscan").findings).startswith("Of these 61 rows, 98% fall into 3")
     findings = analysed("kmeans").findings
-    sliced = replace(findings, verdict=replace(findings.verdict, kind="none"))
+    sliced = replace(
+        findings,
+        clustering=replace(findings.clustering, verdict=replace(findings.verdict, kind="none")),
+    )
     assert "no natural clusters" in headline(sliced)
 
 

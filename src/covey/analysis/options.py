@@ -1,71 +1,262 @@
-"""The options of an analysis: checked once, and spelled back as the command that repeats it."""
+"""The options of an analysis, each declared once.
+
+The command's flags and help, the keywords of `covey.analyze`, their checks and the command that
+repeats a run all follow from `Options`. `covey --help` loads this module, so it imports no numeric
+library.
+"""
 
 import csv
 import io
 import os
+import re
 import shlex
-from dataclasses import dataclass, fields, replace
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, fields, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from covey.analysis.registry import METHODS, Method, find_method
 from covey.core.errors import CoveyError
 from covey.core.parameters import check_choice, check_count, check_number
 
-METHODS = ("auto", "kmeans", "fuzzy", "dbscan", "hdbscan", "hierarchical")
+MOST_LEVELS = 30
 
-# The methods that each option can steer. Under "auto", the first that suits them all is used.
-_STEERS = {
-    "k": ("auto", "kmeans", "fuzzy", "hierarchical"),
-    "init": ("kmeans", "fuzzy"),
-    "center": ("kmeans",),
-    "fuzzifier": ("fuzzy",),
-    "eps": ("dbscan",),
-    "min_samples": ("hdbscan", "dbscan"),
-    "min_cluster_size": ("hdbscan",),
-    "linkage": ("hierarchical",),
-    "height": ("hierarchical",),
-}
+
+@dataclass(frozen=True)
+class ValueKind:
+    """A kind of value that options take."""
+
+    placeholder: str  # stands for the value in the help
+    check: Callable[[Any, str], Any] = lambda value, _: value  # takes the value and the flag
+    parse: Callable[[str], Any] = str  # reads the value from the command line
+
+
+@dataclass(frozen=True)
+class Declaration:
+    group: str  # the step of the pipeline that it steers
+    kind: ValueKind
+    help: str
+
+
+def _option(group: str, kind: ValueKind, help: str, default: Any = None) -> Any:
+    return field(default=default, metadata={"declaration": Declaration(group, kind, help)})
+
+
+def _count(least: int = 1) -> ValueKind:
+    return ValueKind("N", partial(check_count, least=least), int)
+
+
+def _number_above(least: float = 0) -> ValueKind:
+    return ValueKind("X", partial(check_number, least=least, strict=True), float)
+
+
+def _one_of(*choices: str) -> ValueKind:
+    return ValueKind("NAME", partial(check_choice, choices=choices))
+
+
+def _split(items: Any) -> list[str]:
+    """Text is one line of CSV, so an item that holds a comma goes in double quotes."""
+    if isinstance(items, str):
+        items = next(csv.reader([re.sub(r"[\r\n]+", " ", items)], skipinitialspace=True))
+    return [" ".join(str(item).split()) for item in items]
+
+
+def _check_columns(names: Any, option: str, may_be_empty: bool = False) -> list[str]:
+    try:
+        if (listed := _split(names)) or may_be_empty:
+            return listed
+    except (TypeError, csv.Error):
+        pass
+    raise CoveyError(f"{option} takes the names of columns, not {names!r}.")
+
+
+def _check_cluster_names(names: Any, option: str) -> list[str]:
+    listed = _split(names) if isinstance(names, Iterable) and not isinstance(names, Mapping) else []
+    if not listed or not all(listed) or len(set(listed)) < len(listed):
+        raise CoveyError(f"{option} takes a different name for each cluster, not {names!r}.")
+    return listed
+
+
+def _check_weights(weights: Any, option: str) -> dict[str, float]:
+    try:
+        if not isinstance(weights, Mapping):
+            weights = dict(item.rsplit("=", 1) for item in _split(weights))
+        numbers = {" ".join(str(name).split()): float(value) for name, value in weights.items()}
+    except (TypeError, ValueError, csv.Error):
+        raise CoveyError(f"{option} takes pairs such as spend=2, not {weights!r}.") from None
+    return {
+        name: check_number(value, f"The weight of {name!r} in {option}")
+        for name, value in numbers.items()
+    }
+
+
+def _check_share(share: Any, option: str) -> float:
+    if check_number(share, option) > 1:
+        raise CoveyError(f"{option} is a share from 0 to 1, such as 0.1 for 10%, not {share!r}.")
+    return float(share)
+
+
+def counts(text: str) -> list[int]:
+    """The counts in "5", "4,5,6" or "3-8". argparse quotes this function's name in its error."""
+    found: list[int] = []
+    for item in text.split(","):
+        first, *last = map(int, re.split(r"(?<=\d)\s*-", item, maxsplit=1))
+        if last and last[0] < first:
+            raise ValueError(text)
+        found += range(first, min(last[0] if last else first, first + MOST_LEVELS) + 1)
+    return found
+
+
+def _check_k(k: Any, option: str) -> list[int]:
+    try:
+        listed = counts(k) if isinstance(k, str) else list(k) if isinstance(k, Iterable) else [k]
+    except (TypeError, ValueError):
+        listed = []
+    if not listed:
+        raise CoveyError(f"{option} takes a count, or counts such as 4,5,6 or 3-8, not {k!r}.")
+    if len(listed) > MOST_LEVELS:
+        raise CoveyError(f"{option} can compare at most {MOST_LEVELS} counts. Give fewer.")
+    return sorted({check_count(count, option) for count in listed})
+
+
+_COLUMNS = ValueKind("A,B", _check_columns)
+_ANY_COLUMNS = ValueKind("A,B", partial(_check_columns, may_be_empty=True))
+_COLUMN = ValueKind("COLUMN", lambda name, _: " ".join(str(name).split()))
+_NAME = ValueKind("NAME")
+_SHARE = ValueKind("X", _check_share, float)
 
 
 @dataclass(frozen=True, eq=False)
 class Options:
-    """None means that the option was not given."""
+    """None means that an option was not given. The registry says which method takes which."""
 
-    columns: Any = None
-    exclude: Any = None
-    geo: Any = None
-    method: str = "auto"
-    k: int | None = None
-    scale: str = "auto"
-    seed: int = 0
-    init: Any = None
-    center: str | None = None
-    inner_factor: float = 1.2
-    eps: float | None = None
-    min_samples: int | None = None
-    min_cluster_size: int | None = None
-    linkage: str | None = None
-    height: float | None = None
-    fuzzifier: float | None = None
-    sheet: str | None = None
-    encoding: str | None = None
-    decimal: str | None = None
-    engine: str | None = None
-    scheduler: str | None = None
+    columns: list[str] | None = _option(
+        "columns", _COLUMNS, "Cluster on just these columns. A1:O5 is a range, and Mnt* a pattern."
+    )
+    describe: list[str] | None = _option(
+        "columns", _ANY_COLUMNS, "Columns that only describe the clusters, such as an outcome."
+    )
+    exclude: list[str] | None = _option(
+        "columns", _ANY_COLUMNS, "Columns that appear nowhere but in the labelled rows."
+    )
+    geo: list[str] | None = _option(
+        "columns",
+        ValueKind("LAT,LON", _check_columns),
+        "Cluster places given in degrees. Distances are in km.",
+    )
+    text: str | None = _option("columns", _COLUMN, "Cluster on the free text in this column.")
+    text_model: str | None = _option(
+        "columns",
+        ValueKind("NAME", lambda name, _: str(name)),
+        "A sentence-transformers model, by name or folder, that turns the text into vectors.",
+    )
+    scale: str = _option(
+        "columns", _NAME, "auto, standard, minmax, robust, shares or none.", default="auto"
+    )
+    metric: str | None = _option(
+        "columns", _NAME, "How rows are compared: euclidean, cosine, correlation, manhattan, ..."
+    )
+    weights: dict[str, float] | None = _option(
+        "columns",
+        ValueKind("A=X,B=Y", _check_weights),
+        "A column counts as much as that many copies of it.",
+    )
+    row_weight: str | None = _option("columns", _COLUMN, "Survey or frequency weights.")
+
+    by: str | None = _option(
+        "clustering", _COLUMN, "Cluster the customers of a log by this key. none keeps the rows."
+    )
+    method: str = _option("clustering", _one_of(*METHODS), f"{', '.join(METHODS)}.", default="auto")
+    k: list[int] | None = _option(
+        "clustering",
+        ValueKind("N", _check_k, counts),
+        "The number of clusters, or several to compare: 4,5,6 or 3-8. Default: chosen.",
+    )
+    names: list[str] | None = _option(
+        "clustering", ValueKind("A,B", _check_cluster_names), "The clusters' names, in order."
+    )
+    like: Any = _option(
+        "clustering",
+        ValueKind("MODEL", parse=Path),
+        "Refit an earlier model on these rows, keeping its k, numbers and names.",
+    )
+    seed: int = _option("clustering", _count(0), "The seed of every random draw.", default=0)
+    inner_factor: float = _option(
+        "clustering",
+        _number_above(),
+        "Inner rows lie within X mean distances of their centre.",
+        default=1.2,
+    )
+
+    init: Any = _option(
+        "method", ValueKind("FILE", parse=Path), "starting centres, in original units."
+    )
+    center: str | None = _option(
+        "method", _one_of("mean", "median", "medoid"), "mean, median or medoid."
+    )
+    min_share: float | None = _option("method", _SHARE, "the least share of rows in a cluster.")
+    max_share: float | None = _option("method", _SHARE, "the greatest share of rows in a cluster.")
+    fuzzifier: float | None = _option("method", _number_above(1), "m, above 1. Default: 2.")
+    eps: float | None = _option(
+        "method", _number_above(), "the radius, in scaled units. Default: chosen."
+    )
+    min_samples: int | None = _option("method", _count(), "the rows that make a place dense.")
+    min_cluster_size: int | None = _option("method", _count(2), "the smallest cluster.")
+    linkage: str | None = _option(
+        "method", _NAME, "ward, single, complete, average, weighted, centroid or median."
+    )
+    height: float | None = _option(
+        "method", ValueKind("X", check_number, float), "where to cut the tree."
+    )
+
+    sheet: str | None = _option("reading", _NAME, "The sheet of a workbook.")
+    encoding: str | None = _option("reading", _NAME, "The encoding of a text file, such as cp949.")
+    decimal: str | None = _option("reading", _NAME, "The decimal mark: point or comma.")
+
+    engine: str | None = _option(
+        "engines", _one_of("local", "dask", "gpu"), "local (default), dask or, for analyze, gpu."
+    )
+    scheduler: str | None = _option("engines", ValueKind("ADDRESS"), "The Dask scheduler to use.")
 
     @property
-    def init_file(self) -> Path | None:
-        return Path(self.init) if is_path(self.init) else None
+    def entry(self) -> Method:
+        return METHODS[self.method]
+
+    @property
+    def input_files(self) -> list[Path]:
+        """Those that options name. Saving the results must not overwrite them."""
+        return [Path(self.init).expanduser()] if is_path(self.init) else []
+
+    def given(self, group: str | None = None) -> dict[str, Any]:
+        """The options that differ from their defaults, in one group or in all."""
+        return {
+            name: value
+            for name, declaration in DECLARATIONS.items()
+            if group in (None, declaration.group)
+            and (value := getattr(self, name)) is not None
+            and (getattr(Options, name) is None or value != getattr(Options, name))
+        }
+
+
+DECLARATIONS: dict[str, Declaration] = {
+    each.name: each.metadata["declaration"] for each in fields(Options)
+}
 
 
 def check_options(options: Options) -> Options:
-    """Sound options, with lists of names split and the method that the others imply."""
+    """Valid options, with lists split and with the method that the other options imply."""
     checked = {
-        name: check(value, flag(name))
-        for name, check in _CHECKS.items()
+        name: declaration.kind.check(value, flag(name))
+        for name, declaration in DECLARATIONS.items()
         if (value := getattr(options, name)) is not None or getattr(Options, name) is not None
     }
     options = replace(options, **checked)
+    _check_combinations(options)
+    return replace(options, method=find_method(options.method, options.given(), flag).name)
+
+
+def _check_combinations(options: Options) -> None:
     if options.k is not None and options.height is not None:
         raise CoveyError("-k and --height each say where to cut the tree. Give only one of them.")
     if options.geo is not None and len(options.geo) != 2:
@@ -74,90 +265,58 @@ def check_options(options: Options) -> Options:
         raise CoveyError("--center median has no meaning on a sphere. Use mean or medoid.")
     if options.scheduler is not None and options.engine != "dask":
         raise CoveyError(f"--scheduler {options.scheduler!r} needs --engine dask.")
-    return replace(options, method=_implied_method(options))
+    if options.names is not None and options.k is not None:
+        if len(options.k) > 1:
+            raise CoveyError("--names names the clusters of one result, so give -k one count.")
+        check_name_count(options.names, options.k[0])
+
+
+def check_name_count(names: list[str], k: int) -> None:
+    if len(names) != k:
+        raise CoveyError(
+            f"--names has {len(names)} names, but there are {k} clusters. Give one name for each, "
+            f"or ask for -k {len(names)}."
+        )
 
 
 def flag(name: str) -> str:
     return "-k" if name == "k" else f"--{name.replace('_', '-')}"
 
 
-def repeat_command(data: Any, options: Options) -> str:
-    """The shell command that repeats a run on files, or else the Python call."""
-    given = {
-        field.name: value
-        for field in fields(options)
-        if (value := getattr(options, field.name)) is not None
-        and (field.default is None or value != field.default)
-    }
-    if is_path(data) and (options.init is None or is_path(options.init)):
-        # A report is passed round, so it names no more of the user's folders than it must.
-        path, here = Path(data), Path.cwd()
-        words = ["covey", "analyze", str(path.relative_to(here) if here in path.parents else path)]
-        for name, value in given.items():
-            words += [flag(name), _join_names(value) if isinstance(value, list) else str(value)]
-        return shlex.join(words)
-    arguments = [
-        "init=centres" if name == "init" else f"{name}={value!r}" for name, value in given.items()
-    ]
-    return f"covey.analyze({', '.join(['data', *arguments])})"
-
-
-def _implied_method(options: Options) -> str:
-    given = [name for name in _STEERS if getattr(options, name) is not None]
-    if options.method != "auto":
-        for name in given:
-            if options.method not in _STEERS[name]:
-                raise CoveyError(
-                    f"{flag(name)} does not apply to --method {options.method}, only to "
-                    f"{_methods_of(name)}. Leave it out, or change the method."
-                )
-        return options.method
-    for method in _STEERS[given[0]] if given else ["auto"]:
-        if all(method in _STEERS[name] for name in given):
-            return method
-    uses = "; ".join(f"{flag(name)} is for {_methods_of(name)}" for name in given)
-    raise CoveyError(f"No one method takes all of these options: {uses}.")
-
-
-def _methods_of(name: str) -> str:
-    return " or ".join(method for method in _STEERS[name] if method != "auto")
-
-
 def is_path(value: Any) -> bool:
     return isinstance(value, str | os.PathLike)
 
 
-def _split_names(names: Any, option: str) -> list[str]:
-    """Text is one CSV line, so a name that holds a comma goes in double quotes."""
-    try:
-        if isinstance(names, str):
-            names = next(csv.reader([names], skipinitialspace=True))
-        listed = [str(name) for name in names]
-    except (TypeError, csv.Error):
-        listed = None
-    if listed is None or (not listed and option != "--exclude"):
-        raise CoveyError(f"{option} takes the names of columns, not {names!r}.")
-    return listed
+def repeat_command(path: Path | str | None, options: Options) -> str:
+    """The shell command that repeats a run on files, or else the Python call."""
+    given = options.given()
+    if len(given.get("k", ())) == 1:
+        given["k"] = given["k"][0]
+    files = {name: value for name, value in given.items() if DECLARATIONS[name].kind.parse is Path}
+    if path is None or not all(map(is_path, files.values())):
+        variables = {"init": "centres", "like": "model"}
+        keywords = [f"{name}={variables.get(name) or repr(value)}" for name, value in given.items()]
+        return f"covey.analyze({', '.join(['data', *keywords])})"
+    words = ["covey", "analyze", _shell_path(path)]
+    for name, value in given.items():
+        text = _shell_path(value) if name in files else _shell_value(value)
+        # On its own, a value that starts with a dash would be taken for a flag.
+        words += [f"{flag(name)}={text}"] if text.startswith("-") else [flag(name), text]
+    return shlex.join(words)
 
 
-def _join_names(names: list[str]) -> str:
+def _shell_path(given: Path | str) -> str:
+    """A report is passed round, so it names no more of the user's folders than it must."""
+    path, here = Path(given).expanduser(), Path.cwd()
+    text = str(path.relative_to(here) if here in path.parents else path)
+    return f".{os.sep}{text}" if text.startswith(("-", "~")) else text
+
+
+def _shell_value(value: Any) -> str:
+    if isinstance(value, dict):
+        value = [f"{name}={weight}" for name, weight in value.items()]
+    if not isinstance(value, list):
+        return str(value)
     line = io.StringIO()
-    csv.writer(line, lineterminator="").writerow(names)
+    csv.writer(line, lineterminator="").writerow(value)
     return line.getvalue()
-
-
-_CHECKS: dict[str, Any] = {
-    "columns": _split_names,
-    "exclude": _split_names,
-    "geo": _split_names,
-    "method": lambda value, name: check_choice(value, name, METHODS),
-    "k": check_count,
-    "seed": lambda value, name: check_count(value, name, least=0),
-    "center": lambda value, name: check_choice(value, name, ("mean", "median", "medoid")),
-    "inner_factor": lambda value, name: check_number(value, name, strict=True),
-    "eps": lambda value, name: check_number(value, name, strict=True),
-    "min_samples": check_count,
-    "min_cluster_size": lambda value, name: check_count(value, name, least=2),
-    "height": check_number,
-    "fuzzifier": lambda value, name: check_number(value, name, 1, strict=True),
-}

@@ -1,16 +1,16 @@
 """How each row sits in its cluster."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from covey.analysis.clustering import Clustering
-from covey.analysis.findings import RowScores, Silhouette
-from covey.analysis.options import Options
-from covey.core.arrays import NOISE, Floats, Ints
+from covey.analysis.fit import Fit
+from covey.analysis.job import Job
+from covey.core.arrays import Floats, Ints, Mask
 from covey.measures.inner import inner_limit
 from covey.measures.outliers import outliers
 from covey.measures.silhouette import measure_silhouette, silhouette_samples
-from covey.model.rules import NearestCentre
-from covey.model.space import Geometry, centre_distances, cluster_means
+from covey.model.space import Space, centre_distances, cluster_means
 
 _SILHOUETTE_WORK = 4.5e9  # pairs of rows times columns: a fraction of a second
 _COLUMNS_PER_ROOT = 14  # below this many columns, a distance costs about its square root
@@ -18,34 +18,40 @@ _LEAST_OTHERS = 500  # puts a row's value within about 0.03
 _SCORE_SAMPLE = 4000
 
 
-def cluster_centres(points: Floats, clustering: Clustering) -> Floats:
-    """The method's own centres where it has one for each cluster, or else the means."""
-    rule, k = clustering.rule, clustering.k
-    if isinstance(rule, NearestCentre) and np.count_nonzero(rule.labels > NOISE) == k:
-        return rule.centres[np.argsort(rule.labels)[len(rule.labels) - k :]].astype(np.float64)
-    return cluster_means(points, clustering.labels)
+@dataclass(frozen=True, eq=False)
+class SilhouetteScores:
+    score: float
+    error: float  # the standard error of an estimate from a sample; 0 if exact
+    values: Floats  # (rows,) 0 for noise; estimates, if there is an error
 
 
-def score_rows(
-    geometry: Geometry, clustering: Clustering, centres: Floats, options: Options
-) -> RowScores:
-    points, labels = geometry.points, clustering.labels
+@dataclass(frozen=True, eq=False)
+class RowScores:
+    """Each per-row array covers the prepared rows."""
+
+    centres: Floats  # (k, columns) the method's own if it has one for each cluster, or the means
+    distances: Floats  # to the cluster's centre, in the user's unit; NaN for noise
+    inner_limits: Floats  # (k + 1,) the greatest distance of an inner row; noise reads the last
+    inner: Mask
+    outlier: Mask
+    silhouette: SilhouetteScores | None  # None with fewer than two clusters
+
+
+def score_rows(job: Job, fit: Fit) -> RowScores:
+    points, labels = job.points, fit.labels
     outlier = outliers(points, labels)  # first, since it needs the most room
-    silhouette = _silhouette(geometry, clustering, options.seed) if clustering.k > 1 else None
-    distances = geometry.to_user(centre_distances(points, labels, centres))
-    inner = distances <= inner_limits(distances, labels, options.inner_factor)[labels]
-    return RowScores(distances, inner, outlier, silhouette)
-
-
-def inner_limits(distances: Floats, labels: Ints, factor: float) -> Floats:
-    """The greatest distance of an inner row in each cluster. Noise reads the NaN at the end."""
+    silhouette = _silhouette(job.space, labels, job.options.seed) if fit.k > 1 else None
+    centres = fit.rule.cluster_centres()
+    centres = cluster_means(points, labels) if centres is None else centres.astype(np.float64)
+    distances = job.space.to_user(centre_distances(points, labels, centres))
     means = cluster_means(distances[:, None], labels)
-    return np.append(inner_limit(means, factor), np.nan)
+    limits = np.append(inner_limit(means, job.options.inner_factor), np.nan)
+    return RowScores(centres, distances, limits, distances <= limits[labels], outlier, silhouette)
 
 
-def _silhouette(geometry: Geometry, clustering: Clustering, seed: int) -> Silhouette:
-    arguments = (geometry.values, clustering.labels, geometry.metric)
-    rows, columns = geometry.values.shape
+def _silhouette(space: Space, labels: Ints, seed: int) -> SilhouetteScores:
+    arguments = (space.values, labels, space.metric)
+    rows, columns = space.values.shape
     affordable = int(_SILHOUETTE_WORK / (rows * max(columns, _COLUMNS_PER_ROOT)))
     others = max(affordable, _LEAST_OTHERS)  # to measure each row against
     sample = None if rows <= 2 * others else _SCORE_SAMPLE  # an exact one measures each pair once
@@ -55,4 +61,4 @@ def _silhouette(geometry: Geometry, clustering: Clustering, seed: int) -> Silhou
         values[measured.rows] = measured.values
     else:
         values = silhouette_samples(*arguments, sample_size=others, random_state=seed)
-    return Silhouette(measured.score, measured.error, values)
+    return SilhouetteScores(measured.score, measured.error, values)

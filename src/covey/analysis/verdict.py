@@ -1,10 +1,8 @@
 """Whether clusters are real: distinct, overlapping, or only slices of a table that has none."""
 
-from dataclasses import dataclass
-from typing import Literal
-
 import numpy as np
 
+from covey.analysis.fit import Verdict
 from covey.analysis.structure.groups import is_lump
 from covey.analysis.structure.survey import Survey
 from covey.analysis.structure.valleys import measure_valleys
@@ -22,13 +20,7 @@ _SLICES = (
 )
 
 
-@dataclass(frozen=True)
-class Verdict:
-    kind: Literal["distinct", "overlapping", "none"]
-    explanation: str
-
-
-def judge(X: Floats, labels: Ints, seed: int = 0) -> Verdict:
+def judge(X: Floats, labels: Ints, seed: int = 0, features: object = None) -> Verdict:
     """The verdict on any method's clusters of `X`."""
     return judge_surveyed(Survey(X, seed), labels)
 

@@ -4,20 +4,22 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from covey.analysis.clustering import Clustering
-from covey.core.arrays import Floats, Ints, Mask
-from covey.core.words import amount, short
+from covey.core.arrays import NOISE, Floats, Ints, Mask
+from covey.core.words import amount, count, percent, short
 from covey.geometry.neighbours import nearest_neighbours
 from covey.measures.members import Members
-from covey.model.rules import NearestRow
+from covey.model.rules import Rule
 from covey.model.space import lengths, some_rows
+from covey.prepare.feature_info import FeatureInfo
 from covey.prepare.preparation import Preparation
 
 _EDGE_QUANTILE = 0.99
 _MARGIN = 1.5
 _FEW_ROWS = 20
 _LANDMARKS = 2000
-_LANDMARK_MARGIN = 3  # times the widest gap between a landmark and the next
+_LANDMARK_MARGIN = 3  # times the greatest distance from a landmark to its nearest other
+_MOST_LANDMARK_COLUMNS = 12  # in more, that margin is wider than the clusters' own radii
+_MANY_FAR, _FEW_FAR = 0.1, 3  # as a share of a batch, and as a count
 
 _LEVELS = np.linspace(0.05, 0.95, 19)
 DRIFT_ROWS = 10_000
@@ -59,26 +61,34 @@ class Extent:
 
 @dataclass(frozen=True, eq=False)
 class Landmarks:
-    """Rows from every cluster. They trace a ring or a coastline, which a ball cannot."""
+    """Points that the rule holds anyway. They trace a ring or a coastline, which a ball cannot."""
 
     rows: Floats  # (landmarks, columns); none for clusters that are round
     reach: float  # a row further than this from them all is far
 
     @classmethod
-    def of(cls, points: Floats, clustering: Clustering) -> "Landmarks":
-        if isinstance(clustering.rule, NearestRow) and clustering.k:
-            members = Members.of(clustering.labels, clustering.k)
-            sizes = members.shares(_LANDMARKS, _FEW_ROWS)
-            drawn = members.draw(sizes, np.random.default_rng(0))
-            if len(rows := np.unique(points[drawn.positions], axis=0)) >= _FEW_ROWS:
-                widest = nearest_neighbours(rows, 2).distances[:, 1].max()
-                return cls(rows, _LANDMARK_MARGIN * float(widest))
-        return cls(np.empty((0, points.shape[1])), 0.0)
+    def of(cls, rule: Rule, columns: int) -> "Landmarks":
+        points = rule.outline() if columns <= _MOST_LANDMARK_COLUMNS else None
+        if points is not None and len(points) >= _FEW_ROWS:
+            members = Members.of(rule.labels[rule.labels != NOISE], int(rule.labels.max()) + 1)
+            drawn = members.draw(members.shares(_LANDMARKS, _FEW_ROWS), np.random.default_rng(0))
+            rows = points[np.sort(drawn.positions)]
+            widest = nearest_neighbours(rows, 2).distances[:, 1].max()
+            return cls(rows, _LANDMARK_MARGIN * float(widest))
+        return cls(np.empty((0, columns)), 0.0)
 
     def are_far_from(self, points: Floats) -> Mask:
         if not len(self.rows):
             return np.zeros(len(points), bool)
         return nearest_neighbours(self.rows, 1, points).distances[:, 0] > self.reach
+
+
+@dataclass(frozen=True)
+class Drift:
+    # For each column, the greatest change in the share of rows below any value, from 0 to 1.
+    shifts: dict[str, float]
+    columns: list[str]  # those that have shifted by more than chance explains, worst first
+    warnings: list[str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,34 +105,44 @@ class Marginals:
         quantiles = ordered[(_LEVELS * len(ordered)).astype(np.int64)]
         return cls(quantiles, _shares_below(ordered, quantiles), len(ordered))
 
-    def drift(self, values: Floats, preparation: Preparation) -> list[str]:
-        """A warning that names the columns which have shifted by more than chance explains.
-
-        `values` are a sample of the batch, prepared but not clipped.
-        """
+    def drift(self, values: Floats, preparation: Preparation) -> Drift:
+        """`values` are a sample of the batch, prepared but not clipped."""
         if not len(values):
-            return []
-        ordered = np.sort(values, axis=0)
-        shifts = np.abs(_shares_below(ordered, self.quantiles) - self.shares)
+            return Drift({}, [], [])
+        ordered, features = np.sort(values, axis=0), FeatureInfo.of(preparation)
+        shifts = np.abs(_shares_below(ordered, self.quantiles) - self.shares).max(axis=0)
+        worst: dict[str, int] = {}  # each column's most shifted feature
+        for feature in np.argsort(-shifts, kind="stable").tolist():
+            worst.setdefault(features.names[features.columns[feature]], feature)
         limit = _LEAST_SHIFT + _CHANCE * np.sqrt(1 / len(ordered) + 1 / self.rows)
-        worst = shifts.max(axis=0)
-        drifted = np.argsort(-worst, kind="stable")[: np.count_nonzero(worst > limit)]
-        if not len(drifted):
-            return []
-        middle = len(self.quantiles) // 2
-        then, now = preparation.to_original(
-            np.stack([self.quantiles[middle], ordered[len(ordered) // 2]])
-        )
+        drifted = [name for name, feature in worst.items() if shifts[feature] > limit]
+        by_column = {name: float(shifts[worst[name]]) for name in features.names}
+        if not drifted:
+            return Drift(by_column, [], [])
+        medians = [self.quantiles[len(self.quantiles) // 2], ordered[len(ordered) // 2]]
+        then, now = preparation.to_original(np.stack(medians))
+        is_plain = ~features.is_indicator & (np.bincount(features.columns) == 1)[features.columns]
         changes = [
-            f"{short(preparation.feature_names[column])!r} (median {amount(now[column])}, "
-            f"was {amount(then[column])})"
-            for column in drifted[:_MOST_NAMED]
+            f"{short(name)!r}"
+            + (f" (median {amount(now[f])}, was {amount(then[f])})" if is_plain[f] else "")
+            for name, f in list(worst.items())[: min(len(drifted), _MOST_NAMED)]
         ]
         more = f" and {len(drifted) - _MOST_NAMED} more" if len(drifted) > _MOST_NAMED else ""
-        return [
+        warning = (
             f"These rows have drifted from the ones that were clustered, in {', '.join(changes)}"
             f"{more}. Check the units, or analyse them afresh."
+        )
+        return Drift(by_column, drifted, [warning])
+
+
+def far_row_warnings(far: int, total: int, usual_share: float) -> list[str]:
+    message = f"{count(far, 'row')} of {total:,} {'is' if far == 1 else 'are'} far from"
+    if far > max(_FEW_FAR, (_MANY_FAR + usual_share) * total):
+        return [
+            f"{message} every cluster ({percent(far / total)}), so the batch as a whole has "
+            "drifted. Check its units, or analyse it afresh."
         ]
+    return [f"{message} every cluster."] if far else []
 
 
 def _shares_below(ordered: Floats, limits: Floats) -> Floats:

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import zipfile
 from dataclasses import fields
 from pathlib import Path
@@ -16,26 +17,19 @@ from covey.core.memory import require_memory
 from covey.core.parameters import check_choice, check_count, check_number
 from covey.model.drift import Extent, Landmarks, Marginals
 from covey.model.model import Model
-from covey.model.rules import LikeliestComponent, NearestCentre, NearestRow
+from covey.model.rules import RULES
 from covey.prepare.preparation import Preparation
 
-VERSION = 1
+VERSION = 2
 _FORMAT = "covey-model"
 _MANIFEST = "model.json"
 _LARGEST_MANIFEST = 64 * 2**20
 
 _PARTS = {"extent": Extent, "landmarks": Landmarks, "marginals": Marginals}
-_RULES = {
-    "nearest_centre": NearestCentre,
-    "nearest_row": NearestRow,
-    "likeliest_component": LikeliestComponent,
-}
 # Each array's axes: k clusters, f features, d coordinates, l landmarks and q quantiles; m and a
 # are the rule's own. Kernels do not check bounds, so no array reaches one unless these agree.
 _AXES: dict[type, dict[str, str]] = {
-    NearestCentre: {"centres": "md", "labels": "m"},
-    NearestRow: {"rows": "md", "labels": "m", "reaches": "m"},
-    LikeliestComponent: {"weights": "m", "means": "md", "whiteners": "mda", "labels": "m"},
+    **{rule: rule.axes for rule in RULES.values()},
     Extent: {"centres": "kd", "radii": "k"},
     Landmarks: {"rows": "ld"},
     Marginals: {"quantiles": "qf", "shares": "qf"},
@@ -67,7 +61,7 @@ def save_model(model: Model, path: Path) -> None:
         "parameters": model.parameters,
         "names": model.names,
         "preparation": model.preparation.to_json(),
-        "rule_kind": next(name for name, kind in _RULES.items() if isinstance(model.rule, kind)),
+        "rule_kind": model.rule.kind,
     }
     with zipfile.ZipFile(path, "w") as archive:
         for part in ("rule", *_PARTS):
@@ -77,7 +71,10 @@ def save_model(model: Model, path: Path) -> None:
         archive.writestr(zipfile.ZipInfo(_MANIFEST), text)
 
 
-def load_model(path: Path) -> Model:
+def load_model(given: str | os.PathLike[str]) -> Model:
+    """From the file, or from the folder of results that holds it."""
+    path = Path(given).expanduser()
+    path = path / "model.covey" if path.is_dir() else path
     try:
         file = path.open("rb")
     except OSError as error:
@@ -127,15 +124,17 @@ def _read_model(archive: zipfile.ZipFile) -> Model:
     if (version := check_count(manifest["version"], "version")) > VERSION:
         raise _Refusal(
             f"is a version {version} model, written by a newer Covey. This one ({__version__}) "
-            f"reads version {VERSION}: upgrade it."
+            f"reads versions up to {VERSION}: upgrade it."
         )
-    preparation = Preparation.from_json(manifest["preparation"])
+    if version == 1:
+        manifest = _from_version_1(manifest)
+    preparation = Preparation.from_json(manifest["preparation"], version)
     method, parameters, names = manifest["method"], manifest["parameters"], manifest["names"]
     if not isinstance(names, list) or not all(isinstance(text, str) for text in [method, *names]):
         raise ValueError("the method and the names must be text")
     features = len(preparation.feature_names)
     lengths = {"k": len(names), "f": features, "d": 3 if preparation.geo else features}
-    kinds = {"rule": _RULES[manifest["rule_kind"]], **_PARTS}
+    kinds = {"rule": RULES[manifest["rule_kind"]], **_PARTS}
     parts = {
         part: _read_part(archive, part, kind, manifest[part], lengths)
         for part, kind in kinds.items()
@@ -143,6 +142,14 @@ def _read_model(archive: zipfile.ZipFile) -> Model:
     model = Model(method, dict(parameters), tuple(names), preparation, **parts)
     _check_values(model)
     return model
+
+
+def _from_version_1(manifest: dict[str, Any]) -> dict[str, Any]:
+    """Fuzzy c-means had no rule of its own. The preparation upgrades its own part."""
+    if manifest["method"] != "fuzzy":
+        return manifest
+    rule = manifest["rule"] | {"fuzzifier": manifest["parameters"]["fuzzifier"]}
+    return manifest | {"rule_kind": "fuzzy_centres", "rule": rule}
 
 
 def _read_part(
@@ -170,16 +177,7 @@ def _check_values(model: Model) -> None:
     rule = model.rule
     if ((rule.labels < NOISE) | (rule.labels >= model.k)).any():
         raise ValueError("the rule names a cluster that does not exist")
-    if not isinstance(rule, NearestRow):
-        check_count(len(rule.labels), "the number of centres")
-    if isinstance(rule, NearestCentre):
-        check_choice(rule.metric, "metric", ("euclidean", "manhattan"))
-    if isinstance(rule, LikeliestComponent):
-        check_number(rule.weights.min(), "each weight", strict=True)
-        check_count(rule.whiteners.shape[2], "the number of axes")
-    if model.method == "fuzzy":
-        check_count(model.k, "k")
-        check_number(model.parameters["fuzzifier"], "fuzzifier", 1, strict=True)
+    rule.check()
     check_number(model.extent.noise, "noise")
     check_number(model.landmarks.reach, "reach")
     check_count(len(model.marginals.quantiles), "the number of quantiles")

@@ -4,27 +4,25 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 
-from covey.core.arrays import SET_ASIDE, Floats, Ints, Mask
+from covey.core.arrays import NOISE, SET_ASIDE, Floats, Ints, Mask
 from covey.core.errors import warn
-from covey.core.forks import fork_safe, refuse_after_fork
-from covey.core.words import count, percent
+from covey.core.forks import fork_safe
 from covey.engines.choose import choose_engine
 from covey.files.read import load_table
-from covey.methods.fuzzy import fuzzy_memberships
-from covey.model.drift import DRIFT_ROWS, Extent, Landmarks, Marginals
+from covey.files.source import Partition, Source, open_source
+from covey.model.drift import DRIFT_ROWS, Drift, Extent, Landmarks, Marginals, far_row_warnings
 from covey.model.rules import Rule
-from covey.model.space import Geometry, centre_distances, some_rows
+from covey.model.space import Space, centre_distances, some_rows
 from covey.prepare.preparation import Preparation, PreparedRows
 
-_RUN_VALUES = 2**21
-_MANY_FAR = 0.1
-_FEW_ROWS = 3
+_BLOCK_VALUES = 2**21
 
 
 @dataclass(frozen=True, eq=False)
 class Assignment:
-    """Where new rows belong. The arrays cover the rows that `rows` kept."""
+    """Where new rows belong. The fields cover only the rows that `rows` kept."""
 
     rows: PreparedRows
     clusters: Ints
@@ -37,10 +35,6 @@ class Assignment:
     def labels(self) -> Ints:
         """A label for every row, with -2 for one that was set aside."""
         return self.rows.spread(self.clusters, SET_ASIDE)
-
-    def counts(self, k: int) -> Ints:
-        """How many rows were set aside, are noise, and are in each of the k clusters."""
-        return np.bincount(self.labels - SET_ASIDE, minlength=k - SET_ASIDE)
 
     @property
     def far(self) -> Mask:
@@ -73,10 +67,9 @@ class Model:
         and no warnings.
         """
         if choose_engine(rows, None) == "dask":
-            from covey.analysis.partitioned.labelling import label_partitions
-
-            refuse_after_fork("The Dask engine")
-            return label_partitions(rows, self, **reading).labels()
+            source = open_source(rows, **reading)
+            self.check_columns(source)
+            return source.per_row(label_partition, self.preparation, self.rule)
         assignment = self.place(rows, **reading)
         for message in assignment.warnings:
             warn(message)
@@ -85,46 +78,70 @@ class Model:
     @fork_safe
     def place(self, rows: Any, **reading: str | None) -> Assignment:
         """As `assign`, but with `far` and `warnings` beside the `labels`."""
-        replayed = self.preparation.replay(load_table(rows, **reading))
-        placed = self.locate(replayed)
-        sample = self.preparation.transform(some_rows(replayed.originals, DRIFT_ROWS), clip=False)
-        far = int(np.count_nonzero(placed.is_far))
-        warnings = self.batch_warnings(sample, far, len(placed.is_far))
-        return replace(placed, warnings=(*replayed.warnings, *warnings))
+        prepared = self.preparation.replay(load_table(rows, **reading))
+        placed = self.locate(prepared)
+        sample = self.preparation.transform(some_rows(prepared.originals, DRIFT_ROWS), clip=False)
+        _, warnings = self.check_batch(sample, int(placed.is_far.sum()), len(placed.is_far))
+        return replace(placed, warnings=(*prepared.warnings, *warnings))
 
-    def locate(self, rows: PreparedRows, found: Ints | None = None) -> Assignment:
-        """Place prepared rows, a run at a time. Their clusters may have been `found` already."""
-        preparation, centres, height = self.preparation, self.extent.centres, rows.originals.height
-        clusters = np.empty(height, np.int64) if found is None else found
-        distances, far = np.empty(height), np.empty(height, bool)
-        memberships = np.empty((height, self.k)) if self.method == "fuzzy" else None
-        # A rule indexes its own rows for every run, so no run is shorter than they are.
-        length = max(_RUN_VALUES // len(preparation.features), len(self.rule.labels), 1)
+    def check_columns(self, source: Source) -> None:
+        """Refuse, before any long work, a table that lacks one of the model's columns."""
+        self.preparation.read(source.without_rows())
+
+    def check_batch(self, sample: Floats, far: int, total: int) -> tuple[Drift, list[str]]:
+        """From an unclipped `sample` of a batch of `total` rows, of which `far` are far."""
+        drift = self.marginals.drift(sample, self.preparation)
+        return drift, [*drift.warnings, *far_row_warnings(far, total, self.extent.noise)]
+
+    def locate(self, rows: PreparedRows, known: Ints | None = None) -> Assignment:
+        """Place prepared rows, a block at a time. Their clusters may be `known` already."""
+        preparation, height = self.preparation, rows.originals.height
+        clusters = np.empty(height, np.int64) if known is None else known
+        distances, far, shares = np.empty(height), np.empty(height, bool), []
+        # A rule indexes its own rows for every block, so no block is shorter than they are.
+        length = max(_BLOCK_VALUES // self.extent.centres.shape[1], len(self.rule.labels), 1)
         for start in range(0, height, length):
-            run = slice(start, start + length)
-            geometry = Geometry(preparation.transform(rows.originals[run]), preparation.geo)
-            points = geometry.points
-            if found is None:
-                clusters[run] = self.rule.assign(points)
-            if memberships is not None:
-                memberships[run] = fuzzy_memberships(points, centres, self.parameters["fuzzifier"])
-            if preparation.scale == "auto":  # clipping would hide a wild row among the rest
-                points = preparation.transform(rows.originals[run], clip=False)
-            lengths = centre_distances(points, clusters[run], centres)
-            distances[run] = geometry.to_user(lengths)
-            far[run] = self.extent.are_far_from(points, clusters[run], lengths)
-            far[run] |= self.landmarks.are_far_from(points)
-        return Assignment(rows, clusters, distances, far, memberships)
+            block = slice(start, start + length)
+            originals = rows.originals[block]
+            if known is None:
+                points = Space(preparation.transform(originals), preparation.metric).points
+                clusters[block] = self.rule.assign(points)
+                if (memberships := self.rule.memberships(points)) is not None:
+                    shares.append(memberships)
+            # Clipping would hide an extreme row among the rest.
+            space = Space(preparation.transform(originals, clip=False), preparation.metric)
+            lengths = centre_distances(space.points, clusters[block], self.extent.centres)
+            distances[block] = space.to_user(lengths)
+            far[block] = self.extent.are_far_from(space.points, clusters[block], lengths)
+            far[block] |= self.landmarks.are_far_from(space.points)
+        return Assignment(rows, clusters, distances, far, np.vstack(shares) if shares else None)
 
-    def batch_warnings(self, sample: Floats, far: int, total: int) -> list[str]:
-        """Of drift in an unclipped `sample` of the batch, and of its `far` rows among `total`."""
-        warnings = self.marginals.drift(sample, self.preparation)
-        message = f"{count(far, 'row')} of {total:,} {'is' if far == 1 else 'are'} far from"
-        if far > max(_FEW_ROWS, (_MANY_FAR + self.extent.noise) * total):
-            warnings.append(
-                f"{message} every cluster ({percent(far / total)}), so the batch as a whole has "
-                "drifted. Check its units, or analyse it afresh."
-            )
-        elif far:
-            warnings.append(f"{message} every cluster.")
-        return warnings
+    def added_columns(
+        self, rows: PreparedRows, clusters: Ints, values: dict[str, Any], memberships: Floats | None
+    ) -> pl.DataFrame:
+        """What labelled rows gain. The arguments cover the kept rows, and the result every row."""
+        if memberships is None and self.rule.has_memberships:  # there are no rows
+            memberships = np.empty((0, self.k))
+        if memberships is not None:
+            values = values | {f"membership_{n}": each for n, each in enumerate(memberships.T)}
+        names = pl.Series("cluster_name", ["noise", *self.names]).gather(clusters - NOISE)
+        columns = [pl.Series("cluster", clusters, pl.Int64), names]
+        columns += [pl.Series(name, each, nan_to_null=True) for name, each in values.items()]
+        reasons = pl.Series("set_aside", dtype=pl.String).extend_constant(None, len(rows.kept))
+        if rows.set_aside:
+            places = pl.Series(np.cumsum(rows.kept) - 1).set(pl.Series(~rows.kept), None)
+            columns = [column.gather(places) for column in columns]
+            for reason, positions in rows.set_aside.items():
+                reasons = reasons.scatter(positions, reason)
+        return pl.DataFrame([*columns, reasons])
+
+
+def label_partition(
+    partition: Partition, preparation: Preparation, rule: Rule, known: Ints | None = None
+) -> Ints:
+    """A label for every row. Those of the kept rows may be `known` already."""
+    rows = preparation.replay(partition.table)
+    if known is None:
+        points = Space(rows.values, preparation.metric).points
+        known = rule.assign(points) if len(points) else np.empty(0, np.int64)
+    return rows.spread(known.astype(np.int64, copy=False), SET_ASIDE)

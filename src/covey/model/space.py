@@ -17,18 +17,18 @@ _BLOCK_VALUES = 2**17
 
 
 @dataclass(frozen=True, eq=False)
-class Geometry:
+class Space:
     values: Floats  # prepared rows; on the globe, latitude and longitude in radians
-    geo: bool
+    metric: str
 
     @property
-    def metric(self) -> str:
-        return "haversine" if self.geo else "euclidean"
+    def is_globe(self) -> bool:
+        return self.metric == "haversine"
 
     @property
     def unit(self) -> float:
         """What the user is told of a distance of 1 by `metric`: kilometres, on the globe."""
-        return EARTH_RADIUS_KM if self.geo else 1.0
+        return EARTH_RADIUS_KM if self.is_globe else 1.0
 
     @cached_property
     def points(self) -> Floats:
@@ -37,7 +37,7 @@ class Geometry:
 
     def to_user(self, distances: Any) -> Any:
         """Distances between `points`, in the user's unit."""
-        return from_embedded(distances, self.metric) * self.unit if self.geo else distances
+        return from_embedded(distances, self.metric) * self.unit if self.is_globe else distances
 
     def from_user(self, distance: float) -> float:
         return to_embedded(distance / self.unit, self.metric)

@@ -54,6 +54,11 @@ class Preparation:
     features: tuple[Feature, ...]
     scale: str
     geo: bool = False
+    feature_weights: tuple[float, ...] = ()  # applied last; none means that each is 1
+
+    @property
+    def metric(self) -> str:
+        return "haversine" if self.geo else "euclidean"
 
     @property
     def columns(self) -> list[str]:
@@ -119,6 +124,8 @@ class Preparation:
                 values[:] = column.slice(start, stop - start).to_numpy()
             self._scale(block)
             np.clip(block, -limit, limit, out=block)
+            if self.feature_weights:
+                block *= np.array(self.feature_weights)[:, None]
             matrix[start:stop] = block.T
 
         columns = originals.get_columns()
@@ -142,6 +149,7 @@ class Preparation:
         if self.geo:
             return np.degrees(matrix)
         scalings = [feature.scaling for feature in self.features]
+        matrix = matrix / np.maximum(self.feature_weights or 1.0, np.finfo(float).tiny)
         values = matrix * np.array([s.spread for s in scalings]) + [s.centre for s in scalings]
         for place, scaling in enumerate(scalings):
             if scaling.log_unit is not None:
@@ -152,7 +160,9 @@ class Preparation:
         return {**asdict(self), "features": [asdict(feature) for feature in self.features]}
 
     @classmethod
-    def from_json(cls, data: Any) -> "Preparation":
+    def from_json(cls, data: Any, version: int = 2) -> "Preparation":
+        if version == 1:
+            data = {**data, "feature_weights": []}
         check_fields(data, cls)
         listed, scale, geo = data["features"], data["scale"], data["geo"]
         check_saved(isinstance(listed, list) and len(listed) > 0, "features", listed)
@@ -160,7 +170,9 @@ class Preparation:
         numbers = sum(feature.is_number for feature in features)
         check_saved(scale in SCALES and (scale != "shares" or numbers > 1), "scale", scale)
         check_saved(geo is False or (geo is True and numbers == len(features) == 2), "geo", geo)
-        return cls(features, scale, geo)
+        weights = tuple(map(float, data["feature_weights"]))
+        check_saved(len(weights) in (0, len(features)), "feature_weights", weights)
+        return cls(features, scale, geo, weights)
 
     def _number_places(self) -> list[int]:
         return [place for place, feature in enumerate(self.features) if feature.is_number]

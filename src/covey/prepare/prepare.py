@@ -2,12 +2,15 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, cast
 
 import polars as pl
 
+from covey.core.arrays import Floats
 from covey.core.errors import CoveyError
 from covey.core.parameters import check_choice
 from covey.core.words import quoted
+from covey.files.source import Source
 from covey.files.table import Table
 from covey.prepare.advice import column_suggestions, dominance_warnings, geo_suggestions
 from covey.prepare.dates import date_format, to_dates
@@ -19,6 +22,10 @@ from covey.prepare.roles import Kind
 from covey.prepare.scaling import SCALES
 from covey.prepare.selection import ColumnOptions, find_columns, select_columns
 from covey.prepare.totals import find_totals
+
+if TYPE_CHECKING:
+    from covey.files.partitions.source import DaskSource
+    from covey.prepare.partitions import Sampling
 
 Names = Iterable[object]
 
@@ -32,6 +39,13 @@ class Prepared(PreparedRows):
     label_column: str | None
     decisions: list[Decision]
     suggestions: list[str]
+    sampling: "Sampling | None" = None  # if these rows are only a sample of the source
+    row_weights: Floats | None = None  # of the kept rows
+
+    def reweighted(self, feature_weights: Floats) -> "Prepared":
+        """With each column of the matrix multiplied by its weight."""
+        weights = tuple(feature_weights.tolist())
+        return replace(self, preparation=replace(self.preparation, feature_weights=weights))
 
     @property
     def columns_used(self) -> list[str]:
@@ -56,6 +70,15 @@ class Prepared(PreparedRows):
     def _kept(self, name: str) -> pl.Series:
         column = self.table.frame[name]
         return column.filter(self.kept) if self.set_aside else column
+
+
+def prepare_source(source: Source, most_rows: int, **options: Any) -> Prepared:
+    """Prepare every row or, of a table in partitions, a sample of at most about `most_rows`."""
+    if (table := source.whole_table(most_rows)) is not None:
+        return prepare(table, **options)
+    from covey.prepare.partitions import prepare_from_sample
+
+    return prepare_from_sample(cast("DaskSource", source), most_rows, **options)
 
 
 def prepare(

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from covey.analysis.findings import Findings
+from covey.analysis.result import Result
 from covey.core.arrays import Ints
 from covey.core.forks import fork_safe
 from covey.report import curves
@@ -17,36 +17,36 @@ from covey.report.style import Spec
 _CENTRED_METHODS = ("kmeans", "fuzzy", "mixture", "hierarchical")
 
 
-def scatter_chart(findings: Findings, ring_inner: bool = False) -> Spec:
+def scatter_chart(findings: Result, ring_inner: bool = False) -> Spec:
     return scatter(_cloud(findings)[0], ring_inner)
 
 
-def memberships_chart(findings: Findings) -> Spec | None:
+def memberships_chart(findings: Result) -> Spec | None:
     if findings.clustering.memberships is None:
         return None
     cloud, shown = _cloud(findings)
     return memberships(cloud, findings.clustering.memberships[shown])
 
 
-def profiles_chart(findings: Findings) -> Spec | None:
+def profiles_chart(findings: Result) -> Spec | None:
     if not findings.profiles or not findings.profiles[0].centre:
         return None
     return heatmap(findings.profiles)
 
 
-def silhouette_chart(findings: Findings) -> Spec | None:
+def silhouette_chart(findings: Result) -> Spec | None:
     if (fit := findings.scores.silhouette) is None:
         return None
     names = [profile.name for profile in findings.profiles]
     return silhouette(fit.values, findings.clustering.labels, fit.score, fit.error, names)
 
 
-def elbow_charts(findings: Findings) -> tuple[Spec, ...]:
+def elbow_charts(findings: Result) -> tuple[Spec, ...]:
     choice = findings.k_choice
     return () if choice is None else curves.elbows(choice, findings.clustering.k)
 
 
-def k_distance_chart(findings: Findings) -> Spec | None:
+def k_distance_chart(findings: Result) -> Spec | None:
     distances, parameters = findings.clustering.k_distances, findings.clustering.parameters
     if distances is None:
         return None
@@ -54,7 +54,7 @@ def k_distance_chart(findings: Findings) -> Spec | None:
     return curves.k_distance(distances, parameters["min_samples"], parameters["eps"], unit)
 
 
-def dendrogram_chart(findings: Findings) -> Spec | None:
+def dendrogram_chart(findings: Result) -> Spec | None:
     if (tree := findings.clustering.dendrogram) is None:
         return None
     kept = np.flatnonzero(findings.prepared.kept)
@@ -66,7 +66,7 @@ def dendrogram_chart(findings: Findings) -> Spec | None:
     )
 
 
-def row_names(findings: Findings, positions: Ints) -> list[str]:
+def row_names(findings: Result, positions: Ints) -> list[str]:
     """What to call these rows of the table. A row with no name has its number, from 1."""
     column, frame = findings.prepared.label_column, findings.prepared.table.frame
     names = frame[column].gather(positions) if column else [None] * len(positions)
@@ -77,7 +77,7 @@ def row_names(findings: Findings, positions: Ints) -> list[str]:
 
 
 @fork_safe
-def _cloud(findings: Findings) -> tuple[Cloud, Ints]:
+def _cloud(findings: Result) -> tuple[Cloud, Ints]:
     """The rows to draw, and their positions among those clustered."""
     prepared, labels, profiles = findings.prepared, findings.clustering.labels, findings.profiles
     preparation, kept = prepared.preparation, np.flatnonzero(prepared.kept)
@@ -94,7 +94,7 @@ def _cloud(findings: Findings) -> tuple[Cloud, Ints]:
     blends = []
     # Encoded text and dates have no axis of their own, so even a few need a projection.
     if len(preparation.features) > min(2, len(axes)):
-        centres = findings.centres if centred else preparation.transform(typical)
+        centres = findings.scores.centres if centred else preparation.transform(typical)
         blends = project(preparation.transform(rows), centres, preparation.feature_names)
     cloud = Cloud(
         labels[shown],
@@ -111,7 +111,7 @@ def _cloud(findings: Findings) -> tuple[Cloud, Ints]:
     return cloud, shown
 
 
-def _axis_columns(findings: Findings) -> list[tuple[str, int]]:
+def _axis_columns(findings: Result) -> list[tuple[str, int]]:
     """The most telling columns of numbers, each with its place among the features."""
     features = findings.prepared.preparation.features
     places = {feature.column: place for place, feature in enumerate(features) if feature.is_number}

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from covey.analysis.findings import Profile
+from covey.analysis.result import Profile
 from covey.core.arrays import NOISE, SET_ASIDE, Floats, Ints, Mask
 from covey.core.checks import check_labels, check_rows
 from covey.core.errors import CoveyError

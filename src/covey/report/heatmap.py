@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from covey.analysis.findings import Profile
+from covey.analysis.result import Profile
 from covey.core.words import amount, short
 from covey.report import style
 from covey.report.style import Spec

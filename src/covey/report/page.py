@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from covey import __version__
-from covey.analysis.findings import Findings
+from covey.analysis.result import Result
 from covey.prepare.decisions import Decision
 from covey.report import charts, html
 from covey.report.style import MOST_CLUSTERS, Spec
@@ -22,7 +22,7 @@ class _Figure:
     least_width: int
 
 
-def report_html(findings: Findings) -> str:
+def report_html(findings: Result) -> str:
     profiles = findings.profiles[:MOST_CLUSTERS]
     return html.render(
         "report.html",
@@ -46,7 +46,7 @@ def report_html(findings: Findings) -> str:
     )
 
 
-def notebook_html(findings: Findings) -> str:
+def notebook_html(findings: Result) -> str:
     return html.framed(report_html(findings), f"Clusters in {findings.source}")
 
 

@@ -1,11 +1,11 @@
 """The findings in a few plain words, for the top of the report and for the terminal."""
 
-from covey.analysis.findings import Findings
+from covey.analysis.result import Result
 from covey.core.words import count, method_name, percent, short
 from covey.report.silhouette import describe_score
 
 
-def headline(findings: Findings) -> str:
+def headline(findings: Result) -> str:
     """The verdict in one sentence."""
     rows, k = findings.rows_used, findings.clustering.k
     these = f"These {rows:,} rows"
@@ -21,7 +21,7 @@ def headline(findings: Findings) -> str:
     return f"{these} fall into {count(k, kind)}."
 
 
-def facts(findings: Findings) -> dict[str, str]:
+def facts(findings: Result) -> dict[str, str]:
     """The few figures that a reader checks first."""
     prepared, rows, kept = findings.prepared, findings.rows, findings.rows_used
     figures = {
@@ -39,7 +39,7 @@ def facts(findings: Findings) -> dict[str, str]:
     return figures
 
 
-def columns_used(findings: Findings, most: int) -> list[str]:
+def columns_used(findings: Result, most: int) -> list[str]:
     return first([short(name, 120) for name in findings.prepared.columns_used], most)
 
 
@@ -50,7 +50,7 @@ def first(items: list[str], most: int) -> list[str]:
     return [*items[:most], f"and {len(items) - most:,} more"]
 
 
-def settings(findings: Findings) -> str:
+def settings(findings: Result) -> str:
     """The method's parameters, on one line."""
     return ", ".join(
         f"{name} = {value:.4g}" if isinstance(value, float) else f"{name} = {value}"

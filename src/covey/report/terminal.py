@@ -1,12 +1,10 @@
 """The short summary that `covey analyze` prints."""
 
 import textwrap
-from collections.abc import Sequence
 
-from covey.analysis.findings import Findings
-from covey.core.arrays import Ints
+from covey.analysis.result import Result
 from covey.core.words import count, percent, printable, short
-from covey.model.model import Model
+from covey.model.batch import Batch
 from covey.prepare.decisions import merged
 from covey.report.summary import columns_used, facts, first, headline
 
@@ -14,7 +12,7 @@ _WIDTH, _NAME_WIDTH = 96, 120
 _MOST_CLUSTERS, _MOST_DECISIONS, _COLUMN_LINES = 15, 20, 3
 
 
-def summary_text(findings: Findings) -> str:
+def summary_text(findings: Result) -> str:
     """Plain text. No character of the table's can steer the terminal."""
     figures = [f"{name + ':':<14}{value}" for name, value in facts(findings).items()]
     longest = max(map(len, findings.prepared.columns_used))
@@ -34,25 +32,24 @@ def summary_text(findings: Findings) -> str:
     return "\n\n".join("\n".join(lines) for lines in parts if lines)
 
 
-def assignment_text(model: Model, counts: Ints, warnings: Sequence[str]) -> str:
-    """What `covey assign` prints: how many rows went where, given `Assignment.counts`."""
-    aside, noise, *sizes = counts.tolist()
-    rows = int(counts.sum())
+def assignment_text(batch: Batch) -> str:
+    """What `covey assign` prints: how many rows went where."""
+    aside, noise, sizes, rows = batch.set_aside, batch.noise, batch.sizes, batch.rows
 
     def line(cluster: object, size: int, name: str) -> str:
         return f"{cluster:>7} {size:>10,} {percent(size / rows):>6}  {short(name, _NAME_WIDTH)}"
 
-    lines = [line(c, size, model.names[c]) for c, size in enumerate(sizes) if size]
+    lines = [line(c, size, batch.names[c]) for c, size in enumerate(sizes) if size]
     rest = [line("-", n, name) for n, name in ((noise, "noise"), (aside, "set aside")) if n]
     parts = [
         [f"Assigned {count(rows - aside, 'row')}."],
-        _items("Warnings:", list(warnings)),
+        _items("Warnings:", batch.warnings),
         [f"{'Cluster':>7} {'Rows':>10} {'Share':>6}  Name", *first(lines, _MOST_CLUSTERS), *rest],
     ]
     return "\n\n".join("\n".join(lines) for lines in parts if lines)
 
 
-def _clusters(findings: Findings) -> list[str]:
+def _clusters(findings: Result) -> list[str]:
     # The name comes last, so that wide characters cannot push a column out of line.
     lines = [
         f"{profile.cluster:>7} {profile.size:>10,} {percent(profile.share):>6} "

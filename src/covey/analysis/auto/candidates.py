@@ -5,21 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from covey.analysis.clustering import Clustering
+from covey.analysis.fit import Fit, RunnerUp
 from covey.analysis.structure.sample import Sample
 from covey.core.arrays import Floats, Ints
 from covey.measures.stability import Recluster
 from covey.methods.kmeans import kmeans
-from covey.model.rules import NearestCentre, NearestRow, Rule
+from covey.model.rules import LikeliestComponent, NearestCentre, NearestRow, Rule
 
 _LLOYD_STEPS = 40
-
-
-@dataclass(frozen=True)
-class RunnerUp:
-    method: str
-    k: int
-    reason: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +30,7 @@ class Candidate:
     def lost(self, reason: str) -> RunnerUp:
         return RunnerUp(self.method, self.k, reason)
 
-    def label_all(self, X: Floats, sample: Sample) -> Clustering:
+    def label_all(self, X: Floats, sample: Sample) -> Fit:
         rule = _widened(self.rule, sample)
         if isinstance(rule, NearestCentre) and "trim" not in self.parameters:
             fit = kmeans(X, len(rule.centres), init=rule.centres, max_iter=_LLOYD_STEPS)
@@ -45,7 +38,7 @@ class Candidate:
         else:
             labels = rule.assign(X)
         parameters = {"k": int(np.count_nonzero(np.bincount(labels))), **self.parameters}
-        return Clustering(self.method, parameters, labels, rule)
+        return Fit(self.method, parameters, labels, rule)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,5 +57,6 @@ def _widened(rule: Rule, sample: Sample) -> Rule:
         return replace(rule, centres=sample.origin + rule.centres @ basis.T)
     if isinstance(rule, NearestRow):
         return replace(rule, rows=sample.origin + rule.rows @ basis.T)
+    assert isinstance(rule, LikeliestComponent)
     means = sample.origin + rule.means @ basis.T
     return replace(rule, means=means, whiteners=basis @ rule.whiteners)

@@ -1,6 +1,6 @@
 """The automatic choice from end to end: natural groups if they will serve, and slices if not."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,10 +8,10 @@ from covey.analysis.auto.candidates import Choice, RunnerUp
 from covey.analysis.auto.faults import find_fault, instability
 from covey.analysis.auto.natural import choose_method
 from covey.analysis.auto.slices import choose_slices, reslice
-from covey.analysis.clustering import Clustering
+from covey.analysis.fit import Fit
 from covey.analysis.structure.groups import Groups
 from covey.analysis.structure.survey import Survey
-from covey.analysis.verdict import Verdict, judge_surveyed, stand_apart
+from covey.analysis.verdict import judge_surveyed, stand_apart
 from covey.core.arrays import Floats
 from covey.core.errors import collect_warnings
 from covey.core.words import count
@@ -20,17 +20,7 @@ from covey.methods.kmeans import kmeans
 from covey.model.rules import NearestCentre
 
 
-@dataclass(frozen=True, eq=False)
-class Selection:
-    clustering: Clustering
-    verdict: Verdict
-    stability: Floats
-    reason: str
-    runners_up: tuple[RunnerUp, ...]
-    sampled_rows: int | None  # how many rows the choice was made on, unless all
-
-
-def select(X: Floats, k: int | None = None, seed: int = 0) -> Selection:
+def select(X: Floats, k: int | None = None, seed: int = 0) -> tuple[Fit, tuple[RunnerUp, ...]]:
     """Choose a method for two or more prepared rows, and the number of clusters unless given."""
     survey = Survey(X, seed)
     with collect_warnings():  # those of trial fits do not concern the user
@@ -41,7 +31,7 @@ def select(X: Floats, k: int | None = None, seed: int = 0) -> Selection:
         assert k is not None
         fit = kmeans(X, k, seed=seed)
         rule = NearestCentre(fit.centres, np.arange(k))
-        clustering = Clustering("kmeans", {"k": int(np.count_nonzero(fit.sizes))}, fit.labels, rule)
+        clustering = Fit("kmeans", {"k": int(np.count_nonzero(fit.sizes))}, fit.labels, rule)
         steadiness = stability(X, fit.labels, reslice(k, seed), seed)
         reason = f"k-means cuts the {k} most compact clusters, and no other method does better."
     else:
@@ -52,7 +42,12 @@ def select(X: Floats, k: int | None = None, seed: int = 0) -> Selection:
     sampled = len(survey.points) if len(survey.points) < len(X) else None
     heard = {clustering.method, *(loser.method for loser in losers)}
     losers += [loser for loser in _unheard(survey, k) if loser.method not in heard]
-    return Selection(clustering, verdict, steadiness, reason, tuple(losers), sampled)
+    reasons = (
+        (reason, f"The choice was made on a sample of {sampled:,} rows.") if sampled else (reason,)
+    )
+    return replace(clustering, verdict=verdict, stability=steadiness, reasons=reasons), tuple(
+        losers
+    )
 
 
 def _proposals(survey: Survey, k: int | None) -> list[Groups]:

@@ -5,12 +5,13 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from covey.analysis.clustering import Clustering
-from covey.analysis.findings import Profile, RowScores
+from covey.analysis.fit import Fit
 from covey.analysis.profiles.moments import Moments, moments, moments_of
 from covey.analysis.profiles.names import cluster_names, place_names
 from covey.analysis.profiles.thresholds import threshold_rules
 from covey.analysis.profiles.traits import Mark, number_marks, other_marks, share_marks
+from covey.analysis.result import Profile
+from covey.analysis.scores import RowScores
 from covey.core.arrays import Floats, Ints
 from covey.measures.members import Members
 from covey.prepare.prepare import Prepared
@@ -24,7 +25,7 @@ _MOST_RULE_COLUMNS = 16
 
 def describe(
     prepared: Prepared,
-    clustering: Clustering,
+    clustering: Fit,
     scores: RowScores,
     features: Sequence[Moments],
     stability: Floats | None,

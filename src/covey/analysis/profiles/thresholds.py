@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from covey.analysis.findings import ThresholdRule
+from covey.analysis.result import ThresholdRule
 from covey.core.arrays import Floats, Ints
 from covey.measures.members import Members
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from covey.analysis.findings import Trait
 from covey.analysis.profiles.moments import Moments, moments
+from covey.analysis.result import Trait
 from covey.core.arrays import Floats, Ints, Mask
 from covey.core.words import amount, percent, short
 

@@ -17,13 +17,13 @@ from covey.files.layout import Remarks
 from covey.files.numbers import has_content, plain_numbers
 from covey.files.partitions.files import find_files
 from covey.files.partitions.pieces import even_spans, read_cells, reading, split_file
-from covey.files.partitions.table import Form, Partitions, first_few
+from covey.files.partitions.source import CommonSchema, DaskSource, first_few
 from covey.files.read import decimal_mark, load_table
 from covey.files.table import is_made_up
 
 
 @dataclass(frozen=True)
-class _Survey:
+class _Contents:
     """What a worker finds in one partition."""
 
     length: int
@@ -35,7 +35,7 @@ class _Survey:
 
 def open_partitions(
     data: Any, sheet: str | None = None, encoding: str | None = None, decimal: str | None = None
-) -> Partitions:
+) -> DaskSource:
     """Files, a Dask collection, or a table in memory. Refuses partitions whose columns differ."""
     if sheet is not None:
         raise CoveyError(f"The Dask engine reads no workbooks, so it has no sheet {sheet!r}.")
@@ -50,23 +50,23 @@ def open_partitions(
     else:
         sources = _delayed_partitions(data)
         names = [f"partition {number}" for number in range(len(sources))]
-    surveys = dask.compute(*map(dask.delayed(_survey), sources, names))
-    held = [number for number, survey in enumerate(surveys) if survey.length]
+    contents = dask.compute(*map(dask.delayed(_inspect), sources, names))
+    held = [number for number, each in enumerate(contents) if each.length]
     if not held:
         raise CoveyError(f"There are no rows of data in {name}.")
     sources, names = [sources[n] for n in held], [names[n] for n in held]
-    surveys = [surveys[n] for n in held]
-    separator = surveys[0].separator if all(survey.separator for survey in surveys) else None
-    return Partitions(
+    contents = [contents[n] for n in held]
+    separator = contents[0].separator if all(each.separator for each in contents) else None
+    return DaskSource(
         sources,
         names,
-        [survey.length for survey in surveys],
-        Form(name, _common_schema(surveys, names), Convention(mark, separator)),
+        [each.length for each in contents],
+        CommonSchema(name, _common_schema(contents, names), Convention(mark, separator)),
         path,
         list(files),
-        surveys[0].encoding,
-        tuple(first_few([note for survey in surveys for note in survey.remarks.notes])),
-        tuple(first_few([warning for survey in surveys for warning in survey.remarks.warnings])),
+        contents[0].encoding,
+        tuple(first_few([note for each in contents for note in each.remarks.notes])),
+        tuple(first_few([warning for each in contents for warning in each.remarks.warnings])),
     )
 
 
@@ -81,17 +81,17 @@ def _delayed_partitions(data: Any) -> list[Any]:
     return (data if data.ndim == 2 else data.to_frame()).to_delayed()
 
 
-def _survey(source: Any, name: str) -> _Survey:
+def _inspect(source: Any, name: str) -> _Contents:
     with reading(name):
         cells = read_cells(source)
         if (file := cells.file) is None:
-            return _Survey(
+            return _Contents(
                 cells.frame.select(pl.len()).collect().item(), cells.frame.collect_schema()
             )
         frame, is_settled = cells.frame.collect(), settles_point(file.head, file.convention)
         schema = pl.Schema({column.name: _lossless_type(column, is_settled) for column in frame})
     remarks = file.remarks(cells.encoding)
-    return _Survey(frame.height, schema, file.dialect.separator, cells.encoding, remarks)
+    return _Contents(frame.height, schema, file.dialect.separator, cells.encoding, remarks)
 
 
 def _lossless_type(cells: pl.Series, point_is_settled: bool) -> pl.DataType:
@@ -101,9 +101,9 @@ def _lossless_type(cells: pl.Series, point_is_settled: bool) -> pl.DataType:
     return pl.String() if numbers is None else numbers.dtype
 
 
-def _common_schema(surveys: list[_Survey], names: list[str]) -> pl.Schema:
+def _common_schema(contents: list[_Contents], names: list[str]) -> pl.Schema:
     """The first partition's columns, each in a type that holds every partition's values."""
-    schemas = [survey.schema for survey in surveys]
+    schemas = [each.schema for each in contents]
     # A separator at the end of each line makes a column that has no name and no cells.
     columns = [[n for n in each if each[n] != pl.Null or not is_made_up(n)] for each in schemas]
     common = pl.DataFrame(schema={name: schemas[0][name] for name in columns[0]})

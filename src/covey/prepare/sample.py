@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from covey.core.arrays import Ints
-from covey.files.partitions.table import Partition, Partitions
+from covey.files.partitions.source import DaskSource, WorkerPartition
 from covey.files.table import Table
 from covey.prepare.fitting import sample_rows
 from covey.prepare.selection import run_positions
@@ -16,51 +16,43 @@ _WITNESSES = 3  # a gap and two values
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
-    partitions: Partitions
+class TableSample:
+    partitions: DaskSource
     positions: Ints  # ascending, in the whole table
     cells: pl.DataFrame
 
-    @property
-    def is_whole(self) -> bool:
-        return len(self.positions) == self.partitions.height
-
     def table(self) -> Table:
-        whole = self.partitions
-        table = whole.form.table(self.cells)
-        notes = (*whole.notes, *table.notes)
-        return replace(table, path=whole.path, encoding=whole.encoding, notes=notes)
+        return self.partitions.table_of(self.cells)
 
-    def only(self, positions: Ints) -> "Sample":
-        return Sample(
+    def only(self, positions: Ints) -> "TableSample":
+        return TableSample(
             self.partitions, positions, self.cells[self.positions.searchsorted(positions)]
         )
 
-    def joined(self, positions: Ints) -> "Sample":
+    def joined(self, positions: Ints) -> "TableSample":
         """With the rows at `positions` too."""
         added = np.setdiff1d(positions, self.positions)
         both = np.concatenate([self.positions, added])
         order = both.argsort()
         cells = pl.concat([self.cells, self.partitions.take(added)])
-        return Sample(self.partitions, both[order], cells[order])
+        return TableSample(self.partitions, both[order], cells[order])
 
 
-def draw_sample(partitions: Partitions, most_rows: int) -> tuple[Sample, Table]:
+def draw_sample(partitions: DaskSource, most_rows: int) -> tuple[TableSample, Table]:
     """Random rows from all over the table; and a table in which to judge the columns."""
     height, rng = partitions.height, np.random.default_rng(0)
-    size = min(most_rows, max(_MOST_CELLS // len(partitions.form.schema), _LEAST_ROWS))
+    size = min(most_rows, max(_MOST_CELLS // len(partitions.common.schema), _LEAST_ROWS))
     drawn = sample_rows(height)  # which the local engine fits `auto` on
     if len(drawn) > size:
         drawn = rng.choice(drawn, size, replace=False)
     drawn, runs = np.unique(drawn), run_positions(height)[:size]
-    seen = Sample(partitions, positions := np.union1d(drawn, runs), partitions.take(positions))
-    if not seen.is_whole:
-        seen = seen.joined(_witnesses(seen))
+    seen = TableSample(partitions, positions := np.union1d(drawn, runs), partitions.take(positions))
+    seen = seen.joined(_witnesses(seen))
     judged = seen.table()
     return seen.only(drawn), replace(judged, runs=judged.frame[seen.positions.searchsorted(runs)])
 
 
-def _witnesses(sample: Sample) -> Ints:
+def _witnesses(sample: TableSample) -> Ints:
     """Rows that show a column to vary, though it is constant in the sample."""
     flat = [column for column in sample.cells if not column.dtype.is_nested()]
     names = [column.name for column in flat if column.drop_nulls().n_unique() < 2]
@@ -70,7 +62,7 @@ def _witnesses(sample: Sample) -> Ints:
     return np.concatenate([np.empty(0, np.int64), *rows])
 
 
-def _first_values(partition: Partition, names: list[str]) -> list[pl.DataFrame]:
+def _first_values(partition: WorkerPartition, names: list[str]) -> list[pl.DataFrame]:
     found = []
     for name in names:
         rows = partition.cells[name].arg_unique().head(_WITNESSES).cast(pl.Int64)

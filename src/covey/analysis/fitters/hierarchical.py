@@ -1,9 +1,11 @@
 """Hierarchical clustering."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from covey.analysis.clustering import Clustering, Dendrogram
-from covey.analysis.named.job import Fitted, Job
+from covey.analysis.fit import Choice, Dendrogram, Fit
+from covey.analysis.job import Job
 from covey.core.arrays import Floats, Ints
 from covey.core.parameters import check_choice
 from covey.methods.hierarchy import LINKAGES, cut, linkage
@@ -14,39 +16,46 @@ _ROWS_PER_CLUSTER = 5
 _FEW_DISTINCT_ROWS = 10
 
 
-def run_hierarchical(job: Job) -> Fitted:
-    options, geometry = job.options, job.geometry
+def fit_hierarchical(job: Job) -> Choice:
+    options, space = job.options, job.space
     method = check_choice(options.linkage or "ward", "--linkage", LINKAGES)
     if method in ("ward", "centroid"):  # these need means, which the globe's surface does not have
-        merges = linkage(geometry.points, method)
+        merges = linkage(space.points, method)
     else:
-        merges = linkage(geometry.values, method, geometry.metric)
-    merges[:, 2] *= geometry.unit
-    k, reasons = options.k, []
-    if k is None and options.height is None:
-        k = _widest_gap(merges[:, 2])
-        reasons.append(
-            f"k = {k} was picked because the tree's heights jump most there. -k or --height cuts "
-            "it elsewhere."
-        )
-    labels = cut(merges, k, options.height)
-    k = int(labels.max()) + 1
-    height = height_for(merges, k) if options.height is None else options.height
-    clustering = Clustering(
-        "hierarchical",
-        {"k": k, "linkage": method, "height": height},
-        labels,
-        NearestRow(geometry.points, labels),
-        dendrogram=Dendrogram(merges, height),
+        merges = linkage(space.values, method, space.metric)
+    merges[:, 2] *= space.unit
+    if options.height is not None:
+        return Choice((_cut_tree(job, method, merges, None),))
+    if job.ks:
+        return Choice(tuple(_cut_tree(job, method, merges, k) for k in job.ks))
+    k = _k_at_largest_jump(merges[:, 2])
+    reason = (
+        f"k = {k} was picked because the tree's heights jump most there. -k or --height cuts it "
+        "elsewhere."
     )
+    return Choice((replace(_cut_tree(job, method, merges, k), reasons=(reason,)),))
+
+
+def _cut_tree(job: Job, method: str, merges: Floats, wanted: int | None) -> Fit:
+    """Into the `wanted` number of clusters, or else at --height."""
+    labels = cut(merges, wanted, job.options.height)
+    k = int(labels.max()) + 1
+    height = height_for(merges, k) if job.options.height is None else job.options.height
 
     def recluster(rows: Floats, share: float) -> Ints:
         return np.arange(len(rows)) if len(rows) <= k else cut(linkage(rows, method), k)
 
-    return Fitted(clustering, reasons, recluster)
+    return Fit(
+        "hierarchical",
+        {"k": k, "linkage": method, "height": height},
+        labels,
+        NearestRow.of_distinct(job.points, labels),
+        recluster=recluster,
+        dendrogram=Dendrogram(merges, height),
+    )
 
 
-def _widest_gap(heights: Floats) -> int:
+def _k_at_largest_jump(heights: Floats) -> int:
     """The k whose next merge is the most times higher than its last."""
     falling = np.sort(heights)[::-1]
     distinct = 1 + int(np.count_nonzero(falling))

@@ -4,21 +4,19 @@ import os
 import re
 import secrets
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
-from covey.analysis.outputs import added_columns
 from covey.core.errors import CoveyError
-from covey.files.partitions.table import Partition
 from covey.files.table import unique_names
-from covey.prepare.preparation import PreparedRows
 
 # Only a folder of files with such names is ever replaced, so they must be no other program's.
 _PART_NAME = re.compile(r"covey-part-[0-9]+\.parquet")
+# File managers leave these in any folder that they show.
+_FILE_MANAGER_NAME = re.compile(r"\.DS_Store|\._.*|\.directory|Thumbs\.db|desktop\.ini")
 
 
 def part_paths(folder: Path, count: int) -> list[Path]:
@@ -26,17 +24,12 @@ def part_paths(folder: Path, count: int) -> list[Path]:
     return [folder / f"covey-part-{number:0{digits}}.parquet" for number in range(count)]
 
 
-def write_part(
-    path: Path, partition: Partition, rows: PreparedRows, added: Mapping[str, Any]
-) -> None:
-    """The partition's cells, and the `added` columns, which have a value for each kept row."""
-    extra = added_columns(rows, added)
-    if not rows.set_aside:  # every part must have the same columns
-        extra = extra.with_columns(set_aside=pl.lit(None, pl.String))
-    extra.columns = unique_names(extra.columns, taken=partition.cells.columns)
+def write_part(path: Path, cells: pl.DataFrame, added: pl.DataFrame) -> None:
+    names = unique_names(added.columns, taken=cells.columns)
+    added = added.rename(dict(zip(added.columns, names, strict=True)))
     try:
         with path.open("wb") as file:
-            partition.cells.hstack(extra).write_parquet(file)
+            cells.hstack(added).write_parquet(file)
             file.flush()
             os.fsync(file.fileno())
     except (OSError, pl.exceptions.PolarsError) as error:
@@ -54,11 +47,15 @@ def check_parts_folder(folder: Path, inputs: Iterable[Path | None]) -> None:
     places = (Path(os.path.realpath(source)) for source in inputs if source is not None)
     if any(place.is_relative_to(target) for place in places):
         raise CoveyError(f"Writing {str(folder)!r} would overwrite the input. Change --out.")
-    if not target.is_dir() or not all(_PART_NAME.fullmatch(f.name) for f in target.iterdir()):
+    if not target.is_dir() or not all(map(_is_replaceable, target.iterdir())):
         raise CoveyError(
             f"Cannot write a folder of Parquet files at {str(folder)!r}: something else is there. "
             "Change --out."
         )
+
+
+def _is_replaceable(file: Path) -> bool:
+    return bool(_PART_NAME.fullmatch(file.name) or _FILE_MANAGER_NAME.fullmatch(file.name))
 
 
 @contextmanager

@@ -8,19 +8,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from covey.analysis.partitioned.quantiles import exact_quantiles
-from covey.analysis.partitioned.sample import Sample
 from covey.core.arrays import Floats, Ints
 from covey.core.errors import CoveyError
 from covey.core.words import count
-from covey.files.partitions.table import Partition, Partitions
+from covey.files.partitions.source import DaskSource
+from covey.files.source import Partition
 from covey.files.table import present_values
 from covey.prepare.advice import dominance_warnings
 from covey.prepare.decisions import set_aside_decision, value_decisions
 from covey.prepare.feature import Feature
 from covey.prepare.fitting import FROM_ALL_ROWS, fit_scalings
 from covey.prepare.preparation import TOTAL_ROW, Preparation, check_magnitude
-from covey.prepare.prepare import Prepared
+from covey.prepare.prepare import Prepared, prepare
+from covey.prepare.quantiles import exact_quantiles
+from covey.prepare.sample import TableSample, draw_sample
 from covey.prepare.scaling import QUARTILES, Scaling, Summary, plain_scaling, summarise
 from covey.prepare.selection import is_constant
 
@@ -36,22 +37,35 @@ class _Count(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class PreparedPartitions:
-    sample: Sample
-    prepared: Prepared  # the sample's rows, with the whole table's decisions and warnings
+class Sampling:
+    """How the prepared rows were drawn from a larger table, and that table's own counts."""
+
+    sample: TableSample
     kept: list[int]  # how many rows of each partition are clustered
-    set_aside: dict[str, int]
+    set_aside: dict[str, int]  # how many rows are not, by reason
     totals: Ints  # the sample's total rows, as positions in the whole table
 
-    def joined(self, positions: Ints) -> "PreparedPartitions":
-        """With the rows at `positions`, which are not set aside, added to the sample."""
-        sample = self.sample.joined(positions)
-        return replace(self, sample=sample, prepared=_replayed(self.prepared, sample, self.totals))
+    @property
+    def source(self) -> DaskSource:
+        return self.sample.partitions
+
+    @property
+    def positions(self) -> Ints:
+        return self.sample.positions
 
 
-def prepare_partitions(sample: Sample, judged: Prepared) -> PreparedPartitions:
-    """`judged` chose the columns, and says how each is read."""
-    partitions = sample.partitions
+def with_more_rows(prepared: Prepared, positions: Ints) -> Prepared:
+    """Add the rows at `positions`, which are not set aside, to the prepared sample."""
+    sampling = prepared.sampling
+    assert sampling is not None
+    sample = sampling.sample.joined(positions)
+    rows = _replayed(prepared, sample, sampling.totals)
+    return replace(rows, sampling=replace(sampling, sample=sample))
+
+
+def prepare_from_sample(partitions: DaskSource, most_rows: int, **options: Any) -> Prepared:
+    sample, table = draw_sample(partitions, most_rows)
+    judged = prepare(table, **options)  # chooses the columns, and says how each is read
     counts = partitions.gather(_count, judged.preparation, own=partitions.split(sample.positions))
     kept, totals = [c.kept for c in counts], np.concatenate([c.sampled_totals for c in counts])
     set_aside = dict(sum((Counter(count.set_aside) for count in counts), Counter()))
@@ -65,13 +79,13 @@ def prepare_partitions(sample: Sample, judged: Prepared) -> PreparedPartitions:
         *(set_aside_decision(count(size, "row"), why) for why, size in set_aside.items()),
         *value_decisions(rows, sum(kept), [sum(kept) - each.size for each in summaries]),
     ]
-    remarks = partitions.located([count.warnings for count in counts])
+    remarks = partitions.locate_warnings([count.warnings for count in counts])
     warnings = [*partitions.warnings, *remarks, *dominance_warnings(rows)]
-    prepared = replace(rows, decisions=decisions, warnings=warnings)
-    return PreparedPartitions(sample, prepared, kept, set_aside, totals)
+    sampling = Sampling(sample, kept, set_aside, totals)
+    return replace(rows, decisions=decisions, warnings=warnings, sampling=sampling)
 
 
-def _replayed(prepared: Prepared, sample: Sample, totals: Ints) -> Prepared:
+def _replayed(prepared: Prepared, sample: TableSample, totals: Ints) -> Prepared:
     """The same preparation, with the rows of `sample`."""
     table, preparation = sample.table(), prepared.preparation
     is_total = np.isin(sample.positions, totals)
@@ -109,7 +123,7 @@ def _pooled(
 
 
 def _scalings_from_all_rows(
-    partitions: Partitions, rows: Prepared, summaries: list[Summary], height: int
+    partitions: DaskSource, rows: Prepared, summaries: list[Summary], height: int
 ) -> dict[Feature, Scaling]:
     """Those of a named scaling, and of any column that varies only outside the sample."""
     features, scale = rows.preparation.features, rows.preparation.scale

@@ -1,0 +1,79 @@
+"""Writes a batch of new rows with their clusters, and sums up what went where."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from covey.core.arrays import SET_ASIDE, Floats, Ints
+from covey.files.source import Partition, Source
+from covey.model.drift import DRIFT_ROWS, Drift
+from covey.model.model import Model
+
+_DRIFT_VALUES = 4_000_000
+
+
+@dataclass(frozen=True)
+class Batch:
+    names: tuple[str, ...]  # of the clusters
+    sizes: list[int]
+    noise: int
+    set_aside: int
+    far: int
+    drift: Drift
+    warnings: list[str]
+
+    @property
+    def rows(self) -> int:
+        return sum(self.sizes) + self.noise + self.set_aside
+
+    def summary(self) -> dict[str, Any]:
+        """What `covey assign --json` prints."""
+        return {
+            "rows": self.rows,
+            "names": list(self.names),
+            "sizes": self.sizes,
+            "noise": self.noise,
+            "set_aside": self.set_aside,
+            "far": self.far,
+            "drift": self.drift.shifts,
+            "drifted": self.drift.columns,
+            "warnings": self.warnings,
+        }
+
+
+class _PartitionSummary(NamedTuple):
+    counts: Ints  # the rows that were set aside, the noise, then each cluster's
+    far: int
+    warnings: list[str]
+    sample: Floats  # drift is judged on the whole, since one part of a sorted table always differs
+
+
+def write_batch(model: Model, source: Source, path: Path, inputs: Iterable[Path]) -> Batch:
+    model.check_columns(source)
+    rate = min(DRIFT_ROWS, _DRIFT_VALUES / model.extent.centres.shape[1]) / source.height
+    summaries = source.write(path, _assign, model, rate, inputs=inputs)
+    counts, far, warnings, samples = zip(*summaries, strict=True)
+    set_aside, noise, *sizes = np.sum(counts, axis=0).tolist()
+    drift, of_batch = model.check_batch(np.concatenate(samples), sum(far), noise + sum(sizes))
+    of_rows = [*source.warnings, *source.locate_warnings(list(warnings))]
+    return Batch(model.names, sizes, noise, set_aside, sum(far), drift, [*of_rows, *of_batch])
+
+
+def _assign(
+    partition: Partition, model: Model, rate: float
+) -> tuple[pl.DataFrame, _PartitionSummary]:
+    rows = model.preparation.replay(partition.table)
+    placed = model.locate(rows)
+    values = {"distance": placed.distances, "far": placed.is_far}
+    added = model.added_columns(rows, placed.clusters, values, placed.memberships)
+    drawn = np.random.default_rng(partition.start).random(len(placed.clusters)) < rate
+    return added, _PartitionSummary(
+        np.bincount(placed.labels - SET_ASIDE, minlength=model.k - SET_ASIDE),
+        int(placed.is_far.sum()),
+        rows.warnings,
+        model.preparation.transform(rows.originals.filter(drawn), clip=False),
+    )
