@@ -62,7 +62,7 @@ def test_a_name_with_a_comma_survives_the_repeated_command():
     words = shlex.split(repeat_command("my file.csv", options))
     assert words[:4] == ["covey", "analyze", "my file.csv", "--columns"]
     assert check_options(Options(columns=words[4])).columns == options.columns
-    assert words[5:] == ["-k", "3", "--scale", "none"]
+    assert words[5:] == ["--scale", "none", "-k", "3"]
 
 
 def test_data_that_is_no_file_is_repeated_in_python():

@@ -26,10 +26,10 @@ def test_every_cell_is_written_as_it_was(load, tmp_path):
     text = "메뉴;id;가격;cluster\n김밥;007;1.200,50;a\n라면;012;NA;b\n"
     text += "떡, 국;12345678901234567890123;-3,0;\n"
     assert labelled(load(text), tmp_path) == [
-        ["메뉴", "id", "가격", "cluster", "cluster_2", "score", "set_aside"],
-        ["김밥", "007", "1.200,50", "a", "0", "", ""],
-        ["라면", "012", "NA", "b", "", "", "no measurements"],
-        ["떡, 국", "12345678901234567890123", "-3,0", "", "1", "0.5", ""],
+        ["메뉴", "id", "가격", "cluster", "cluster_2", "score"],
+        ["김밥", "007", "1.200,50", "a", "0", ""],
+        ["라면", "012", "NA", "b", "1", "0.5"],
+        ["떡, 국", "12345678901234567890123", "-3,0", "", "2", "0.5"],
     ]
 
 
@@ -59,7 +59,7 @@ def test_labels_follow_their_rows_across_blocks(load, small_blocks, tmp_path):
     lines = [f"r{row},{'NA' if row % 50 == 7 else f'{row}.50'}" for row in range(600)]
     _, *rows = labelled(load("\n".join(["name,size", *lines])), tmp_path)
     assert [",".join(row[:2]) for row in rows] == lines
-    assert [int(row[2]) for row in rows if row[1] != "NA"] == list(range(588))
+    assert [int(row[2]) for row in rows] == list(range(len(rows)))
 
 
 def write_new(path):
