@@ -1,6 +1,5 @@
 """Which rows lie deep inside their cluster."""
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +12,7 @@ from covey.core.parameters import check_number
 from covey.core.threads import map_blocks
 from covey.engines.choose import open_rows
 from covey.engines.rows import Part, Rows
+from covey.geometry.moments import own_centre_distances
 from covey.geometry.rounding import SUM_ROUNDING
 from covey.measures.labelled import codes_of, open_labels, take_rows
 from covey.measures.members import Strata
@@ -74,31 +74,18 @@ def _offset_sums(part: Part, codes: Ints, anchors: Floats) -> Floats:
     return sum(rest, first)
 
 
-def _part_distances(part: Part, codes: Ints, centres: _Centres) -> Floats:
-    labels = codes_of(part, codes)
-    distances = np.zeros(len(part.values))
-
-    def measure(start: int, stop: int) -> None:
-        block = slice(start, stop)
-        _measure(part.values[block], labels[block], *centres, distances[block])
-
-    map_blocks(measure, len(distances), 1 + _BLOCK_VALUES // part.values.shape[1])
-    return distances
-
-
 def _distance_sums(part: Part, codes: Ints, centres: _Centres) -> np.ndarray:
-    distances = _part_distances(part, codes, centres)
+    distances = own_centre_distances(part.values, codes_of(part, codes), *centres)
     part.scratch[_MEASURED] = centres, distances
     return np.bincount(codes_of(part, codes) + 1, distances, len(centres.anchors) + 1)[1:]
 
 
 def _part_within(part: Part, codes: Ints, centres: _Centres, limits: Floats) -> Mask:
+    labels = codes_of(part, codes)
     measured_from, distances = part.scratch.pop(_MEASURED, (None, None))
     if measured_from is not centres:
-        distances = _part_distances(part, codes, centres)
-    inner = np.empty(len(distances), bool)
-    _mark_within(distances, codes_of(part, codes), limits, inner)
-    return inner
+        distances = own_centre_distances(part.values, labels, *centres)
+    return distances <= np.append(limits, -1)[labels]  # noise, -1, gets the last limit
 
 
 @kernel
@@ -108,23 +95,3 @@ def _add_offsets(values: Floats, labels: Ints, anchors: Floats, sums: Floats) ->
         if cluster != NOISE:
             for column in range(values.shape[1]):
                 sums[cluster, column] += values[row, column] - anchors[cluster, column]
-
-
-@kernel
-def _measure(
-    values: Floats, labels: Ints, anchors: Floats, offsets: Floats, distances: Floats
-) -> None:
-    for row in range(len(values)):
-        cluster = labels[row]
-        if cluster != NOISE:
-            squared = 0.0
-            for column in range(values.shape[1]):
-                gap = values[row, column] - anchors[cluster, column] - offsets[cluster, column]
-                squared += gap * gap
-            distances[row] = math.sqrt(squared)
-
-
-@kernel
-def _mark_within(distances: Floats, labels: Ints, limits: Floats, inner: Mask) -> None:
-    for row in range(len(labels)):
-        inner[row] = labels[row] != NOISE and distances[row] <= limits[labels[row]]

@@ -1,0 +1,118 @@
+"""Means and variances of clusters, and each row's distance to its own cluster's centre."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from covey.core.arrays import LARGEST_VALUE, NOISE, Floats, Ints
+from covey.core.kernel import kernel
+from covey.core.threads import map_blocks
+
+_BLOCK_VALUES = 2**17
+
+
+class Moments(NamedTuple):
+    """Of groups of values. The three arrays have one shape, with the groups on the first axis."""
+
+    sizes: Floats  # the number of values present, or their total weight
+    means: Floats  # 0 for an empty group
+    norms: Floats  # square roots of the sums of squares about the means, which could overflow
+
+    @classmethod
+    def stack(cls, parts: Sequence["Moments"]) -> "Moments":
+        """`Moments.stack(parts).pooled()` merges the results of blocks or partitions."""
+        return cls(*map(np.array, zip(*parts, strict=True)))
+
+    def deviations(self, ddof: int = 1) -> Floats:
+        """Standard deviations. A group of `ddof` values or fewer is not divided."""
+        return self.norms / np.sqrt(np.where(self.sizes > ddof, self.sizes - ddof, 1))
+
+    def pooled(self) -> "Moments":
+        """The moments of all the groups' values taken together."""
+        sizes = self.sizes.sum(axis=0)
+        # Measured from the largest group's mean, equal means pool to exactly that mean.
+        first = np.take_along_axis(self.means, self.sizes.argmax(axis=0, keepdims=True), 0)[0]
+        means = first + ((self.means - first) * _ratio(self.sizes, sizes)).sum(axis=0)
+        between = (self.means - means) * np.sqrt(self.sizes)
+        return Moments(sizes, means, np.hypot.reduce(np.concatenate([self.norms, between])))
+
+
+def cluster_moments(values: Floats, labels: Ints, k: int, weights: Floats | None = None) -> Moments:
+    """Each cluster's moments: (k,) for one column of values, or (k, columns) for a table.
+
+    Rows with a negative label are left out, as are NaN and values too large to square.
+    """
+    table = values[:, None] if values.ndim == 1 else values
+
+    def of_block(start: int, stop: int) -> Moments:
+        rows = slice(start, stop)
+        return _block_moments(
+            table[rows], labels[rows], k, None if weights is None else weights[rows]
+        )
+
+    block = max(_BLOCK_VALUES // max(table.shape[1], 1), 16 * k, 1)
+    parts = map_blocks(of_block, max(len(table), 1), block)
+    moments = parts[0] if len(parts) == 1 else Moments.stack(parts).pooled()
+    return Moments(*(field.reshape(k, *values.shape[1:]) for field in moments))
+
+
+def _block_moments(table: Floats, labels: Ints, k: int, weights: Floats | None) -> Moments:
+    columns = table.shape[1]
+    table = table.astype(np.float64, copy=False)
+    present = (np.abs(table) <= LARGEST_VALUE) & (labels >= 0)[:, None]
+    if weights is not None:
+        present &= (weights > 0)[:, None]
+        weights = np.broadcast_to(weights[:, None], table.shape)[present]
+    cells = (labels.astype(np.int64)[:, None] * columns + np.arange(columns))[present]
+    values = table[present]
+
+    def add(terms: Floats) -> Floats:
+        return np.bincount(cells, terms if weights is None else terms * weights, k * columns)
+
+    # Offsets from one of the cell's own values keep their digits, and are 0 if it is constant.
+    anchors = np.zeros(k * columns)
+    anchors[cells] = values
+    offsets = values - anchors[cells]
+    sizes = np.bincount(cells, weights, k * columns).astype(np.float64)
+    shifts = _ratio(add(offsets), sizes)
+    offsets -= shifts[cells]
+    units = _ratio(add(np.abs(offsets)), sizes)  # in these units, squares stay within range
+    norms = units * np.sqrt(add(_ratio(offsets, units[cells]) ** 2))
+    return Moments(*(field.reshape(k, columns) for field in (sizes, anchors + shifts, norms)))
+
+
+def _ratio(top: Floats, bottom: Floats) -> Floats:
+    return top / np.where(bottom > 0, bottom, 1)
+
+
+def own_centre_distances(
+    X: Floats, labels: Ints, centres: Floats, remainders: Floats | None = None
+) -> Floats:
+    """Each row's Euclidean distance to `centres[label]`, or 0 where the label is negative.
+
+    `remainders` are added to the centres. They hold what rounding took from means near 1e12.
+    """
+    X, labels = np.ascontiguousarray(X), np.ascontiguousarray(labels, np.int64)
+    centres = np.ascontiguousarray(centres, np.float64)
+    remainders = np.zeros(centres.shape) if remainders is None else remainders
+    distances = np.zeros(len(X))
+
+    def measure(start: int, stop: int) -> None:
+        _measure(X[start:stop], labels[start:stop], centres, remainders, distances[start:stop])
+
+    map_blocks(measure, len(X), 1 + 8 * _BLOCK_VALUES // X.shape[1])
+    return distances
+
+
+@kernel
+def _measure(X: Floats, labels: Ints, centres: Floats, remainders: Floats, out: Floats) -> None:
+    for row in range(len(X)):
+        cluster = labels[row]
+        if cluster > NOISE:
+            squared = 0.0
+            for column in range(X.shape[1]):
+                offset = X[row, column] - centres[cluster, column] - remainders[cluster, column]
+                squared += offset * offset
+            out[row] = math.sqrt(squared)
