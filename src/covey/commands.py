@@ -10,7 +10,7 @@ from covey.core.errors import CoveyError
 from covey.files.source import open_source
 from covey.files.write import check_targets
 from covey.model.batch import write_batch
-from covey.report.terminal import assignment_text
+from covey.report.assignment import assignment_text
 
 _RESULT_FILES = ("clusters.csv", "summary.json", "model.covey", "report.html")
 _UNWRITTEN_SUFFIXES = {

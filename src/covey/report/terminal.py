@@ -4,7 +4,6 @@ import textwrap
 
 from covey.analysis.result import Result
 from covey.core.words import count, percent, printable, short
-from covey.model.batch import Batch
 from covey.prepare.decisions import merged
 from covey.report.summary import columns_used, facts, first, headline
 
@@ -23,28 +22,11 @@ def summary_text(findings: Result) -> str:
         decisions[-3 - hidden : -3] = [f"{count(hidden, 'more decision')}: see the report."]
     parts = [
         _wrap(headline(findings)) + _wrap(findings.verdict.explanation),
-        _items("Warnings:", list(findings.warnings)),
+        bullets("Warnings:", list(findings.warnings)),
         _clusters(findings),
         figures + _wrap(", ".join(used), "Clustered on: "),
-        _items("Why this method, and this many clusters:", list(findings.reasons)),
-        _items("What was done to the data:", [*findings.notes, *decisions]),
-    ]
-    return "\n\n".join("\n".join(lines) for lines in parts if lines)
-
-
-def assignment_text(batch: Batch) -> str:
-    """What `covey assign` prints: how many rows went where."""
-    aside, noise, sizes, rows = batch.set_aside, batch.noise, batch.sizes, batch.rows
-
-    def line(cluster: object, size: int, name: str) -> str:
-        return f"{cluster:>7} {size:>10,} {percent(size / rows):>6}  {short(name, _NAME_WIDTH)}"
-
-    lines = [line(c, size, batch.names[c]) for c, size in enumerate(sizes) if size]
-    rest = [line("-", n, name) for n, name in ((noise, "noise"), (aside, "set aside")) if n]
-    parts = [
-        [f"Assigned {count(rows - aside, 'row')}."],
-        _items("Warnings:", batch.warnings),
-        [f"{'Cluster':>7} {'Rows':>10} {'Share':>6}  Name", *first(lines, _MOST_CLUSTERS), *rest],
+        bullets("Why this method, and this many clusters:", list(findings.reasons)),
+        bullets("What was done to the data:", [*findings.notes, *decisions]),
     ]
     return "\n\n".join("\n".join(lines) for lines in parts if lines)
 
@@ -61,7 +43,7 @@ def _clusters(findings: Result) -> list[str]:
     return [heading, *first(lines, _MOST_CLUSTERS)] if lines else []
 
 
-def _items(heading: str, items: list[str]) -> list[str]:
+def bullets(heading: str, items: list[str]) -> list[str]:
     lines = [line for item in items for line in _wrap(item, "  - ")]
     return [heading, *lines] if lines else []
 
