@@ -7,6 +7,12 @@ import pickle
 
 import polars as pl
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from covey.files.dialect import Dialect
+from covey.files.text import last_record_end
+from tests.naive.delimited import split_records
 
 
 def rows(count=400):
@@ -29,7 +35,7 @@ GERMAN = str.maketrans(",.", ";,")
 FILES = {
     "clean": as_text(rows()),
     "late decimal": with_cell(300, 1, "2.5"),
-    "late gap": with_cell(300, 2, "NA"),
+    "late missing value": with_cell(300, 2, "NA"),
     "late nan": with_cell(300, 2, "nan"),
     "late word": with_cell(300, 2, "oops"),
     "late thousands": with_cell(300, 1, "1,395"),
@@ -53,6 +59,23 @@ FILES = {
     .translate(GERMAN)
     .replace('"1;234"', "1.234"),
     "late word among decimal commas": with_cell(300, 2, "oops").translate(GERMAN),
+    "spaces before quotes": as_text(rows()).replace(",x", ', "x, y"').replace(",", ", "),
+    "late leading zero": with_cell(300, 1, "007"),
+    "late codes": as_text(
+        [[a, b if i < 99 else f"{b}.50x", *c] for i, (a, b, *c) in enumerate(rows())]
+    ),
+    "unclosed quote": as_text(rows()).replace("r3,", '"r3,'),
+    "unclosed quote among line breaks": as_text(
+        [[f"{a}\nmore", *rest] for a, *rest in rows()]
+    ).replace('"r200\nmore"', '"r200'),
+    "inch marks among line breaks": as_text([[f"{a}\nmore", *rest] for a, *rest in rows()]).replace(
+        "1.25,x", '1.25,5" x'
+    ),
+    "long cell at the top": with_cell(1, 0, "word, 1\n" * 17_500),
+    "long cell further down": with_cell(300, 0, "x" * 140_000),
+    "single spaces": as_text(rows(), " "),
+    "padded with spaces": as_text(rows(), " ").replace("\n", " \n  "),
+    "repeated tabs": as_text(rows(), "\t").replace("1.25\t", "1.25\t\t"),
     "aligned": as_text(rows(), " ").replace(" ", "   "),
     "spaces after commas": as_text(rows()).replace(",", ", "),
 }
@@ -68,8 +91,73 @@ def test_blocks_change_nothing(load, request, text):
     assert (table.notes, table.warnings) == (whole.notes, whole.warnings)
     blocks = list(table.cells())
     assert len(blocks) > 1 or "\n" not in text
-    written = pl.all().fill_null("").str.strip_chars()
-    assert pl.concat(blocks).select(written).equals(next(whole.cells()).select(written))
+    assert pl.concat(blocks).equals(pl.concat(whole.cells()))
+
+
+def test_a_quote_after_a_space_is_a_quote_on_every_line(load):
+    frame = load("id, side, size\n" + '1, "north", 0.5\n' * 20_000).frame
+    assert frame.unique().rows() == [(1, "north", 0.5)] and frame.height == 20_000
+
+
+def test_a_long_cell_is_kept_whole(load):
+    assert load(FILES["long cell at the top"]).frame["a"][1] == ("word, 1\n" * 17_500).strip()
+
+
+CELLS = st.sampled_from(
+    [
+        "a",
+        "",
+        " ",
+        " b",
+        "c ",
+        '"d"',
+        ' "e" ',
+        '""',
+        '"f,\ng"',
+        '"h""i"',
+        '5"',
+        '"j',
+        '"k" l',
+        '" m"',
+    ]
+)
+TEXTS = st.builds(
+    lambda lines, end: "".join(",".join(line) + end for line in lines),
+    st.lists(st.lists(CELLS, min_size=1, max_size=3), min_size=1, max_size=4),
+    st.sampled_from(["\n", "\r\n"]),
+)
+
+
+@settings(max_examples=150)
+@given(TEXTS)
+def test_both_parsers_follow_the_rules(text):
+    expected = [(*row, *[None] * 12)[:12] for row in split_records(text)]
+    dialect = Dialect(",")
+    assert dialect.split(text.encode()).grid(12).rows() == expected
+    block = dialect.standardised(text.encode())
+    if dialect.is_standard(block):
+        frame = pl.read_csv(b"," * 11 + b"\n" + block, has_header=False, infer_schema=False)
+        assert frame.rows()[1:] == expected
+
+
+@settings(max_examples=150)
+@given(TEXTS, st.integers(0, 40))
+def test_a_block_ends_between_records(text, size):
+    end = last_record_end(text.encode()[:size].removesuffix(b"\r"))
+    assert split_records(text[:end]) + split_records(text[end:]) == split_records(text)
+
+
+def test_a_wide_table_with_missing_values_and_codes(load):
+    header = [f"g{place}" for place in range(600)]
+    body = [[f"{(row * 7 + place) % 9 + 1}.125" for place in range(600)] for row in range(90)]
+    body[80][5], body[85][599] = "NA", "oops"
+    for row, line in enumerate(body):
+        line[0] = f"{90 - row + 60:03}"
+    table = load("\n".join(map(",".join, [header, *body])))
+    assert table.frame["g0"].to_list() == [line[0] for line in body]
+    numbers = [[float(c) if c[0].isdigit() else None for c in line[1:]] for line in body]
+    assert table.frame.drop("g0").rows() == list(map(tuple, numbers))
+    assert "'oops' in row 86" in table.warnings[0]
 
 
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be", "cp1252", "utf-8-sig"])

@@ -108,13 +108,13 @@ def test_a_rare_word_is_neither_a_unit_nor_a_power(load, cell):
     assert values[-1] is None and repr(cell) in table.warnings[0]
 
 
-def test_a_limit_is_no_gap(load):
+def test_a_limit_is_not_missing(load):
     values, table = column_of(load, ["<0.5", "3.25", "> 90", "10+"])
     assert values == [0.5, 3.25, 90, 10]
     assert "'<0.5', '> 90', '10+' give only a limit" in table.warnings[0]
 
 
-def test_codes_with_a_letter_are_no_gaps(load):
+def test_codes_with_a_letter_are_not_missing(load):
     codes = [*map(str, range(21280, 21290)), "21286A"]
     table = load("StockCode,sold\n" + "".join(f"{code},7\n" for code in codes))
     assert (table.frame["StockCode"].to_list(), table.warnings) == (codes, ())

@@ -1,5 +1,9 @@
+import bz2
 import gzip
 import json
+import pickle
+import random
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -112,7 +116,7 @@ def test_wavelengths_are_a_header_but_a_first_row_of_numbers_is_not(load):
 
 @pytest.mark.parametrize("row", ["Gil,,", "Gil,NA,NA", "Gil,,7", "Gil,secret,secret", "#1 Gil,1,2"])
 @pytest.mark.parametrize("place", [1, 3, 6])
-def test_a_row_with_gaps_is_kept_wherever_it_is(load, row, place):
+def test_a_row_with_missing_values_is_kept_wherever_it_is(load, row, place):
     frame = load("\n".join([HEADER, *LINES[:place], row, *LINES[place:]])).frame
     assert frame.shape == (7, 3) and frame.columns[0] == "name"
 
@@ -140,6 +144,40 @@ def test_one_column(load):
     assert load("5\n7\n6\n").frame.shape == (3, 1)
 
 
+SENTENCES = [
+    "I ordered 2 cards on 3 May and neither has come",
+    "Why was I charged twice, and who do I ask?",
+    '"Pending" is all that the app says',
+    "42",
+    "Hello, my PIN is blocked; please, help",
+    "How do I top up by 10 pounds",
+    "Where is my refund",
+    "Can I have a second card",
+]
+
+
+@pytest.mark.parametrize("is_quoted", [True, False])
+def test_one_column_of_sentences(load, is_quoted):
+    lines = ['"' + s.replace('"', '""') + '"' if is_quoted and "," in s else s for s in SENTENCES]
+    table = load("\n".join(["text", *lines * 3]))
+    assert table.frame.to_dict(as_series=False) == {"text": SENTENCES * 3}
+    assert not table.warnings
+
+
+@pytest.mark.parametrize("form", ["Parcel number {} came far too late", "Thanks, order {} is here"])
+def test_sentences_that_are_all_alike(load, form):
+    lines = [form.format(number) for number in range(30)]
+    assert load("\n".join(["review", *lines])).frame["review"].to_list() == lines
+
+
+def test_real_sentences(shared, tmp_path):
+    for name in ("banking", "tweets", "stackoverflow"):
+        texts = pl.read_csv(shared / f"texts/{name}.csv.gz", columns=["text"], n_rows=1500)
+        texts.write_csv(tmp_path / "texts.csv")
+        expected = texts["text"].str.strip_chars().str.normalize("NFC")
+        assert read_table(tmp_path / "texts.csv")["text"].equals(expected), name
+
+
 def test_numpy_savetxt(load):
     frame = load("# x y\n1.0e+00 2.5e+00\n3.0e+00 4.5e+00\n").frame
     assert frame.to_dict(as_series=False) == {"x": [1, 3], "y": [2.5, 4.5]}
@@ -152,7 +190,7 @@ def test_a_second_table_is_reported(load):
 
 
 @pytest.mark.parametrize("name", ['5" pizza', '"Big" Al', '"Al', "a|b", "a;b"])
-def test_stray_marks_in_text_lose_no_row(load, name):
+def test_odd_marks_in_text_lose_no_row(load, name):
     assert load(CLEAN.replace("Bo", name)).frame["sold"].tail(4).to_list() == [35, 41, 57, 63]
 
 
@@ -167,6 +205,14 @@ def test_stray_marks_in_text_lose_no_row(load, name):
         ("utf-8", ["name", "£", "±"]),
         ("cp1252", ["name", "Price £", "sold"]),
         ("gbk", ["客户编号", "消费金额", "购买次数"]),
+        ("cp932", ["都道府県", "人口", "面積"]),
+        ("cp932", ["都道府県", "人口①", "㈱の面積"]),
+        ("big5", ["縣市", "人口", "面積"]),
+        ("cp1251", ["Регион", "Население", "Площадь"]),
+        ("cp1250", ["Województwo", "Ludność", "Łódź"]),
+        ("cp1254", ["Şehir", "Nüfus", "Yüzölçümü"]),
+        ("cp949", ["메뉴", "가격", "똠얌꿍 판매량"]),
+        ("utf-8", ["CafÃ©", "SÃ£o Paulo", "ä¸å›½"]),
         ("utf-16", ["메뉴", "가격", "판매량"]),
         ("utf-16-le", ["name", "price", "sold"]),
         ("utf-16-be", ["name", "Größe", "sold"]),
@@ -214,6 +260,14 @@ def test_parquet(tmp_path):
         (CLEAN.replace("Bo", "Ek, Bo"), {}, "'Ek,Bo,2.25,20' has 4 cells"),
         ("<html><table></table></html>", {}, "web page"),
         ('[{"a": 1}]', {}, "JSON"),
+        (b"SQLite format 3\0" + bytes(100), {}, "is a SQLite database"),
+        (pickle.dumps([1, 2]), {}, "is a Python pickle"),
+        (bz2.compress(CLEAN.encode()), {}, "not by gzip"),
+        (random.Random(0).randbytes(2000), {}, "is a binary file"),
+        (bytes(2000), {}, "is a binary file"),
+        ('{"a": 1}\n{"a": ', {}, "cannot be read as JSON Lines"),
+        ('{\n  "a": 1\n}', {}, "JSON document"),
+        (b"\x93NUMPY\x01\0", {}, "damaged npy"),
         (b"PAR1 and no more", {}, "damaged Parquet"),
         (b"PK\x03\x04 and no more", {}, "not a workbook"),
         (gzip.compress(CLEAN.encode())[:-12], {}, "Cannot read"),
@@ -243,6 +297,26 @@ def test_a_missing_file_or_a_folder(tmp_path):
         read_table(tmp_path / "nowhere.csv")
     with pytest.raises(CoveyError, match="folder"):
         read_table(tmp_path)
+
+
+@pytest.mark.parametrize("url", ["s3://bucket/t.csv", Path("gs://bucket/t.csv"), "x-db://me:pw@db"])
+def test_a_url_is_named_as_such(url):
+    with pytest.raises(
+        CoveyError, match=r"is a URL \([a-z3-]+://\.\.\.\), and Covey reads only local"
+    ):
+        read_table(url)
+
+
+def test_json_lines(load):
+    lines = [
+        {"id": "007", "at": {"city": "Oslo"}, "sold": 1, "embedding": [1, 0.5]},
+        {"id": "008", "sold": 2.5, "embedding": None, "late": True},
+    ]
+    text = "\n\n".join(map(json.dumps, lines))
+    for content in (text, gzip.compress(text.encode("utf-16"))):
+        frame = load(content).frame
+        assert frame.columns == ["id", "at.city", "sold", "embedding", "late"]
+        assert frame.rows() == [("007", "Oslo", 1, [1, 0.5], None), ("008", None, 2.5, None, True)]
 
 
 def test_read_table_warns_of_cells_that_are_not_numbers(tmp_path):

@@ -12,19 +12,22 @@ from covey.core.words import count, quoted
 from covey.files.compounds import find_compound, only_look_like_durations
 from covey.files.numbers import (
     Reading,
-    are_gaps,
+    are_missing,
     finite,
     is_code,
+    is_number_alone,
     may_hold_numbers,
-    plain_numbers,
+    plain_columns,
     read_numbers,
     tidy_text,
 )
-from covey.files.table import Table, Unsettled
+from covey.files.table import Table, Unsettled, text_columns
+from covey.files.vectors import as_json, as_vectors, holds_number_lists, parse_lists
 from covey.files.words import TOTAL_LABEL, is_id_name
 
-_MOST_STRAY_SHARE = 0.2
-_NO_STRAYS = pl.DataFrame(schema={"row": pl.UInt32, "cell": pl.String})
+_MAX_NON_NUMBER_SHARE = 0.2
+_SAMPLED_COLUMNS = 200
+_NO_CELLS = pl.DataFrame(schema={"row": pl.UInt32, "cell": pl.String})
 
 
 @dataclass(frozen=True)
@@ -43,11 +46,13 @@ class _Column:
     strays: pl.DataFrame | None = None
     unsettled: Unsettled | None = None
     warnings: list[str] = field(default_factory=list)
+    is_annotated: bool = False
 
 
 def type_columns(cells: pl.DataFrame, convention: Convention) -> Table:
     """A table of `cells`, in which text that spells numbers has become numbers."""
-    columns = {column.name: _read_column(column, convention) for column in cells}
+    plain = {column.name: column for column in plain_columns(text_columns(cells))}
+    columns = {c.name: _read_column(c, plain.get(c.name), convention) for c in cells}
     shown = convention.given or _majority(column.mark for column in columns.values())
     undecided = {name: read for name, read in columns.items() if isinstance(read, Reading)}
     hints = {name: _hinted_mark(read, convention) for name, read in undecided.items()}
@@ -71,12 +76,22 @@ def type_columns(cells: pl.DataFrame, convention: Convention) -> Table:
         units=units,
         unsettled={name: column.unsettled for name, column in done.items() if column.unsettled},
         strays={name: column.strays for name, column in done.items() if column.strays is not None},
+        annotated=frozenset(name for name, column in done.items() if column.is_annotated),
     )
 
 
-def _read_column(cells: pl.Series, convention: Convention) -> _Column | Reading:
+def _read_column(
+    cells: pl.Series, plain: pl.Series | None, convention: Convention
+) -> _Column | Reading:
     """The finished column, or its readings if it needs a decimal mark."""
-    values = _read_text(cells, convention) if cells.dtype == pl.String else cells
+    values: pl.Series | Reading = cells if plain is None else plain
+    if holds_number_lists(cells.dtype):
+        return _read_lists(cells, cells)
+    if plain is None and cells.dtype == pl.String:
+        text = tidy_text(cells)
+        if (lists := parse_lists(text)) is not None:
+            return _read_lists(text, lists)
+        values = _read_text(cells, text, convention)
     if isinstance(values, Reading):
         return _settle(cells, values, values.mark, convention) if values.mark else values
     if not values.dtype.is_float():
@@ -87,7 +102,15 @@ def _read_column(cells: pl.Series, convention: Convention) -> _Column | Reading:
     if (numbers := finite(values)) is values:
         return _Column(values, mark)
     strays = stray_cells(cells, values.is_infinite())
-    return _Column(numbers, mark, strays=strays, warnings=stray_warning(cells.name, strays))
+    warnings = stray_warning(cells.name, strays)
+    return _Column(numbers, mark, strays=strays, warnings=warnings, is_annotated=len(strays) > 0)
+
+
+def _read_lists(cells: pl.Series, lists: pl.Series) -> _Column:
+    vectors, warnings = as_vectors(lists)
+    if vectors is None:
+        return _Column(cells if cells.dtype == pl.String else as_json(lists), warnings=warnings)
+    return _Column(vectors, warnings=warnings)
 
 
 def _settle(
@@ -97,7 +120,7 @@ def _settle(
     strays = stray_cells(cells, reading.written & values.is_null())
     warnings, unsettled = stray_warning(cells.name, strays), None
     if warnings and is_id_name(cells.name) and _narrowed(values).dtype.is_integer():
-        return _Column(tidy_text(cells))  # codes such as 21286A, which are no gaps
+        return _Column(tidy_text(cells))  # codes such as 21286A, which are not missing
     if obstacle := _obstacle(values, strays, reading.units):
         warning = f"{cells.name!r} was read as text, because {obstacle}."
         return _Column(
@@ -112,21 +135,29 @@ def _settle(
         unsettled = Unsettled(cells, _doubt(cells, reading, mark, convention))
         warnings += unsettled.warnings
     unit = reading.units[0] if reading.units else None
-    return _Column(
-        _narrowed(values), mark, unit, strays if len(strays) else None, unsettled, warnings
-    )
+    is_annotated = len(strays) > 0 or not is_number_alone(cells.filter(reading.written)).all()
+    found = strays if len(strays) else None
+    return _Column(_narrowed(values), mark, unit, found, unsettled, warnings, is_annotated)
+
+
+def shown_decimal_mark(cells: pl.DataFrame, convention: Convention) -> str | None:
+    """The decimal mark that these first rows of a file settle for all of it, if any."""
+    sample = cells.get_columns()[:: cells.width // _SAMPLED_COLUMNS + 1]
+    table = type_columns(pl.DataFrame(sample), convention)
+    if table.decimal_commas:
+        return ","
+    in_doubt = any(column.warnings for column in table.unsettled.values())
+    return "." if not in_doubt and any(dtype.is_float() for dtype in table.frame.dtypes) else None
 
 
 def settles_point(cells: pl.DataFrame, convention: Convention) -> bool:
     """Whether these first rows of a file show that every 1.234 in it is a fraction."""
-    table = type_columns(cells, convention)
-    in_doubt = table.decimal_commas or any(c.warnings for c in table.unsettled.values())
-    return not in_doubt and any(dtype.is_float() for dtype in table.frame.dtypes)
+    return shown_decimal_mark(cells, convention) == "."
 
 
 def stray_cells(cells: pl.Series, is_stray: pl.Series) -> pl.DataFrame:
     if not is_stray.any():
-        return _NO_STRAYS
+        return _NO_CELLS
     rows = is_stray.arg_true()
     return pl.DataFrame({"row": rows, "cell": cells.gather(rows).cast(pl.String)})
 
@@ -137,10 +168,10 @@ def stray_warning(name: str, strays: pl.DataFrame) -> list[str]:
         strays = strays.filter(~pl.col("cell").str.contains(TOTAL_LABEL))
     if strays.is_empty():
         return []
-    return [f"In {name!r}, {_list_strays(strays)}. Such cells count as gaps."]
+    return [f"In {name!r}, {_list_non_numbers(strays)}. Such cells count as missing values."]
 
 
-def _list_strays(strays: pl.DataFrame) -> str:
+def _list_non_numbers(strays: pl.DataFrame) -> str:
     firsts = strays.unique("cell", keep="first", maintain_order=True).head(5)
     shown = [f"{quoted([cell])} in row {row + 1:,}" for row, cell in firsts.iter_rows()]
     verb = "is not a number" if len(strays) == 1 else "are not numbers"
@@ -148,20 +179,18 @@ def _list_strays(strays: pl.DataFrame) -> str:
     return f"{count(len(strays), 'cell')} {verb}: {', '.join(shown)}{more}"
 
 
-def _read_text(cells: pl.Series, convention: Convention) -> pl.Series | Reading:
-    may_be_numbers = may_hold_numbers(cells)
-    if may_be_numbers and (plain := plain_numbers(cells)) is not None:
-        return plain
+def _read_text(cells: pl.Series, text: pl.Series, convention: Convention) -> pl.Series | Reading:
+    """Reads cells that are not plain numbers. `text` is the result if they are no numbers."""
     if find_compound(cells):
-        return tidy_text(cells) if only_look_like_durations(cells) else read_numbers(cells)
-    if not may_be_numbers or is_code(cells):
-        return tidy_text(cells)
+        return text if only_look_like_durations(cells) else read_numbers(cells)
+    if not may_hold_numbers(cells) or is_code(cells):
+        return text
     if convention.separator is None and convention.given is None:
         # A sheet's own 1.234 is no thousand, whatever its other columns hold. But 1.200 was
         # typed, and so most likely was 1.234 beside 987.
         stored = cells.cast(pl.Float64, strict=False)
         is_typed = cells.str.contains(r"\.[0-9]*0$|^[0-9]{3}$").any()
-        if stored.count() and not is_typed and are_gaps(cells.filter(stored.is_null())):
+        if stored.count() and not is_typed and are_missing(cells.filter(stored.is_null())):
             return stored
     return read_numbers(cells)
 
@@ -209,13 +238,13 @@ def _obstacle(values: pl.Series, strays: pl.DataFrame, units: list[str]) -> str 
     """Why a column that holds some numbers is not a column of numbers."""
     if len(units) > 1:
         return f"it mixes the units {quoted(units)}"
-    few = len(strays) <= max(1, _MOST_STRAY_SHARE * (len(strays) + values.count()))
+    few = len(strays) <= max(1, _MAX_NON_NUMBER_SHARE * (len(strays) + values.count()))
     if few and values.count() > len(strays):
         return None
     # One word again and again among varied numbers is this file's way to say "missing".
     if strays["cell"].n_unique() == 1 and values.n_unique() > 10:
         return None
-    return _list_strays(strays)
+    return _list_non_numbers(strays)
 
 
 def _narrowed(values: pl.Series) -> pl.Series:

@@ -34,6 +34,7 @@ class Compound:
 class _Clock(Compound):
     def read(self, stripped: pl.Series) -> tuple[pl.Series, str]:
         values, unit = super().read(stripped)
+        values = (-values).zip_with(stripped.str.starts_with("-").fill_null(False), values)
         values = values.fill_null(stripped.cast(pl.Float64, strict=False))  # 58.3 among 1:02.1
         # Only a third part or a fraction tells whether 7:30 is in hours or in minutes.
         is_clear = stripped.str.count_matches(":").max() == 2 or (values % 1 > 0).any()
@@ -53,7 +54,7 @@ _DEGREES = _Degrees(
     "degrees",
 )
 _COMPOUNDS = (
-    _Clock(rf"^(?:([0-9]+):)?([0-9]+):{_SIXTIETHS}$", (3600, 60, 1), "seconds"),
+    _Clock(rf"^-?(?:([0-9]+):)?([0-9]+):{_SIXTIETHS}$", (3600, 60, 1), "seconds"),
     Compound(rf"^([0-9]+) days?,? ([0-9]+):([0-9]+):{_PART}$", (86400, 3600, 60, 1), "seconds"),
     Compound(rf"^([0-9])(?:['′’]| ?ft) ?(?:{_INCHES} ?(?:[\"″”]|''|in)?)?$", (12, 1), "inches"),
     Compound(
@@ -88,7 +89,7 @@ def find_compound(cells: pl.Series) -> Compound | None:
 def only_look_like_durations(cells: pl.Series) -> bool:
     """Whether cells such as 14:30 are times of day, or scores or ratios."""
     latest = cells.str.extract(r"^\s*([0-9]+):").cast(pl.Float64).max()
-    if not isinstance(latest, float):
+    if not isinstance(latest, float) or cells.str.contains(r"^\s*-[0-9]+:").any():
         return False
     if latest <= 24 and EVENT.occur_in(cells.name):
         return True

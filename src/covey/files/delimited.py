@@ -1,43 +1,49 @@
-"""Reads CSV and its relatives. The first block shows the layout, and Polars parses the rest."""
+"""Reads CSV and its relatives. The first block shows the layout, and the rest follow it."""
 
-import csv
 import re
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from itertools import chain, islice, zip_longest
+from itertools import chain, islice
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from covey.core.errors import CoveyError
 from covey.core.memory import require_memory
 from covey.core.words import quoted
-from covey.files.columns import Convention, settles_point, type_columns
+from covey.files.columns import Convention, shown_decimal_mark
+from covey.files.dialect import SEPARATORS, Records, contains, sniff
 from covey.files.layout import Remarks, drop_filler, drop_footer, find_layout, finish_table
-from covey.files.numbers import has_content, plain_numbers
-from covey.files.records import SEPARATORS, sniff
-from covey.files.table import MOST_TEXT_BYTES, Table, check_extent, check_unpacked, is_made_up
-from covey.files.text import CHUNK_BYTES, Block, TextFile
+from covey.files.numbers import has_content, plain_columns
+from covey.files.table import (
+    Table,
+    any_cell,
+    check_extent,
+    is_made_up,
+    map_cells,
+    replace_columns,
+    text_columns,
+)
+from covey.files.text import CHUNK_BYTES, Block, TextFile, last_record_end
 
 _BLOCKS_AT_ONCE = 2
 _LINE_PROBE = 1009
-_THOUSANDS_POINT = re.compile(rb"\.[0-9]{3}(?![0-9])")
-_NOT_A_TABLE = re.compile(rb'\s*(?:<[!?]|<html|<table|[\[{]\s*["\[{]\s*["\d\n]|\{\s*"|%PDF)', re.I)
+_THOUSANDS_POINT = r"\.[0-9]{3}(?:[^0-9]|$)"
+_NOT_A_TABLE = re.compile(rb'\s*(?:<[!?]|<html|<table|[\[{]\s*["\[{]\s*["\d\n]|\{\s*")', re.I)
 
 
-def read_delimited(path: Path, encoding: str | None, decimal: str | None) -> Table:
-    stamp = file_stamp(path)
-    check_unpacked(stamp[0], stamp[0], MOST_TEXT_BYTES, path.name)
-    text = TextFile(path, encoding)
-    blocks = text.blocks()
+def read_delimited(text: TextFile, blocks: Iterator[Block], decimal: str | None) -> Table:
+    """The table in `text`, whose `blocks` have not been consumed."""
+    stamp = file_stamp(text.path)
     file = Delimited(text.name, *next(blocks), decimal)
-    cells = file.read(blocks)
-    in_use = [c.name for c in cells if not is_made_up(c.name) or has_content(c)]
-    table = finish_table(cells[in_use], file.convention, file.remarks(text.encoding))
+    cells = file.read(text, blocks)
+    cells = cells.drop([n for n in cells.columns if is_made_up(n) and not has_content(cells[n])])
+    table = finish_table(cells, file.convention, file.remarks(text.encoding))
     read_again = partial(_read_again, text, file, table.frame, stamp)
     return replace(
         table, cells=table.cells if file.is_small else read_again, encoding=text.encoding
@@ -49,8 +55,8 @@ def _read_again(
 ) -> Iterator[pl.DataFrame]:
     if file_stamp(text.path) != stamp:  # the same numbers, though not always spelled the same
         return iter([frame])
-    bodies = file.bodies(islice(text.blocks(), 1, None), file.head.schema)
-    return (body[frame.columns] for body in chain([file.head], bodies))
+    unused = set(file.names) - set(frame.columns)
+    return (body.drop(unused) if unused else body for body in file.as_text(text))
 
 
 class Delimited:
@@ -62,156 +68,164 @@ class Delimited:
         if _NOT_A_TABLE.match(block):
             raise CoveyError(
                 f"{name} starts with {quoted([block[:20].decode(errors='replace')])}, so it is a "
-                "web page, XML, JSON or PDF. Save the table as CSV or xlsx."
+                "web page, XML or a JSON document. Save the table as CSV, xlsx or Parquet."
             )
         self.name, self.is_small, self.footer = name, is_small, Remarks()
         self.dialect = sniff(block.decode())
         self.convention = Convention(decimal, self.dialect.separator)
-        rows = self._split(block)
-        lengths = Counter(len(row) for row in rows if any(row))
-        usual = max(lengths, key=lambda length: (length * lengths[length], -length), default=1)
-        grid = self._grid(rows, usual)
-        layout = find_layout(grid)
+        records = self.dialect.split(block)
+        # The usual length is that of the rows which hold the most cells between them.
+        row_counts = np.bincount(records.lengths[records.filled_counts() > 0], minlength=1)
+        usual = max(1, int(np.argmax(row_counts * np.arange(len(row_counts)))))
+        layout = find_layout(self._grid(records, usual, empty=""))
         named = [place for place, name in enumerate(layout.names, 1) if not is_made_up(name)]
         self.width = max([usual, *named])
         self.names = layout.names[: self.width]
         self.layout = replace(layout, numeric=layout.numeric[: self.width])
-        self.head = self._trim(grid.slice(layout.start), is_small)
+        self.head = self._trim(self._grid(records, usual).slice(layout.start), is_small)
 
     def remarks(self, encoding: str) -> Remarks:
         """On how the rows so far were read."""
-        how = f"Read as {encoding} text, separated by {SEPARATORS[self.dialect.separator]}."
+        how = f"Read as {encoding} text, {self.dialect.description}."
         above, below = self.layout, self.footer
         return Remarks(
             notes=(how, *above.notes, *below.notes), warnings=(*above.warnings, *below.warnings)
         )
 
-    def read(self, blocks: Iterator[Block]) -> pl.DataFrame:
+    def read(self, text: TextFile, blocks: Iterator[Block]) -> pl.DataFrame:
         """All the data rows. A column stays text unless it is plain numbers in every block."""
         if self.is_small:
             return self.head
-        is_settled = settles_point(self.head, self.convention)
-        if not is_settled and type_columns(self.head, self.convention).decimal_commas:
+        mark = shown_decimal_mark(self.head, self.convention) or self.convention.given
+        if mark == ",":
             self.convention = replace(self.convention, given=",")
-        mark = "." if is_settled else self.convention.given
-        head = _parse_plain(self.head, self.names, mark)
-        plain = [column.name for column in head if column.dtype != pl.String]
-        rest = [_parse_plain(body, plain, mark) for body in self.bodies(blocks, head.schema)]
-        if spoiled := [n for n in plain if any(body[n].dtype == pl.String for body in rest)]:
-            head = head.with_columns([self.head[name] for name in spoiled])
-            rest = [body.with_columns([_spelled(body[n], mark) for n in spoiled]) for body in rest]
-        return pl.concat([head, *rest], how="vertical_relaxed", rechunk=False)
+        head = _parse_plain(self.head, set(self.names), mark)
+        plain = set(self.names) - {column.name for column in text_columns(head)}
+        parts = [head, *(_parse_plain(b, plain, mark) for b in self.bodies(blocks, head.schema))]
+        # Parsing has lost the spelling of a column that turns out further down not to be plain.
+        if mixed := list(plain & {column.name for part in parts for column in text_columns(part)}):
+            pairs = zip(parts, self.as_text(text), strict=True)
+            parts = [replace_columns(part, cells[mixed].get_columns()) for part, cells in pairs]
+        is_wide = self.width > head.height  # its many short pieces would slow every later step
+        return pl.concat(parts, how="vertical_relaxed", rechunk=is_wide)
+
+    def as_text(self, text: TextFile) -> Iterator[pl.DataFrame]:
+        """The data rows of every block, read again and left as they were written."""
+        return chain([self.head], self.bodies(islice(text.blocks(), 1, None), self.head.schema))
 
     def bodies(self, blocks: Iterator[Block], expected: pl.Schema) -> Iterator[pl.DataFrame]:
         """The data rows of later blocks, in the `expected` types where they allow it."""
         schema = dict(expected)
-        waiting: deque[tuple[bytes, Future[pl.DataFrame | None]]] = deque()
+        waiting: deque[Future[pl.DataFrame]] = deque()
 
         def finish() -> pl.DataFrame:
-            block, parsing = waiting.popleft()
-            grid = parsing.result()
-            body = self._trim(self._cells(block) if grid is None else grid)
-            if grid is None:  # from now on, the columns that stopped Polars are read as text
-                schema.update({c.name: c.dtype for c in body if not _casts(c, schema[c.name])})
+            body = waiting.popleft().result()
+            # From now on, the columns that could not be parsed as numbers are read as text.
+            unparsed = [c for c in text_columns(body) if schema[c.name] != pl.String]
+            for column, failed in zip(unparsed, any_cell(unparsed, _is_no_number), strict=True):
+                if failed or (schema[column.name] == pl.Int64 and _has_fractions(column)):
+                    schema[column.name] = pl.String()
             return body
 
         # Polars spreads each block over the cores. Overlapping blocks keeps them busy in between.
         with ThreadPoolExecutor(_BLOCKS_AT_ONCE) as pool:
             tail = b""
             for block, is_last in blocks:
-                require_memory(40 * len(block), f"Reading on in {self.name}", "Use --engine dask.")
+                require_memory(10 * len(block), f"Reading on in {self.name}", "Use --engine dask.")
                 if is_last:  # only the very end can hold footnotes, which are no numbers
-                    block, tail = _split_tail(block)
-                waiting.append((block, pool.submit(self._parse, block, dict(schema))))
+                    end = last_record_end(block[:-CHUNK_BYTES])
+                    block, tail = block[:end], block[end:]
+                waiting.append(pool.submit(self._body, block, dict(schema)))
                 if len(waiting) > _BLOCKS_AT_ONCE:
                     yield finish()
             while waiting:
                 yield finish()
         if tail:
-            yield self._trim(self._cells(tail), is_end=True)
+            yield self._body(tail, dict(self.head.schema), is_end=True)
+
+    def _body(
+        self, block: bytes, schema: dict[str, pl.DataType], is_end: bool = False
+    ) -> pl.DataFrame:
+        lines = _LINE_PROBE * block[::_LINE_PROBE].count(b"\n")  # an estimate, for the limit alone
+        check_extent(max(0, lines - 10 * _LINE_PROBE), self.width, self.name)
+        grid, standard = None, self.dialect.standardised(block)
+        if self.dialect.is_standard(standard):
+            grid = self._parse(standard, self._safe_types(standard, schema))
+            if grid is None and any(dtype != pl.String for dtype in schema.values()):
+                grid = self._parse(standard, dict(self.head.schema))
+        if grid is None:
+            grid = self._grid(self.dialect.split(block), self.width)
+        return self._trim(grid, is_end)
+
+    def _safe_types(self, block: bytes, schema: dict[str, pl.DataType]) -> dict[str, pl.DataType]:
+        """`schema`, but with text where Polars might misread a number in this block."""
+        types, unsafe = {type(dtype) for dtype in schema.values()}, set[type]()
+        border = f'[\\x{ord(self.dialect.separator):02x}"\r\n]'
+        if pl.Int64 in types and contains(b"\n" + block, f"{border}0[0-9]+{border}"):
+            unsafe.add(pl.Int64)  # the code 007 would lose its zeros
+        uses_commas = self.convention.given == ","
+        if pl.Float64 in types and uses_commas and contains(block, _THOUSANDS_POINT):
+            unsafe.add(pl.Float64)  # 1.234 would be a fraction in spite of the decimal commas
+        return {n: pl.String() if type(dtype) in unsafe else dtype for n, dtype in schema.items()}
 
     def _parse(self, block: bytes, schema: dict[str, pl.DataType]) -> pl.DataFrame | None:
-        """The block as Polars reads it, unless it is too irregular for that."""
+        """The block as Polars reads it, or None if its rows or cells do not fit `schema`."""
         separator = self.dialect.separator
-        if separator == " " and (b"  " in block or b"\t" in block):
-            return None
-        lines = _LINE_PROBE * block[::_LINE_PROBE].count(b"\n")  # an estimate, for the limit alone
-        check_extent(lines, self.width, self.name)
         commas = self.convention.given == "," and pl.Float64 in schema.values()
-        if commas and _THOUSANDS_POINT.search(block):
-            return None  # told of decimal commas, Polars would still read 1.234 as a fraction
-        with suppress(pl.exceptions.PolarsError):
+        with suppress(pl.exceptions.PolarsError, OSError):
             return pl.read_csv(
                 block, has_header=False, separator=separator, schema=schema, decimal_comma=commas
-            )
+            ).rechunk()
         return None
 
-    def _cells(self, block: bytes) -> pl.DataFrame:
-        grid = self._parse(block, dict.fromkeys(self.names, pl.String()))
-        return self._grid(self._split(block), self.width) if grid is None else grid
-
-    def _split(self, block: bytes) -> list[list[str]]:
-        try:
-            return self.dialect.split(block.decode())
-        except csv.Error as error:
-            raise CoveyError(f"{self.name} cannot be read as a table: {error}.") from None
-
-    def _grid(self, rows: list[list[str]], width: int) -> pl.DataFrame:
-        """Rows as columns of text, with null past the end of a short row."""
-        if self.dialect.separator == "\t":  # some people press Tab twice to line a number up
-            rows = [
-                [*filter(None, row)] if len(row) > width == len(row) - row.count("") else row
-                for row in rows
-            ]
-        width = max(width, max(map(len, rows), default=0))
-        check_extent(len(rows), width, self.name)
-        columns = list(zip_longest(*rows))
-        columns += [(None,) * len(rows)] * (width - len(columns))
-        return pl.DataFrame([pl.Series(str(i), c, pl.String) for i, c in enumerate(columns)])
+    def _grid(self, records: Records, width: int, empty: str | None = None) -> pl.DataFrame:
+        if self.dialect.separator == "\t":
+            records = records.without_extra_tabs(width)
+        width = max(width, int(records.lengths.max()))
+        check_extent(len(records.lengths), width, self.name)
+        return records.grid(width, empty)
 
     def _trim(self, grid: pl.DataFrame, is_end: bool = False) -> pl.DataFrame:
         """The grid's data rows, in the table's own columns."""
         if is_end:
             grid, self.footer = drop_footer(grid, self.layout)
         if grid.width > self.width:
-            beyond = pl.nth(range(self.width, grid.width)).str.strip_chars() != ""
-            long = grid.filter(pl.any_horizontal(beyond), ~pl.first().str.starts_with("#"))
-            if len(long):
-                cells, separator = [c for c in long.row(0) if c is not None], self.dialect.separator
-                raise CoveyError(
-                    f"In {self.name}, the line {quoted([separator.join(cells)])} has {len(cells)} "
-                    f"cells, and the table has {self.width} columns. Put quotes around any cell "
-                    f"that holds {SEPARATORS[separator]}."
-                )
-        return drop_filler(pl.DataFrame(dict(zip(self.names, grid, strict=False))), self.layout)
+            self._refuse_long_rows(grid)
+            grid = grid[:, : self.width]
+        grid.columns = self.names
+        return drop_filler(grid, self.layout)
+
+    def _refuse_long_rows(self, grid: pl.DataFrame) -> None:
+        beyond = pl.nth(range(self.width, grid.width)).str.strip_chars() != ""
+        is_comment = pl.first().str.starts_with("#").fill_null(False)
+        if len(long := grid.filter(pl.any_horizontal(beyond), ~is_comment)):
+            cells, separator = [cell or "" for cell in long.row(0)], self.dialect.separator
+            while not cells[-1]:
+                cells.pop()
+            raise CoveyError(
+                f"In {self.name}, the line {quoted([separator.join(cells)])} has {len(cells)} "
+                f"cells, and the table has {self.width} columns. Put quotes around any cell "
+                f"that holds {SEPARATORS[separator]}."
+            )
 
 
-def _split_tail(block: bytes) -> tuple[bytes, bytes]:
-    cut = block.rfind(b"\n", 0, max(0, len(block) - CHUNK_BYTES)) + 1
-    if block.count(b'"', cut) % 2:
-        cut = 0
-    return block[:cut], block[cut:]
+def _is_no_number(cells: pl.Series) -> pl.Series:
+    numbers = cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    return numbers.is_null() & (cells != "")
 
 
-def _casts(cells: pl.Series, dtype: pl.DataType) -> bool:
-    cells = cells.filter(cells != "")
-    return not cells.cast(dtype, strict=False).has_nulls()
+def _has_fractions(cells: pl.Series) -> bool:
+    return cells.cast(pl.Int64, strict=False).count() < cells.count()
 
 
-def _parse_plain(body: pl.DataFrame, names: list[str], mark: str | None) -> pl.DataFrame:
+def _parse_plain(body: pl.DataFrame, names: set[str], mark: str | None) -> pl.DataFrame:
     """Those of `names` that hold plain numbers, with `mark` if it is known, become numbers."""
-    texts = [body[name] for name in names if body[name].dtype == pl.String]
+    texts = [column for column in text_columns(body) if column.name in names]
     if mark == ",":
-        unpointed = (cells for cells in texts if not cells.str.contains(r"\.[0-9]").any())
-        texts = [cells.str.replace(",", ".", literal=True) for cells in unpointed]
-    parsed = (plain_numbers(cells, point_is_settled=mark is not None) for cells in texts)
-    columns = [column for column in parsed if column is not None]
-    return body.with_columns(columns) if columns else body
-
-
-def _spelled(column: pl.Series, mark: str | None) -> pl.Series:
-    text = column.cast(pl.String)
-    return text.str.replace(".", mark or ".", literal=True) if column.dtype.is_float() else text
+        has_point = any_cell(texts, lambda cells: cells.str.contains(r"\.[0-9]"))
+        texts = [column for column, found in zip(texts, has_point, strict=True) if not found]
+        texts = map_cells(texts, lambda cells: cells.str.replace(",", ".", literal=True))
+    return replace_columns(body, plain_columns(texts, point_is_settled=mark is not None))
 
 
 def file_stamp(path: Path) -> tuple[int, int]:

@@ -12,6 +12,9 @@ import polars as pl
 from covey.core.errors import CoveyError
 from covey.files.columns import Convention, type_columns
 from covey.files.table import Table, check_width, unique_names
+from covey.files.vectors import holds_number_lists
+
+_TRANSPOSED_CELLS = 2**16  # at a time, so that they stay in the processor's cache
 
 
 def read_frame(source: Any, decimal: str | None) -> Table:
@@ -22,7 +25,10 @@ def read_frame(source: Any, decimal: str | None) -> Table:
     except pl.exceptions.ShapeError:
         lengths = sorted({len(column) for _, column in named})
         raise CoveyError(f"The columns must be equally long, not {lengths}.") from None
-    table = type_columns(pl.DataFrame([_usual(column) for column in cells]), Convention(decimal))
+    # An array's float32 is kept, because embeddings are large.
+    is_float32 = isinstance(source, np.ndarray) and set(cells.dtypes) == {pl.Float32}
+    standard = cells if is_float32 else pl.DataFrame([_standard(column) for column in cells])
+    table = type_columns(standard, Convention(decimal))
     return replace(table, cells=partial(iter, [cells]))
 
 
@@ -34,7 +40,7 @@ def _named_columns(source: Any) -> list[tuple[str, pl.Series]]:
     if pandas is not None and isinstance(source, pandas.DataFrame | pandas.Series):
         return _pandas_columns(pandas.DataFrame(source))
     if isinstance(source, Mapping):
-        return [(str(name), _series(np.asarray(column).copy())) for name, column in source.items()]
+        return [(str(name), _dict_column(column)) for name, column in source.items()]
     if not isinstance(source, pl.DataFrame | np.ndarray | list | tuple):
         import narwhals as nw
 
@@ -47,6 +53,16 @@ def _named_columns(source: Any) -> list[tuple[str, pl.Series]]:
     return _array_columns(source)
 
 
+def _dict_column(cells: Any) -> pl.Series:
+    if isinstance(cells, pl.Series):
+        return cells
+    if isinstance(cells, list | tuple) and any(map(_is_sequence, cells)):
+        return _objects(list(cells))
+    values = np.array(cells)
+    is_matrix = values.ndim == 2 and values.dtype.kind in "fiu"
+    return pl.Series(_floats(values)) if is_matrix else _series(values)
+
+
 def _pandas_columns(frame: Any) -> list[tuple[str, pl.Series]]:
     """By way of NumPy, which needs no PyArrow and takes repeated names and mixed cells."""
     check_width(frame.shape[1], "The table")
@@ -55,7 +71,10 @@ def _pandas_columns(frame: Any) -> list[tuple[str, pl.Series]]:
     levels = [(n, index.get_level_values(i)) for i, n in enumerate(index.names) if has_labels]
     levels = [(name, level) for name, level in levels if name not in frame.columns]
     named = []
-    for name, column in [*levels, *frame.items()]:
+    dtype, *others = set(frame.dtypes) or {None}
+    # Taking thousands of columns from pandas one by one is slow.
+    is_matrix = not others and isinstance(dtype, np.dtype) and dtype.kind in "fiu"
+    for name, column in [*levels, *(() if is_matrix else frame.items())]:
         if getattr(column.dtype, "tz", None) is not None:
             column = column.array.tz_localize(None)
         if isinstance(column.dtype, np.dtype) and column.dtype.kind != "O":
@@ -63,9 +82,15 @@ def _pandas_columns(frame: Any) -> list[tuple[str, pl.Series]]:
         else:
             values = np.array(column.astype(object))
             values[np.asarray(column.isna())] = None
-        parts = name if isinstance(name, tuple) else () if name is None else (name,)
-        named.append((" ".join(map(str, parts)), _series(values)))
-    return named
+        named.append((name, _series(values)))
+    if is_matrix:
+        named += zip(frame.columns, _matrix_columns(frame.to_numpy()), strict=True)
+    return [(_pandas_name(name), column) for name, column in named]
+
+
+def _pandas_name(name: Any) -> str:
+    parts = name if isinstance(name, tuple) else () if name is None else (name,)
+    return " ".join(map(str, parts))
 
 
 def _array_columns(source: Any) -> list[tuple[str, pl.Series]]:
@@ -76,7 +101,7 @@ def _array_columns(source: Any) -> list[tuple[str, pl.Series]]:
     except (ValueError, TypeError) as error:
         raise CoveyError(f"The rows cannot be made into a table: {error}") from None
     if values.dtype.names:
-        return [(name, _series(values[name])) for name in values.dtype.names]
+        return [(name, _dict_column(values[name])) for name in values.dtype.names]
     if values.ndim not in (1, 2):
         what = f"an array of shape {values.shape}" if values.ndim else repr(source)[:60]
         raise CoveyError(f"Expected a path, a frame or a 2-D array, not {what}.")
@@ -84,7 +109,22 @@ def _array_columns(source: Any) -> list[tuple[str, pl.Series]]:
         values = np.where(source.mask, np.nan, values)
     values = values[:, None] if values.ndim == 1 else values
     check_width(values.shape[1], "The array")
-    return [(f"x{place}", _series(column)) for place, column in enumerate(values.T.copy(), 1)]
+    return [(f"x{place}", column) for place, column in enumerate(_matrix_columns(values), 1)]
+
+
+def _matrix_columns(values: np.ndarray) -> list[pl.Series]:
+    dtype = _floats(values[:0]).dtype if values.dtype.kind == "f" else values.dtype
+    columns = np.empty(values.shape[::-1], dtype)
+    step = max(64, _TRANSPOSED_CELLS // max(1, values.shape[1]))
+    for start in range(0, len(values), step):
+        columns[:, start : start + step] = values[start : start + step].T
+    return [_series(column) for column in columns]
+
+
+def _floats(values: np.ndarray) -> np.ndarray:
+    """As float32 if they are float32 or float16, and otherwise as float64."""
+    is_short = values.dtype.kind == "f" and values.itemsize <= 4
+    return values.astype(np.float32 if is_short else np.float64, copy=False)
 
 
 def _series(values: np.ndarray) -> pl.Series:
@@ -93,11 +133,39 @@ def _series(values: np.ndarray) -> pl.Series:
     if values.dtype.kind in "Mm":
         return pl.Series(values.astype(f"{values.dtype.kind}8[us]"))
     if values.dtype.kind == "f":
-        exact = values.dtype == np.float32
-        return pl.Series(values if exact else values.astype(float, copy=False), nan_to_null=True)
+        return pl.Series(_floats(values), nan_to_null=True)
     if values.dtype.kind in "iub":
         return pl.Series(values.astype(values.dtype.newbyteorder("="), copy=False))
-    return _spelled(values.tolist())
+    return _objects(values.tolist())
+
+
+def _objects(cells: list[Any]) -> pl.Series:
+    """Lists or arrays of numbers as a list column, and any other objects as text."""
+    present = [cell for cell in cells if cell is not None]
+    if not present or not all(map(_is_sequence, present)):
+        return _spelled(cells)
+    try:
+        rows = [np.asarray(cell) for cell in present]
+        rows = [row.astype(float) if row.dtype == object else row for row in rows]  # None is NaN
+    except (ValueError, TypeError):
+        return _spelled(cells)
+    if any(row.ndim != 1 or row.dtype.kind not in "fiu" for row in rows):
+        return _spelled(cells)
+    filled = [row for row in rows if len(row)]
+    if len({len(row) for row in filled}) != 1:
+        is_whole = all(row.dtype.kind == "i" for row in filled)
+        kind, dtype = (int, pl.Int64) if is_whole else (float, pl.Float64)
+        lists = [None if cell is None else np.asarray(cell, kind).tolist() for cell in cells]
+        return pl.Series(lists, dtype=pl.List(dtype))
+    vectors = pl.Series(_floats(np.stack(filled)))
+    if len(filled) == len(cells):
+        return vectors
+    is_filled = pl.Series([cell is not None and len(cell) > 0 for cell in cells])
+    return vectors.gather((is_filled.cum_sum().cast(pl.Int64) - 1).set(~is_filled, None))
+
+
+def _is_sequence(cell: Any) -> bool:
+    return isinstance(cell, list | tuple) or (isinstance(cell, np.ndarray) and cell.ndim > 0)
 
 
 def _spelled(cells: list[Any]) -> pl.Series:
@@ -105,17 +173,22 @@ def _spelled(cells: list[Any]) -> pl.Series:
 
 
 def _flat(column: pl.Series) -> pl.Series:
-    """The column in a type that a CSV file can hold."""
-    if column.dtype == pl.Duration:
+    """The column in a type that every output format can hold."""
+    dtype = column.dtype
+    if dtype.is_numeric() or holds_number_lists(dtype):
+        return column
+    if dtype == pl.Duration:
         return column.dt.total_microseconds() / 1e6
-    if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
+    if dtype == pl.Object:
+        return _objects(column.to_list())
+    if dtype.is_nested() or dtype == pl.Binary:
         return _spelled(column.to_list())
-    if column.dtype in (pl.Categorical, pl.Enum, pl.Null, pl.Time):
+    if dtype in (pl.Categorical, pl.Enum, pl.Null, pl.Time):
         return column.cast(pl.String)
     return column
 
 
-def _usual(column: pl.Series) -> pl.Series:
+def _standard(column: pl.Series) -> pl.Series:
     """Every kind of number as Int64 or Float64."""
     if column.dtype.is_integer():
         whole = column.cast(pl.Int64, strict=False)

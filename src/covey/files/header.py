@@ -1,4 +1,4 @@
-"""Finds a table's header, which may take several rows or none, and names the columns."""
+"""Tells rows of data from headings and notes, finds the header, and names the columns."""
 
 import re
 from itertools import pairwise
@@ -6,21 +6,99 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from covey.core.arrays import Mask
-from covey.files.outline import EMPTY, WORD, Outline, Row
+from covey.core.arrays import Ints, Mask
+from covey.files.numbers import is_missing, is_number
+from covey.files.words import NOTE_START
 
-_MOST_HEADER_ROWS = 4
-_MOST_LOOSE_ROWS = 10
+Row = tuple[str | None, ...]
+
+EMPTY, MISSING, NUMBER, WORD = range(4)
+# An empty cell, a drawn line, a code fence, or the end-of-file mark of DOS.
+RULER = r"^(?:[-=_:+]{4,}|:?---:?|```[a-z]*|\x1a)?$"
+
+_MAX_HEADER_ROWS = 4
+_MAX_LOOSE_ROWS = 10
 _YEAR = re.compile(r"(?:1[89]|2[01])\d\d")
 
 
-def find_header(rows: Outline) -> tuple[list[int], int]:
+class RowSummary:
+    """What the rows at one end of a grid look like: data, headings, notes or blanks.
+
+    Rows are judged by the `numeric` columns, in which a data row has `usual` numbers.
+    """
+
+    def __init__(self, grid: pl.DataFrame, numeric: Mask | None = None, usual: float = 0) -> None:
+        self.grid = grid
+        self.kinds = _kinds(grid)
+        self.filled = (self.kinds != EMPTY).sum(axis=1)
+        self.blank = self.filled == 0
+        self.numeric = _numeric_columns(self.kinds) if numeric is None else numeric
+        judged = self.kinds[:, : len(self.numeric)][:, self.numeric]
+        self.numbers = (judged == NUMBER).sum(axis=1)
+        self.words = (judged == WORD).sum(axis=1)
+        lead = pl.coalesce(pl.nth(range(min(grid.width, 4))).replace("", None)).str.strip_chars()
+        self.is_note = grid.select(lead.str.contains(NOTE_START).fill_null(False)).to_numpy()[:, 0]
+        mostly_numbers = self.numbers > self.words
+        if not usual and mostly_numbers.any():
+            usual = float(np.median(self.numbers[mostly_numbers]))
+        self.usual = usual
+        full = (self.numbers >= self.usual) & (self.numbers > 1)
+        self.data = mostly_numbers & (2 * self.numbers >= self.usual) & (full | ~self.is_note)
+        self.heading = (self.words > self.numbers) & (2 * self.words >= self.usual)
+
+    def texts(self, row: int) -> list[str]:
+        cells = zip(self.grid.row(row), self.kinds[row].tolist(), strict=True)
+        return [cell.strip() if kind != EMPTY else "" for cell, kind in cells]
+
+    def numbers_from(self, first: int) -> list[list[str]]:
+        """The numbers in row `first`, and the cells under them in the next few data rows."""
+        places = np.flatnonzero(self.numeric & (self.kinds[first] == NUMBER))
+        rows = first + np.flatnonzero(self.data[first:])[:6]
+        return [[texts[place] for place in places] for texts in map(self.texts, rows)]
+
+    def names_every_number(self, heading: int, row: int) -> bool:
+        """Whether `heading` has a name of its own over each number in `row`."""
+        names = np.array(self.texts(heading), object)[self.kinds[row] == NUMBER]
+        return all(names) and len(set(names)) == len(names)
+
+    def table_openings(self) -> list[int]:
+        """The heading rows that a blank row separates from the data before them."""
+        openings, separated = [], False
+        for row in range(len(self.blank)) if self.blank.any() else ():
+            if opens := separated and self.heading[row] and self.filled[row] > 1:
+                openings.append(row)
+            separated = self.blank[row] or (separated and not self.data[row] and not opens)
+        return openings
+
+
+def _kinds(grid: pl.DataFrame) -> Ints:
+    cells = pl.concat(grid.get_columns(), rechunk=True).str.strip_chars().fill_null("")
+    kinds = np.full(len(cells), NUMBER, np.int8)
+    rest = ~cells.cast(pl.Float64, strict=False).is_finite().fill_null(False)
+    if len(cells := cells.filter(rest)):
+        tests = [cells.str.contains(RULER), is_missing(cells), is_number(cells, with_units=False)]
+        found = np.select([test.to_numpy() for test in tests], [EMPTY, MISSING, NUMBER], WORD)
+        kinds[rest.to_numpy()] = found
+    return kinds.reshape(grid.width, grid.height).T
+
+
+def _numeric_columns(kinds: Ints) -> Mask:
+    numbers = (kinds == NUMBER).sum(axis=1)
+    filled = (kinds != EMPTY).sum(axis=1)
+    # In a table of text, the odd cell that is a number does not make a column of numbers.
+    if not numbers.any() or 5 * np.sum(numbers > 0) < np.sum(filled >= filled[numbers > 0].max()):
+        return np.zeros(kinds.shape[1], bool)
+    likely_data = kinds[2 * numbers > np.median(numbers[numbers > 0])]
+    return (likely_data == NUMBER).sum(axis=0) > (likely_data == WORD).sum(axis=0)
+
+
+def find_header(rows: RowSummary) -> tuple[list[int], int]:
     """The header's rows, and the row where the body starts."""
     if not rows.data.any():
         row = int(np.argmax(2 * rows.filled > rows.filled.max()))
         return [row], row + 1
     first = _first_data_row(rows)
-    worded = (rows.words > rows.numbers) & ~(rows.noted & ~rows.heading)
+    worded = (rows.words > rows.numbers) & ~(rows.is_note & ~rows.heading)
     lone = rows.filled == 1
     if rows.filled[first] > 1:
         worded &= ~(lone & (rows.kinds[:, np.argmax(rows.kinds[first] != EMPTY)] != EMPTY))
@@ -33,13 +111,13 @@ def find_header(rows: Outline) -> tuple[list[int], int]:
     elif is_named:
         last = int(above[-1])
     else:
-        while first and rows.numbers[first - 1] and not rows.noted[first - 1]:
+        while first and rows.numbers[first - 1] and not rows.is_note[first - 1]:
             first -= 1
         return [], first
     return _header_ending_at(rows, last), last + 1
 
 
-def _first_data_row(rows: Outline) -> int:
+def _first_data_row(rows: RowSummary) -> int:
     """Where the longest of the tables in view starts."""
     headings = np.flatnonzero(rows.heading)
     fullest = headings[rows.words[headings] == rows.words[headings].max(initial=0)][:1]
@@ -47,7 +125,7 @@ def _first_data_row(rows: Outline) -> int:
     seen: set[Row] = set()
     for row in sorted({*fullest, *rows.table_openings()}):
         loose = rows.data[:row].sum()
-        is_header = seen or loose <= min(_MOST_LOOSE_ROWS, rows.data[row:].sum())
+        is_header = seen or loose <= min(_MAX_LOOSE_ROWS, rows.data[row:].sum())
         if is_header and rows.grid.row(row) not in seen:
             openings.append(int(row))
         seen.add(rows.grid.row(row))
@@ -56,17 +134,17 @@ def _first_data_row(rows: Outline) -> int:
     return start + int(np.argmax(rows.data[start:]))
 
 
-def _header_ending_at(rows: Outline, last: int) -> list[int]:
+def _header_ending_at(rows: RowSummary, last: int) -> list[int]:
     top = last
-    while top and last - top + 1 < _MOST_HEADER_ROWS:
+    while top and last - top + 1 < _MAX_HEADER_ROWS:
         is_title = rows.filled[top - 1] == 1 and rows.kinds[top - 1, 0] != EMPTY
-        if is_title or rows.blank[top - 1] or rows.noted[top - 1]:
+        if is_title or rows.blank[top - 1] or rows.is_note[top - 1]:
             break
         top -= 1
     return list(range(top, last + 1))
 
 
-def _numbers_the_columns(rows: Outline, first: int) -> bool:
+def _numbers_the_columns(rows: RowSummary, first: int) -> bool:
     """Whether the row is the (1), (2), (3) that official tables print under their headings."""
     head, *others = rows.numbers_from(first)
     places = [cell.strip("()") for cell in head]
@@ -76,7 +154,7 @@ def _numbers_the_columns(rows: Outline, first: int) -> bool:
     return places != head or (len(places) > 4 and not small)
 
 
-def _numbers_are_names(rows: Outline, first: int, heading: int | None) -> bool:
+def _numbers_are_names(rows: RowSummary, first: int, heading: int | None) -> bool:
     """Whether the first row of numbers is a header, of years or wavelengths for example."""
     head, *others = rows.numbers_from(first)
     if not others or (heading is not None and rows.names_every_number(heading, first)):
@@ -92,11 +170,11 @@ def _numbers_are_names(rows: Outline, first: int, heading: int | None) -> bool:
     if len(head) > 1 and head == [str(place) for place in range(len(head))]:  # as pandas writes
         all_whole = all(cell.isdecimal() for other in others for cell in other)
         return not all_whole or rows.kinds[first, 0] == EMPTY
-    return _is_scale(head) and not any(map(_is_scale, others))
+    return _is_axis(head) and not any(map(_is_axis, others))
 
 
-def _is_scale(cells: list[str]) -> bool:
-    """Whether the cells rise in even steps, or rise for long."""
+def _is_axis(cells: list[str]) -> bool:
+    """Whether the cells rise in even steps, or keep rising, as the wavelengths of a spectrum do."""
     values = pl.Series(cells, dtype=pl.String).cast(pl.Float64, strict=False).to_numpy()
     if len(values) < 4 or not np.isfinite(values).all():
         return False
@@ -104,7 +182,7 @@ def _is_scale(cells: list[str]) -> bool:
     return bool((steps > 0).all() and (len(values) > 7 or np.allclose(steps, steps[0], atol=0)))
 
 
-def name_columns(rows: Outline, header_rows: list[int], start: int) -> tuple[list[str], int]:
+def name_columns(rows: RowSummary, header_rows: list[int], start: int) -> tuple[list[str], int]:
     """The columns' names, and the row that gave the most of them."""
     texts = {row: rows.texts(row) for row in header_rows}
     main = max(header_rows, key=lambda row: (len({*texts[row]} - {""}), not rows.data[row]))
@@ -123,7 +201,7 @@ def name_columns(rows: Outline, header_rows: list[int], start: int) -> tuple[lis
 
 
 def _align(names: list[str], header: Row, in_use: Mask) -> list[str]:
-    """Mends the headers that NumPy and R write, with a cell too many or too few."""
+    """Corrects the headers that NumPy and R write, with a cell too many or too few."""
     if names[0] == "#" and not in_use[-1] and names[-1]:
         return [*names[1:], ""]
     if names[0].startswith("# ") and not names[0].startswith("# of"):

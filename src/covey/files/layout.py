@@ -8,12 +8,12 @@ import polars as pl
 from covey.core.arrays import Ints, Mask
 from covey.core.words import count, quoted
 from covey.files.columns import Convention, type_columns
-from covey.files.header import find_header, name_columns
-from covey.files.merged import filled_labels
-from covey.files.outline import RULER, Outline, Row
+from covey.files.header import RULER, Row, RowSummary, find_header, name_columns
 from covey.files.table import Table, unique_names
+from covey.files.words import SERIAL, YEAR, is_id_name
 
 _NO_ROWS = np.empty(0, np.int64)
+_MAX_LABEL_LEVELS = 4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,12 +33,14 @@ class Layout(Remarks):
 
 def find_layout(grid: pl.DataFrame) -> Layout:
     """Where the data starts in `grid`, and what its columns are called."""
-    rows = Outline(grid.head(_window(grid)))
+    rows = RowSummary(grid.head(_window(grid)))
     header_rows, start = find_header(rows)
     if header_rows:
         names, main = name_columns(rows, header_rows, start)
         header, lines = grid.row(main), len(header_rows)
         notes = [f"The header takes {lines} lines."] if lines > 1 else []
+        if grid.width == 1 and " " in names[0]:  # it may just as well be the first of the texts
+            notes.append(f"The first line, {quoted(names)}, was taken as the column's name.")
     else:
         names, header = [""] * grid.width, None
         notes = ["There is no header, so columns are named by position."]
@@ -62,7 +64,7 @@ def drop_footer(body: pl.DataFrame, layout: Layout) -> tuple[pl.DataFrame, Remar
     offset = max(0, body.height - _window(body))
     if body.is_empty() or not layout.numeric.any():
         return body, Remarks()
-    rows = Outline(body.slice(offset), layout.numeric, layout.usual_numbers)
+    rows = RowSummary(body.slice(offset), layout.numeric, layout.usual_numbers)
     data = np.flatnonzero(rows.data)
     if not len(data):
         return body, Remarks()
@@ -75,7 +77,7 @@ def drop_footer(body: pl.DataFrame, layout: Layout) -> tuple[pl.DataFrame, Remar
     # A row with few numbers or none is still data, until something marks the end of the table.
     usual = rows.filled[data].max()
     misshapen = (rows.words > rows.numbers) & ((2 * rows.filled <= usual) | (rows.filled > usual))
-    ends = rows.blank | rows.noted | long | misshapen
+    ends = rows.blank | rows.is_note | long | misshapen
     end = next((row for row in range(data[-1] + 1, len(ends)) if ends[row]), len(ends))
     below = end + np.flatnonzero(~rows.blank[end:])
     notes = (f"Skipped {_describe(rows, below)} below the table.",) if len(below) else ()
@@ -94,43 +96,80 @@ def finish_table(cells: pl.DataFrame, convention: Convention, *remarks: Remarks)
     table = type_columns(cells, convention)
     notes = [*(note for remark in remarks for note in remark.notes), *table.notes]
     warnings = [*(warning for remark in remarks for warning in remark.warnings), *table.warnings]
-    if labels := filled_labels(cells, table.frame):
+    if labels := _filled_labels(cells, table.frame):
         names = quoted([label.name for label in labels])
         notes.append(f"In {names}, a blank cell was taken to repeat the label above it.")
         table = replace(table, frame=table.frame.with_columns(labels))
     return replace(table, notes=tuple(notes), warnings=tuple(warnings))
 
 
-def _blank_rows(body: pl.DataFrame) -> Ints:
-    if any(column.dtype != pl.String and not column.has_nulls() for column in body):
-        return _NO_ROWS
-    rows = np.arange(body.height)
-    for column in sorted(body, key=lambda column: column.dtype == pl.String):
-        if not len(rows):
+def _filled_labels(cells: pl.DataFrame, frame: pl.DataFrame) -> list[pl.Series]:
+    """The leading columns that label each group of rows once, as merged cells do, filled in.
+
+    `cells` tell a blank from an NA, which is a missing value. Groups nest from left to right,
+    so beside a date or a name on every row, a holiday or an allergy is never filled in.
+    """
+    filled = []
+    groups = np.zeros(frame.height, np.int64)
+    leading = [frame.to_series(i) for i in range(min(_MAX_LABEL_LEVELS, frame.width - 1))]
+    if not any(column.has_nulls() for column in leading):
+        return []
+    for column in leading:
+        if column.dtype.is_integer() and SERIAL.end(column.name) and not is_id_name(column.name):
+            continue  # a row number
+        if column.dtype != pl.String and not YEAR.make_up(column.name):
             break
-        cells = column[rows]
+        if not column.has_nulls():
+            groups += column.rle_id().to_numpy()
+            continue
+        is_written = column.is_not_null().to_numpy()
+        blanks = cells[column.name].filter(~is_written).cast(pl.String).str.strip_chars()
+        if (blanks != "").any() or not _open_groups(column, is_written, groups):
+            break
+        filled.append(column.forward_fill())
+        groups = np.cumsum(is_written)
+    return filled
+
+
+def _open_groups(labels: pl.Series, is_written: Mask, outer: Ints) -> bool:
+    """Whether each label opens a group of its own, of two rows on average, inside `outer` ones."""
+    groups = labels.count()
+    opens_outer = np.diff(outer, prepend=-1) != 0
+    if groups < 2 or 2 * groups > len(labels) or not is_written[opens_outer].all():
+        return False
+    pairs = pl.DataFrame({"outer": outer[is_written], "label": labels.drop_nulls()})
+    return pairs.n_unique() == groups
+
+
+def _blank_rows(body: pl.DataFrame) -> Ints:
+    rows = np.arange(body.height)
+    # Numbers are the quickest to check, and one column usually settles every row.
+    for place in np.argsort([dtype == pl.String for dtype in body.dtypes], kind="stable").tolist():
+        cells = body.to_series(place)
+        cells = cells if len(rows) == body.height else cells[rows]
         is_text = cells.dtype == pl.String
         blank = cells.str.strip_chars().str.contains(RULER) if is_text else cells.is_null()
-        rows = rows[blank.fill_null(True).to_numpy()]
+        if not len(rows := rows[blank.fill_null(True).to_numpy()]):
+            break
     return rows
 
 
 def _header_repeats(body: pl.DataFrame, header: Row) -> Ints:
     titles = pl.Series(header[: body.width], dtype=pl.String)
-    pairs = list(zip(body, titles, titles.cast(pl.Float64, strict=False), strict=False))
-    worded = [(column, title) for column, title, number in pairs if title and number is None]
-    if not worded or any(column.dtype != pl.String for column, _ in worded):
+    numbers = titles.cast(pl.Float64, strict=False)
+    worded = ((titles != "") & numbers.is_null()).arg_true().to_list()
+    dtypes = body.dtypes
+    if not worded or any(dtypes[place] != pl.String for place in worded):
         return _NO_ROWS
     rows = np.arange(body.height)
-    numbered = [(column, number) for column, _, number in pairs if number is not None]
-    for column, title in [*worded, *numbered]:
-        if not len(rows):
-            break
-        cells = column[rows]
+    for place in [*worded, *numbers.is_not_null().arg_true().to_list()]:
+        title = titles[place] if numbers[place] is None else numbers[place]
+        cells = body.to_series(place)[rows]
         if cells.dtype == pl.String:
             cells = cells.str.strip_chars_start()
         same = cells.cast(type(title), strict=False) == title
-        rows = rows[same.fill_null(False).to_numpy()]
+        if not len(rows := rows[same.fill_null(False).to_numpy()]):
+            break
     return rows
 
 
@@ -139,12 +178,12 @@ def _window(grid: pl.DataFrame) -> int:
     return min(500, max(40, 20_000 // grid.width))
 
 
-def _describe(rows: Outline, skipped: Ints) -> str:
+def _describe(rows: RowSummary, skipped: Ints) -> str:
     opening = " ".join(filter(None, rows.texts(int(skipped[0]))))
     return f"{count(len(skipped), 'line')} (from {quoted([opening])})"
 
 
-def _second_table(rows: Outline, skipped: Ints, where: str) -> tuple[str, ...]:
+def _second_table(rows: RowSummary, skipped: Ints, where: str) -> tuple[str, ...]:
     numbers = skipped[rows.data[skipped] & (rows.numbers[skipped] >= rows.usual)]
     if len(numbers) < 2:
         return ()

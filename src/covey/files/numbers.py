@@ -1,23 +1,25 @@
 """Reads one column of cells as numbers, however people write them."""
 
 import math
-import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
 import polars as pl
 
 from covey.files.compounds import find_compound
+from covey.files.table import any_cell, any_in_column, stacked
 
-# A word that could be a real category is a gap only among numbers.
-_GAPS_IN_TEXT = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", "\\N", "?"]
-_GAP_WORDS = """
+_MISSING_TEXT = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", "\\N", "?"]
+# These could be real categories, so they mean a missing value only among numbers.
+_MISSING_NUMBER_WORDS = """
     n.a. n.a n/d n.d. nd n/c n.c. nil none nat missing unknown (na) (null) (blank) k.a. n.v. s/d
     s.d. н/д . .. ... … - -- --- – — − － _ : / x (x) * ** *** ?? #div/0! #value! #ref! #name? #num!
     #null! #nv #wert! 없음 미상 결측 无 缺失 不明
 """
-_GAPS = {
-    *(gap.lower() for gap in _GAPS_IN_TEXT),
-    *_GAP_WORDS.split(),
+_MISSING_NUMBER = {
+    *(word.lower() for word in _MISSING_TEXT),
+    *_MISSING_NUMBER_WORDS.split(),
     *("not available", "no data", ": c", ": u", ": z"),
 }
 _CURRENCY = (
@@ -36,7 +38,7 @@ _POWERS = {
     **dict.fromkeys(["B", "bn", " billion"], "e9"),
     **dict.fromkeys(["T", "tn", " trillion"], "e12"),
 }
-_DRESSED = (
+_NUMBER_PARTS = (
     rf"^(?:[<>≤≥]=? ?)?(?<open>\()?(?<sign>[-+])? ?(?<currency>{_CURRENCY})? *(?<inner>[-+(])? ?"
     r"(?<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?(?:[eE][-+]?[0-9]+)?)"
     # The power is tried last, so that the k of kg stays in its unit.
@@ -52,6 +54,9 @@ _LIMIT = r"^[<>≤≥]|\+$"
 # A spreadsheet's accounting format shows zero as a dash beside the currency.
 _ACCOUNTING_ZERO = rf"^(?:(?:{_CURRENCY}) *-+|-+ *(?:{_CURRENCY}))$"
 _BARE = r"^-?[0-9][0-9.,]*$"
+_NUMBER_ALONE = (
+    r"^[-+−(\s]*\p{Sc}?[-+−(\s]*[0-9.,'’\s]+(?:[eE][-+]?[0-9]+)?\s*[\p{Sc}%원元円]?[-)\s]*$"
+)
 _LOOK_ALIKES = dict(
     zip("０１２３４５６７８９．，－−–△▲’\xa0\u202f\u2009", "0123456789.,-----'   ", strict=True)
 )
@@ -62,7 +67,7 @@ _WRITTEN_WITH = {
     rf"(?:\.[0-9]*)?{_EXPONENT}",
     ",": rf"^-?(?:[0-9]*|[1-9][0-9]{{0,2}}(?:[.' ][0-9]{{3}})+)(?:,[0-9]+)?{_EXPONENT}",
 }
-# A point that cannot be parting thousands.
+# A point that cannot be separating thousands.
 _SURE_POINT = r"(?:^[-+]?0*|[0-9]{4})\.|\.(?:[0-9]{0,2}$|[0-9]{4}|[0-9]*[eE])"
 _PADDED_OR_LONG = r"^ *(?:0[0-9]+|[0-9]{16,}) *$"
 _NUMBER_LIKE = (
@@ -81,7 +86,7 @@ class Reading:
 
     point: pl.Series
     comma: pl.Series
-    written: pl.Series  # which cells are not gaps
+    written: pl.Series  # which cells are not missing
     units: list[str] = field(default_factory=list)
     limits: list[str] = field(default_factory=list)  # cells such as <0.5 and 10+
 
@@ -111,7 +116,7 @@ def read_numbers(cells: pl.Series) -> Reading:
     if (values := _with_plain_commas(cells)) is not None:
         return Reading(values.clear(len(values)), values, values.is_not_null())
     cells = cells.str.strip_chars()
-    written = ~is_gap(cells)
+    written = ~is_missing(cells)
     if (cells.str.contains(_BARE) | ~written).all():
         return Reading(_parse(cells, "."), _parse(cells, ","), written)
     if compound := find_compound(cells):
@@ -120,7 +125,7 @@ def read_numbers(cells: pl.Series) -> Reading:
     if cells.str.contains("^[0-9]+$").any():
         cells = cells.str.replace(_LABELLED_RATING, "$1")
     cells, units = _strip_usual_word(cells, written)
-    parts = _undress(cells)
+    parts = _split_number(cells)
     negative = (
         (pl.col("sign") == "-")
         | pl.col("inner").is_in(["-", "("])
@@ -159,30 +164,63 @@ def _strip_usual_word(cells: pl.Series, written: pl.Series) -> tuple[pl.Series, 
 
 
 def plain_numbers(cells: pl.Series, *, point_is_settled: bool = False) -> pl.Series | None:
-    """The column, if it holds only gaps and numbers that any program would read alike."""
-    values = cells.cast(pl.Float64, strict=False)
-    if values.null_count() > cells.null_count():
-        cells = cells.str.strip_chars()
-        values = cells.cast(pl.Float64, strict=False)
-        others = cells.filter(values.is_null())
-        if not are_gaps(others):
-            return None
-        if not values.count() and has_content(others):
-            return None  # with no number beside it, "x" or "None" is a word
+    """The column as numbers, if `plain_columns` accepts it."""
+    return next(iter(plain_columns([cells], point_is_settled=point_is_settled)), None)
+
+
+def plain_columns(
+    columns: Sequence[pl.Series], *, point_is_settled: bool = False
+) -> list[pl.Series]:
+    """Those that hold only missing values and numbers that any program would read alike, parsed.
+
+    Unless `point_is_settled`, a column needs a cell that proves 1.234 to be a fraction.
+    """
+    if len(columns) and len(columns[0]) > _PROBED_CELLS:  # the first cells rule most text out
+        heads = [column.head(_FIRST_CELLS) for column in columns]
+        has_words = any_cell(heads, lambda cells: _parse_floats(cells)[2])
+        columns = [column for column, found in zip(columns, has_words, strict=True) if not found]
+    batches = (_plain_batch(batch, cells, point_is_settled) for batch, cells in stacked(columns))
+    return [column for batch in batches for column in batch]
+
+
+def _plain_batch(
+    batch: Sequence[pl.Series], cells: pl.Series, point_is_settled: bool
+) -> list[pl.Series]:
+    def has(found: pl.Series) -> np.ndarray:
+        return any_in_column(found, len(batch))
+
+    cells, values, is_word = _parse_floats(cells)
+    # With no number beside it, "x" or "None" is a word too.
+    is_plain = ~has(is_word) & (has(values.is_not_null()) | ~has(cells != ""))
+    if not is_plain.any():
+        return []
     whole = cells.cast(pl.Int64, strict=False)
-    if whole.null_count() == values.null_count():
-        # A quick proof that there are no leading zeros and no long IDs.
-        is_plain = whole.cast(pl.String).equals(cells) and not (whole >= 10**15).any()
-        return whole if is_plain or not is_code(cells) else None
-    if _any_matches(cells, r"\." if point_is_settled else _SURE_POINT):
-        return values
-    return None if _any_matches(cells, r"\.") or is_code(cells) else values
+    is_whole = ~has(whole.is_null() & values.is_not_null())
+    has_point = has(cells.str.contains(".", literal=True) & values.is_not_null())
+    if has_point.any() and not point_is_settled:
+        is_plain &= ~has_point | has(cells.str.contains(_SURE_POINT) & values.is_not_null())
+    may_be_code = ~has_point
+    if may_be_code.any():
+        lengths = cells.str.len_bytes()
+        may_be_code &= has((cells.str.starts_with("0") & (lengths > 1)) | (lengths >= 16))
+    height = len(batch[0])
+    return [
+        (whole if is_whole[place] else values).slice(place * height, height).alias(column.name)
+        for place, column in enumerate(batch)
+        if is_plain[place] and not (may_be_code[place] and is_code(column))
+    ]
 
 
-def _any_matches(cells: pl.Series, pattern: str) -> bool:
-    """One of the first cells usually does, and Python sees that before Polars has started."""
-    first = (re.search(pattern, cell) for cell in cells.head(_FIRST_CELLS).to_list() if cell)
-    return any(first) or cells.str.contains(pattern).any()
+def _parse_floats(cells: pl.Series) -> tuple[pl.Series, pl.Series, pl.Series]:
+    """The trimmed cells, their values, and which are neither plain numbers nor missing."""
+    values = cells.cast(pl.Float64, strict=False)
+    if values.null_count() == cells.null_count():
+        return cells, values, pl.Series(np.zeros(len(cells), bool))
+    cells = cells.str.strip_chars()
+    values = cells.cast(pl.Float64, strict=False)
+    others = cells.filter(values.is_null()).unique()
+    is_written = ~cells.is_in(others.filter(is_missing(others)).to_list()) & cells.is_not_null()
+    return cells, values, values.is_null() & is_written
 
 
 def is_code(cells: pl.Series) -> bool:
@@ -213,19 +251,22 @@ def has_content(column: pl.Series) -> bool:
     return bool((column.str.strip_chars() != "").any())
 
 
-def is_gap(stripped: pl.Series) -> pl.Series:
-    return stripped.str.to_lowercase().is_in(list(_GAPS)).fill_null(True)
+def is_missing(stripped: pl.Series) -> pl.Series:
+    return stripped.str.to_lowercase().is_in(list(_MISSING_NUMBER)).fill_null(True)
 
 
-def are_gaps(stripped: pl.Series) -> bool:
+def are_missing(stripped: pl.Series) -> bool:
     def all_are(cells: pl.Series) -> bool:
-        return all(cell.lower() in _GAPS for cell in cells.to_list() if cell)
+        return all(cell.lower() in _MISSING_NUMBER for cell in cells.to_list() if cell)
 
     return all_are(stripped.head(_FIRST_CELLS)) and all_are(stripped.unique())
 
 
+is_gap = is_missing
+
+
 def is_number(stripped: pl.Series, *, with_units: bool = True) -> pl.Series:
-    parts = _undress(stripped)
+    parts = _split_number(stripped)
     found = parts["digits"].str.contains("|".join(_WRITTEN_WITH.values())).fill_null(False)
     if with_units:
         return found
@@ -234,17 +275,22 @@ def is_number(stripped: pl.Series, *, with_units: bool = True) -> pl.Series:
     return found & parts["unit"].str.contains(f"^(?:[%％]|{_CURRENCY})$").fill_null(True)
 
 
+def is_number_alone(cells: pl.Series) -> pl.Series:
+    """Which cells say no more than their number, apart from a currency or a percent sign."""
+    return cells.str.contains(_NUMBER_ALONE).fill_null(False)
+
+
 def tidy_text(cells: pl.Series) -> pl.Series:
-    """Trimmed, and with nulls for gaps. Text that is tidy already is not copied."""
+    """Trimmed, and with nulls for missing values. Text that is tidy already is not copied."""
     if cells.str.contains(_UNTIDY).any():
         cells = cells.str.strip_chars().str.normalize("NFC")
-    gaps = cells.is_in(_GAPS_IN_TEXT, nulls_equal=True)
-    return cells.set(gaps, None) if gaps.any() else cells
+    missing = cells.is_in(_MISSING_TEXT, nulls_equal=True)
+    return cells.set(missing, None) if missing.any() else cells
 
 
-def _undress(stripped: pl.Series) -> pl.DataFrame:
+def _split_number(stripped: pl.Series) -> pl.DataFrame:
     cells = stripped.str.replace_many(_LOOK_ALIKES).str.replace(_ACCOUNTING_ZERO, "0")
-    return cells.str.extract_groups(_DRESSED).struct.unnest()
+    return cells.str.extract_groups(_NUMBER_PARTS).struct.unnest()
 
 
 def _parse(digits: pl.Series, mark: str) -> pl.Series:

@@ -1,8 +1,8 @@
-"""A table as it was read, and the limits on its size."""
+"""A table as it was read, operations on many columns at once, and the limits on its size."""
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from itertools import pairwise
@@ -15,15 +15,16 @@ from covey.core.arrays import Floats, Mask
 from covey.core.errors import CoveyError
 from covey.core.words import quoted
 
-MOST_COLUMNS = 25_000
-MOST_GRID_CELLS = 60_000_000
-MOST_TEXT_BYTES = 32 * 10**9
-MOST_WORKBOOK_BYTES = 2 * 10**9
-# Real tables shrink 3 to 30 times. Small ones may do as they like.
-MOST_SHRINKAGE = 200
+MAX_COLUMNS = 25_000
+MAX_GRID_CELLS = 60_000_000
+MAX_TEXT_BYTES = 32 * 10**9
+MAX_WORKBOOK_BYTES = 2 * 10**9
+# Real tables shrink 3 to 30 times when compressed. Small ones are not held to this.
+MAX_SHRINKAGE = 200
 ALWAYS_UNPACKED_BYTES = 32 * 10**6
 
-_MOST_SLICES = 1000
+_MAX_SLICES = 1000
+_BATCH_CELLS = 2**20
 _MADE_UP_NAME = re.compile(r"column_\d+")
 
 
@@ -37,7 +38,7 @@ class Unsettled:
 
 @dataclass(frozen=True)
 class Table:
-    """The data rows of a file or frame, with numbers as numbers and gaps as nulls."""
+    """The data rows of a file or frame, with numbers as numbers and missing values as nulls."""
 
     frame: pl.DataFrame
     # The same rows and columns as they were written, a run of rows at a time.
@@ -53,6 +54,8 @@ class Table:
     unsettled: Mapping[str, Unsettled] = field(default_factory=dict)
     # For a column of numbers, the `row` and `cell` of whatever else was written in it.
     strays: Mapping[str, pl.DataFrame] = field(default_factory=dict)
+    # The columns of numbers in which some cell says more than its number, as <5, 7 kg and 1:30 do.
+    annotated: frozenset[str] = frozenset()
     # If `frame` is a random sample of a larger table: runs of that table's adjacent rows.
     runs: pl.DataFrame | None = None
 
@@ -76,10 +79,58 @@ def present_values(column: pl.Series) -> Floats:
 def kept_rows(frame: pl.DataFrame, kept: Mask) -> pl.DataFrame:
     """As `frame.filter`, but a total row or a few empty ones cost no copy of all the others."""
     dropped = np.flatnonzero(~kept).tolist()
-    if len(dropped) > min(_MOST_SLICES, len(kept) // 1000):
+    if len(dropped) > min(_MAX_SLICES, len(kept) // 1000):
         return frame.filter(kept)
     runs = pairwise([-1, *dropped, len(kept)])
     return pl.concat([frame[before + 1 : after] for before, after in runs], rechunk=False)
+
+
+def text_columns(frame: pl.DataFrame) -> list[pl.Series]:
+    return [frame.to_series(i) for i, dtype in enumerate(frame.dtypes) if dtype == pl.String]
+
+
+def replace_columns(frame: pl.DataFrame, columns: Sequence[pl.Series]) -> pl.DataFrame:
+    """As `frame.with_columns`, without planning a query over thousands of them."""
+    if not columns:
+        return frame
+    new = {column.name: column for column in columns}
+    return pl.DataFrame([new.get(column.name, column) for column in frame])
+
+
+def stacked(columns: Sequence[pl.Series]) -> Iterator[tuple[Sequence[pl.Series], pl.Series]]:
+    """Batches of equally long columns, each with its cells end to end in one series.
+
+    A call to Polars costs about as much as a thousand cells do, so a wide table cannot afford
+    several for each column.
+    """
+    size = max(1, _BATCH_CELLS // max(1, len(columns[0]))) if len(columns) else 1
+    for start in range(0, len(columns), size):
+        batch = columns[start : start + size]
+        yield batch, pl.concat(batch, rechunk=True) if len(batch) > 1 else batch[0]
+
+
+def unstack(cells: pl.Series, names: Sequence[str]) -> list[pl.Series]:
+    height = len(cells) // len(names)
+    return [cells.slice(place * height, height).alias(name) for place, name in enumerate(names)]
+
+
+def any_in_column(found: pl.Series, width: int) -> Mask:
+    """For each of `width` stacked columns, whether any of its cells is true."""
+    return found.fill_null(False).to_numpy().reshape(width, len(found) // width).any(axis=1)
+
+
+def any_cell(columns: Sequence[pl.Series], test: Callable[[pl.Series], pl.Series]) -> list[bool]:
+    """For each column, whether `test` holds for any of its cells."""
+    batches = (any_in_column(test(cells), len(batch)) for batch, cells in stacked(columns))
+    return [found for batch in batches for found in batch.tolist()]
+
+
+def map_cells(
+    columns: Sequence[pl.Series], change: Callable[[pl.Series], pl.Series]
+) -> list[pl.Series]:
+    """The columns after `change`, which must treat each cell on its own."""
+    batches = (unstack(change(cells), [c.name for c in batch]) for batch, cells in stacked(columns))
+    return [column for batch in batches for column in batch]
 
 
 def _tidy(name: str) -> str:
@@ -113,25 +164,25 @@ def is_made_up(name: str) -> bool:
 
 
 def check_width(columns: int, name: str) -> None:
-    if columns > MOST_COLUMNS:
-        raise CoveyError(f"{name} has {columns:,} columns, past the limit of {MOST_COLUMNS:,}.")
+    if columns > MAX_COLUMNS:
+        raise CoveyError(f"{name} has {columns:,} columns, past the limit of {MAX_COLUMNS:,}.")
 
 
 def check_extent(rows: int, columns: int, name: str) -> None:
     """Refuse a grid that would be mostly padding around a few far cells."""
     check_width(columns, name)
-    if rows * columns > MOST_GRID_CELLS:
+    if rows * columns > MAX_GRID_CELLS:
         raise CoveyError(
             f"{name} spans {rows:,} rows by {columns:,} columns, past the limit of "
-            f"{MOST_GRID_CELLS:,} cells. Delete any stray cells far from the table."
+            f"{MAX_GRID_CELLS:,} cells. Delete any cells that lie far from the table."
         )
 
 
 def check_unpacked(size: int, packed: int, limit: int, name: str) -> None:
     if size > limit:
         raise CoveyError(f"{name} holds more than the limit of {limit / 1e9:g} GB, unpacked.")
-    if size > max(ALWAYS_UNPACKED_BYTES, packed * MOST_SHRINKAGE):
+    if size > max(ALWAYS_UNPACKED_BYTES, packed * MAX_SHRINKAGE):
         raise CoveyError(
-            f"{name} unpacks to over {MOST_SHRINKAGE} times its size, which is the limit. If it "
+            f"{name} unpacks to over {MAX_SHRINKAGE} times its size, which is the limit. If it "
             "really is a table, save it as plain CSV."
         )

@@ -8,35 +8,57 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, cast
 
-import numpy as np
-from charset_normalizer import from_bytes
+import chardetng_py
 
 from covey.core.errors import CoveyError
-from covey.files.table import MOST_TEXT_BYTES, check_unpacked
+from covey.files.table import MAX_TEXT_BYTES, check_unpacked
 
 GZIP_START = b"\x1f\x8b"
 CHUNK_BYTES = 2**16
-BLOCK_BYTES = 2**22
 FIRST_LINES = 40
-_MOST_LINE_BYTES = 2**23
-_MOST_LINES_IN_CELL = 1000
+# A chunk holds at least one line, so a very wide table gets longer blocks. That spreads the cost
+# that each column has in each block.
+CHUNKS_IN_BLOCK = 64
+_MAX_BLOCK_BYTES = 2**25
+_MAX_LINE_BYTES = 2**23
+
 _LONE_RETURN = re.compile(rb"\r(?!\n)")
-# Each one more costs the rest: with Shift-JIS here, Portuguese in capitals would pass for it.
-_ENCODINGS = {
-    "utf_8": "UTF-8",
-    "utf_16": "UTF-16",
-    "utf_16_le": "UTF-16",
-    "utf_16_be": "UTF-16",
-    "cp1252": "Windows-1252",
-    "cp949": "CP949",
-    "gb18030": "GBK",
+_CELL_BORDER = rb"\r\n,;\t| "
+_QUOTED_CELL = re.compile(
+    rb'"(?<![^%b]")(?:[^"]++|"")*+(?:"(?![^%b])|\Z)' % (_CELL_BORDER, _CELL_BORDER)
+)
+# No quoted cell is open after such a quote, whether it closes one or is an inch mark.
+_UP_TO_LAST_CLOSING_QUOTE = re.compile(rb'.*[^"%b]"[%b]' % (_CELL_BORDER, _CELL_BORDER), re.DOTALL)
+
+_UTF_16_STARTS = {
+    rb"\xff\xfe|\xfe\xff": "UTF-16",
+    rb"(?:[\t-~]\0){2}": "UTF-16LE",
+    rb"(?:\0[\t-~]){2}": "UTF-16BE",
+}
+# The detector uses the web's names, which stand for Windows' larger character sets.
+_PYTHON_NAMES = {"Shift_JIS": "CP932", "EUC-KR": "CP949", "Big5": "CP950"}
+_POUND_SIGN = re.compile(rb"\xa3(?<![A-Za-z\x80-\xff].)(?![@-\xff])")
+_CONTROL_CHARACTER = re.compile(rb"[\x00-\x08\x0e-\x19]")
+_OTHER_FORMATS = {
+    rb"SQLite format 3\0": "a SQLite database",
+    rb".{8}DUCK..\0\0": "a DuckDB database",
+    rb"\0\x01\0\0Standard (?:Jet|ACE)": "an Access database",
+    rb"ARROW1\0|FEA1\0": "an Arrow or Feather file",
+    rb"\x89HDF": "an HDF5 file",
+    rb"\x80[\x02-\x05]": "a Python pickle, which could run code if it were opened",
+    rb"\$FL[23]@": "an SPSS file",
+    rb"<stata_dta>": "a Stata file",
+    rb"(?:RDX\d\n)?X\n\0\0": "an R data file",
+    rb"%PDF": "a PDF document",
+    rb"\x89PNG|\xff\xd8\xff|GIF8[79]a": "an image",
+    rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!\x1a": "compressed, but not by gzip",
 }
 
 Block = tuple[bytes, bool]  # whole records, and whether they are the last
 
 
 class TextFile:
-    """Can be gone through again and again, so a large file is never held in memory."""
+    """Can be read again and again, so a large file is never held in memory."""
 
     def __init__(self, path: Path, encoding: str | None) -> None:
         self.path = path
@@ -52,39 +74,45 @@ class TextFile:
 
     @property
     def encoding(self) -> str:
-        codec = self.codec or "utf_8"
-        return _ENCODINGS.get(codec, codec.upper())
+        return (self.codec or "UTF-8").upper().replace("WINDOWS", "Windows")
 
     def blocks(self) -> Iterator[Block]:
         """A short block, with enough lines to show the layout, and then long ones."""
         held: list[bytes] = []
-        lines = 0
+        is_first = True
+        size = lines = 0
         for chunk, is_last in self._decoded():
             held.append(chunk)
-            is_due = is_last or sum(map(len, held)) >= BLOCK_BYTES
-            if lines < FIRST_LINES:
-                lines += chunk.count(b"\n")
-                is_due |= lines >= FIRST_LINES
-            if not is_due:
+            size += len(chunk)
+            lines += chunk.count(b"\n") if is_first else 0
+            is_full = len(held) >= CHUNKS_IN_BLOCK or size >= _MAX_BLOCK_BYTES
+            is_full |= len(chunk) > _MAX_LINE_BYTES
+            if not (is_last or is_full or lines >= FIRST_LINES):
                 continue
-            block = b"".join(held)
-            end = len(block) if is_last else last_record_end(block)
-            block, held = block[:end], [block[end:]]
-            if len(held[0]) > _MOST_LINE_BYTES:
+            text = b"".join(held)
+            end = len(text) if is_last else last_record_end(text)
+            if is_first and not (is_last or is_full) and text.count(b"\n", 0, end) < FIRST_LINES:
+                lines = -lines  # most of the lines were inside a cell, so wait for as many again
+                continue
+            held, size, lines = [text[end:]], len(text) - end, 0
+            if size > _MAX_LINE_BYTES:
                 raise CoveyError(
-                    f"{self.name} has a line longer than the limit of {_MOST_LINE_BYTES:,} bytes."
+                    f"{self.name} has a line longer than the limit of {_MAX_LINE_BYTES:,} bytes."
                 )
-            if block or is_last:
-                yield _LONE_RETURN.sub(b"\n", block) if b"\r" in block else block, is_last
+            if end or is_last:
+                is_first = False
+                yield _LONE_RETURN.sub(b"\n", text[:end]) if b"\r" in text else text[:end], is_last
 
     def _decoded(self) -> Iterator[Block]:
         decoder = None
         for number, (chunk, is_last) in enumerate(self._chunks()):
+            if number == 0:
+                self._examine_start(chunk[:1024])
             # ASCII says nothing of the encoding, and the first é may come a million rows down.
-            if self.codec is None and chunk.isascii() and b"\0" not in chunk:
-                yield chunk, is_last
+            if self.codec is None and chunk.isascii():
+                yield chunk.replace(b"\0", b""), is_last
                 continue
-            self.codec = self.codec or _detect(chunk, self.name)
+            self.codec = self.codec or _detect_encoding(chunk)
             decoder = decoder or codecs.getincrementaldecoder(self.codec)()
             try:
                 text = decoder.decode(chunk, is_last).replace("\0", "")
@@ -94,6 +122,21 @@ class TextFile:
                     f"{self.name} is not {self.encoding} throughout ({error}). Name its encoding "
                     "with --encoding."
                 ) from None
+
+    def _examine_start(self, start: bytes) -> None:
+        """Refuses a binary file, and recognises UTF-16, which looks much like one."""
+        for pattern, kind in _OTHER_FORMATS.items():
+            if re.match(pattern, start, re.DOTALL):
+                raise CoveyError(f"{self.name} is {kind}. Save the table as CSV, xlsx or Parquet.")
+        for pattern, codec in _UTF_16_STARTS.items():
+            if self.codec is None and re.match(pattern, start):
+                self.codec = codec
+        controls = len(_CONTROL_CHARACTER.findall(start.rstrip(b"\0") or start))
+        if self.codec is None and controls > max(2, len(start) // 50):
+            raise CoveyError(
+                f"{self.name} is a binary file of a kind that Covey does not read. Save the table "
+                "as CSV, xlsx or Parquet."
+            )
 
     def _chunks(self) -> Iterator[Block]:
         with ExitStack() as stack:
@@ -105,44 +148,34 @@ class TextFile:
             # Reading ahead keeps a few last lines from being cut off from the table above them.
             while len(ahead := _read_lines(stream)) >= CHUNK_BYTES:
                 size += len(ahead)
-                check_unpacked(size, packed.tell(), MOST_TEXT_BYTES, self.name)
+                check_unpacked(size, packed.tell(), MAX_TEXT_BYTES, self.name)
                 yield chunk, False
                 chunk = ahead
             yield chunk + ahead, True
 
 
-def _detect(chunk: bytes, name: str) -> str:
-    """The library is made for prose, and a table may have no words but its header's.
-
-    So it is given those words four times, reads all of them, and forgives the punctuation.
-    """
-    matches = from_bytes(
-        4 * chunk, steps=1, chunk_size=8 * CHUNK_BYTES, threshold=1, cp_isolation=list(_ENCODINGS)
-    )
-    if not matches:
-        raise CoveyError(f"{name} does not look like text. If it is, name its --encoding.")
-    # They come best first, but nothing is valid UTF-8 by chance.
-    return min(matches, key=lambda match: match.encoding != "utf_8").encoding
+def _detect_encoding(chunk: bytes) -> str:
+    # The detector is made for prose, and takes the £ of a price for the Polish Ł, but not a €.
+    name = chardetng_py.detect(_POUND_SIGN.sub(b"\x80", chunk), allow_utf8=True)
+    return _PYTHON_NAMES.get(name, name)
 
 
 def _read_lines(stream: IO[bytes]) -> bytes:
     """A chunk that ends between characters, in UTF-16 too."""
-    chunk = stream.read(CHUNK_BYTES) + stream.readline(_MOST_LINE_BYTES)
+    chunk = stream.read(CHUNK_BYTES) + stream.readline(_MAX_LINE_BYTES)
     return chunk + stream.read(1) if len(chunk) % 2 and b"\0" in chunk[-4:] else chunk
 
 
-def _count_bytes(text: bytes, byte: bytes) -> int:
-    """Several times faster than bytes.count."""
-    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord(byte))) if byte in text else 0
-
-
 def last_record_end(text: bytes) -> int:
-    """The place after the last line end that is outside quotes."""
+    """The place after the last line end that is outside quoted cells, or 0 if there is none."""
     last = end = text.rfind(b"\n") + 1 or text.rfind(b"\r") + 1
-    quotes = _count_bytes(text, b'"') - text.count(b'"', end)
-    for _ in range(_MOST_LINES_IN_CELL):
-        if quotes % 2 == 0:
-            return end or last
-        start = text.rfind(b"\n", 0, end - 1) + 1
-        quotes, end = quotes - text.count(b'"', start, end), start
-    return last  # the odd quote opens no cell: it is an inch mark, say
+    while (quote := text.rfind(b'"', 0, end)) >= 0:
+        closed = _UP_TO_LAST_CLOSING_QUOTE.match(text, 0, quote + 2)
+        cells = _QUOTED_CELL.finditer(text, closed.end() if closed else 0, end)
+        opening = next((cell.start() for cell in cells if cell.end() == end), None)
+        if opening is None:
+            break
+        if last - opening > _MAX_LINE_BYTES // 2:  # too long for a cell: the quote is never closed
+            return last
+        end = text.rfind(b"\n", 0, opening) + 1
+    return end

@@ -1,39 +1,106 @@
-"""Writes the labelled table, and sets of files that appear whole or not at all."""
+"""Writes the labelled rows, and sets of files that appear whole or not at all."""
 
 import os
 import secrets
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 import polars as pl
+import portalocker
 
 from covey.core.errors import CoveyError
-from covey.files.table import Table, unique_names
+from covey.files.numbers import is_number_alone
+from covey.files.table import Table, any_cell, replace_columns, text_columns, unique_names
+from covey.files.vectors import as_json, holds_number_lists, is_vector
+from covey.files.write_xlsx import check_sheet_size, new_workbook, write_rows
+
+_LOCK_NAME = ".covey.lock"
+_LOCK_SECONDS = 120
+_locked_folders: ContextVar[frozenset[Path]] = ContextVar("locked_folders", default=frozenset())
 
 _WRITTEN_CELLS = 500_000
 _FORMULA_START = r"^\s*[-=+@＝＋－＠]|^[\t\r]"
-# A signed amount, or a dash that stands for a gap, computes nothing.
+# A signed amount, or a dash that means a missing value, computes nothing.
 _HARMLESS = r"^ *(?:[-+] ?[$€£¥₩]?[0-9.,' \xa0\u202f]+(?:[eE][-+]?[0-9]+)? ?[%$€£¥₩원元円]?|-+) *$"
 
 
 def write_labelled(path: Path, table: Table, added: pl.DataFrame) -> None:
-    """Every cell of `table` as it was written, and beside it the `added` columns."""
+    """The rows of `table` with the `added` columns: xlsx or Parquet by the suffix, or else CSV."""
+    suffix = path.suffix.lower()
+    if suffix == ".xlsx":
+        check_sheet_size(table.frame.height, table.frame.width + added.width)
+        with new_workbook(path) as book:
+            write_rows(book, "Rows", labelled_blocks(table, added, typed=True))
+    elif suffix == ".parquet":
+        blocks = labelled_blocks(table, added, typed=True, mixed=False)
+        with path.open("wb") as file:
+            pl.concat(blocks, rechunk=False).write_parquet(file)
+    else:
+        _write_csv(path, table, added)
+
+
+def check_fits(path: Path, rows: int, columns: int) -> None:
+    """Refuses at once a table that `write_labelled` could not write to `path`."""
+    if path.suffix.lower() == ".xlsx":
+        check_sheet_size(rows, columns)
+
+
+def labelled_blocks(
+    table: Table, added: pl.DataFrame, *, typed: bool = False, mixed: bool = True
+) -> Iterator[pl.DataFrame]:
+    """Runs of the rows of `table` as they were written, each beside its part of `added`.
+
+    With `typed`, text that was read as numbers or vectors is given as such. A cell that says more
+    than its number, such as <5 or 7 kg, stays text: alone if `mixed`, as `write_rows` takes it,
+    and otherwise with all of its column.
+    """
     extra = added.clone()
     extra.columns = unique_names(extra.columns, taken=table.frame.columns)
-    names = pl.Series([*table.frame.columns, *extra.columns])
-    numbers = {c.name for c in table.frame if c.dtype.is_numeric()} - set(table.strays)
+    start = 0
+    for block in table.cells():
+        for cells in block.iter_slices(max(1000, _WRITTEN_CELLS // block.width)):
+            if typed:
+                read = table.frame.slice(start, cells.height)
+                cells = _typed(cells, read, table.annotated, mixed)
+            yield cells.hstack(extra.slice(start, cells.height))
+            start += cells.height
+
+
+def _typed(
+    cells: pl.DataFrame, read: pl.DataFrame, annotated: frozenset[str], mixed: bool
+) -> pl.DataFrame:
+    columns = []
+    for written, values in zip(cells, read, strict=True):
+        if written.dtype != pl.String or not (values.dtype.is_numeric() or is_vector(values.dtype)):
+            continue
+        if written.name not in annotated:
+            columns.append(values)
+        elif mixed:
+            is_number = is_number_alone(written) & values.is_not_null()
+            parts = {"number": values.set(~is_number, None), "text": written.set(is_number, None)}
+            columns.append(pl.DataFrame(parts).to_struct(written.name))
+    return replace_columns(cells, columns)
+
+
+def _write_csv(path: Path, table: Table, added: pl.DataFrame) -> None:
+    numbers = {name for name, dtype in table.frame.schema.items() if dtype.is_numeric()}
+    numbers -= table.annotated  # a number alone is never a formula
+    names = [*table.frame.columns, *unique_names(added.columns, taken=table.frame.columns)]
     with path.open("wb") as file:
         # Without the byte-order mark, Excel reads UTF-8 in the computer's own code page.
-        header = _as_text(names).to_frame().transpose()
+        header = _as_text(pl.Series(names)).to_frame().transpose()
         header.write_csv(file, include_bom=True, include_header=False)
-        written = 0
-        for block in table.cells():
-            for cells in block.iter_slices(max(1000, _WRITTEN_CELLS // block.width)):
-                texts = (c for c in cells if c.dtype == pl.String and c.name not in numbers)
-                safe = cells.with_columns([_as_text(column) for column in texts])
-                labelled = safe.hstack(extra.slice(written, cells.height))
-                labelled.write_csv(file, include_header=False)
-                written += cells.height
+        for block in labelled_blocks(table, added):
+            others = block[[name for name in names if name not in numbers]]
+            lists = [as_json(column) for column in others if holds_number_lists(column.dtype)]
+            texts = text_columns(others.cast({pl.Categorical: pl.String, pl.Enum: pl.String}))
+            found = any_cell(texts, lambda cells: cells.str.contains(_FORMULA_START))
+            safe = [
+                _as_text(column) for column, is_found in zip(texts, found, strict=True) if is_found
+            ]
+            replace_columns(block, lists + safe).write_csv(file, include_header=False)
 
 
 def _as_text(cells: pl.Series) -> pl.Series:
@@ -58,6 +125,31 @@ def check_targets(paths: Iterable[Path], inputs: Iterable[Path | None] = ()) -> 
             raise CoveyError(f"Cannot write {str(path)!r}: it is not a file. Change --out.")
 
 
+@contextmanager
+def folder_lock(folder: Path) -> Iterator[None]:
+    """Keeps other threads and processes from moving their files into `folder`, which must exist.
+
+    The caller may take the lock again inside the block. The system frees it if the holder dies.
+    """
+    folder, held = Path(os.path.realpath(folder)), _locked_folders.get()
+    with ExitStack() as stack:
+        if folder not in held:
+            lock = portalocker.TemporaryFileLock(
+                folder / _LOCK_NAME, _LOCK_SECONDS, check_interval=0.01, fail_when_locked=False
+            )
+            try:
+                stack.enter_context(lock)
+            except portalocker.AlreadyLocked:
+                raise CoveyError(
+                    f"Another run has been saving to {str(folder)!r} for over {_LOCK_SECONDS} "
+                    "seconds. Wait for it, or change --out."
+                ) from None
+            except portalocker.LockException:
+                pass  # some network file systems have no locks, and saving there must still work
+        stack.callback(_locked_folders.reset, _locked_folders.set(held | {folder}))
+        yield
+
+
 def write_all(
     writers: Mapping[Path, Callable[[Path], object]], inputs: Iterable[Path | None] = ()
 ) -> None:
@@ -71,11 +163,15 @@ def write_all(
             write(draft)
             with draft.open("r+b") as file:
                 os.fsync(file.fileno())
-            if path.exists():
-                path.open("ab").close()  # fails now if the file is read-only or Excel holds it
-                draft.chmod(path.stat().st_mode)
-        for path, draft in drafts.items():
-            draft.replace(path)
+        with ExitStack() as locks:
+            for folder in sorted({path.parent for path in drafts}):
+                locks.enter_context(folder_lock(folder))
+            for path, draft in drafts.items():
+                if path.exists():
+                    path.open("ab").close()  # fails now if the file is read-only or Excel holds it
+                    draft.chmod(path.stat().st_mode)
+            for path, draft in drafts.items():
+                draft.replace(path)
     except OSError as error:
         raise CoveyError(f"Cannot write {str(path)!r}: {error.strerror or error}.") from None
     finally:

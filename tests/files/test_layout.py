@@ -15,7 +15,7 @@ def test_a_label_covers_the_blanks_below_it(load):
     labels, table = labels_of(load, "N,,,,S,,,", "a,,b,,a,,,c")
     assert labels == ["N,N,N,N,S,S,S,S", "a,a,b,b,a,a,a,c"]
     assert "'region'" in table.notes[-1] and "'city'" in table.notes[-1]
-    assert next(table.cells())["region"][1] == ""
+    assert next(table.cells())["region"][1] is None
 
 
 def test_so_does_a_year(load):
@@ -27,7 +27,7 @@ def test_so_does_a_year(load):
     [",N,,S,,", "N,,S,,N,", "N,S,,E,W,X", "N,NA,S,NA", "N,,,", "5,,7,"],
     ids=["opens blank", "repeats", "mostly filled", "NA", "one", "numbers"],
 )
-def test_other_gaps_stay_gaps(load, column):
+def test_other_missing_values_stay_missing(load, column):
     assert labels_of(load, column)[0] == [column.replace("NA", "")]
 
 

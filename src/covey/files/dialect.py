@@ -1,0 +1,209 @@
+"""The rules that split delimited text into cells, and the choice of a file's separator.
+
+A cell is quoted if it starts with a double quote, after any spaces, and its closing quote comes
+just before a separator or a line end. It may then hold separators, line breaks and doubled quotes.
+Any other quote, such as an inch mark or one that is never closed, is an ordinary character. Spaces
+after a separator belong to no cell.
+
+`Dialect.split` applies these rules. Polars' CSV reader is several times faster and agrees with them
+on standard CSV, so it may read any block for which `Dialect.is_standard` holds.
+"""
+
+import csv
+import re
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+import polars as pl
+
+from covey.core.arrays import Ints
+from covey.files.table import unstack
+
+# In order of preference: the earlier ones are rarer inside cells.
+SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
+# For a file of one column. The text has been cleared of this character, so it splits nothing.
+NO_SEPARATOR = "\0"
+
+_QUOTED = r'"(?:[^"]|"")*"'
+_EXAMINED_LINES, _SNIFFED_LINES = 300, 20
+_SNIFFED_LINE_LENGTH = 2**13
+_COUNTED_CELLS = 50  # of a line
+_NUMBER = re.compile(r"\W{0,3}\d+(?:[.,]\d{3})*(?:[.,]\d+)?(?:[eE][-+]?\d+)?\W{0,3}")
+_QUOTED_OR_BRACKETED = re.compile(r'(?<![^\s,;|])(?:"(?:[^"]++|"")*+"|\[[-+.,eE0-9 ]++\])')
+_PUNCTUATION = re.compile(r"[;|]|\D,|,\D")
+_DECIMAL_COMMA_COLUMN = re.compile(r"[^,\s\d]+\r?\n(?:-?\d+(?:,\d+)?\r?\n)+-?[\d,]*\s*")
+_WIDE_SPACE = re.compile(r"\s{2,}")
+
+
+@dataclass(frozen=True)
+class Records:
+    """Rows of unequal lengths."""
+
+    cells: pl.Series  # row after row, with null for a cell that is empty and not quoted
+    lengths: Ints
+
+    def filled_counts(self) -> Ints:
+        """How many cells of each row hold something."""
+        is_filled = (self.cells != "").fill_null(False).to_numpy()
+        return np.add.reduceat(is_filled, np.cumsum(self.lengths) - self.lengths, dtype=np.int64)
+
+    def without_extra_tabs(self, width: int) -> "Records":
+        """Mends the rows in which somebody pressed Tab twice to line a number up."""
+        is_padded = (self.lengths > width) & (self.filled_counts() == width)
+        is_extra = np.repeat(is_padded, self.lengths) & (self.cells.fill_null("") == "").to_numpy()
+        return Records(self.cells.filter(~is_extra), np.where(is_padded, width, self.lengths))
+
+    def grid(self, width: int, empty: str | None = None) -> pl.DataFrame:
+        """The rows as `width` columns of text, with null past the end of a short row."""
+        cells = self.cells if empty is None else self.cells.fill_null(empty)
+        offsets = np.arange(width)[:, None]
+        starts = np.cumsum(self.lengths) - self.lengths
+        places = np.where(offsets < self.lengths, starts + offsets, len(cells))
+        stacked = cells.extend_constant(None, 1).gather(places.ravel())
+        return pl.DataFrame(unstack(stacked, [str(place) for place in range(width)]))
+
+
+@dataclass(frozen=True)
+class Dialect:
+    separator: str
+    is_aligned: bool = False  # columns are two or more spaces apart, and one is part of a cell
+
+    @property
+    def description(self) -> str:
+        if self.separator == NO_SEPARATOR:
+            return "in one column"
+        return f"separated by {SEPARATORS[self.separator]}"
+
+    def split(self, block: bytes) -> Records:
+        text = pl.Series([block.removesuffix(b"\n") + b"\n"]).cast(pl.String)
+        cells = text.str.extract_all(self._cell_pattern())[0]
+        ends = cells.str.ends_with("\n").arg_true().to_numpy().astype(np.int64)
+        if self.separator == " ":
+            cells = cells.str.strip_chars(" \t\r\n")
+        else:
+            cells = cells.str.head(-1).str.strip_suffix("\r").str.strip_chars_start(" ")
+        cells = cells.set(cells == "", None)
+        if b'"' in block:
+            inside = cells.str.strip_chars_end(" ").str.slice(1).str.head(-1)
+            is_quoted = cells.str.contains(f"^{_QUOTED} *$").fill_null(False)
+            cells = inside.str.replace_all('""', '"', literal=True).zip_with(is_quoted, cells)
+        return Records(cells, np.diff(ends, prepend=-1))
+
+    def _cell_pattern(self) -> str:
+        """Matches one cell, with the separator or line end after it."""
+        if self.separator != " ":
+            separator = f"\\x{ord(self.separator):02x}"
+            return rf" *{_QUOTED} *(?:{separator}|\r?\n)|[^{separator}\n]*[{separator}\n]"
+        word = r"[^ \t\r\n]"
+        unquoted = rf"{word}*(?:[ \t]{word}+)*" if self.is_aligned else f"{word}*"
+        return rf"[ \t]*(?:{_QUOTED}|{unquoted})(?:[ \t\r]*\n|[ \t]+)"
+
+    def standardised(self, block: bytes) -> bytes:
+        """The same cells with fewer spaces between them, where no quotes make that difficult."""
+        if b" " not in block or b'"' in block or self.is_aligned:
+            return block
+        separator = self.separator.encode()
+        while contains(block, f"\\x{separator.hex()} "):
+            block = block.replace(separator + b" ", separator)
+        if self.separator == " ":
+            block = block.replace(b"\n ", b"\n").replace(b" \n", b"\n").removeprefix(b" ")
+        return block
+
+    def is_standard(self, block: bytes) -> bool:
+        """Whether every quote opens or closes a cell, and no spaces pad an unquoted one."""
+        if self.is_aligned or (self.separator == " " and contains(block, r"\t| \r?\n")):
+            return False
+        if b'"' not in block and b" " not in block:
+            return True
+        data = np.frombuffer(b"".join([b"\n", block, b"\n"]), np.uint8)
+        quotes = np.flatnonzero(data == ord('"'))
+        opening, closing = quotes[::2], quotes[1::2]
+        may_adjoin = np.zeros(256, bool)
+        may_adjoin[[*b'"\r\n', ord(self.separator)]] = True
+        starts_cell = (data[:-1] == ord(self.separator)) | (data[:-1] == ord("\n"))
+        leading_spaces = np.flatnonzero(starts_cell & (data[1:] == ord(" ")))
+        return bool(
+            len(opening) == len(closing)
+            and may_adjoin[data[opening - 1]].all()
+            and may_adjoin[data[closing + 1]].all()
+            and (quotes.searchsorted(leading_spaces) % 2).all()  # each is between quotes
+        )
+
+
+def contains(block: bytes, pattern: str) -> bool:
+    """Searches with Polars, which is far faster than the re module and lets other threads run."""
+    return pl.Series([block]).cast(pl.String).str.contains(pattern).item()
+
+
+def sniff(text: str) -> Dialect:
+    """The dialect of a file that starts with `text`."""
+    unquoted = _QUOTED_OR_BRACKETED.sub("0", text)
+    if _DECIMAL_COMMA_COLUMN.fullmatch(unquoted):
+        return Dialect(";")
+    examined = unquoted.split("\n", _EXAMINED_LINES)[:_EXAMINED_LINES]
+    every = [re.sub("[\"']", "", line[:_SNIFFED_LINE_LENGTH]).strip(" ") for line in examined]
+    # Only lines of data are judged, because one title or footnote defeats the csv module's sniffer.
+    lines = [line for line in every if re.search(r"\d", line) and line[0] != "#"] or every
+    margin = max((len(lines) - _SNIFFED_LINES) // 2, len(lines) // 5)
+    lines = lines[margin : len(lines) - margin][:_SNIFFED_LINES]
+    if _is_one_column_of_text([line.strip("\r") for line in every if line.strip()]):
+        return Dialect(NO_SEPARATOR)
+    sniffer = csv.Sniffer()
+    sniffer.preferred = candidates = _candidates(lines)
+    separator = candidates[0]
+    if len(candidates) > 1:
+        with suppress(csv.Error):  # it gives no answer for one column, or for ragged lines
+            sample = re.sub(" +", " ", "\n".join(lines))
+            separator = sniffer.sniff(sample, "".join(candidates)).delimiter
+    return Dialect(separator, separator == " " and '"' not in text and _is_aligned(lines))
+
+
+def _is_one_column_of_text(lines: list[str]) -> bool:
+    """Whether the lines are sentences or names, whose spaces and commas separate nothing."""
+    words = [word for line in lines for word in re.split(r"[\s,;|]+", line)[:_COUNTED_CELLS]]
+    if 3 * sum(bool(_NUMBER.fullmatch(word)) for word in words) > len(words) or _is_aligned(lines):
+        return False
+    return not any(_separates(separator, lines) for separator in SEPARATORS)
+
+
+def _separates(separator: str, lines: list[str]) -> bool:
+    # In a sentence, a space follows each mark of punctuation.
+    unspaced = re.compile(rf"{re.escape(separator)}(?! )")
+    if separator != " " and 2 * sum(bool(unspaced.search(line)) for line in lines) > len(lines):
+        return True
+    rows = [line.split(None if separator == " " else separator) for line in lines]
+    width, count = Counter(map(len, rows)).most_common(1)[0] if rows else (0, 0)
+    if width < 2 or count < 0.7 * len(rows):
+        return False
+    columns = zip(*(row[:_COUNTED_CELLS] for row in rows if len(row) == width), strict=True)
+    has_numbers = any(
+        2 * sum(bool(_NUMBER.fullmatch(cell.strip())) for cell in column) > count
+        for column in columns
+    )
+    if separator == " ":
+        return has_numbers and any(abs(len(row) - width) <= 1 for row in rows[:1])
+    return has_numbers or len(rows[0]) == width
+
+
+def _candidates(lines: list[str]) -> list[str]:
+    """Left to itself, the sniffer takes the commas of 1,5;2,5 and the spaces in people's names."""
+    numbers = {}
+    for separator in SEPARATORS:
+        rows = (line.split(separator, _COUNTED_CELLS) for line in lines if separator in line)
+        cells = chain.from_iterable(rows)
+        numbers[separator] = sum(bool(_NUMBER.fullmatch(cell.strip())) for cell in cells)
+    if 2 * sum(bool(_PUNCTUATION.search(line)) for line in lines) > len(lines):
+        numbers[" "] = 0
+    if not any(numbers.values()):
+        return [",", ";", "\t", "|"]
+    return [mark for mark, count in numbers.items() if count >= 0.7 * max(numbers.values())]
+
+
+def _is_aligned(lines: list[str]) -> bool:
+    rows = [_WIDE_SPACE.split(line.strip()) for line in lines]
+    spaced = [cell for row in rows for cell in row if " " in cell]
+    is_even = len({len(row) for row in rows}) == 1 and len(rows[0]) > 1
+    return is_even and bool(spaced) and not any(_NUMBER.fullmatch(c.split()[-1]) for c in spaced)
