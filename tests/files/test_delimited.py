@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from covey.files.dialect import Dialect
 from covey.files.text import last_record_end
+from covey.files.write import write_labelled
 from tests.naive.delimited import split_records
 
 
@@ -73,6 +74,9 @@ FILES = {
     ),
     "long cell at the top": with_cell(1, 0, "word, 1\n" * 17_500),
     "long cell further down": with_cell(300, 0, "x" * 140_000),
+    "late formula": with_cell(300, 0, "=1+1"),
+    "late tab": with_cell(300, 0, "\tx"),
+    "commas in cells": as_text([[f"{a}, b", *rest] for a, *rest in rows()]),
     "single spaces": as_text(rows(), " "),
     "padded with spaces": as_text(rows(), " ").replace("\n", " \n  "),
     "repeated tabs": as_text(rows(), "\t").replace("1.25\t", "1.25\t\t"),
@@ -82,7 +86,7 @@ FILES = {
 
 
 @pytest.mark.parametrize("text", FILES.values(), ids=FILES)
-def test_blocks_change_nothing(load, request, text):
+def test_blocks_change_nothing(load, request, tmp_path, text):
     whole = load(text, name="whole.csv")
     request.getfixturevalue("small_blocks")
     table = load(text)
@@ -90,8 +94,12 @@ def test_blocks_change_nothing(load, request, text):
     assert table.frame.equals(whole.frame) and table.frame.schema == whole.frame.schema
     assert (table.notes, table.warnings) == (whole.notes, whole.warnings)
     blocks = list(table.cells())
-    assert len(blocks) > 1 or "\n" not in text
+    assert len(blocks) > 1 or text in (FILES["old mac"], FILES["unclosed quote"])
     assert pl.concat(blocks).equals(pl.concat(whole.cells()))
+    added = pl.DataFrame({"cluster": range(400), "name": ['a, "b"', "c\nd", None, "=e"] * 100})
+    for name, source in {"parts.out": table, "whole.out": whole}.items():
+        write_labelled(tmp_path / name, source, added)
+    assert (tmp_path / "parts.out").read_bytes() == (tmp_path / "whole.out").read_bytes()
 
 
 def test_a_quote_after_a_space_is_a_quote_on_every_line(load):

@@ -5,8 +5,7 @@ from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
 
@@ -17,7 +16,7 @@ from covey.core.errors import CoveyError
 from covey.core.memory import require_memory
 from covey.core.words import quoted
 from covey.files.columns import Convention, shown_decimal_mark
-from covey.files.dialect import SEPARATORS, Records, contains, sniff
+from covey.files.dialect import SEPARATORS, Records, contains, csv_lines, sniff
 from covey.files.layout import Remarks, drop_filler, drop_footer, find_layout, finish_table
 from covey.files.numbers import has_content, plain_columns
 from covey.files.table import (
@@ -32,6 +31,7 @@ from covey.files.table import (
 from covey.files.text import CHUNK_BYTES, Block, TextFile, last_record_end
 
 _BLOCKS_AT_ONCE = 2
+_LONG_BLOCK_BYTES = 2**24  # such blocks are parsed one at a time, to save memory
 _LINE_PROBE = 1009
 _THOUSANDS_POINT = r"\.[0-9]{3}(?:[^0-9]|$)"
 _NOT_A_TABLE = re.compile(rb'\s*(?:<[!?]|<html|<table|[\[{]\s*["\[{]\s*["\d\n]|\{\s*")', re.I)
@@ -44,19 +44,38 @@ def read_delimited(text: TextFile, blocks: Iterator[Block], decimal: str | None)
     cells = file.read(text, blocks)
     cells = cells.drop([n for n in cells.columns if is_made_up(n) and not has_content(cells[n])])
     table = finish_table(cells, file.convention, file.remarks(text.encoding))
-    read_again = partial(_read_again, text, file, table.frame, stamp)
-    return replace(
-        table, cells=table.cells if file.is_small else read_again, encoding=text.encoding
-    )
+    again = table.cells if file.is_small else FileCells(text, file, table.frame, stamp)
+    return replace(table, cells=again, encoding=text.encoding)
 
 
-def _read_again(
-    text: TextFile, file: "Delimited", frame: pl.DataFrame, stamp: tuple[int, int]
-) -> Iterator[pl.DataFrame]:
-    if file_stamp(text.path) != stamp:  # the same numbers, though not always spelled the same
-        return iter([frame])
-    unused = set(file.names) - set(frame.columns)
-    return (body.drop(unused) if unused else body for body in file.as_text(text))
+@dataclass(frozen=True)
+class FileCells:
+    """The cells of a large file, which are read again when needed rather than kept in memory."""
+
+    text: TextFile
+    file: "Delimited"
+    frame: pl.DataFrame
+    stamp: tuple[int, int]
+
+    def __call__(self) -> Iterator[pl.DataFrame]:
+        if file_stamp(self.text.path) != self.stamp:
+            return iter([self.frame])  # the same numbers, though not always spelled the same
+        unused = set(self.file.names) - set(self.frame.columns)
+        return (body.drop(unused) if unused else body for body in self.file.as_text(self.text))
+
+    def lines_or_cells(self) -> Iterator[pl.Series | pl.DataFrame]:
+        """The same runs of rows, but as whole lines wherever they are standard CSV already."""
+        file = self.file
+        is_csv = file.dialect.separator == "," and file.width == self.frame.width
+        if not is_csv or file_stamp(self.text.path) != self.stamp:
+            yield from self()
+            return
+        yield file.head
+        blocks = _with_tail(islice(self.text.blocks(), 1, None))
+        for (block, is_end), rows in zip(blocks, file.heights, strict=True):
+            # A cell that starts with a tab must be marked as text, so it cannot be copied.
+            lines = None if b"\t" in block else csv_lines(block, rows, file.width)
+            yield file.body(block, dict(file.head.schema), is_end) if lines is None else lines
 
 
 class Delimited:
@@ -71,6 +90,7 @@ class Delimited:
                 "web page, XML or a JSON document. Save the table as CSV, xlsx or Parquet."
             )
         self.name, self.is_small, self.footer = name, is_small, Remarks()
+        self.heights: list[int] = []  # of the later blocks, once they have been read
         self.dialect = sniff(block.decode())
         self.convention = Convention(decimal, self.dialect.separator)
         records = self.dialect.split(block)
@@ -102,12 +122,12 @@ class Delimited:
         head = _parse_plain(self.head, set(self.names), mark)
         plain = set(self.names) - {column.name for column in text_columns(head)}
         parts = [head, *(_parse_plain(b, plain, mark) for b in self.bodies(blocks, head.schema))]
+        self.heights = [part.height for part in parts[1:]]
         # Parsing has lost the spelling of a column that turns out further down not to be plain.
         if mixed := list(plain & {column.name for part in parts for column in text_columns(part)}):
             pairs = zip(parts, self.as_text(text), strict=True)
             parts = [replace_columns(part, cells[mixed].get_columns()) for part, cells in pairs]
-        is_wide = self.width > head.height  # its many short pieces would slow every later step
-        return pl.concat(parts, how="vertical_relaxed", rechunk=is_wide)
+        return pl.concat(parts, how="vertical_relaxed", rechunk=False)
 
     def as_text(self, text: TextFile) -> Iterator[pl.DataFrame]:
         """The data rows of every block, read again and left as they were written."""
@@ -129,23 +149,19 @@ class Delimited:
 
         # Polars spreads each block over the cores. Overlapping blocks keeps them busy in between.
         with ThreadPoolExecutor(_BLOCKS_AT_ONCE) as pool:
-            tail = b""
-            for block, is_last in blocks:
+            for block, is_end in _with_tail(blocks):
                 require_memory(10 * len(block), f"Reading on in {self.name}", "Use --engine dask.")
-                if is_last:  # only the very end can hold footnotes, which are no numbers
-                    end = last_record_end(block[:-CHUNK_BYTES])
-                    block, tail = block[:end], block[end:]
-                waiting.append(pool.submit(self._body, block, dict(schema)))
-                if len(waiting) > _BLOCKS_AT_ONCE:
+                types = dict(self.head.schema if is_end else schema)
+                waiting.append(pool.submit(self.body, block, types, is_end))
+                if len(waiting) > (_BLOCKS_AT_ONCE if len(block) < _LONG_BLOCK_BYTES else 0):
                     yield finish()
             while waiting:
                 yield finish()
-        if tail:
-            yield self._body(tail, dict(self.head.schema), is_end=True)
 
-    def _body(
+    def body(
         self, block: bytes, schema: dict[str, pl.DataType], is_end: bool = False
     ) -> pl.DataFrame:
+        """One block's data rows, in the types of `schema` or else as text."""
         lines = _LINE_PROBE * block[::_LINE_PROBE].count(b"\n")  # an estimate, for the limit alone
         check_extent(max(0, lines - 10 * _LINE_PROBE), self.width, self.name)
         grid, standard = None, self.dialect.standardised(block)
@@ -207,6 +223,16 @@ class Delimited:
                 f"cells, and the table has {self.width} columns. Put quotes around any cell "
                 f"that holds {SEPARATORS[separator]}."
             )
+
+
+def _with_tail(blocks: Iterator[Block]) -> Iterator[Block]:
+    """Gives the last lines a block of their own, since only they can be footnotes."""
+    for block, is_last in blocks:
+        end = last_record_end(block[:-CHUNK_BYTES]) if is_last else len(block)
+        if end:
+            yield block[:end], False
+        if end < len(block):
+            yield block[end:], True
 
 
 def _is_no_number(cells: pl.Series) -> pl.Series:

@@ -133,6 +133,20 @@ class Dialect:
         )
 
 
+def csv_lines(block: bytes, rows: int, width: int) -> pl.Series | None:
+    """The lines of a block that is standard CSV with exactly `rows` lines of `width` cells."""
+    data = np.frombuffer(block, np.uint8)
+    ends = np.flatnonzero(data == ord("\n"))
+    if len(ends) != rows or not block.endswith(b"\n") or not Dialect(",").is_standard(block):
+        return None
+    commas = np.flatnonzero(data == ord(","))
+    if b'"' in block:
+        commas = commas[np.flatnonzero(data == ord('"')).searchsorted(commas) % 2 == 0]
+    if (np.diff(commas.searchsorted(ends), prepend=0) != width - 1).any():
+        return None
+    return pl.Series([block]).cast(pl.String).str.split("\n")[0].head(rows).str.strip_suffix("\r")
+
+
 def contains(block: bytes, pattern: str) -> bool:
     """Searches with Polars, which is far faster than the re module and lets other threads run."""
     return pl.Series([block]).cast(pl.String).str.contains(pattern).item()

@@ -144,7 +144,9 @@ def _open_groups(labels: pl.Series, is_written: Mask, outer: Ints) -> bool:
 def _blank_rows(body: pl.DataFrame) -> Ints:
     rows = np.arange(body.height)
     # Numbers are the quickest to check, and one column usually settles every row.
-    for place in np.argsort([dtype == pl.String for dtype in body.dtypes], kind="stable").tolist():
+    for place in np.argsort(
+        [type(dtype) is pl.String for dtype in body.dtypes], kind="stable"
+    ).tolist():
         cells = body.to_series(place)
         cells = cells if len(rows) == body.height else cells[rows]
         is_text = cells.dtype == pl.String

@@ -262,9 +262,6 @@ def are_missing(stripped: pl.Series) -> bool:
     return all_are(stripped.head(_FIRST_CELLS)) and all_are(stripped.unique())
 
 
-is_gap = is_missing
-
-
 def is_number(stripped: pl.Series, *, with_units: bool = True) -> pl.Series:
     parts = _split_number(stripped)
     found = parts["digits"].str.contains("|".join(_WRITTEN_WITH.values())).fill_null(False)

@@ -86,7 +86,7 @@ def kept_rows(frame: pl.DataFrame, kept: Mask) -> pl.DataFrame:
 
 
 def text_columns(frame: pl.DataFrame) -> list[pl.Series]:
-    return [frame.to_series(i) for i, dtype in enumerate(frame.dtypes) if dtype == pl.String]
+    return [frame.to_series(i) for i, dtype in enumerate(frame.dtypes) if type(dtype) is pl.String]
 
 
 def replace_columns(frame: pl.DataFrame, columns: Sequence[pl.Series]) -> pl.DataFrame:

@@ -16,9 +16,8 @@ from covey.files.table import MAX_TEXT_BYTES, check_unpacked
 GZIP_START = b"\x1f\x8b"
 CHUNK_BYTES = 2**16
 FIRST_LINES = 40
-# A chunk holds at least one line, so a very wide table gets longer blocks. That spreads the cost
-# that each column has in each block.
-CHUNKS_IN_BLOCK = 64
+BLOCK_BYTES = 2**22
+BLOCK_LINES = 200  # so a very wide table gets longer blocks, since each column costs time in each
 _MAX_BLOCK_BYTES = 2**25
 _MAX_LINE_BYTES = 2**23
 
@@ -79,29 +78,32 @@ class TextFile:
     def blocks(self) -> Iterator[Block]:
         """A short block, with enough lines to show the layout, and then long ones."""
         held: list[bytes] = []
-        is_first = True
+        is_first, block_bytes = True, BLOCK_BYTES
         size = lines = 0
         for chunk, is_last in self._decoded():
             held.append(chunk)
             size += len(chunk)
             lines += chunk.count(b"\n") if is_first else 0
-            is_full = len(held) >= CHUNKS_IN_BLOCK or size >= _MAX_BLOCK_BYTES
-            is_full |= len(chunk) > _MAX_LINE_BYTES
-            if not (is_last or is_full or lines >= FIRST_LINES):
+            is_due = is_last or size >= (_MAX_LINE_BYTES if is_first else block_bytes)
+            if not is_due and lines < FIRST_LINES:
                 continue
-            text = b"".join(held)
-            end = len(text) if is_last else last_record_end(text)
-            if is_first and not (is_last or is_full) and text.count(b"\n", 0, end) < FIRST_LINES:
-                lines = -lines  # most of the lines were inside a cell, so wait for as many again
-                continue
-            held, size, lines = [text[end:]], len(text) - end, 0
+            block = b"".join(held)
+            end = len(block) if is_last else last_record_end(block)
+            if is_first:
+                whole_lines = block.count(b"\n", 0, end)
+                if whole_lines < FIRST_LINES and not is_due:
+                    lines = -lines  # most of them were inside a cell, so wait for as many again
+                    continue
+                line_bytes = end // whole_lines if whole_lines else 0
+                block_bytes = min(max(BLOCK_BYTES, BLOCK_LINES * line_bytes), _MAX_BLOCK_BYTES)
+            block, held, size, lines = block[:end], [block[end:]], len(block) - end, 0
             if size > _MAX_LINE_BYTES:
                 raise CoveyError(
                     f"{self.name} has a line longer than the limit of {_MAX_LINE_BYTES:,} bytes."
                 )
-            if end or is_last:
+            if block or is_last:
                 is_first = False
-                yield _LONE_RETURN.sub(b"\n", text[:end]) if b"\r" in text else text[:end], is_last
+                yield _LONE_RETURN.sub(b"\n", block) if b"\r" in block else block, is_last
 
     def _decoded(self) -> Iterator[Block]:
         decoder = None

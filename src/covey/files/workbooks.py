@@ -161,6 +161,7 @@ class _Workbook:
         scan = self.scan(name)
         check_extent(scan.last_row, scan.last_column, f"The sheet {name!r} of {self.name}")
         sheet = self.reader.load_sheet(name, header_row=None, dtypes="string")
+        left = min((column.absolute_index for column in sheet.selected_columns), default=0)
         texts = stacked(sheet.to_polars().get_columns())
         columns = []
         for (batch, text), (_, number) in zip(
@@ -169,38 +170,37 @@ class _Workbook:
             columns += unstack(_exact(text, number), [column.name for column in batch])
         # The reader spells a time as an early date, or in ods not at all.
         if self._is_ods or any(any_cell(columns, lambda cells: cells.str.contains(_EARLY_DATE))):
-            columns = self._with_times(name, columns)
+            columns = self._with_times(name, columns, left)
         columns = map_cells(
             columns, lambda cells: cells.str.strip_suffix(" 00:00:00").fill_null("")
         )
-        first_column = min((column.absolute_index for column in sheet.selected_columns), default=0)
-        return pl.DataFrame(columns), first_column + 1
+        return pl.DataFrame(columns), left + 1
 
     def _load(self, name: str, dtype: fastexcel.DType, **options: Any) -> list[pl.Series]:
         sheet = self.reader.load_sheet(name, header_row=None, dtypes=dtype, **options)
         return sheet.to_polars().get_columns()
 
-    def _with_times(self, name: str, columns: list[pl.Series]) -> list[pl.Series]:
+    def _with_times(self, name: str, columns: list[pl.Series], left: int) -> list[pl.Series]:
         """The columns, with their times and durations spelled like 26:00:05."""
         lengths = self._load(name, "duration", skip_rows=0)  # with any empty rows above the cells
-        durations = set() if self._is_ods else self._duration_columns(name, lengths)
+        durations = set() if self._is_ods else self._duration_columns(name, lengths, left)
         for place, text in enumerate(columns):
             length = lengths[place].tail(len(text))
             if not length.count():
                 continue
             if self._is_ods:  # which stores dates apart from times
                 is_time = length.is_not_null() & text.is_null()
-            elif place in durations:
+            elif left + place in durations:
                 is_time = length.is_not_null()
             else:
                 is_time = (length.dt.total_days().abs() < _SURELY_TIME_DAYS).fill_null(False)
             columns[place] = _spelled(length).zip_with(is_time, text)
         return columns
 
-    def _duration_columns(self, name: str, lengths: list[pl.Series]) -> set[int]:
+    def _duration_columns(self, name: str, lengths: list[pl.Series], left: int) -> set[int]:
         """The columns whose long durations could be early dates but for a format such as [h]:mm."""
         doubtful = defaultdict(list)  # by the first row that holds such a cell
-        for place, length in enumerate(lengths):
+        for place, length in enumerate(lengths, left):
             days = length.dt.total_days().abs()
             if (days < _LIKELY_DATE_DAYS).any() and (is_long := days >= _SURELY_TIME_DAYS).any():
                 doubtful[is_long.arg_true()[0]].append(place)

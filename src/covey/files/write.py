@@ -11,6 +11,7 @@ import polars as pl
 import portalocker
 
 from covey.core.errors import CoveyError
+from covey.files.delimited import FileCells
 from covey.files.numbers import is_number_alone
 from covey.files.table import Table, any_cell, replace_columns, text_columns, unique_names
 from covey.files.vectors import as_json, holds_number_lists, is_vector
@@ -85,30 +86,61 @@ def _typed(
 
 
 def _write_csv(path: Path, table: Table, added: pl.DataFrame) -> None:
-    numbers = {name for name, dtype in table.frame.schema.items() if dtype.is_numeric()}
-    numbers -= table.annotated  # a number alone is never a formula
-    names = [*table.frame.columns, *unique_names(added.columns, taken=table.frame.columns)]
+    # A number alone is never a formula, so only the other columns need checking.
+    schema = table.frame.schema
+    others = [n for n, dtype in schema.items() if not dtype.is_numeric() or n in table.annotated]
+    names = [*schema, *unique_names(added.columns, taken=schema)]
+    extra = _csv_cells(added, added.columns)
+    extra.columns = names[len(schema) :]
+    blocks: Iterator[pl.DataFrame | pl.Series] = table.cells()
+    # Copying the input's lines is several times faster than splitting and joining their cells.
+    if isinstance(table.cells, FileCells) and not table.annotated:
+        texts = text_columns(table.frame)
+        if not any(any_cell(texts, _is_formula)):
+            blocks = table.cells.lines_or_cells()
     with path.open("wb") as file:
         # Without the byte-order mark, Excel reads UTF-8 in the computer's own code page.
         header = _as_text(pl.Series(names)).to_frame().transpose()
         header.write_csv(file, include_bom=True, include_header=False)
-        for block in labelled_blocks(table, added):
-            others = block[[name for name in names if name not in numbers]]
-            lists = [as_json(column) for column in others if holds_number_lists(column.dtype)]
-            texts = text_columns(others.cast({pl.Categorical: pl.String, pl.Enum: pl.String}))
-            found = any_cell(texts, lambda cells: cells.str.contains(_FORMULA_START))
-            safe = [
-                _as_text(column) for column, is_found in zip(texts, found, strict=True) if is_found
-            ]
-            replace_columns(block, lists + safe).write_csv(file, include_header=False)
+        start = 0
+        for block in blocks:
+            labels = extra.slice(start, len(block))
+            start += len(block)
+            if isinstance(block, pl.Series):
+                lines = pl.DataFrame([block.alias(names[0]), *map(_quoted, labels)])
+                lines.write_csv(file, include_header=False, quote_style="never")
+                continue
+            rows = max(1000, _WRITTEN_CELLS // block.width)
+            for cells in block.hstack(labels).iter_slices(rows):
+                _csv_cells(cells, others).write_csv(file, include_header=False)
+
+
+def _csv_cells(cells: pl.DataFrame, names: list[str]) -> pl.DataFrame:
+    """`cells`, with the vectors among `names` as JSON and the text safe from a spreadsheet."""
+    columns = [cells[name] for name in names]
+    lists = [as_json(column) for column in columns if holds_number_lists(column.dtype)]
+    texts = [c.cast(pl.String) for c in columns if c.dtype in (pl.String, pl.Categorical, pl.Enum)]
+    found = any_cell(texts, _is_formula)
+    texts = [_as_text(c) if is_found else c for c, is_found in zip(texts, found, strict=True)]
+    return replace_columns(cells, lists + texts)
+
+
+def _quoted(column: pl.Series) -> pl.Series:
+    """Text with the quotes that CSV needs, as Polars would write it."""
+    if column.dtype != pl.String:
+        return column
+    quoted = '"' + column.str.replace_all('"', '""', literal=True) + '"'
+    return quoted.zip_with(column.str.contains(r'[,"\r\n]|^$'), column).alias(column.name)
+
+
+def _is_formula(cells: pl.Series) -> pl.Series:
+    suspects = cells.str.contains(_FORMULA_START)
+    return suspects & ~cells.str.contains(_HARMLESS) if suspects.any() else suspects
 
 
 def _as_text(cells: pl.Series) -> pl.Series:
     """An apostrophe goes before whatever a spreadsheet would run as a formula."""
-    suspects = cells.str.contains(_FORMULA_START).arg_true()
-    formulas = suspects.filter(~cells.gather(suspects).str.contains(_HARMLESS))
-    if formulas.is_empty():
-        return cells
+    formulas = _is_formula(cells).arg_true()
     return cells.clone().scatter(formulas, "'" + cells.gather(formulas))
 
 

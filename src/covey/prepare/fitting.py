@@ -12,7 +12,7 @@ from covey.core.arrays import Floats, Ints, Mask
 from covey.core.errors import CoveyError
 from covey.core.threads import limit_threads, map_threads
 from covey.files.compounds import find_compound
-from covey.files.numbers import is_gap, is_number
+from covey.files.numbers import is_missing, is_number
 from covey.files.table import Table, present_values
 from covey.files.words import is_place_name
 from covey.prepare.dates import date_format
@@ -143,7 +143,7 @@ def _is_mostly_numbers(column: pl.Series) -> bool:
     if column.dtype != pl.String:
         return False
     cells = column.drop_nulls().head(_FITTED_ROWS)
-    cells = cells.filter(~is_gap(cells))
+    cells = cells.filter(~is_missing(cells))
     is_numeric = 2 * is_number(cells).sum() > len(cells) or find_compound(cells) is not None
     return is_numeric and cells.n_unique() > 10
 
