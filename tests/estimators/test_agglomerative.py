@@ -68,12 +68,12 @@ def test_predict_survives_a_change_to_the_fitted_array():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"connectivity": np.ones((120, 120))}, "connectivity"),
+        ({"connectivity": np.ones((4, 4))}, r"connectivity has shape \(4, 4\)"),
         ({"distance_threshold": 1.0}, "Exactly one"),
         ({"n_clusters": None}, "Exactly one"),
         ({"n_clusters": 121}, "n_clusters=121"),
         ({"n_clusters": None, "distance_threshold": -1}, "not -1"),
-        ({"linkage": "median"}, "not 'median'"),
+        ({"linkage": "mode"}, "not 'mode'"),
         ({"metric": "cosine"}, "needs Euclidean"),
     ],
 )

@@ -108,9 +108,9 @@ def test_hdbscan_without_clusters_has_no_centres():
     [
         (DBSCAN(0), "eps must be a number above 0, not 0"),
         (DBSCAN(min_samples=2.5), "min_samples.*2.5"),
-        (DBSCAN(metric="chebyshev"), "'chebyshev'"),
-        (DBSCAN(metric="minkowski", p=3), "p=3"),
-        (DBSCAN(metric_params={"w": [1, 2]}), "metric_params.*'w'"),
+        (DBSCAN(metric="nearness"), "'nearness'"),
+        (DBSCAN(metric="minkowski", p=-3), "p=-3"),
+        (DBSCAN(metric_params={"w": [1, 2, 3]}), "cannot use the parameters.*'w'"),
         (DBSCAN(metric="haversine"), "can only be degrees"),
         (DBSCAN(metric="precomputed"), "square"),
         (HDBSCAN(1), "min_cluster_size.*at least 2, not 1"),

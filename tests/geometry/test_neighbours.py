@@ -3,9 +3,9 @@ import pytest
 from scipy.spatial import KDTree
 
 from covey import CoveyError
-from covey.geometry.metrics import check_distances
-from covey.geometry.neighbours import TreeIndex, nearest_neighbours, open_index
+from covey.geometry.neighbours import TreeIndex, label_by_nearest, nearest_neighbours, open_index
 from covey.geometry.neighbours.distinct import distinct_rows
+from covey.geometry.precomputed import check_distances
 from tests.awkward import KINDS, clumps, rows_for, structure, table  # noqa: F401
 from tests.naive import density as naive
 
@@ -96,7 +96,17 @@ def test_a_matrix_that_cannot_be_distances_is_refused(matrix, message):
         check_distances(matrix)
 
 
-def test_rounding_in_a_matrix_is_mended_on_a_copy():
+def test_rounding_in_a_matrix_is_corrected_on_a_copy():
     matrix = np.array([[1e-9, 1 + 1e-12], [1, 0]])
     assert check_distances(matrix).tolist() == [[0, 1], [1, 0]]
     assert matrix[0, 0] == 1e-9
+
+
+@pytest.mark.parametrize(
+    ("reach", "expected"), [(None, [1, 0, 1]), (1.95, [1, 0, -1]), ([99, 0, 1, 2], [-1, 0, 1])]
+)
+def test_a_new_row_takes_the_label_of_its_nearest_row_within_reach(reach, expected):
+    rows, labels = np.array([[0.0], [5], [10], [14]]), np.array([1, 1, 1, 0])
+    queries = np.array([[11.9], [12.1], [-50]])
+    assert label_by_nearest(queries, rows, labels, reach).tolist() == expected
+    assert label_by_nearest(queries, rows[:0], labels[:0]).tolist() == [-1] * 3

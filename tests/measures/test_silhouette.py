@@ -11,9 +11,8 @@ from covey import CoveyError, limit_threads, silhouette_samples, silhouette_scor
 from covey.core.checks import check_labels
 from covey.geometry.metrics import embed
 from covey.geometry.tiles import TILE
-from covey.measures import cluster_moments
 from covey.measures.members import Members
-from covey.measures.silhouette import measure_silhouette
+from covey.measures.silhouette import measure_silhouette, plans
 from tests.naive import silhouette as naive
 from tests.split_rows import SplitRows
 
@@ -113,10 +112,10 @@ def test_thread_count_leaves_every_bit(k, sample_size):
 
 def assert_shortcut_is_exact(monkeypatch, X, labels, metric):
     with monkeypatch.context() as patch:
-        patch.setattr(cluster_moments, "_LEAST_ROWS_TO_PLAN", np.inf)
+        patch.setattr(plans, "_LEAST_ROWS_TO_PLAN", np.inf)
         expected = silhouette_samples(X, labels, metric)
     members = Members.of(*check_labels(labels, len(X)))
-    plan = cluster_moments.plan_means(embed(X[members.positions], metric), members, metric)
+    plan = plans.plan_exact(embed(X[members.positions], metric), members, metric)
     assert plan.distances < len(X) ** 2 / 2
     assert_allclose(silhouette_samples(X, labels, metric), expected, atol=1e-13)
 
@@ -222,7 +221,7 @@ def test_samples_are_the_same_from_a_matrix_and_from_parts():
         (column(0, 1, 2), [0, 0, -1], {}, "1 besides noise"),
         (column(0, 1, 2), [0, 1], {}, "there are 3 rows"),
         (column(0, 1, np.nan), [0, 1, 1], {}, r"X\[2, 0\] is NaN"),
-        (column(0, 1, 2), [0, 1, 1], {"metric": "jaccard"}, "'jaccard'"),
+        (column(0, 1, 2), [0, 1, 1], {"metric": "nearness"}, "'nearness'"),
         (column(0, 1, 2), [0, 1, 1], {"sample_size": 0}, "sample_size .* not 0"),
         (np.eye(3), [0, 1, 1], {"metric": "precomputed"}, r"X\[0, 0\] is 1"),
         ([[50, 10], [51, 10], [0, 0]], [0, 0, 1], {"metric": "haversine"}, "degrees"),
@@ -241,5 +240,5 @@ def test_passing_over_far_clusters_changes_no_estimate(metric, monkeypatch):
     X = rng.random((300, 2))[labels] + rng.normal(size=(len(labels), 2)) * 0.01
     options = {"sample_size": 100, "random_state": 0}
     passing_over = silhouette_samples(X, labels, metric, **options)
-    monkeypatch.setattr("covey.measures.silhouette._MANY_CLUSTERS", 10**9)
+    monkeypatch.setattr("covey.measures.silhouette.score._MANY_CLUSTERS", 10**9)
     assert passing_over == pytest.approx(silhouette_samples(X, labels, metric, **options))

@@ -8,7 +8,8 @@ from sklearn import cluster
 
 from covey import limit_threads
 from covey.geometry.metrics import EARTH_RADIUS_KM
-from covey.methods.dbscan import assign_dbscan, choose_eps, dbscan
+from covey.geometry.neighbours import label_by_nearest
+from covey.methods.dbscan import choose_eps, core_reach, dbscan
 from tests.awkward import KINDS, clumps, rows_for, structure, table  # noqa: F401
 from tests.naive import density as naive
 
@@ -24,7 +25,8 @@ def assert_as_defined(X, eps, min_samples, weights=None, metric="euclidean"):
     fit = dbscan(X, eps, min_samples, weights=weights, metric=metric)
     assert (fit.core == core).all()
     assert (fit.labels == labels).all()
-    assert (assign_dbscan(X[core], labels[core], eps, X, metric) == labels).all()
+    reach = core_reach(eps, metric)
+    assert (label_by_nearest(X, X[core], labels[core], reach, metric) == labels).all()
 
 
 @both_structures

@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 from sklearn import cluster
 from sklearn.metrics import adjusted_rand_score
 
-from covey.methods.hdbscan import Selection, assign_hdbscan, hdbscan
+from covey.geometry.neighbours import label_by_nearest
+from covey.methods.hdbscan import Selection, hdbscan
 from tests.awkward import KINDS, clumps, rows_for, structure, table  # noqa: F401
 from tests.naive import density as naive
 
@@ -21,7 +22,7 @@ def assert_as_defined(X, smallest, min_samples, *choices):
     assert fit.labels.tolist() == naive.in_order(labels)
     assert fit.strengths == pytest.approx(strengths)
     assert fit.outlier_scores == pytest.approx(scores)
-    assert (assign_hdbscan(X, fit.labels, fit.reach, X) == fit.labels).all()
+    assert (label_by_nearest(X, X, fit.labels, fit.reach) == fit.labels).all()
 
 
 @pytest.mark.usefixtures("structure")
@@ -120,5 +121,5 @@ def test_differs_from_scikit_learn_only_at_ties():
 def test_new_rows_join_within_the_distance_at_which_a_cluster_split_off():
     X = column([0, 1, 2, 10, 11, 12])
     fit = hdbscan(X, 3, 2)
-    labels = assign_hdbscan(X, fit.labels, fit.reach, column([-8.1, -8, 6, 6.1, 20, 21]))
+    labels = label_by_nearest(column([-8.1, -8, 6, 6.1, 20, 21]), X, fit.labels, fit.reach)
     assert labels.tolist() == [-1, 0, 0, 1, 1, -1]

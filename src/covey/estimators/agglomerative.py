@@ -1,35 +1,41 @@
-"""scikit-learn's AgglomerativeClustering, with centroid linkage and `predict`."""
+"""scikit-learn's AgglomerativeClustering, with SciPy's other linkages and `predict`."""
 
 from heapq import heappush, heappushpop
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClusterMixin
-from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
 from covey.core.arrays import Floats, Ints
-from covey.core.checks import check_rows
+from covey.core.checks import check_shape
 from covey.core.errors import CoveyError
 from covey.core.parameters import check_choice, check_cluster_count, check_number
-from covey.estimators.base import label_new_rows, record_columns, refuse_parameter
-from covey.geometry.metrics import check_metric
-from covey.methods.hierarchy import LINKAGES, assign_rows, cut, linkage
+from covey.estimators.base import record_columns
+from covey.estimators.metric_clusterer import FittedRows, MetricClusterer
+from covey.geometry.metrics import Metric, check_metric
+from covey.geometry.precomputed import check_values
+from covey.geometry.union_find import flatten
+from covey.methods.hierarchy import LINKAGES, cut
+from covey.methods.hierarchy.build import check_input, link
+from covey.methods.hierarchy.connectivity import link_connected
 
 
-class AgglomerativeClustering(ClusterMixin, BaseEstimator):
+class AgglomerativeClustering(MetricClusterer):
     """Merge the closest clusters until `n_clusters` remain, in memory linear in the rows.
 
     Parameters
     ----------
     n_clusters : int or None
-    metric : "euclidean", "manhattan", "cosine", "haversine" or "precomputed"
-    linkage : "ward", "complete", "average", "single" or "centroid"
+    metric : str or callable
+        Any that scikit-learn or SciPy names, or "precomputed". As in scikit-learn, a callable maps
+        the rows to their matrix of distances; with `connectivity`, two rows to their distance.
+    linkage : "ward", "complete", "average", "single", "weighted", "centroid" or "median"
     distance_threshold : float or None
         With `n_clusters=None`, clusters at or above this distance do not merge.
     memory, compute_full_tree, compute_distances
         These only steer scikit-learn's speed. The whole tree and its distances are always kept.
-    connectivity : None
-        Anything else is refused.
+    connectivity : matrix of shape (n, n), callable or None
+        Only clusters with an entry between their rows may merge. A callable maps X to the matrix.
 
     Attributes
     ----------
@@ -43,7 +49,7 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):
         self,
         n_clusters: int | None = 2,
         *,
-        metric: str = "euclidean",
+        metric: Any = "euclidean",
         memory: Any = None,
         connectivity: Any = None,
         compute_full_tree: str | bool = "auto",
@@ -61,57 +67,78 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):
         self.compute_distances = compute_distances
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        refuse_parameter(self, "connectivity")
-        check_choice(self.linkage, "linkage", LINKAGES)
-        metric, threshold = check_metric(self.metric), self.distance_threshold
-        rows = check_rows(X, min_rows=2)
+        method = LINKAGES.index(check_choice(self.linkage, "linkage", LINKAGES))
+        threshold = self.distance_threshold
         if (self.n_clusters is None) == (threshold is None):
             raise CoveyError(
                 "Exactly one of n_clusters and distance_threshold has to be set, and the other "
                 f"needs to be None, but they are {self.n_clusters!r} and {threshold!r}."
             )
+        values, metric = check_input(X, method, check_metric(self.metric), "X")
+        check_shape(values, "X")  # condensed distances are for `linkage` alone
         if threshold is None:
-            k = check_cluster_count(self.n_clusters, len(rows))
+            k = check_cluster_count(self.n_clusters, values.shape[0])
         elif threshold != np.inf:
             check_number(threshold, "distance_threshold")
-        tree = linkage(rows, self.linkage, metric)
+        tree, components = self._build_tree(values, method, metric)
         if threshold is not None:
-            # Centroid heights can fall again, but merging stops at the first that is too high.
-            reached = np.maximum.accumulate(tree[:, 2]) >= threshold
-            k = int(reached.sum()) + 1
-        record_columns(self, X, rows.shape[1])
+            k = self._count_above(tree[:, 2], threshold) + 1
+        record_columns(self, X, values.shape[1])
         self.linkage_matrix_ = tree
         self.children_, self.distances_ = tree[:, :2].astype(np.intp), tree[:, 2].copy()
-        self.n_clusters_, self.n_leaves_, self.n_connected_components_ = k, len(rows), 1
-        self.labels_ = _number_as_scikit_learn(cut(tree, k), self.children_, k)
-        self._metric = metric
-        self._rows = rows[:, :0].copy() if metric == "precomputed" else rows.copy()
+        self.n_clusters_, self.n_leaves_ = k, len(tree) + 1
+        self.n_connected_components_ = components
+        self.labels_ = _number_as_scikit_learn(cut(tree, k), self.children_, self._stops_early())
+        rows = values[:, :0].copy() if metric == "precomputed" else values.copy()
+        metric = "precomputed" if self._has_matrix_function() else metric
+        self._fitted = FittedRows(rows, np.arange(self.n_leaves_), self.labels_, None, metric)
         return self
 
     def predict(self, X: Any) -> Ints:
         """The label of the nearest fitted row. If precomputed, `X` has the distances to them."""
-        return label_new_rows(self, X, self._assign)
+        check_is_fitted(self)
+        return self._label_new_rows(X, self._label)
 
-    def _assign(self, rows: Floats) -> Ints:
-        return assign_rows(rows, self._rows, self.labels_, self._metric)
+    def _label(self, rows: Any) -> Ints:
+        if self._has_matrix_function():
+            rows = check_values(self.metric(rows, self._fitted.rows), "metric(X, fitted rows)")
+        return self._fitted.label(rows)
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
-        return tags
+    def _has_matrix_function(self) -> bool:
+        return callable(self.metric) and self.connectivity is None
+
+    def _build_tree(self, values: Any, method: int, metric: Metric) -> tuple[Floats, int]:
+        """The linkage matrix, and the number of connected components."""
+        if (graph := self.connectivity) is not None:
+            return link_connected(
+                values, graph(values) if callable(graph) else graph, method, metric
+            )
+        if self._has_matrix_function():
+            values, metric = check_input(self.metric(values), method, "precomputed", "metric(X)")
+        return link(values, method, metric), 1
+
+    def _count_above(self, heights: Floats, threshold: float) -> int:
+        """How many merges a threshold undoes. Heights can fall with connectivity or centroids."""
+        if self.linkage in ("centroid", "median"):  # merging stops at the first that is too high
+            heights = np.maximum.accumulate(heights)
+        return int(np.count_nonzero(heights >= threshold))
+
+    def _stops_early(self) -> bool:
+        """Whether scikit-learn would build only part of the tree, which changes its numbering."""
+        if self.connectivity is None or self.n_clusters is None:
+            return False
+        if self.compute_full_tree == "auto":
+            return self.n_clusters >= max(100, 0.02 * self.n_leaves_)
+        return not self.compute_full_tree
 
 
-def _number_as_scikit_learn(labels: Ints, children: Ints, k: int) -> Ints:
-    """Its numbers are the clusters' places in a heap that splits the newest cluster first."""
-    count = len(labels)
+def _number_as_scikit_learn(labels: Ints, children: Ints, by_node: bool) -> Ints:
+    """In the order of the clusters' nodes, or else of a heap that splits the newest node first."""
+    count, k = len(labels), labels.max() + 1
     heap = [2 - 2 * count]
     for left, right in children[count - k :][::-1].tolist():
         heappush(heap, -left)
         heappushpop(heap, -right)
-    # Pointer doubling takes every node down to one of its rows, however deep the tree.
-    below = np.concatenate([np.arange(count), children[:, 0]])
-    while below.max() >= count:
-        below = below[below]
-    numbers = np.empty(k, np.int64)
-    numbers[labels[below[-np.array(heap)]]] = np.arange(k)
-    return numbers[labels]
+    nodes = -np.array(sorted(heap, reverse=True) if by_node else heap)
+    first_rows = flatten(np.concatenate([np.arange(count), children[:, 0]]))[nodes]
+    return np.argsort(labels[first_rows])[labels]

@@ -7,11 +7,10 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from covey.core.arrays import Floats, Ints
 from covey.core.checks import check_rows
 from covey.core.errors import CoveyError
-from covey.engines.choose import choose_engine, open_rows
-from covey.engines.rows import Part, Rows
+from covey.engines.choose import open_rows
+from covey.engines.rows import Rows
 
 
 def record_columns(estimator: BaseEstimator, X: Any, n_columns: int) -> None:
@@ -57,16 +56,6 @@ def _match_width(estimator: BaseEstimator, n_columns: int) -> None:
             f"X has {n_columns} features, but {type(estimator).__name__} is expecting "
             f"{estimator.n_features_in_} features as input."
         )
-
-
-def label_new_rows(estimator: BaseEstimator, X: Any, rule: Callable[[Floats], Ints]) -> Any:
-    """Apply a fitted `rule` to checked rows; for a Dask collection, lazily on the workers."""
-    engine = "dask" if choose_engine(X, None) == "dask" else "local"
-    return open_new_rows(estimator, X, engine=engine).per_row(_apply_rule, rule, dtype=np.int64)
-
-
-def _apply_rule(part: Part, rule: Callable[[Floats], Ints]) -> Ints:
-    return rule(part.values)
 
 
 def refuse_parameter(estimator: BaseEstimator, name: str, default: Any = None) -> None:

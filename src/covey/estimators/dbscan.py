@@ -1,23 +1,23 @@
 """scikit-learn's DBSCAN, with `predict`."""
 
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from covey.core.arrays import Floats, Ints
-from covey.core.checks import check_weights
-from covey.core.errors import CoveyError
+from covey.core.arrays import Ints
+from covey.core.checks import check_weights, is_sparse
+from covey.core.errors import warn
 from covey.core.threads import limit_threads
 from covey.engines.choose import choose_engine, search_on
-from covey.estimators.base import label_new_rows, record_columns
-from covey.estimators.density import DensityEstimator
-from covey.methods.dbscan import assign_dbscan, dbscan
+from covey.estimators.base import record_columns
+from covey.estimators.metric_clusterer import FittedRows, MetricClusterer, check_density_input
+from covey.geometry.metrics import Metric, check_metric
+from covey.methods.dbscan import core_reach, dbscan
 
 
-class DBSCAN(DensityEstimator):
-    """Clusters of rows that lie densely, and noise, in memory linear in the rows.
+class DBSCAN(MetricClusterer):
+    """Density-based clusters of any shape, and noise, in memory linear in the rows.
 
     Parameters
     ----------
@@ -25,12 +25,14 @@ class DBSCAN(DensityEstimator):
         Rows at this distance or less are neighbours.
     min_samples : int
         A row is core if it has this many neighbours, or this much weight, itself included.
-    metric : "euclidean", "manhattan", "cosine", "haversine" or "precomputed"
-        Also "minkowski", with `p` of 1 or 2.
-    metric_params : None
-        Anything but Minkowski's `p` is refused.
+    metric : str or callable
+        Any that scikit-learn or SciPy names, or a function of two rows. With "precomputed", `X` is
+        a square matrix of distances or a sparse neighbour graph.
+    metric_params : dict or None
+    p : float or None
+        The power of the "minkowski" metric.
     algorithm, leaf_size
-        These only steer scikit-learn's speed, and are ignored.
+        These only affect scikit-learn's speed, and are ignored.
     n_jobs : int or None
         None uses every core.
     engine : str or None
@@ -47,7 +49,7 @@ class DBSCAN(DensityEstimator):
         eps: float = 0.5,
         *,
         min_samples: int = 5,
-        metric: str = "euclidean",
+        metric: Any = "euclidean",
         metric_params: dict[str, Any] | None = None,
         algorithm: str = "auto",
         leaf_size: int = 30,
@@ -66,16 +68,21 @@ class DBSCAN(DensityEstimator):
         self.engine = engine
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        metric = self._check_metric()
         if (engine := choose_engine(X, self.engine)) == "dask":
-            return self._fit_on_dask(X, sample_weight)
+            return self._fit_on_dask(X, sample_weight, metric)
         with limit_threads(self.n_jobs), search_on(X, engine):
-            rows, metric = self._check_input(X, self.p)
-            weights = check_weights(sample_weight, len(rows))
+            rows, metric = check_density_input(X, metric)
+            weights = check_weights(sample_weight, rows.shape[0], allow_negative=engine == "local")
             fit = dbscan(rows, self.eps, self.min_samples, weights=weights, metric=metric)
         record_columns(self, X, rows.shape[1])
         self.labels_, self.core_sample_indices_ = fit.labels, fit.core.nonzero()[0]
-        self.components_ = rows.take(self.core_sample_indices_, axis=0)
-        self._eps, self._metric = fit.eps, metric
+        self.components_: Any = np.empty(
+            (0, rows.shape[1]), rows.dtype
+        )  # dense, as in scikit-learn
+        if fit.core.any():
+            self.components_ = rows[self.core_sample_indices_]
+        self._reach, self._metric = core_reach(fit.eps, metric), metric
         return self
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Ints:
@@ -87,25 +94,31 @@ class DBSCAN(DensityEstimator):
         With precomputed distances, `X` holds the distances to the fitted rows.
         """
         check_is_fitted(self)
-        core = np.asarray(self.core_sample_indices_)
-        fitted = np.asarray(self.components_), np.asarray(self.labels_)[core], self._eps
+        core = np.asarray(self.core_sample_indices_)  # after a fit on Dask, these are lazy
+        rows = self.components_ if is_sparse(self.components_) else np.asarray(self.components_)
+        fitted = FittedRows(rows, core, np.asarray(self.labels_)[core], self._reach, self._metric)
         with limit_threads(self.n_jobs):
-            return label_new_rows(self, X, partial(_assign, fitted, core, self._metric))
+            return self._label_new_rows(X, fitted.label)
 
-    def _fit_on_dask(self, X: Any, weights: Any) -> Self:
+    def _check_metric(self) -> Metric:
+        parameters = self.metric_params or {}
+        if self.p is not None and self.metric in ("minkowski", "p"):
+            if "p" in parameters:
+                warn(  # in scikit-learn's words, since scripts may filter it by its text
+                    "Parameter p is found in metric_params. The corresponding parameter from "
+                    "__init__ is ignored.",
+                    also=SyntaxWarning,
+                )
+            parameters = {"p": self.p, **parameters}
+        return check_metric(self.metric, parameters)
+
+    def _fit_on_dask(self, X: Any, weights: Any, metric: Metric) -> Self:
         from covey.engines.dask.rows import DaskRows
         from covey.methods.dbscan_cells import dbscan_in_cells
 
-        if (metric := self._check_metric(self.p)) == "precomputed":
-            raise CoveyError("Precomputed distances need the local engine. Pass a NumPy array.")
         rows = DaskRows(X, weights)
         self.labels_, core = rows.hold(*dbscan_in_cells(rows, self.eps, self.min_samples, metric))
         record_columns(self, X, rows.shape[1])
         self.core_sample_indices_, self.components_ = core.nonzero()[0], rows.values[core]
-        self._eps, self._metric = self.eps, metric
+        self._reach, self._metric = core_reach(self.eps, metric), metric
         return self
-
-
-def _assign(fitted: tuple[Floats, Ints, float], core: Ints, metric: str, rows: Floats) -> Ints:
-    queries = rows.take(core, axis=1) if metric == "precomputed" else rows
-    return assign_dbscan(*fitted, queries, metric)

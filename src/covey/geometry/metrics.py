@@ -1,149 +1,243 @@
-"""The distances that Covey knows. Cosine and haversine become Euclidean on a unit sphere."""
+"""The distance metrics: their names, and how each reduces to a norm that the kernels compute.
+
+`embed` maps rows to points whose Euclidean, Manhattan or Chebyshev distances are in the same order
+as the metric's. Searches compare *reduced* distances, as scikit-learn's trees do: for a Euclidean
+embedding that is the squared distance, and otherwise it is the distance itself.
+"""
 
 import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from covey.core.arrays import Floats
-from covey.core.checks import check_rows
-from covey.core.errors import CoveyError
+from covey.core.checks import Sparse, check_any_rows, is_sparse, stored_values
+from covey.core.errors import CoveyError, warn
 from covey.core.parameters import check_choice
-from covey.core.threads import map_blocks
 
-METRICS = ("euclidean", "manhattan", "cosine", "haversine", "precomputed")
 EARTH_RADIUS_KM = 6371.0088
 
-_NAMES = {name: name for name in METRICS} | {
+# The p of the Minkowski norm that measures each metric's embedded points.
+NORMS = {
+    "euclidean": 2,
+    "sqeuclidean": 2,
+    "cosine": 2,
+    "correlation": 2,
+    "haversine": 2,
+    "manhattan": 1,
+    "chebyshev": math.inf,
+}
+METRICS = (*NORMS, "hamming", "jaccard", "precomputed")
+ANGULAR = ("cosine", "correlation")  # half the squared distance between unit vectors
+
+_BOOLEAN = ("jaccard", "dice", "rogerstanimoto", "russellrao", "sokalsneath", "yule")
+_SPARSE = ("euclidean", "sqeuclidean", "cosine", "manhattan", "hamming", "jaccard", "precomputed")
+_FROM_SCIPY = ("braycurtis", "canberra", "jensenshannon", "mahalanobis", "minkowski", "seuclidean")
+_NAMES = {name: name for name in (*METRICS, *_BOOLEAN, *_FROM_SCIPY)} | {
     "l2": "euclidean",
-    "minkowski": "euclidean",
+    "nan_euclidean": "euclidean",  # rows with NaN never reach a metric, in scikit-learn either
     "l1": "manhattan",
     "cityblock": "manhattan",
+    "infinity": "chebyshev",
+    "matching": "hamming",
+    "p": "minkowski",
+    "sokalmichener": "rogerstanimoto",
 }
-_MATRIX_ROUNDING = 1e-5  # as a share of the largest distance; float32 matrices need this much
-_MATRIX_BLOCK = 128
+_MINKOWSKI = {1: "manhattan", 2: "euclidean", math.inf: "chebyshev"}
 _BEYOND_ANY_DISTANCE = 1e154  # and its square is still finite
 
 
-def check_metric(metric: Any) -> str:
-    """One of METRICS, from any of scikit-learn's or SciPy's names for it."""
-    return _NAMES[check_choice(metric, "metric", _NAMES)]
+@dataclass(frozen=True, eq=False)
+class ExternalMetric:
+    """A metric that Covey has no kernel for: one of SciPy's by name, or a function of two rows."""
+
+    function: str | Callable[..., float]
+    parameters: dict[str, Any]
+
+    def __call__(self, queries: Floats | Sparse, points: Floats | Sparse) -> Floats:
+        """The distance from each query to each point."""
+        from scipy.spatial.distance import cdist
+
+        if not isinstance(self.function, str):
+            if not is_sparse(points):
+                return cdist(queries, points, self.function, **self.parameters)
+            from sklearn.metrics import pairwise_distances
+
+            return pairwise_distances(queries, points, self.function, **self.parameters)
+        try:
+            return cdist(queries, points, self.function, **self.parameters)
+        except (TypeError, ValueError) as error:
+            raise CoveyError(
+                f"The {self.function} metric cannot use the parameters {list(self.parameters)}: "
+                f"{str(error).splitlines()[0]}"
+            ) from None
 
 
-def check_square(X: Any, name: str = "X") -> Floats:
-    """A square matrix of distances whose diagonal is 0 but for rounding."""
-    matrix = check_rows(X, name)
-    if matrix.shape[0] != matrix.shape[1]:
+Metric = str | ExternalMetric  # a string is one of METRICS
+
+
+def check_metric(metric: Any, parameters: dict[str, Any] | None = None) -> Metric:
+    """Covey's form of a metric as scikit-learn or SciPy would take it."""
+    if isinstance(metric, ExternalMetric):
+        return metric
+    if not isinstance(parameters, dict | None):
+        raise CoveyError(f"metric_params must be a dict or None, not {parameters!r:.60}.")
+    parameters = dict(parameters or {})
+    if metric == "pyfunc" and "func" in parameters:
+        metric = parameters.pop("func")
+    if callable(metric):
+        return ExternalMetric(metric, parameters)
+    name = _NAMES[check_choice(metric, "metric", _NAMES)]
+    parameters = {key: value for key, value in parameters.items() if value is not None}
+    if name == "minkowski":
+        if not isinstance(p := parameters.get("p", 2), Real) or not float(p) > 0:
+            raise CoveyError(f"The Minkowski metric needs a p above 0, not p={p!r}.")
+        if p in _MINKOWSKI:
+            name = _MINKOWSKI[float(p)]
+            parameters.pop("p", None)
+    if name in METRICS and not parameters:
+        return name
+    if name in ("haversine", "precomputed"):
+        raise CoveyError(f"metric={name!r} takes no metric_params, but got {list(parameters)}.")
+    return ExternalMetric("cityblock" if name == "manhattan" else name, parameters)
+
+
+def fit_metric(metric: Metric, X: Floats | Sparse) -> Metric:
+    """The metric, with any parameter that defaults to a statistic of the rows `X` filled in."""
+    name = _name(metric)
+    if is_sparse(X) and name is not None and (name not in _SPARSE or name is not metric):
         raise CoveyError(
-            f"Precomputed distances must be a square matrix, but {name} has shape {matrix.shape}."
+            f"Sparse rows take the metrics {', '.join(_SPARSE[:-1])} without parameters, or a "
+            f"callable. For this {name} metric, pass X.toarray()."
         )
-    matrix = check_not_negative(matrix, name)
-    i = matrix.diagonal().argmax()
-    if matrix[i, i] > _MATRIX_ROUNDING * matrix[i].max():
-        raise CoveyError(
-            f"{name}[{i}, {i}] is {matrix[i, i]:g}, but a row's distance to itself is 0. "
-            "If these are similarities, turn them into distances first."
-        )
-    return matrix
+    if not isinstance(metric, ExternalMetric):
+        return metric
+    parameters = dict(metric.parameters)
+    if name == "seuclidean" and "V" not in parameters:
+        parameters["V"] = X.var(axis=0, ddof=1, dtype=np.float64)
+    if name == "mahalanobis" and "VI" not in parameters:
+        covariance = parameters.pop("V") if "V" in parameters else np.cov(X, rowvar=False)
+        try:
+            parameters["VI"] = np.linalg.inv(np.atleast_2d(covariance))
+        except np.linalg.LinAlgError as error:
+            raise CoveyError(
+                f"The Mahalanobis metric cannot invert the covariance ({error}). Drop constant and "
+                "collinear columns, or give the inverse as VI."
+            ) from None
+    return replace(metric, parameters=parameters)
 
 
-def check_distances(X: Any, name: str = "X") -> Floats:
-    """A square, symmetric float64 matrix of distances, with zeros on its diagonal."""
-    matrix = check_square(X, name).astype(np.float64, copy=False)
+def check_rows_for(
+    X: Any, metric: Metric, name: str = "X", min_rows: int = 1
+) -> tuple[Any, Metric]:
+    """Checked dense or sparse rows, and the metric as fitted to them."""
+    rows = check_any_rows(X, name, min_rows=min_rows)
+    values = stored_values(rows)
+    if _name(metric) in _BOOLEAN and ((values != 0) & (values != 1)).any():
+        from sklearn.exceptions import DataConversionWarning
 
-    def asymmetry(start: int, stop: int) -> float:
-        return float(np.abs(matrix[start:, start:stop] - matrix[start:stop, start:].T).max())
-
-    worst = max(map_blocks(asymmetry, len(matrix), _MATRIX_BLOCK))
-    if worst == 0 and not matrix.diagonal().any():
-        return matrix
-    if worst > _MATRIX_ROUNDING * matrix.max():
-        i, j = np.unravel_index((matrix - matrix.T).argmax(), matrix.shape)
-        raise CoveyError(
-            f"Precomputed distances must be symmetric, but {name}[{i}, {j}] is {matrix[i, j]:g} "
-            f"and {name}[{j}, {i}] is {matrix[j, i]:g}."
-        )
-    mended = np.minimum(matrix, matrix.T, order="C")
-    np.fill_diagonal(mended, 0)
-    return mended
+        message = f"Data was converted to boolean for metric {_name(metric)}: any value but 0 is 1."
+        warn(message, also=DataConversionWarning)
+    return rows, fit_metric(metric, rows)
 
 
-def check_not_negative(distances: Floats, name: str) -> Floats:
-    """The distances, with 0 for any that rounding took below it, as in 1 - similarity."""
-    if not distances.size or (least := distances.flat[position := distances.argmin()]) >= 0:
-        return distances
-    if least < -_MATRIX_ROUNDING * min(distances.max(), 1):
-        place = ", ".join(map(str, np.unravel_index(position, distances.shape)))
-        raise CoveyError(
-            f"Negative values in data cannot be distances: {name}[{place}] is {least:g}."
-        )
-    return np.maximum(distances, 0)
+def norm_of(metric: Metric) -> float | None:
+    """The p in NORMS, or None for a metric that is not a norm of embedded points."""
+    return NORMS.get(metric) if isinstance(metric, str) else None
 
 
-def embed(rows: Floats, metric: str) -> Floats:
-    """Points whose Euclidean distances (Manhattan, for that metric) rank as the metric's do."""
-    if metric == "cosine":
-        return _directions(rows.astype(np.float64, copy=False))
+def embed(rows: Floats | Sparse, metric: Metric) -> Any:
+    """The points between which the metric's reduced distances are measured."""
+    if _name(metric) in _BOOLEAN:
+        return (rows != 0).astype(np.float64)
+    if metric not in (*ANGULAR, "haversine"):
+        return rows
+    rows = rows.astype(np.float64, copy=False)
     if metric == "haversine":
-        return _places_on_sphere(rows.astype(np.float64, copy=False))
-    return rows
+        return _to_unit_sphere(rows)
+    if metric == "correlation":
+        rows = rows - rows[:, :1]  # so that a constant row centres to exactly 0
+        rows -= rows.mean(axis=1, keepdims=True)
+    return _sparse_unit_vectors(rows) if is_sparse(rows) else _unit_vectors(rows)
 
 
-def from_embedded(distances: Any, metric: str) -> Any:
+def from_embedded(distances: Any, metric: Metric) -> Any:
     """The metric's distance, from the distance between embedded points."""
-    if metric == "cosine":
-        return distances * distances / 2
     if metric == "haversine":
         return 2 * np.arcsin(np.minimum(distances / 2, 1))
+    if metric in (*ANGULAR, "sqeuclidean"):
+        return from_reduced(distances * distances, metric)
     return distances
 
 
-def to_embedded(distance: float, metric: str) -> float:
+def to_embedded(distance: float, metric: Metric) -> float:
     """The distance between embedded points, from the metric's distance."""
-    if metric == "cosine":
-        return float(np.sqrt(2 * distance))
     if metric == "haversine":
         return float(2 * np.sin(distance / 2)) if distance < np.pi else distance
+    if metric in (*ANGULAR, "sqeuclidean"):
+        return math.sqrt(to_reduced(distance, metric))
     return distance
 
 
-def from_reduced(reduced: Any, metric: str) -> Any:
-    """The metric's distance, from the sum over columns that a search compares."""
-    if metric in ("manhattan", "precomputed"):
-        return reduced
-    return reduced / 2 if metric == "cosine" else from_embedded(np.sqrt(reduced), metric)
+def from_reduced(reduced: Any, metric: Metric) -> Any:
+    """The metric's distance, from the reduced one."""
+    if metric in ("euclidean", "haversine"):
+        return from_embedded(np.sqrt(reduced), metric)
+    return reduced / 2 if metric in ANGULAR else reduced
 
 
-def to_reduced(distances: Any, metric: str) -> Any:
-    """The inverse of `from_reduced`, but for rounding."""
-    if metric == "cosine":
-        return 2 * distances
+def to_reduced(distances: Any, metric: Metric) -> Any:
+    """The inverse of `from_reduced`, up to rounding."""
     if metric == "haversine":
         return (2 * np.sin(np.minimum(distances, np.pi) / 2)) ** 2
-    return distances * distances if metric == "euclidean" else distances
+    if metric == "euclidean":
+        return distances * distances
+    return 2 * distances if metric in ANGULAR else distances
 
 
-def reduced_radius(radius: float, metric: str) -> float:
+def reduced_radius(radius: float, metric: Metric) -> float:
     """The greatest reduced distance that lies within `radius`, the boundary included."""
+    if metric not in (*ANGULAR, "haversine", "euclidean"):
+        return radius
     radius = min(radius, _BEYOND_ANY_DISTANCE)
     reduced = float(to_reduced(radius, metric))
-    if metric == "euclidean":
-        while math.sqrt(following := math.nextafter(reduced, math.inf)) <= radius:
-            reduced = following
-    elif metric in ("cosine", "haversine"):
+    if metric != "euclidean":
         # Each coordinate on the unit sphere was rounded, which moves a chord by this much.
-        reduced = (math.sqrt(reduced) + 2.0**-50) ** 2
+        return (math.sqrt(reduced) + 2.0**-50) ** 2
+    while math.sqrt(following := math.nextafter(reduced, math.inf)) <= radius:
+        reduced = following
     return reduced
 
 
-def _directions(rows: Floats) -> Floats:
-    # A row of zeros has no direction. An axis of its own puts it 1 from every other row.
+def _name(metric: Metric) -> str | None:
+    """None for a caller's own function."""
+    name = metric.function if isinstance(metric, ExternalMetric) else metric
+    return name if isinstance(name, str) else None
+
+
+def _unit_vectors(rows: Floats) -> Floats:
+    # A row of zeros has no direction. An extra column for such rows puts them 1 from all others.
     largest = np.abs(rows).max(axis=1, keepdims=True)
     points = np.hstack([rows / np.where(largest > 0, largest, 1), largest == 0])
     return points / np.linalg.norm(points, axis=1, keepdims=True)
 
 
-def _places_on_sphere(rows: Floats) -> Floats:
+def _sparse_unit_vectors(rows: Sparse) -> Sparse:
+    from scipy import sparse
+
+    largest = abs(rows).max(axis=1).toarray().ravel()
+    is_zero = largest == 0
+    points = sparse.hstack([rows, sparse.csr_array(is_zero[:, None] * 1.0)], format="csr")
+    counts = np.diff(points.indptr)
+    points.data /= np.where(is_zero, 1, largest).repeat(counts)
+    points.data /= np.sqrt(np.add.reduceat(points.data**2, points.indptr[:-1])).repeat(counts)
+    return points
+
+
+def _to_unit_sphere(rows: Floats) -> Floats:
     if rows.shape[1] != 2:
         raise CoveyError(f"haversine takes 2 columns, latitude and longitude, not {rows.shape[1]}.")
     latitude, longitude = rows.T

@@ -1,35 +1,29 @@
-"""The one exact spanning tree: plain for single linkage, mutual reachability for HDBSCAN."""
+"""The exact minimum spanning tree: for single linkage, and of mutual reachability for HDBSCAN."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from covey.core.arrays import Floats, Ints
 from covey.core.kernel import kernel
 from covey.core.parameters import check_cluster_count
-from covey.geometry.metrics import from_reduced, to_reduced
-from covey.geometry.neighbours import open_index, search_points, suits_prim
+from covey.geometry.metrics import Metric, from_reduced, to_reduced
+from covey.geometry.neighbours import open_index
 from covey.geometry.neighbours.distinct import Distinct
-from covey.geometry.neighbours.prim import edges_from_points
-from covey.geometry.union_find import find_root
-
-_FEW_EDGES = 1000
+from covey.geometry.union_find import find_root, stable_argsort
 
 
 class SpanningTree(NamedTuple):
     edges: Ints  # (n - 1, 2) rows
-    lengths: Floats  # (n - 1,) ascending
+    lengths: Floats  # (n - 1,) ascending; infinite where no known distances connect two rows
     core_distances: Floats  # (n,) from each row to its min_samples-th nearest, itself included
 
 
 def spanning_tree(
-    X: Floats, metric: str = "euclidean", min_samples: int = 1, alpha: float = 1.0
+    X: Any, metric: Metric = "euclidean", min_samples: int = 1, alpha: float = 1.0
 ) -> SpanningTree:
-    """The least tree, where an edge is the greatest of distance / alpha and its core distances."""
-    min_samples = check_cluster_count(min_samples, len(X), "min_samples")
-    if min_samples == alpha == 1 and metric != "precomputed" and suits_prim(X):
-        edges, lengths = edges_from_points(search_points(X, metric), metric == "manhattan")
-        return SpanningTree(*_sort_edges(edges, from_reduced(lengths, metric)), np.zeros(len(X)))
+    """An edge's length is the greatest of its distance / alpha and its ends' core distances."""
+    min_samples = check_cluster_count(min_samples, X.shape[0], "min_samples")
 
     def to_floors(core: Floats) -> Floats:
         return core if alpha == 1 else to_reduced(alpha * from_reduced(core, metric), metric)
@@ -38,16 +32,18 @@ def spanning_tree(
     edges, lengths, core = index.spanning_edges(min_samples, to_floors)
     if alpha == 1:
         lengths = from_reduced(lengths, metric)
-    else:  # an edge at its floor must equal that core distance to the bit, as ties matter
-        tallest = core[edges].max(axis=1)
-        stretched = np.where(lengths > to_floors(tallest), from_reduced(lengths, metric) / alpha, 0)
-        lengths = np.maximum(stretched, from_reduced(tallest, metric))
+    else:  # ties matter, so an edge that a core distance decides must equal it bit for bit
+        larger_core = core[edges].max(axis=1)
+        scaled = np.where(
+            lengths > to_floors(larger_core), from_reduced(lengths, metric) / alpha, 0
+        )
+        lengths = np.maximum(scaled, from_reduced(larger_core, metric))
     core = from_reduced(core, metric)
     edges, core = index.rows[edges], core[index.places]
-    if len(index.rows) < len(X):
-        repeats = Distinct(index.rows, index.places).repeats()
-        edges = np.concatenate([repeats, edges])
-        lengths = np.concatenate([core[repeats[:, 1]], lengths])
+    if len(index.rows) < X.shape[0]:
+        duplicates = Distinct(index.rows, index.places).duplicates()
+        edges = np.concatenate([duplicates, edges])
+        lengths = np.concatenate([core[duplicates[:, 1]], lengths])
     return SpanningTree(*_sort_edges(edges, lengths), core)
 
 
@@ -57,38 +53,28 @@ def link_edges(edges: Ints, lengths: Floats) -> Floats:
 
 
 def merge_matrix(edges: Ints, lengths: Floats) -> Floats:
-    """SciPy's linkage matrix for joining the two rows' clusters of each edge in turn."""
+    """SciPy's linkage matrix for merging the clusters at the ends of each edge in turn."""
     merges = np.empty((len(edges), 4))
     _merge(np.ascontiguousarray(edges), lengths, np.empty((3, len(edges) + 1), np.int32), merges)
     return merges
 
 
 def _sort_edges(edges: Ints, lengths: Floats) -> tuple[Ints, Floats]:
-    order = lengths.argsort(kind="stable") if len(lengths) < _FEW_EDGES else _ascending(lengths)
+    order = stable_argsort(lengths)
     return edges.take(order, 0), lengths[order]
-
-
-def _ascending(lengths: Floats) -> Ints:
-    """A stable argsort. NumPy sorts values much faster, so positions ride in their lowest bits."""
-    spare = (1 << len(lengths).bit_length()) - 1
-    keys = lengths.view(np.int64) & ~spare
-    keys |= np.arange(len(keys))
-    keys.sort()
-    keys &= spare
-    return keys[lengths[keys].argsort(kind="stable")]
 
 
 @kernel
 def _merge(edges: Ints, lengths: Floats, sets: Ints, merges: Floats) -> None:
-    parents, names, sizes = sets[0], sets[1], sets[2]
+    parents, nodes, sizes = sets[0], sets[1], sets[2]
     for row in range(len(parents)):
-        parents[row], names[row], sizes[row] = row, row, 1
+        parents[row], nodes[row], sizes[row] = row, row, 1
     for step in range(len(edges)):
         one, other = find_root(parents, edges[step, 0]), find_root(parents, edges[step, 1])
         if sizes[one] < sizes[other]:
             one, other = other, one
-        merges[step, 0] = min(names[one], names[other])
-        merges[step, 1] = max(names[one], names[other])
-        parents[other], names[one] = one, len(parents) + step
+        merges[step, 0] = min(nodes[one], nodes[other])
+        merges[step, 1] = max(nodes[one], nodes[other])
+        parents[other], nodes[one] = one, len(parents) + step
         sizes[one] += sizes[other]
         merges[step, 2], merges[step, 3] = lengths[step], sizes[one]

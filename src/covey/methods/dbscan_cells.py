@@ -1,4 +1,4 @@
-"""Exact DBSCAN on Dask: cut space into cells, cluster each with its surroundings, merge borders.
+"""Exact DBSCAN on Dask: split space into overlapping cells, cluster each, and merge the clusters.
 
 A cell is clustered with every row within two eps of it. Rows within one eps then have all their
 neighbours there, so the cell's own rows get the right core status and links with no exchange.
@@ -10,11 +10,12 @@ import dask
 import numpy as np
 
 from covey.core.arrays import NOISE, Floats, Ints, Mask
+from covey.core.errors import CoveyError
 from covey.core.parameters import check_count, check_number
 from covey.core.threads import limit_threads
 from covey.engines.dask.rows import DaskRows
 from covey.engines.rows import Part
-from covey.geometry.metrics import embed, to_embedded
+from covey.geometry.metrics import NORMS, embed, norm_of, to_embedded
 from covey.geometry.union_find import connected_groups
 from covey.methods.dbscan import dbscan
 
@@ -22,16 +23,16 @@ _SAMPLE_ROWS_PER_CELL = 500
 _OVERLAP = 2 * (1 + 1e-9)  # in eps, with room for rounding
 
 
-class Cut(NamedTuple):
-    """A plane across one column. Each side is another cut, or None for a cell."""
+class Split(NamedTuple):
+    """A plane across one column. Each side is another split, or None for a cell."""
 
     column: int
     value: float
-    below: "Cut | None"
-    above: "Cut | None"
+    below: "Split | None"
+    above: "Split | None"
 
 
-class _Parcel(NamedTuple):
+class _Shipment(NamedTuple):
     """The rows that one part sends to one cell."""
 
     values: Floats
@@ -41,23 +42,26 @@ class _Parcel(NamedTuple):
     shared: Mask  # was sent to another cell too
 
 
-class _Border(NamedTuple):
-    """All that leaves a cell for the merge."""
+class _Overlap(NamedTuple):
+    """What the merge needs to know about a cell."""
 
     first_cores: Ints  # the position of each local cluster's first core row
     positions: Ints  # of the shared core rows
     labels: Ints
 
 
-def dbscan_in_cells(rows: DaskRows, eps: float, min_samples: int, metric: str) -> tuple[Any, Any]:
+def dbscan_in_cells(rows: DaskRows, eps: float, min_samples: int, metric: Any) -> tuple[Any, Any]:
     """Lazy arrays of each row's label, numbered as `dbscan` does, and whether it is core.
 
-    They outlive the cluster, but each use works them out afresh unless `rows.hold` keeps them.
+    They outlive the cluster, but each use computes them again unless `rows.hold` keeps them.
     """
-    eps, min_samples = (
-        check_number(eps, "eps", strict=True),
-        check_count(min_samples, "min_samples"),
-    )
+    eps = check_number(eps, "eps", strict=True)
+    min_samples = check_count(min_samples, "min_samples")
+    if norm_of(metric) is None:
+        raise CoveyError(
+            f"DBSCAN on Dask takes the metrics {', '.join(NORMS)}. Precomputed distances and the "
+            "other metrics need the local engine: pass a NumPy array."
+        )
     overlap = _OVERLAP * to_embedded(eps, metric)
     count = min(rows.shape[0], _SAMPLE_ROWS_PER_CELL * len(rows.lengths))
     drawn = np.sort(np.random.default_rng(0).choice(rows.shape[0], count, replace=False))
@@ -65,11 +69,11 @@ def dbscan_in_cells(rows: DaskRows, eps: float, min_samples: int, metric: str) -
     cell_count = len(route(plan, np.empty((0, rows.shape[1] + 1)), overlap))
 
     send = dask.delayed(_send, nout=cell_count)
-    parcels = [list(send(part, plan, overlap, metric)) for part in rows.unread]
-    cluster = dask.delayed(_cluster_cell, nout=len(parcels) + 1)
-    cells = [cluster(list(sent), eps, min_samples, metric) for sent in zip(*parcels, strict=True)]
-    borders, *replies = zip(*cells, strict=True)
-    numbers = dask.delayed(_merge)(list(borders))
+    shipments = [list(send(part, plan, overlap, metric)) for part in rows.unread]
+    cluster = dask.delayed(_cluster_cell, nout=len(shipments) + 1)
+    cells = [cluster(list(sent), eps, min_samples, metric) for sent in zip(*shipments, strict=True)]
+    overlaps, *replies = zip(*cells, strict=True)
+    numbers = dask.delayed(_merge)(list(overlaps))
     answers = [
         dask.delayed(_receive)(numbers, start, length, *reply)
         for reply, start, length in zip(replies, rows.starts, rows.lengths, strict=False)
@@ -78,7 +82,7 @@ def dbscan_in_cells(rows: DaskRows, eps: float, min_samples: int, metric: str) -
     return rows.join(labels, np.int64), rows.join(core, bool)
 
 
-def plan_cuts(sample: Floats, cells: int, overlap: float) -> Cut | None:
+def plan_cuts(sample: Floats, cells: int, overlap: float) -> Split | None:
     """Up to `cells` cells with about as many rows each, however skewed the rows are."""
     if cells == 1 or len(sample) < 2:
         return None
@@ -89,36 +93,38 @@ def plan_cuts(sample: Floats, cells: int, overlap: float) -> Cut | None:
     value = float(np.quantile(sample[:, column], cells // 2 / cells))
     is_below = sample[:, column] <= value
     below = plan_cuts(sample[is_below], cells // 2, overlap)
-    return Cut(column, value, below, plan_cuts(sample[~is_below], cells - cells // 2, overlap))
+    return Split(column, value, below, plan_cuts(sample[~is_below], cells - cells // 2, overlap))
 
 
-def route(plan: Cut | None, points: Floats, overlap: float) -> list[tuple[Ints, Mask]]:
+def route(plan: Split | None, points: Floats, overlap: float) -> list[tuple[Ints, Mask]]:
     """For each cell, the points within `overlap` of it, and which of them are its own."""
 
-    def descend(cut: Cut | None, near: Ints, own: Mask) -> list[tuple[Ints, Mask]]:
-        if cut is None:
+    def descend(split: Split | None, near: Ints, own: Mask) -> list[tuple[Ints, Mask]]:
+        if split is None:
             return [(near, own)]
-        past = points[near, cut.column] - np.float64(cut.value)
+        past = points[near, split.column] - np.float64(split.value)
         below, above = past <= overlap, past >= -overlap
-        cells = descend(cut.below, near[below], (own & (past <= 0))[below])
-        return cells + descend(cut.above, near[above], (own & (past > 0))[above])
+        cells = descend(split.below, near[below], (own & (past <= 0))[below])
+        return cells + descend(split.above, near[above], (own & (past > 0))[above])
 
     return descend(plan, np.arange(len(points)), np.ones(len(points), bool))
 
 
-def _send(part: Part, plan: Cut | None, overlap: float, metric: str) -> list[_Parcel]:
+def _send(part: Part, plan: Split | None, overlap: float, metric: str) -> list[_Shipment]:
     routes = route(plan, embed(part.values, metric), overlap)
     shared = np.bincount(np.concatenate([near for near, _ in routes])) > 1
     weights = np.ones(len(shared)) if part.weights is None else part.weights
     return [
-        _Parcel(part.values[near], weights[near], part.start + near, own, shared[near])
+        _Shipment(part.values[near], weights[near], part.start + near, own, shared[near])
         for near, own in routes
     ]
 
 
-def _cluster_cell(parcels: list[_Parcel], eps: float, min_samples: int, metric: str) -> list[Any]:
-    """The cell's border, then for each part its rows' positions, local labels and core status."""
-    cell = _Parcel(*map(np.concatenate, zip(*parcels, strict=True)))
+def _cluster_cell(
+    shipments: list[_Shipment], eps: float, min_samples: int, metric: str
+) -> list[Any]:
+    """The cell's overlap, then for each part its rows' positions, local labels and core status."""
+    cell = _Shipment(*map(np.concatenate, zip(*shipments, strict=True)))
     labels: Ints = np.empty(0, np.int64)
     core: Mask = np.empty(0, bool)
     if len(cell.values):
@@ -126,17 +132,19 @@ def _cluster_cell(parcels: list[_Parcel], eps: float, min_samples: int, metric: 
             fit = dbscan(cell.values, eps, min_samples, weights=cell.weights, metric=metric)
         labels, core = fit.labels, fit.core
     firsts = cell.positions[core][np.unique(labels[core], return_index=True)[1]]
-    border = _Border(firsts, cell.positions[core & cell.shared], labels[core & cell.shared])
-    ends = np.cumsum([np.count_nonzero(parcel.own) for parcel in parcels[:-1]], dtype=np.int64)
+    shared_cores = _Overlap(firsts, cell.positions[core & cell.shared], labels[core & cell.shared])
+    ends = np.cumsum(
+        [np.count_nonzero(shipment.own) for shipment in shipments[:-1]], dtype=np.int64
+    )
     replies = (np.split(each[cell.own], ends) for each in (cell.positions, labels, core))
-    return [border, *zip(*replies, strict=True)]
+    return [shared_cores, *zip(*replies, strict=True)]
 
 
-def _merge(borders: list[_Border]) -> list[Ints]:
+def _merge(overlaps: list[_Overlap]) -> list[Ints]:
     """For each cell, the final number of each local cluster, and last that of noise."""
-    offsets = np.cumsum([0, *(len(border.first_cores) for border in borders)])
-    firsts, positions, _ = map(np.concatenate, zip(*borders, strict=True))
-    clusters = np.concatenate([b.labels + at for b, at in zip(borders, offsets, strict=False)])
+    offsets = np.cumsum([0, *(len(shared_cores.first_cores) for shared_cores in overlaps)])
+    firsts, positions, _ = map(np.concatenate, zip(*overlaps, strict=True))
+    clusters = np.concatenate([b.labels + at for b, at in zip(overlaps, offsets, strict=False)])
     # Local clusters that hold the same core row are one.
     order = np.argsort(positions)
     same = np.flatnonzero(np.diff(positions[order]) == 0)

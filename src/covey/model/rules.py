@@ -9,10 +9,9 @@ import numpy as np
 from covey.core.arrays import NOISE, Floats, Ints
 from covey.core.errors import CoveyError
 from covey.core.parameters import check_choice, check_count, check_number
+from covey.geometry.neighbours import label_by_nearest
 from covey.geometry.neighbours.distinct import distinct_rows
 from covey.methods.fuzzy import fuzzy_memberships
-from covey.methods.hdbscan import assign_hdbscan
-from covey.methods.hierarchy import assign_rows
 from covey.methods.kmeans import nearest_centres
 from covey.methods.mixture import Mixture, likeliest
 
@@ -125,11 +124,7 @@ class NearestRow(Rule):
         return cls(rows[firsts], labels[firsts], None if reaches is None else reaches[firsts])
 
     def assign(self, points: Floats) -> Ints:
-        if not len(self.rows):
-            return np.full(len(points), NOISE)
-        if self.reaches is None:
-            return assign_rows(points, self.rows, self.labels)
-        return assign_hdbscan(self.rows, self.labels, self.reaches, points)
+        return label_by_nearest(points, self.rows, self.labels, self.reaches)
 
     def check(self) -> None:
         """Any rows will do, and none means that every row is noise."""

@@ -3,7 +3,7 @@ import pytest
 from scipy.cluster import hierarchy
 
 from covey import CoveyError, cut, linkage
-from covey.methods.hierarchy import LINKAGES, assign_rows, leaf_order
+from covey.methods.hierarchy import LINKAGES, leaf_order
 
 PAIR_AND_ONE = [[0, 1, 1.0, 2], [2, 3, 5.0, 3]]
 
@@ -41,11 +41,6 @@ def test_a_tree_as_deep_as_its_rows():
     assert Z[:, 3].tolist() == list(range(2, 50_001))
     assert np.bincount(cut(Z, 3)).tolist() == [49_998, 1, 1]
     assert leaf_order(Z).tolist() == [*range(49_999, 1, -1), 0, 1]
-
-
-def test_a_new_row_takes_the_label_of_its_nearest_row_and_not_of_a_centre():
-    rows, labels = np.array([[0.0], [5], [10], [14]]), np.array([1, 1, 1, 0])
-    assert assign_rows(np.array([[11.9], [12.1], [-50]]), rows, labels).tolist() == [1, 0, 1]
 
 
 @pytest.mark.parametrize(

@@ -65,7 +65,7 @@ def test_a_square_matrix_is_distances_only_when_declared():
     assert_same_tree(Z, hierarchy.linkage(pdist(distances), "complete"))
 
 
-@every_linkage
+@pytest.mark.parametrize("method", ["single", "complete", "average", "centroid", "ward"])
 def test_heights_match_r(method, four_groups, r_answers):
     np.testing.assert_allclose(linkage(four_groups, method)[:, 2], r_answers["heights"][method])
 
@@ -106,16 +106,25 @@ def test_every_merge_joins_a_closest_pair(method, kind, n, d, matrix, listed, se
     assert_merges_closest_pairs(link_as_if_large(X, method, "euclidean", matrix, listed), X, method)
 
 
-@pytest.mark.parametrize("method", ["complete", "average", "ward"])
+@pytest.mark.parametrize("method", ["complete", "average", "weighted", "ward"])
 def test_lists_longer_than_the_clusters_that_remain(method):
     X = make_rows("hubs", 178, 12, seed=35)
     assert_merges_closest_pairs(link_as_if_large(X, method, matrix=4, listed=40), X, method)
 
 
-@pytest.mark.parametrize("method", ["single", "complete", "average"])
+@pytest.mark.parametrize("method", ["single", "complete", "average", "weighted"])
 @pytest.mark.parametrize(
     ("metric", "d"),
-    [("manhattan", 3), ("manhattan", 14), ("cosine", 3), ("cosine", 14), ("haversine", 2)],
+    [
+        ("manhattan", 3),
+        ("manhattan", 14),
+        ("cosine", 3),
+        ("cosine", 14),
+        ("correlation", 5),
+        ("sqeuclidean", 3),
+        ("chebyshev", 3),
+        ("haversine", 2),
+    ],
 )
 def test_other_metrics(method, metric, d):
     X = np.random.default_rng(1).uniform(-1.5, 1.5, (150, d)) * np.arange(1, d + 1)
@@ -191,8 +200,8 @@ def test_optimal_ordering_matches_scipy():
         (([1, -2, 3],), r"y\[1\] is -2"),
         (([1, np.nan, 3],), r"y\[1\] is NaN"),
         (([[0], [np.inf]],), r"y\[1, 0\] is inf"),
-        (([[0], [1]], "median"), "not 'median'"),
-        (([[0], [1]], "average", "jaccard"), "not 'jaccard'"),
+        (([[0], [1]], "mode"), "not 'mode'"),
+        (([[0], [1]], "average", "nearness"), "not 'nearness'"),
         (([[0], [1]], "ward", "manhattan"), "needs Euclidean"),
         (([[0, 1], [2, 0]], "average", "precomputed"), "symmetric"),
         (([[0, 1, 2], [1, 0, 2]], "average", "precomputed"), "square"),

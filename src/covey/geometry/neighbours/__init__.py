@@ -1,24 +1,28 @@
-"""The one exact neighbour search: a k-d tree over tiles, or a matrix where that is quicker."""
+"""Exact neighbour search: by a k-d tree where the metric allows, or else by brute force."""
 
 from collections.abc import Callable
 from contextvars import ContextVar
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from covey.core.arrays import Floats, Ints
+from covey.core.arrays import NOISE, Floats, Ints
+from covey.core.checks import is_sparse
 from covey.core.errors import CoveyError
-from covey.geometry.metrics import check_not_negative, embed, from_reduced
+from covey.geometry.metrics import ExternalMetric, Metric, fit_metric, from_reduced, norm_of
+from covey.geometry.neighbours.block_index import BlockIndex, nearest_in_blocks, tie_coordinates
 from covey.geometry.neighbours.distinct import Distinct, distinct_rows
+from covey.geometry.neighbours.graph_index import GraphIndex, nearest_in_graph
 from covey.geometry.neighbours.index import SearchIndex
-from covey.geometry.neighbours.matrix_index import MatrixIndex, nearest_in_matrix
-from covey.geometry.neighbours.pairs import reduced_distances
 from covey.geometry.neighbours.tree_index import TreeIndex
+from covey.geometry.pairwise import between_points, open_distances, search_points
 
-# Up to this many pairs, measuring them all is quicker than building a tree, and compiles less.
+# Up to this many pairs, brute force is as quick as a tree, and takes seconds less to compile.
 MATRIX_PAIRS = 500**2
-WIDE_COLUMNS = 12  # from here on a tree passes over few rows
-_UNPRUNED_COLUMNS = 32  # and from here on, over hardly any
+WIDE_COLUMNS = 12  # from here on, a tree prunes few rows
+_UNPRUNED_COLUMNS = 32  # and from here on, hardly any
+# Brute force keeps all the distances, so as to compute each only once, if there are no more than:
+_KEPT_PAIRS, _KEPT_EXTERNAL_PAIRS = 2**20, 2**25
 
 # An engine that can measure every pair faster sets this, and then indexes the wide tables.
 _OpenIndex = Callable[[Floats, bool], SearchIndex]
@@ -30,52 +34,71 @@ class Neighbours(NamedTuple):
     rows: Ints  # (queries, k)
 
 
-def open_index(X: Floats, metric: str) -> MatrixIndex | SearchIndex:
-    """An index of checked rows, or of a checked matrix if the metric is "precomputed"."""
+def open_index(X: Any, metric: Metric) -> SearchIndex:
+    """An index of checked rows or, if the metric is "precomputed", a checked matrix or graph."""
+    every_row = np.arange(X.shape[0])
+    distinct = Distinct(every_row, every_row)
     if metric == "precomputed":
-        rows = np.arange(len(X))
-        return MatrixIndex(np.asarray(X, np.float64), np.empty((len(X), 0)), Distinct(rows, rows))
-    points, manhattan = search_points(X, metric), metric == "manhattan"
-    if X.shape[1] >= WIDE_COLUMNS and (open_wide := wide_index.get()):
-        return open_wide(points, manhattan)
-    distinct = distinct_rows(points)
+        if is_sparse(X):
+            return GraphIndex(X)
+        return BlockIndex(np.ascontiguousarray(X, np.float64), np.empty((len(X), 0)), distinct)
+    metric = fit_metric(metric, X)
+    points, norm = search_points(X, metric), None if is_sparse(X) else norm_of(metric)
+    if norm in (1, 2) and X.shape[1] >= WIDE_COLUMNS and (open_wide := wide_index.get()):
+        return open_wide(points, norm == 1)
+    is_external = isinstance(metric, ExternalMetric)
+    if not is_sparse(X) and not is_external:  # an external metric may put equal rows apart
+        distinct = distinct_rows(points)
     most_pairs = MATRIX_PAIRS * (4 if X.shape[1] >= _UNPRUNED_COLUMNS else 1)
-    if len(points) * len(distinct.rows) > most_pairs:
-        return TreeIndex(points, manhattan, distinct)
-    points = points.take(distinct.rows, axis=0)
-    return MatrixIndex(reduced_distances(points, points, manhattan), points, distinct)
-
-
-def suits_prim(X: Floats) -> bool:
-    """Whether measuring each pair of rows once gives a plain spanning tree sooner than an index."""
-    work_per_pair = min(X.shape[1], 2 * _UNPRUNED_COLUMNS) + 2
-    return len(X) ** 2 * work_per_pair <= 100 * MATRIX_PAIRS
+    if norm in (1, 2) and len(points) * len(distinct.rows) > most_pairs:
+        return TreeIndex(points, norm == 1, distinct)
+    points = points[distinct.rows]
+    distances = between_points(points, points, metric)
+    is_kept = len(distinct.rows) ** 2 <= (_KEPT_EXTERNAL_PAIRS if is_external else _KEPT_PAIRS)
+    source = distances.matrix() if is_kept else distances
+    return BlockIndex(source, tie_coordinates(points), distinct)
 
 
 def nearest_neighbours(
-    X: Floats, k: int, queries: Floats | None = None, metric: str = "euclidean"
+    X: Any, k: int, queries: Any = None, metric: Metric = "euclidean"
 ) -> Neighbours:
     """Each query's k nearest rows of `X`. Ties go to the lesser coordinates.
 
-    Without `queries` the rows ask, and each finds itself. With precomputed distances, `queries`
-    holds the distances to the rows.
+    Without `queries`, the rows are the queries and each finds itself. With precomputed distances,
+    `queries` holds the checked distances to the rows.
     """
-    if k > len(X):
-        raise CoveyError(f"Cannot find {k} neighbours among {len(X)} rows.")
+    if k > X.shape[0]:
+        raise CoveyError(f"Cannot find {k} neighbours among {X.shape[0]} rows.")
     queries = X if queries is None else queries
-    if metric == "precomputed":
-        matrix: Floats = np.ascontiguousarray(check_not_negative(queries, "X"), np.float64)
-        return Neighbours(*nearest_in_matrix(matrix, np.empty((matrix.shape[1], 0)), k))
-    points, queries = search_points(X, metric), search_points(queries, metric)
-    manhattan = metric == "manhattan"
-    if len(points) * len(queries) <= MATRIX_PAIRS:
-        matrix = reduced_distances(queries, points, manhattan)
-        distances, rows = nearest_in_matrix(matrix, points, k)
+    is_dense, norm = not (is_sparse(X) or is_sparse(queries)), norm_of(metric)
+    if is_dense and norm in (1, 2) and len(X) * len(queries) > MATRIX_PAIRS:
+        tree = TreeIndex(search_points(X, metric), norm == 1)
+        found = tree.nearest_rows(search_points(queries, metric), k)
+    elif metric != "precomputed":
+        distances = open_distances(X, metric, queries)
+        found = nearest_in_blocks(distances, tie_coordinates(distances.points), k)
+    elif is_sparse(queries) and k == 1:
+        found = nearest_in_graph(queries)
     else:
-        distances, rows = TreeIndex(points, manhattan).nearest_rows(queries, k)
-    return Neighbours(from_reduced(distances, metric), rows)
+        matrix = np.ascontiguousarray(queries)
+        found = nearest_in_blocks(open_distances(matrix, metric), np.empty((matrix.shape[1], 0)), k)
+    return Neighbours(from_reduced(found[0], metric), found[1])
 
 
-def search_points(X: Floats, metric: str) -> Floats:
-    """The rows as the float64 points between which reduced distances are measured."""
-    return np.ascontiguousarray(embed(X, metric), np.float64)
+def label_by_nearest(
+    queries: Any,
+    rows: Any,
+    labels: Ints,
+    reach: Floats | float | None = None,
+    metric: Metric = "euclidean",
+) -> Ints:
+    """The label of each query's nearest row, or noise if the query lies beyond that row's reach.
+
+    `reach` is one distance, one for each row, or None for no limit. With precomputed distances,
+    `queries` holds the checked distances to the rows.
+    """
+    if not len(labels):
+        return np.full(queries.shape[0], NOISE)
+    distances, nearest = (each[:, 0] for each in nearest_neighbours(rows, 1, queries, metric))
+    limits = np.broadcast_to(np.inf if reach is None else reach, len(labels))[nearest]
+    return np.where((distances <= limits) & (distances < np.inf), labels[nearest], NOISE)

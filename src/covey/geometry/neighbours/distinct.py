@@ -1,4 +1,4 @@
-"""Finds repeated rows, so that a search meets each point once however often it occurs."""
+"""Finds duplicate rows by hashing, so that a search visits each distinct point only once."""
 
 from typing import NamedTuple
 
@@ -12,14 +12,14 @@ _HALF = np.uint64(32)
 
 
 class Distinct(NamedTuple):
-    rows: Ints  # those that repeat no earlier one
-    places: Ints  # for every row, where its equal is among `rows`
+    rows: Ints  # the first of each set of equal rows
+    places: Ints  # for every row, the position of its equal among `rows`
 
-    def repeats(self) -> Ints:
-        """(repeats, 2): each row that is not among `rows`, after the one there that it equals."""
+    def duplicates(self) -> Ints:
+        """(duplicates, 2): each row that is not among `rows`, after the one that it equals."""
         originals = self.rows[self.places]
-        repeats = (originals != np.arange(len(originals))).nonzero()[0]
-        return np.array([originals[repeats], repeats]).T
+        duplicates = (originals != np.arange(len(originals))).nonzero()[0]
+        return np.array([originals[duplicates], duplicates]).T
 
 
 def distinct_rows(points: Floats) -> Distinct:
@@ -30,7 +30,7 @@ def distinct_rows(points: Floats) -> Distinct:
 
 @kernel
 def _match_rows(points: Floats, table: Ints, firsts: Ints, places: Ints) -> int:
-    """`table` is an open hash table that holds row + 1, or 0 where it is free."""
+    """`table` is a hash table with linear probing. A slot holds row + 1, or 0 if it is free."""
     count = 0
     for row in range(len(points)):
         slot = _hash(points, row) & (len(table) - 1)

@@ -13,8 +13,7 @@ from covey.core.kernel import kernel
 from covey.core.threads import map_blocks
 from covey.core.vector import lane_bits, lowest_bit
 from covey.geometry.neighbours.kdtree import KDTree, exact_distance, reduced, unreduced
-from covey.geometry.neighbours.partition import split_at
-from covey.geometry.neighbours.splits import LEAF
+from covey.geometry.neighbours.splits import LEAF, split_at
 from covey.geometry.neighbours.walk import (
     Packet,
     Targets,

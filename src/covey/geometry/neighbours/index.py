@@ -1,4 +1,4 @@
-"""What the density methods ask of a table's rows, whichever structure answers."""
+"""What the density methods ask about a table's rows, whichever structure answers."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -6,8 +6,8 @@ from collections.abc import Callable
 from covey.core.arrays import Floats, Ints, Mask
 
 
-class Index(ABC):
-    """A table's rows as numbered points. Equal rows may share one. Distances are reduced."""
+class SearchIndex(ABC):
+    """A table's rows as numbered points, which duplicate rows may share. Distances are reduced."""
 
     rows: Ints  # (points,) a row at each point
     places: Ints  # (rows,) the point of each row
@@ -20,18 +20,14 @@ class Index(ABC):
     def spanning_edges(
         self, k: int, to_floors: Callable[[Floats], Floats]
     ) -> tuple[Ints, Floats, Floats]:
-        """The least spanning tree's edges (points - 1, 2), their lengths, and core distances.
+        """The minimum spanning tree's edges (points - 1, 2), their lengths, and core distances.
 
-        No edge is shorter than either point's floor, which is `to_floors(core distances)`.
+        `to_floors(core distances)` gives each point a floor: no edge of its counts as shorter.
         """
-
-
-class SearchIndex(Index):
-    """One that holds no distances, and answers each of DBSCAN's questions with a search."""
 
     @abstractmethod
     def crowded(self, radius: float, weights: Floats, enough: float) -> tuple[Mask, Mask]:
-        """Which points have `enough` weight within `radius`, and which may have any company."""
+        """Which points have `enough` weight within `radius`, and which may have any neighbour."""
 
     @abstractmethod
     def link(self, members: Mask, radius: float) -> Ints:

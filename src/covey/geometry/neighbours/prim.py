@@ -1,51 +1,55 @@
-"""Prim's spanning tree, which meets each pair once: for small tables and for given distances.
+"""Prim's minimum spanning tree, which reads the distance of each pair once.
 
-The tree grows from the last point. The points outside it fill the first slots, so each step is a
-pass of vectors over fewer slots than the last.
+The tree grows from the last point. The points outside it fill the first columns of `state`, so
+each step is a vector pass over fewer columns than the last. An edge counts as no shorter than the
+floor of either end: its core distance for HDBSCAN, or 0 for single linkage.
 """
-
-from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from covey.core.arrays import Floats, Ints
 from covey.core.kernel import kernel
-from covey.core.vector import (
-    Vector,
-    absolute,
-    least,
-    load,
-    maximum,
-    minimum,
-    select,
-    splat,
-    store,
-)
-from covey.geometry.padded import locate, padded_width
-from covey.geometry.tiles import TILE, aligned_empty
+from covey.core.vector import least, load, maximum, minimum, select, splat, store
+from covey.geometry.pairwise import Distances
+from covey.geometry.tiles import TILE, aligned_empty, locate, padded_width
 
-_VALUES_PER_CALL = 2**24
-# The rows of `slots`, which has a column for each point outside the tree and then infinite ones:
-# the point's distance to the tree, its partner there, its given distance to the tree's newest
-# point, and from _OWN on its coordinates or its floor.
-_LENGTH, _PARTNER, _GIVEN, _OWN = range(4)
+_VALUES_PER_CALL = 2**24  # Ctrl-C is seen only between calls
+_CONDENSED = -1
+# The rows of `state`: a point's distance to the tree, its nearest point there, its distance to the
+# tree's newest point, and its floor. The columns past the outside points are infinite.
+_LENGTH, _PARTNER, _TO_NEWEST, _FLOOR = range(4)
 
-# Pairs of a point and its partner, and their lengths. They are filled from the end, and until then
-# name the points in the slots.
+# Pairs of points (n - 1, 2), and their lengths. They are filled from the end. Until then, the first
+# of each pair is the point that has that column of `state`.
 _Edges = tuple[Ints, Floats]
 
 
-def edges_from_points(points: Floats, manhattan: bool) -> _Edges:
-    """Edges (n - 1, 2) and their reduced lengths, equal to the bit to what the tree measures."""
-    return _grow(_join_by_points, points, manhattan or None)
-
-
-def edges_from_distances(distances: Floats, floors: Floats) -> _Edges:
-    """The same from square or condensed distances. No edge is shorter than its points' floors."""
+def prim_on_matrix(distances: Floats, floors: Floats) -> _Edges:
+    """From square distances, whose rows may be padded, or from SciPy's condensed ones."""
+    state, edges = _start(floors)
     flat = np.asarray(distances, np.float64).ravel()
-    width = distances.shape[1] if distances.ndim == 2 else 0
-    return _grow(_join_by_distances, floors[:, None], flat, width)
+    width = distances.shape[1] if distances.ndim == 2 else _CONDENSED
+    steps = _VALUES_PER_CALL // len(floors) + 1
+    for outside in range(len(floors) - 1, 0, -steps):
+        _grow(state, edges, (outside, max(outside - steps, 0)), floors, flat, width)
+    return edges
+
+
+def prim_on_demand(distances: Distances, floors: Floats) -> _Edges:
+    """In linear memory: each point is measured against those still outside as it joins."""
+    state, edges = _start(floors)
+    points, row = edges[0][:, 0], np.empty(len(floors))
+    outside = newest = len(floors) - 1
+    while outside:
+        # Preparing the targets takes time, so they are renewed only when an eighth have joined.
+        targets = np.sort(points[:outside])
+        measure = distances.to(targets)
+        while outside > len(targets) * 7 // 8:
+            row[targets] = measure(np.array([newest]))[0]
+            _grow(state, edges, (outside, outside - 1), floors, row, 0)
+            outside -= 1
+            newest = points[outside]
+    return edges
 
 
 @kernel(inline=True)
@@ -54,84 +58,51 @@ def condensed_position(earlier: int, later: int, count: int) -> int:
     return (earlier * (2 * count - 3 - earlier) >> 1) + later - 1
 
 
-def _grow(join: Callable[..., None], own: Floats, *source: Any) -> _Edges:
-    outside, stride = len(own) - 1, _VALUES_PER_CALL // own.size + 1
-    slots = aligned_empty((_OWN + own.shape[1], padded_width(outside)))
-    edges = np.empty((outside, 2), np.int64), np.empty(outside)
-    _line_up(own, slots, edges[0])
-    for first in range(outside, 0, -stride):
-        join(slots, edges, (first, max(first - stride, 0)), own, *source)
-    return edges
+def _start(floors: Floats) -> tuple[Floats, _Edges]:
+    outside = len(floors) - 1
+    state = aligned_empty((4, padded_width(outside)))
+    state[:] = np.inf
+    state[_PARTNER], state[_FLOOR, :outside] = outside, floors[:-1]
+    return state, (np.arange(outside).repeat(2).reshape(-1, 2), np.empty(outside))
 
 
 @kernel
-def _line_up(own: Floats, slots: Floats, pairs: Ints) -> None:
-    for row in range(len(slots)):
-        for slot in range(slots.shape[1]):
-            slots[row, slot] = np.inf
-    for point in range(len(pairs)):
-        pairs[point, 0] = point
-        for column in range(own.shape[1]):
-            slots[_OWN + column, point] = own[point, column]
-
-
-@kernel
-def _join_by_points(
-    slots: Floats, edges: _Edges, span: tuple[int, int], points: Floats, manhattan: bool | None
+def _grow(
+    state: Floats, edges: _Edges, steps: tuple[int, int], floors: Floats, flat: Floats, width: int
 ) -> None:
-    for outside in range(span[0], span[1], -1):
-        newest, lows = _newest(edges, outside), splat(np.inf, TILE)
-        for start in range(0, outside, TILE):
-            sums = splat(0.0, TILE)
-            for column in range(points.shape[1]):
-                gaps = load(slots, (_OWN + column, start), TILE) - points[newest, column]
-                sums += gaps * gaps if manhattan is None else absolute(gaps)
-            lows = minimum(lows, _offer(slots, newest, start, sums))
-        _join_nearest(slots, edges, outside - 1, least(lows))
+    """Add points while the number outside falls through `steps`.
 
-
-@kernel
-def _join_by_distances(
-    slots: Floats, edges: _Edges, span: tuple[int, int], floors: Floats, flat: Floats, width: int
-) -> None:
-    """`width` is that of a square matrix's rows, or 0 for condensed distances."""
-    pairs, count = edges[0], len(floors)
-    for outside in range(span[0], span[1], -1):
-        newest, lows = _newest(edges, outside), splat(np.inf, TILE)
+    `flat` has rows of `width`, or is _CONDENSED. With a width of 0 it is the newest point's row.
+    """
+    (pairs, lengths), count = edges, len(floors)
+    for outside in range(steps[0], steps[1], -1):
+        newest = pairs[outside, 0] if outside < len(pairs) else outside
         for slot in range(outside):
             other = pairs[slot, 0]
             position = newest * width + other
-            if not width:
+            if width == _CONDENSED:
                 position = condensed_position(min(newest, other), max(newest, other), count)
-            slots[_GIVEN, slot] = flat[np.uint64(position)]
-        for start in range(0, outside, TILE):
-            floor = maximum(load(slots, (_OWN, start), TILE), floors[newest, 0])
-            lengths = maximum(load(slots, (_GIVEN, start), TILE), floor)
-            lows = minimum(lows, _offer(slots, newest, start, lengths))
-        _join_nearest(slots, edges, outside - 1, least(lows))
+            state[_TO_NEWEST, slot] = flat[np.uint64(position)]
+        shortest = _relax(state, outside, newest, floors[newest])
+
+        # Record the nearest point's edge, and give its column to the last point outside.
+        slot, last = locate(state[_LENGTH], shortest), outside - 1
+        pairs[slot, 0], pairs[last, 0] = pairs[last, 0], pairs[slot, 0]
+        pairs[last, 1], lengths[last] = state[_PARTNER, slot], shortest
+        for field in range(len(state)):
+            state[field, slot], state[field, last] = state[field, last], np.inf
 
 
 @kernel(inline=True)
-def _newest(edges: _Edges, outside: int) -> int:
-    pairs, _ = edges
-    return pairs[outside, 0] if outside < len(pairs) else outside
-
-
-@kernel(inline=True)
-def _offer(slots: Floats, newest: int, start: int, lengths: Vector) -> Vector:
-    """Let a run of slots take these edges to the newest point, where they are the shortest yet."""
-    known, partners = load(slots, (_LENGTH, start), TILE), load(slots, (_PARTNER, start), TILE)
-    store(slots, (_PARTNER, start), select(lengths < known, newest, partners))
-    known = minimum(lengths, known)
-    store(slots, (_LENGTH, start), known)
-    return known
-
-
-@kernel(inline=True)
-def _join_nearest(slots: Floats, edges: _Edges, last: int, length: float) -> None:
-    """Record the nearest point's edge, and give its slot to the `last` point outside the tree."""
-    (pairs, lengths), slot = edges, locate(slots[_LENGTH], length)
-    pairs[slot, 0], pairs[last, 0] = pairs[last, 0], pairs[slot, 0]
-    pairs[last, 1], lengths[last] = slots[_PARTNER, slot], length
-    for row in range(len(slots)):
-        slots[row, slot], slots[row, last] = slots[row, last], np.inf
+def _relax(state: Floats, outside: int, newest: int, floor: float) -> float:
+    """Take each edge to the newest point that is the best yet. Returns the shortest edge of all."""
+    shortest = splat(np.inf, TILE)
+    for start in range(0, outside, TILE):
+        floors = maximum(load(state, (_FLOOR, start), TILE), floor)
+        offered = maximum(load(state, (_TO_NEWEST, start), TILE), floors)
+        known, partners = load(state, (_LENGTH, start), TILE), load(state, (_PARTNER, start), TILE)
+        store(state, (_PARTNER, start), select(offered < known, newest, partners))
+        known = minimum(offered, known)
+        store(state, (_LENGTH, start), known)
+        shortest = minimum(shortest, known)
+    return least(shortest)

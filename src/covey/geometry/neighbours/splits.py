@@ -11,7 +11,6 @@ import numpy as np
 from covey.core.arrays import Floats, Ints
 from covey.core.kernel import kernel
 from covey.core.threads import map_threads
-from covey.geometry.neighbours.partition import partition, split_at
 
 LEAF = 32  # points in a tile, on every processor: it shapes the tree, so it is no vector width
 MOST_DEPTH = 256  # each child gets at least an eighth of its parent's tiles
@@ -101,3 +100,31 @@ def _split(points: Floats, axis: int, mean: float, rows: Ints, keys: Floats) -> 
     start, stop = (edge, len(rows)) if edge <= target else (0, edge)
     split_at(keys, rows, start, stop, target)
     return target
+
+
+@kernel(inline=True)
+def partition(keys: Floats, rows: Ints | None, start: int, stop: int, pivot: float) -> int:
+    """Move the keys below `pivot` to the front of start..stop. Returns where the rest begin.
+
+    `rows`, if given, move with their keys. The loop has no branch to mispredict.
+    """
+    edge = np.uint64(start)
+    for position in range(np.uint64(start), np.uint64(stop)):
+        key = keys[position]
+        keys[position], keys[edge] = keys[edge], key
+        if rows is not None:
+            rows[position], rows[edge] = rows[edge], rows[position]
+        edge += np.uint64(key < pivot)
+    return int(np.int64(edge))
+
+
+@kernel(inline=True)
+def split_at(keys: Floats, rows: Ints | None, start: int, stop: int, target: int) -> None:
+    """Quickselect: no key in start..target will exceed any in target..stop."""
+    while start < target < stop:
+        # A pseudo-random pivot, because keys often come sorted or in a pattern.
+        pivot = keys[start + (start * 40503 + stop * 2654435761 >> 8) % (stop - start)]
+        edge = partition(keys, rows, start, stop, pivot)
+        if edge == start:  # the pivot is the least key, so set aside all that equal it
+            edge = min(partition(keys, rows, start, stop, np.nextafter(pivot, np.inf)), target)
+        start, stop = (edge, stop) if edge <= target else (start, edge)

@@ -71,7 +71,9 @@ class TreeIndex(SearchIndex):
     def crowded(self, radius: float, weights: Floats, enough: float) -> tuple[Mask, Mask]:
         tree, count, targets = self.tree, len(weights), new_targets(self.tree)
         padded = np.concatenate([weights, np.zeros(-count % LEAF)])
-        tally = Tally(padded, radius, enough, np.zeros(count), np.zeros(count, np.int32))
+        # A count may stop once it has enough, unless a negative weight could bring it back down.
+        stop_at = enough if weights.min() >= 0 else np.inf
+        tally = Tally(padded, radius, stop_at, np.zeros(count), np.zeros(count, np.int32))
         map_blocks(
             lambda start, stop: tally_weights(tree, targets, new_packet(tree), tally, start, stop),
             count,

@@ -8,7 +8,8 @@ from covey.core.arrays import Floats, Ints
 from covey.core.kernel import kernel
 from covey.geometry.spanning_tree import SpanningTree, merge_matrix
 
-_LEAST_DISTANCE = 1e-280  # keeps densities, and sums of them, finite
+# Lengths are clipped to this range, so that densities, their sums and their ratios are finite.
+_LEAST_DISTANCE, UNCONNECTED = 1e-280, 1e305
 _RECORD = np.dtype([("parent", "i8"), ("child", "i8"), ("lambda_val", "f8"), ("child_size", "i8")])
 
 
@@ -35,7 +36,7 @@ class CondensedTree(NamedTuple):
 
 
 class _Merges(NamedTuple):
-    matrix: Floats  # SciPy's
+    matrix: Floats  # SciPy's linkage matrix
     branches: Ints  # how many large parts appear when a merge, and all that tie with it, are cut
     clusters: Ints  # the cluster that holds the merge's rows
     exits: Floats  # the distance at which they left it, or 0 while they have not
@@ -63,8 +64,8 @@ def condense(tree: SpanningTree, min_cluster_size: int) -> CondensedTree:
 def _positive(lengths: Floats) -> Floats:
     """A zero distance counts as half the least positive one, so that every density is finite."""
     zeros = lengths.searchsorted(0, "right")
-    least = lengths[zeros] / 2 if zeros < len(lengths) else 1.0
-    return np.maximum(lengths, max(least, _LEAST_DISTANCE))
+    least = lengths[zeros] / 2 if zeros < len(lengths) and lengths[zeros] < np.inf else 1.0
+    return np.clip(lengths, max(least, _LEAST_DISTANCE), UNCONNECTED)
 
 
 @kernel
@@ -73,18 +74,18 @@ def _condense(merges: _Merges, smallest: int, tree: CondensedTree) -> int:
     matrix, rows, count = merges.matrix, len(tree.row_exits), 1
     _count_branches(merges, smallest)
     for merge in range(len(matrix) - 1, -1, -1):
-        height, cluster, gone = matrix[merge, 2], merges.clusters[merge], merges.exits[merge]
-        if not gone and height < tree.deaths[cluster]:
+        height, cluster, left_at = matrix[merge, 2], merges.clusters[merge], merges.exits[merge]
+        if not left_at and height < tree.deaths[cluster]:
             tree.stabilities[cluster] += matrix[merge, 3] * (1 / height - 1 / tree.deaths[cluster])
             tree.deaths[cluster] = height
         for side in range(2):
             child = int(matrix[merge, side]) - rows
             if child < 0:
                 tree.row_clusters[child + rows] = cluster
-                tree.row_exits[child + rows] = gone or height
+                tree.row_exits[child + rows] = left_at or height
                 continue
-            merges.clusters[child], merges.exits[child] = cluster, gone
-            if gone or matrix[child, 2] == height:
+            merges.clusters[child], merges.exits[child] = cluster, left_at
+            if left_at or matrix[child, 2] == height:
                 merges.branches[child] = merges.branches[merge]
             elif matrix[child, 3] < smallest:
                 merges.exits[child] = height

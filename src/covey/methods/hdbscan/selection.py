@@ -1,4 +1,4 @@
-"""Picks flat clusters from the condensed tree."""
+"""Selects flat clusters from the condensed tree."""
 
 from dataclasses import dataclass
 
@@ -40,21 +40,25 @@ def select_clusters(tree: CondensedTree, selection: Selection) -> Ints:
         chosen[0] &= selection.allow_single_cluster
         _keep_most_stable(tree.parents, tree.stabilities, np.zeros(len(chosen)), chosen)
     owners = np.empty(len(chosen), np.int64)
-    _hand_down(tree.parents, chosen, owners)
+    _find_owners(tree.parents, chosen, owners)
     if selection.epsilon:
         chosen = owners == np.arange(len(owners))
         may_merge = (tree.parents > 0) | selection.allow_single_cluster
         _merge_upwards(tree.parents, may_merge & (tree.births < selection.epsilon), chosen)
-        _hand_down(tree.parents, chosen, owners)
+        _find_owners(tree.parents, chosen, owners)
     return owners
 
 
 @kernel
-def _keep_most_stable(parents: Ints, stabilities: Floats, below: Floats, chosen: Mask) -> None:
-    """Unmark each cluster that the best choice among its descendants outweighs."""
+def _keep_most_stable(
+    parents: Ints, stabilities: Floats, descendants: Floats, chosen: Mask
+) -> None:
+    """Deselect each cluster that is less stable than the best choice among its descendants."""
     for cluster in range(len(parents) - 1, -1, -1):
-        chosen[cluster] &= below[cluster] <= stabilities[cluster] * (1 + SUM_ROUNDING)
-        below[parents[cluster]] += stabilities[cluster] if chosen[cluster] else below[cluster]
+        chosen[cluster] &= descendants[cluster] <= stabilities[cluster] * (1 + SUM_ROUNDING)
+        descendants[parents[cluster]] += (
+            stabilities[cluster] if chosen[cluster] else descendants[cluster]
+        )
 
 
 @kernel
@@ -64,7 +68,7 @@ def _merge_upwards(parents: Ints, too_close: Mask, chosen: Mask) -> None:
 
 
 @kernel
-def _hand_down(parents: Ints, chosen: Mask, owners: Ints) -> None:
+def _find_owners(parents: Ints, chosen: Mask, owners: Ints) -> None:
     """The owner of each cluster is the highest chosen one above it, itself included."""
     owners[0] = NOISE
     for cluster in range(len(parents)):

@@ -1,7 +1,7 @@
-"""Hierarchical clustering: building the tree, cutting it, and assigning new rows."""
+"""Hierarchical clustering: building the tree, and cutting it."""
 
 from covey.methods.hierarchy.build import linkage
-from covey.methods.hierarchy.cuts import assign_rows, cut, leaf_order
+from covey.methods.hierarchy.cuts import cut, leaf_order
 from covey.methods.hierarchy.rules import LINKAGES
 
-__all__ = ["LINKAGES", "assign_rows", "cut", "leaf_order", "linkage"]
+__all__ = ["LINKAGES", "cut", "leaf_order", "linkage"]

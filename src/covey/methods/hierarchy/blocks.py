@@ -17,7 +17,7 @@ from covey.geometry.padded import padded_width
 from covey.geometry.tile_groups import GROUP, store_group_distances
 from covey.geometry.tiles import TILE, aligned_empty, to_tiles
 from covey.methods.hierarchy.forest import Forest, centre_distance, centres, list_members
-from covey.methods.hierarchy.rules import ARC, COMPLETE, MANHATTAN, STRAIGHT, WARD, take_roots
+from covey.methods.hierarchy.rules import ARC, COMPLETE, EUCLIDEAN, MANHATTAN, WARD, take_roots
 from covey.methods.hierarchy.screen import NO_SCREEN, Screen, make_screen, store_group_bounds
 
 _NANOSECONDS_PER_TASK = 5e6
@@ -143,7 +143,7 @@ def fill_block(layout: Layout, left: int, right: int, block: Floats, scratch: Fl
 def _measure(layout: Layout, tile: int, run: tuple[int, int], out: Floats, column: int) -> None:
     """From a tile to a run of points: a row of `out` for each point, from `column` on."""
     start, stop = run
-    rooted = layout.measure in (STRAIGHT, ARC)
+    rooted = layout.measure in (EUCLIDEAN, ARC)
     if len(layout.screen.points):
         for row in range(0, stop - start, GROUP):
             store_group_bounds(layout.screen, tile, start + row, rooted, out, (row, column))

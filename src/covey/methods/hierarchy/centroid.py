@@ -1,10 +1,10 @@
-"""Centroid linkage. A union can be nearer to a third cluster than its parts, so order matters.
+"""Centroid and median linkage, where a union can be nearer to a third cluster than its parts.
 
-The closest pair always merges first. Each cluster remembers a partner at least as near as any
-cluster of its age or older, and looks again only if that has merged by the time its turn comes.
+The order of the merges therefore matters, and the closest pair always merges first. Each cluster
+remembers a partner at least as near as any cluster of its age or older, and searches again only if
+that partner has merged by the time the cluster reaches the front of the queue.
 """
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +22,7 @@ from covey.methods.hierarchy.forest import Forest, centre_distance, in_space_ord
 from covey.methods.hierarchy.rules import TIE, Merges, record, room_for_merges
 from covey.methods.hierarchy.screen import SCREEN_COLUMNS
 from covey.methods.hierarchy.shortlists import Shortlists, find_shortlists
+from covey.methods.hierarchy.tournament import first_least, new_tournament, set_key
 
 _FEWEST_TO_REINDEX = 1024
 _LONGEST_LIST = 16
@@ -32,12 +33,10 @@ class _Queue(NamedTuple):
     lists: Shortlists  # of the points, as they were before any merge
     partners: Ints
     searched: Ints  # when each found its partner, in merges; -1 if it has yet to
-    # A tournament: the second half has each cluster's distance to its partner, and every earlier
-    # entry i is the lesser of entries 2i and 2i + 1.
-    gaps: Floats
+    distances: Floats  # a tournament of each cluster's distance to its partner
 
 
-def merge_centroids(forest: Forest) -> Iterator[Merges]:
+def merge_centroids(forest: Forest) -> Merges:
     """Every merge, in order."""
     count = len(forest.points)
     clusters: Ints = np.arange(count)
@@ -51,19 +50,15 @@ def merge_centroids(forest: Forest) -> Iterator[Merges]:
         while done < stop:
             done = _merge_closest(forest, queue, index, merges, (done, stop, searches))
         clusters = in_space_order(forest, clusters)
-    yield merges
+    return merges
 
 
 def _start_queue(forest: Forest, clusters: Ints) -> _Queue:
     columns = forest.points.shape[1]
     length = min(2 + columns // 2, _LONGEST_LIST)
     lists, _ = find_shortlists(forest, clusters, length, screened=columns >= SCREEN_COLUMNS)
-    half = 1 << len(clusters).bit_length()
-    gaps = np.full(2 * half, np.inf)
-    gaps[half : half + len(clusters)] = lists.distances[:, 0]
-    while half := half // 2:
-        gaps[half : 2 * half] = np.minimum(*gaps[2 * half : 4 * half].reshape(-1, 2).T)
-    return _Queue(lists, np.zeros_like(clusters), np.full(len(clusters), -1), gaps)
+    distances = new_tournament(lists.distances[:, 0])
+    return _Queue(lists, np.zeros_like(clusters), np.full(len(clusters), -1), distances)
 
 
 @kernel
@@ -71,29 +66,25 @@ def _merge_closest(
     forest: Forest, queue: _Queue, index: CentreIndex, merges: Merges, run: tuple[int, int, int]
 ) -> int:
     step, stop, searches = run
-    births, gaps = index.births, queue.gaps
-    half = len(gaps) // 2
+    births, distances = index.births, queue.distances
     while step < stop and searches > 0:
-        node = 1
-        while node < half:
-            node = 2 * node + (gaps[2 * node + 1] < gaps[2 * node])
-        a = node - half
+        a = first_least(distances)
         b = queue.partners[a]
         if births[b] <= queue.searched[a]:
             if forest.sizes[b] > forest.sizes[a]:  # the union stays nearer to the larger part
                 a, b = b, a
-            record(merges, step, a, b, gaps[node])
+            record(merges, step, a, b, distances[1])
             step += 1
             join(forest, a, b)
             births[a], births[b] = step, GONE
-            _set_gap(gaps, b, np.inf)
+            set_key(distances, b, np.inf)
             move_centres(forest, index, a, b)
         b = _nearest_listed(forest, queue.lists, births, a) if births[a] == 0 else -1
         if b < 0:
             b = find_partner(forest, index, a)
             searches -= 1
         queue.partners[a], queue.searched[a] = b, step
-        _set_gap(gaps, a, np.inf if b == a else centre_distance(forest, a, b))
+        set_key(distances, a, np.inf if b == a else centre_distance(forest, a, b))
     return step
 
 
@@ -110,12 +101,3 @@ def _nearest_listed(forest: Forest, lists: Shortlists, births: Ints, a: int) -> 
         if least <= lists.distances[a, place] * TIE:
             return nearest
     return -1
-
-
-@kernel(inline=True)
-def _set_gap(gaps: Floats, cluster: int, gap: float) -> None:
-    node = len(gaps) // 2 + cluster
-    while node > 0 and gaps[node] != gap:
-        gaps[node] = gap
-        gap = min(gap, gaps[node ^ 1])
-        node >>= 1

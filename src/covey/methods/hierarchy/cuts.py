@@ -1,4 +1,4 @@
-"""Reading a linkage matrix: flat clusters, the order of the leaves, and labels for new rows."""
+"""Reading a linkage matrix: flat clusters, and the order of the leaves."""
 
 from typing import Any
 
@@ -9,7 +9,6 @@ from covey.core.checks import as_floats
 from covey.core.errors import CoveyError
 from covey.core.kernel import kernel
 from covey.core.parameters import check_cluster_count, check_number
-from covey.geometry.neighbours import nearest_neighbours
 
 
 def cut(Z: Any, k: int | None = None, height: float | None = None) -> Ints:
@@ -39,11 +38,6 @@ def leaf_order(Z: Any) -> Ints:
     return order
 
 
-def assign_rows(new_rows: Floats, rows: Floats, labels: Ints, metric: str = "euclidean") -> Ints:
-    """The label of the fitted row that is nearest to each new row."""
-    return labels[nearest_neighbours(rows, 1, new_rows, metric).rows[:, 0]]
-
-
 def _read_tree(Z: Any) -> tuple[Ints, Floats]:
     """The children and height of each merge. Kernels follow the children, so they are checked."""
     matrix = as_floats(Z, "Z")
@@ -51,12 +45,12 @@ def _read_tree(Z: Any) -> tuple[Ints, Floats]:
         raise CoveyError(f"Z must be a linkage matrix of shape (n - 1, 4), not {matrix.shape}.")
     merged, heights = matrix[:, :2], matrix[:, 2]
     made = np.arange(len(matrix) + 1, 2 * len(matrix) + 1)[:, None]
-    sound = (merged >= 0) & (merged < made) & (merged == np.floor(merged))
-    if sound.all():
+    valid = (merged >= 0) & (merged < made) & (merged == np.floor(merged))
+    if valid.all():
         children = merged.astype(np.int64, order="C")
-        sound = (np.bincount(children.ravel())[children] == 1) & (heights >= 0)[:, None]
-    if not sound.all():
-        row = int(sound.argmin()) // 2
+        valid = (np.bincount(children.ravel())[children] == 1) & (heights >= 0)[:, None]
+    if not valid.all():
+        row = int(valid.argmin()) // 2
         raise CoveyError(
             f"Z[{row}] is {matrix[row].tolist()}, but a row of a linkage matrix joins two earlier "
             "clusters that no other row joins, at a height of at least 0."
@@ -65,7 +59,7 @@ def _read_tree(Z: Any) -> tuple[Ints, Floats]:
 
 
 @kernel
-def _label_subtrees(children: Ints, kept: Mask, tops: Ints, numbers: Ints, labels: Ints) -> None:
+def _label_subtrees(children: Ints, kept: Mask, roots: Ints, numbers: Ints, labels: Ints) -> None:
     count = len(labels)
     for merge in range(count - 1):
         for side in range(2):
@@ -74,13 +68,13 @@ def _label_subtrees(children: Ints, kept: Mask, tops: Ints, numbers: Ints, label
                 kept[merge] = False
     for merge in range(count - 2, -1, -1):
         if kept[merge]:
-            tops[children[merge, 0]] = tops[children[merge, 1]] = tops[count + merge]
+            roots[children[merge, 0]] = roots[children[merge, 1]] = roots[count + merge]
     found = 0
     for row in range(count):
-        if numbers[tops[row]] < 0:
-            numbers[tops[row]] = found
+        if numbers[roots[row]] < 0:
+            numbers[roots[row]] = found
             found += 1
-        labels[row] = numbers[tops[row]]
+        labels[row] = numbers[roots[row]]
 
 
 @kernel

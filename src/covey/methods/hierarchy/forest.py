@@ -11,7 +11,16 @@ from covey.core.kernel import kernel
 from covey.core.vector import absolute, fma, load, splat, total
 from covey.core.vector_math import arcs
 from covey.geometry.neighbours.splits import split_points
-from covey.methods.hierarchy.rules import ARC, CENTROID, COMPLETE, MANHATTAN, STRAIGHT, WARD
+from covey.methods.hierarchy.rules import (
+    ARC,
+    BY_CENTRES,
+    COMPLETE,
+    EUCLIDEAN,
+    MANHATTAN,
+    MEDIAN,
+    WARD,
+    WEIGHTED,
+)
 
 
 class Forest(NamedTuple):
@@ -29,10 +38,12 @@ class Forest(NamedTuple):
     offsets: Floats
 
 
-def plant(points: Floats, weights: Floats, method: int, measure: int) -> Forest:
+def singletons(points: Floats, weights: Floats, method: int, measure: int) -> Forest:
     """Every point in a cluster of its own."""
     count, columns = points.shape
-    offsets = np.zeros((count if method in (CENTROID, WARD) else 0, columns))
+    offsets = np.zeros((count if method in BY_CENTRES else 0, columns))
+    if method == WEIGHTED:
+        weights = np.ones(count)
     counts, links = np.ones(count, np.int64), np.arange(count)
     return Forest(method, measure, points, weights, weights.copy(), counts, links, offsets)
 
@@ -56,13 +67,19 @@ def join(forest: Forest, a: int, b: int) -> None:
     """Cluster `a` absorbs cluster `b`."""
     points, offsets, sizes = forest.points, forest.offsets, forest.sizes
     if len(offsets):
-        share = sizes[b] / (sizes[a] + sizes[b])
+        share = 0.5 if forest.method == MEDIAN else sizes[b] / (sizes[a] + sizes[b])
         for j in range(points.shape[1]):
             gap = (points[b, j] - points[a, j]) + (offsets[b, j] - offsets[a, j])
             offsets[a, j] += share * gap
     sizes[a], sizes[b] = sizes[a] + sizes[b], 0.0
     forest.counts[a] += forest.counts[b]
     forest.links[a], forest.links[b] = forest.links[b], forest.links[a]
+    if forest.method == WEIGHTED:
+        # It is average linkage in which each part gives half of the union's weight of 1.
+        sizes[a], point = 1.0, a
+        for _ in range(forest.counts[a]):
+            forest.weights[point] /= 2
+            point = forest.links[point]
 
 
 @kernel
@@ -131,4 +148,4 @@ def _point_distance(points: Floats, p: int, q: int, measure: int) -> float:
         summed += abs(gap) if measure == MANHATTAN else gap * gap
     if measure == ARC:
         return arcs(splat(math.sqrt(summed), 1))[0]
-    return math.sqrt(summed) if measure == STRAIGHT else summed
+    return math.sqrt(summed) if measure == EUCLIDEAN else summed

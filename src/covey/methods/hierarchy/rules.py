@@ -1,24 +1,26 @@
 """The linkages, and how each one's distances change when two clusters merge.
 
-Ward and centroid distances are held squared until the tree is complete.
+Ward, centroid and median distances are held squared until the tree is complete.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from covey.core.arrays import Floats, Ints
+from covey.core.errors import CoveyError
 from covey.core.kernel import kernel
 from covey.core.vector import Vector, load, maximum, sqrt, store
 from covey.core.vector_math import arcs
 from covey.geometry.tiles import TILE
 
-LINKAGES = ("single", "complete", "average", "centroid", "ward")
-SINGLE, COMPLETE, AVERAGE, CENTROID, WARD = range(len(LINKAGES))
+LINKAGES = ("single", "complete", "average", "centroid", "ward", "weighted", "median")
+SINGLE, COMPLETE, AVERAGE, CENTROID, WARD, WEIGHTED, MEDIAN = range(len(LINKAGES))
+BY_CENTRES = (CENTROID, WARD, MEDIAN)  # these measure between the clusters' centres
 
 # How far apart two points are: squared Euclidean, Euclidean, along a unit sphere, or Manhattan.
-SQUARED, STRAIGHT, ARC, MANHATTAN = range(4)
+SQUARED, EUCLIDEAN, ARC, MANHATTAN = range(4)
 
 # Two ways of summing the same distance differ by less than this factor, and count as a tie.
 TIE = 1 + 2.0**-46
@@ -34,6 +36,13 @@ class Merges(NamedTuple):
 def safe_scale(largest: float) -> float:
     """A power of two that keeps squares, and sums of them, from overflow and underflow."""
     return math.ldexp(1.0, min(400 - math.frexp(largest)[1], 1000))
+
+
+def check_heights(heights: Any) -> Any:
+    """A caller's own metric may give infinity, which has no place in a tree."""
+    if not np.isfinite(heights).all():
+        raise CoveyError("The metric gave an infinite distance. Linkage needs finite ones.")
+    return heights
 
 
 def room_for_merges(count: int) -> Merges:
@@ -53,7 +62,7 @@ def record(merges: Merges, step: int, kept: int, absorbed: int, height: float) -
 
 @kernel
 def take_roots(out: Floats, rows: int, columns: tuple[int, int], measure: int) -> None:
-    """Turn squared distances into STRAIGHT or ARC ones, in whole tiles of the first `rows`."""
+    """Turn squared distances into EUCLIDEAN or ARC ones, in whole tiles of the first `rows`."""
     for row in range(rows):
         for start in range(columns[0], columns[1], TILE):
             chords = sqrt(load(out, (row, start), TILE))
@@ -74,8 +83,8 @@ def to_union(
     if method == WARD:
         pulls = (sizes + size_a) * to_a + (sizes + size_b) * to_b - sizes * between
         return pulls / (sizes + (size_a + size_b))
-    share = size_b / (size_a + size_b)
+    share = 0.5 if method in (WEIGHTED, MEDIAN) else size_b / (size_a + size_b)
     mean = to_a + (to_b - to_a) * share
-    if method == AVERAGE:
+    if method in (AVERAGE, WEIGHTED):
         return mean
     return maximum(mean - share * (1 - share) * between, 0.0)

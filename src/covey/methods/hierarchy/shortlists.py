@@ -23,7 +23,7 @@ from covey.methods.hierarchy.blocks import (
     lay_out,
 )
 from covey.methods.hierarchy.forest import Forest
-from covey.methods.hierarchy.rules import ARC, MANHATTAN, STRAIGHT, WARD
+from covey.methods.hierarchy.rules import ARC, EUCLIDEAN, MANHATTAN, WARD
 
 _GROUPS = 16
 _SHORTEST_TASK_NANOSECONDS, _LONGEST_TASK_NANOSECONDS = 1e6, 2e8
@@ -132,7 +132,7 @@ def _in_reach(search: _Search, measure: int, left: int, right: int) -> bool:
         apart += gap if measure == MANHATTAN else gap * gap
     reach = max(search.reaches[left], search.reaches[right])
     reach *= search.widest[left] + search.widest[right]
-    return apart < (reach * reach if measure in (STRAIGHT, ARC) else reach)
+    return apart < (reach * reach if measure in (EUCLIDEAN, ARC) else reach)
 
 
 @kernel(inline=True)

@@ -1,8 +1,8 @@
-"""Mean distances to clusters, with the work that the clusters' moments make needless left out.
+"""Ways to find each row's exact mean distances to its own cluster and to the nearest other.
 
-A row's mean squared distance to a cluster is its squared distance to the centre, plus the
-cluster's variance. That gives the mean cosine distance outright. It also brackets the mean
-Euclidean distance, closely enough to rule out most clusters as a row's nearest.
+A row's mean squared distance to a cluster is its squared distance to the centre, plus the cluster's
+variance. That gives the squared metrics, such as cosine, directly. It also bounds the mean
+Euclidean distance closely enough to rule out most clusters as a row's nearest.
 """
 
 from collections.abc import Callable
@@ -13,49 +13,51 @@ import numpy as np
 
 from covey.core.arrays import Floats, Ints, Mask
 from covey.core.threads import map_blocks, map_threads
-from covey.measures.cluster_distances import (
-    SAFETY,
+from covey.geometry.metrics import Metric
+from covey.measures.members import Members
+from covey.measures.silhouette.kernels import (
+    BOUND_MARGIN,
+    SQUARED_METRICS,
     Balls,
-    NearClusters,
+    PrunedSearch,
     from_all_pairs,
     sums_to_runs,
 )
-from covey.measures.members import Members
 
 _LEAST_ROWS_TO_PLAN = 4000
-_LEAST_ROWS_PER_BRACKET = 150
+_LEAST_ROWS_PER_CLUSTER = 150
 _LEAST_BALLS = 16
 _TRIAL_ROWS = 128
 
 
 class Plan(NamedTuple):
-    """A way to find each point's mean distance to its own cluster and to the nearest other."""
+    """One such way, and its cost."""
 
-    distances: float  # about how many it takes
+    distances: float  # about how many it computes
     own_and_nearest: Callable[[], tuple[Floats, Floats]]
 
 
-def plan_means(points: Floats, members: Members, metric: str) -> Plan:
+def plan_exact(points: Floats, members: Members, metric: Metric) -> Plan:
     """The quickest way for embedded float64 `points`, in the order of `members`. All are exact."""
     (n, columns), k = points.shape, len(members.sizes)
-    if metric == "cosine":
+    if metric in SQUARED_METRICS:
         return Plan(n * k, partial(_by_blocks, _Moments(points, members).squares, points, members))
     plans = [Plan(n * n / 2, partial(from_all_pairs, points, members, metric))]
     if n < _LEAST_ROWS_TO_PLAN:
         return plans[0]
-    is_worth_moments = n >= max(_LEAST_ROWS_PER_BRACKET * k, 10 * k**0.5 * columns)
+    is_worth_moments = n >= max(_LEAST_ROWS_PER_CLUSTER * k, 10 * k**0.5 * columns)
     if metric == "euclidean" and k > 2 and is_worth_moments:
-        plans.append(_Brackets(points, members).plan())
+        plans.append(_MomentBounds(points, members).plan())
     elif k >= _LEAST_BALLS:
-        plans.append(plan_near(points, members, points, members, metric))
+        plans.append(plan_pruned(points, members, points, members, metric))
     return min(plans, key=lambda plan: plan.distances)
 
 
-def plan_near(
-    points: Floats, members: Members, others: Floats, drawn: Members, metric: str
+def plan_pruned(
+    points: Floats, members: Members, others: Floats, drawn: Members, metric: Metric
 ) -> Plan:
-    """Means over `others`, the rows `drawn` from each cluster, passing over the far clusters."""
-    near = NearClusters(points, members, _balls(others, drawn, metric), metric)
+    """Means over `others`, the rows `drawn` from each cluster, skipping the far clusters."""
+    near = PrunedSearch(points, members, _balls(others, drawn, metric), metric)
     return Plan(len(points) * near.distances_per_row(), near.own_and_nearest)
 
 
@@ -65,6 +67,15 @@ def split_means(means: Floats, labels: Ints) -> tuple[Floats, Floats]:
     own = means[at_own]
     means[at_own] = np.inf
     return own, means.min(axis=0)
+
+
+def from_means(own: Floats, nearest: Floats, sizes: Ints) -> Floats:
+    """Silhouettes, from means in which a row's own cluster, of `sizes` rows, counts the row too."""
+    rest = own * (sizes / np.maximum(sizes - 1, 1))
+    larger = np.maximum(rest, nearest)
+    is_defined = (sizes > 1) & (larger > 0)
+    with np.errstate(invalid="ignore"):  # callers refuse the NaN that infinite distances give
+        return np.divide(nearest - rest, larger, out=np.zeros(len(own)), where=is_defined)
 
 
 def _by_blocks(
@@ -87,45 +98,57 @@ class _Moments:
         self.offsets = points - self.centres.repeat(members.sizes, axis=0)
         # Far from the origin a centre is rounded. The moments are those of a cluster moved onto it.
         rounding = members.means(self.offsets)
-        self.slips = np.abs(rounding).sum(axis=1)
+        self.centre_errors = np.abs(rounding).sum(axis=1)
         self.offsets -= rounding.repeat(members.sizes, axis=0)
         self.radii_squared = np.einsum("ij,ij->i", self.offsets, self.offsets)
         self.variances = members.means(self.radii_squared)[:, None]
 
     def squares_to_centres(self, points: Floats) -> Floats:
-        return sums_to_runs(points, self.centres, np.arange(len(self.centres) + 1), "cosine")
+        return sums_to_runs(points, self.centres, np.arange(len(self.centres) + 1), "sqeuclidean")
 
     def squares(self, points: Floats, _: Ints) -> Floats:
-        """(k, rows): mean squared distances, which rank and divide as cosine distances do."""
+        """(k, rows): the mean squared distance to each cluster."""
         return self.squares_to_centres(points) + self.variances
 
 
-def _balls(points: Floats, members: Members, metric: str) -> Balls:
+def _balls(points: Floats, members: Members, metric: Metric) -> Balls:
     """No mean distance is less than that to the centre, nor more than that to the farthest row."""
     moments = _Moments(points, members)
     radii = np.sqrt(moments.radii_squared)
     if metric == "manhattan":
         radii = np.abs(moments.offsets).sum(axis=1)
     greatest = np.maximum.reduceat(radii, members.bounds[:-1])
-    return Balls(points, members.bounds, moments.centres, moments.slips, greatest + moments.slips)
+    return Balls(
+        points,
+        members.bounds,
+        moments.centres,
+        moments.centre_errors,
+        greatest + moments.centre_errors,
+    )
 
 
-class _Brackets:
+class _MomentBounds:
     """With S the mean of squared distances and V their variance, the mean distance lies between
     sqrt(S / (1 + V / S**2)) and sqrt(S), by Hölder's inequality."""
 
     def __init__(self, points: Floats, members: Members) -> None:
         self._points, self._members, self._bounds = points, members, members.bounds
         self._moments = moments = _Moments(points, members)
-        self._slack = moments.slips[:, None]
-        self._widest = np.zeros_like(moments.variances)  # the deviation along the longest axis
-        self._unevenness = np.zeros_like(moments.variances)  # the deviation of the squared radii
+        self._slack = moments.centre_errors[:, None]
+        self._axis_deviation = np.zeros_like(
+            moments.variances
+        )  # the deviation along the longest axis
+        self._radius_deviation = np.zeros_like(
+            moments.variances
+        )  # the deviation of the squared radii
         for cluster in np.flatnonzero(moments.variances):
             rows, variance = slice(*self._bounds[cluster : cluster + 2]), moments.variances[cluster]
             scaled = moments.offsets[rows] / np.sqrt(variance)  # fourth powers could overflow
             longest = np.linalg.eigvalsh(scaled.T @ scaled)[-1] / len(scaled)
-            self._widest[cluster] = np.sqrt(longest * variance)
-            self._unevenness[cluster] = (moments.radii_squared[rows] / variance).std() * variance
+            self._axis_deviation[cluster] = np.sqrt(longest * variance)
+            self._radius_deviation[cluster] = (
+                moments.radii_squared[rows] / variance
+            ).std() * variance
 
     def plan(self) -> Plan:
         n, sizes = len(self._points), self._members.sizes
@@ -153,11 +176,13 @@ class _Brackets:
         """(k, rows): every other cluster that may be a row's nearest."""
         squares = self._moments.squares_to_centres(points)
         mean_squares = squares + self._moments.variances
-        deviations = self._unevenness + 2 * self._widest * np.sqrt(squares)  # at least sqrt(V)
+        deviations = self._radius_deviation + 2 * self._axis_deviation * np.sqrt(
+            squares
+        )  # at least sqrt(V)
         spreads = deviations / np.maximum(mean_squares, np.finfo(float).tiny)
-        floors = np.sqrt(np.maximum(mean_squares / (1 + spreads**2), squares)) - self._slack
-        _, ceiling = split_means(np.sqrt(mean_squares) + self._slack, labels)
-        needed = floors <= ceiling * (1 + SAFETY)
+        lower_bounds = np.sqrt(np.maximum(mean_squares / (1 + spreads**2), squares)) - self._slack
+        _, upper_bound = split_means(np.sqrt(mean_squares) + self._slack, labels)
+        needed = lower_bounds <= upper_bound * (1 + BOUND_MARGIN)
         needed[labels, np.arange(len(labels))] = False
         return needed
 

@@ -1,39 +1,42 @@
-"""Linkage from distances that the caller has measured, condensed or square."""
+"""Linkage from precomputed distances, condensed or square."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from covey.core.arrays import Floats
-from covey.core.checks import check_finite, check_rows
+from covey.core.checks import as_floats, check_shape
 from covey.core.errors import CoveyError
+from covey.core.extremes import value_range
 from covey.core.kernel import kernel
 from covey.core.memory import require_memory
 from covey.core.threads import map_blocks
-from covey.geometry.metrics import check_distances, check_not_negative
-from covey.geometry.neighbours.prim import condensed_position, edges_from_distances
-from covey.geometry.padded import mirror_tile, padded_width
+from covey.geometry.neighbours.prim import condensed_position, prim_on_matrix
+from covey.geometry.precomputed import check_distances, check_values
 from covey.geometry.spanning_tree import link_edges, merge_matrix
-from covey.geometry.tiles import TILE, aligned_empty
+from covey.geometry.tiles import TILE, aligned_empty, mirror_tile, padded_width
 from covey.methods.hierarchy.matrix import merge_by_matrix
-from covey.methods.hierarchy.rules import CENTROID, SINGLE, WARD, safe_scale
+from covey.methods.hierarchy.rules import BY_CENTRES, SINGLE, safe_scale
 
 _STRIP_ROWS = 256  # for one task; a multiple of TILE
 
 
-def link_distances(distances: Floats, method: int) -> Floats:
-    """Ward and centroid linkage take the distances to be Euclidean."""
+def check_precomputed(X: Any, name: str) -> Floats:
+    distances = as_floats(X, name)
     if distances.ndim == 1:
-        count, (least, largest) = _count_rows(distances), check_finite(distances, "y")
-        if least < 0:
-            distances = check_not_negative(distances, "y")
-    else:
-        distances = check_distances(check_rows(distances, "y", min_rows=2), "y")
-        count, largest = len(distances), distances.max()
+        return check_values(distances, name)
+    check_shape(distances, name, min_rows=2)
+    return check_distances(distances, name)
+
+
+def link_precomputed(distances: Floats, method: int) -> Floats:
+    """Ward, centroid and median linkage take the distances to be Euclidean."""
+    count = _count_rows(distances) if distances.ndim == 1 else len(distances)
     if method == SINGLE:
-        return link_edges(*edges_from_distances(distances, np.zeros(count)))
-    scale = safe_scale(largest) if method in (CENTROID, WARD) else 0.0
-    matrix = _copy_out(distances, count, scale)
+        return link_edges(*prim_on_matrix(distances, np.zeros(count)))
+    scale = safe_scale(value_range(distances.ravel())[1]) if method in BY_CENTRES else 0.0
+    matrix = _working_matrix(distances, count, scale)
     pairs, heights = merge_by_matrix(matrix, np.ones(count), method)
     return merge_matrix(pairs, np.sqrt(heights) / scale if scale else heights)
 
@@ -48,7 +51,7 @@ def _count_rows(condensed: Floats) -> int:
     return count
 
 
-def _copy_out(distances: Floats, count: int, scale: float) -> Floats:
+def _working_matrix(distances: Floats, count: int, scale: float) -> Floats:
     """The distances in a matrix to merge from. Unless `scale` is 0, they are scaled and squared."""
     width = padded_width(count)
     advice = "Pass the rows instead, which takes memory in proportion to their number."

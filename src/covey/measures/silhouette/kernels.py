@@ -1,4 +1,4 @@
-"""Sums of the distances from rows to whole clusters, with no matrix of distances ever held."""
+"""Kernels that sum the distances from rows to whole clusters, without storing any of them."""
 
 import math
 from functools import partial
@@ -21,21 +21,26 @@ from covey.core.vector import (
     total,
 )
 from covey.core.vector_math import arcs
-from covey.geometry.metrics import METRICS
-from covey.geometry.tile_groups import GROUP, HALF_TILE, group_distances
-from covey.geometry.tiles import TILE, aligned_empty, to_tiles
+from covey.geometry.metrics import Metric
+from covey.geometry.tiles import GROUP, HALF_TILE, TILE, aligned_empty, group_distances, to_tiles
 from covey.measures.members import Members
 
-SAFETY = 1e-9  # widens each bound by more than rounding can move it
+BOUND_MARGIN = 1e-9  # widens each bound by more than rounding can move it
 
-_BATCH = 4 * GROUP  # points measured before any is added up, so that their roots overlap other work
-_EUCLIDEAN = METRICS.index("euclidean")
-_MANHATTAN = METRICS.index("manhattan")
-_HAVERSINE = METRICS.index("haversine")
+_BATCH = 4 * GROUP  # points measured together, so that their square roots overlap other work
+# The kernels give these metrics as squared distances between embedded rows. A constant factor makes
+# no difference to a silhouette.
+SQUARED_METRICS = ("sqeuclidean", "cosine", "correlation")
+_SQUARED, _EUCLIDEAN, _MANHATTAN, _HAVERSINE = range(4)
+_CODES: dict[Metric, int] = dict.fromkeys(SQUARED_METRICS, _SQUARED) | {
+    "euclidean": _EUCLIDEAN,
+    "manhattan": _MANHATTAN,
+    "haversine": _HAVERSINE,
+}
 
 
-class _Tally(NamedTuple):
-    """What each row knows so far, as it meets all the rows in order of their clusters."""
+class _RunningSums(NamedTuple):
+    """Each row's results so far, as it is compared with all the rows, cluster after cluster."""
 
     labels: Ints  # (n,) ascending
     bounds: Ints  # (k + 1,) where each cluster starts
@@ -44,7 +49,7 @@ class _Tally(NamedTuple):
     nearest: Floats  # (n,) the least mean distance to another
 
     @classmethod
-    def start(cls, members: Members) -> "_Tally":
+    def start(cls, members: Members) -> "_RunningSums":
         padded = members.count + -members.count % TILE
         labels = np.full(padded, len(members.sizes))
         labels[: members.count] = members.labels
@@ -58,56 +63,57 @@ class Balls(NamedTuple):
     points: Floats  # cluster after cluster
     bounds: Ints  # (k + 1,) where each starts
     centres: Floats
-    below: Floats  # (k,) the most by which the mean can fall short of that distance
-    above: Floats  # (k,) and exceed it
+    below: Floats  # (k,) the most by which the mean can be below that distance
+    above: Floats  # (k,) and above it
 
 
-def sums_to_runs(points: Floats, others: Floats, bounds: Ints, metric: str) -> Floats:
+def sums_to_runs(points: Floats, others: Floats, bounds: Ints, metric: Metric) -> Floats:
     """(runs, points): each point's total distance to each `others[bounds[r] : bounds[r + 1]]`.
 
-    Both sets of rows are embedded for the metric, and `others` is float64. Cosine distances come
-    doubled, as the squared distances between embedded rows.
+    Both sets of rows are embedded for the metric, and `others` is float64.
     """
     tiles = to_tiles(points, padding=0.0)
     sums = np.empty((len(bounds) - 1, len(tiles) * TILE))
-    _sum_runs(tiles, others, bounds, METRICS.index(metric), aligned_empty((_BATCH, TILE)), sums)
+    _sum_runs(tiles, others, bounds, _CODES[metric], aligned_empty((_BATCH, TILE)), sums)
     return sums[:, : len(points)]
 
 
-def from_all_pairs(points: Floats, members: Members, metric: str) -> tuple[Floats, Floats]:
+def from_all_pairs(points: Floats, members: Members, metric: Metric) -> tuple[Floats, Floats]:
     """Each point's mean distance to its cluster, itself included, and to the nearest other one.
 
     `points` are embedded float64 rows, cluster after cluster. Each distance is computed once and
-    serves both of its rows. Blocks i and j meet in round i + j, so no two threads share a block,
-    and every row meets the others in order: it needs one running sum, not one per cluster.
+    serves both of its rows. Blocks i and j are compared in round i + j, so no two threads share a
+    block. Each row also sees the others in order, so it needs one running sum, not one per cluster.
     """
     n, columns = points.shape
     tiles = to_tiles(points, padding=0.0)
-    tally = _Tally.start(members)
+    state = _RunningSums.start(members)
     shortest, longest = (math.isqrt(work // (columns + 16)) for work in (2**22, 2**28))
     block = (min(max(n // 48, shortest), longest) // TILE + 1) * TILE
     count = math.ceil(n / block)
 
-    def meet(round_: int, earlier: int) -> None:
+    def measure_pair(round_: int, earlier: int) -> None:
         blocks = earlier * block, (round_ - earlier) * block, block
         scratch = aligned_empty((_BATCH, TILE))
-        _meet_blocks(tiles, points, tally, METRICS.index(metric), blocks, scratch)
+        _measure_block_pair(tiles, points, state, _CODES[metric], blocks, scratch)
 
     for round_ in range(2 * count - 1):
-        map_threads(partial(meet, round_), range(max(round_ - count + 1, 0), round_ // 2 + 1))
-    return tally.own[:n], tally.nearest[:n]
+        map_threads(
+            partial(measure_pair, round_), range(max(round_ - count + 1, 0), round_ // 2 + 1)
+        )
+    return state.own[:n], state.nearest[:n]
 
 
-class NearClusters:
-    """As `from_all_pairs`, but each tile of rows passes over clusters that are too far away.
+class PrunedSearch:
+    """As `from_all_pairs`, but each tile of rows skips the clusters that cannot be nearest.
 
     The rows are measured against `others`: themselves, or some of each cluster.
     """
 
-    def __init__(self, points: Floats, members: Members, others: Balls, metric: str) -> None:
-        self._tally = _Tally.start(members)._replace(bounds=others.bounds)
+    def __init__(self, points: Floats, members: Members, others: Balls, metric: Metric) -> None:
+        self._tally = _RunningSums.start(members)._replace(bounds=others.bounds)
         self._tiles, self._count = to_tiles(points, padding=0.0), len(points)
-        self._targets = others, METRICS.index(metric)
+        self._targets = others, _CODES[metric]
         self._block = 1 + 2**26 // (len(others.points) * (points.shape[1] + 16))
 
     def distances_per_row(self) -> float:
@@ -120,9 +126,11 @@ class NearClusters:
         return self._tally.own[: self._count], self._tally.nearest[: self._count]
 
     def _visit(self, chosen: Ints) -> int:
-        floors = np.empty((len(self._tally.bounds) - 1, TILE))
+        lower_bounds = np.empty((len(self._tally.bounds) - 1, TILE))
         scratch = aligned_empty((_BATCH, TILE))
-        return _meet_near(self._tiles, chosen, self._targets, self._tally, floors, scratch)
+        return _measure_unpruned(
+            self._tiles, chosen, self._targets, self._tally, lower_bounds, scratch
+        )
 
 
 @kernel
@@ -136,57 +144,59 @@ def _sum_runs(
 
 
 @kernel
-def _meet_near(
+def _measure_unpruned(
     tiles: Floats,
     chosen: Ints,
     targets: tuple[Balls, int],  # the clusters and the metric
-    tally: _Tally,
-    floors: Floats,
+    state: _RunningSums,
+    lower_bounds: Floats,
     scratch: Floats,
 ) -> int:
-    """Returns how many points and centres the chosen tiles met."""
+    """Returns how many points and centres the chosen tiles were compared with."""
     balls, metric = targets
-    met = len(chosen) * len(floors)
+    measured = len(chosen) * len(lower_bounds)
     for tile in chosen:
-        labels = load(tally.labels, tile * TILE, TILE)
-        ceiling = splat(np.inf, TILE)
-        for first in range(0, len(floors), _BATCH):
+        labels = load(state.labels, tile * TILE, TILE)
+        upper_bound = splat(np.inf, TILE)
+        for first in range(0, len(lower_bounds), _BATCH):
             _measure(tiles[tile], balls.centres[first : first + _BATCH], metric, scratch)
-            for cluster in range(first, min(first + _BATCH, len(floors))):
-                span = load(scratch, (cluster - first, 0), TILE)
-                store(floors, (cluster, 0), span - balls.below[cluster])
-                most = select(labels == cluster, np.inf, span + balls.above[cluster])
-                ceiling = minimum(ceiling, most)
-        ceiling *= 1 + SAFETY
-        for cluster in range(len(floors)):
-            if lane_bits((load(floors, (cluster, 0), TILE) <= ceiling) | (labels == cluster)):
+            for cluster in range(first, min(first + _BATCH, len(lower_bounds))):
+                to_centre = load(scratch, (cluster - first, 0), TILE)
+                store(lower_bounds, (cluster, 0), to_centre - balls.below[cluster])
+                most = select(labels == cluster, np.inf, to_centre + balls.above[cluster])
+                upper_bound = minimum(upper_bound, most)
+        upper_bound *= 1 + BOUND_MARGIN
+        for cluster in range(len(lower_bounds)):
+            if lane_bits(
+                (load(lower_bounds, (cluster, 0), TILE) <= upper_bound) | (labels == cluster)
+            ):
                 others = balls.points[balls.bounds[cluster] : balls.bounds[cluster + 1]]
                 sums = _sum_to(tiles[tile], others, metric, scratch)
-                _finish_cluster_for_tile(tally, tile * TILE, cluster, sums)
-                met += len(others)
-    return met
+                _finish_cluster_for_tile(state, tile * TILE, cluster, sums)
+                measured += len(others)
+    return measured
 
 
 @kernel
-def _meet_blocks(
+def _measure_block_pair(
     tiles: Floats,
     points: Floats,
-    tally: _Tally,
+    state: _RunningSums,
     metric: int,
     blocks: tuple[int, int, int],  # where the earlier and the later one start, and their length
     scratch: Floats,
 ) -> None:
-    """Lanes hold the rows of the later block, and the points of the earlier one pass by them."""
+    """Lanes hold the rows of the later block, and the earlier block is read point by point."""
     earlier, later, length = blocks
     for start in range(later, min(later + length, len(points)), TILE):
         stop = min(earlier + length, start + TILE, len(points))
-        running = load(tally.running, start, TILE)
-        is_plain_tile = _is_mid_cluster(tally, start, start + TILE)
+        running = load(state.running, start, TILE)
+        is_plain_tile = _is_mid_cluster(state, start, start + TILE)
         for first in range(earlier, stop, _BATCH):
             end = min(first + _BATCH, stop)
             _measure(tiles[start // TILE], points[first:end], metric, scratch)
-            if end <= start and _is_mid_cluster(tally, first, end) and is_plain_tile:
-                their_sums = tally.running[first:end]
+            if end <= start and _is_mid_cluster(state, first, end) and is_plain_tile:
+                their_sums = state.running[first:end]
                 for offset in range(len(their_sums)):
                     distances = _distances(scratch, offset, metric)
                     running += distances
@@ -195,42 +205,42 @@ def _meet_blocks(
             for point in range(first, end):
                 distances = _distances(scratch, point - first, metric)
                 running += distances
-                if not _is_mid_cluster(tally, point, point + 1):
-                    _finish_cluster_for_tile(tally, start, tally.labels[point], running)
+                if not _is_mid_cluster(state, point, point + 1):
+                    _finish_cluster_for_tile(state, start, state.labels[point], running)
                     running = splat(0.0, TILE)
                 if point < start:  # or else it has a lane of its own in this tile
-                    _add_by_cluster(tally, point, start, distances)
-        store(tally.running, start, running)
+                    _add_by_cluster(state, point, start, distances)
+        store(state.running, start, running)
 
 
 @kernel(inline=True)
-def _is_mid_cluster(tally: _Tally, start: int, stop: int) -> bool:
+def _is_mid_cluster(state: _RunningSums, start: int, stop: int) -> bool:
     """Whether no cluster ends with any of these rows."""
-    return stop < tally.bounds[tally.labels[start] + 1]
+    return stop < state.bounds[state.labels[start] + 1]
 
 
 @kernel(inline=True)
-def _finish_cluster_for_tile(tally: _Tally, start: int, cluster: int, sums: Vector) -> None:
-    means = sums / (tally.bounds[cluster + 1] - tally.bounds[cluster])
-    is_own = load(tally.labels, start, TILE) == cluster
-    nearest = load(tally.nearest, start, TILE)
-    store(tally.own, start, select(is_own, means, load(tally.own, start, TILE)))
-    store(tally.nearest, start, select(is_own, nearest, minimum(means, nearest)))
+def _finish_cluster_for_tile(state: _RunningSums, start: int, cluster: int, sums: Vector) -> None:
+    means = sums / (state.bounds[cluster + 1] - state.bounds[cluster])
+    is_own = load(state.labels, start, TILE) == cluster
+    nearest = load(state.nearest, start, TILE)
+    store(state.own, start, select(is_own, means, load(state.own, start, TILE)))
+    store(state.nearest, start, select(is_own, nearest, minimum(means, nearest)))
 
 
 @kernel(inline=True)
-def _add_by_cluster(tally: _Tally, point: int, start: int, distances: Vector) -> None:
-    """Tally one point's distances to a tile, in which any number of clusters may end."""
-    labels = load(tally.labels, start, TILE)
-    for cluster in range(labels[0], min(labels[TILE - 1] + 1, len(tally.bounds) - 1)):
-        tally.running[point] += total(select(labels == cluster, distances, splat(0.0, TILE)))
-        if tally.bounds[cluster + 1] <= start + TILE:
-            mean = tally.running[point] / (tally.bounds[cluster + 1] - tally.bounds[cluster])
-            tally.running[point] = 0.0
-            if cluster == tally.labels[point]:
-                tally.own[point] = mean
-            elif mean < tally.nearest[point]:
-                tally.nearest[point] = mean
+def _add_by_cluster(state: _RunningSums, point: int, start: int, distances: Vector) -> None:
+    """Add up one point's distances to a tile, in which any number of clusters may end."""
+    labels = load(state.labels, start, TILE)
+    for cluster in range(labels[0], min(labels[TILE - 1] + 1, len(state.bounds) - 1)):
+        state.running[point] += total(select(labels == cluster, distances, splat(0.0, TILE)))
+        if state.bounds[cluster + 1] <= start + TILE:
+            mean = state.running[point] / (state.bounds[cluster + 1] - state.bounds[cluster])
+            state.running[point] = 0.0
+            if cluster == state.labels[point]:
+                state.own[point] = mean
+            elif mean < state.nearest[point]:
+                state.nearest[point] = mean
 
 
 @kernel(inline=True)
@@ -246,7 +256,7 @@ def _sum_to(tile: Floats, others: Floats, metric: int, scratch: Floats) -> Vecto
 
 @kernel(inline=True)
 def _measure(tile: Floats, batch: Floats, metric: int, scratch: Floats) -> None:
-    """Fill `scratch` with distances between embedded points, squared for the cosine metric."""
+    """Fill `scratch` with distances between embedded points, as chords for haversine."""
     for first in range(0, len(batch), GROUP):
         for lane in range(0, TILE, HALF_TILE):
             a, b, c, d = group_distances(tile, lane, batch, first, metric == _MANHATTAN)
@@ -260,6 +270,6 @@ def _measure(tile: Floats, batch: Floats, metric: int, scratch: Floats) -> None:
 
 @kernel(inline=True)
 def _distances(scratch: Floats, offset: int, metric: int) -> Vector:
-    """From each row of the tile to one point of the batch. Cosine ones come doubled."""
+    """From each row of the tile to one point of the batch."""
     measured = load(scratch, (offset, 0), TILE)
     return arcs(measured) if metric == _HAVERSINE else measured
