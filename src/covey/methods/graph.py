@@ -1,0 +1,131 @@
+"""Communities of a weighted graph by the Louvain method (Blondel and others, 2008)."""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from covey.core.arrays import Floats, Ints
+from covey.core.kernel import kernel
+
+
+def louvain(
+    graph: csr_array, resolution: float, rng: np.random.Generator, start: Ints | None = None
+) -> Ints:
+    """Labels from 0 that give a symmetric graph a high modularity.
+
+    A higher `resolution` gives more and smaller communities. `start` holds communities to begin
+    from, which saves time when they come from a slightly higher resolution.
+    """
+    edges = graph.indptr.astype(np.int64), graph.indices.astype(np.int64), graph.data.astype(float)
+    degrees = graph.sum(axis=1, dtype=np.float64)
+    penalty = resolution / max(degrees.sum(), np.finfo(float).tiny)
+    labels = np.arange(len(degrees)) if start is None else start
+    # The second round lets single nodes leave the groups that were moved as a whole in the first.
+    for _ in range(2):
+        labels = _move_and_merge(edges, degrees, penalty, labels, rng)
+    return labels
+
+
+def _move_and_merge(
+    edges: tuple[Ints, Ints, Floats],
+    degrees: Floats,
+    penalty: float,
+    labels: Ints,
+    rng: np.random.Generator,
+) -> Ints:
+    """Move nodes between communities, then do the same with each community as one node."""
+    labels = labels.astype(np.int64)
+    order = rng.permutation(len(labels))
+    _move_nodes(*edges, degrees, penalty, labels, order, *_buffers(len(labels)))
+    is_used = np.bincount(labels) > 0
+    labels, k = (np.cumsum(is_used) - 1)[labels], np.count_nonzero(is_used)
+    if k == len(labels):
+        return labels
+    merged = np.zeros(k + 1, np.int64), np.empty_like(edges[1]), np.empty_like(edges[2])
+    _merge_nodes(*edges, labels, np.argsort(labels, kind="stable"), *merged, np.zeros(k))
+    return _move_and_merge(merged, np.bincount(labels, degrees), penalty, np.arange(k), rng)[labels]
+
+
+def _buffers(nodes: int) -> tuple[Floats, Floats, Ints]:
+    return np.zeros(nodes), np.zeros(nodes), np.ones(nodes, np.int64)
+
+
+@kernel
+def _move_nodes(
+    starts: Ints,
+    targets: Ints,
+    weights: Floats,
+    degrees: Floats,
+    penalty: float,
+    labels: Ints,
+    queue: Ints,
+    totals: Floats,
+    links: Floats,
+    is_queued: Ints,
+) -> None:
+    """Move each node to the community that raises the modularity most, until none moves.
+
+    A move puts the node's neighbours back in the circular `queue`. `totals` gets the summed degree
+    of each community, and `links` the weight from the current node to each.
+    """
+    nodes = len(labels)
+    for node in range(nodes):
+        totals[labels[node]] += degrees[node]
+    head, tail = 0, nodes
+    while head < tail:
+        node = queue[head % nodes]
+        head += 1
+        is_queued[node] = 0
+        for edge in range(starts[node], starts[node + 1]):
+            if targets[edge] != node:
+                links[labels[targets[edge]]] += weights[edge]
+        own = best = labels[node]
+        totals[own] -= degrees[node]
+        cost = penalty * degrees[node]
+        # The margin keeps rounding errors from moving a node back and forth for ever.
+        best_gain = links[own] - cost * totals[own] + 1e-9 * degrees[node]
+        for edge in range(starts[node], starts[node + 1]):
+            other = labels[targets[edge]]
+            gain = links[other] - cost * totals[other]
+            if links[other] > 0 and gain > best_gain:
+                best, best_gain = other, gain
+            links[other] = 0.0
+        totals[best] += degrees[node]
+        if best != own:
+            labels[node] = best
+            for edge in range(starts[node], starts[node + 1]):
+                neighbour = targets[edge]
+                if labels[neighbour] != best and not is_queued[neighbour]:
+                    is_queued[neighbour] = 1
+                    queue[tail % nodes] = neighbour
+                    tail += 1
+
+
+@kernel
+def _merge_nodes(
+    starts: Ints,
+    targets: Ints,
+    weights: Floats,
+    labels: Ints,
+    by_label: Ints,
+    new_starts: Ints,
+    new_targets: Ints,
+    new_weights: Floats,
+    links: Floats,
+) -> None:
+    """Write the graph that has one node for each community, without its self-loops."""
+    end = 0
+    for position in range(len(by_label)):
+        node = by_label[position]
+        own = labels[node]
+        for edge in range(starts[node], starts[node + 1]):
+            other = labels[targets[edge]]
+            if other != own and weights[edge] > 0:
+                if links[other] == 0:
+                    new_targets[end] = other
+                    end += 1
+                links[other] += weights[edge]
+        if position + 1 == len(by_label) or labels[by_label[position + 1]] != own:
+            new_starts[own + 1] = end
+            for edge in range(new_starts[own], end):
+                new_weights[edge] = links[new_targets[edge]]
+                links[new_targets[edge]] = 0.0
