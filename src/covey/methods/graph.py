@@ -1,28 +1,59 @@
-"""Communities of a weighted graph by the Louvain method (Blondel and others, 2008)."""
+"""Neighbour graphs, and their communities by the Louvain method (Blondel and others, 2008)."""
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from covey.core.arrays import Floats, Ints
 from covey.core.kernel import kernel
+from covey.geometry.neighbours import nearest_neighbours
+
+
+def other_neighbours(X: Floats, count: int) -> Ints:
+    """Each row's `count` nearest other rows (or all the others), nearest first."""
+    found = nearest_neighbours(X, min(count + 1, len(X))).rows
+    is_itself = found == np.arange(len(X))[:, None]
+    is_itself[:, -1] |= ~is_itself.any(axis=1)  # a row's copies may have crowded it out
+    return found[~is_itself].reshape(len(X), -1)
+
+
+def neighbour_graph(neighbours: Ints) -> csr_array:
+    """A symmetric graph from each row's neighbours (rows, count), which are listed nearest first.
+
+    An edge's weight falls with the neighbour's rank, not its distance, so that dense and sparse
+    regions count alike.
+    """
+    rows, count = neighbours.shape
+    weights = np.tile(1 / (np.arange(count) + count / 4), rows)
+    directed = csr_array((weights, neighbours.flatten(), np.arange(rows + 1) * count), (rows, rows))
+    return directed + directed.T
 
 
 def louvain(
-    graph: csr_array, resolution: float, rng: np.random.Generator, start: Ints | None = None
+    graph: csr_array,
+    resolution: float,
+    rng: np.random.Generator,
+    start: Ints | None = None,
+    rounds: int = 2,
 ) -> Ints:
     """Labels from 0 that give a symmetric graph a high modularity.
 
     A higher `resolution` gives more and smaller communities. `start` holds communities to begin
-    from, which saves time when they come from a slightly higher resolution.
+    from, which saves time when they come from a slightly higher resolution. Each further round
+    lets single nodes leave the groups that were moved as a whole in the round before.
     """
-    edges = graph.indptr.astype(np.int64), graph.indices.astype(np.int64), graph.data.astype(float)
-    degrees = graph.sum(axis=1, dtype=np.float64)
-    penalty = resolution / max(degrees.sum(), np.finfo(float).tiny)
+    starts, targets = np.asarray(graph.indptr, np.int64), np.asarray(graph.indices, np.int64)
+    edges = starts, targets, np.asarray(graph.data, np.float64)
+    degrees = graph @ np.ones(graph.shape[0])
+    penalty = resolution / (degrees.sum() or 1)
     labels = np.arange(len(degrees)) if start is None else start
-    # The second round lets single nodes leave the groups that were moved as a whole in the first.
-    for _ in range(2):
+    for _ in range(rounds):
         labels = _move_and_merge(edges, degrees, penalty, labels, rng)
     return labels
+
+
+def renumber(labels: Ints) -> Ints:
+    """The labels in the same order, but with no number left unused."""
+    return (np.cumsum(np.bincount(labels) > 0) - 1)[labels]
 
 
 def _move_and_merge(
@@ -36,8 +67,8 @@ def _move_and_merge(
     labels = labels.astype(np.int64)
     order = rng.permutation(len(labels))
     _move_nodes(*edges, degrees, penalty, labels, order, *_buffers(len(labels)))
-    is_used = np.bincount(labels) > 0
-    labels, k = (np.cumsum(is_used) - 1)[labels], np.count_nonzero(is_used)
+    labels = renumber(labels)
+    k = int(labels.max()) + 1
     if k == len(labels):
         return labels
     merged = np.zeros(k + 1, np.int64), np.empty_like(edges[1]), np.empty_like(edges[2])

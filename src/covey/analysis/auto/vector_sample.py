@@ -1,0 +1,102 @@
+"""The sample of vectors that the graph is built on, and the space in which they are compared."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from covey.core.arrays import Floats, Ints
+from covey.core.threads import map_blocks
+from covey.geometry.principal_axes import principal_axes
+
+_COMPONENTS = 128
+_MOST_ROWS_FOR_AXES = 4096
+# With fewer effective dimensions than this, a row's distance from the mean is information.
+_MANY_DIMENSIONS = 10
+# A vector counts once, unless it is as common as a whole cluster, like the answer "none".
+_COMMON_COPIES, _COMMON_SHARE = 10, 0.005
+_BLOCK_VALUES = 2**18
+
+
+def draw_distinct(points: Floats, size: int, rng: np.random.Generator) -> Ints:
+    """The positions of about `size` different rows, in random order.
+
+    The rows are ordered by a hash of their values, so their order in `points` does not matter.
+    """
+    multipliers = rng.integers(2**64, size=points.shape[1], dtype=np.uint64) | np.uint64(1)
+
+    def hash_rows(start: int, stop: int) -> np.ndarray:
+        bits = (points[start:stop].astype(np.float32) + np.float32(0)).view(np.uint32)  # no -0.0
+        # Without the shift, rows that differ only in their signs would often share a hash.
+        return np.einsum("rc,c->r", bits ^ (bits >> 16), multipliers)
+
+    hashes = np.concatenate(map_blocks(hash_rows, len(points), block_rows(points.shape[1])))
+    _, rows, copies = np.unique(hashes, return_index=True, return_counts=True)
+    is_common = copies >= max(_COMMON_COPIES, _COMMON_SHARE * len(points))
+    return np.concatenate([rows[~is_common][:size], rows[is_common].repeat(_COMMON_COPIES)])
+
+
+def block_rows(columns: int) -> int:
+    return _BLOCK_VALUES // columns + 1
+
+
+@dataclass(frozen=True, eq=False)
+class VectorSpace:
+    """The leading principal components of the vectors.
+
+    In many dimensions, rows that lie near the mean become every row's neighbours ("hubs"). There,
+    rows are compared by their direction from the mean.
+    """
+
+    origin: Floats  # (columns,)
+    directions: Floats  # (columns, components)
+    deviations: Floats  # (components,)
+    is_spherical: bool
+
+    @classmethod
+    def fit(cls, rows: Floats) -> "VectorSpace":
+        axes = principal_axes(rows[:_MOST_ROWS_FOR_AXES], _COMPONENTS)
+        is_spherical = axes.shares.sum() ** 2 > _MANY_DIMENSIONS * (axes.shares**2).sum()
+        return cls(axes.origin, axes.directions, axes.deviations, bool(is_spherical))
+
+    @property
+    def radius(self) -> float:
+        """The root mean square distance of the rows from their mean. It is the unit of length."""
+        return float(np.linalg.norm(self.deviations)) or 1.0
+
+    def project(self, rows: Floats) -> Floats:
+        centred = (rows - self.origin.astype(rows.dtype)).astype(np.float32, copy=False)
+        return self.normalise(centred @ (self.directions / self.radius).astype(np.float32))
+
+    def normalise(self, coordinates: Floats) -> Floats:
+        if not self.is_spherical:
+            return coordinates
+        lengths = np.linalg.norm(coordinates, axis=1, keepdims=True)
+        return coordinates / np.where(lengths > 0, lengths, 1)
+
+    def restore(self, centres: Floats) -> Floats:
+        """Normalised centres in the rows' own columns. Each row keeps its nearest centre."""
+        return self.origin + self.radius * (centres @ self.directions.T)
+
+    def draw_gaussian(self, count: int, rng: np.random.Generator) -> Floats:
+        """Coordinates of rows with the same covariance, but no clusters."""
+        draws = rng.standard_normal((count, len(self.deviations)), np.float32)
+        return self.normalise(draws * (self.deviations / self.radius).astype(np.float32))
+
+
+def group_means(coordinates: Floats, labels: Ints) -> Floats:
+    """The mean row of each label. Every label up to the largest must be in use."""
+    shares = (1 / np.bincount(labels)).astype(coordinates.dtype)
+    return csr_array((shares[labels], (labels, np.arange(len(labels))))) @ coordinates
+
+
+def squared_distances(coordinates: Floats, centres: Floats) -> Floats:
+    """From each row to each centre, by one matrix product. Both must lie near the origin."""
+
+    def squares(rows: Floats) -> Floats:
+        return np.einsum("rc,rc->r", rows, rows)[:, None]
+
+    left = np.hstack([coordinates, squares(coordinates), np.ones_like(coordinates[:, :1])])
+    right = np.hstack([-2 * centres, np.ones_like(centres[:, :1]), squares(centres)])
+    products = left @ right.T
+    return np.abs(products, out=products)  # rounding can make a distance of 0 negative
