@@ -66,7 +66,7 @@ def compare_kmeans(n, d, k, kind):
     ours, _ = card_time(lambda: model.fit(X))
     assert model.n_iter_ == ITERATIONS
     # The public centres are rounded to float32, and the labels belong to the unrounded ones.
-    wrong, squares = wrong_and_squares(X, model._offsets, model.labels_)
+    wrong, squares = wrong_and_squares(X, model.cluster_centers_.astype(float), model.labels_)
     assert wrong == 0
     theirs, (centres, _) = card_time(lambda: flash_kmeans(X, X[:k], ITERATIONS))
     their_wrong, their_squares = wrong_and_squares(X, centres, flash_kmeans(X, centres, 1)[1])

@@ -46,7 +46,8 @@ def test_lloyd_matches_the_naive_loop(columns, k, dtype):
     np.testing.assert_array_equal(fit.labels_, labels)
     np.testing.assert_allclose(fit.cluster_centers_, centres, atol=1e-6 if dtype == "f4" else 1e-13)
     np.testing.assert_array_equal(fit.sizes_, np.bincount(labels, minlength=k))
-    assert fit.inertia_ == pytest.approx(np.square(X - centres[labels]).sum(), rel=1e-12)
+    published = fit.cluster_centers_.astype(float)
+    assert fit.inertia_ == pytest.approx(np.square(X - published[labels]).sum(), rel=1e-12)
 
 
 @pytest.mark.parametrize("separation", [0, 10])
@@ -170,6 +171,12 @@ def test_an_offset_costs_no_digits(offset, dtype):
     fit = on_gpu(2, random_state=0).fit(X)
     assert (fit.sizes_.tolist(), fit.inertia_) == ([3, 3], 4)
     np.testing.assert_array_equal(fit.predict(X), fit.labels_)
+
+
+def test_float32_rows_are_labelled_by_the_published_centres():
+    X = (np.random.default_rng(0).normal(size=(sized(600, 100_000), 2)) * 1e-4 + 52).astype("f4")
+    fit = on_gpu(5, init=X[:5], max_iter=8).fit(X)
+    np.testing.assert_array_equal(fit.labels_, naive_nearest(X, fit.cluster_centers_))
 
 
 def test_an_empty_cluster_takes_the_farthest_row():

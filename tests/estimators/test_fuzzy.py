@@ -6,6 +6,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 from covey import FuzzyCMeans
+from tests.naive import kmeans as naive
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -24,6 +25,12 @@ def test_predicting_the_fitted_rows_repeats_the_fit(four_groups, shift):
     assert_allclose(model.predict_proba(rows), model.memberships_, atol=1e-14)
     assert_allclose(model.memberships_.sum(axis=1), 1)
     assert model.converged_
+
+
+def test_float32_rows_are_labelled_by_the_published_centres():
+    rows = (np.random.default_rng(0).normal(size=(3000, 2)) * 1e-3 + 52).astype(np.float32)
+    model = FuzzyCMeans(12, random_state=0).fit(rows)
+    assert_array_equal(model.labels_, naive.distances(rows, model.cluster_centers_).argmin(axis=1))
 
 
 def test_works_in_a_pipeline(four_groups):

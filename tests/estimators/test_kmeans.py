@@ -4,16 +4,20 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.spatial.distance import cdist
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 from covey import KMeans
+from covey.core.errors import CoveyWarning
+from tests.naive import kmeans as naive
 
 
 @pytest.mark.filterwarnings("ignore")
 def test_keeps_scikit_learns_contract():
-    excused = {"check_sample_weight_equivalence_on_dense_data": "the start is random"}
+    checks = (f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse"))
+    excused = dict.fromkeys(checks, "the start is random")
     results = check_estimator(KMeans(3), expected_failed_checks=excused)
     assert sum(result["status"] == "passed" for result in results) > 40
 
@@ -25,6 +29,41 @@ def test_rows_far_from_zero_lose_nothing(shift, dtype):
     assert (model.sizes_.tolist(), model.inertia_, model.totss_) == ([3, 3], 4, 154)
     assert model.cluster_centers_.dtype == dtype
     assert (model.predict(rows) == model.labels_).all()
+
+
+@pytest.mark.parametrize("options", [{}, {"max_iter": 3}, {"center": "median"}])
+@pytest.mark.parametrize(("shift", "spread", "dtype"), [(52, 1e-3, "f4"), (1.7e12, 0.05, "f8")])
+def test_every_result_follows_the_published_centres(shift, spread, dtype, options):
+    rows = (np.random.default_rng(0).normal(size=(8000, 2)) * spread + shift).astype(dtype)
+    model = KMeans(30, random_state=0, **options).fit(rows)
+    manhattan = "center" in options
+    table = naive.distances(rows, model.cluster_centers_, manhattan)
+    assert (model.labels_ == table.argmin(axis=1)).all()
+    assert (model.predict(rows) == model.labels_).all()
+    assert (model.sizes_ == np.bincount(model.labels_)).all()
+    np.testing.assert_allclose(model.transform(rows), table if manhattan else table**0.5, 1e-6)
+    squares = naive.distances(rows, model.cluster_centers_)[np.arange(8000), model.labels_]
+    assert (model.inertia_, -model.score(rows)) == pytest.approx([squares.sum()] * 2, rel=1e-12)
+    assert model.converged_ or "max_iter" in options
+
+
+@pytest.mark.parametrize(("n_init", "calls"), [(1, 1), (10, 10), ("auto", 10)])
+def test_a_function_is_asked_for_each_start_and_the_best_is_kept(four_groups, n_init, calls):
+    starts = []
+
+    def draw(X, k, random_state):
+        starts.append(X[random_state.choice(len(X), k, replace=False)])
+        return starts[-1]
+
+    model = KMeans(7, init=draw, n_init=n_init, random_state=0).fit(four_groups)
+    assert len({start.tobytes() for start in starts}) == calls
+    assert model.inertia_ == min(KMeans(7, init=s).fit(four_groups).inertia_ for s in starts)
+
+
+@pytest.mark.parametrize("category", [ConvergenceWarning, CoveyWarning])
+def test_too_few_distinct_rows_warn_in_both_libraries_classes(category):
+    with pytest.warns(category, match="2 distinct rows"):
+        KMeans(3, random_state=0).fit([[0], [0], [1], [1]])
 
 
 def test_a_lossless_shift_changes_nothing():

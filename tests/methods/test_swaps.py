@@ -40,13 +40,8 @@ def test_the_cost_is_true_under_uneven_weights(kind):
     assert cost == pytest.approx(naive.sum_of_squares(rows, weights, labels), rel=1e-6, abs=0)
 
 
-@pytest.mark.parametrize("limits", [[], ["_HEAVY_SWEEP"], ["_HEAVY_SWEEP", "LONGEST_CALL"]])
-def test_a_search_of_any_weight_reports_its_true_cost(limits, monkeypatch):
+def test_the_search_finds_every_group_and_reports_its_true_cost():
     rows = (100 * np.arange(8)[:, None] + np.arange(10.0)).reshape(-1, 1)
-    arguments = Sample.of(rows, None), rows[:8], np.random.default_rng(0), 1e9
-    swaps.improve(*arguments)  # compiles with the true limits
-    for limit in limits:
-        monkeypatch.setattr(swaps, limit, 0)
-    centres, cost = swaps.improve(*arguments)
+    centres, cost = swaps.improve(Sample.of(rows, None), rows[:8], np.random.default_rng(0), 1e9)
     assert cost == pytest.approx(np.square(rows - centres.T).min(axis=1).sum())
-    assert (cost == pytest.approx(660)) == (len(limits) < 2)  # only swaps find all eight groups
+    assert cost == pytest.approx(660)

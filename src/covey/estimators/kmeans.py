@@ -1,5 +1,6 @@
 """The KMeans estimator."""
 
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -9,17 +10,20 @@ from sklearn.base import (
     ClusterMixin,
     TransformerMixin,
 )
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
 from covey.core.arrays import Floats
-from covey.core.checks import check_rows, to_host
+from covey.core.checks import check_any_rows, is_sparse, to_host
 from covey.core.threads import limit_threads
-from covey.engines.choose import open_rows
 from covey.engines.rows import Rows
-from covey.estimators.base import open_new_rows, record_columns
+from covey.estimators.base import check_new_rows, open_new_rows, record_columns
 from covey.methods.kmeans import kmeans, passes
-from covey.methods.kmeans.distances import distances_to_centres
+from covey.methods.kmeans.fit import check_centres
 from covey.methods.kmeans.passes import Space
+from covey.methods.kmeans.sparse import open_any_rows
+
+_STARTS_WITHOUT_SEARCH = 10  # as in scikit-learn
 
 
 class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):
@@ -71,25 +75,29 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         with limit_threads(self.n_jobs):
-            rows = open_rows(X, sample_weight, self.engine)
-            init = self.init
+            rows = open_any_rows(X, sample_weight, self.engine)
+            init, n_init = self.init, self.n_init
             if callable(init):
                 state = check_random_state(self.random_state)
-                init = init(check_rows(X), self.n_clusters, random_state=state)
+                init = partial(init, check_any_rows(X), self.n_clusters, random_state=state)
+            if n_init == "auto":
+                n_init = _STARTS_WITHOUT_SEARCH if callable(init) else 1
             fit = kmeans(
                 rows,
                 self.n_clusters,
                 init=init,
                 center=self.center,
-                n_init=1 if self.n_init == "auto" else self.n_init,  # type: ignore[arg-type]
+                n_init=n_init,  # type: ignore[arg-type]
                 local_search=self.local_search,
                 max_iter=self.max_iter,
                 tol=self.tol,
                 seed=self.random_state,
+                dtype=rows.dtype,
+                warning=ConvergenceWarning,
             )
         record_columns(self, X, rows.shape[1])
-        self._space, self._offsets = fit.space, fit.offsets
-        self._n_features_out = len(fit.offsets)
+        self._space = Space(manhattan=self.center == "median")
+        self._n_features_out = len(fit.centres)
         self.cluster_centers_ = fit.centres.astype(rows.dtype)
         self.labels_ = fit.labels
         self.inertia_ = fit.inertia
@@ -118,7 +126,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         with limit_threads(self.n_jobs):
             rows, (space, centres) = self._open(X), self._centres()
             return rows.per_row(
-                distances_to_centres, space, centres, dtype=rows.dtype, width=len(centres)
+                passes.distances_to_centres, space, centres, dtype=rows.dtype, width=len(centres)
             )
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
@@ -135,22 +143,20 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
     def residuals(self, X: Any) -> Floats:
         """Each row minus its centre."""
         labels = to_host(self.predict(X))
-        space, centres = self._centres()
-        return space.relative(check_rows(X)) - centres[labels]
+        return check_any_rows(X) - self._centres()[1][labels]
 
     def _open(self, X: Any, weights: Any = None) -> Rows:
+        if is_sparse(X):
+            return open_any_rows(check_new_rows(self, X, check_any_rows), weights, self.engine)
         return open_new_rows(self, X, weights, self.engine)
 
     def _centres(self) -> tuple[Space, Floats]:
-        """The centres at full precision, unless the caller has since edited `cluster_centers_`."""
-        shown = np.asarray(self.cluster_centers_)
-        fitted = self._space.absolute(self._offsets).astype(shown.dtype, copy=False)
-        if fitted.shape == shown.shape and fitted.tobytes() == shown.tobytes():
-            return self._space, self._offsets
-        edited = check_rows(shown, "cluster_centers_").astype(np.float64)
-        return Space(self._space.manhattan), edited
+        """Read from `cluster_centers_` each time, since callers may replace it."""
+        shape = len(self.cluster_centers_), self.n_features_in_
+        return self._space, check_centres(self.cluster_centers_, *shape, "cluster_centers_")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        tags.input_tags.sparse = self.center == "mean"
         return tags

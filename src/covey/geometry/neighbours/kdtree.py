@@ -14,14 +14,13 @@ from covey.core.arrays import Floats, Ints
 from covey.core.kernel import kernel
 from covey.core.threads import map_blocks
 from covey.core.vector import greatest, least, load
-from covey.geometry.neighbours.sieve import FEWEST_COLUMNS, Codes, encode_tiles
+from covey.geometry.float32_screen import fit_scaling, scaled_tiles
+from covey.geometry.int16_screen import TiledCodes, encode_tiles
 from covey.geometry.neighbours.splits import LEAF, Splits
-from covey.geometry.rounding import rough_middle
-from covey.geometry.tiles import aligned_empty
 
 _FARTHEST = 1e12  # on the screen, where points lie within 1; sums of its square fit float32
 _SHARPNESS = 16  # how many slacks wide a leaf should be
-_LEAST_EXTENT = 1e-150  # keeps the square of the scale finite
+_LEAST_COLUMNS_TO_QUANTISE = 24
 _BLOCK_VALUES = 2**17
 
 
@@ -45,7 +44,7 @@ class KDTree(NamedTuple):
     right: Ints
     axis: Ints
     screen: Screen
-    codes: Codes | None  # the sieve's copy of the tiles, where that repays
+    codes: TiledCodes | None  # the tiles on the 16-bit screen, which comes first in many columns
     manhattan: bool | None  # None in place of False, so that each compiles to its own code
 
 
@@ -60,16 +59,15 @@ def build_tree(points: Floats, splits: Splits, manhattan: bool) -> KDTree:
 
     map_blocks(gather, count, _BLOCK_VALUES // columns + 1)
     _fill_bounds(ordered, splits.right, bounds)
-    centre = rough_middle(ordered)
-    extent = max(float(np.abs(bounds[0] - centre).max()), _LEAST_EXTENT)
+    centre, scale = fit_scaling(ordered, bounds[0])
     for dtype in (np.float32, np.float64):
-        screen = _fit_screen(centre, extent, dtype, manhattan)
+        screen = _fit_screen(centre, scale, dtype, manhattan)
         boxes: Floats = ((bounds - screen.centre) * screen.scale).astype(dtype)
         if dtype is np.float64 or _is_sharp(boxes, splits.right, screen):
             break
-    tiles = _screen_tiles(ordered, screen, dtype)
-    sifted = columns >= FEWEST_COLUMNS and dtype is np.float32 and not manhattan
-    codes = encode_tiles(tiles) if sifted else None
+    tiles = scaled_tiles(ordered, screen.centre, screen.scale, LEAF, dtype)
+    quantise = columns >= _LEAST_COLUMNS_TO_QUANTISE and dtype is np.float32 and not manhattan
+    codes = encode_tiles(tiles) if quantise else None
     return KDTree(
         ordered, tiles, bounds, boxes, splits.right, splits.axis, screen, codes, manhattan or None
     )
@@ -82,28 +80,18 @@ def node_ranges(values: np.ndarray, right: Ints) -> np.ndarray:
     return ranges
 
 
-def _fit_screen(centre: Floats, extent: float, dtype: type, manhattan: bool) -> Screen:
+def _fit_screen(centre: Floats, scale: float, dtype: type, manhattan: bool) -> Screen:
     precision, columns = np.finfo(dtype), len(centre)
     step, largest = float(precision.eps), float(precision.max)
     stretch = (1 + step) ** (columns + 16)  # covers this sum's rounding and the exact one's
     if dtype is np.float32:
-        scale, farthest = math.ldexp(1.0, -math.frexp(extent)[1]), _FARTHEST
+        farthest = _FARTHEST
     else:  # the points are left just as they are
         centre, scale, farthest, step = np.zeros(columns), 1.0, math.inf, 0.0
     unit = scale if manhattan else scale * scale
     underflow = 4 * columns * (float(precision.tiny) + math.ulp(0.0) * unit)
     least_slack = underflow if manhattan else math.sqrt(underflow)
     return Screen(centre, scale, unit, stretch, step * stretch**2, least_slack, farthest, largest)
-
-
-def _screen_tiles(points: Floats, screen: Screen, dtype: type) -> Floats:
-    tiles = aligned_empty((-(-len(points) // LEAF), points.shape[1], LEAF), dtype)
-    map_blocks(
-        lambda start, stop: _fill_tiles(points[start * LEAF :], screen, tiles[start:stop]),
-        len(tiles),
-        _BLOCK_VALUES // tiles[0].size + 1,
-    )
-    return tiles
 
 
 @kernel
@@ -133,15 +121,6 @@ def _is_sharp(boxes: Floats, right: Ints, screen: Screen) -> bool:
         blurred += right[node] < 0 and width < _SHARPNESS * slack
     # Blurred leaves are all measured against each other, so a few of them do no harm.
     return blurred**2 <= (len(right) + 1) // 2
-
-
-@kernel
-def _fill_tiles(points: Floats, screen: Screen, tiles: Floats) -> None:
-    for tile in range(len(tiles)):
-        for column in range(points.shape[1]):
-            for lane in range(LEAF):
-                value = points[min(tile * LEAF + lane, len(points) - 1), column]
-                tiles[tile, column, lane] = (value - screen.centre[column]) * screen.scale
 
 
 @kernel

@@ -4,7 +4,7 @@ A node is opened if any query could find something in it, and a leaf is screened
 queries. Where boxes prune nothing, as in many columns, this becomes a brute-force pass over tiles.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,9 +23,16 @@ from covey.core.vector import (
     select,
     splat,
 )
+from covey.geometry.int16_screen import (
+    Codes,
+    TiledCodes,
+    empty_codes,
+    encode_row,
+    pair_products,
+    squared_lower_bounds,
+)
 from covey.geometry.neighbours.kdtree import KDTree, Screen, node_ranges, reduced, unreduced
 from covey.geometry.neighbours.ranking import VACANT, beats
-from covey.geometry.neighbours.sieve import Codes, empty_codes, encode, sift
 from covey.geometry.neighbours.splits import LEAF, MOST_DEPTH
 
 CLOSED = -1.0  # the limit of a lane that wants nothing more
@@ -46,7 +53,7 @@ class Packet(NamedTuple):
     rivals: Ints  # (LEAF,) the point that one at exactly that distance must beat
     columns: Floats  # (d, LEAF) the queries, on the screen
     rows: Floats  # (LEAF, d) the same, for reading one at a time
-    codes: Codes | None  # the same again, if the tree has a sieve
+    codes: Codes | None  # the same on the 16-bit screen, if the tree uses it
     limits: Floats  # (LEAF,) the radii, on the screen
     slacks: Floats  # (LEAF,)
     groups: Ints  # (LEAF,) a query skips nodes that hold only its own group
@@ -69,7 +76,7 @@ def new_packet(tree: KDTree) -> Packet:
         rivals=np.empty(LEAF, np.int32),
         columns=np.zeros(shape, dtype),
         rows=np.empty(shape[::-1], dtype),
-        codes=tree.codes and empty_codes(1, shape[0]),
+        codes=tree.codes and empty_codes(LEAF, np.zeros(shape[0])),
         limits=np.empty(LEAF, dtype),
         slacks=np.empty(LEAF),
         groups=np.empty(LEAF, np.int32),
@@ -114,7 +121,7 @@ def board(tree: KDTree, packet: Packet, lane: int, queries: Floats, query: int) 
         offset += reduced(value, tree.manhattan)
     packet.slacks[lane] = unreduced(offset, tree.manhattan) * screen.slack_rate + screen.least_slack
     packet.rivals[lane], packet.groups[lane] = VACANT, _NO_GROUP
-    encode(packet.columns, lane, packet.codes, 0)
+    encode_row(packet.rows, lane, packet.codes)
 
 
 @kernel(inline=True)
@@ -165,7 +172,7 @@ def next_tile(tree: KDTree, targets: Targets, packet: Packet, depth: int) -> tup
                 packet.stack[depth + 1], packet.stack[depth] = _children(tree, packet, node)
                 depth += 2
         elif lanes:
-            lanes = sift(tree.codes, ~tree.right[node], packet.codes, packet.limits, lanes)
+            lanes = _within_reach(tree.codes, ~tree.right[node], packet.codes, packet.limits, lanes)
             if lanes:
                 return ~tree.right[node], lanes, depth
     return 0, 0, 0
@@ -195,6 +202,30 @@ def take_closest(screened: Vector, limit: float) -> tuple[int, Vector]:
         return 0, screened
     taken = screened == closest
     return lane_bits(taken), select(taken, np.inf, screened)
+
+
+@kernel(inline=True)
+def _within_reach(
+    codes: TiledCodes | None, tile: int, queries: Any, limits: Floats, lanes: int
+) -> int:
+    """Those of `lanes` whose query may be within its limit of the tile, on the 16-bit screen."""
+    if codes is None:
+        return lanes
+    lengths, kept = load(codes.lengths, (tile, 0), LEAF), 0
+    while lanes:  # two queries at a time share each load of the tile
+        one = lowest_bit(lanes)
+        lanes &= lanes - 1
+        other = lowest_bit(lanes) if lanes else one
+        lanes &= lanes - 1
+        ones = others = splat(np.int32(queries.error), LEAF)
+        for word in range(codes.words.shape[1]):
+            points = load(codes.words, (tile, word, 0), LEAF)
+            ones += pair_products(points, splat(queries.words[one, word], LEAF))
+            others += pair_products(points, splat(queries.words[other, word], LEAF))
+        first = squared_lower_bounds(ones, lengths, queries.lengths[one]) <= limits[one]
+        second = squared_lower_bounds(others, lengths, queries.lengths[other]) <= limits[other]
+        kept |= (lane_bits(first) != 0) << one | (lane_bits(second) != 0) << other
+    return kept
 
 
 @kernel(inline=True)

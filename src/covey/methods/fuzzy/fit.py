@@ -19,11 +19,10 @@ from covey.core.parameters import (
 from covey.engines.choose import open_rows
 from covey.engines.rows import LocalRows, Rows
 from covey.methods.fuzzy import passes
-from covey.methods.kmeans.fit import check_centres, nearest_centres
+from covey.methods.kmeans.fit import check_centres, nearest_centres, search_locally
 from covey.methods.kmeans.origin import find_origin
 from covey.methods.kmeans.passes import Space, farthest_rows, merge_copies
-from covey.methods.kmeans.starts import spread_centres, summarise
-from covey.methods.kmeans.swaps import improve
+from covey.methods.kmeans.starts import as_sample, draw_sample, kmeans_plusplus
 
 _FIRST_WATCHED_ROWS = 24
 _SEARCH_PASSES = 30  # k-means' local search may cost about this many passes over the rows
@@ -122,15 +121,14 @@ def _start(rows: Rows, space: Space, k: int, m: float, init: Any, seed: Any) -> 
         return space.relative(check_centres(init, k, rows.shape[1]))
     check_choice(init, "init", ("k-means++", "random"))
     rng = check_seed(seed)
-    sample = summarise(rows, space, k, rng)
+    sample = draw_sample(rows, space, k, rng)
     if init == "random":
-        n_rows = len(sample.points)
-        memberships = rng.dirichlet(np.ones(k), n_rows)
-        return centres_from_memberships(sample.points, sample.weights[:n_rows], memberships, m)
+        points, _, weights = as_sample(sample)
+        memberships = rng.dirichlet(np.ones(k), len(points))
+        return centres_from_memberships(points, weights[: len(points)], memberships, m)
     # The search also moves the centres off the rows, which would hold them fast under a large m.
     budget = _SEARCH_PASSES * rows.shape[0] * k * (rows.shape[1] + 8)
-    centres, _ = improve(sample, spread_centres(sample, k, rng, rows.device), rng, budget)
-    return centres
+    return search_locally(sample, kmeans_plusplus(sample, k, rng, rows.device), rng, budget)
 
 
 def _recompute(rows: Rows, space: Space, centres: Floats, m: float) -> Floats:

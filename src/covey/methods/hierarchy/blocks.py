@@ -12,13 +12,13 @@ from covey.core.arrays import Floats, Ints
 from covey.core.kernel import kernel
 from covey.core.threads import map_threads
 from covey.core.vector import Vector, fma, load, maximum, splat, store
+from covey.geometry.float32_screen import NO_SCREEN, Screen, make_screen, store_group_bounds
 from covey.geometry.neighbours.splits import LEAF
 from covey.geometry.padded import padded_width
 from covey.geometry.tile_groups import GROUP, store_group_distances
 from covey.geometry.tiles import TILE, aligned_empty, to_tiles
 from covey.methods.hierarchy.forest import Forest, centre_distance, centres, list_members
 from covey.methods.hierarchy.rules import ARC, COMPLETE, EUCLIDEAN, MANHATTAN, WARD, take_roots
-from covey.methods.hierarchy.screen import NO_SCREEN, Screen, make_screen, store_group_bounds
 
 _NANOSECONDS_PER_TASK = 5e6
 
@@ -144,7 +144,7 @@ def _measure(layout: Layout, tile: int, run: tuple[int, int], out: Floats, colum
     """From a tile to a run of points: a row of `out` for each point, from `column` on."""
     start, stop = run
     rooted = layout.measure in (EUCLIDEAN, ARC)
-    if len(layout.screen.points):
+    if len(layout.screen.tiles):
         for row in range(0, stop - start, GROUP):
             store_group_bounds(layout.screen, tile, start + row, rooted, out, (row, column))
         return

@@ -25,9 +25,9 @@ from covey.core.vector import (
     sqrt,
     store,
 )
+from covey.geometry.float32_screen import UNDERFLOW, Screen, make_screen
 from covey.geometry.tiles import TILE, to_tiles
 from covey.methods.hierarchy.forest import Forest, centre_distance, centres
-from covey.methods.hierarchy.screen import UNDERFLOW, Screen, make_screen
 
 GONE = 2**62  # the birth of an absorbed cluster: later than any other
 
@@ -82,12 +82,12 @@ def index_centres(forest: Forest, clusters: Ints, births: Ints) -> CentreIndex:
         numbers=np.full(len(places), -1),
         ends=np.zeros((_TRAILS, points.shape[1])),
         reaches=np.zeros(_TRAILS),
-        bounds=np.zeros((_TRAILS, len(screen.points))),
+        bounds=np.zeros((_TRAILS, len(screen.tiles) * TILE)),
         started=np.zeros(1, np.int64),
     )
     trails.bounds[:, len(points) :] = np.inf
     boxes = _box_runs(points, TILE), _box_runs(points, TILE**2)
-    asker = points[:1].copy(), screen.points[0].copy()
+    asker = points[:1].copy(), screen.factors[0].copy()
     return CentreIndex(births, clusters, places, screen, *boxes, trails, *asker)
 
 
@@ -115,7 +115,7 @@ def _take_centre(forest: Forest, index: CentreIndex, a: int) -> float:
     screen, squared = index.screen, 0.0
     for j in range(forest.points.shape[1]):
         index.centre[0, j] = forest.points[a, j] + forest.offsets[a, j]
-        index.narrow_centre[j] = (index.centre[0, j] - screen.centre[j]) / screen.scale
+        index.narrow_centre[j] = (index.centre[0, j] - screen.centre[j]) * screen.scale
         squared += index.narrow_centre[j] ** 2
     return squared * _SLACK + UNDERFLOW
 
@@ -192,7 +192,7 @@ def _to_tile(index: CentreIndex, tile: int, slack: float) -> Vector:
         gaps = load(screen.tiles, (tile, j, 0), TILE) - index.narrow_centre[j]
         sums = fma(gaps, gaps, sums)
     kept = 1 - _MARGIN - len(index.narrow_centre) * 2.0**-23
-    return maximum(convert(sums, np.float64) * kept - slack, 0.0) * screen.scale**2
+    return maximum(convert(sums, np.float64) * kept - slack, 0.0) * (1 / screen.scale**2)
 
 
 @kernel(inline=True)

@@ -11,6 +11,7 @@ import numpy as np
 
 from covey.core.arrays import Floats, Ints
 from covey.core.kernel import kernel
+from covey.geometry.float32_screen import SCREEN_COLUMNS
 from covey.methods.hierarchy.centre_index import (
     GONE,
     CentreIndex,
@@ -20,7 +21,6 @@ from covey.methods.hierarchy.centre_index import (
 )
 from covey.methods.hierarchy.forest import Forest, centre_distance, in_space_order, join
 from covey.methods.hierarchy.rules import TIE, Merges, record, room_for_merges
-from covey.methods.hierarchy.screen import SCREEN_COLUMNS
 from covey.methods.hierarchy.shortlists import Shortlists, find_shortlists
 from covey.methods.hierarchy.tournament import first_least, new_tournament, set_key
 

@@ -11,12 +11,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from covey.core.arrays import Floats, Ints
+from covey.geometry.float32_screen import SCREEN_COLUMNS
 from covey.methods.hierarchy.blocks import distance_matrix, pair_nanoseconds
 from covey.methods.hierarchy.chains import merge_by_chains
 from covey.methods.hierarchy.forest import Forest, in_space_order, join_pairs
 from covey.methods.hierarchy.matrix import merge_by_matrix, remaining_distances
 from covey.methods.hierarchy.rules import MANHATTAN, TIE, WARD, Merges
-from covey.methods.hierarchy.screen import SCREEN_COLUMNS
 from covey.methods.hierarchy.shortlists import find_shortlists
 
 MATRIX_CLUSTERS = 5760  # 266 MB

@@ -1,14 +1,15 @@
 """k-means from end to end: a start, the local search, then Lloyd's loop on every row."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from covey.core.arrays import Floats, Ints
-from covey.core.checks import check_rows
+from covey.core.checks import check_any_rows
 from covey.core.errors import CoveyError, warn
+from covey.core.memory import require_memory
 from covey.core.parameters import (
     check_choice,
     check_cluster_count,
@@ -16,37 +17,40 @@ from covey.core.parameters import (
     check_number,
     check_seed,
 )
-from covey.engines.choose import open_rows
 from covey.engines.rows import LocalRows, Rows
 from covey.methods.kmeans import passes
 from covey.methods.kmeans.lloyd import Rule, Run, lloyd
 from covey.methods.kmeans.origin import find_origin
 from covey.methods.kmeans.passes import Space
 from covey.methods.kmeans.robust import robust_cost
-from covey.methods.kmeans.starts import Sample, random_centres, spread_centres, summarise
+from covey.methods.kmeans.sparse import SparseRows, open_any_rows, to_dense
+from covey.methods.kmeans.split_merge import split_and_merge
+from covey.methods.kmeans.starts import (
+    as_sample,
+    draw_sample,
+    is_large,
+    kmeans_plusplus,
+    random_centres,
+)
 from covey.methods.kmeans.swaps import improve
 
 CENTRE_KINDS = ("mean", "median", "medoid")
 
 _ROBUST_SWAPS = 8
+_COPIES_OF_CENTRES = 14  # the most that a fit holds at once, in the local search
 
 
 @dataclass(frozen=True, eq=False)
 class KMeansFit:
     """Sums of squares are weighted, and Euclidean whatever the kind of centre."""
 
-    offsets: Floats  # (k, d) the centres at full precision, from `space.origin`
-    space: Space
+    centres: Floats  # (k, d) float64
     labels: Any  # (n,) int32, held by the engine
     sizes: Ints
     withinss: Floats
     totss: float
     n_iter: int
     converged: bool
-
-    @property
-    def centres(self) -> Floats:
-        return self.space.absolute(self.offsets)
 
     @property
     def inertia(self) -> float:
@@ -69,83 +73,114 @@ def kmeans(
     max_iter: int = 300,
     tol: float | None = None,
     seed: Any = 0,
+    dtype: Any = np.float64,
+    warning: type[Warning] | None = None,
 ) -> KMeansFit:
-    """Cluster an array, or an engine's Rows. From given centres the fit is plain Lloyd."""
-    rows = open_rows(X, weights)
+    """Cluster an array, a sparse matrix or an engine's Rows.
+
+    init: "k-means++", "random", an array of centres, or a function of no arguments that returns
+        one. From the last two the fit is plain Lloyd.
+    dtype: the centres are rounded to it before the rows are labelled and measured.
+    warning: another class for the warning about too few distinct rows to have.
+    """
+    rows = open_any_rows(X, weights)
     k = check_cluster_count(k, rows.shape[0])
+    n_init = check_count(n_init, "n_init")
     rule = Rule(
         check_choice(center, "center", CENTRE_KINDS),
         check_count(max_iter, "max_iter"),
         None if tol is None else check_number(tol, "tol"),
+        dtype,
     )
-    if center != "mean" and not isinstance(rows, LocalRows):
-        raise CoveyError(f"center={center!r} needs the local engine. Use center='mean' here.")
+    _check_engine(rows, k, center)
     space = Space(center == "median", find_origin(rows))
     if isinstance(init, str):
-        at_random = check_choice(init, "init", ("k-means++", "random")) == "random"
-        start = random_centres if at_random else partial(spread_centres, device=rows.device)
-        rng = check_seed(seed)
-        sample = summarise(rows, space, k, rng)
-        starts = (start(sample, k, rng) for _ in range(check_count(n_init, "n_init")))
-        if local_search:
-            starts = (_searched(sample, centres, rule, rows.shape, rng) for centres in starts)
-        run = _best_run(rows, space, list(starts), rule)
+        starts = list(_drawn_starts(rows, space, k, init, n_init, rule, local_search, seed))
     else:
-        run = lloyd(rows, space, space.relative(check_centres(init, k, rows.shape[1])), rule)
+        given = [init() for _ in range(n_init)] if callable(init) else [init]
+        starts = [space.relative(check_centres(centres, k, rows.shape[1])) for centres in given]
+    runs = (lloyd(rows, space, centres, rule) for centres in starts)
+    run = min(runs, key=lambda run: _cost(rows, space, run, rule) if len(starts) > 1 else 0)
 
     if run.converged and (distinct := np.count_nonzero(run.sums[:, -1])) < k:
-        warn(f"{k} clusters were asked for, but there are only {distinct} distinct rows.")
+        warn(f"{k} clusters were asked for, but there are only {distinct} distinct rows.", warning)
     labels = rows.per_row(passes.labels, space, run.centres, dtype=np.int32)
     totals = run.sizes, run.within, run.total_squares
-    return KMeansFit(run.centres, space, labels, *totals, run.n_iter, run.converged)
+    return KMeansFit(space.absolute(run.centres), labels, *totals, run.n_iter, run.converged)
 
 
 def nearest_centres(X: Any, centres: Floats, metric: str = "euclidean") -> Any:
-    """Each row's nearest centre, exactly; a tie goes to the lowest index."""
+    """Each row's nearest centre, exactly. A tie goes to the lowest index."""
     space = Space(check_choice(metric, "metric", ("euclidean", "manhattan")) == "manhattan")
-    rows = open_rows(X)
+    rows = open_any_rows(X)
     centres = check_centres(centres, len(centres), rows.shape[1], "centres")
     return rows.per_row(passes.label_once, space, centres, dtype=np.int32)
 
 
 def check_centres(centres: Any, k: int, columns: int, name: str = "init") -> Floats:
-    checked = check_rows(centres, name).astype(np.float64)
+    checked = check_any_rows(centres, name)
     if checked.shape != (k, columns):
         raise CoveyError(
             f"{name} has shape {checked.shape}, but {k} centres of {columns} columns are needed."
         )
-    return checked
+    return to_dense(checked).copy()
 
 
-def search_budget(shape: tuple[int, int], k: int) -> float:
-    """Multiplications for the local search: about what k-means++ would take on every row."""
-    n_rows, columns = shape
-    return max(n_rows * k * (2 * columns + 200), 1e9)
-
-
-def _searched(
-    sample: Sample, centres: Floats, rule: Rule, shape: tuple[int, int], rng: np.random.Generator
+def search_locally(
+    sample: LocalRows, centres: Floats, rng: np.random.Generator, budget: float
 ) -> Floats:
-    k = len(centres)
-    centres, _ = improve(sample, centres, rng, search_budget(shape, k))
-    if rule.center == "mean":
-        return centres
-    # A mean may be spent on stray rows that a robust centre would pass over, so swap once more.
-    rows = sample.as_rows()
-    space, brief = Space(rule.center == "median"), Rule(rule.center, max_iter=5)
-    best = lloyd(rows, space, centres, brief)
+    """Better centres for a sample. Swaps one at a time may take `budget` multiplications."""
+    if is_large(sample, len(centres)):
+        return split_and_merge(sample, centres, rng)
+    return improve(as_sample(sample), centres, rng, budget)[0]
+
+
+def _check_engine(rows: Rows, k: int, center: str) -> None:
+    if center != "mean" and not isinstance(rows, LocalRows):
+        raise CoveyError(f"center={center!r} needs the local engine. Use center='mean' here.")
+    if isinstance(rows, SparseRows):
+        if center != "mean":
+            raise CoveyError(
+                f"center={center!r} needs dense rows. Pass X.toarray(), or use 'mean'."
+            )
+        job = f"k-means with {k:,} dense centres of {rows.shape[1]:,} columns"
+        remedy = "Use fewer columns or clusters."
+        require_memory(_COPIES_OF_CENTRES * 8 * k * rows.shape[1], job, remedy)
+
+
+def _drawn_starts(
+    rows: Rows, space: Space, k: int, init: str, count: int, rule: Rule, search: bool, seed: Any
+) -> Iterator[Floats]:
+    check_choice(init, "init", ("k-means++", "random"))
+    rng = check_seed(seed)
+    sample = draw_sample(rows, space, k, rng)
+    # About what greedy k-means++ would take on every row.
+    budget = max(rows.shape[0] * k * (2 * rows.shape[1] + 200), 1e9)
+    for _ in range(count):
+        if init == "random":
+            centres = random_centres(sample, k, rng)
+        else:
+            centres = kmeans_plusplus(sample, k, rng, rows.device)
+        if search:
+            centres = search_locally(sample, centres, rng, budget)
+        if search and rule.center != "mean":
+            centres = _swap_small_clusters(sample, centres, rule.center, rng)
+        yield centres
+
+
+def _swap_small_clusters(
+    sample: LocalRows, centres: Floats, center: str, rng: np.random.Generator
+) -> Floats:
+    """The search for means may spend a centre on outliers, which a median or medoid can ignore."""
+    space, rule = Space(center == "median"), Rule(center, max_iter=5)
+    best = lloyd(sample, space, centres, rule)
     for turn in range(_ROBUST_SWAPS):
-        swapped = best.centres.copy()
-        swapped[np.argsort(best.sums[:, -1])[turn // 2 % k]] = random_centres(sample, 1, rng)
-        cost = _cost(rows, space, best, rule)
-        if _cost(rows, space, trial := lloyd(rows, space, swapped, brief), rule) < cost:
+        swapped, small = best.centres.copy(), np.argsort(best.sums[:, -1])[turn // 2 % len(centres)]
+        swapped[small] = random_centres(sample, 1, rng)
+        cost = _cost(sample, space, best, rule)
+        if _cost(sample, space, trial := lloyd(sample, space, swapped, rule), rule) < cost:
             best = trial
     return best.centres
-
-
-def _best_run(rows: Rows, space: Space, starts: list[Floats], rule: Rule) -> Run:
-    runs = (lloyd(rows, space, centres, rule) for centres in starts)
-    return min(runs, key=lambda run: _cost(rows, space, run, rule) if len(starts) > 1 else 0)
 
 
 def _cost(rows: Rows, space: Space, run: Run, rule: Rule) -> float:

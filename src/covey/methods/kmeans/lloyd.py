@@ -1,13 +1,14 @@
 """Lloyd's loop: assign each row to its nearest centre, recompute the centres, repeat."""
 
 from functools import reduce
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from covey.core.arrays import Floats, Ints
 from covey.engines.rows import Rows
 from covey.methods.kmeans import passes
+from covey.methods.kmeans.hamerly import squared_moves
 from covey.methods.kmeans.passes import Space
 from covey.methods.kmeans.robust import robust_centres
 
@@ -21,6 +22,7 @@ class Rule(NamedTuple):
     center: str = "mean"
     max_iter: int = 300
     tol: float | None = None  # of the centres' squared moves, as a share of the mean variance
+    dtype: Any = np.float64  # in which the final centres are published
 
 
 class Run(NamedTuple):
@@ -34,43 +36,67 @@ class Run(NamedTuple):
     @property
     def total_squares(self) -> float:
         """The sum of squares about the overall mean, from each cluster's about its centre."""
-        sums, weights = self.sums[:, :-1], self.sums[:, -1:]
-        offsets = self.centres - sums.sum(axis=0) / weights.sum()
-        shifts = offsets * (weights * offsets + 2 * (sums - weights * self.centres))
-        return max(float(self.within.sum() + shifts.sum()), 0.0)
+        sums, weights = self.sums[:, :-1], self.sums[:, -1]
+        mean = sums.sum(axis=0) / weights.sum()
+        between = 0.0
+        # A block at a time, since sparse rows can have millions of values in their centres.
+        for first in range(0, len(sums), size := 2**15 // len(mean) + 1):
+            block = slice(first, first + size)
+            centres, weight = self.centres[block], weights[block, None]
+            offsets = centres - mean
+            between += (offsets * (weight * offsets + 2 * (sums[block] - weight * centres))).sum()
+        return max(float(self.within.sum() + between), 0.0)
 
 
 def lloyd(rows: Rows, space: Space, centres: Floats, rule: Rule) -> Run:
-    """Run from `centres`. Iterations are counted as scikit-learn counts them."""
+    """Run from `centres`. Iterations are counted as scikit-learn counts them.
+
+    The final centres are rounded as they will be published, and the rows are labelled by those.
+    """
     n_rows, columns = rows.shape
     few = n_rows * _SETTLED_SHARE if rule.tol is None and n_rows > _EXACT_UP_TO_ROWS else 1
     moved, sums = _step(rows, space, None, centres)
-    small_shift = -1.0
+    tolerance = None
     if rule.tol:
-        squares = _measured(rows, space, centres, sums).total_squares
-        small_shift = rule.tol * squares / sums[:, -1].sum() / columns
+        squares = _measure(rows, space, centres, sums).total_squares
+        tolerance = rule.tol * squares / sums[:, -1].sum() / columns
 
+    is_rounding = False
     for iteration in range(1, rule.max_iter + 1):
         updated, refilled = _recompute(rows, space, centres, sums, rule.center)
-        still = moved == 0
+        none_moved = moved == 0
         settled = not refilled and (
-            moved < few or (small_shift >= 0 and np.square(updated - centres).sum() <= small_shift)
+            moved < few
+            or (tolerance is not None and squared_moves(centres, updated).sum() <= tolerance)
         )
-        if rule.center == "mean" and (settled or iteration == rule.max_iter):
-            # Running sums carry the rounding of every row that passed through.
-            sums = reduce(np.add, rows.gather(passes.fresh_sums, space, centres))
-            updated, _ = _recompute(rows, space, centres, sums, rule.center)
-        if settled and still and (updated == centres).all():
+        if settled or iteration == rule.max_iter:
+            is_rounding = True  # it stays on, or the loop could return to the unrounded centres
+            if rule.center == "mean":
+                # Running sums carry the rounding error of every row that has passed through them.
+                sums = reduce(np.add, rows.gather(passes.fresh_sums, space, centres))
+                updated, _ = _recompute(rows, space, centres, sums, rule.center)
+        if is_rounding:
+            updated = as_published(updated, space, rule.dtype)
+        if settled and none_moved and (updated == centres).all():
             break
         filled = np.count_nonzero(sums[:, -1])
         moved, sums = _step(rows, space, centres, updated)
         centres = updated
-        # The last step must not upset a run that was still, nor empty a cluster.
-        settled = settled and not (still and moved) and np.count_nonzero(sums[:, -1]) >= filled
+        # The last step must not move rows that had stopped, nor empty a cluster.
+        settled = settled and not (none_moved and moved) and np.count_nonzero(sums[:, -1]) >= filled
         if settled:
             break
-    converged = bool(settled or moved == 0)
-    return _measured(rows, space, centres, sums)._replace(n_iter=iteration, converged=converged)
+    run = _measure(rows, space, centres, sums.copy())
+    return run._replace(n_iter=iteration, converged=bool(settled or moved == 0))
+
+
+def as_published(offsets: Floats, space: Space, dtype: Any) -> Floats:
+    """The offsets of the nearest centres that `dtype` can hold."""
+    centres = space.absolute(offsets)
+    if dtype == np.float32:
+        largest = float(np.finfo(dtype).max)
+        centres = centres.clip(-largest, largest).astype(dtype).astype(np.float64)
+    return space.relative(centres)
 
 
 def _step(rows: Rows, space: Space, previous: Floats | None, centres: Floats) -> tuple[int, Floats]:
@@ -78,7 +104,7 @@ def _step(rows: Rows, space: Space, previous: Floats | None, centres: Floats) ->
     return sum(moved), reduce(np.add, sums)
 
 
-def _measured(rows: Rows, space: Space, centres: Floats, sums: Floats) -> Run:
+def _measure(rows: Rows, space: Space, centres: Floats, sums: Floats) -> Run:
     sizes, within = zip(*rows.gather(passes.measure, space, centres), strict=True)
     return Run(centres, sums, reduce(np.add, sizes), reduce(np.add, within), 0, False)
 
@@ -105,9 +131,9 @@ def _recompute(
 def _refill(
     rows: Rows, space: Space, centres: Floats, sums: Floats
 ) -> tuple[dict[int, Floats], dict[int, Floats]]:
-    """The row that each empty cluster takes, and the rows passed over as their cluster's last.
+    """The row that each empty cluster takes, and the rows skipped as the last of their cluster.
 
-    A taken row leaves `sums`, with all its copies.
+    A taken row is subtracted from `sums`, with all its copies.
     """
     empty = np.flatnonzero(sums[:, -1] == 0).tolist()
     taken: dict[int, Floats] = {}

@@ -9,6 +9,7 @@ from covey.core.arrays import Floats
 from covey.core.extremes import column_extremes
 from covey.engines.rows import Rows
 from covey.methods.kmeans.passes import column_range
+from covey.methods.kmeans.sparse import SparseRows
 
 
 def table_range(rows: Rows) -> tuple[Floats, Floats]:
@@ -23,10 +24,13 @@ def find_origin(rows: Rows) -> Floats | None:
     It is each such column's least value, and subtracting it is exact.
     """
 
+    if isinstance(rows, SparseRows):
+        return None
+
     def is_far(low: Floats, high: Floats) -> Any:
         return (high - low) * 1024 < np.abs(low)
 
-    # A few rows nearly always rule it out, and spare a pass.
+    # A few rows nearly always rule it out, which saves a pass.
     few, _ = rows.take(np.arange(0, rows.shape[0], rows.shape[0] // 16 + 1))
     if not is_far(*column_extremes(few)).any():
         return None

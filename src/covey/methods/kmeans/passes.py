@@ -1,6 +1,6 @@
-"""The passes over a part that k-means asks of any engine.
+"""The passes over one part of the rows that k-means asks of any engine.
 
-Each names the centres that it is about, so a part whose tracker was lost builds another.
+Each is given the centres that it concerns, so a part that has lost its tracker can build another.
 """
 
 from typing import Any, NamedTuple
@@ -8,24 +8,39 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from covey.core.arrays import Floats, Ints
+from covey.core.checks import is_sparse
+from covey.core.errors import CoveyError
 from covey.core.extremes import column_extremes
+from covey.core.memory import require_memory
+from covey.core.threads import map_blocks
 from covey.engines.rows import Part, gpu_version
-from covey.methods.kmeans import totals
-from covey.methods.kmeans.glance import glance, glance_suits
+from covey.geometry.float32_screen import UNDECIDED, nearest_points
+from covey.geometry.tiles import TILE
+from covey.methods.kmeans.exact import fill_distances
+from covey.methods.kmeans.sparse import (
+    SparseTracker,
+    least_distinct_rows,
+    sparse_distances,
+    to_dense,
+)
 from covey.methods.kmeans.tracker import LocalTracker, Tracker
 
 on_gpu = gpu_version("covey.methods.kmeans.gpu")
 
+# For one pass, the float32 screen beats quantising the rows if the columns or centres are few.
+_FLOAT32_LIMITS = (4096, 24), (32, 128)  # most centres, most columns
+_BLOCK_WORK = 2**22
+
 
 class Space(NamedTuple):
-    """How distances are taken. Centres are held as offsets from `origin`, if there is one."""
+    """How distances are measured. Centres are held as offsets from `origin`, if there is one."""
 
     manhattan: bool = False
     origin: Floats | None = None
 
     @property
     def key(self) -> tuple[bool, bytes | None]:
-        """Equal for equal spaces, also after the journey to a worker."""
+        """Equal for equal spaces, also after pickling."""
         return self.manhattan, None if self.origin is None else self.origin.tobytes()
 
     def relative(self, values: Any) -> Any:
@@ -37,22 +52,20 @@ class Space(NamedTuple):
 
 def tracker_at(part: Part, space: Space, centres: Floats) -> Tracker:
     """The part's tracker, with its rows assigned to `centres`."""
-    tracker = _tracker(part, space)
+    key = "k-means", space.key
+    if key not in part.scratch:
+        part.scratch[key] = new_tracker(part, space)
+    tracker: Tracker = part.scratch[key]
     held = tracker.centres
     if held is not centres and (held is None or not np.array_equal(held, centres)):
         tracker.assign(centres)
     return tracker
 
 
-def _tracker(part: Part, space: Space) -> Tracker:
-    key = "k-means", space.key
-    if key not in part.scratch:
-        part.scratch[key] = new_tracker(part, space)
-    return part.scratch[key]
-
-
 @on_gpu
-def new_tracker(part: Part, space: Space) -> Tracker:
+def new_tracker(part: Part, space: Space) -> LocalTracker:
+    if _is_sparse(part, space):
+        return SparseTracker(part.values, part.weights)
     return LocalTracker(space.relative(part.values), part.weights, space.manhattan)
 
 
@@ -79,11 +92,13 @@ def labels(part: Part, space: Space, centres: Floats) -> Any:
 
 def label_once(part: Part, space: Space, centres: Floats) -> Any:
     """As `labels`, for rows that no other pass will visit."""
-    if part.on_gpu or space.manhattan or not glance_suits(centres):
+    k, columns = centres.shape
+    is_small = any(k <= most_k and columns <= most for most_k, most in _FLOAT32_LIMITS)
+    if part.on_gpu or space.manhattan or not is_small or is_sparse(part.values):
         return labels(part, space, centres)
-    found, unsettled = glance(space.relative(part.values), centres)
-    if unsettled is not None:
-        found[unsettled] = labels(Part(part.values[unsettled]), space, centres)
+    found = nearest_points(space.relative(part.values), centres)
+    if len(undecided := np.flatnonzero(found == UNDECIDED)):
+        found[undecided] = labels(Part(part.values[undecided]), space, centres)
     return found
 
 
@@ -91,25 +106,45 @@ def measure_once(part: Part, space: Space, centres: Floats) -> tuple[Ints, Float
     """As `measure`, for rows that no other pass will visit."""
     if part.on_gpu:
         return measure(part, space, centres)
-    found = label_once(part, space, centres)
-    return totals.measure(
-        totals.Labelled.of(space.relative(part.values), part.weights, found), centres
-    )
+    return new_tracker(part, space).measure_by(label_once(part, space, centres), centres)
+
+
+@on_gpu
+def distances_to_centres(part: Part, space: Space, centres: Floats) -> Floats:
+    """(rows, k), in the rows' own dtype."""
+    values, (k, columns), dtype = space.relative(part.values), centres.shape, part.values.dtype
+    size = values.shape[0] * k * dtype.itemsize
+    require_memory(size, f"A table of distances to {k:,} centres", "Pass fewer rows at a time.")
+    distances = np.empty((values.shape[0], k), dtype)
+
+    def fill_block(start: int, stop: int) -> None:
+        fill_distances(values[start:stop], centres, space.manhattan, distances[start:stop])
+
+    if _is_sparse(part, space):
+        sparse_distances(values, centres, distances)
+    else:
+        map_blocks(fill_block, len(values), (_BLOCK_WORK // (k * (columns + 8) * TILE) + 1) * TILE)
+    return distances
 
 
 @on_gpu
 def farthest_rows(part: Part, space: Space, centres: Floats, count: int) -> Floats:
-    """At least the `count` distinct rows farthest from their centres, each with its copies.
+    """At least the `count` distinct rows that are farthest from their centres.
 
-    Each row of the result holds minus the distance's rank, the coordinates, label and weight.
+    Each row of the result holds minus the squared or Manhattan distance, the coordinates, the
+    label, and the weight of all the row's copies.
     """
-    clusters, ranks = tracker_at(part, space, centres).squared_distances()
+    clusters, distances = tracker_at(part, space, centres).squared_distances()
     values, weights = space.relative(part.values), _weights(part)
     if space.manhattan:
-        ranks = np.abs(values - centres[clusters]).sum(axis=1)
-    ranks[weights == 0] = -1
-    far = np.flatnonzero(ranks >= max(np.unique(ranks)[-count:][0], 0))
-    return merge_copies(np.column_stack([-ranks[far], values[far], clusters[far], weights[far]]))
+        distances = np.abs(values - centres[clusters]).sum(axis=1)
+    distances[weights == 0] = -1
+    far = np.flatnonzero(distances >= max(np.unique(distances)[-count:][0], 0))
+    far_weights = weights[far]
+    if is_sparse(values):  # ties may be too many to make dense
+        far, far_weights = least_distinct_rows(values, far, -distances, weights, count)
+    table = np.column_stack([-distances[far], to_dense(values[far]), clusters[far], far_weights])
+    return merge_copies(table)
 
 
 def merge_copies(table: Floats) -> Floats:
@@ -127,7 +162,10 @@ def merge_copies(table: Floats) -> Floats:
 def draw(
     part: Part, space: Space, centres: Floats, per_weight: float, per_square: float, seed: int
 ) -> tuple[Ints, Floats]:
-    """Rows drawn at the given rates, as positions in the table, and the weight each stands for."""
+    """An importance sample: the rows' positions in the table, and the weight each stands for.
+
+    A row's chance is its weight times `per_weight + per_square * squared distance to its centre`.
+    """
     _, chances = tracker_at(part, space, centres).squared_distances()
     chances *= per_square
     chances += per_weight
@@ -137,10 +175,21 @@ def draw(
     return part.start + drawn, _weights(part)[drawn] / np.minimum(chances[drawn], 1)
 
 
+def total_weight(part: Part) -> float:
+    """0 if the rows have no weights."""
+    return 0.0 if part.weights is None else float(part.weights.sum())
+
+
 @on_gpu
 def column_range(part: Part) -> tuple[Floats, Floats]:
     return column_extremes(part.values)
 
 
 def _weights(part: Part) -> Floats:
-    return np.broadcast_to(1.0, len(part.values)) if part.weights is None else part.weights
+    return np.broadcast_to(1.0, part.values.shape[0]) if part.weights is None else part.weights
+
+
+def _is_sparse(part: Part, space: Space) -> bool:
+    if is_sparse(part.values) and space.manhattan:
+        raise CoveyError("Centres that are medians need dense rows. Pass X.toarray().")
+    return is_sparse(part.values)

@@ -1,25 +1,32 @@
-"""Starting centres, and the weighted sample that a large table's are chosen on."""
+"""Starting centres, and the weighted sample of a large table on which they are chosen."""
 
 import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from covey.core.arrays import Floats
+from covey.core.arrays import Floats, Ints
+from covey.core.checks import is_sparse
 from covey.core.kernel import kernel
 from covey.core.vector import fma, load, minimum, splat, store, total
 from covey.engines.rows import LocalRows, Rows
 from covey.geometry.tiles import TILE, squared_distances, tiled_weights, to_tiles
 from covey.methods.kmeans import passes
 from covey.methods.kmeans.passes import Space
+from covey.methods.kmeans.sparse import SparseRows, to_dense
+
+LARGE_PASS = 2**27  # multiplications in one pass of a sample over all the centres
 
 _LEAST_SAMPLE_ROWS = 4096
 _MOST_SAMPLE_VALUES = 2**21
+_MOST_ROUGH_CENTRES = 128
 _LEAST_VALUES_FOR_GPU = 2**18  # in a smaller sample, a centre takes less time than its launches
+_SMALLEST_BATCH = 1 / 32  # of the centres
+_BATCH_TRIALS = 3
 
 
 class Sample(NamedTuple):
-    """Weighted rows in memory. Weights are at most 1, and 0 in the last tile's spare lanes."""
+    """Weighted rows as kernels take them. Weights are at most 1, and 0 in the spare lanes."""
 
     points: Floats
     tiles: Floats
@@ -34,48 +41,117 @@ class Sample(NamedTuple):
         return LocalRows(self.points, self.weights[: len(self.points)])
 
 
+def as_sample(rows: LocalRows) -> Sample:
+    return Sample.of(rows.part.values, rows.part.weights)
+
+
 def summarise(rows: Rows, space: Space, k: int, rng: np.random.Generator) -> Sample:
+    return as_sample(draw_sample(rows, space, k, rng))
+
+
+def draw_sample(rows: Rows, space: Space, k: int, rng: np.random.Generator) -> LocalRows:
     """A small table itself, or a sample of a large one that keeps its small, far clusters.
 
-    Half the draws go by weight and half by squared distance to rough centres.
+    Half the draws go by weight and half by squared distance to rough centres, as in a coreset.
     """
-    n_rows, columns = rows.shape
-    size = max(min(max(_LEAST_SAMPLE_ROWS, 100 * k), _MOST_SAMPLE_VALUES // columns), 16 * k, 256)
+    n_rows, width = rows.shape
+    if isinstance(rows, SparseRows):
+        width = rows.part.values.nnz // n_rows + 1
+    size = max(min(max(_LEAST_SAMPLE_ROWS, 100 * k), _MOST_SAMPLE_VALUES // width), 16 * k, 256)
     if n_rows <= 2 * size:
-        values, weights = rows.take(np.arange(n_rows))
-        return Sample.of(space.relative(values), weights)
-    even, _ = rows.take(np.sort(rng.choice(n_rows, size // 2, replace=False)))
-    rough = spread_centres(Sample.of(space.relative(even), None), k, rng, rows.device)
-    weight = sum(sums[:, -1].sum() for sums in rows.gather(passes.fresh_sums, space, rough))
+        return _in_memory(space, *rows.take(np.arange(n_rows)))
+    rough_k = min(k, _MOST_ROUGH_CENTRES)
+    positions = np.sort(rng.choice(n_rows, size * rough_k // (2 * k), replace=False))
+    rough = kmeans_plusplus(_in_memory(space, rows.take(positions)[0]), rough_k, rng, rows.device)
+    weight = sum(rows.gather(passes.total_weight)) or n_rows
     squares = sum(within.sum() for _, within in rows.gather(passes.measure, space, rough))
     rates = size / 2 / weight, size / 2 / max(squares, 1e-300)
     drawn = rows.gather(passes.draw, space, rough, *rates, int(rng.integers(2**63)))
     positions, weights = (np.concatenate(parts) for parts in zip(*drawn, strict=True))
-    return Sample.of(space.relative(rows.take(positions)[0]), weights)
+    return _in_memory(space, rows.take(positions)[0], weights)
 
 
-def random_centres(sample: Sample, k: int, rng: np.random.Generator) -> Floats:
+def _in_memory(space: Space, values: Any, weights: Floats | None = None) -> LocalRows:
+    weights = None if weights is None else weights / weights.max()
+    if not is_sparse(values):
+        return LocalRows(space.relative(values), weights)
+    if math.prod(values.shape) > _MOST_SAMPLE_VALUES:
+        return SparseRows(values, weights)
+    return LocalRows(values.toarray(), weights)
+
+
+def is_large(sample: LocalRows, k: int) -> bool:
+    """Whether the methods that add or swap one centre at a time would be too slow."""
+    n_rows, columns = sample.shape
+    return isinstance(sample, SparseRows) or n_rows * k * (columns + 4) > LARGE_PASS
+
+
+def random_centres(sample: LocalRows, k: int, rng: np.random.Generator) -> Floats:
     """k rows drawn by weight."""
-    chances = sample.weights[: len(sample.points)]
-    too_few = int(np.count_nonzero(chances)) < k
-    return sample.points[rng.choice(len(chances), k, replace=too_few, p=chances / chances.sum())]
+    return to_dense(sample.part.values[_draw(_weights(sample), k, rng)])
+
+
+def kmeans_plusplus(
+    sample: LocalRows, k: int, rng: np.random.Generator, device: Any = None
+) -> Floats:
+    """Greedy k-means++: each centre is the best of a few rows drawn by squared distance."""
+    if is_large(sample, k) and device is None:
+        return _spread_in_batches(sample, k, rng)
+    return spread_centres(as_sample(sample), k, rng, device)
+
+
+def _spread_in_batches(sample: LocalRows, k: int, rng: np.random.Generator) -> Floats:
+    """k-means++ in about ten passes, each of which draws many candidates and keeps the best.
+
+    A batch's centres may duplicate each other, so the first and last batches are small.
+    """
+    values, weights, tracker = (
+        sample.part.values,
+        _weights(sample),
+        passes.new_tracker(sample.part, Space()),
+    )
+
+    def nearest_of(rows: Ints) -> tuple[Ints, Floats]:
+        tracker.assign(to_dense(values[rows]))
+        return tracker.squared_distances()
+
+    chosen = _draw(weights, 1, rng)
+    _, squares = nearest_of(chosen)
+    while missing := k - len(chosen):
+        count = min(max(min(len(chosen), missing // 2), math.ceil(k * _SMALLEST_BATCH)), missing)
+        chances = squares * weights
+        candidates = _draw(chances if chances.any() else weights, count * _BATCH_TRIALS, rng)
+        labels, after = nearest_of(candidates)
+        gains = np.bincount(labels, weights * np.maximum(squares - after, 0), len(candidates))
+        best = candidates[np.argsort(-gains, kind="stable")[:count]]
+        chosen = np.r_[chosen, best]
+        if count < missing:
+            squares = np.minimum(squares, nearest_of(best)[1])
+    return to_dense(values[chosen])
+
+
+def _weights(sample: LocalRows) -> Floats:
+    return np.ones(sample.shape[0]) if sample.part.weights is None else sample.part.weights
+
+
+def _draw(chances: Floats, count: int, rng: np.random.Generator) -> Ints:
+    """Positions drawn by their chances, and distinct unless too few have any."""
+    shares = chances / chances.sum()
+    return rng.choice(len(shares), count, replace=int(np.count_nonzero(shares)) < count, p=shares)
 
 
 def spread_centres(sample: Sample, k: int, rng: np.random.Generator, device: Any = None) -> Floats:
-    """Greedy k-means++: each centre is the best of a few rows drawn by squared distance."""
+    """Greedy k-means++, one centre at a time."""
     trials = 2 + int(math.log(k))
     if device is not None and sample.points.size >= _LEAST_VALUES_FOR_GPU:
         from covey.methods.kmeans.gpu.starts import spread_rows
 
         return sample.points[spread_rows(sample, (k, trials), rng, device)]
     draws = rng.random((k, trials))
-    squares = np.full(len(sample.weights), np.inf)
-    chances, gains = sample.weights.copy(), np.empty((draws.shape[1], TILE))
-    picks = np.empty(draws.shape[1], np.int64)
+    squares, chances = np.full(len(sample.weights), np.inf), sample.weights.copy()
+    scratch = np.empty(trials, np.int64), np.empty((trials, TILE))
     chosen = [
-        _add_centre(
-            sample, draws[centre] if centre else draws[0, :1], squares, chances, picks, gains
-        )
+        _add_centre(sample, draws[centre] if centre else draws[0, :1], squares, chances, *scratch)
         for centre in range(k)
     ]
     return sample.points[chosen]
@@ -102,12 +178,7 @@ def pick_row(chances: Floats, draw: float) -> int:
 
 @kernel
 def _add_centre(
-    sample: Sample,
-    draws: Floats,
-    squares: Floats,
-    chances: Floats,
-    picks: np.ndarray,
-    costs: Floats,
+    sample: Sample, draws: Floats, squares: Floats, chances: Floats, picks: Ints, costs: Floats
 ) -> int:
     """Choose a centre, and update each row's squared distance and chance of being the next."""
     points, tiles, weights = sample

@@ -10,10 +10,8 @@ from covey.core.kernel import kernel
 from covey.core.vector import load, select, store
 from covey.geometry.tiles import TILE, row_squared_distance
 from covey.methods.kmeans.hartigan import (
-    DISTANCE_OVERHEAD,
     HOMELESS,
     LONGEST_CALL,
-    MOST_SWEEPS,
     Movers,
     Partition,
     move,
@@ -22,8 +20,6 @@ from covey.methods.kmeans.hartigan import (
     settle_from_centres,
     total_error,
 )
-from covey.methods.kmeans.lloyd import Rule, lloyd
-from covey.methods.kmeans.passes import Space
 from covey.methods.kmeans.starts import Sample, pick_row
 
 _WORTHWHILE = 0.02  # a swap that gains less of a cluster's mean error counts as a failure
@@ -32,7 +28,6 @@ _EASY_WORK = 600_000  # for each centre and ten more: small tables get a millise
 _TRIALS_PER_CALL = 128
 _FAVOUR = 4  # the power to which the likeliest clusters are preferred
 _FADING = 0.85  # of a cluster's odds, each time that it is tried
-_HEAVY_SWEEP = 2**27  # from here on, Lloyd's loop and its threads settle the start sooner
 
 
 class _Search(NamedTuple):
@@ -57,13 +52,7 @@ def improve(
     sample: Sample, centres: Floats, rng: np.random.Generator, budget: float
 ) -> tuple[Floats, float]:
     """Better centres and their sum of squares, found within about `budget` multiplications."""
-    k, columns = centres.shape
-    sweep_work = len(sample.weights) * k * (columns + DISTANCE_OVERHEAD)
-    if sweep_work > _HEAVY_SWEEP:
-        run = lloyd(sample.as_rows(), Space(), centres, Rule(max_iter=MOST_SWEEPS))
-        if sweep_work > LONGEST_CALL:
-            return run.centres, float(run.within.sum())
-        centres = run.centres
+    k = len(centres)
     best, movers = Partition.blank(sample, k), Movers(np.empty(k, np.int64), np.empty(k, np.int64))
     best.centres[:] = centres
     cost, work = settle_from_centres(sample, best, movers)

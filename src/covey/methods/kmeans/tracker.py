@@ -1,31 +1,28 @@
-"""Keeps one part's rows with their nearest centres as the centres move.
+"""Keeps one part's rows with their nearest centres as the centres move, and sums each cluster."""
 
-A row that leads its runner-up by some distance cannot change cluster until the centres have
-travelled that far (Hamerly, 2010), so most passes look at few rows and add up only those that
-moved.
-"""
-
+from functools import reduce
 from typing import Any, Protocol, cast
 
 import numpy as np
 
 from covey.core.arrays import Floats, Ints
 from covey.core.errors import CoveyError
-from covey.core.indexed import gather, scatter
+from covey.core.host import LANES_32
 from covey.core.kernel import kernel
 from covey.core.threads import map_blocks
-from covey.core.vector import convert, lane_bits, lowest_bit
-from covey.geometry.tiles import TILE, load_tile, row_squared_distance
-from covey.methods.kmeans.buffers import BUFFERS, MOST_BLOCK_ROWS
-from covey.methods.kmeans.exact import SAFETY, ExactSearch
-from covey.methods.kmeans.screen import ScreenedSearch
-from covey.methods.kmeans.totals import Labelled, add_up, measure
+from covey.core.vector import convert, load, prefetch, store
+from covey.geometry.tiles import row_squared_distance
+from covey.methods.kmeans.elkan import ElkanBounds, suits_elkan
+from covey.methods.kmeans.exact import ExactSearch
+from covey.methods.kmeans.hamerly import HamerlyBounds, Search
+from covey.methods.kmeans.screened import ScreenedSearch
 
 _LEAST_COLUMNS_TO_SCREEN = 5
 _MOST_ROWS = 2**32 - 1
-_UNDERFLOW = 1e-160  # a shorter move squares to zero
-# Running sums of a cluster that has shrunk this much are mostly rounding error.
+# The running sums of a cluster that has shrunk by this factor are mostly rounding error.
 _SHRINKAGE = 1024
+_ROWS_AHEAD, _COLUMNS_AHEAD = 8, 128  # how much of the moved rows is prefetched
+NO_MOVES, NO_VALUES = np.empty((0, 3), np.uint32), np.empty(0)
 
 
 class Tracker(Protocol):
@@ -38,7 +35,10 @@ class Tracker(Protocol):
         """Move every row to its nearest centre, and return how many moved."""
 
     def sums(self, fresh: bool) -> Floats:
-        """(k, d + 1): each cluster's weighted sum of rows, then its weight."""
+        """(k, d + 1): each cluster's weighted sum of rows, then its weight.
+
+        Unless `fresh`, they may be running sums. The next `assign` may overwrite them.
+        """
 
     def measure(self) -> tuple[Ints, Floats]:
         """Each cluster's number of rows, and its weighted sum of squared distances."""
@@ -48,139 +48,151 @@ class Tracker(Protocol):
 
 
 class LocalTracker:
-    """The Tracker for a NumPy array."""
+    """The Tracker for a NumPy array. The one for sparse rows overrides its last three methods."""
 
-    def __init__(self, values: Floats, weights: Floats | None, manhattan: bool = False) -> None:
-        if len(values) > _MOST_ROWS:
-            raise CoveyError(f"{len(values):,} rows are too many for one array. Use Dask.")
+    def __init__(self, values: Any, weights: Floats | None, manhattan: bool = False) -> None:
+        if (n_rows := values.shape[0]) > _MOST_ROWS:
+            raise CoveyError(f"{n_rows:,} rows are too many for one array. Use Dask.")
         self.centres: Floats | None = None
-        self.labels = np.zeros(len(values), np.int32)
-        self._members, self._manhattan = Labelled.of(values, weights, self.labels), manhattan
-        self._expiry = np.empty(len(values))  # the travel at which a row must be looked at again
-        screen = values.shape[1] >= _LEAST_COLUMNS_TO_SCREEN and not manhattan
-        self._search = ScreenedSearch(values) if screen else ExactSearch(values, manhattan)
+        self.labels = np.zeros(n_rows, np.int32)
+        self._values, self._manhattan = values, manhattan
+        self._weights = NO_VALUES if weights is None else weights
+        self._sums: Floats | None = None
+        self._search: Search | None = None
+        self._hamerly: HamerlyBounds | None = None
+        self._elkan: ElkanBounds | None = None
+        self._may_use_elkan = not manhattan
 
     def assign(self, centres: Floats) -> int:
-        k, columns = centres.shape
-        restart = self.centres is None or len(self.centres) != k
-        if self.centres is None or restart:
-            self._travel = np.zeros(k)
-            self._sums: Floats | None = None
-            self._block = _block_rows(len(self.labels), k * columns)
-        else:
-            _add_travel(self.centres, centres, self._manhattan, self._travel)
+        is_first = self.centres is None or len(self.centres) != len(centres)
+        moves = self._reassign(centres, is_first)
         self.centres = centres
-        self._search.aim(centres)
-        labels = self._members.labels
-
-        def reassign(start: int, stop: int) -> Ints:
-            due, count = BUFFERS.due, stop - start
-            if restart:
-                due[:count] = np.arange(start, stop, dtype=np.uint32)
-            else:
-                count = _find_due(labels, self._expiry, self._travel, start, due[:count])
-            found = self._search.search(due, count, None if restart else labels)
-            state = self._travel, labels, self._expiry
-            count = _record(*found, count, *state, BUFFERS.moves)
-            return BUFFERS.moves[: 0 if restart else count].copy()
-
-        moves = map_blocks(reassign, len(self.labels), self._block)
-        moved = len(self.labels) if restart else sum(map(len, moves))
+        moved = len(self.labels) if is_first else sum(map(len, moves))
         if moved > len(self.labels) // 4:
             self._sums = None
         elif moved and self._sums is not None:
-            self._sums = self._sums + add_up(self._members, k, np.concatenate(moves))
+            self._add_rows(self.labels, self._sums, np.concatenate(moves))
         return moved
 
     def sums(self, fresh: bool) -> Floats:
-        if self._sums is None or fresh or _has_shrunk(self._sums, self._peak_weights):
-            self._sums = add_up(self._members, len(self._travel))
-            self._peak_weights: Floats = self._sums[:, -1].copy()
+        if self._sums is not None and not fresh:
+            np.maximum(self._peak_weights, self._sums[:, -1], out=self._peak_weights)
+            if not np.count_nonzero(self._sums[:, -1] * _SHRINKAGE < self._peak_weights):
+                return self._sums
+        self._sums = self.sums_by(self.labels, len(cast(Floats, self.centres)))
+        self._peak_weights: Floats = self._sums[:, -1].copy()
         return self._sums
 
     def measure(self) -> tuple[Ints, Floats]:
-        return measure(self._members, cast(Floats, self.centres))
+        return self.measure_by(self.labels, cast(Floats, self.centres))
 
     def squared_distances(self) -> tuple[Ints, Floats]:
-        measure(self._members, cast(Floats, self.centres), squares := np.empty(len(self.labels)))
+        squares = np.empty(len(self.labels))
+        self.measure_by(self.labels, cast(Floats, self.centres), squares)
         return self.labels, squares
 
+    def sums_by(self, labels: Ints, k: int) -> Floats:
+        """As `sums`, for any int32 labels."""
+        sums = np.zeros((k, self._values.shape[1] + 1))
+        self._add_rows(labels, sums, NO_MOVES)
+        return sums
 
-def _block_rows(n_rows: int, work_per_row: int) -> int:
-    """Enough blocks to share out, each long enough to hide Python and short enough for Ctrl-C."""
-    least, most = 2**23 // (work_per_row + 128), min(MOST_BLOCK_ROWS, 2**30 // work_per_row)
-    blocks = -(-n_rows // max(min(max(least, n_rows // 8), most), 64))
-    return -(-n_rows // (blocks + blocks % 2 if blocks > 1 else 1))
+    def measure_by(
+        self, labels: Ints, centres: Floats, squares: Floats = NO_VALUES
+    ) -> tuple[Ints, Floats]:
+        """As `measure`, for any int32 labels and centres. Fills in the rows' `squares` if given."""
+        members = self._values, self._weights, labels.view(np.uint32)
+
+        def measure_block(start: int, stop: int) -> Floats:
+            totals = np.zeros((2, len(centres)))
+            _measure_rows(*members, centres, start, stop, squares, totals)
+            return totals
+
+        block = _block_rows(len(labels), centres.shape[1], len(centres) // 4)
+        sizes, within = reduce(np.add, map_blocks(measure_block, len(labels), block))
+        return sizes.astype(np.int64), within
+
+    def _add_rows(self, labels: Ints, sums: Floats, moves: Ints) -> None:
+        """Add every row to `sums`, or else only what the `moves` change."""
+        members = self._values, self._weights, labels.view(np.uint32)
+        count = len(moves) or len(labels)
+
+        def add_block(start: int, stop: int) -> Floats:
+            partial = np.zeros_like(sums) if start else sums
+            _add_rows(*members, moves, start, stop, partial)
+            return partial
+
+        block = _block_rows(count, self._values.shape[1], 16 * len(sums))
+        for partial in map_blocks(add_block, count, block)[1:]:
+            sums += partial
+
+    def _reassign(self, centres: Floats, is_first: bool) -> list[Ints]:
+        """Update the labels. Unless `is_first`, list each move: row, new label, old label."""
+        values, k = self._values, len(centres)
+        labels = self.labels.view(np.uint32)  # saves kernels the test for negative indices
+        if self._may_use_elkan and suits_elkan(values.shape, k):
+            self._elkan, self._hamerly = self._elkan or ElkanBounds(values, labels), None
+            if (moves := self._elkan.reassign(centres, not is_first)) is not None:
+                return moves
+            self._may_use_elkan = False
+        self._elkan = None
+        if self._search is None:
+            screen = values.shape[1] >= _LEAST_COLUMNS_TO_SCREEN and not self._manhattan
+            self._search = (
+                ScreenedSearch(values) if screen else ExactSearch(values, self._manhattan)
+            )
+        if self._hamerly is None or is_first:
+            self._hamerly = HamerlyBounds(self._search, labels, k, self._manhattan)
+        return self._hamerly.reassign(centres, not is_first)
+
+
+def _block_rows(count: int, columns: int, least: int) -> int:
+    return max(2**17 // columns, least, count // 64)
 
 
 @kernel
-def _add_travel(before: Floats, after: Floats, manhattan: bool, travel: Floats) -> None:
-    """Add to each cluster the most by which its rows' leads can have shrunk."""
-    longest, runner_up, mover = 0.0, 0.0, 0
-    for centre in range(len(after)):
-        step = 0.0
-        if manhattan:
-            for column in range(after.shape[1]):
-                step += abs(after[centre, column] - before[centre, column])
-        else:
-            step = np.sqrt(row_squared_distance(before, centre, after[centre])) + _UNDERFLOW
-        travel[centre] += step
-        runner_up = max(runner_up, min(longest, step))
-        if step > longest:
-            longest, mover = step, centre
-    for centre in range(len(after)):
-        travel[centre] += runner_up if centre == mover else longest
-        travel[centre] *= 1 + SAFETY
+def _add_rows(
+    values: Floats, weights: Floats, labels: Ints, moves: Ints, start: int, stop: int, sums: Floats
+) -> None:
+    columns = values.shape[1]
+    for position in range(start, stop):
+        at = np.uint64(position)
+        row, joined = (moves[at, 0], moves[at, 1]) if len(moves) else (np.uint32(at), labels[at])
+        weight = weights[row] if len(weights) else 1.0
+        _add_row(values, row, weight, sums, joined)
+        if len(moves):
+            _add_row(values, row, -weight, sums, moves[at, 2])
+            upcoming = moves[min(position + _ROWS_AHEAD, stop - 1), 0]
+            for column in range(0, min(columns, _COLUMNS_AHEAD), 8):
+                prefetch(values, (upcoming, column))
+
+
+@kernel(inline=True)
+def _add_row(values: Floats, row: Any, weight: float, sums: Floats, cluster: Any) -> None:
+    columns = values.shape[1]
+    whole = columns - columns % LANES_32
+    for column in range(0, whole, LANES_32):
+        added = convert(load(values, (row, column), LANES_32), np.float64) * weight
+        store(sums, (cluster, column), load(sums, (cluster, column), LANES_32) + added)
+    for rest in range(np.uint64(whole), np.uint64(columns)):
+        sums[cluster, rest] += weight * values[row, rest]
+    sums[cluster, np.uint64(columns)] += weight
 
 
 @kernel
-def _find_due(labels: Ints, expiry: Floats, travel: Floats, start: int, due: Ints) -> int:
-    count, stop = 0, start + len(due)
-    for first in range(start, stop, 64):
-        expired = 0  # a bit for each row, so that no branch or store waits on a comparison
-        for bit in range(min(64, stop - first)):
-            row = np.uint64(first + bit)
-            # A lead is NaN where a row was too far from every centre to screen.
-            expired |= int(not expiry[row] > travel[labels[row]]) << bit
-        while expired:
-            due[np.uint64(count)] = first + lowest_bit(expired)
-            expired &= expired - 1
-            count += 1
-    return count
-
-
-@kernel
-def _record(
-    rows: Ints,
-    nearest: Ints,
-    leads: Floats,
-    count: int,
-    travel: Floats,
+def _measure_rows(
+    values: Floats,
+    weights: Floats,
     labels: Ints,
-    expiry: Floats,
-    moves: Ints,  # receives each row that moved, with the clusters that it joined and left
-) -> int:
-    moved = 0
-    for first in range(0, count, TILE):
-        listed = load_tile(rows, first, count)
-        found, lead = load_tile(nearest, first, count), load_tile(leads, first, count)
-        changed = lane_bits(convert(found, np.uint32) != gather(labels, listed))
-        changed &= (1 << min(count - first, TILE)) - 1
-        scatter(expiry, listed, gather(travel, found) + lead)
-        while changed:
-            position = np.uint64(first + lowest_bit(changed))
-            changed &= changed - 1
-            row, joined = rows[position], nearest[position]
-            moves[moved, 0], moves[moved, 1], moves[moved, 2] = row, joined, labels[row]
-            labels[row] = joined
-            moved += 1
-    return moved
-
-
-@kernel
-def _has_shrunk(sums: Floats, peak_weights: Floats) -> bool:
-    for cluster in range(len(sums)):
-        peak_weights[cluster] = max(peak_weights[cluster], sums[cluster, -1])
-        if sums[cluster, -1] * _SHRINKAGE < peak_weights[cluster]:
-            return True
-    return False
+    centres: Floats,
+    start: int,
+    stop: int,
+    squares: Floats,  # filled unless empty
+    totals: Floats,  # each cluster's size, then its sum of squares
+) -> None:
+    for row in range(start, stop):
+        square = row_squared_distance(values, row, centres[labels[row]])
+        totals[0, labels[row]] += 1
+        totals[1, labels[row]] += square * (weights[row] if len(weights) else 1.0)
+        if len(squares):
+            squares[row] = square

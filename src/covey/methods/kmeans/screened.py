@@ -1,0 +1,196 @@
+"""Finds rows' nearest centres on the 16-bit screen, and decides near ties in float64.
+
+The screen bounds |centre|^2 - 2 row.centre from below, which sorts the centres as their distances
+do. The centre with the least bound is the nearest, unless another bound lies within its error.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from covey.core.arrays import Floats, Ints
+from covey.core.indexed import gather
+from covey.core.kernel import kernel
+from covey.core.vector import (
+    Vector,
+    convert,
+    fma,
+    lane_bits,
+    load,
+    lowest_bit,
+    maximum,
+    minimum,
+    prefetch,
+    reinterpret,
+    select,
+    splat,
+    sqrt,
+    store,
+)
+from covey.geometry.int16_screen import CODE_LENGTH, Codes, encode, gather_words, pair_products
+from covey.geometry.rounding import approximate_median
+from covey.geometry.tiles import GROUP, TILE, aligned_empty, load_tile, row_squared_distance
+from covey.methods.kmeans.hamerly import BUFFERS, SAFETY
+
+_FLOAT32_ERROR = 2.0**-20  # more than the few float32 roundings in one bound add up to
+_TINY, _HUGE = 1e-30, 1e30  # float32 keeps its precision between these
+
+
+class _Centres(NamedTuple):
+    """All but `values` is padded to whole groups. Lengths are in `unit`s."""
+
+    values: Floats
+    words: Ints
+    lengths: Floats
+    squares: Floats  # float32: a lower bound on each length squared
+    factors: Floats  # float32: from a product of codes to -2 row.centre, for a row of length 1
+    unit: float
+    error: int  # the most by which a product of codes can be off
+
+
+class _Scratch(NamedTuple):
+    """Arrays for the tile of rows being searched."""
+
+    rows: Ints
+    next_rows: Ints
+    tile: Ints  # (words, TILE)
+    bounds: Floats  # (centres, TILE) float32
+    least: Floats  # each row's least exact squared distance so far
+
+
+class ScreenedSearch:
+    """Quantises the rows once, for any number of sets of centres."""
+
+    def __init__(self, values: Floats) -> None:
+        self._values = values
+        self._codes = encode(values, approximate_median(values))
+
+    def set_centres(self, centres: Floats) -> None:
+        k = len(centres)
+        words, lengths, _, error = encode(centres, self._codes.origin, padding=-k % GROUP)
+        unit = float(lengths.max())
+        lengths /= unit
+        squares = (lengths * lengths * (1 - _FLOAT32_ERROR)).astype(np.float32)
+        squares[k:] = np.inf
+        factors = (lengths * (-2 / CODE_LENGTH**2)).astype(np.float32)
+        error += int(_FLOAT32_ERROR * CODE_LENGTH**2)
+        self._centres = _Centres(centres, words, lengths, squares, factors, unit, error)
+
+    def search(self, rows: Ints, count: int, labels: Ints | None) -> Ints:
+        padded_k, words = self._centres.words.shape
+        both = aligned_empty((words + padded_k + 2, TILE), np.uint32)
+        tile, bounds = both[:words].view(np.int32), both[words:-2].view(np.float32)
+        scratch = _Scratch(both[-2], both[-1], tile, bounds, np.empty(TILE))
+        results = BUFFERS.nearest, BUFFERS.margins
+        _search(self._values, self._codes, rows, count, self._centres, scratch, *results)
+        return rows
+
+
+@kernel
+def _search(
+    values: Floats,
+    codes: Codes,
+    rows: Ints,
+    count: int,
+    centres: _Centres,
+    scratch: _Scratch,
+    nearest: Ints,
+    margins: Floats,
+) -> None:
+    relative_error = 4.01 * centres.error / CODE_LENGTH**2 + 4 * _FLOAT32_ERROR
+    per_unit = 1 / centres.unit
+    for first in range(0, count, TILE):
+        lengths = _gather_codes(codes, rows, first, count, scratch) * per_unit
+        _fill_bounds(codes.words, convert(minimum(lengths, _HUGE), np.float32), centres, scratch)
+        winner, best, second = _two_least(scratch.bounds)
+        store(nearest, first, winner)
+
+        own = gather(centres.lengths, reinterpret(winner, np.uint32))
+        error = (lengths * relative_error + own * (4 * _FLOAT32_ERROR)) * own
+        upper = select(lengths >= _HUGE, np.inf, best + error + _TINY * (1 + lengths))
+        squares = lengths * lengths
+        near = sqrt(maximum(squares * (1 + SAFETY) + upper, 0.0))
+        far = sqrt(maximum(squares * (1 - SAFETY) + second, 0.0))
+        store(margins, first, (far - near) * centres.unit)
+
+        undecided = lane_bits(second <= upper)
+        if undecided:
+            # Rounded up, so that float32 comparisons miss no candidate.
+            limits = convert(maximum(upper * (1 + 2**-22), upper * (1 - 2**-22)), np.float32)
+            _decide_exactly(values, centres.values, limits, undecided, scratch, nearest[first:])
+
+
+@kernel(inline=True)
+def _gather_codes(codes: Codes, rows: Ints, first: int, count: int, scratch: _Scratch) -> Vector:
+    """Fill the tile with the codes of `rows[first:]`, and return their lengths."""
+    listed = load_tile(rows, first, count)
+    store(scratch.rows, 0, listed)
+    store(scratch.next_rows, 0, load_tile(rows, min(first + TILE, count - 1), count))
+    for lane in range(TILE):
+        prefetch(codes.words, (scratch.next_rows[lane], 0))
+        prefetch(codes.lengths, scratch.next_rows[lane])
+    gather_words(codes.words, scratch.rows, scratch.tile)
+    return gather(codes.lengths, listed)
+
+
+@kernel(inline=True)
+def _fill_bounds(row_words: Ints, lengths: Vector, centres: _Centres, scratch: _Scratch) -> None:
+    words, bounds = centres.words, scratch.bounds
+    for first in range(0, len(words), GROUP):
+        a = b = c = d = splat(np.int32(centres.error), TILE)
+        for word in range((centres.values.shape[1] + 1) // 2):
+            if first == 0:
+                prefetch(row_words, (scratch.next_rows[word & (TILE - 1)], word & -16))
+            rows = load(scratch.tile, (word, 0), TILE)
+            a += pair_products(rows, splat(words[first, word], TILE))
+            b += pair_products(rows, splat(words[first + 1, word], TILE))
+            c += pair_products(rows, splat(words[first + 2, word], TILE))
+            d += pair_products(rows, splat(words[first + 3, word], TILE))
+        _store_bound(a, lengths, centres, first, bounds)
+        _store_bound(b, lengths, centres, first + 1, bounds)
+        _store_bound(c, lengths, centres, first + 2, bounds)
+        _store_bound(d, lengths, centres, first + 3, bounds)
+
+
+@kernel(inline=True)
+def _store_bound(
+    products: Vector, lengths: Vector, centres: _Centres, centre: int, bounds: Floats
+) -> None:
+    projections = convert(products, np.float32) * centres.factors[centre]
+    store(bounds, (centre, 0), fma(projections, lengths, centres.squares[centre]))
+
+
+@kernel(inline=True)
+def _two_least(bounds: Floats) -> tuple[Vector, Vector, Vector]:
+    winner, best, second = two_least(bounds, len(bounds))
+    return winner, convert(best, np.float64), convert(second, np.float64)
+
+
+@kernel(inline=True)
+def two_least(bounds: Floats, count: int) -> tuple[Vector, Vector, Vector]:
+    """Among the first `count` rows of `bounds`: each lane's argmin, least and second least."""
+    best = second = splat(np.float32(np.inf), TILE)
+    winner = splat(np.int32(0), TILE)
+    for centre in range(count):
+        bound = load(bounds, (centre, 0), TILE)
+        winner = select(bound < best, centre, winner)
+        second = minimum(second, maximum(best, bound))
+        best = minimum(best, bound)
+    return winner, best, second
+
+
+@kernel(inline=True)
+def _decide_exactly(
+    values: Floats, centres: Floats, limits: Vector, lanes: int, scratch: _Scratch, nearest: Ints
+) -> None:
+    """For each of `lanes`, measure every centre whose bound is within the lane's limit."""
+    least = scratch.least
+    store(least, 0, splat(np.inf, TILE))
+    for centre in range(len(centres)):
+        candidates = lanes & lane_bits(load(scratch.bounds, (centre, 0), TILE) <= limits)
+        while candidates:
+            lane = lowest_bit(candidates)
+            candidates &= candidates - 1
+            square = row_squared_distance(values, scratch.rows[lane], centres[centre])
+            if square < least[lane]:
+                least[lane], nearest[lane] = square, centre
