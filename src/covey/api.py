@@ -2,6 +2,7 @@
 
 import json
 import os
+import pickle
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
@@ -19,7 +20,12 @@ from covey.analysis.summary import summary
 from covey.core import progress
 from covey.core.arrays import Ints
 from covey.core.errors import warn
-from covey.core.forks import fork_safe, refuse_after_fork
+from covey.core.forks import (
+    dumps_without_threads,
+    fork_safe,
+    polars_is_inherited,
+    refuse_after_fork,
+)
 from covey.core.threads import limit_threads
 from covey.engines.choose import choose_engine
 from covey.model.file import load_model, save_model
@@ -49,6 +55,13 @@ class Analysis:
         self.model = rows.model
         self._rows, self._inputs = rows, options.input_files
         self._engine, self._scheduler = rows.source.engine, options.scheduler
+
+    def __getstate__(self) -> Any:
+        # A forked worker may send a result back, and Polars' own pickling would hang there.
+        return dumps_without_threads(vars(self)) if polars_is_inherited() else vars(self)
+
+    def __setstate__(self, state: Any) -> None:
+        vars(self).update(pickle.loads(state) if isinstance(state, bytes) else state)
 
     @property
     def labels(self) -> Ints:

@@ -112,6 +112,18 @@ def test_a_polars_frame_or_column_can_be_clustered_in_a_child(play):
     """)
 
 
+def test_a_fork_leaves_the_pickling_of_polars_frames_alone(play):
+    play("""
+        import copyreg, covey, polars
+
+        def compare():
+            covey.read_table("in.csv")
+            assert not {polars.DataFrame, polars.Series} & set(copyreg.dispatch_table)
+
+        in_child(compare)
+    """)
+
+
 def test_a_child_that_inherits_no_polars_needs_no_helper(play):
     play("""
         import covey, psutil

@@ -6,7 +6,7 @@ inherited Polars therefore hands each `fork_safe` call to a helper: a fresh inte
 for later calls and ends with the child. Arguments and results travel between the two as pickles.
 """
 
-import copyreg
+import io
 import os
 import pickle
 import selectors
@@ -66,9 +66,9 @@ def _delegate(call: partial[Result]) -> Result:
         helper = _idle_helpers.pop()
     except IndexError:
         helper = _Helper()
-    result, error, cautions = helper.ask(request)
+    result, error, warnings = helper.ask(request)
     _idle_helpers.append(helper)
-    for message in cautions:
+    for message in warnings:
         warn(message)
     if error is not None:
         raise error
@@ -80,12 +80,30 @@ def _pack(call: partial[Any]) -> bytes:
     if any(isinstance(value, lazy_frame) for value in (*call.args, *call.keywords.values())):
         raise CoveyError(f"Polars can neither collect nor copy a LazyFrame after a fork. {_REMEDY}")
     try:
-        return pickle.dumps((call, Path.cwd(), thread_count()), pickle.HIGHEST_PROTOCOL)
+        return dumps_without_threads((call, Path.cwd(), thread_count()))
     except Exception as error:  # each kind of object refuses with an error of its own
-        raise _cannot_travel(error) from None
+        raise _cannot_be_copied(error) from None
 
 
-def _cannot_travel(error: Exception) -> CoveyError:
+def dumps_without_threads(value: object) -> bytes:
+    """`pickle.dumps`, for a value that may hold Polars frames and be in a forked child."""
+    _Pickler(buffer := io.BytesIO(), pickle.HIGHEST_PROTOCOL).dump(value)
+    return buffer.getvalue()
+
+
+class _Pickler(pickle.Pickler):
+    """Polars' own pickling joins a frame's chunks on its thread pool. This joins each column's."""
+
+    def reducer_override(self, value: Any) -> Any:
+        polars = sys.modules.get("polars")
+        if polars and isinstance(value, polars.DataFrame):
+            return polars.DataFrame, (value.get_columns(),)
+        if polars and isinstance(value, polars.Series):
+            return polars.Series, (), value.rechunk().__getstate__()
+        return NotImplemented
+
+
+def _cannot_be_copied(error: Exception) -> CoveyError:
     return CoveyError(
         "Polars hangs after a fork, so Covey reads tables in a fresh process, and this data cannot "
         f"be copied there ({error}). {_REMEDY}"
@@ -131,7 +149,7 @@ class _Helper:
 
 
 def serve() -> None:
-    """The helper's life. Its input ends when the caller does, which stops even a long call."""
+    """The helper's main loop. Its input ends when the caller does, which stops even a long call."""
     replies = os.fdopen(int(sys.argv[1]), "wb")
     while True:
         try:
@@ -142,11 +160,11 @@ def serve() -> None:
 
 
 def _answer(request: bytes, replies: IO[bytes]) -> None:
-    with collect_warnings() as cautions:
+    with collect_warnings() as warnings:
         try:
-            reply = pickle.dumps((_run(request), None, cautions), pickle.HIGHEST_PROTOCOL)
+            reply = dumps_without_threads((_run(request), None, warnings))
         except BaseException as error:
-            reply = pickle.dumps((None, _portable(error), cautions))
+            reply = pickle.dumps((None, _portable(error), warnings))
     with suppress(BrokenPipeError):
         _send(reply, replies)
 
@@ -155,7 +173,7 @@ def _run(request: bytes) -> Any:
     try:
         call, folder, threads = pickle.loads(request)
     except Exception as error:  # such as a class that only the caller's script defines
-        raise _cannot_travel(error) from None
+        raise _cannot_be_copied(error) from None
     os.chdir(folder)
     with limit_threads(threads):
         return call()
@@ -177,12 +195,7 @@ def _after_fork() -> None:
     global _inherited
     while _idle_helpers:  # the parent's
         _idle_helpers.pop().close()
-    if polars := sys.modules.get("polars"):
-        _inherited = True
-        # Pickling joins small chunks on the pool, unless each column has joined its own first.
-        frame, series = polars.DataFrame, polars.Series
-        copyreg.pickle(frame, lambda table: (frame, (table.get_columns(),)))
-        copyreg.pickle(series, lambda column: (series, (), column.rechunk().__getstate__()))
+    _inherited = "polars" in sys.modules
 
 
 def _is_forked_child() -> bool:
