@@ -3,6 +3,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 
 import numpy as np
 import pandas as pd
@@ -54,9 +55,15 @@ def test_rows_that_do_not_fit_are_read_again_for_each_pass(monkeypatch):
 
 
 def test_labels_keep_a_persisted_array_alive(dask_client):
-    labels = covey.KMeans(8, init=START).fit(da.from_array(ROWS, chunks=7000).persist()).labels_
-    gc.collect()
-    assert len(dask_client.futures) == 2
+    model = covey.KMeans(8, init=START).fit(da.from_array(ROWS, chunks=7000).persist())
+    labels = model.labels_
+    # A dropped future is released later, on the client's own thread. A leak would never be.
+    for _ in range(600):
+        gc.collect()
+        if len(dask_client.futures) <= 2:
+            break
+        time.sleep(0.1)
+    assert [key[0].partition("-")[0] for key in list(dask_client.futures)] == ["array", "array"]
     assert (labels.compute() == kmeans(ROWS, 8, init=START).labels).all()
 
 

@@ -3,8 +3,6 @@
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
-import numpy as np
-
 from covey.core.checks import check_rows, check_weights
 from covey.core.errors import CoveyError
 from covey.core.parameters import check_choice
@@ -17,8 +15,8 @@ def choose_engine(X: Any, engine: str | None) -> str:
     """`engine` if it is given, or else the one that the type of `X` selects."""
     if engine is not None:
         return check_choice(engine, "engine", ENGINES)
-    if type(X) is np.ndarray:
-        return "local"
+    if isinstance(X, Rows):
+        return "gpu" if X.on_gpu else "local" if isinstance(X, LocalRows) else "dask"
     if hasattr(type(X), "__dask_graph__"):
         return "dask"
     return "gpu" if getattr(X, "is_cuda", None) is True else "local"

@@ -1,4 +1,4 @@
-"""The seam between methods and engines: a table's rows, wherever an engine holds them."""
+"""The interface between methods and engines: a table's rows, wherever they are held."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -28,7 +28,7 @@ class Part:
 
 
 def gpu_version(module: str) -> Callable[[Task], Task]:
-    """On a GPU part, run the task's namesake in `module` instead. It is imported only then."""
+    """On a GPU part, run the function of the same name in `module`, imported only then."""
 
     def mark(task: Task) -> Task:
         @wraps(task)
@@ -46,11 +46,14 @@ class Rows(ABC):
 
     shape: tuple[int, int]
     dtype: np.dtype[Any]
-    device: Any = None  # the card, under the GPU engine
+    device: Any = None  # the GPU, under the GPU engine
 
     @property
     def on_gpu(self) -> bool:
         return self.device is not None
+
+    def require_fixed_order(self) -> None:  # noqa: B027  (only Dask can fail this)
+        """Raise unless every pass sees the rows in one order, as matching by position needs."""
 
     @abstractmethod
     def gather(self, task: Callable[..., Result], *arguments: Any) -> list[Result]:

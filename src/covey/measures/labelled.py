@@ -13,7 +13,8 @@ from covey.measures.members import Members, Strata
 
 def open_labels(rows: Rows, labels: Any, noise_label: Any = NOISE) -> tuple[Any, Strata]:
     """Labels renumbered from 0 in sorted order, to pass to tasks; and the clusters' rows."""
-    if isinstance(rows, LocalRows) or rows.on_gpu or choose_engine(labels, None) != "dask":
+    rows.require_fixed_order()
+    if choose_engine(rows, None) != "dask" or choose_engine(labels, None) != "dask":
         codes, k = check_labels(labels, rows.shape[0], noise_label)
         return codes, Members.of(codes, k)
     if hasattr(labels, "to_dask_array"):

@@ -17,11 +17,11 @@ from covey.core.errors import CoveyError
 
 _CONNECT_SECONDS, _WORKER_SECONDS = 3, 10
 _LOOPBACK = "127.0.0.1"
-_LOST_TOUCH = (CancelledError, CommClosedError)
+_CONNECTION_ERRORS = (CancelledError, CommClosedError)
 _SETTINGS = {
     # A model of many rows is meant to travel with the tasks.
     "distributed.admin.large-graph-warning-threshold": "1 GB",
-    # At Dask's 64 kB, a worker gives back and fetches again the scratch of every block of rows.
+    # At Dask's 64 kB, a worker returns every block's buffers to the system and asks again.
     "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 2**26,
     "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 2**23,
 }
@@ -40,7 +40,7 @@ def current_client() -> Any:
 def connect(address: str | None, *, processes: bool = False) -> Iterator[None]:
     """Run the block on the scheduler at `address`, the caller's client, or a new local cluster.
 
-    Worker `processes` import the main module again, which most scripts are not written to bear.
+    Worker `processes` import the main module again, which most scripts do not allow for.
     """
     with ExitStack() as stack:
         if not _is_connected.get() and (address is not None or current_client() is None):
@@ -60,7 +60,7 @@ def connect(address: str | None, *, processes: bool = False) -> Iterator[None]:
                 "them more, or split the data into smaller files."
             ) from None
         except Exception as error:
-            if client.status == "running" and not isinstance(error, _LOST_TOUCH):
+            if client.status == "running" and not isinstance(error, _CONNECTION_ERRORS):
                 raise
             raise CoveyError("The Dask scheduler went away, or cancelled the job.") from None
 

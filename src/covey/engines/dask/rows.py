@@ -19,7 +19,8 @@ from covey.core.locks import cached_property
 from covey.core.threads import limit_threads
 from covey.engines.dask.broadcast import broadcast
 from covey.engines.dask.cluster import current_client
-from covey.engines.dask.source import open_source, split_like, split_weights
+from covey.engines.dask.order import refuse_unordered
+from covey.engines.dask.source import open_blocks, split_like, split_weights
 from covey.engines.rows import LocalRows, Part, Result, Rows
 
 # Rows stay in the workers' memory if they fit this many times over: the caller may hold a copy,
@@ -49,7 +50,9 @@ class DaskRows(Rows):
     """
 
     def __init__(self, X: Any, weights: Any = None) -> None:
-        self._blocks, self.lengths, columns, self.dtype = open_source(X)
+        self._blocks, self.lengths, columns, self.dtype, self._is_ordered = open_blocks(X)
+        if weights is not None:
+            self.require_fixed_order()
         self.starts = np.cumsum([0, *self.lengths])
         self.shape = (int(self.starts[-1]), columns)
         pieces = self._blocks, split_weights(weights, self.lengths), self.starts[:-1].tolist()
@@ -71,6 +74,10 @@ class DaskRows(Rows):
         """The checked rows as a lazy array, with a chunk for each part."""
         return self.join(self._blocks, self.dtype, self.shape[1])
 
+    def require_fixed_order(self) -> None:
+        if not self._is_ordered:
+            refuse_unordered()
+
     def gather(self, task: Callable[..., Result], *arguments: Any) -> list[Result]:
         parts, client, results = self.parts, current_client(), {}
         if client and parts is not self.unread and not _lazy_places(arguments):
@@ -88,19 +95,22 @@ class DaskRows(Rows):
     ) -> Any:
         # Built on the caller's collection, so that a fitted model pins no rows in the workers.
         graph, keys = self._plan(self.unread, task, arguments)
+        if not self._is_ordered:  # the centres of such a fit are right, so only its labels fail
+            graph = {key: Task(key, refuse_unordered) for key in keys}
         name, rows = f"rows-{uuid4().hex}", tuple(self.lengths)
         chunks, rest = ((rows,), ()) if width is None else ((rows, (width,)), (0,))
         graph |= {(name, n, *rest): Alias((name, n, *rest), key) for n, key in enumerate(keys)}
         return da.Array(graph, name, chunks, dtype)
 
     def hold(self, *arrays: Any) -> tuple[Any, ...]:
-        """The lazy `arrays`, worked out now and kept on the workers under the same keys."""
+        """The lazy `arrays`, computed now and kept on the workers under the same keys."""
         held = dask.persist(*arrays, optimize_graph=False)
         dask.compute(*(array.any() for array in held))  # waits, and raises what went wrong
         return held
 
     def join(self, pieces: list[Any], dtype: Any, width: int | None = None) -> Any:
         """One lazy array from a Delayed for each part."""
+        self.require_fixed_order()
         shapes = [(length,) if width is None else (length, width) for length in self.lengths]
         arrays = [da.from_delayed(*piece, dtype) for piece in zip(pieces, shapes, strict=True)]
         return da.concatenate(arrays)

@@ -9,18 +9,20 @@ import numpy as np
 from covey.core.arrays import Floats
 from covey.core.checks import check_rows, check_weights
 from covey.core.errors import CoveyError
+from covey.engines.dask.order import is_shuffled_on_disk, ordered_partitions, refuse_unordered
 
 
-class Source(NamedTuple):
+class Blocks(NamedTuple):
     """The partitions that have rows."""
 
     blocks: list[Any]  # each a Delayed that gives a checked array
     lengths: list[int]
     columns: int
     dtype: np.dtype[Any]
+    is_ordered: bool  # whether each computation gives the rows in the same order
 
 
-def open_source(X: Any) -> Source:
+def open_blocks(X: Any) -> Blocks:
     if not dask.is_dask_collection(X):
         X = da.from_array(check_rows(X), chunks=("auto", -1), name=False)
     if X.ndim != 2:
@@ -31,7 +33,10 @@ def open_source(X: Any) -> Source:
     else:
         partitions, lengths = X.to_delayed(), [np.nan]
         names, dtypes = list(X.columns), list(X.dtypes)
-    if np.isnan(lengths).any():
+    is_ordered = not is_shuffled_on_disk(partitions)
+    if np.isnan(lengths).any() and is_ordered:
+        partitions, lengths = ordered_partitions(partitions)
+    elif np.isnan(lengths).any():
         lengths = dask.compute(*map(dask.delayed(len), partitions))
     if sum(lengths) == 0:
         raise CoveyError(f"X has no rows in any of its {len(partitions)} partition(s).")
@@ -41,7 +46,16 @@ def open_source(X: Any) -> Source:
         for number, (partition, length) in enumerate(zip(partitions, lengths, strict=True))
         if length
     ]
-    return Source(blocks, [int(length) for length in lengths if length], X.shape[1], dtype)
+    return Blocks(blocks, [int(n) for n in lengths if n], X.shape[1], dtype, is_ordered)
+
+
+def collection_partitions(data: Any) -> list[Any]:
+    """A Delayed for each partition of a frame, series or array. Their rows keep one order."""
+    if not isinstance(data, da.Array):
+        return ordered_partitions((data if data.ndim == 2 else data.to_frame()).to_delayed())[0]
+    if is_shuffled_on_disk(blocks := row_blocks(data)):
+        refuse_unordered()
+    return blocks
 
 
 def row_blocks(array: Any) -> list[Any]:
@@ -61,7 +75,10 @@ def split_like(values: Any, lengths: list[int], name: str) -> list[Any]:
         values = da.broadcast_to(values, sum(lengths))
     if values.shape != (sum(lengths),):
         raise CoveyError(f"{name} has shape {values.shape}, but there are {sum(lengths)} rows.")
-    return row_blocks(values.rechunk((tuple(lengths),)))
+    blocks = row_blocks(values.rechunk((tuple(lengths),)))
+    if is_shuffled_on_disk(blocks):
+        refuse_unordered()
+    return blocks
 
 
 def split_weights(weights: Any, lengths: list[int]) -> list[Any]:

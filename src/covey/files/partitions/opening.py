@@ -11,7 +11,7 @@ import polars as pl
 
 from covey.core.errors import CoveyError
 from covey.core.words import quoted
-from covey.engines.dask.source import row_blocks
+from covey.engines.dask.source import collection_partitions
 from covey.files.columns import Convention, settles_point
 from covey.files.layout import Remarks
 from covey.files.numbers import has_content, plain_numbers
@@ -76,9 +76,7 @@ def _delayed_partitions(data: Any) -> list[Any]:
         return [dask.delayed(cells[a:b], traverse=False) for a, b in even_spans(*cells.shape)]
     if getattr(data, "ndim", None) not in (1, 2):
         raise CoveyError(f"Expected a Dask frame or 2-D array, not {data!r:.60}.")
-    if hasattr(data, "rechunk"):
-        return row_blocks(data)
-    return (data if data.ndim == 2 else data.to_frame()).to_delayed()
+    return collection_partitions(data)
 
 
 def _inspect(source: Any, name: str) -> _Contents:
