@@ -74,6 +74,9 @@ FILES = {
     ),
     "long cell at the top": with_cell(1, 0, "word, 1\n" * 17_500),
     "long cell further down": with_cell(300, 0, "x" * 140_000),
+    "late leading zero at the start": as_text([[b, a, *c] for a, b, *c in rows()]).replace(
+        "\n80,r300", "\n080,r300"
+    ),
     "late formula": with_cell(300, 0, "=1+1"),
     "late tab": with_cell(300, 0, "\tx"),
     "commas in cells": as_text([[f"{a}, b", *rest] for a, *rest in rows()]),

@@ -114,10 +114,11 @@ def test_a_limit_is_not_missing(load):
     assert "'<0.5', '> 90', '10+' give only a limit" in table.warnings[0]
 
 
-def test_codes_with_a_letter_are_not_missing(load):
+@pytest.mark.parametrize("name", ["StockCode", "InvoiceNo", "Invoice"])
+def test_codes_with_a_letter_are_not_missing(load, name):
     codes = [*map(str, range(21280, 21290)), "21286A"]
-    table = load("StockCode,sold\n" + "".join(f"{code},7\n" for code in codes))
-    assert (table.frame["StockCode"].to_list(), table.warnings) == (codes, ())
+    table = load(f"{name},sold\n" + "".join(f"{code},7\n" for code in codes))
+    assert (table.frame[name].to_list(), table.warnings) == (codes, ())
 
 
 def test_a_files_own_word_for_missing_may_be_frequent(load):

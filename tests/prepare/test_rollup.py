@@ -121,15 +121,21 @@ def test_partitions_may_cut_through_orders(log):
 
 def test_partitions_may_read_ids_as_numbers_or_as_text():
     first = {"customer": [1, 2], "order id": [7, 8], "date": ["2024-01-01"] * 2, "amount": [1, 2]}
-    second = first | {"customer": ["1", "x"], "order id": ["7", "C9"]}
+    second = first | {"customer": ["1", "k9"], "order id": ["7", "C9"]}
     plan = RollUp("customer", "date", "%Y-%m-%d", "order id", "amount")
     customers = plan.finish(plan.partial(load_table(part)) for part in (first, second))
     assert customers.frame["customer", *MEASURES[1:3]].rows() == [
         ("1", 1, 2),
         ("2", 1, 2),
-        ("x", 1, 2),
+        ("k9", 1, 2),
     ]
     assert plan.entity_rows(load_table(first), customers).tolist() == [0, 1]
+
+
+def test_a_key_with_a_letter_among_numbers_is_a_key():
+    keys = KEY.cast(str).replace("100", "A100").alias("who")
+    customers = rolled(shop().with_columns(keys).drop("CustomerID"), "who")[1].frame
+    assert customers.row(-1)[:6] == ("A100", *rolled(shop())[1].frame.row(0)[1:6])
 
 
 def test_an_orders_total_on_each_of_its_lines_counts_once():
@@ -334,7 +340,8 @@ def test_missing_dates_and_amounts_and_mixed_currencies_are_named():
 
 def test_a_saved_plan_replays_on_a_later_log():
     plan, _ = rolled(shop().with_columns(DAY.dt.to_string("%d/%m/%Y")))
-    assert (saved := RollUp.from_json(json.loads(json.dumps(plan.to_json())))) == plan
+    saved = RollUp.from_json(json.loads(json.dumps(plan.to_json())))
+    assert saved == plan
     later = shop().filter(DAY.dt.day() <= 12)  # so that the dates could be read either way
     written = later.with_columns(DAY.dt.to_string("%d/%m/%Y")).drop("Category")
     assert_is_naive(saved.finish([saved.partial(load_table(written))]), later)

@@ -23,7 +23,7 @@ from covey.files.numbers import (
 )
 from covey.files.table import Table, Unsettled, text_columns
 from covey.files.vectors import as_json, as_vectors, holds_number_lists, parse_lists
-from covey.files.words import TOTAL_LABEL, is_id_name
+from covey.files.words import SERIAL, TOTAL_LABEL, is_id_name
 
 _MAX_NON_NUMBER_SHARE = 0.2
 _SAMPLED_COLUMNS = 200
@@ -119,7 +119,7 @@ def _settle(
     values = reading.values(mark)
     strays = stray_cells(cells, reading.written & values.is_null())
     warnings, unsettled = stray_warning(cells.name, strays), None
-    if warnings and is_id_name(cells.name) and _narrowed(values).dtype.is_integer():
+    if warnings and _are_codes(cells.name, strays) and _narrowed(values).dtype.is_integer():
         return _Column(tidy_text(cells))  # codes such as 21286A, which are not missing
     if obstacle := _obstacle(values, strays, reading.units):
         warning = f"{cells.name!r} was read as text, because {obstacle}."
@@ -138,6 +138,12 @@ def _settle(
     is_annotated = len(strays) > 0 or not is_number_alone(cells.filter(reading.written)).all()
     found = strays if len(strays) else None
     return _Column(_narrowed(values), mark, unit, found, unsettled, warnings, is_annotated)
+
+
+def _are_codes(name: str, non_numbers: pl.DataFrame) -> bool:
+    """Whether the column holds IDs, some of which have letters, as invoice C536379 does."""
+    is_serial = SERIAL.end(name) and non_numbers["cell"].str.contains("[0-9]{3}").all()
+    return is_serial or is_id_name(name)
 
 
 def shown_decimal_mark(cells: pl.DataFrame, convention: Convention) -> str | None:

@@ -176,8 +176,7 @@ class Delimited:
     def _safe_types(self, block: bytes, schema: dict[str, pl.DataType]) -> dict[str, pl.DataType]:
         """`schema`, but with text where Polars might misread a number in this block."""
         types, unsafe = {type(dtype) for dtype in schema.values()}, set[type]()
-        border = f'[\\x{ord(self.dialect.separator):02x}"\r\n]'
-        if pl.Int64 in types and contains(b"\n" + block, f"{border}0[0-9]+{border}"):
+        if pl.Int64 in types and self.dialect.may_have_leading_zeros(block):
             unsafe.add(pl.Int64)  # the code 007 would lose its zeros
         uses_commas = self.convention.given == ","
         if pl.Float64 in types and uses_commas and contains(block, _THOUSANDS_POINT):

@@ -14,6 +14,7 @@ import re
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import reduce
 from itertools import chain
 
 import numpy as np
@@ -28,6 +29,7 @@ SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": 
 NO_SEPARATOR = "\0"
 
 _QUOTED = r'"(?:[^"]|"")*"'
+_CACHED_BYTES = 2**17  # searched at a time, so that they stay in the processor's cache
 _EXAMINED_LINES, _SNIFFED_LINES = 300, 20
 _SNIFFED_LINE_LENGTH = 2**13
 _COUNTED_CELLS = 50  # of a line
@@ -106,7 +108,7 @@ class Dialect:
         if b" " not in block or b'"' in block or self.is_aligned:
             return block
         separator = self.separator.encode()
-        while contains(block, f"\\x{separator.hex()} "):
+        while len(_places_after(block, separator, " ")):
             block = block.replace(separator + b" ", separator)
         if self.separator == " ":
             block = block.replace(b"\n ", b"\n").replace(b" \n", b"\n").removeprefix(b" ")
@@ -118,19 +120,46 @@ class Dialect:
             return False
         if b'"' not in block and b" " not in block:
             return True
-        data = np.frombuffer(b"".join([b"\n", block, b"\n"]), np.uint8)
-        quotes = np.flatnonzero(data == ord('"'))
+        data = np.frombuffer(block, np.uint8)
+        quotes = np.flatnonzero(data == ord('"')) if b'"' in block else np.empty(0, np.int64)
         opening, closing = quotes[::2], quotes[1::2]
         may_adjoin = np.zeros(256, bool)
         may_adjoin[[*b'"\r\n', ord(self.separator)]] = True
-        starts_cell = (data[:-1] == ord(self.separator)) | (data[:-1] == ord("\n"))
-        leading_spaces = np.flatnonzero(starts_cell & (data[1:] == ord(" ")))
+        spaces = _places_after(block, f"{self.separator}\n".encode(), " ")
         return bool(
             len(opening) == len(closing)
-            and may_adjoin[data[opening - 1]].all()
-            and may_adjoin[data[closing + 1]].all()
-            and (quotes.searchsorted(leading_spaces) % 2).all()  # each is between quotes
+            and may_adjoin[data.take(opening - 1, mode="clip")].all()
+            and may_adjoin[data.take(closing + 1, mode="clip")].all()
+            and not block.startswith(b" ")
+            and (quotes.searchsorted(spaces) % 2).all()  # each is between quotes
         )
+
+    def may_have_leading_zeros(self, block: bytes) -> bool:
+        """Whether some cell may be a code such as 007."""
+        borders = f'{self.separator}"\r\n'.encode()
+        data = np.frombuffer(block, np.uint8)
+        places = _places_after(block, borders.replace(b"\r", b""), "0")
+        places = np.append(places, 0) if block.startswith(b"0") else places
+        for digits in range(1, 20):  # follow each run of digits to its end
+            places = places + 1
+            following = np.where(places < len(data), data.take(places, mode="clip"), ord("\n"))
+            if digits > 1 and np.isin(following, list(borders)).any():
+                return True
+            places = places[(following >= ord("0")) & (following <= ord("9"))]
+            if not len(places):
+                return False
+        return True
+
+
+def _places_after(block: bytes, preceding: bytes, character: str) -> Ints:
+    """Where `character` follows one of the `preceding` bytes."""
+    data, found = np.frombuffer(block, np.uint8), [np.empty(0, np.int64)]
+    for start in range(1, len(data), _CACHED_BYTES):
+        here = data[start : start + _CACHED_BYTES]
+        before = data[start - 1 : start - 1 + len(here)]
+        follows = reduce(np.logical_or, (before == byte for byte in preceding))
+        found.append(start + np.flatnonzero(follows & (here == ord(character))))
+    return np.concatenate(found)
 
 
 def csv_lines(block: bytes, rows: int, width: int) -> pl.Series | None:

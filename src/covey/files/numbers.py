@@ -279,10 +279,25 @@ def is_number_alone(cells: pl.Series) -> pl.Series:
 
 def tidy_text(cells: pl.Series) -> pl.Series:
     """Trimmed, and with nulls for missing values. Text that is tidy already is not copied."""
-    if cells.str.contains(_UNTIDY).any():
+    if _is_untidy(cells):
         cells = cells.str.strip_chars().str.normalize("NFC")
     missing = cells.is_in(_MISSING_TEXT, nulls_equal=True)
     return cells.set(missing, None) if missing.any() else cells
+
+
+def _is_untidy(cells: pl.Series) -> bool:
+    cell = pl.first()
+    # For ASCII, these tests are several times faster than the pattern.
+    quick = (
+        cells.to_frame()
+        .lazy()
+        .select(
+            other_script=(cell.str.len_chars() < cell.str.len_bytes()).any(),
+            space_first=(cell < "!").any(),
+            **{space: cell.str.ends_with(space).any() for space in " \t\n"},
+        )
+    )
+    return any(quick.collect().row(0)) and cells.str.contains(_UNTIDY).any()
 
 
 def _split_number(stripped: pl.Series) -> pl.DataFrame:

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from covey.files.table import Table
 from covey.prepare.dates import date_format, to_dates
 from covey.prepare.rollup import vocabulary as names
 from covey.prepare.rollup.vocabulary import matches
@@ -17,6 +18,14 @@ def as_keys(column: pl.Series) -> pl.Series:
     if column.dtype.is_float() and (column.cast(pl.Int64, strict=False) == column).all():
         return column.cast(pl.Int64, strict=False)
     return column if column.dtype == pl.Int64 else column.cast(pl.String)
+
+
+def read_keys(table: Table, name: str) -> pl.Series:
+    """A column of IDs, with those that the reader took for bad numbers put back."""
+    keys = as_keys(table.frame[name := table.find(name)])
+    if (others := table.strays.get(name)) is None:
+        return keys
+    return keys.cast(pl.String).clone().scatter(others["row"], others["cell"].str.strip_chars())
 
 
 def is_no_customer(keys: pl.Series, zero_is_missing: bool) -> pl.Series:

@@ -226,7 +226,7 @@ class _Log:
         return tuple(name for name in dict.fromkeys(found) if not self._is_about_customer(name))
 
     def _is_about_customer(self, name: str) -> bool:
-        """Whether "cancelled" comes on all of a customer's lines, as a subscription's status does."""
+        """Whether "cancelled" is on all of a customer's lines, as a subscription's status is."""
         marks = pl.DataFrame({"key": self.lines[self.key], "day": self._days()})
         marks = marks.with_columns(mark=is_cancelled(self.lines[name]))
         marked = marks.filter((pl.any("mark") & (pl.n_unique("day") > 1)).over("key"))
@@ -258,7 +258,7 @@ class _Log:
         }
 
     def _is_customer_total(self, name: str) -> bool:
-        """Whether it is a total such as lifetime spend, which each of a customer's lines repeats."""
+        """Whether it is a total such as lifetime spend, which all of a customer's lines repeat."""
         return self.lines[name].n_unique() > 20 and self._is_constant(name, [self.key])
 
     def _is_order_total(self, name: str, order: str | None) -> bool:

@@ -28,6 +28,7 @@ from covey.prepare.rollup.lines import (
     has_value,
     is_cancelled,
     is_no_customer,
+    read_keys,
 )
 
 # Sums differ in their last digits with the order of the lines, which partitions and threads change.
@@ -192,7 +193,7 @@ class RollUp:
             )
         dates = column(self.date)
         days = as_days(dates, self.date_format)
-        orders = as_codes(column(self.order) if self.order else dates)
+        orders = as_codes(read_keys(table, self.order) if self.order else dates)
         if orders.has_nulls():
             orders = orders.fill_null(as_codes(dates)).fill_null(0)
         amounts = self._amounts(table)
@@ -202,7 +203,7 @@ class RollUp:
             cancelled |= is_cancelled(column(name)) & ~(amounts < 0).fill_null(False)
         is_return = (amounts < 0).fill_null(False) & (not self.is_account)
         lines = {
-            "key": as_keys(column(self.key)),
+            "key": read_keys(table, self.key),
             "day": days,
             "unread": days.is_null() & dates.is_not_null(),
             "order": orders,
@@ -344,7 +345,7 @@ class RollUp:
             return int(days[-1]), []
         end = int(latest[jumps[0]])
         return end, [
-            f"In {self.date!r}, dates as late as {_as_date(days[-1])} lie over a year after all the "
+            f"In {self.date!r}, dates as late as {_as_date(days[-1])} lie over a year after the "
             f"others. They were taken as {_as_date(end)}."
         ]
 
@@ -389,7 +390,7 @@ class RollUp:
 
     def entity_rows(self, table: Table, entities: Table) -> Ints:
         """For each line of a partition, its row in the finished table, or -1 if it has none."""
-        keys, known = as_keys(table.frame[table.find(self.key)]), entities.frame.to_series()
+        keys, known = read_keys(table, self.key), entities.frame.to_series()
         if keys.dtype != known.dtype:
             keys, known = keys.cast(pl.String), known.cast(pl.String)
         rows = pl.int_range(len(known), eager=True)

@@ -86,7 +86,10 @@ PRODUCT_GROUP = (
 
 # Columns that say what became of a line, that say what kind of line it is, or that flag it.
 STATUS = rf"^(?:{_SALE}|financial|line|item)?(?:status|상태|状态|狀態)$|^(?:{_SALE})state$"
-LINE_TYPE = r"^(?:transaction|trans|txn|order|invoice|document|line|거래|입출금|交易|收支)?(?:type|구분|유형|类型)$"
+LINE_TYPE = (
+    r"^(?:transaction|trans|txn|order|invoice|document|line|거래|입출금|交易|收支)?"
+    "(?:type|구분|유형|类型)$"
+)
 UNDONE_FLAG = (
     r"^(?:is|was)?(?:return(?:ed)?|refunded|cancel(?:l?ed)?|void(?:ed)?)(?:flag|status|yn)?$"
     "|^(?:취소|반품|환불)여부$|^是否(?:取消|退货|退款)$"
