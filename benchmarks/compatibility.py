@@ -4,10 +4,10 @@ Connectivity joins each pixel to its four neighbours in the centre 300 x 300 of 
 photograph china.jpg, as 8-bit colours. Ward's tree must match merge for merge, although many
 distances tie. The other linkages break ties differently, so they get the pixels with a little noise
 added, and their heights must match. The metrics run on ten Gaussian blobs in 16 columns: rounded
-for Hamming, and as the signs of 256 columns for Jaccard. Sparse rows are TF-IDF vectors of generated
-documents, under the cosine metric. DBSCAN's core rows and the silhouette must match. HDBSCAN and
-average linkage cut ties differently, so HDBSCAN's edge lengths must match, and the sum of the
-linkage's heights within 1%. Every library may use all the cores that its options allow.
+for Hamming, and as the signs of 256 columns for Jaccard. Sparse rows are TF-IDF vectors of
+generated documents, under the cosine metric. DBSCAN's core rows and the silhouette must match.
+HDBSCAN and average linkage break ties differently, so HDBSCAN's edge lengths must match, and the
+sum of the linkage's heights within 1%. Every library may use all the cores that its options allow.
 """
 
 import warnings

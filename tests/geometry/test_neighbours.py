@@ -11,7 +11,7 @@ from tests.naive import density as naive
 
 
 @pytest.mark.usefixtures("structure")
-@pytest.mark.parametrize("metric", ["euclidean", "manhattan"])
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "chebyshev"])
 @pytest.mark.parametrize("kind", KINDS)
 def test_finds_the_nearest_rows_to_the_bit(kind, metric):
     X = table(kind)
@@ -29,7 +29,7 @@ def test_finds_the_nearest_rows_to_the_bit(kind, metric):
 def test_core_distances_count_every_repeat(kind, k):
     X = table(kind)
     index = open_index(X, "euclidean")
-    found = np.sqrt(index.core_distances(k))[index.places]
+    found = np.sqrt(index.core_distances(k))[index.inverse]
     assert (found == np.sort(naive.distances(X))[:, k - 1]).all()
 
 
@@ -62,7 +62,7 @@ def test_distances_come_in_the_metrics_own_units(metric):
 @pytest.mark.parametrize("distance", [1e3, 1e15, 1e150])
 def test_queries_far_outside_the_rows(distance, columns):
     X, queries = clumps(300, columns) * 1e-3, clumps(40, columns, 1) * distance / 100
-    distances, _ = TreeIndex(X, False).nearest_rows(queries, 2)
+    distances, _ = TreeIndex(X, 2).nearest_rows(queries, 2)
     assert (np.sqrt(distances) == np.sort(naive.distances(queries, X))[:, :2]).all()
 
 
@@ -72,14 +72,14 @@ def test_a_tree_of_many_tasks_agrees_with_scipy(columns):
     assert np.allclose(nearest_neighbours(X, 3).distances, KDTree(X).query(X, 3)[0], rtol=1e-12)
 
 
-def test_the_screen_widens_only_where_float32_would_blur():
+def test_the_screen_widens_only_where_float32_lacks_the_digits():
     for kind, dtype in [("plane", np.float32), ("tiny", np.float32), ("two far groups", float)]:
-        assert TreeIndex(table(kind), False).tree.tiles.dtype == dtype
+        assert TreeIndex(table(kind), 2).tree.tiles.dtype == dtype
 
 
 def test_distinct_rows_take_both_zeros_as_one():
-    firsts, places = distinct_rows(np.array([[0.0, 1], [1, 0], [-0.0, 1], [1, 0], [1, 1]]))
-    assert (firsts.tolist(), places.tolist()) == ([0, 1, 4], [0, 1, 0, 1, 2])
+    firsts, inverse = distinct_rows(np.array([[0.0, 1], [1, 0], [-0.0, 1], [1, 0], [1, 1]]))
+    assert (firsts.tolist(), inverse.tolist()) == ([0, 1, 4], [0, 1, 0, 1, 2])
 
 
 @pytest.mark.parametrize(

@@ -6,14 +6,14 @@ from scipy.cluster import hierarchy
 
 from covey import limit_threads
 from covey.geometry.neighbours import TreeIndex
-from covey.geometry.neighbours.walk import block_queries
+from covey.geometry.neighbours.traversal import block_queries
 from covey.geometry.spanning_tree import merge_matrix, spanning_tree
 from covey.geometry.union_find import connected_groups
 from tests.awkward import KINDS, clumps, rows_for, structure, table  # noqa: F401
 from tests.naive import density as naive
 
 
-def assert_least_tree(X, min_samples, metric="euclidean"):
+def assert_minimum_tree(X, min_samples, metric="euclidean"):
     weights, core = naive.reachability(naive.distances(X, metric=metric), min_samples)
     tree = spanning_tree(X, metric, min_samples)
     assert (tree.core_distances == core).all()
@@ -25,23 +25,24 @@ def assert_least_tree(X, min_samples, metric="euclidean"):
 @pytest.mark.usefixtures("structure")
 @pytest.mark.parametrize("min_samples", [1, 5, 40])
 @pytest.mark.parametrize("kind", KINDS)
-def test_is_the_least_tree_to_the_bit(kind, min_samples):
-    assert_least_tree(table(kind), min_samples)
-    assert_least_tree(table(kind, 150), min_samples, "manhattan")
+def test_is_the_minimum_tree_to_the_bit(kind, min_samples):
+    assert_minimum_tree(table(kind), min_samples)
+    assert_minimum_tree(table(kind, 150), min_samples, "manhattan")
+    assert_minimum_tree(table(kind, 150), min_samples, "chebyshev")
 
 
 @pytest.mark.usefixtures("structure")
 @pytest.mark.parametrize("n", [1, 2, 3, 31, 32, 33, 63, 64, 65, 97])
 def test_sizes_round_a_tile(n):
     for columns in (1, 2, 130):
-        assert_least_tree(clumps(n, columns), min(n, 3))
-        assert_least_tree(clumps(n, columns), n)
+        assert_minimum_tree(clumps(n, columns), min(n, 3))
+        assert_minimum_tree(clumps(n, columns), n)
 
 
 @given(st.integers(501, 900), st.integers(1, 4), st.integers(2, 40), st.integers(1, 20))
 def test_ties_close_no_cycle(n, columns, levels, min_samples):
     X = np.random.default_rng(n).integers(levels, size=(n, columns)) * 0.1
-    assert_least_tree(X, min_samples)
+    assert_minimum_tree(X, min_samples)
 
 
 @pytest.mark.usefixtures("structure")
@@ -81,5 +82,5 @@ def test_threads_change_no_bit_even_among_ties(min_samples):
 @pytest.mark.parametrize(("columns", "min_samples"), [(8, 1), (8, 30), (40, 5)])
 def test_many_tasks_agree_with_one_matrix(columns, min_samples):
     X = clumps(2500, columns)
-    assert_least_tree(X, min_samples)
-    assert block_queries(TreeIndex(X, False).tree) < len(X) / 3
+    assert_minimum_tree(X, min_samples)
+    assert block_queries(TreeIndex(X, 2).tree) < len(X) / 3

@@ -199,9 +199,9 @@ def test_estimates_for_every_row_are_close(metric):
     labels[:5], labels[5] = -1, 4
     X /= 10
     estimates = silhouette_samples(X, labels, metric, sample_size=1000, random_state=0)
-    gaps = np.abs(estimates - silhouette_samples(X, labels, metric))
+    errors = np.abs(estimates - silhouette_samples(X, labels, metric))
     assert_array_equal(estimates[:6], 0)
-    assert 0 < gaps.mean() < 0.04
+    assert 0 < errors.mean() < 0.04
 
 
 def test_samples_are_the_same_from_a_matrix_and_from_parts():

@@ -30,7 +30,7 @@ def assert_as_defined(X, eps, min_samples, weights=None, metric="euclidean"):
 
 
 @both_structures
-@pytest.mark.parametrize("metric", ["euclidean", "manhattan"])
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "chebyshev"])
 @pytest.mark.parametrize("kind", KINDS)
 def test_follows_the_definition_with_eps_on_a_boundary(kind, metric):
     X = table(kind)
@@ -46,6 +46,7 @@ def test_follows_the_definition_with_eps_on_a_boundary(kind, metric):
 def test_tiny_and_huge_eps(kind, eps):
     for min_samples in (1, 4, 300, 301):
         assert_as_defined(table(kind), eps, min_samples)
+    assert_as_defined(table(kind), eps, 4, metric="manhattan")
 
 
 @both_structures

@@ -13,10 +13,12 @@ def distances(X, Y=None, metric="euclidean"):
     if metric == "haversine":
         north, east = (np.sin((X[:, None, i] - Y[:, i]) / 2) ** 2 for i in (0, 1))
         return 2 * np.arcsin(np.sqrt(north + np.outer(np.cos(X[:, 0]), np.cos(Y[:, 0])) * east))
+    if metric == "chebyshev":
+        return np.abs(X[:, None] - Y).max(axis=2)
     sums = np.zeros((len(X), len(Y)))
     for column in range(X.shape[1]):
-        gaps = X[:, None, column] - Y[:, column]
-        sums += np.abs(gaps) if metric == "manhattan" else gaps * gaps
+        differences = X[:, None, column] - Y[:, column]
+        sums += np.abs(differences) if metric == "manhattan" else differences * differences
     return sums if metric == "manhattan" else np.sqrt(sums)
 
 
@@ -44,7 +46,7 @@ def reachability(D, min_samples, alpha=1.0):
 
 
 def tree_lengths(weights):
-    """The ascending edge lengths of a least spanning tree, by Prim's method."""
+    """The ascending edge lengths of a minimum spanning tree, by Prim's method."""
     inside = np.arange(len(weights)) == 0
     best, lengths = weights[0], []
     while not inside.all():

@@ -10,12 +10,16 @@ def point_distances(X, metric):
     if metric == "cosine":
         directions = X / np.linalg.norm(X, axis=1, keepdims=True)
         return 1 - directions @ directions.T
-    gaps = X[:, None] - X[None]
+    differences = X[:, None] - X[None]
     if metric == "haversine":
         rings = np.outer(np.cos(X[:, 0]), np.cos(X[:, 0]))
-        halves = np.sin(gaps / 2) ** 2
+        halves = np.sin(differences / 2) ** 2
         return 2 * np.arcsin(np.sqrt(np.minimum(halves[..., 0] + rings * halves[..., 1], 1)))
-    return np.abs(gaps).sum(axis=2) if metric == "manhattan" else np.linalg.norm(gaps, axis=2)
+    return (
+        np.abs(differences).sum(axis=2)
+        if metric == "manhattan"
+        else np.linalg.norm(differences, axis=2)
+    )
 
 
 def distances_from(members, owners, weights, X, distances, method):

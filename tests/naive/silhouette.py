@@ -5,16 +5,16 @@ import numpy as np
 
 def distance_matrix(X, metric):
     X = np.asarray(X, np.float64)
-    gaps = X[:, None] - X[None]
+    differences = X[:, None] - X[None]
     if metric == "manhattan":
-        return np.abs(gaps).sum(axis=2)
+        return np.abs(differences).sum(axis=2)
     if metric == "cosine":
         directions = X / np.linalg.norm(X, axis=1, keepdims=True)
         return np.maximum(1 - directions @ directions.T, 0) * (1 - np.eye(len(X)))
     if metric == "haversine":
-        across, along = np.sin(gaps.transpose(2, 0, 1) / 2) ** 2
+        across, along = np.sin(differences.transpose(2, 0, 1) / 2) ** 2
         return 2 * np.arcsin(np.sqrt(across + np.outer(*[np.cos(X[:, 0])] * 2) * along))
-    return np.sqrt((gaps**2).sum(axis=2))
+    return np.sqrt((differences**2).sum(axis=2))
 
 
 def silhouettes(X, labels, metric="euclidean"):

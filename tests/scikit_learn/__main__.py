@@ -33,15 +33,12 @@ GUIDE = " ".join((FOLDER.parents[1] / "docs" / "migrating.md").read_text().split
 
 
 def explain(outcome):
-    """The kind of reason for a failure. A listed reason counts only if the guide gives it too."""
-    if outcome.kind not in (REFUSED, None):
+    """The kind of a failure. A kind in expected.toml needs a reason there that the guide gives."""
+    if outcome.kind not in EXPECTED:
         return outcome.kind
-    for kind, reasons in EXPECTED.items():
-        if (kind == REFUSED) != (outcome.kind == REFUSED):
-            continue
-        for reason, patterns in reasons.items():
-            if reason in GUIDE and any(fnmatchcase(outcome.name, each) for each in patterns):
-                return kind
+    for reason, patterns in EXPECTED[outcome.kind].items():
+        if reason in GUIDE and any(fnmatchcase(outcome.name, each) for each in patterns):
+            return outcome.kind
     return UNEXPLAINED
 
 

@@ -8,7 +8,8 @@ import pytest
 
 import covey
 
-REFUSED = "refused input"
+REFUSED, ACCEPTED = "refused input", "accepts what scikit-learn refuses"
+OTHER = "documented difference"
 
 # The private modules are where the functions `k_means` and `dbscan` look for their estimators.
 MODULES = {
@@ -25,7 +26,7 @@ class Outcome(NamedTuple):
     name: str
     passed: bool
     called_covey: bool  # many of the tests are of other classes, or of private functions
-    kind: str | None  # the reason for a failure, where the error shows it
+    kind: str | None  # of a failure, as far as the error shows it
     error: str
 
 
@@ -75,4 +76,4 @@ def kind_of(error):
         return "private name"
     if "Regex pattern did not match" in str(error) or "matching the regex" in str(error):
         return "wording of a message"
-    return None
+    return ACCEPTED if "DID NOT RAISE" in str(error) else OTHER

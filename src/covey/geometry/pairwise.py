@@ -127,7 +127,7 @@ class Distances(ABC):
 class Precomputed(Distances):
     """The first `columns` columns of a matrix. In a sparse one, an absent entry is 0."""
 
-    def __init__(self, matrix: Floats | Sparse, columns: int | None = None) -> None:
+    def __init__(self, matrix: Any, columns: int | None = None) -> None:
         self._matrix, self.shape = matrix, (matrix.shape[0], columns or matrix.shape[1])
 
     def to(self, targets: Ints) -> Measure:

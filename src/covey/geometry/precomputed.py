@@ -95,7 +95,7 @@ def check_graph(X: Sparse, name: str = "X") -> Sparse:
     return _with_values(keyed, (_INFINITY_BITS - keyed.data).view(np.float64))
 
 
-def _check_square_values(X: Any, name: str, allow_inf: bool) -> Floats | Sparse:
+def _check_square_values(X: Any, name: str, allow_inf: bool) -> Any:
     matrix = X if is_sparse(X) else as_floats(X, name)
     check_shape(matrix, name)
     if matrix.shape[0] != matrix.shape[1]:

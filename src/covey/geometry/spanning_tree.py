@@ -39,9 +39,9 @@ def spanning_tree(
         )
         lengths = np.maximum(scaled, from_reduced(larger_core, metric))
     core = from_reduced(core, metric)
-    edges, core = index.rows[edges], core[index.places]
+    edges, core = index.rows[edges], core[index.inverse]
     if len(index.rows) < X.shape[0]:
-        duplicates = Distinct(index.rows, index.places).duplicates()
+        duplicates = Distinct(index.rows, index.inverse).duplicates()
         edges = np.concatenate([duplicates, edges])
         lengths = np.concatenate([core[duplicates[:, 1]], lengths])
     return SpanningTree(*_sort_edges(edges, lengths), core)

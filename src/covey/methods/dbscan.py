@@ -44,16 +44,16 @@ def dbscan(
     eps = check_number(eps, "eps", strict=True)
     min_samples = check_count(min_samples, "min_samples")
     index, radius = open_index(X, metric), reduced_radius(eps, metric)
-    point_weights = np.bincount(index.places, weights).astype(np.float64, copy=False)
-    core, has_neighbours = index.crowded(radius, point_weights, min_samples * (1 - SUM_ROUNDING))
+    point_weights = np.bincount(index.inverse, weights).astype(np.float64, copy=False)
+    core, has_neighbours = index.find_core(radius, point_weights, min_samples * (1 - SUM_ROUNDING))
     groups = np.full(len(core), NOISE)
     if core.any():
         groups = np.where(core, index.link(core, radius), groups)
         if len(borders := (has_neighbours & ~core).nonzero()[0]):
             nearest = index.nearest_member(core, borders, radius)
             groups[borders] = np.where(nearest >= 0, groups[nearest], NOISE)
-    core = core[index.places]
-    return DBSCANFit(number_groups(groups[index.places], core), core, eps, min_samples)
+    core = core[index.inverse]
+    return DBSCANFit(number_groups(groups[index.inverse], core), core, eps, min_samples)
 
 
 def core_reach(eps: float, metric: Metric = "euclidean") -> float:
@@ -66,7 +66,7 @@ def choose_eps(X: Floats, min_samples: int = 5, metric: Metric = "euclidean") ->
     min_samples = check_cluster_count(min_samples, X.shape[0], "min_samples")
     k = min(max(2, min_samples), X.shape[0])  # the nearest is the row itself
     index = open_index(X, metric)
-    curve = from_reduced(np.sort(index.core_distances(k)[index.places]), metric)
+    curve = from_reduced(np.sort(index.core_distances(k)[index.inverse]), metric)
     if len(curve) > _CURVE_POINTS:
         curve = curve[np.linspace(0, len(curve) - 1, _CURVE_POINTS).round().astype(np.int64)]
     if curve[-1] > 0:

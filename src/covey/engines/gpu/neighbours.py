@@ -10,13 +10,12 @@ import numpy as np
 import torch
 
 from covey.core.arrays import Floats, Ints, Mask
-from covey.core.kernel import kernel
 from covey.engines.gpu.device import find_device, upload
 from covey.engines.gpu.distances import table_runs
 from covey.engines.gpu.rows import on_card
 from covey.engines.gpu.shortlists import BUNDLE, Shortlist, Shortlister
-from covey.geometry.neighbours import SearchIndex, wide_index
-from covey.geometry.union_find import connected_groups, find_root
+from covey.geometry.neighbours import Index, wide_index
+from covey.geometry.union_find import connect, connected_groups
 
 _SPARE_BUNDLES = 2
 _WORK_PER_VALUE = 2**14  # columns of pairs that take about as long as a value of a table
@@ -38,19 +37,19 @@ def search_on_gpu(X: Any) -> Iterator[None]:
         wide_index.reset(token)
 
 
-class GpuIndex(SearchIndex):
+class GpuIndex(Index):
     """The distinct rows in the order of their coordinates, so ties go to the earlier point."""
 
     def __init__(self, points: Floats, manhattan: bool, device: torch.device) -> None:
         self._upload = partial(upload, device=device)
-        distinct, places, self._counts = self._upload(points).unique(
+        distinct, inverse, self._counts = self._upload(points).unique(
             dim=0, return_inverse=True, return_counts=True
         )
         self._shortlister, self._columns = Shortlister(distinct, manhattan), points.shape[1]
         self._everyone: Ints = np.arange(len(distinct))
-        self.places = places.numpy(force=True)
+        self.inverse = inverse.numpy(force=True)
         self.rows = np.full(len(distinct), len(points))
-        np.minimum.at(self.rows, self.places, np.arange(len(points)))
+        np.minimum.at(self.rows, self.inverse, np.arange(len(points)))
 
     def core_distances(self, k: int) -> Floats:
         def judge(asking: torch.Tensor, found: Shortlist) -> tuple[torch.Tensor, ...]:
@@ -71,7 +70,7 @@ class GpuIndex(SearchIndex):
         core = self.core_distances(k)
         return *self._grow_forest(to_floors(core), math.inf), core
 
-    def crowded(self, radius: float, weights: Floats, enough: float) -> tuple[Mask, Mask]:
+    def find_core(self, radius: float, weights: Floats, enough: float) -> tuple[Mask, Mask]:
         heft = self._upload(weights)
 
         def judge(asking: torch.Tensor, found: Shortlist) -> tuple[torch.Tensor, ...]:
@@ -111,7 +110,7 @@ class GpuIndex(SearchIndex):
                 return edges, lengths
             leaders = leaders[np.unique(groups[leaders], return_index=True)[1]]
             ends = np.column_stack([leaders, partners[leaders]])
-            _drop_cycles(ends, groups.copy(), kept := np.empty(len(ends), bool))
+            kept = connect(ends, groups.copy())  # a cycle's edges are equal, so any one may go
             edges, lengths = (
                 np.vstack([edges, ends[kept]]),
                 np.append(lengths, reaches[leaders[kept]]),
@@ -173,11 +172,3 @@ def _least_in_group(values: Floats, groups: Ints) -> Floats:
     least = np.full(len(groups), np.inf)
     np.minimum.at(least, groups, values)
     return least[groups]
-
-
-@kernel
-def _drop_cycles(edges: Ints, parents: Ints, kept: Mask) -> None:
-    """Groups' choices can close a cycle only if its edges are equal, so any one of them may go."""
-    for edge in range(len(edges)):
-        one, other = find_root(parents, edges[edge, 0]), find_root(parents, edges[edge, 1])
-        kept[edge], parents[one] = one != other, other

@@ -13,7 +13,7 @@ from covey.geometry.metrics import ExternalMetric, Metric, fit_metric, from_redu
 from covey.geometry.neighbours.block_index import BlockIndex, nearest_in_blocks, tie_coordinates
 from covey.geometry.neighbours.distinct import Distinct, distinct_rows
 from covey.geometry.neighbours.graph_index import GraphIndex, nearest_in_graph
-from covey.geometry.neighbours.index import SearchIndex
+from covey.geometry.neighbours.index import Index
 from covey.geometry.neighbours.tree_index import TreeIndex
 from covey.geometry.pairwise import between_points, open_distances, search_points
 
@@ -25,7 +25,7 @@ _UNPRUNED_COLUMNS = 32  # and from here on, hardly any
 _KEPT_PAIRS, _KEPT_EXTERNAL_PAIRS = 2**20, 2**25
 
 # An engine that can measure every pair faster sets this, and then indexes the wide tables.
-_OpenIndex = Callable[[Floats, bool], SearchIndex]
+_OpenIndex = Callable[[Floats, bool], Index]
 wide_index: ContextVar[_OpenIndex | None] = ContextVar("index", default=None)
 
 
@@ -34,7 +34,7 @@ class Neighbours(NamedTuple):
     rows: Ints  # (queries, k)
 
 
-def open_index(X: Any, metric: Metric) -> SearchIndex:
+def open_index(X: Any, metric: Metric) -> Index:
     """An index of checked rows or, if the metric is "precomputed", a checked matrix or graph."""
     every_row = np.arange(X.shape[0])
     distinct = Distinct(every_row, every_row)
@@ -50,8 +50,8 @@ def open_index(X: Any, metric: Metric) -> SearchIndex:
     if not is_sparse(X) and not is_external:  # an external metric may put equal rows apart
         distinct = distinct_rows(points)
     most_pairs = MATRIX_PAIRS * (4 if X.shape[1] >= _UNPRUNED_COLUMNS else 1)
-    if norm in (1, 2) and len(points) * len(distinct.rows) > most_pairs:
-        return TreeIndex(points, norm == 1, distinct)
+    if norm and len(points) * len(distinct.rows) > most_pairs:
+        return TreeIndex(points, norm, distinct)
     points = points[distinct.rows]
     distances = between_points(points, points, metric)
     is_kept = len(distinct.rows) ** 2 <= (_KEPT_EXTERNAL_PAIRS if is_external else _KEPT_PAIRS)
@@ -71,8 +71,8 @@ def nearest_neighbours(
         raise CoveyError(f"Cannot find {k} neighbours among {X.shape[0]} rows.")
     queries = X if queries is None else queries
     is_dense, norm = not (is_sparse(X) or is_sparse(queries)), norm_of(metric)
-    if is_dense and norm in (1, 2) and len(X) * len(queries) > MATRIX_PAIRS:
-        tree = TreeIndex(search_points(X, metric), norm == 1)
+    if is_dense and norm and len(X) * len(queries) > MATRIX_PAIRS:
+        tree = TreeIndex(search_points(X, metric), norm)
         found = tree.nearest_rows(search_points(queries, metric), k)
     elif metric != "precomputed":
         distances = open_distances(X, metric, queries)
@@ -99,6 +99,7 @@ def label_by_nearest(
     """
     if not len(labels):
         return np.full(queries.shape[0], NOISE)
-    distances, nearest = (each[:, 0] for each in nearest_neighbours(rows, 1, queries, metric))
+    found = nearest_neighbours(rows, 1, queries, metric)
+    distances, nearest = found.distances[:, 0], found.rows[:, 0]
     limits = np.broadcast_to(np.inf if reach is None else reach, len(labels))[nearest]
     return np.where((distances <= limits) & (distances < np.inf), labels[nearest], NOISE)

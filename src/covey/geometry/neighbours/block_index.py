@@ -10,15 +10,15 @@ from covey.core.checks import Sparse, is_sparse
 from covey.core.kernel import kernel
 from covey.core.vector import lane_bits, load, lowest_bit
 from covey.geometry.neighbours.distinct import Distinct
-from covey.geometry.neighbours.index import SearchIndex
+from covey.geometry.neighbours.index import Index
 from covey.geometry.neighbours.prim import prim_on_demand, prim_on_matrix
-from covey.geometry.neighbours.ranking import VACANT, Nearest, insert
+from covey.geometry.neighbours.ranking import NO_POINT, Nearest, insert
 from covey.geometry.pairwise import Distances, Precomputed
 from covey.geometry.tiles import TILE
 from covey.geometry.union_find import find_root, flatten
 
 
-class BlockIndex(SearchIndex):
+class BlockIndex(Index):
     """`source` gives the distances between the points: a matrix, which may be padded, or blocks.
 
     `coordinates` only break ties. Where they are equal or empty, the earlier point wins.
@@ -26,14 +26,14 @@ class BlockIndex(SearchIndex):
 
     def __init__(self, source: Floats | Distances, coordinates: Floats, distinct: Distinct) -> None:
         self._source, self._coordinates = source, coordinates
-        is_matrix = isinstance(source, np.ndarray)
-        self._distances = Precomputed(source, len(coordinates)) if is_matrix else source
-        self.rows, self.places = distinct
+        count = len(coordinates)
+        self._distances = source if isinstance(source, Distances) else Precomputed(source, count)
+        self.rows, self.inverse = distinct
 
     def core_distances(self, k: int) -> Floats:
         if k == 1:
             return np.zeros(len(self.rows))
-        copies = np.minimum(np.bincount(self.places), k)
+        copies = np.minimum(np.bincount(self.inverse), k)
         columns = np.arange(len(copies)).repeat(copies)
 
         def kth(_: Ints, block: Floats) -> Floats:
@@ -51,7 +51,7 @@ class BlockIndex(SearchIndex):
             return *prim_on_matrix(self._source, to_floors(core)), core
         return *prim_on_demand(self._source, to_floors(core)), core
 
-    def crowded(self, radius: float, weights: Floats, enough: float) -> tuple[Mask, Mask]:
+    def find_core(self, radius: float, weights: Floats, enough: float) -> tuple[Mask, Mask]:
         totals, counts = np.zeros(len(weights)), np.zeros(len(weights), np.int64)
         self._distances.map(
             lambda points, block: _weigh_neighbours(points, block, radius, weights, totals, counts)
@@ -71,7 +71,7 @@ class BlockIndex(SearchIndex):
     def nearest_member(self, members: Mask, asking: Ints, radius: float) -> Ints:
         targets = members.nonzero()[0]
         found = nearest_in_blocks(self._distances, self._coordinates[targets], 1, asking, targets)
-        return np.where(found.distances[:, 0] <= radius, targets[found.points[:, 0]], VACANT)
+        return np.where(found.distances[:, 0] <= radius, targets[found.points[:, 0]], NO_POINT)
 
 
 def nearest_in_blocks(
@@ -84,7 +84,7 @@ def nearest_in_blocks(
     """Each query's k nearest targets. The targets' `coordinates` break ties."""
 
     def search(_: Ints, block: Floats) -> Nearest:
-        nearest = Nearest(np.full((len(block), k), np.inf), np.full((len(block), k), VACANT))
+        nearest = Nearest(np.full((len(block), k), np.inf), np.full((len(block), k), NO_POINT))
         _list_nearest(block, coordinates, nearest)
         return nearest
 

@@ -1,8 +1,8 @@
 """Borůvka's rounds on the k-d tree: each group of points takes its shortest edge to another.
 
-An edge is as long as the greatest of its distance and its two points' floors. Floors of 0 give
-the plain spanning tree, and core distances give mutual reachability. With every floor at a
-radius, and no longer edge allowed, any edge will do, and the groups left are DBSCAN's clusters.
+Each point has a *floor*, and an edge's length is the greatest of its distance and its ends' floors.
+Floors of 0 give the plain spanning tree, and core distances give mutual reachability. If all floors
+are eps and no longer edge is allowed, the groups that remain are DBSCAN's clusters.
 """
 
 from functools import partial
@@ -15,27 +15,27 @@ from covey.core.kernel import kernel
 from covey.core.threads import map_blocks
 from covey.core.vector import load, lowest_bit, select
 from covey.geometry.neighbours.kdtree import KDTree, exact_distance, node_ranges
-from covey.geometry.neighbours.ranking import UNBEATEN, Nearest
+from covey.geometry.neighbours.ranking import WINS_TIES, Nearest
 from covey.geometry.neighbours.splits import LEAF
-from covey.geometry.neighbours.walk import (
-    CLOSED,
+from covey.geometry.neighbours.traversal import (
+    FINISHED,
     Packet,
     Targets,
     block_queries,
-    board,
-    look_within,
     new_packet,
     new_targets,
     next_tile,
     screen_tile,
-    start_walk,
+    set_query,
+    set_radius,
+    start_traversal,
     take_closest,
 )
 from covey.geometry.union_find import find_root
 
-# A point looks this much further than its group needs, which spares it most later searches.
+# A point looks this much further than its group needs, which saves most later searches.
 _LOOK_AHEAD = 1.5
-_MEMO_SLOTS = 512
+_CACHE_SLOTS = 512
 _LIST_BLOCK = 2**15
 
 
@@ -50,28 +50,28 @@ class _Points(NamedTuple):
     groups: Ints  # int32, padded to whole tiles
     partners: Ints  # the other end of the shortest known edge out of the group, or -1
     lengths: Floats  # of that edge, or infinity
-    cleared: Floats  # no unknown edge out of the group is shorter than this
+    lower_bounds: Floats  # no unknown edge out of the group is shorter than this
 
 
 class _Groups(NamedTuple):
     sizes: Ints
     bounds: Floats  # only an edge shorter than this is of use
-    leaders: Ints  # the point that has an edge of that length, or -1
+    best_points: Ints  # the point that has an edge of that length, or -1
 
 
 class _Task(NamedTuple):
-    """One task's own state. Bounds shared between threads would let their timing settle ties."""
+    """One task's own state. Bounds shared between threads would let their timing break ties."""
 
     points: Ints  # (LEAF,) in each lane
-    memo_groups: Ints  # groups whose bounds this task has lowered, hashed
-    memo_bounds: Floats
+    cached_groups: Ints  # groups whose bounds this task has lowered, hashed
+    cached_bounds: Floats
     cap: float
 
 
 def grow_forest(
     tree: KDTree, floors: Floats, nearest: Nearest | None = None, cap: float = np.inf
 ) -> Forest:
-    """The least spanning forest of edges shorter than `cap`, without points of infinite floor.
+    """The minimum spanning forest of edges shorter than `cap`, without points of infinite floor.
 
     `nearest`, if given, lists each point's nearest points, and most edges then need no search.
     """
@@ -79,21 +79,21 @@ def grow_forest(
     count = int(points.groups[-1]) + 1
     forest = Forest(np.empty((count - 1, 2), np.int64), np.empty(count - 1), points.groups)
     targets, sizes, taken = new_targets(tree, floors), np.ones(count, np.int64), 0
-    bounds, leaders, block = np.empty(count), np.empty(count, np.int32), block_queries(tree)
+    bounds, best_points, block = np.empty(count), np.empty(count, np.int32), block_queries(tree)
     while len(sizes) > 1:
-        groups = _Groups(sizes, bounds[: len(sizes)], leaders[: len(sizes)])
+        groups = _Groups(sizes, bounds[: len(sizes)], best_points[: len(sizes)])
         groups.bounds.fill(cap)
-        groups.leaders.fill(-1)
+        groups.best_points.fill(-1)
         # The others will find the largest group, so it need not look for them.
         groups.bounds[sizes.argmax()] = -np.inf
         if nearest is None:
             points.lengths.fill(np.inf)
         else:
             map_blocks(partial(_read_lists, nearest, points), len(floors), _LIST_BLOCK)
-            _elect_leaders(points, groups)
+            _find_best_points(points, groups)
         targets.node_groups[:] = node_ranges(points.groups, tree.right)
         map_blocks(partial(_search, tree, targets, points, groups, cap), len(floors), block)
-        _elect_leaders(points, groups)
+        _find_best_points(points, groups)
         joined = _join(points, groups, np.arange(len(sizes), dtype=np.int32), forest, taken)
         if not joined:
             break
@@ -102,15 +102,17 @@ def grow_forest(
 
 
 def _first_points(tree: KDTree, floors: Floats, nearest: Nearest | None) -> _Points:
-    # A point that is left out shares its predecessor's group, and so keeps no node mixed.
+    # A point that is left out shares its predecessor's group, so it adds no group to a node.
     groups = np.zeros(len(tree.tiles) * LEAF, np.int32)
     members = floors < np.inf
     members[members.argmax()] = False
     groups[: len(floors)] = members
     np.cumsum(groups, out=groups)
-    cleared = floors.copy() if nearest is None else np.maximum(floors, nearest.distances[:, -1])
-    own = np.arange(len(floors), dtype=np.int32)  # as partners, these call for a first reading
-    return _Points(floors, groups, own, np.empty(len(floors)), cleared)
+    lower_bounds = (
+        floors.copy() if nearest is None else np.maximum(floors, nearest.distances[:, -1])
+    )
+    own = np.arange(len(floors), dtype=np.int32)  # as partners, these make each list be read
+    return _Points(floors, groups, own, np.empty(len(floors)), lower_bounds)
 
 
 @kernel
@@ -134,26 +136,26 @@ def _read_lists(nearest: Nearest, points: _Points, start: int, stop: int) -> Non
 
 
 @kernel
-def _elect_leaders(points: _Points, groups: _Groups) -> None:
+def _find_best_points(points: _Points, groups: _Groups) -> None:
     for point in range(len(points.lengths)):
         group = points.groups[point]
         if points.lengths[point] < groups.bounds[group]:
-            groups.bounds[group], groups.leaders[group] = points.lengths[point], point
+            groups.bounds[group], groups.best_points[group] = points.lengths[point], point
 
 
 @kernel
 def _join(points: _Points, groups: _Groups, parents: Ints, forest: Forest, taken: int) -> int:
-    """Take each leader's edge unless it closes a cycle, and renumber the groups; how many."""
+    """Take each group's best edge unless it closes a cycle, and renumber. Returns how many."""
     edge = taken
     for group in range(len(parents)):
-        leader = groups.leaders[group]
-        if leader < 0:
+        best_point = groups.best_points[group]
+        if best_point < 0:
             continue
-        partner = points.partners[leader]
+        partner = points.partners[best_point]
         one, other = find_root(parents, group), find_root(parents, points.groups[partner])
         if one != other:
             parents[max(one, other)] = min(one, other)
-            forest.edges[edge, 0], forest.edges[edge, 1] = leader, partner
+            forest.edges[edge, 0], forest.edges[edge, 1] = best_point, partner
             forest.lengths[edge] = groups.bounds[group]
             edge += 1
     count = 0
@@ -172,8 +174,8 @@ def _join(points: _Points, groups: _Groups, parents: Ints, forest: Forest, taken
 def _search(
     tree: KDTree, targets: Targets, points: _Points, groups: _Groups, cap: float, *span: int
 ) -> None:
-    memo = np.empty(_MEMO_SLOTS, np.int32), np.empty(_MEMO_SLOTS)
-    task = _Task(np.empty(LEAF, np.int64), *memo, cap)
+    cache = np.empty(_CACHE_SLOTS, np.int32), np.empty(_CACHE_SLOTS)
+    task = _Task(np.empty(LEAF, np.int64), *cache, cap)
     _search_span(tree, targets, new_packet(tree), points, groups.bounds, task, span)
 
 
@@ -189,40 +191,40 @@ def _search_span(
 ) -> None:
     """Search from each point that might still have its group's shortest edge."""
     point, stop = span
-    task.memo_groups[:] = -1
+    task.cached_groups[:] = -1
     while point < stop:
         count = 0
         while point < stop and count < LEAF:
             group = points.groups[point]
             bound = _bound(bounds, task, group)
-            if points.cleared[point] < bound:
-                board(tree, packet, count, tree.points, point)
+            if points.lower_bounds[point] < bound:
+                set_query(tree, packet, count, tree.points, point)
                 task.points[count], packet.groups[count] = point, group
                 radius = min(points.lengths[point], bound * _LOOK_AHEAD, task.cap)
-                look_within(tree, packet, count, radius)
-                packet.rivals[count] = UNBEATEN
+                set_radius(tree, packet, count, radius)
+                packet.incumbents[count] = WINS_TIES
                 count += 1
             point += 1
-        depth = start_walk(tree, packet, count) if count else 0
+        depth = start_traversal(tree, packet, count) if count else 0
         while depth:
             tile, lanes, depth = next_tile(tree, targets, packet, depth)
             while lanes:
                 lane = lowest_bit(lanes)
                 lanes &= lanes - 1
                 bound = _bound(bounds, task, packet.groups[lane])
-                if points.cleared[task.points[lane]] >= bound:
-                    packet.radii[lane], packet.limits[lane] = 0.0, CLOSED
+                if points.lower_bounds[task.points[lane]] >= bound:
+                    packet.radii[lane], packet.limits[lane] = 0.0, FINISHED
                 else:
                     _scan(tree, targets, tile, packet, lane, points, task, bound)
         for lane in range(count):
             searched = task.points[lane]
-            points.cleared[searched] = max(points.cleared[searched], packet.radii[lane])
+            points.lower_bounds[searched] = max(points.lower_bounds[searched], packet.radii[lane])
 
 
 @kernel(inline=True)
 def _bound(bounds: Floats, task: _Task, group: int) -> float:
-    slot = group % _MEMO_SLOTS
-    return task.memo_bounds[slot] if task.memo_groups[slot] == group else bounds[group]
+    slot = group % _CACHE_SLOTS
+    return task.cached_bounds[slot] if task.cached_groups[slot] == group else bounds[group]
 
 
 @kernel(inline=True)
@@ -252,10 +254,10 @@ def _scan(
             if length >= packet.radii[lane]:
                 continue
             points.partners[point], points.lengths[point] = other, length
-            look_within(tree, packet, lane, length)
+            set_radius(tree, packet, lane, length)
             if length < bound:
-                bound = task.memo_bounds[group % _MEMO_SLOTS] = length
-                task.memo_groups[group % _MEMO_SLOTS] = group
-            if length <= points.cleared[point]:
-                packet.limits[lane] = CLOSED
+                bound = task.cached_bounds[group % _CACHE_SLOTS] = length
+                task.cached_groups[group % _CACHE_SLOTS] = group
+            if length <= points.lower_bounds[point]:
+                packet.limits[lane] = FINISHED
                 return

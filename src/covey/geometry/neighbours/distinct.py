@@ -13,23 +13,23 @@ _HALF = np.uint64(32)
 
 class Distinct(NamedTuple):
     rows: Ints  # the first of each set of equal rows
-    places: Ints  # for every row, the position of its equal among `rows`
+    inverse: Ints  # for every row, the position of its equal among `rows`, as in np.unique
 
     def duplicates(self) -> Ints:
         """(duplicates, 2): each row that is not among `rows`, after the one that it equals."""
-        originals = self.rows[self.places]
+        originals = self.rows[self.inverse]
         duplicates = (originals != np.arange(len(originals))).nonzero()[0]
         return np.array([originals[duplicates], duplicates]).T
 
 
 def distinct_rows(points: Floats) -> Distinct:
     table = np.zeros(2 << len(points).bit_length(), np.int32)
-    firsts, places = np.empty(len(points), np.int64), np.empty(len(points), np.int64)
-    return Distinct(firsts[: _match_rows(points, table, firsts, places)], places)
+    firsts, inverse = np.empty(len(points), np.int64), np.empty(len(points), np.int64)
+    return Distinct(firsts[: _match_rows(points, table, firsts, inverse)], inverse)
 
 
 @kernel
-def _match_rows(points: Floats, table: Ints, firsts: Ints, places: Ints) -> int:
+def _match_rows(points: Floats, table: Ints, firsts: Ints, inverse: Ints) -> int:
     """`table` is a hash table with linear probing. A slot holds row + 1, or 0 if it is free."""
     count = 0
     for row in range(len(points)):
@@ -37,9 +37,9 @@ def _match_rows(points: Floats, table: Ints, firsts: Ints, places: Ints) -> int:
         while table[slot] and not _equal(points, row, table[slot] - 1):
             slot = (slot + 1) & (len(table) - 1)
         if table[slot]:
-            places[row] = places[table[slot] - 1]
+            inverse[row] = inverse[table[slot] - 1]
         else:
-            table[slot], firsts[count], places[row] = row + 1, row, count
+            table[slot], firsts[count], inverse[row] = row + 1, row, count
             count += 1
     return count
 

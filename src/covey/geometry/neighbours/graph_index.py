@@ -7,17 +7,17 @@ import numpy as np
 from covey.core.arrays import Floats, Ints, Mask
 from covey.core.checks import Sparse
 from covey.core.kernel import kernel
-from covey.geometry.neighbours.index import SearchIndex
-from covey.geometry.neighbours.ranking import VACANT, Nearest
+from covey.geometry.neighbours.index import Index
+from covey.geometry.neighbours.ranking import NO_POINT, Nearest
 from covey.geometry.neighbours.splits import split_at
 from covey.geometry.union_find import connected_groups, kruskal
 
 
-class GraphIndex(SearchIndex):
+class GraphIndex(Index):
     """Of a graph from `check_graph`. A tie goes to the earlier point."""
 
     def __init__(self, graph: Sparse) -> None:
-        self.rows = self.places = np.arange(graph.shape[0])
+        self.rows = self.inverse = np.arange(graph.shape[0])
         self._graph = graph
         sources = self.rows.repeat(np.diff(graph.indptr))
         once = sources < graph.indices
@@ -37,7 +37,7 @@ class GraphIndex(SearchIndex):
         lengths = np.maximum(self._lengths, np.maximum(*to_floors(core)[self._edges.T]))
         return *kruskal(self._edges, lengths, len(core)), core
 
-    def crowded(self, radius: float, weights: Floats, enough: float) -> tuple[Mask, Mask]:
+    def find_core(self, radius: float, weights: Floats, enough: float) -> tuple[Mask, Mask]:
         near = self._edges[self._lengths <= radius]
         ends, others = near.ravel(), near[:, ::-1].ravel()
         totals = weights + np.bincount(ends, weights[others], len(weights))
@@ -50,13 +50,13 @@ class GraphIndex(SearchIndex):
     def nearest_member(self, members: Mask, asking: Ints, radius: float) -> Ints:
         targets = members.nonzero()[0]
         found = nearest_in_graph(self._graph[asking][:, targets])
-        return np.where(found.distances[:, 0] <= radius, targets[found.points[:, 0]], VACANT)
+        return np.where(found.distances[:, 0] <= radius, targets[found.points[:, 0]], NO_POINT)
 
 
 def nearest_in_graph(graph: Sparse) -> Nearest:
     """The least stored distance in each row of a CSR matrix, and the first column that has it."""
     count = graph.shape[0]
-    nearest = Nearest(np.full((count, 1), np.inf), np.full((count, 1), VACANT))
+    nearest = Nearest(np.full((count, 1), np.inf), np.full((count, 1), NO_POINT))
     filled = np.diff(graph.indptr).nonzero()[0]
     if len(filled):
         starts = graph.indptr[filled]

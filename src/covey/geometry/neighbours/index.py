@@ -6,11 +6,11 @@ from collections.abc import Callable
 from covey.core.arrays import Floats, Ints, Mask
 
 
-class SearchIndex(ABC):
+class Index(ABC):
     """A table's rows as numbered points, which duplicate rows may share. Distances are reduced."""
 
     rows: Ints  # (points,) a row at each point
-    places: Ints  # (rows,) the point of each row
+    inverse: Ints  # (rows,) the point of each row
 
     @abstractmethod
     def core_distances(self, k: int) -> Floats:
@@ -26,7 +26,7 @@ class SearchIndex(ABC):
         """
 
     @abstractmethod
-    def crowded(self, radius: float, weights: Floats, enough: float) -> tuple[Mask, Mask]:
+    def find_core(self, radius: float, weights: Floats, enough: float) -> tuple[Mask, Mask]:
         """Which points have `enough` weight within `radius`, and which may have any neighbour."""
 
     @abstractmethod

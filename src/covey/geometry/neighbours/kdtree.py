@@ -1,8 +1,8 @@
-"""A k-d tree of distinct points, with a narrow copy of them that screens out distant ones.
+"""A k-d tree of distinct points, with a low-precision copy of them that rules out distant ones.
 
-The screen holds the points centred, scaled and rounded to float32. Rounding stretches a distance
-by at most a small factor, plus a slack that grows with the query's distance from the centre.
-Whatever passes the screen is measured exactly.
+That copy, the *screen*, holds the points centred, scaled and rounded to float32. Rounding changes a
+distance by at most a small factor, plus an absolute error that grows with the query's distance from
+the centre. Every point that the screen cannot rule out is measured exactly.
 """
 
 import math
@@ -18,22 +18,27 @@ from covey.geometry.float32_screen import fit_scaling, scaled_tiles
 from covey.geometry.int16_screen import TiledCodes, encode_tiles
 from covey.geometry.neighbours.splits import LEAF, Splits
 
-_FARTHEST = 1e12  # on the screen, where points lie within 1; sums of its square fit float32
-_SHARPNESS = 16  # how many slacks wide a leaf should be
+_MAX_COORDINATE = 1e12  # on the screen, where points lie within 1; sums of its square fit float32
+_LEAF_WIDTH_IN_ERRORS = 16  # or else the screen is float64
 _LEAST_COLUMNS_TO_QUANTISE = 24
 _BLOCK_VALUES = 2**17
+
+# The p of a Minkowski norm: None for 2, the int 1, or the float infinity. Each has a type of its
+# own, so that each compiles to code without a branch.
+Norm = int | float | None
+_NORMS: dict[float, Norm] = {2: None, 1: 1, math.inf: math.inf}
 
 
 class Screen(NamedTuple):
     centre: Floats
     scale: float
     unit: float  # a reduced distance of 1, on the screen
-    stretch: float  # the most by which rounding multiplies or divides a reduced distance
-    slack_rate: float  # the slack for each unit of a query's distance from the centre
-    least_slack: float  # what underflow can lose
-    # Far queries are drawn in and limits capped, so that only a hidden point is at infinity.
-    farthest: float
-    widest_limit: float
+    error_factor: float  # the most by which rounding multiplies or divides a reduced distance
+    error_rate: float  # the absolute error for each unit of a query's distance from the centre
+    least_error: float  # what underflow can lose
+    # Coordinates and limits are clipped, so that only an excluded point is at infinity.
+    max_coordinate: float
+    max_limit: float
 
 
 class KDTree(NamedTuple):
@@ -45,11 +50,11 @@ class KDTree(NamedTuple):
     axis: Ints
     screen: Screen
     codes: TiledCodes | None  # the tiles on the 16-bit screen, which comes first in many columns
-    manhattan: bool | None  # None in place of False, so that each compiles to its own code
+    norm: Norm
 
 
-def build_tree(points: Floats, splits: Splits, manhattan: bool) -> KDTree:
-    """The tree of float64 `points`. Its screen is float64 too if float32 would blur them."""
+def build_tree(points: Floats, splits: Splits, p: float) -> KDTree:
+    """The tree of float64 `points`. Its screen is float64 too if float32 cannot tell them apart."""
     count, columns = len(splits.order), points.shape[1]
     ordered, bounds = np.empty((count, columns)), np.empty((len(splits.right), 2, columns))
 
@@ -61,15 +66,15 @@ def build_tree(points: Floats, splits: Splits, manhattan: bool) -> KDTree:
     _fill_bounds(ordered, splits.right, bounds)
     centre, scale = fit_scaling(ordered, bounds[0])
     for dtype in (np.float32, np.float64):
-        screen = _fit_screen(centre, scale, dtype, manhattan)
+        screen = _fit_screen(centre, scale, dtype, p)
         boxes: Floats = ((bounds - screen.centre) * screen.scale).astype(dtype)
-        if dtype is np.float64 or _is_sharp(boxes, splits.right, screen):
+        if dtype is np.float64 or _resolves_leaves(boxes, splits.right, screen):
             break
     tiles = scaled_tiles(ordered, screen.centre, screen.scale, LEAF, dtype)
-    quantise = columns >= _LEAST_COLUMNS_TO_QUANTISE and dtype is np.float32 and not manhattan
+    quantise = columns >= _LEAST_COLUMNS_TO_QUANTISE and dtype is np.float32 and p == 2
     codes = encode_tiles(tiles) if quantise else None
     return KDTree(
-        ordered, tiles, bounds, boxes, splits.right, splits.axis, screen, codes, manhattan or None
+        ordered, tiles, bounds, boxes, splits.right, splits.axis, screen, codes, _NORMS[p]
     )
 
 
@@ -80,18 +85,27 @@ def node_ranges(values: np.ndarray, right: Ints) -> np.ndarray:
     return ranges
 
 
-def _fit_screen(centre: Floats, scale: float, dtype: type, manhattan: bool) -> Screen:
+def _fit_screen(centre: Floats, scale: float, dtype: type, p: float) -> Screen:
     precision, columns = np.finfo(dtype), len(centre)
     step, largest = float(precision.eps), float(precision.max)
-    stretch = (1 + step) ** (columns + 16)  # covers this sum's rounding and the exact one's
+    error_factor = (1 + step) ** (columns + 16)  # covers this sum's rounding and the exact one's
     if dtype is np.float32:
-        farthest = _FARTHEST
+        max_coordinate = _MAX_COORDINATE
     else:  # the points are left just as they are
-        centre, scale, farthest, step = np.zeros(columns), 1.0, math.inf, 0.0
-    unit = scale if manhattan else scale * scale
+        centre, scale, max_coordinate, step = np.zeros(columns), 1.0, math.inf, 0.0
+    unit = scale * scale if p == 2 else scale
     underflow = 4 * columns * (float(precision.tiny) + math.ulp(0.0) * unit)
-    least_slack = underflow if manhattan else math.sqrt(underflow)
-    return Screen(centre, scale, unit, stretch, step * stretch**2, least_slack, farthest, largest)
+    least_error = math.sqrt(underflow) if p == 2 else underflow
+    return Screen(
+        centre,
+        scale,
+        unit,
+        error_factor,
+        step * error_factor**2,
+        least_error,
+        max_coordinate,
+        largest,
+    )
 
 
 @kernel
@@ -110,17 +124,17 @@ def _fill_bounds(points: Floats, right: Ints, bounds: Floats) -> None:
 
 
 @kernel
-def _is_sharp(boxes: Floats, right: Ints, screen: Screen) -> bool:
-    """Whether nearly all the leaves are many times wider than their slack."""
-    blurred = 0
+def _resolves_leaves(boxes: Floats, right: Ints, screen: Screen) -> bool:
+    """Whether nearly all the leaves are many times wider than their rounding error."""
+    unresolved = 0
     for node in range(len(right)):
-        width, slack = 0.0, screen.least_slack
+        width, error = 0.0, screen.least_error
         for column in range(boxes.shape[2]):
             width += boxes[node, 1, column] - boxes[node, 0, column]
-            slack += abs(boxes[node, 0, column]) * screen.slack_rate
-        blurred += right[node] < 0 and width < _SHARPNESS * slack
-    # Blurred leaves are all measured against each other, so a few of them do no harm.
-    return blurred**2 <= (len(right) + 1) // 2
+            error += abs(boxes[node, 0, column]) * screen.error_rate
+        unresolved += right[node] < 0 and width < _LEAF_WIDTH_IN_ERRORS * error
+    # Unresolved leaves are all measured against each other, so a few of them do no harm.
+    return unresolved**2 <= (len(right) + 1) // 2
 
 
 @kernel
@@ -136,14 +150,22 @@ def _fill_ranges(values: np.ndarray, right: Ints, ranges: np.ndarray) -> None:
 
 
 @kernel(inline=True)
-def unreduced(distance: float, manhattan: bool | None) -> float:
-    return math.sqrt(distance) if manhattan is None else distance
+def unreduced(distance: float, norm: Norm) -> float:
+    return math.sqrt(distance) if norm is None else distance
 
 
 @kernel(inline=True)
-def reduced(gap: float, manhattan: bool | None) -> float:
-    """One column's share of a reduced distance."""
-    return gap * gap if manhattan is None else abs(gap)
+def reduced(difference: float, norm: Norm) -> float:
+    """The reduced form of a distance, or of a difference in one column."""
+    return difference * difference if norm is None else abs(difference)
+
+
+@kernel(inline=True)
+def accumulate(so_far: float, difference: float, norm: Norm) -> float:
+    """A reduced distance with one more column."""
+    if norm is None:
+        return so_far + difference * difference
+    return max(so_far, abs(difference)) if isinstance(norm, float) else so_far + abs(difference)
 
 
 @kernel(inline=True)
@@ -151,5 +173,7 @@ def exact_distance(tree: KDTree, point: int, queries: Floats, query: int) -> flo
     """The reduced distance as Covey defines it: summed in float64, in order, and never fused."""
     distance = 0.0
     for column in range(queries.shape[1]):
-        distance += reduced(tree.points[point, column] - queries[query, column], tree.manhattan)
+        distance = accumulate(
+            distance, tree.points[point, column] - queries[query, column], tree.norm
+        )
     return distance

@@ -22,7 +22,7 @@ _SUBTREE_POINTS = 2**14
 class Splits(NamedTuple):
     order: Ints  # (points,) the row at each position
     right: Ints  # (nodes,) the right child, or ~tile for a leaf
-    axis: Ints  # (nodes,) the column that parts the children
+    axis: Ints  # (nodes,) the column that separates the children
 
 
 def split_points(points: Floats, rows: Ints) -> Splits:
@@ -56,7 +56,7 @@ def _grow(points: Floats, splits: Splits, keys: Floats, moments: Floats, stack: 
         if stop - start <= LEAF:
             splits.right[node] = ~(start // LEAF)
             continue
-        axis, mean = _widest_axis(points, splits.order[start:stop], moments)
+        axis, mean = _most_varied_axis(points, splits.order[start:stop], moments)
         middle = start + _split(points, axis, mean, splits.order[start:stop], keys[start:stop])
         right = node + 2 * ((middle - start) // LEAF)
         splits.right[node], splits.axis[node] = right, axis
@@ -69,7 +69,7 @@ def _grow(points: Floats, splits: Splits, keys: Floats, moments: Floats, stack: 
 
 
 @kernel(inline=True)
-def _widest_axis(points: Floats, rows: Ints, moments: Floats) -> tuple[int, float]:
+def _most_varied_axis(points: Floats, rows: Ints, moments: Floats) -> tuple[int, float]:
     """The column that varies most in a sample of `rows`, and its mean."""
     sums, squares, base = moments[0], moments[1], points[rows[0]]
     for column in range(len(base)):
@@ -77,9 +77,9 @@ def _widest_axis(points: Floats, rows: Ints, moments: Floats) -> tuple[int, floa
     for pick in range(_SAMPLE):
         point = points[rows[pick * len(rows) // _SAMPLE]]
         for column in range(len(base)):
-            gap = point[column] - base[column]
-            sums[column] += gap
-            squares[column] += gap * gap
+            difference = point[column] - base[column]
+            sums[column] += difference
+            squares[column] += difference * difference
     axis, widest = 0, -1.0
     for column in range(len(base)):
         spread = squares[column] - sums[column] * sums[column] / _SAMPLE
@@ -90,7 +90,7 @@ def _widest_axis(points: Floats, rows: Ints, moments: Floats) -> tuple[int, floa
 
 @kernel(inline=True)
 def _split(points: Floats, axis: int, mean: float, rows: Ints, keys: Floats) -> int:
-    """Put the lesser rows first, up to the whole number of tiles nearest `mean`; how many."""
+    """Put the lesser rows first, up to the whole tile nearest `mean`. Returns how many."""
     for position in range(len(rows)):
         keys[position] = points[rows[position], axis]
     edge = partition(keys, rows, 0, len(rows), mean)

@@ -1,4 +1,4 @@
-"""The index for all but small tables: a k-d tree of their distinct rows."""
+"""The index for large dense tables under a Minkowski norm: a k-d tree of their distinct rows."""
 
 import math
 from collections.abc import Callable
@@ -11,39 +11,39 @@ from covey.core.memory import require_memory
 from covey.core.threads import map_blocks
 from covey.geometry.neighbours.boruvka import grow_forest
 from covey.geometry.neighbours.distinct import Distinct, distinct_rows
-from covey.geometry.neighbours.far_ranks import kth_distances
-from covey.geometry.neighbours.index import SearchIndex
+from covey.geometry.neighbours.index import Index
 from covey.geometry.neighbours.kdtree import build_tree
 from covey.geometry.neighbours.ranking import Nearest
 from covey.geometry.neighbours.searches import (
     Queries,
-    Tally,
+    RadiusCount,
+    count_within,
     find_homes,
     find_nearest,
-    tally_weights,
+    kth_distances,
 )
 from covey.geometry.neighbours.splits import LEAF, split_points
-from covey.geometry.neighbours.walk import block_queries, new_packet, new_targets
+from covey.geometry.neighbours.traversal import block_queries, new_packet, new_targets
 
 _LONGEST_LIST = 16
 _BYTES_PER_VALUE, _BYTES_PER_ROW = 12, 400
 
 
-class TreeIndex(SearchIndex):
-    def __init__(self, points: Floats, manhattan: bool, distinct: Distinct | None = None) -> None:
+class TreeIndex(Index):
+    def __init__(self, points: Floats, norm: float, distinct: Distinct | None = None) -> None:
         require_memory(
             _BYTES_PER_VALUE * points.size + _BYTES_PER_ROW * len(points),
             f"A neighbour search of {len(points):,} rows by {points.shape[1]:,} columns",
             "Fit a sample of the rows, then assign the rest.",
         )
-        firsts, places = distinct or distinct_rows(points)
+        firsts, inverse = distinct or distinct_rows(points)
         splits = split_points(points, firsts)
-        self.tree = build_tree(points, splits, manhattan)
+        self.tree = build_tree(points, splits, norm)
         self.rows = splits.order
-        self.places = np.empty(len(points), np.int64)
-        self.places[self.rows] = np.arange(len(self.rows))
+        self.inverse = np.empty(len(points), np.int64)
+        self.inverse[self.rows] = np.arange(len(self.rows))
         if len(self.rows) < len(points):
-            self.places = self.places[firsts][places]
+            self.inverse = self.inverse[firsts][inverse]
 
     def nearest_rows(self, queries: Floats, k: int) -> tuple[Floats, Ints]:
         """The reduced distances to each query's k nearest rows, and those rows."""
@@ -62,24 +62,26 @@ class TreeIndex(SearchIndex):
     def spanning_edges(
         self, k: int, to_floors: Callable[[Floats], Floats]
     ) -> tuple[Ints, Floats, Floats]:
-        # Longer lists spare searches, and a search costs more with every column.
+        # Longer lists save later searches, and a search costs more with every column.
         listed = min(4 + self.tree.points.shape[1] // 12, _LONGEST_LIST)
         core, nearest = self._neighbourhoods(k, max(k, listed))
         forest = grow_forest(self.tree, to_floors(core), nearest)
         return forest.edges, forest.lengths, core
 
-    def crowded(self, radius: float, weights: Floats, enough: float) -> tuple[Mask, Mask]:
+    def find_core(self, radius: float, weights: Floats, enough: float) -> tuple[Mask, Mask]:
         tree, count, targets = self.tree, len(weights), new_targets(self.tree)
         padded = np.concatenate([weights, np.zeros(-count % LEAF)])
         # A count may stop once it has enough, unless a negative weight could bring it back down.
         stop_at = enough if weights.min() >= 0 else np.inf
-        tally = Tally(padded, radius, stop_at, np.zeros(count), np.zeros(count, np.int32))
+        counting = RadiusCount(padded, radius, stop_at, np.zeros(count), np.zeros(count, np.int32))
         map_blocks(
-            lambda start, stop: tally_weights(tree, targets, new_packet(tree), tally, start, stop),
+            lambda start, stop: count_within(
+                tree, targets, new_packet(tree), counting, start, stop
+            ),
             count,
             block_queries(tree),
         )
-        return tally.totals >= enough, tally.sightings > 1
+        return counting.totals >= enough, counting.candidates > 1
 
     def link(self, members: Mask, radius: float) -> Ints:
         floors = np.where(members, radius, np.inf)
@@ -97,16 +99,16 @@ class TreeIndex(SearchIndex):
             return kth_distances(tree, self._counts, k), None
         queries = Queries(tree.points, np.arange(count) // LEAF)
         nearest = find_nearest(tree, new_targets(tree), queries, min(listed, count))
-        if k == 1 or count == len(self.places):
+        if k == 1 or count == len(self.inverse):
             return nearest.distances[:, k - 1].copy(), nearest
         short = self._counts[nearest.points[:, :k]].cumsum(axis=1) < k
         return nearest.distances[np.arange(count), short.sum(axis=1)], nearest
 
     def _by_rows(self, nearest: Nearest, k: int) -> tuple[Floats, Ints]:
         """Lists of points as the distances to the first k rows at them, and those rows."""
-        if k == 1 or len(self.rows) == len(self.places):
+        if k == 1 or len(self.rows) == len(self.inverse):
             return nearest.distances, self.rows[nearest.points]
-        counts, members = self._counts, self.places.argsort(kind="stable")
+        counts, members = self._counts, self.inverse.argsort(kind="stable")
         starts = counts.cumsum() - counts
         taken = np.diff(np.minimum(counts[nearest.points].cumsum(axis=1), k), prepend=0).ravel()
         entries = np.arange(len(taken)).repeat(taken)
@@ -116,4 +118,4 @@ class TreeIndex(SearchIndex):
 
     @cached_property
     def _counts(self) -> Ints:
-        return np.bincount(self.places)
+        return np.bincount(self.inverse)

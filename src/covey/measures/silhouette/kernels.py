@@ -2,7 +2,7 @@
 
 import math
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -32,7 +32,8 @@ _BATCH = 4 * GROUP  # points measured together, so that their square roots overl
 # no difference to a silhouette.
 SQUARED_METRICS = ("sqeuclidean", "cosine", "correlation")
 _SQUARED, _EUCLIDEAN, _MANHATTAN, _HAVERSINE = range(4)
-_CODES: dict[Metric, int] = dict.fromkeys(SQUARED_METRICS, _SQUARED) | {
+_CODES: dict[Any, int] = {
+    **dict.fromkeys(SQUARED_METRICS, _SQUARED),
     "euclidean": _EUCLIDEAN,
     "manhattan": _MANHATTAN,
     "haversine": _HAVERSINE,

@@ -1,5 +1,6 @@
 """HDBSCAN: build the spanning tree of mutual reachability, condense it, and select clusters."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -105,7 +106,7 @@ def medoids(X: Any, labels: Ints, strengths: Floats, metric: Metric) -> Floats:
     return chosen.toarray() if is_sparse(chosen) else chosen
 
 
-def _clusters(labels: Ints) -> list[Ints]:
+def _clusters(labels: Ints) -> Sequence[Ints]:
     return np.split(labels.argsort(kind="stable"), np.bincount(labels + 1).cumsum())[1:-1]
 
 

@@ -1,7 +1,7 @@
-"""Distances between clusters in bulk: every cluster of one leaf against every one of another.
+"""Blocks of distances between clusters: each cluster of one leaf against each of another.
 
-A leaf is a run of LEAF clusters. For average and complete linkage a cluster is laid out as its
-members, and otherwise as its centre alone.
+A leaf is a run of LEAF clusters. A cluster is laid out as its centre if the linkage is BY_CENTRES,
+and otherwise as its members.
 """
 
 from typing import NamedTuple
@@ -14,9 +14,14 @@ from covey.core.threads import map_threads
 from covey.core.vector import Vector, fma, load, maximum, splat, store
 from covey.geometry.float32_screen import NO_SCREEN, Screen, make_screen, store_group_bounds
 from covey.geometry.neighbours.splits import LEAF
-from covey.geometry.padded import padded_width
-from covey.geometry.tile_groups import GROUP, store_group_distances
-from covey.geometry.tiles import TILE, aligned_empty, to_tiles
+from covey.geometry.tiles import (
+    GROUP,
+    TILE,
+    aligned_empty,
+    padded_width,
+    store_group_distances,
+    to_tiles,
+)
 from covey.methods.hierarchy.forest import Forest, centre_distance, centres, list_members
 from covey.methods.hierarchy.rules import ARC, COMPLETE, EUCLIDEAN, MANHATTAN, WARD, take_roots
 
@@ -58,7 +63,7 @@ def lay_out(forest: Forest, clusters: Ints, screened: bool = False) -> Layout:
 
 
 def pair_nanoseconds(columns: int) -> float:
-    """Roughly what `fill_block` spends on a pair of points. It sizes tasks and picks a route."""
+    """Roughly what `fill_block` spends on a pair of points, to size tasks and plan rounds."""
     return 0.7 + columns / 20
 
 
@@ -91,7 +96,7 @@ def distance_matrix(forest: Forest, clusters: Ints, known: Floats | None = None)
 
 @kernel
 def _fill_ward(forest: Forest, clusters: Ints, leaf: int, matrix: Floats) -> None:
-    """Blocks see rounded centres, which would show in the heights."""
+    """Pair by pair, since blocks use rounded centres, and that error would reach the heights."""
     stop = min((leaf + 1) * LEAF, len(clusters))
     for b in range(stop):
         for a in range(max(leaf * LEAF, b + 1), stop):
@@ -123,7 +128,7 @@ def fill_block(layout: Layout, left: int, right: int, block: Floats, scratch: Fl
     starts, ends, owners = layout.starts, layout.ends, layout.owners
     first, end = left * LEAF, min((left + 1) * LEAF, len(starts))
     start, stop = starts[right * LEAF], ends[min((right + 1) * LEAF, len(starts)) - 1]
-    lone = len(starts) == len(owners)  # then the points' distances are the clusters'
+    one_point_each = len(starts) == len(owners)  # then the points' distances are the clusters'
     for tile in range(start // TILE, (stop - 1) // TILE + 1):
         lanes = tile * TILE, min((tile + 1) * TILE, stop)
         last = min(end, owners[lanes[1] - 1])
@@ -132,10 +137,16 @@ def fill_block(layout: Layout, left: int, right: int, block: Floats, scratch: Fl
         running = splat(0.0, TILE)
         for point in range(starts[first], ends[last - 1], LEAF):
             run = point, min(point + LEAF, ends[last - 1])
-            _measure(layout, tile, run, block if lone else scratch, (tile * TILE - start) * lone)
-            if not lone:
+            _measure(
+                layout,
+                tile,
+                run,
+                block if one_point_each else scratch,
+                (tile * TILE - start) * one_point_each,
+            )
+            if not one_point_each:
                 running = _reduce_rows(layout, run, first, running, scratch)
-        if not lone:
+        if not one_point_each:
             _reduce_lanes(layout, lanes, last - first, scratch, block)
 
 

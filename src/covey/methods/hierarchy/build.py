@@ -120,7 +120,7 @@ def _looks_like_distances(rows: Floats) -> bool:
 def _merge_duplicates_first(points: Floats, merge: Callable[[Floats, Floats], Merges]) -> Merges:
     """Equal rows merge at height 0, and then go to `merge` as one point with a weight."""
     distinct = distinct_rows(points)
-    weights = np.bincount(distinct.places).astype(np.float64)
+    weights = np.bincount(distinct.inverse).astype(np.float64)
     pairs, heights = merge(points.take(distinct.rows, axis=0), weights)
     if len(distinct.rows) < len(points):
         pairs = np.concatenate([distinct.duplicates(), distinct.rows[pairs]])

@@ -1,8 +1,8 @@
-"""Nearest-neighbour chains that make every merge which the shortlists can vouch for.
+"""Nearest-neighbour chains, which make every merge that the neighbour lists can prove.
 
-Under Ward, complete and average linkage, a union is never nearer to a third cluster than both its
-parts were. So two clusters that are each other's nearest merge whatever happens elsewhere, and a
-list's floor holds for every later union of unlisted clusters.
+Ward, complete, average and weighted linkage are reducible: a union is never nearer to a third
+cluster than both its parts were. So mutual nearest neighbours merge whatever happens elsewhere, and
+a list's last distance, its radius, is a lower bound for every later union of unlisted clusters.
 """
 
 from typing import NamedTuple
@@ -14,24 +14,24 @@ from covey.core.kernel import kernel
 from covey.core.vector import splat
 from covey.geometry.union_find import find_root
 from covey.methods.hierarchy.forest import Forest, cluster_distance, join
+from covey.methods.hierarchy.neighbour_lists import NeighbourLists, insert
 from covey.methods.hierarchy.rules import (
-    TIE,
+    TIE_FACTOR,
     WARD,
     Merges,
+    empty_merges,
     first_merges,
     record,
-    room_for_merges,
     to_union,
 )
-from covey.methods.hierarchy.shortlists import Shortlists, insert
 
 _POINTS_PER_CALL = 2**11
 
 
 class _Chains(NamedTuple):
-    """Clusters go by their position in the lists. Times count merges."""
+    """Clusters are numbered by their position in the lists. Time is counted in merges."""
 
-    lists: Shortlists
+    lists: NeighbourLists
     clusters: Ints
     parents: Ints
     changed: Ints  # when each cluster last merged
@@ -39,14 +39,14 @@ class _Chains(NamedTuple):
     taken: Ints  # 1 if absorbed, on the chain, or left for a later round
     chain: Ints
     steps: Floats  # how far each link of the chain is from the one before
-    candidates: Shortlists  # one row of scratch
+    candidates: NeighbourLists  # one row of scratch
     seen: Ints  # 1 while among the candidates
 
 
 def merge_by_chains(
-    forest: Forest, clusters: Ints, lists: Shortlists, inexact: bool, most_points: int
+    forest: Forest, clusters: Ints, lists: NeighbourLists, inexact: bool, most_points: int
 ) -> Merges:
-    """Make the merges in the forest, and keep `lists` true of the clusters that remain.
+    """Make the merges in the forest, and keep `lists` valid for the clusters that remain.
 
     inexact: the listed distances are bounds, or come from rounded centres.
     most_points: a larger cluster merges no further.
@@ -54,12 +54,12 @@ def merge_by_chains(
     count, length = lists.others.shape
     changed, measured, taken, chain, seen = np.zeros((5, count), np.int64)
     measured -= inexact
-    candidates = Shortlists(np.empty((1, 2 * length)), np.empty((1, 2 * length), np.int64))
+    candidates = NeighbourLists(np.empty((1, 2 * length)), np.empty((1, 2 * length), np.int64))
     parents, steps = np.arange(count), np.empty(count)
     state = _Chains(
         lists, clusters, parents, changed, measured, taken, chain, steps, candidates, seen
     )
-    merges, done = room_for_merges(count - 1), 0
+    merges, done = empty_merges(count - 1), 0
     stride = _POINTS_PER_CALL * count // len(forest.points) + 1
     for start in range(0, count, stride):
         run = (start, min(start + stride, count))
@@ -80,11 +80,11 @@ def _follow_chains(
             a = chain[top]
             nearest = state.lists.others[a, 0]
             if nearest >= 0 and state.changed[nearest] > state.measured[a]:
-                _relist(forest, state, a, a, state.lists.distances[a, -1], now)
+                _rebuild_list(forest, state, a, a, state.lists.distances[a, -1], now)
             nearest, distance = state.lists.others[a, 0], state.lists.distances[a, 0]
-            if top > 0 and (nearest == chain[top - 1] or distance * TIE >= steps[top]):
+            if top > 0 and (nearest == chain[top - 1] or distance * TIE_FACTOR >= steps[top]):
                 now += 1
-                # The later position lives on, so that it has yet to start a chain of its own.
+                # The union takes the later position, which will still start a chain of its own.
                 _merge(forest, state, merges, max(a, chain[top - 1]), min(a, chain[top - 1]), now)
                 top -= 2
             elif nearest >= 0 and not taken[nearest]:
@@ -100,20 +100,20 @@ def _merge(forest: Forest, state: _Chains, merges: Merges, a: int, b: int, now: 
     kept, absorbed = state.clusters[a], state.clusters[b]
     height = cluster_distance(forest, kept, absorbed)
     record(merges, now - 1, kept, absorbed, height)
-    floors = splat(state.lists.distances[a, -1], 1), splat(state.lists.distances[b, -1], 1)
+    radii = splat(state.lists.distances[a, -1], 1), splat(state.lists.distances[b, -1], 1)
     merge = (forest.sizes[kept], forest.sizes[absorbed], height)
-    floor = to_union(forest.method, floors[0], floors[1], splat(1.0, 1), merge)[0]
-    if forest.method == WARD:  # its bound is least for a lone row or for an endless cluster
-        floor = min(floor, floors[0][0] + floors[1][0] - height)
+    radius = to_union(forest.method, radii[0], radii[1], splat(1.0, 1), merge)[0]
+    if forest.method == WARD:  # the bound is least for a cluster of size 1 or of infinite size
+        radius = min(radius, radii[0][0] + radii[1][0] - height)
     join(forest, kept, absorbed)
     state.parents[b], state.taken[a] = a, 0
     state.changed[a] = state.changed[b] = now
-    _relist(forest, state, a, b, floor, now)
+    _rebuild_list(forest, state, a, b, radius, now)
 
 
 @kernel
-def _relist(forest: Forest, state: _Chains, a: int, b: int, floor: float, now: int) -> None:
-    """Make `a`'s list afresh from its own and `b`'s, with what their entries have since become.
+def _rebuild_list(forest: Forest, state: _Chains, a: int, b: int, radius: float, now: int) -> None:
+    """Rebuild `a`'s list from its own and `b`'s, replacing each entry by its current cluster.
 
     An old distance is a lower bound, so only one that could come first is measured again.
     """
@@ -135,9 +135,9 @@ def _relist(forest: Forest, state: _Chains, a: int, b: int, floor: float, now: i
         others[0, count], distances[0, count] = other, distance
         count += 1
     for place in range(length):
-        lists.distances[a, place], lists.others[a, place] = floor, -1
+        lists.distances[a, place], lists.others[a, place] = radius, -1
     for entry in range(count):
         state.seen[others[0, entry]] = 0
-        if distances[0, entry] <= floor * TIE:
-            floor = insert(lists, a, others[0, entry], min(distances[0, entry], floor))
+        if distances[0, entry] <= radius * TIE_FACTOR:
+            radius = insert(lists, a, others[0, entry], min(distances[0, entry], radius))
     state.measured[a] = now

@@ -1,4 +1,4 @@
-"""The clusters made so far, each known by one of its points, and the distance between two."""
+"""The clusters made so far, each numbered as one of its points, and the distance between two."""
 
 import math
 from typing import NamedTuple
@@ -24,17 +24,17 @@ from covey.methods.hierarchy.rules import (
 
 
 class Forest(NamedTuple):
-    """One entry per point. Sizes, counts and offsets belong to the cluster that a point names."""
+    """One entry per point. Sizes, counts and offsets belong to the cluster of that number."""
 
     method: int
     measure: int
     points: Floats
-    weights: Floats  # how many equal rows each point stands for
+    weights: Floats  # each point's duplicate rows; for weighted linkage, its share of its cluster
     sizes: Floats  # in rows; 0 once absorbed
     counts: Ints  # in points
-    links: Ints  # the next point, in a ring through each cluster
-    # From the naming point to the centre. A centre itself would round at the scale of the
-    # coordinates, which can dwarf the distances. Empty unless the linkage goes by centres.
+    links: Ints  # the next point, in a circular list of each cluster
+    # From the point to its cluster's centre. A centre itself would be rounded at the scale of the
+    # coordinates, which can be far above the distances. Empty unless the linkage is BY_CENTRES.
     offsets: Floats
 
 
@@ -56,7 +56,7 @@ def centres(forest: Forest, clusters: Ints) -> Floats:
     return points
 
 
-def in_space_order(forest: Forest, clusters: Ints) -> Ints:
+def in_kd_order(forest: Forest, clusters: Ints) -> Ints:
     """Those of `clusters` that have not been absorbed, in k-d order."""
     live = clusters[forest.sizes[clusters] > 0]
     return live[split_points(centres(forest, live), np.arange(len(live))).order]
@@ -69,8 +69,8 @@ def join(forest: Forest, a: int, b: int) -> None:
     if len(offsets):
         share = 0.5 if forest.method == MEDIAN else sizes[b] / (sizes[a] + sizes[b])
         for j in range(points.shape[1]):
-            gap = (points[b, j] - points[a, j]) + (offsets[b, j] - offsets[a, j])
-            offsets[a, j] += share * gap
+            difference = (points[b, j] - points[a, j]) + (offsets[b, j] - offsets[a, j])
+            offsets[a, j] += share * difference
     sizes[a], sizes[b] = sizes[a] + sizes[b], 0.0
     forest.counts[a] += forest.counts[b]
     forest.links[a], forest.links[b] = forest.links[b], forest.links[a]
@@ -90,7 +90,7 @@ def join_pairs(forest: Forest, pairs: Ints) -> None:
 
 @kernel
 def list_members(forest: Forest, clusters: Ints, counts: Ints, members: Ints) -> None:
-    """That many points of each cluster in turn, which repeat if it has fewer."""
+    """`counts` points of each cluster in turn. They repeat if it has fewer."""
     position = 0
     for cluster in range(len(clusters)):
         point = clusters[cluster]
@@ -123,13 +123,13 @@ def centre_distance(forest: Forest, a: int, b: int) -> float:
     whole = points.shape[1] & -LANES_64
     sums = splat(0.0, LANES_64)
     for j in range(0, whole, LANES_64):
-        gaps = load(points, (a, j), LANES_64) - load(points, (b, j), LANES_64)
-        gaps += load(offsets, (a, j), LANES_64) - load(offsets, (b, j), LANES_64)
-        sums = fma(gaps, gaps, sums)
+        differences = load(points, (a, j), LANES_64) - load(points, (b, j), LANES_64)
+        differences += load(offsets, (a, j), LANES_64) - load(offsets, (b, j), LANES_64)
+        sums = fma(differences, differences, sums)
     squared = total(sums)
     for j in range(whole, points.shape[1]):
-        gap = (points[a, j] - points[b, j]) + (offsets[a, j] - offsets[b, j])
-        squared += gap * gap
+        difference = (points[a, j] - points[b, j]) + (offsets[a, j] - offsets[b, j])
+        squared += difference * difference
     if forest.method == WARD:
         return squared * (2 * sizes[a] * sizes[b] / (sizes[a] + sizes[b]))
     return squared
@@ -140,12 +140,16 @@ def _point_distance(points: Floats, p: int, q: int, measure: int) -> float:
     whole = points.shape[1] & -LANES_64
     sums = splat(0.0, LANES_64)
     for j in range(0, whole, LANES_64):
-        gaps = load(points, (p, j), LANES_64) - load(points, (q, j), LANES_64)
-        sums = sums + absolute(gaps) if measure == MANHATTAN else fma(gaps, gaps, sums)
+        differences = load(points, (p, j), LANES_64) - load(points, (q, j), LANES_64)
+        sums = (
+            sums + absolute(differences)
+            if measure == MANHATTAN
+            else fma(differences, differences, sums)
+        )
     summed = total(sums)
     for j in range(whole, points.shape[1]):
-        gap = points[p, j] - points[q, j]
-        summed += abs(gap) if measure == MANHATTAN else gap * gap
+        difference = points[p, j] - points[q, j]
+        summed += abs(difference) if measure == MANHATTAN else difference * difference
     if measure == ARC:
         return arcs(splat(math.sqrt(summed), 1))[0]
     return math.sqrt(summed) if measure == EUCLIDEAN else summed

@@ -1,9 +1,9 @@
 """Merging from a square matrix of distances, for any linkage but single.
 
-Each cluster remembers its gap: the distance to its nearest older cluster, which covers every pair
-once. When that one merges, the gap is still a lower bound, so the row is only scanned again if it
-comes to be the least of all. A union rewrites its row but not its column, which would miss the
-cache at every entry: a pair's distance is in the row of the younger.
+Each cluster remembers the distance to its nearest older cluster, which covers every pair once. If
+that cluster merges, the distance is still a lower bound, so the row is scanned again only when the
+bound becomes the least of all. A union rewrites its row but not its column, which would miss the
+cache at every entry. A pair's current distance is therefore in the row of the younger cluster.
 """
 
 import numpy as np
@@ -21,13 +21,12 @@ from covey.core.vector import (
     splat,
     store,
 )
-from covey.geometry.padded import locate_least
-from covey.geometry.tiles import TILE, aligned_empty
+from covey.geometry.tiles import TILE, aligned_empty, locate_least
 from covey.methods.hierarchy.rules import (
     Merges,
+    empty_merges,
     first_merges,
     record,
-    room_for_merges,
     to_union,
 )
 
@@ -35,13 +34,13 @@ _ENTRIES_PER_CALL = 2**26
 # The rows of `state`. The first three have an entry for each cluster: one that has never merged
 # was born at its own number, and an absorbed one at infinity. _UNIONS holds integers: how many
 # unions remain, and then their numbers, oldest first.
-_SIZE, _GAP, _BIRTH, _UNIONS = range(4)
+_SIZE, _NEAREST, _BIRTH, _UNIONS = range(4)
 
 
 def merge_by_matrix(matrix: Floats, sizes: Floats, method: int, ceiling: float = np.inf) -> Merges:
     """Merge the closest pair until none is within `ceiling`, overwriting the matrix."""
     count, width = len(sizes), matrix.shape[1]
-    state, merges = aligned_empty((4, width)), room_for_merges(count - 1)
+    state, merges = aligned_empty((4, width)), empty_merges(count - 1)
     _start(matrix, sizes, state)
     done = stop = 0
     while done == stop < count - 1:
@@ -64,18 +63,23 @@ def _gather(matrix: Floats, births: Ints, rows: Ints, distances: Floats) -> None
     for first in range(0, len(rows), TILE):  # in bands, which keeps both triangles in the cache
         for b in range(first, len(rows)):
             for a in range(first, min(first + TILE, b + 1)):
-                younger, elder = (a, b) if births[a] > births[b] else (b, a)
-                distances[a, b] = distances[b, a] = matrix[rows[younger], rows[elder]]
+                younger, older = (a, b) if births[a] > births[b] else (b, a)
+                distances[a, b] = distances[b, a] = matrix[rows[younger], rows[older]]
 
 
 @kernel
 def _start(matrix: Floats, sizes: Floats, state: Floats) -> None:
     for a in range(matrix.shape[1]):
-        state[_SIZE, a], state[_GAP, a], state[_BIRTH, a], state[_UNIONS, a] = 1, np.inf, np.inf, 0
+        state[_SIZE, a], state[_NEAREST, a], state[_BIRTH, a], state[_UNIONS, a] = (
+            1,
+            np.inf,
+            np.inf,
+            0,
+        )
     for a in range(len(sizes)):
         state[_SIZE, a], state[_BIRTH, a] = sizes[a], a
     for a in range(len(sizes)):
-        _find_gap(matrix, state, a)
+        _update_nearest(matrix, state, a)
 
 
 @kernel
@@ -84,28 +88,28 @@ def _merge_closest(
 ) -> int:
     step, stop = steps
     while step < stop:
-        a = locate_least(state[_GAP])
-        height = state[_GAP, a]
+        a = locate_least(state[_NEAREST])
+        height = state[_NEAREST, a]
         if height > limit:
             break
         b = _find_partner(matrix, state, a)
         if b >= 0:
             a, b = min(a, b), max(a, b)
             record(merges, step, a, b, height)
-            _unite(matrix, state, a, b, method, height)
+            _merge_rows(matrix, state, a, b, method, height)
             step += 1
             state[_BIRTH, a] = matrix.shape[1] + step
-            state[_BIRTH, b] = state[_GAP, b] = np.inf
-        _find_gap(matrix, state, a)
+            state[_BIRTH, b] = state[_NEAREST, b] = np.inf
+        _update_nearest(matrix, state, a)
     return step
 
 
 @kernel(inline=True)
-def _unite(matrix: Floats, state: Floats, a: int, b: int, method: int, height: float) -> None:
+def _merge_rows(matrix: Floats, state: Floats, a: int, b: int, method: int, height: float) -> None:
     """Make row `a` the union's."""
-    unions = state[_UNIONS].view(np.uint64)  # unsigned, which spares a test for negative indices
+    unions = state[_UNIONS].view(np.uint64)  # unsigned, which saves a test for negative indices
     for part in (a, b):
-        _catch_up(matrix, unions, part, state[_BIRTH, part] != part)
+        _refresh_row(matrix, unions, part, state[_BIRTH, part] != part)
     unions[0] += 1
     unions[unions[0]] = a
     merge = (state[_SIZE, a], state[_SIZE, b], height)
@@ -117,8 +121,8 @@ def _unite(matrix: Floats, state: Floats, a: int, b: int, method: int, height: f
 
 
 @kernel(inline=True)
-def _catch_up(matrix: Floats, unions: Ints, a: int, is_union: bool) -> None:
-    """Copy into row `a` its distances to younger unions, and strike it from their list."""
+def _refresh_row(matrix: Floats, unions: Ints, a: int, is_union: bool) -> None:
+    """Copy into row `a` its distances to younger unions, and remove it from their list."""
     row, column = matrix[a], matrix[:, a]
     if not is_union:
         for other in unions[1 : unions[0] + 1]:
@@ -134,29 +138,29 @@ def _catch_up(matrix: Floats, unions: Ints, a: int, is_union: bool) -> None:
 
 
 @kernel(inline=True)
-def _find_gap(matrix: Floats, state: Floats, a: int) -> None:
+def _update_nearest(matrix: Floats, state: Floats, a: int) -> None:
     lows = splat(np.inf, TILE)
-    for start in range(0, _elders_end(state, a), TILE):
-        lows = minimum(lows, _to_elders(matrix, state, a, start))
-    state[_GAP, a] = least(lows)
+    for start in range(0, _older_end(state, a), TILE):
+        lows = minimum(lows, _to_older(matrix, state, a, start))
+    state[_NEAREST, a] = least(lows)
 
 
 @kernel(inline=True)
 def _find_partner(matrix: Floats, state: Floats, a: int) -> int:
-    """The first elder that is as near as the gap says, or -1 if all of those have merged since."""
-    for start in range(0, _elders_end(state, a), TILE):
-        lanes = lane_bits(_to_elders(matrix, state, a, start) == state[_GAP, a])
+    """The first older cluster at the remembered distance, or -1 if all such have merged since."""
+    for start in range(0, _older_end(state, a), TILE):
+        lanes = lane_bits(_to_older(matrix, state, a, start) == state[_NEAREST, a])
         if lanes:
             return start + lowest_bit(lanes)
     return -1
 
 
 @kernel(inline=True)
-def _elders_end(state: Floats, a: int) -> int:
+def _older_end(state: Floats, a: int) -> int:
     return min(int(state[_BIRTH, a]), state.shape[1])
 
 
 @kernel(inline=True)
-def _to_elders(matrix: Floats, state: Floats, a: int, start: int) -> Vector:
+def _to_older(matrix: Floats, state: Floats, a: int, start: int) -> Vector:
     younger = load(state, (_BIRTH, start), TILE) >= state[_BIRTH, a]
     return select(younger, np.inf, load(matrix, (a, start), TILE))

@@ -1,9 +1,9 @@
-"""Ward, complete and average linkage in rounds, each of which about halves the clusters.
+"""Ward, complete, average and weighted linkage, in rounds that each about halve the clusters.
 
-A round lists each cluster's nearest few and makes the merges that those lists settle. The last
-clusters go into a matrix, whose size is bounded whatever the number of rows. Lists settle little
-when they all name the same few hubs, as on skewed data in many columns, and then the clusters
-take turns in the matrix.
+A round lists each cluster's few nearest neighbours and makes the merges that those lists prove. The
+last clusters go into a matrix, whose size is bounded whatever the number of rows. Lists prove
+little when they all hold the same few hubs, as on skewed data in many columns. The clusters then
+pass through the matrix in batches.
 """
 
 from collections.abc import Iterator
@@ -14,10 +14,10 @@ from covey.core.arrays import Floats, Ints
 from covey.geometry.float32_screen import SCREEN_COLUMNS
 from covey.methods.hierarchy.blocks import distance_matrix, pair_nanoseconds
 from covey.methods.hierarchy.chains import merge_by_chains
-from covey.methods.hierarchy.forest import Forest, in_space_order, join_pairs
+from covey.methods.hierarchy.forest import Forest, in_kd_order, join_pairs
 from covey.methods.hierarchy.matrix import merge_by_matrix, remaining_distances
-from covey.methods.hierarchy.rules import MANHATTAN, TIE, WARD, Merges
-from covey.methods.hierarchy.shortlists import find_shortlists
+from covey.methods.hierarchy.neighbour_lists import find_neighbour_lists
+from covey.methods.hierarchy.rules import MANHATTAN, TIE_FACTOR, WARD, Merges
 
 MATRIX_CLUSTERS = 5760  # 266 MB
 
@@ -31,17 +31,19 @@ def merge_in_rounds(forest: Forest) -> Iterator[Merges]:
     """Every merge, though not in order of height."""
     count, columns = forest.points.shape
     clusters: Ints = np.arange(count)
-    gaps = np.zeros(count)
+    lower_bounds = np.zeros(count)
     length = min(8 + columns, _LONGEST_LIST)
     screened = columns >= SCREEN_COLUMNS and forest.measure != MANHATTAN
     by_centres = forest.method == WARD
     # A cluster of many points is slow to measure pair by pair, so it waits for the matrix.
     most_points = count if by_centres else 8 * count // MATRIX_CLUSTERS + 64
     search_cost = count**2 / 2 * pair_nanoseconds(columns)
-    while count > MATRIX_CLUSTERS or _round_pays(forest, count, search_cost):
-        lists, search_cost = find_shortlists(forest, clusters, min(length, count - 1), screened)
+    while count > MATRIX_CLUSTERS or _round_is_cheaper(forest, count, search_cost):
+        lists, search_cost = find_neighbour_lists(
+            forest, clusters, min(length, count - 1), screened
+        )
         yield merge_by_chains(forest, clusters, lists, screened or by_centres, most_points)
-        gaps[clusters] = lists.distances[:, 0]
+        lower_bounds[clusters] = lists.distances[:, 0]
         del lists
         left = clusters[forest.sizes[clusters] > 0]
         if by_centres:  # the others measure every point, however few the clusters
@@ -49,16 +51,18 @@ def merge_in_rounds(forest: Forest) -> Iterator[Merges]:
         stalled = len(left) > (1 - _LEAST_PROGRESS) * count
         nearly_fits = MATRIX_CLUSTERS < len(left) < 1.5 * MATRIX_CLUSTERS
         if stalled or (nearly_fits and search_cost > _matrix_cost(forest, len(left))):
-            yield from _merge_in_turn(forest, left, gaps, len(left) == count and not screened)
-        # A screen blurs ties and very tight clusters, so it may be why the round stalled.
+            yield from _merge_in_batches(
+                forest, left, lower_bounds, len(left) == count and not screened
+            )
+        # float32 cannot resolve ties or very tight clusters, which may be why the round stalled.
         screened &= not stalled
-        clusters = in_space_order(forest, left)
+        clusters = in_kd_order(forest, left)
         count = len(clusters)
     if count > 1:
-        yield from _merge_in_turn(forest, clusters, gaps, stuck=False)
+        yield from _merge_in_batches(forest, clusters, lower_bounds, stuck=False)
 
 
-def _round_pays(forest: Forest, count: int, search_cost: float) -> bool:
+def _round_is_cheaper(forest: Forest, count: int, search_cost: float) -> bool:
     return _matrix_cost(forest, count) > search_cost + count * _NANOSECONDS_PER_LIST
 
 
@@ -68,19 +72,21 @@ def _matrix_cost(forest: Forest, count: int) -> float:
     return count**2 * (_NANOSECONDS_PER_ENTRY + measuring)
 
 
-def _merge_in_turn(forest: Forest, clusters: Ints, gaps: Floats, stuck: bool) -> Iterator[Merges]:
+def _merge_in_batches(
+    forest: Forest, clusters: Ints, lower_bounds: Floats, stuck: bool
+) -> Iterator[Merges]:
     """Pass the clusters through the matrix, for as long as its merges make room for more.
 
-    gaps: no cluster is nearer than this to any other, so none takes part in a lower merge.
-    stuck: the gaps are exact, so the closest pair enters first, and rounding must not bar it.
+    lower_bounds: on each cluster's distance to any other, and so on the height of its merge.
+    stuck: the bounds are exact, so the first batch has the closest pair, which must merge.
     """
-    waiting = clusters[np.lexsort((-forest.counts[clusters], gaps[clusters]))]
+    waiting = clusters[np.lexsort((-forest.counts[clusters], lower_bounds[clusters]))]
     inside, known = waiting[:0], None
     while len(waiting):
         room = MATRIX_CLUSTERS - len(inside)
         inside, waiting = np.append(inside, waiting[:room]), waiting[room:]
         matrix = distance_matrix(forest, inside, known)
-        ceiling = gaps[waiting[0]] * TIE if len(waiting) else np.inf
+        ceiling = lower_bounds[waiting[0]] * TIE_FACTOR if len(waiting) else np.inf
         if stuck and known is None:
             ceiling = max(ceiling, min(matrix[row, :row].min() for row in range(1, len(inside))))
         merges = merge_by_matrix(matrix, forest.sizes[inside], forest.method, ceiling)

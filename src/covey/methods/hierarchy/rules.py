@@ -23,11 +23,11 @@ BY_CENTRES = (CENTROID, WARD, MEDIAN)  # these measure between the clusters' cen
 SQUARED, EUCLIDEAN, ARC, MANHATTAN = range(4)
 
 # Two ways of summing the same distance differ by less than this factor, and count as a tie.
-TIE = 1 + 2.0**-46
+TIE_FACTOR = 1 + 2.0**-46
 
 
 class Merges(NamedTuple):
-    """Merges in order. A pair names each cluster by one of its rows; the first name lives on."""
+    """Merges in order. A pair gives one row of each cluster, and the union keeps the first."""
 
     pairs: Ints
     heights: Floats
@@ -45,7 +45,7 @@ def check_heights(heights: Any) -> Any:
     return heights
 
 
-def room_for_merges(count: int) -> Merges:
+def empty_merges(count: int) -> Merges:
     return Merges(np.empty((count, 2), np.int64), np.empty(count))
 
 
@@ -73,7 +73,7 @@ def take_roots(out: Floats, rows: int, columns: tuple[int, int], measure: int) -
 def to_union(
     method: int, to_a: Vector, to_b: Vector, sizes: Vector, merge: tuple[float, float, float]
 ) -> Vector:
-    """Lance and Williams's distances from clusters of `sizes` to the union of two others.
+    """The Lance-Williams update: distances from clusters of `sizes` to the union of two others.
 
     merge: the sizes of those two, a and b, and the distance between them.
     """
@@ -81,8 +81,8 @@ def to_union(
     if method == COMPLETE:
         return maximum(to_a, to_b)
     if method == WARD:
-        pulls = (sizes + size_a) * to_a + (sizes + size_b) * to_b - sizes * between
-        return pulls / (sizes + (size_a + size_b))
+        weighted = (sizes + size_a) * to_a + (sizes + size_b) * to_b - sizes * between
+        return weighted / (sizes + (size_a + size_b))
     share = 0.5 if method in (WEIGHTED, MEDIAN) else size_b / (size_a + size_b)
     mean = to_a + (to_b - to_a) * share
     if method in (AVERAGE, WEIGHTED):

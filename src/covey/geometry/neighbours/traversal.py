@@ -1,4 +1,4 @@
-"""Walks the k-d tree with a packet of queries, one in each lane of a vector.
+"""Packet traversal of the k-d tree: up to LEAF queries descend together, one in each vector lane.
 
 A node is opened if any query could find something in it, and a leaf is screened only for those
 queries. Where boxes prune nothing, as in many columns, this becomes a brute-force pass over tiles.
@@ -31,15 +31,23 @@ from covey.geometry.int16_screen import (
     pair_products,
     squared_lower_bounds,
 )
-from covey.geometry.neighbours.kdtree import KDTree, Screen, node_ranges, reduced, unreduced
-from covey.geometry.neighbours.ranking import VACANT, beats
+from covey.geometry.neighbours.kdtree import (
+    KDTree,
+    Norm,
+    Screen,
+    accumulate,
+    node_ranges,
+    reduced,
+    unreduced,
+)
+from covey.geometry.neighbours.ranking import NO_POINT, ranks_before
 from covey.geometry.neighbours.splits import LEAF, MOST_DEPTH
 
-CLOSED = -1.0  # the limit of a lane that wants nothing more
+FINISHED = -1.0  # the limit of a lane whose search is over
 _NO_GROUP = -1
-_CLEAR_SHARE = 1 - 2.0**-10  # of a limit; a node further than this is too close to call
+_CERTAIN_SHARE = 1 - 2.0**-10  # of a limit; a node beyond this is checked again in float64
 
-# Values that a task may screen: enough to repay a thread, and at most a fraction of a second.
+# Values that a task may screen: enough to be worth a thread, and at most a fraction of a second.
 _TASK_WORK = (2**23, 2**33)
 _TASK_QUERIES = 2**15
 _NEIGHBOUR_WORK = 512  # keeping one neighbour costs as much as screening this many values
@@ -49,19 +57,19 @@ class Packet(NamedTuple):
     """One thread's workspace."""
 
     queries: Floats  # (LEAF, d)
-    radii: Floats  # (LEAF,) how far each still looks
-    rivals: Ints  # (LEAF,) the point that one at exactly that distance must beat
+    radii: Floats  # (LEAF,) each search's current radius
+    incumbents: Ints  # (LEAF,) the point that a tie at the radius must rank before
     columns: Floats  # (d, LEAF) the queries, on the screen
     rows: Floats  # (LEAF, d) the same, for reading one at a time
     codes: Codes | None  # the same on the 16-bit screen, if the tree uses it
     limits: Floats  # (LEAF,) the radii, on the screen
-    slacks: Floats  # (LEAF,)
+    errors: Floats  # (LEAF,)
     groups: Ints  # (LEAF,) a query skips nodes that hold only its own group
     stack: Ints  # nodes yet to be tried
 
 
 class Targets(NamedTuple):
-    """What a search may find. No point counts as nearer than its floor; infinity hides it."""
+    """What a search may find. No point counts as nearer than its floor; infinity excludes it."""
 
     floors: Floats  # (tiles * LEAF,) on the screen
     node_floors: Floats  # (nodes, 2) least and greatest
@@ -73,12 +81,12 @@ def new_packet(tree: KDTree) -> Packet:
     return Packet(
         queries=np.empty(shape[::-1]),
         radii=np.empty(LEAF),
-        rivals=np.empty(LEAF, np.int32),
+        incumbents=np.empty(LEAF, np.int32),
         columns=np.zeros(shape, dtype),
         rows=np.empty(shape[::-1], dtype),
         codes=tree.codes and empty_codes(LEAF, np.zeros(shape[0])),
         limits=np.empty(LEAF, dtype),
-        slacks=np.empty(LEAF),
+        errors=np.empty(LEAF),
         groups=np.empty(LEAF, np.int32),
         stack=np.empty(MOST_DEPTH, np.int64),
     )
@@ -95,7 +103,7 @@ def new_targets(tree: KDTree, floors: Floats | None = None) -> Targets:
 def block_queries(tree: KDTree, k: int = 1) -> int:
     """How many queries make one task: whole packets, and a short wait for Ctrl-C."""
     count, columns = tree.points.shape
-    work = columns * min(count, 4 * LEAF * 3 ** min(columns, 20))  # in the cells round a query's
+    work = columns * min(count, 4 * LEAF * 3 ** min(columns, 20))  # in the leaves near a query
     work += k * _NEIGHBOUR_WORK
     least, most = _TASK_WORK
     queries = min(max(count // 8, least // work), most // work, _TASK_QUERIES)
@@ -106,44 +114,44 @@ def block_queries(tree: KDTree, k: int = 1) -> int:
 def _screen_floors(floors: Floats, screen: Screen, screened: Floats) -> None:
     for point in range(len(screened)):
         floor = floors[point] if point < len(floors) else np.inf
-        screened[point] = min(floor * screen.unit, screen.widest_limit) if floor < np.inf else floor
+        screened[point] = min(floor * screen.unit, screen.max_limit) if floor < np.inf else floor
 
 
 @kernel(inline=True)
-def board(tree: KDTree, packet: Packet, lane: int, queries: Floats, query: int) -> None:
+def set_query(tree: KDTree, packet: Packet, lane: int, queries: Floats, query: int) -> None:
     """Put a query in a lane."""
     screen, offset = tree.screen, 0.0
     for column in range(queries.shape[1]):
         packet.queries[lane, column] = queries[query, column]
         value = (queries[query, column] - screen.centre[column]) * screen.scale
-        value = min(max(value, -screen.farthest), screen.farthest)
+        value = min(max(value, -screen.max_coordinate), screen.max_coordinate)
         packet.columns[column, lane] = packet.rows[lane, column] = value
-        offset += reduced(value, tree.manhattan)
-    packet.slacks[lane] = unreduced(offset, tree.manhattan) * screen.slack_rate + screen.least_slack
-    packet.rivals[lane], packet.groups[lane] = VACANT, _NO_GROUP
+        offset = accumulate(offset, value, tree.norm)
+    packet.errors[lane] = unreduced(offset, tree.norm) * screen.error_rate + screen.least_error
+    packet.incumbents[lane], packet.groups[lane] = NO_POINT, _NO_GROUP
     encode_row(packet.rows, lane, packet.codes)
 
 
 @kernel(inline=True)
-def look_within(tree: KDTree, packet: Packet, lane: int, radius: float) -> None:
-    """Let through, for this lane, every point at a reduced distance of `radius` or less."""
-    reach = unreduced(radius * tree.screen.unit, tree.manhattan) + packet.slacks[lane]
-    limit = reduced(reach, tree.manhattan) * tree.screen.stretch
-    packet.radii[lane], packet.limits[lane] = radius, min(limit, tree.screen.widest_limit)
+def set_radius(tree: KDTree, packet: Packet, lane: int, radius: float) -> None:
+    """Make this lane accept every point at a reduced distance of `radius` or less."""
+    reach = unreduced(radius * tree.screen.unit, tree.norm) + packet.errors[lane]
+    limit = reduced(reach, tree.norm) * tree.screen.error_factor
+    packet.radii[lane], packet.limits[lane] = radius, min(limit, tree.screen.max_limit)
 
 
 @kernel(inline=True)
-def sure_limit(tree: KDTree, packet: Packet, lane: int, radius: float) -> float:
+def certain_limit(tree: KDTree, packet: Packet, lane: int, radius: float) -> float:
     """A point that the screen puts nearer than this is certainly within `radius`."""
-    reach = unreduced(radius * tree.screen.unit / tree.screen.stretch, tree.manhattan)
-    return reduced(max(reach - packet.slacks[lane], 0.0), tree.manhattan) / tree.screen.stretch
+    reach = unreduced(radius * tree.screen.unit / tree.screen.error_factor, tree.norm)
+    return reduced(max(reach - packet.errors[lane], 0.0), tree.norm) / tree.screen.error_factor
 
 
 @kernel(inline=True)
-def start_walk(tree: KDTree, packet: Packet, count: int) -> int:
-    """Stack the way down to the first query's leaf, and close unused lanes. Gives the depth."""
+def start_traversal(tree: KDTree, packet: Packet, count: int) -> int:
+    """Stack the path to the first query's leaf, and finish unused lanes. Returns the depth."""
     for lane in range(count, LEAF):
-        packet.limits[lane] = CLOSED
+        packet.limits[lane] = FINISHED
     node = depth = 0
     while tree.right[node] >= 0:
         node, packet.stack[depth] = _children(tree, packet, node)
@@ -154,9 +162,9 @@ def start_walk(tree: KDTree, packet: Packet, count: int) -> int:
 
 @kernel(inline=True)
 def next_tile(tree: KDTree, targets: Targets, packet: Packet, depth: int) -> tuple[int, int, int]:
-    """The next tile that some queries want, their lanes as bits (0 at the end), and the depth."""
+    """The next tile to search, the lanes that need it as bits (0 at the end), and the depth."""
     limits, groups = load(packet.limits, 0, LEAF), load(packet.groups, 0, LEAF)
-    clear = minimum(limits, reduced(tree.screen.farthest, tree.manhattan)) * _CLEAR_SHARE
+    certain = minimum(limits, reduced(tree.screen.max_coordinate, tree.norm)) * _CERTAIN_SHARE
     while depth:
         depth -= 1
         node = packet.stack[depth]
@@ -168,7 +176,7 @@ def next_tile(tree: KDTree, targets: Targets, packet: Packet, depth: int) -> tup
         distances = _box_distances(tree, packet, node)
         lanes &= lane_bits(distances <= limits)
         if lanes and tree.right[node] >= 0:
-            if lanes & lane_bits(distances < clear) or _is_wanted(tree, packet, node, lanes):
+            if lanes & lane_bits(distances < certain) or _may_improve(tree, packet, node, lanes):
                 packet.stack[depth + 1], packet.stack[depth] = _children(tree, packet, node)
                 depth += 2
         elif lanes:
@@ -186,12 +194,12 @@ def screen_tile(tree: KDTree, targets: Targets, tile: int, packet: Packet, lane:
     evens = odds = splat(tiles.dtype.type(0), LEAF)
     for pair in range(len(query) // 2):
         even, odd = 2 * pair, 2 * pair + 1
-        evens = _add(evens, load(tiles, (tile, even, 0), LEAF) - query[even], tree.manhattan)
-        odds = _add(odds, load(tiles, (tile, odd, 0), LEAF) - query[odd], tree.manhattan)
+        evens = _add(evens, load(tiles, (tile, even, 0), LEAF) - query[even], tree.norm)
+        odds = _add(odds, load(tiles, (tile, odd, 0), LEAF) - query[odd], tree.norm)
     if len(query) % 2:
         last = len(query) - 1
-        evens = _add(evens, load(tiles, (tile, last, 0), LEAF) - query[last], tree.manhattan)
-    return maximum(evens + odds, load(targets.floors, tile * LEAF, LEAF))
+        evens = _add(evens, load(tiles, (tile, last, 0), LEAF) - query[last], tree.norm)
+    return maximum(_combine(evens, odds, tree.norm), load(targets.floors, tile * LEAF, LEAF))
 
 
 @kernel(inline=True)
@@ -234,16 +242,16 @@ def _box_distances(tree: KDTree, packet: Packet, node: int) -> Vector:
     for column in range(len(packet.columns)):
         values = load(packet.columns, (column, 0), LEAF)
         inside = minimum(maximum(values, tree.boxes[node, 0, column]), tree.boxes[node, 1, column])
-        sums = _add(sums, values - inside, tree.manhattan)
+        sums = _add(sums, values - inside, tree.norm)
     return sums
 
 
 @kernel(inline=True)
-def _is_wanted(tree: KDTree, packet: Packet, node: int, lanes: int) -> bool:
-    """Settle in float64 whether any of `lanes` may find a point in a node at its very limit.
+def _may_improve(tree: KDTree, packet: Packet, node: int, lanes: int) -> bool:
+    """Decide in float64 whether any of `lanes` may find a point in a node at its very limit.
 
-    From across a wide gap in one column, as a code for "missing" makes, the screen sees all the
-    points on the other side at one distance.
+    If one column has a huge jump, such as a code for a missing value, then on the screen all the
+    points beyond the jump are at the same distance.
     """
     lows, highs = tree.bounds[node, 0], tree.bounds[node, 1]
     while lanes:
@@ -251,17 +259,27 @@ def _is_wanted(tree: KDTree, packet: Packet, node: int, lanes: int) -> bool:
         lanes &= lanes - 1
         for column in range(len(lows)):
             value = packet.queries[lane, column]
-            distance += reduced(
-                min(max(value, lows[column]), highs[column]) - value, tree.manhattan
-            )
-        if beats(distance, lows, packet.radii[lane], packet.rivals[lane], tree.points):
+            inside = min(max(value, lows[column]), highs[column])
+            distance = accumulate(distance, inside - value, tree.norm)
+        if ranks_before(distance, lows, packet.radii[lane], packet.incumbents[lane], tree.points):
             return True
     return False
 
 
 @kernel(inline=True)
-def _add(sums: Vector, gaps: Vector, manhattan: bool | None) -> Vector:
-    return fma(gaps, gaps, sums) if manhattan is None else sums + absolute(gaps)
+def _add(sums: Vector, differences: Vector, norm: Norm) -> Vector:
+    """As `accumulate`, for vectors on the screen."""
+    if norm is None:
+        return fma(differences, differences, sums)
+    return _combine(sums, absolute(differences), norm)
+
+
+@kernel(inline=True)
+def _combine(one: Vector, other: Vector, norm: Norm) -> Vector:
+    """The reduced distance over two sets of columns."""
+    if norm is None:
+        return one + other
+    return maximum(one, other) if isinstance(norm, float) else one + other
 
 
 @kernel(inline=True)
