@@ -8,7 +8,7 @@ import numpy as np
 from sklearn import mixture
 
 from benchmarks.harness import best_time, blobs, header, row, seconds
-from covey.estimators.mixture import GaussianMixture
+from covey import GaussianMixture
 
 
 def main():

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from covey.estimators.fuzzy import FuzzyCMeans as FuzzyCMeans
     from covey.estimators.hdbscan import HDBSCAN as HDBSCAN
     from covey.estimators.kmeans import KMeans as KMeans
+    from covey.estimators.mixture import GaussianMixture as GaussianMixture
     from covey.estimators.quantizer import VectorQuantizer as VectorQuantizer
     from covey.estimators.reduced_svc import ReducedSVC as ReducedSVC
     from covey.files.read import read_table as read_table
@@ -45,6 +46,7 @@ _HOMES = {
     "DBSCAN": "estimators.dbscan",
     "ClusterFeatures": "estimators.features",
     "FuzzyCMeans": "estimators.fuzzy",
+    "GaussianMixture": "estimators.mixture",
     "HDBSCAN": "estimators.hdbscan",
     "KMeans": "estimators.kmeans",
     "VectorQuantizer": "estimators.quantizer",

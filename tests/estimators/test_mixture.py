@@ -4,8 +4,7 @@ from sklearn import mixture
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.estimator_checks import check_estimator
 
-from covey import CoveyError
-from covey.estimators.mixture import GaussianMixture
+from covey import CoveyError, GaussianMixture
 from covey.methods.mixture import COVARIANCE_TYPES
 
 ATTRIBUTES = "weights_ means_ covariances_ precisions_ precisions_cholesky_ lower_bound_ n_iter_"

@@ -6,7 +6,7 @@ from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import check_estimator
 
 from covey import CoveyError, ReducedSVC, limit_threads
-from covey.methods.margins import least_margins
+from covey.methods.svm.margins import least_margins
 
 KERNELS = [{"kernel": "rbf"}, {"kernel": "linear"}, {"kernel": "poly", "coef0": 1, "degree": 2}]
 

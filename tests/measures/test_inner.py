@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from covey import CoveyError, inner_points, outliers
+from covey.measures.outliers import outlier_limits
 from tests.naive import silhouette as naive
 from tests.split_rows import SplitRows
 
@@ -84,3 +85,11 @@ def test_bad_input_is_refused():
             call(column(0, 1), [0, 0], -1)
     with pytest.raises(CoveyError, match=r"shape \(2, 1\), but there are 1 clusters"):
         inner_points(column(0, 1), [0, 0], centres=[[0], [1]])
+
+
+def test_outlier_limits_from_a_sample_mark_other_rows():
+    sample = np.random.default_rng(0).normal(size=(200, 2)) + 1.7e12
+    limits = outlier_limits(sample, np.zeros(200, int), 2)
+    rows = np.array([[0, 1], [0, 30], [0, 30], [0, 30], [0, 30]]) + 1.7e12
+    marks = limits.mark(rows, np.array([0, 0, 1, -1, -2]))
+    assert marks.tolist() == [False, True, False, False, False]

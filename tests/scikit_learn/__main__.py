@@ -1,6 +1,6 @@
 """Runs scikit-learn's own clustering tests, from its installed package, against Covey.
 
-    python -m tests.scikit_learn [k_means dbscan hdbscan hierarchical silhouette] [-k EXPRESSION]
+    python -m tests.scikit_learn [SUITE ...] [-k EXPRESSION]
 
 It fails unless 80% of the tests pass, Covey refuses the input of at most 12, and every failure has
 a known reason. Reasons that the error itself does not show are listed in expected.toml.
@@ -25,6 +25,7 @@ SUITES = {
     "dbscan": "cluster/tests/test_dbscan.py",
     "hdbscan": "cluster/tests/test_hdbscan.py",
     "hierarchical": "cluster/tests/test_hierarchical.py",
+    "mixture": "mixture/tests/test_gaussian_mixture.py",
     "silhouette": "metrics/cluster/tests/test_unsupervised.py",
 }
 FOLDER = Path(__file__).parent

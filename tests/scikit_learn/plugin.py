@@ -17,6 +17,7 @@ MODULES = {
     "DBSCAN": ["sklearn.cluster", "sklearn.cluster._dbscan"],
     "HDBSCAN": ["sklearn.cluster"],
     "AgglomerativeClustering": ["sklearn.cluster"],
+    "GaussianMixture": ["sklearn.mixture"],
     "silhouette_score": ["sklearn.metrics", "sklearn.metrics.cluster"],
     "silhouette_samples": ["sklearn.metrics", "sklearn.metrics.cluster"],
 }

@@ -1,1 +1,1 @@
-"""Errors, input checks, progress, threads, the kernel decorator and vector operations."""
+"""Errors, input checks, progress, threads, compiled kernels and vector operations."""

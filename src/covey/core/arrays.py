@@ -1,4 +1,4 @@
-"""Names, labels and limits for the arrays that pass between layers."""
+"""Types, special labels and limits for the arrays that pass between layers."""
 
 from typing import Any
 

@@ -16,7 +16,7 @@ class CoveyError(ValueError):
 
 
 class CoveyWarning(UserWarning):
-    """A result that stands, but may not be the one that was meant."""
+    """The result is valid, but may not be the one that was intended."""
 
 
 @contextmanager

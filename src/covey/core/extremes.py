@@ -14,16 +14,14 @@ _STRIDE = 4 * LANES_64  # four registers at a time keep the arithmetic units bus
 
 def value_range(flat: Floats) -> tuple[float, float]:
     """The least and greatest values. The greatest is infinite if any is not finite."""
-    if len(flat) <= _BLOCK_VALUES:
-        return _range(flat)
-    ranges = map_blocks(lambda start, stop: _range(flat[start:stop]), len(flat), _BLOCK_VALUES)
+    ranges = map_blocks(lambda start, stop: _range(flat[start:stop]), len(flat) or 1, _BLOCK_VALUES)
     return min(low for low, _ in ranges), max(high for _, high in ranges)
 
 
 def column_extremes(values: Floats) -> tuple[Floats, Floats]:
     """Each column's least and greatest values, as float64."""
     lows, highs = values[0].astype(np.float64), values[0].astype(np.float64)
-    _widen(values, lows, highs)
+    _extend_ranges(values, lows, highs)
     return lows, highs
 
 
@@ -42,7 +40,7 @@ def _range(values: Floats) -> tuple[float, float]:
 
 
 @kernel
-def _widen(values: Floats, lows: Floats, highs: Floats) -> None:
+def _extend_ranges(values: Floats, lows: Floats, highs: Floats) -> None:
     for row in range(len(values)):
         for column in range(len(lows)):
             if values[row, column] < lows[column]:

@@ -19,7 +19,7 @@ if hasattr(os, "register_at_fork"):
 
 
 class cached_property(functools.cached_property[Value]):
-    """As in Python 3.12. In 3.11, all instances share one lock while a value is worked out."""
+    """As in Python 3.12. In 3.11, all instances share one lock while a value is computed."""
 
     def __init__(self, compute: Callable[[Any], Value]) -> None:
         super().__init__(compute)

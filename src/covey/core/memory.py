@@ -21,15 +21,10 @@ def require_memory(needed_bytes: float, job: str, advice: str) -> None:
         )
 
 
-def glibc() -> ctypes.CDLL | None:
-    """The C library, where it is GNU's."""
-    return ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
-
-
 def release_freed_memory() -> None:
-    """Have glibc give back the arrays that it keeps for reuse, which Polars cannot take over."""
-    if libc := glibc():
-        libc.malloc_trim(0)
+    """Have glibc return freed arrays to the system, since Polars' allocator cannot reuse them."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _free_bytes() -> int:

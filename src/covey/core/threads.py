@@ -5,7 +5,7 @@ import concurrent.futures.process  # noqa: F401
 import math
 import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, nullcontext, suppress
 from contextvars import ContextVar, copy_context
 from functools import cache
@@ -73,15 +73,8 @@ def map_threads(task: Callable[[Item], Result], items: Sequence[Item]) -> list[R
         finally:
             waiting.clear()
 
-    helpers = []
+    helpers = [helper for _ in range(helper_count) if (helper := _submit(work))]
     try:
-        for _ in range(helper_count):
-            try:
-                helpers.append(_pool().submit(copy_context().run, work))
-            except RuntimeError as error:
-                # Once the main thread has ended, pools refuse work, and the caller does it all.
-                if "shutdown" not in str(error):
-                    raise
         copy_context().run(work)
     finally:
         started = [helper for helper in helpers if not helper.cancel()]
@@ -93,6 +86,28 @@ def map_threads(task: Callable[[Item], Result], items: Sequence[Item]) -> list[R
 def map_blocks(task: Callable[[int, int], Result], count: int, block: int) -> list[Result]:
     """`task(start, stop)` for each run of `block` positions below `count`, in order."""
     return map_threads(lambda start: task(start, min(start + block, count)), range(0, count, block))
+
+
+def run_interruptibly(task: Callable[[], Result]) -> Result:
+    """Let Ctrl-C through during another library's long compiled call, which cannot be stopped.
+
+    The call then runs on in the background, and Python waits for it before it exits.
+    """
+    if not (started := _submit(task)):
+        return task()
+    while not started.done():
+        wait([started], timeout=0.1)  # an endless wait can sleep through a signal
+    return started.result()
+
+
+def _submit(task: Callable[[], Result]) -> Future[Result] | None:
+    """None once the main thread has ended, when pools refuse work and the caller must do it."""
+    try:
+        return _pool().submit(copy_context().run, task)
+    except RuntimeError as error:
+        if "shutdown" not in str(error):
+            raise
+        return None
 
 
 @cache

@@ -11,7 +11,7 @@ _METHODS = {
     "dbscan": "DBSCAN",
     "hdbscan": "HDBSCAN",
 }
-# These steer a terminal, reorder the text around them, or cannot stand in an SVG file.
+# These control a terminal, reorder the text around them, or cannot stand in an SVG file.
 _UNPRINTABLE = re.compile(
     "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]+"
 )

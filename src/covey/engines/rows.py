@@ -17,7 +17,7 @@ Task = TypeVar("Task", bound=Callable[..., Any])
 
 @dataclass(eq=False)
 class Part:
-    """A run of rows in one place: a whole local table, a Dask partition, or rows on a GPU."""
+    """Consecutive rows in one place: a whole local table, a Dask partition, or rows on a GPU."""
 
     values: Any  # (rows, columns), checked
     weights: Any = None  # (rows,) float64, or None when every row counts once

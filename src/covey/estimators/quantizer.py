@@ -1,5 +1,6 @@
 """The VectorQuantizer estimator."""
 
+from functools import partial
 from itertools import pairwise
 from typing import Any, Self
 
@@ -12,10 +13,9 @@ from covey.core.checks import check_finite, check_rows, check_weights
 from covey.core.errors import CoveyError
 from covey.core.parameters import check_cluster_count, check_count, check_seed
 from covey.core.threads import limit_threads
-from covey.engines.rows import LocalRows, Part
+from covey.engines.rows import LocalRows
 from covey.estimators.base import check_new_rows, record_columns
-from covey.methods.kmeans import kmeans
-from covey.methods.kmeans.passes import Space, label_once
+from covey.methods.kmeans import kmeans, nearest_centres
 
 
 class VectorQuantizer(BaseEstimator):
@@ -23,14 +23,14 @@ class VectorQuantizer(BaseEstimator):
 
     Parameters:
         n_codes: how many centres the codebook holds.
-        n_subspaces: above 1, the columns are cut into so many runs, and each run gets a code of
+        n_subspaces: above 1, the columns are split into this many groups, and each gets a code of
             its own (product quantisation).
         n_jobs: how many threads to use. By default, every core.
 
     Attributes:
         codebook_: (n_codes, columns). Each sub-space's centres fill its own columns.
         subspaces_: the slice of columns that each code covers.
-        distortion_: the fitted rows' mean squared distance from their decoded selves.
+        distortion_: the fitted rows' mean squared distance from their decoded codes.
     """
 
     def __init__(
@@ -55,8 +55,11 @@ class VectorQuantizer(BaseEstimator):
             k = check_cluster_count(self.n_codes, len(values), "n_codes")
             subspaces = _split_columns(values.shape[1], self.n_subspaces)
             rng = check_seed(self.random_state)
-            tables = (LocalRows(np.ascontiguousarray(values[:, run]), weights) for run in subspaces)
-            fits = [kmeans(rows, k, max_iter=self.max_iter, seed=rng) for rows in tables]
+            fit_codes = partial(kmeans, k=k, max_iter=self.max_iter, seed=rng)
+            fits = [
+                fit_codes(_subspace(values, columns, weights), dtype=values.dtype)
+                for columns in subspaces
+            ]
         record_columns(self, X, values.shape[1])
         self.subspaces_ = subspaces
         self.codebook_ = np.hstack([fit.centres for fit in fits]).astype(values.dtype)
@@ -74,26 +77,24 @@ class VectorQuantizer(BaseEstimator):
                 raise CoveyError(f"codebook_ has shape {codebook.shape}, but X has {values.shape}.")
             check_finite(codebook, "codebook_")
             dtype = np.min_scalar_type(len(codebook) - 1)
-            if len(self.subspaces_) == 1:
-                return _nearest(values, codebook).astype(dtype)
             codes = np.empty((len(values), len(self.subspaces_)), dtype)
-            for place, run in enumerate(self.subspaces_):
-                codes[:, place] = _nearest(values[:, run], codebook[:, run])
-        return codes
+            for place, columns in enumerate(self.subspaces_):
+                codes[:, place] = nearest_centres(_subspace(values, columns), codebook[:, columns])
+        return codes if len(self.subspaces_) > 1 else codes[:, 0]
 
     def decode(self, codes: Any) -> Floats:
         """The rows that `codes` stand for."""
         check_is_fitted(self)
         checked = self._check_codes(codes)
         rows = np.empty((len(checked), self.codebook_.shape[1]), self.codebook_.dtype)
-        for place, run in enumerate(self.subspaces_):
-            rows[:, run] = self.codebook_[:, run].take(checked[:, place], axis=0)
+        for place, columns in enumerate(self.subspaces_):
+            rows[:, columns] = self.codebook_[:, columns].take(checked[:, place], axis=0)
         return rows
 
     def distortion(self, X: Any) -> float:
         """The mean squared distance between a row and its decoded code."""
-        gaps = self.decode(self.encode(X)) - check_rows(X)
-        return float(np.einsum("ij,ij->", gaps, gaps, dtype=np.float64)) / len(gaps)
+        errors = self.decode(self.encode(X)) - check_rows(X)
+        return float(np.einsum("ij,ij->", errors, errors, dtype=np.float64)) / len(errors)
 
     def _check_codes(self, codes: Any) -> Ints:
         given, width, count = np.asarray(codes), len(self.subspaces_), len(self.codebook_)
@@ -112,8 +113,9 @@ def _split_columns(columns: int, n_subspaces: Any) -> list[slice]:
     count = check_count(n_subspaces, "n_subspaces")
     if count > columns:
         raise CoveyError(f"n_subspaces={count} is more than the number of columns ({columns}).")
-    return [slice(*run) for run in pairwise(columns * i // count for i in range(count + 1))]
+    return [slice(*ends) for ends in pairwise(columns * i // count for i in range(count + 1))]
 
 
-def _nearest(values: Floats, centres: Floats) -> Ints:
-    return label_once(Part(np.ascontiguousarray(values)), Space(), np.ascontiguousarray(centres))
+def _subspace(values: Floats, columns: slice, weights: Floats | None = None) -> LocalRows:
+    """The rows are checked already, and a second check would read them all again."""
+    return LocalRows(np.ascontiguousarray(values[:, columns]), weights)

@@ -1,5 +1,6 @@
 """The ReducedSVC classifier."""
 
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -14,7 +15,8 @@ from covey.core.errors import CoveyError
 from covey.core.parameters import check_choice, check_count, check_number, check_seed
 from covey.core.threads import limit_threads, map_blocks
 from covey.estimators.base import check_new_rows, record_columns, refuse_parameter
-from covey.estimators.working_set import Problem, Screen, train_once, train_until_clear
+from covey.measures.inner import inner_points
+from covey.methods.svm.working_set import FirstRows, Problem, train_exactly, train_once
 
 _KERNELS = ("rbf", "linear", "poly", "sigmoid")
 _BLOCK_WORK = 2**28
@@ -93,9 +95,9 @@ class ReducedSVC(ClassifierMixin, BaseEstimator):
         if self.class_weight is not None:
             by_class = compute_class_weight(self.class_weight, classes=names, y=names[classes])
             weights = by_class[classes] * (1 if weights is None else weights)
-        screen = Screen(
+        first = FirstRows(
             check_count(self.n_clusters, "n_clusters"),
-            check_number(self.factor, "factor"),
+            partial(inner_points, factor=check_number(self.factor, "factor")),
             check_choice(self.start, "start", ("outer", "random")) == "random",
             check_seed(self.random_state),
         )
@@ -108,9 +110,7 @@ class ReducedSVC(ClassifierMixin, BaseEstimator):
         if len(names) < 2:
             raise CoveyError(f"y has only one class to learn from, {names.tolist()}. Give two.")
         with limit_threads(self.n_jobs):
-            svc, rows, n_rounds = (train_until_clear if self.refine else train_once)(
-                problem, screen
-            )
+            svc, rows, n_rounds = (train_exactly if self.refine else train_once)(problem, first)
 
         record_columns(self, X, values.shape[1])
         self.classes_, self.svc_, self.n_rounds_ = names, svc, n_rounds
@@ -181,10 +181,8 @@ def _check_classes(y: Any, n_rows: int) -> tuple[np.ndarray, Ints]:
     """The classes in sorted order, and each row's position among them."""
     if y is None:
         raise CoveyError("ReducedSVC requires y to be passed, but the target y is None.")
-    labels = np.asarray(y)
-    if labels.ndim != 1 or labels.dtype.kind not in "biuU":  # these checks are slow
-        labels = column_or_1d(y, warn=True)
-        check_classification_targets(labels)
+    labels = column_or_1d(y, warn=True)
+    check_classification_targets(labels)
     if len(labels) != n_rows:
         raise CoveyError(f"y has {len(labels)} labels, but X has {n_rows} rows.")
     return np.unique(labels, return_inverse=True)

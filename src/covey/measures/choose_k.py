@@ -11,6 +11,7 @@ from covey.core.parameters import check_count, check_number, check_seed
 from covey.core.threads import map_threads
 from covey.engines.choose import open_rows
 from covey.engines.rows import Rows
+from covey.geometry.principal_axes import principal_axes
 from covey.measures.silhouette import silhouette_score
 from covey.methods.kmeans import passes
 from covey.methods.kmeans.lloyd import Rule, Run, lloyd
@@ -24,7 +25,7 @@ _SEARCH_BUDGET = 3e7
 _SILHOUETTE_ROWS = 1000
 _REFERENCE_ROWS = 1500
 _REFERENCE_VALUES = 6000
-_LEAST_GAIN = 0.05  # references are searched less hard than the data, which is worth this much
+_LEAST_GAIN = 0.05  # the data gets a longer search than the references, and gains up to this
 _CLEAR_SILHOUETTE = 0.6
 _NEARLY_BEST = 0.85
 
@@ -40,7 +41,7 @@ class KChoice:
     within: Floats = field(repr=False)
     explained: Floats = field(repr=False)
     silhouettes: Floats = field(repr=False)  # 0 at k=1
-    gaps: Floats = field(repr=False)
+    gaps: Floats = field(repr=False)  # the gap statistic
     centres: list[Floats] = field(repr=False)
 
 
@@ -100,29 +101,32 @@ def _fit_each_k(
     return runs, np.array(silhouettes)
 
 
-def _gap_statistic(sample: Sample, n_rows: int, left: Floats, seed: int) -> tuple[Floats, Floats]:
+def _gap_statistic(
+    sample: Sample, n_rows: int, unexplained: Floats, seed: int
+) -> tuple[Floats, Floats]:
     """How much more each k explains than it does of uniform data, as a log, with its error.
 
-    `left` is the share unexplained. References fill the data's box along its principal axes
+    `unexplained` is a share for each k. References fill the data's box along its principal axes
     (Tibshirani, Walther and Hastie, 2001), and the curve is shifted to 0 at k=1.
     """
-    if len(left) == 1:
+    if len(unexplained) == 1:
         return np.zeros(1), np.zeros(1)
-    centred = sample.points - sample.points.mean(axis=0)
-    centred /= np.abs(centred).max() or 1
-    extents = np.ptp(centred @ np.linalg.svd(centred, full_matrices=False)[2].T, axis=0)
-    size = min(n_rows, max(min(_REFERENCE_ROWS, _REFERENCE_VALUES // len(extents)), 10 * len(left)))
+    extents = np.ptp(principal_axes(sample.points).project(sample.points), axis=0)
+    extents /= extents.max() or 1
+    size = min(
+        n_rows, max(min(_REFERENCE_ROWS, _REFERENCE_VALUES // len(extents)), 10 * len(unexplained))
+    )
     count = 12 if size < 150 else 5  # small references differ more
 
     def reference_curve(number: int) -> Floats:
         rng = np.random.default_rng([seed, 0, number + 1])
         uniform = Sample.of(rng.random((size, len(extents))) * extents, None)
-        starts = (spread_centres(uniform, k, rng) for k in range(1, len(left) + 1))
+        starts = (spread_centres(uniform, k, rng) for k in range(1, len(unexplained) + 1))
         return np.array([improve(uniform, centres, rng, 0)[1] for centres in starts])
 
     curves = np.array(map_threads(reference_curve, range(count)))
     logs = np.log(np.maximum(curves / np.maximum(curves[:, :1], 1e-300), 1e-12))
-    gaps = logs.mean(axis=0) - np.log(np.maximum(left, 1e-12))
+    gaps = logs.mean(axis=0) - np.log(np.maximum(unexplained, 1e-12))
     return gaps, logs.std(axis=0, ddof=1) * np.sqrt(1 + 1 / count)
 
 
@@ -130,7 +134,7 @@ def _recommend(silhouettes: Floats, gaps: Floats, errors: Floats) -> int:
     """The best silhouette, or 1 if no k does clearly better than on uniform data.
 
     The silhouette favours coarse splits, so among clear peaks of about the same height the
-    greatest gap wins.
+    greatest gap statistic wins.
     """
     if not (gaps > 3 * errors + _LEAST_GAIN).any():
         return 1

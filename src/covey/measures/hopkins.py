@@ -8,7 +8,6 @@ import numpy as np
 
 from covey.core.arrays import Floats
 from covey.core.errors import CoveyError
-from covey.core.kernel import kernel
 from covey.core.parameters import check_cluster_count, check_number, check_seed
 from covey.core.threads import map_blocks
 from covey.engines.choose import open_rows
@@ -22,7 +21,7 @@ _BLOCK_VALUES = 2**19
 
 @dataclass(frozen=True)
 class Hopkins:
-    statistic: float  # near 0.5 for uniform rows, near 1 for clumped ones, less for regular ones
+    statistic: float  # near 0.5 for uniform rows, near 1 for clustered ones, less for regular ones
     p_value: float  # the chance that uniform rows score at least this
     n_samples: int
     power: float
@@ -34,7 +33,7 @@ def hopkins(
     """Compare the nearest rows of `n_samples` drawn rows with those of as many uniform points.
 
     Distances are raised to `power`; "d" means the number of columns. A high value says that the
-    rows are not uniform, which one round cloud is not either.
+    rows are not uniform, which is true of a single Gaussian too.
     """
     rows = open_rows(X)
     rng = check_seed(random_state)
@@ -59,7 +58,9 @@ def compare_draws(rows: Rows, drawn: Floats, uniform: Floats, power: float) -> H
     found = rows.gather(_two_nearest, np.concatenate([uniform, drawn]))
     nearest = np.concatenate([block for part in found for block in part], axis=1)
     nearest.sort()
-    statistic, variance = _statistic(nearest, float(power), np.empty(len(nearest)))
+    # A drawn row's very nearest row is itself.
+    distances = np.r_[nearest[: len(uniform), 0], nearest[len(uniform) :, 1]]
+    statistic, variance = _statistic(distances, power)
     p_value = math.erfc((statistic - 0.5) / math.sqrt(2 * variance)) / 2 if variance else 1.0
     return Hopkins(statistic, p_value, len(drawn), power)
 
@@ -74,24 +75,16 @@ def _two_nearest(part: Part, queries: Floats) -> list[Floats]:
     return map_blocks(search, len(part.values), block)
 
 
-@kernel
-def _statistic(nearest: Floats, power: float, terms: Floats) -> tuple[float, float]:
-    """With its variance, from the ascending distances of the uniform points, then the rows.
+def _statistic(distances: Floats, power: float) -> tuple[float, float]:
+    """The statistic and its variance, from the uniform points' distances and then the rows'.
 
-    Among uniform rows both kinds of distance are alike, so any half of them could have been the
-    uniform points'. The variance is the exact one over all such halves, for any power.
+    If the rows are uniform, any half of the distances could have been the uniform points'. The
+    variance is the exact one over all such halves, for any power.
     """
-    count, least, largest = len(terms) // 2, np.inf, 0.0
-    for draw in range(len(terms)):
-        terms[draw] = nearest[draw, 0 if draw < count else 1]  # a row's very nearest is itself
-        least, largest = min(least, terms[draw]), max(largest, terms[draw])
-    if least == largest:
+    count = len(distances) // 2
+    if distances.min() == distances.max():
         return 0.5, 0.0
-    uniform = whole = squares = 0.0
-    for draw in range(len(terms)):
-        terms[draw] = (terms[draw] / largest) ** power
-        whole += terms[draw]
-        uniform = whole if draw < count else uniform
-    for term in terms:
-        squares += (term / whole - 0.5 / count) ** 2
-    return uniform / whole, squares * count / (4 * count - 2)
+    terms = (distances / distances.max()) ** power
+    uniform, drawn = terms[:count].sum(), terms[count:].sum()
+    squares = np.square(terms / (uniform + drawn) - 0.5 / count).sum()
+    return float(uniform / (uniform + drawn)), float(squares * count / (4 * count - 2))

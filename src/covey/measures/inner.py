@@ -22,7 +22,7 @@ _MEASURED = "distances to centres"  # in a part's scratch, from one pass to the 
 
 
 class _Centres(NamedTuple):
-    """Each is an anchor plus a small offset, since a mean near 1e12 would be rounded."""
+    """Each is one of its cluster's rows plus an offset, since a mean near 1e12 would be rounded."""
 
     anchors: Floats
     offsets: Floats

@@ -1,4 +1,4 @@
-"""Labels beside an engine's rows. Lazy ones stay on the workers, and only counts travel."""
+"""Labels for an engine's rows. Dask's labels stay on the workers, which send only counts."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ import numpy as np
 from covey.core.arrays import NOISE, Floats, Ints
 from covey.core.checks import check_labels
 from covey.engines.choose import choose_engine
-from covey.engines.rows import LocalRows, Part, Rows
+from covey.engines.rows import Part, Rows
 from covey.measures.members import Members, Strata
 
 
@@ -30,8 +30,6 @@ def codes_of(part: Part, codes: Ints) -> Ints:
 
 def take_rows(rows: Rows, positions: Ints) -> Floats:
     """The rows at `positions`, which come in any order, as float64."""
-    if isinstance(rows, LocalRows):
-        return rows.part.values.take(positions, axis=0).astype(np.float64, copy=False)
     order = positions.argsort()
     taken = np.empty((len(positions), rows.shape[1]))
     taken[order] = rows.take(positions[order])[0]
@@ -41,15 +39,15 @@ def take_rows(rows: Rows, positions: Ints) -> Floats:
 class _LazyStrata(Strata):
     def __init__(self, rows: Rows, labels: Any, noise_label: Any) -> None:
         starts, names, sizes = zip(*rows.gather(_count, labels, noise_label), strict=True)
-        everywhere = np.unique(np.concatenate(names))
-        counts = np.zeros((len(starts), len(everywhere)), np.int64)
+        all_names = np.unique(np.concatenate(names))
+        counts = np.zeros((len(starts), len(all_names)), np.int64)
         for part, (own_names, own_sizes) in enumerate(zip(names, sizes, strict=True)):
-            counts[part, everywhere.searchsorted(own_names)] = own_sizes
+            counts[part, all_names.searchsorted(own_names)] = own_sizes
         self._rows, self.sizes = rows, counts.sum(axis=0)
         # For each part, the place of its first row of each cluster.
         self._firsts = dict(zip(starts, self.bounds[:-1] + counts.cumsum(0) - counts, strict=True))
         self.codes = labels.map_blocks(
-            _renumber, everywhere, noise_label, meta=np.empty(0, np.int64)
+            _renumber, all_names, noise_label, meta=np.empty(0, np.int64)
         )
 
     def locate(self, places: Ints) -> Ints:

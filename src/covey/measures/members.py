@@ -10,7 +10,10 @@ from covey.core.locks import cached_property
 
 
 class Strata(ABC):
-    """Rows lined up cluster after cluster. A row's place in that line is not its position."""
+    """The rows sorted by cluster, for stratified sampling.
+
+    A row's place is its index in that order, and its position is its index in the table.
+    """
 
     sizes: Ints  # (k,)
 
@@ -33,7 +36,7 @@ class Strata(ABC):
         return Members(self.locate(np.arange(self.count)), self.sizes)
 
     def shares(self, count: int, least: int) -> Ints:
-        """`count` rows split by size, but `least` from each cluster that has so many."""
+        """A proportional sample size for each cluster: `count` in all, but `least` or more."""
         proportional = np.round(self.sizes * (count / self.count)).astype(np.int64)
         return np.minimum(np.maximum(proportional, least), self.sizes)
 

@@ -1,19 +1,32 @@
 """Which rows lie far outside their cluster."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from covey.core.arrays import Floats, Mask
+from covey.core.arrays import NOISE, Floats, Ints, Mask
 from covey.core.checks import check_labels, check_rows
 from covey.core.parameters import check_number
-from covey.core.threads import limit_threads, map_threads
+from covey.core.threads import map_threads
+from covey.geometry.moments import own_centre_distances
 from covey.geometry.rounding import SUM_ROUNDING
 from covey.measures.members import Members
 
 _BLOCK_VALUES = 2**20
-_THREADED_VALUES = 2**15
 _MAD_TO_DEVIATION = 1.4826
+
+
+class OutlierLimits(NamedTuple):
+    """Each cluster's median, and the distance from it beyond which a row is an outlier."""
+
+    anchors: Floats  # (k, columns) one row of each cluster
+    offsets: Floats  # (k, columns) from there to the median, which near 1e12 would be rounded
+    limits: Floats  # (k,) infinite for a cluster of one or two rows
+
+    def mark(self, X: Floats, labels: Ints) -> Mask:
+        """The outliers among any checked rows, labelled from 0 to k - 1, or negative for none."""
+        distances = own_centre_distances(X, labels, self.anchors, self.offsets)
+        return distances > np.append(self.limits, np.inf)[np.maximum(labels, NOISE)]
 
 
 def outliers(X: Any, labels: Any, factor: float = 5.0) -> Mask:
@@ -26,26 +39,31 @@ def outliers(X: Any, labels: Any, factor: float = 5.0) -> Mask:
     factor = check_number(factor, "factor")
     values = check_rows(X)
     codes, k = check_labels(labels, len(values))
-    members = Members.of(codes, k)
-    marks = np.zeros(len(values), bool)
+    return outlier_limits(values, codes, k, factor).mark(values, codes)
 
-    def mark(cluster: int) -> None:
+
+def outlier_limits(X: Floats, labels: Ints, k: int, factor: float = 5.0) -> OutlierLimits:
+    """From checked rows, labelled from 0 to k - 1 or as noise."""
+    members = Members.of(labels, k)
+    found = OutlierLimits(np.zeros((k, X.shape[1])), np.zeros((k, X.shape[1])), np.full(k, np.inf))
+
+    def measure(cluster: int) -> None:
         positions = members[cluster]
-        columns = np.empty((values.shape[1], len(positions)))
-        run = 1 + _BLOCK_VALUES // len(columns)  # so that a large cluster is copied only once
-        for start in range(0, len(positions), run):
-            columns[:, start : start + run] = values.take(positions[start : start + run], axis=0).T
-        columns -= columns[:, :1].copy()  # so that a large common offset costs no digits
-        band = 1 + _BLOCK_VALUES // len(positions)
-        for first in range(0, len(columns), band):
-            some = columns[first : first + band]
-            some -= _median(some)[:, None]
+        columns = np.empty((X.shape[1], len(positions)))
+        rows = 1 + _BLOCK_VALUES // len(columns)  # so that a large cluster is copied only once
+        for start in range(0, len(positions), rows):
+            columns[:, start : start + rows] = X.take(positions[start : start + rows], axis=0).T
+        found.anchors[cluster] = columns[:, 0]
+        columns -= found.anchors[cluster, :, None]
+        width = 1 + _BLOCK_VALUES // len(positions)
+        for first in range(0, len(columns), width):
+            found.offsets[cluster, first : first + width] = _median(columns[first : first + width])
+        columns -= found.offsets[cluster, :, None]
         distances = np.sqrt(np.square(columns, out=columns).sum(axis=0))
-        marks[positions] = distances > _outlier_limit(distances, factor) * (1 + SUM_ROUNDING)
+        found.limits[cluster] = _outlier_limit(distances, factor) * (1 + SUM_ROUNDING)
 
-    with limit_threads(None if values.size > _THREADED_VALUES else 1):
-        map_threads(mark, (members.sizes > 2).nonzero()[0].tolist())
-    return marks
+    map_threads(measure, (members.sizes > 2).nonzero()[0].tolist())
+    return found
 
 
 def _outlier_limit(distances: Floats, factor: float) -> float:

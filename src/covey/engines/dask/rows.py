@@ -1,5 +1,7 @@
 """Passes over the partitions of a Dask collection, on whichever scheduler is current."""
 
+import asyncio
+import pickle
 from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import chain
@@ -17,7 +19,6 @@ from dask.task_spec import Alias, Task, TaskRef
 from covey.core.arrays import Floats, Ints
 from covey.core.locks import cached_property
 from covey.core.threads import limit_threads
-from covey.engines.dask.broadcast import broadcast
 from covey.engines.dask.cluster import current_client
 from covey.engines.dask.order import refuse_unordered
 from covey.engines.dask.source import open_blocks, split_like, split_weights
@@ -80,9 +81,9 @@ class DaskRows(Rows):
 
     def gather(self, task: Callable[..., Result], *arguments: Any) -> list[Result]:
         parts, client, results = self.parts, current_client(), {}
-        if client and parts is not self.unread and not _lazy_places(arguments):
+        if client and parts is not self.unread and not _lazy_arguments(arguments):
             run = partial(_run, task, dict(enumerate(arguments)), [])
-            results = broadcast(client, self._name, run)
+            results = _broadcast(client, self._name, run)
         # Tasks do the rest: they wait for a part, rebuild a lost one, and raise any error.
         if rest := [number for number in range(len(parts)) if number not in results]:
             graph, keys = self._plan(parts, task, arguments)
@@ -127,11 +128,11 @@ class DaskRows(Rows):
     ) -> tuple[dict[Any, Any], list[Any]]:
         """The graph of one pass, and each part's key."""
         lazy = {
-            p: split_like(arguments[p], self.lengths, "labels") for p in _lazy_places(arguments)
+            p: split_like(arguments[p], self.lengths, "labels") for p in _lazy_arguments(arguments)
         }
         shared = {place: value for place, value in enumerate(arguments) if place not in lazy}
         run = partial(_run, task, shared, list(lazy))  # so Dask neither searches nor rebuilds them
-        # Under one name, the passes over a few parts would be spread with no regard to their rows.
+        # A new name for each pass, or Dask would place its tasks with no regard to the rows.
         name = f"{task.__name__}-{uuid4().hex}"
         keys = [(name, number) for number in range(len(parts))]
         graph = _graph_of(chain(parts, *lazy.values()))
@@ -140,7 +141,30 @@ class DaskRows(Rows):
         return graph, keys
 
 
-def _lazy_places(arguments: Any) -> list[int]:
+def _broadcast(client: Any, name: str, run: Callable[[Any], Any]) -> dict[int, Any]:
+    """`run(part)`, by number, for each part that a worker holds under the key (name, number).
+
+    This sends one message to each worker, which takes a fifth of the time of scheduling tasks.
+    A part is missing if it is not ready, its worker died, or `run` failed on it or its neighbours.
+    """
+    replies = client.run(_run_on_held, name, run, on_error="return").values()
+    held = (pickle.loads(reply) for reply in replies if isinstance(reply, bytes))
+    return {number: result for results in held for number, result in results}
+
+
+async def _run_on_held(name: str, run: Callable[[Any], Any], dask_worker: Any) -> bytes:
+    """The reply is pickled here, so that the scheduler passes it on unopened."""
+
+    def run_on(key: tuple[str, int]) -> tuple[int, Any]:
+        return key[1], run(dask_worker.data[key])
+
+    loop = asyncio.get_running_loop()
+    keys = [key for key in dask_worker.data if isinstance(key, tuple) and key[0] == name]
+    running = (loop.run_in_executor(dask_worker.executor, run_on, key) for key in keys)
+    return pickle.dumps(await asyncio.gather(*running))
+
+
+def _lazy_arguments(arguments: Any) -> list[int]:
     return [place for place, argument in enumerate(arguments) if isinstance(argument, da.Array)]
 
 

@@ -1,4 +1,4 @@
-"""A caller's Dask array or frame as lazy, checked runs of whole rows."""
+"""A caller's Dask array or frame as lazy, checked blocks of whole rows."""
 
 from typing import Any, NamedTuple
 
@@ -59,13 +59,13 @@ def collection_partitions(data: Any) -> list[Any]:
 
 
 def row_blocks(array: Any) -> list[Any]:
-    """A Delayed for each run of whole rows. Optimising would let go of a persisted array's data."""
+    """A Delayed for each block of whole rows. Optimising would drop a persisted array's data."""
     whole_rows = array.rechunk({1: -1}) if array.ndim == 2 else array
     return whole_rows.to_delayed(optimize_graph=False).ravel().tolist()
 
 
 def split_like(values: Any, lengths: list[int], name: str) -> list[Any]:
-    """One value for each row, from any kind of array, as a Delayed for each run of `lengths`."""
+    """One value for each row, from any kind of array, as a Delayed for each block of `lengths`."""
     if hasattr(values, "to_dask_array"):
         values = values.to_dask_array(lengths=True)
     values = da.asarray(values)
@@ -87,10 +87,10 @@ def split_weights(weights: Any, lengths: list[int]) -> list[Any]:
     blocks = split_like(weights, lengths, "sample_weight")
     if not any(dask.compute(*map(dask.delayed(np.any), blocks))):
         check_weights(0, 1)  # which refuses them
-    return [dask.delayed(_check_weight_run)(block) for block in blocks]
+    return [dask.delayed(_check_weight_block)(block) for block in blocks]
 
 
-def _check_weight_run(weights: Any) -> Floats | None:
+def _check_weight_block(weights: Any) -> Floats | None:
     return check_weights(weights, len(weights)) if weights.any() else np.zeros(len(weights))
 
 

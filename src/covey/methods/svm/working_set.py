@@ -1,26 +1,26 @@
-"""Chooses the rows that an SVC is trained on."""
+"""Chooses the working set: the rows that an SVC is trained on."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn import config_context
 from sklearn.svm import SVC
 
-from covey.core.arrays import Floats, Ints
+from covey.core.arrays import Floats, Ints, Mask
 from covey.core.errors import collect_warnings
-from covey.core.interrupts import interruptibly
-from covey.measures.inner import inner_points
+from covey.core.threads import run_interruptibly
 from covey.methods.kmeans import kmeans
-from covey.methods.margins import least_margins
+from covey.methods.svm.margins import least_margins
 
 _LEAST_ROWS_TO_REDUCE = 4000  # below this, a few more calls of SVC cost more than they save
 _RARE_CLASS_ROWS = 30
 _LEAST_FIRST_SAMPLE = 250
 _GROWTH = 4
-# The rows closest to the margin: so many for each that reaches it, plus a share of all the rows.
+# How many rows nearest the margin to take: (a multiple of those on or inside it, a share of all).
 _TO_TRAIN_ON = (1.2, 1 / 100)
 _SHORTLIST = (2.0, 1 / 8)
-_ROUNDS_THAT_DROP = 20  # after so many rounds, rows only join, so that it must end
+_ROUNDS_THAT_DROP = 20  # after this many rounds no row is dropped, so the loop must end
 
 
 class Problem(NamedTuple):
@@ -35,22 +35,18 @@ class Problem(NamedTuple):
         """`rows` are distinct and ascending."""
         values = self.values if len(rows) == len(self.values) else self.values.take(rows, axis=0)
         weights = None if self.weights is None else self.weights[rows]
-
-        def fit() -> SVC:
-            with config_context(assume_finite=True, skip_parameter_validation=True):
-                return SVC(**self.settings).fit(values, self.classes[rows], weights)
-
-        return fit() if len(rows) < _LEAST_ROWS_TO_REDUCE else interruptibly(fit)
+        fit = partial(SVC(**self.settings).fit, values, self.classes[rows], weights)
+        return fit() if len(rows) < _LEAST_ROWS_TO_REDUCE else run_interruptibly(fit)
 
     def margins(self, svc: SVC, rows: Ints) -> Floats:
         return least_margins(svc, self.values.take(rows, axis=0), self.classes[rows])
 
 
-class Screen(NamedTuple):
+class FirstRows(NamedTuple):
     """How the first rows are chosen."""
 
     n_clusters: int
-    factor: float
+    is_inner: Callable[[Floats, Ints], Mask]  # from rows and their clusters
     at_random: bool  # as many rows as the rule would keep, for comparison
     rng: np.random.Generator
 
@@ -61,7 +57,7 @@ class Screen(NamedTuple):
         values, k = problem.values[rows], min(self.n_clusters, len(rows))
         with collect_warnings():  # too few distinct rows do no harm here
             labels = kmeans(values, k, local_search=False, max_iter=20, seed=self.rng).labels
-        outer = rows[~inner_points(values, labels, self.factor)]
+        outer = rows[~self.is_inner(values, labels)]
         if self.at_random or len(outer) == 0:
             return self.rng.choice(rows, len(outer) or _RARE_CLASS_ROWS, replace=False)
         return outer
@@ -73,32 +69,32 @@ class Trained(NamedTuple):
     n_rounds: int
 
 
-def train_once(problem: Problem, screen: Screen) -> Trained:
+def train_once(problem: Problem, first: FirstRows) -> Trained:
     """The one-pass rule: leave out the inner points, and hope that none was a support vector."""
     members = (np.flatnonzero(problem.classes == c) for c in range(problem.classes.max() + 1))
-    rows = np.sort(np.concatenate([screen.outer_rows(problem, each) for each in members]))
+    rows = np.sort(np.concatenate([first.outer_rows(problem, each) for each in members]))
     return Trained(problem.train(rows), rows, 1)
 
 
-def train_until_clear(problem: Problem, screen: Screen) -> Trained:
+def train_exactly(problem: Problem, first: FirstRows) -> Trained:
     """Train until no left-out row violates the margin, which gives the SVM of all the rows.
 
-    Rounds on the whole table are dear, so the first ones look only at samples that grow towards
+    Rounds on the whole table are costly, so the first ones look only at samples that grow towards
     it. They also show when so many rows will be support vectors that one plain fit is quicker.
     """
     n = len(problem.values)
     if n < _LEAST_ROWS_TO_REDUCE or not _is_convex(problem.settings):
         return _train_on_all(problem, 0)
-    order = screen.rng.permutation(n)
+    order = first.rng.permutation(n)
     sizes = [n]
     while sizes[-1] // _GROWTH >= _LEAST_FIRST_SAMPLE:
         sizes.append(sizes[-1] // _GROWTH)
-    rounds = _Rounds(problem, _first_rows(problem, screen, order, sizes[-1]))
+    rounds = _Rounds(problem, _first_rows(problem, first, order, sizes[-1]))
     for size in reversed(sizes[1:-1]):
-        has_caught_up = False
-        while not has_caught_up:
-            has_caught_up = rounds.catch_up(order[:size])
-            if not _is_promising(rounds.svc, size, n):
+        all_joined = False
+        while not all_joined:
+            all_joined = rounds.add_violators(order[:size])
+            if not _rounds_will_pay(rounds.svc, size, n):
                 return _train_on_all(problem, rounds.count)
     rounds.finish(order)
     return Trained(rounds.svc, rounds.rows, rounds.count)
@@ -110,14 +106,14 @@ def _is_convex(settings: dict[str, Any]) -> bool:
     return kernel != "sigmoid" and (kernel != "poly" or settings["coef0"] >= 0)
 
 
-def _is_promising(svc: SVC, sample_size: int, n: int) -> bool:
+def _rounds_will_pay(svc: SVC, sample_size: int, n: int) -> bool:
     """Whether rounds on all `n` rows will beat one plain fit, going by the fit to a sample."""
     support = len(svc.support_)
     # Support vectors seldom grow more slowly than this power of the rows.
     least_share = support * (n / sample_size) ** 0.4 / n
-    # A stiff problem, from a large C on noisy rows, swings about for many rounds.
-    is_stiff = svc.kernel != "linear" and svc.n_iter_.max() > 10 * support
-    return least_share < (0.015 if is_stiff else 0.1)
+    # With a large C on noisy rows the problem is ill-conditioned, and takes many rounds.
+    is_slow = svc.kernel != "linear" and svc.n_iter_.max() > 10 * support
+    return least_share < (0.015 if is_slow else 0.1)
 
 
 def _train_on_all(problem: Problem, rounds_so_far: int) -> Trained:
@@ -125,13 +121,13 @@ def _train_on_all(problem: Problem, rounds_so_far: int) -> Trained:
     return Trained(problem.train(rows), rows, rounds_so_far + 1)
 
 
-def _first_rows(problem: Problem, screen: Screen, order: Ints, size: int) -> Ints:
+def _first_rows(problem: Problem, first: FirstRows, order: Ints, size: int) -> Ints:
     """The outer rows of a sample of about `size`, which leaves out no class."""
     shuffled, chosen = problem.classes[order], []
     for each in range(shuffled.max() + 1):
         members = order[shuffled == each]
         share = max(len(members) * size // len(order), _RARE_CLASS_ROWS)
-        chosen.append(screen.outer_rows(problem, members[:share]))
+        chosen.append(first.outer_rows(problem, members[:share]))
     return np.sort(np.concatenate(chosen))
 
 
@@ -143,19 +139,19 @@ class _Rounds:
         self._has_trained = np.zeros(len(problem.values), bool)
         self._train(rows)
 
-    def catch_up(self, sample: Ints) -> bool:
+    def add_violators(self, sample: Ints) -> bool:
         """One round on a shuffled sample. Returns whether every violator in it could join."""
         margins = self._problem.margins(self.svc, sample)
         return not self._has_violators(sample, margins) or self._retrain(sample, margins)
 
-    def finish(self, everyone: Ints) -> None:
+    def finish(self, all_rows: Ints) -> None:
         """Rounds until none of the shuffled rows violates the margin."""
-        while self._has_violators(everyone, margins := self._problem.margins(self.svc, everyone)):
+        while self._has_violators(all_rows, margins := self._problem.margins(self.svc, all_rows)):
             # The next violators nearly all came close this time, or have been trained on before.
             listed = self._has_trained.copy()
-            listed[self._closest(everyone, margins, _SHORTLIST)] = True
-            closest = everyone[listed[everyone]]
-            self._retrain(everyone, margins)
+            listed[self._closest(all_rows, margins, _SHORTLIST)] = True
+            closest = all_rows[listed[all_rows]]
+            self._retrain(all_rows, margins)
             while self._has_violators(closest, margins := self._problem.margins(self.svc, closest)):
                 self._retrain(closest, margins)
 
@@ -167,7 +163,7 @@ class _Rounds:
         staying = self.rows[self.svc.support_] if self.count < _ROUNDS_THAT_DROP else self.rows
         inside = rows[margins < 1 - self.svc.tol]
         violators = inside[~np.isin(inside, staying)]
-        # A poor fit has violators everywhere, and a few of them put it right.
+        # A poor fit has violators everywhere, and a few of them correct it.
         room = _GROWTH * len(self.svc.support_) + 100
         if len(violators) > room:
             self._train(np.union1d(staying, violators[:room]))
@@ -175,9 +171,9 @@ class _Rounds:
         self._train(np.union1d(staying, self._closest(rows, margins, _TO_TRAIN_ON)))
         return True
 
-    def _closest(self, rows: Ints, margins: Floats, reach: tuple[float, float]) -> Ints:
+    def _closest(self, rows: Ints, margins: Floats, amount: tuple[float, float]) -> Ints:
         """Each class is ranked alone, or one with all its margins near 1 would take every place."""
-        times, share = reach
+        times, share = amount
         classes, count = self._problem.classes[rows], len(self.svc.classes_)
         chosen = np.ones(len(rows), bool)
         for each in range(count):

@@ -1,4 +1,4 @@
-"""How far rows lie on the right side of a fitted SVC, many times faster than it can say itself."""
+"""Rows' margins under a fitted SVC, many times faster than its own `decision_function`."""
 
 from itertools import combinations
 from typing import Any
@@ -10,8 +10,7 @@ from covey.core.kernel import kernel
 from covey.core.threads import map_blocks
 from covey.core.vector import fma, load, store
 from covey.core.vector_math import exp
-from covey.geometry.tile_groups import GROUP, store_group_distances
-from covey.geometry.tiles import TILE, aligned_empty, to_tiles
+from covey.geometry.tiles import GROUP, TILE, aligned_empty, store_group_distances, to_tiles
 
 
 def least_margins(svc: Any, values: Floats, classes: Ints) -> Floats:

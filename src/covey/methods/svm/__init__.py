@@ -1,0 +1,1 @@
+"""Trains scikit-learn's SVC on only the rows that can be support vectors."""
