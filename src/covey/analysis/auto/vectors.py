@@ -1,7 +1,7 @@
 """Chooses clusters for embedding vectors, from the communities of their neighbour graph.
 
 The Louvain method partitions the graph at many resolutions, and again on resamples. A partition's
-score is its silhouette times the square of its stability. docs/text.md explains the steps.
+score is silhouette x modularity x stability cubed. docs/text.md explains the steps.
 """
 
 import math
@@ -110,9 +110,14 @@ class _Search:
     def _candidate(self, partitions: Sequence[Ints], origin: str) -> _Candidate:
         labels, *resampled = partitions
         stability = self._stability(labels, resampled)[labels].mean()
-        score = max(silhouette(self.coordinates, labels), 0) * stability**2
-        score *= max(1 - (4 * (labels.max() + 1) / len(labels)) ** 2, 0)
+        shares = np.bincount(labels) / len(labels)
+        modularity = self._neighbours_inside(labels).mean() - shares @ shares
+        score = max(silhouette(self.coordinates, labels), 0) * max(modularity, 0) * stability**3
         return _Candidate(labels, resampled, float(score), origin)
+
+    def _neighbours_inside(self, labels: Ints) -> Floats:
+        """For each row, the share of its nearest few neighbours that are in its own cluster."""
+        return (labels[self.neighbours[:, : _NEIGHBOUR_COUNTS[0]]] == labels[:, None]).mean(axis=1)
 
     def _stability(self, labels: Ints, resampled: list[Ints]) -> Floats:
         k = int(labels.max()) + 1
@@ -211,7 +216,7 @@ class _Search:
                 "The clusters are hardly better separated than those of one continuous cloud with "
                 "the same spread and correlations. They can still serve as segments.",
             )
-        leaks = (labels[self.neighbours[:, : _NEIGHBOUR_COUNTS[0]]] != labels[:, None]).mean(axis=1)
+        leaks = 1 - self._neighbours_inside(labels)
         if (np.bincount(labels, leaks) <= _MOST_LEAKS * np.bincount(labels)).all():
             return Verdict("distinct", "Hardly any row has a near neighbour in another cluster.")
         return Verdict(
