@@ -76,12 +76,12 @@ class DBSCAN(MetricClusterer):
             weights = check_weights(sample_weight, rows.shape[0], allow_negative=engine == "local")
             fit = dbscan(rows, self.eps, self.min_samples, weights=weights, metric=metric)
         record_columns(self, X, rows.shape[1])
-        self.labels_, self.core_sample_indices_ = fit.labels, fit.core.nonzero()[0]
-        self.components_: Any = np.empty(
-            (0, rows.shape[1]), rows.dtype
-        )  # dense, as in scikit-learn
-        if fit.core.any():
-            self.components_ = rows[self.core_sample_indices_]
+        core = fit.core.nonzero()[0]
+        self.labels_, self.core_sample_indices_ = fit.labels, core
+        if not is_sparse(rows):
+            self.components_ = rows.take(core, axis=0)
+        else:  # as in scikit-learn, it is dense if it is empty
+            self.components_ = rows[core] if len(core) else np.empty((0, rows.shape[1]))
         self._reach, self._metric = core_reach(fit.eps, metric), metric
         return self
 

@@ -132,7 +132,8 @@ class HDBSCAN(MetricClusterer):
                 raise CoveyError("Every row of X holds NaN or inf. Drop or fill such columns.")
             rows, metric = check_density_input(values[finite] if flags.any() else values, metric)
             tree = self._spanning_tree(rows, metric, check_number(max_distance, "max_distance"))
-            fit = hdbscan_from_tree(_with_all_rows(tree, flags), self.min_cluster_size, selection)
+            tree = _with_all_rows(tree, flags) if flags.any() else tree
+            fit = hdbscan_from_tree(tree, self.min_cluster_size, selection)
             labels, strengths = fit.labels[finite], fit.strengths[finite]
             if self.store_centers in ("centroid", "both"):
                 self.centroids_ = centroids(rows, labels, strengths)

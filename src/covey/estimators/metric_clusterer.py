@@ -47,8 +47,9 @@ class FittedRows(NamedTuple):
     metric: Metric
 
     def label(self, queries: Any) -> Ints:
-        if self.metric == "precomputed":
-            queries = queries[:, self.positions]
+        if self.metric == "precomputed" and len(self.positions) < queries.shape[1]:
+            columns = self.positions
+            queries = queries[:, columns] if is_sparse(queries) else queries.take(columns, axis=1)
         return label_by_nearest(queries, self.rows, self.labels, self.reach, self.metric)
 
 

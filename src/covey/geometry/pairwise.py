@@ -214,7 +214,8 @@ def reduced_distances(queries: Floats, points: Floats, manhattan: bool) -> Float
     mirrored = queries is points and columns >= _MIRRORED_COLUMNS
 
     def measure(*span: int) -> None:
-        _measure(queries, points, manhattan, mirrored, span, np.empty((columns, TILE)), distances)
+        tile = aligned_empty((columns, TILE))
+        _measure(queries, points, manhattan, mirrored, span, tile, distances)
 
     map_blocks(measure, distances.shape[1], (_TASK_WORK // (queries.size * TILE + 1) + 1) * TILE)
     return distances[: len(queries)]

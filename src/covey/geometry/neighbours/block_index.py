@@ -8,7 +8,7 @@ import numpy as np
 from covey.core.arrays import Floats, Ints, Mask
 from covey.core.checks import Sparse, is_sparse
 from covey.core.kernel import kernel
-from covey.core.vector import lane_bits, load, lowest_bit
+from covey.core.vector import count_bits, lane_bits, load, lowest_bit, select, splat, total
 from covey.geometry.neighbours.distinct import Distinct
 from covey.geometry.neighbours.index import Index
 from covey.geometry.neighbours.prim import prim_on_demand, prim_on_matrix
@@ -59,14 +59,16 @@ class BlockIndex(Index):
         return totals >= enough, counts > 1
 
     def link(self, members: Mask, radius: float) -> Ints:
-        parents, positions, lock = np.arange(len(members)), members.nonzero()[0], Lock()
+        positions, groups = members.nonzero()[0], np.arange(len(members))
+        parents, lock = np.arange(len(positions)), Lock()
 
         def connect(points: Ints, block: Floats) -> None:
             with lock:  # the groups are the same in any order
-                _connect_neighbours(points, positions, block, radius, parents)
+                _connect_neighbours(positions.searchsorted(points[0]), block, radius, parents)
 
         self._distances.map_triangle(connect, positions)
-        return flatten(parents)
+        groups[positions] = positions[flatten(parents)]
+        return groups
 
     def nearest_member(self, members: Mask, asking: Ints, radius: float) -> Ints:
         targets = members.nonzero()[0]
@@ -110,7 +112,7 @@ def tie_coordinates(points: Floats | Sparse) -> Floats:
 
 @kernel(inline=True)
 def _lanes_within(row: Floats, start: int, radius: float) -> int:
-    """As bits, the values of a tile of `row` that may be within `radius`: all in a part tile."""
+    """As bits, the values of a tile of `row` that may be within `radius`: all, in the last one."""
     if start + TILE <= len(row):
         return lane_bits(load(row, start, TILE) <= radius)
     return (1 << len(row) - start) - 1
@@ -121,31 +123,34 @@ def _weigh_neighbours(
     points: Ints, block: Floats, radius: float, weights: Floats, totals: Floats, counts: Ints
 ) -> None:
     for i in range(len(points)):
-        row, weight, count = block[i], 0.0, 0
-        for start in range(0, len(row), TILE):
-            lanes = _lanes_within(row, start, radius)
-            while lanes:
-                other = start + lowest_bit(lanes)
-                lanes &= lanes - 1
-                if row[other] <= radius:
-                    weight, count = weight + weights[other], count + 1
+        row, sums, count = block[i], splat(0.0, TILE), 0
+        whole = len(row) - len(row) % TILE
+        for start in range(0, whole, TILE):
+            within = load(row, start, TILE) <= radius
+            sums += select(within, load(weights, start, TILE), splat(0.0, TILE))
+            count += count_bits(lane_bits(within))
+        weight = total(sums)
+        for other in range(whole, len(row)):
+            if row[other] <= radius:
+                weight, count = weight + weights[other], count + 1
         totals[points[i]], counts[points[i]] = weight, count
 
 
 @kernel
-def _connect_neighbours(
-    points: Ints, targets: Ints, block: Floats, radius: float, parents: Ints
-) -> None:
-    for i in range(len(points)):
-        row, root = block[i], find_root(parents, points[i])
+def _connect_neighbours(first: int, block: Floats, radius: float, parents: Ints) -> None:
+    """The block's rows are the items from `first` on, and its columns those from 0."""
+    for i in range(len(block)):
+        row, root = block[i], find_root(parents, first + i)
         for start in range(0, len(row), TILE):
             lanes = _lanes_within(row, start, radius)
+            if lanes and start + TILE <= len(row):  # most neighbours are already in the group
+                lanes &= lane_bits(load(parents, start, TILE) != root)
             while lanes:
                 j = start + lowest_bit(lanes)
                 lanes &= lanes - 1
-                if row[j] <= radius and parents[targets[j]] != root:
-                    other = find_root(parents, targets[j])
-                    parents[max(root, other)] = min(root, other)
+                if row[j] <= radius:
+                    other = find_root(parents, j)
+                    parents[max(root, other)] = parents[j] = min(root, other)
                     root = min(root, other)
 
 
