@@ -16,8 +16,8 @@ from scipy.spatial.distance import pdist
 
 import covey
 from benchmarks.harness import best_time, blobs, header, real_rows, row, run_alone, seconds
-from covey.methods.hierarchy import LINKAGES
 
+LINKAGES = ("single", "complete", "average", "centroid", "ward")
 REAL = ("uk_road_accidents", "skin", "shuttle", "letter")
 LARGE_JOBS = (
     ("ward", 1_000_000),

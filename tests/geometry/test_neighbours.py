@@ -110,3 +110,4 @@ def test_a_new_row_takes_the_label_of_its_nearest_row_within_reach(reach, expect
     queries = np.array([[11.9], [12.1], [-50]])
     assert label_by_nearest(queries, rows, labels, reach).tolist() == expected
     assert label_by_nearest(queries, rows[:0], labels[:0]).tolist() == [-1] * 3
+    assert label_by_nearest(queries[:0], rows, labels, reach).tolist() == []

@@ -108,7 +108,7 @@ def check_metric(metric: Any, parameters: dict[str, Any] | None = None) -> Metri
 def fit_metric(metric: Metric, X: Floats | Sparse) -> Metric:
     """The metric, with any parameter that defaults to a statistic of the rows `X` filled in."""
     name = _name(metric)
-    if is_sparse(X) and name is not None and (name not in _SPARSE or name is not metric):
+    if is_sparse(X) and name is not None and metric not in _SPARSE:
         raise CoveyError(
             f"Sparse rows take the metrics {', '.join(_SPARSE[:-1])} without parameters, or a "
             f"callable. For this {name} metric, pass X.toarray()."

@@ -238,7 +238,10 @@ def _measure(
                 tile[column, lane] = point[column]
         stop = min(start + TILE, len(queries)) if mirrored else len(queries)
         for first in range(0, stop, GROUP):
-            store_group_distances(tile, queries, first, manhattan, out, (first, start), False)
+            if manhattan:  # as a constant, it leaves no branch in the loop over the columns
+                store_group_distances(tile, queries, first, True, out, (first, start), False)
+            else:
+                store_group_distances(tile, queries, first, False, out, (first, start), False)
         if mirrored:
             for first in range(0, start, TILE):
                 mirror_tile(out, first, start, stop)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from covey.core.arrays import Floats
+from covey.core.arrays import LARGEST_VALUE, Floats
 from covey.core.checks import (
     Sparse,
     as_csr,
@@ -33,12 +33,10 @@ def check_values(X: Any, name: str = "X", *, allow_inf: bool = False) -> Floats 
     """Distances in any shape, none negative. If allowed, infinity marks an unknown one."""
     distances = as_csr(X, name) if is_sparse(X) else as_floats(X, name)
     values = stored_values(distances)
-    if allow_inf and value_range(values)[1] == np.inf:
-        least, _ = check_finite(
-            _with_values(distances, np.where(values == np.inf, 0, values)), name
-        )
-    else:
-        least, _ = check_finite(distances, name)
+    least, greatest = value_range(values)
+    if greatest > LARGEST_VALUE:  # or some value is not finite
+        known = np.where(values == np.inf, 0, values) if allow_inf else values
+        least, _ = check_finite(_with_values(distances, known), name)
     if least < -_ROUNDING:
         cell = name_cell(distances, int(values.argmin()), name)
         raise CoveyError(f"Negative values in data cannot be distances: {cell} is {least:g}.")

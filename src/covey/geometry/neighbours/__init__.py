@@ -70,6 +70,8 @@ def nearest_neighbours(
     if k > X.shape[0]:
         raise CoveyError(f"Cannot find {k} neighbours among {X.shape[0]} rows.")
     queries = X if queries is None else queries
+    if not queries.shape[0]:
+        return Neighbours(np.empty((0, k)), np.empty((0, k), np.int64))
     is_dense, norm = not (is_sparse(X) or is_sparse(queries)), norm_of(metric)
     if is_dense and norm and len(X) * len(queries) > MATRIX_PAIRS:
         tree = TreeIndex(search_points(X, metric), norm)

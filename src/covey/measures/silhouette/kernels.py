@@ -260,7 +260,10 @@ def _measure(tile: Floats, batch: Floats, metric: int, scratch: Floats) -> None:
     """Fill `scratch` with distances between embedded points, as chords for haversine."""
     for first in range(0, len(batch), GROUP):
         for lane in range(0, TILE, HALF_TILE):
-            a, b, c, d = group_distances(tile, lane, batch, first, metric == _MANHATTAN)
+            if metric == _MANHATTAN:  # a constant leaves no branch in the loop over the columns
+                a, b, c, d = group_distances(tile, lane, batch, first, True)
+            else:
+                a, b, c, d = group_distances(tile, lane, batch, first, False)
             if metric in (_EUCLIDEAN, _HAVERSINE):
                 a, b, c, d = sqrt(a), sqrt(b), sqrt(c), sqrt(d)
             store(scratch, (first, lane), a)

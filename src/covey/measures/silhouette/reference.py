@@ -47,7 +47,7 @@ class ReferenceSample:
         def estimate(positions: Ints, sums: Floats) -> Floats:
             return self._from_means(sums.sum(axis=1) / counts, labels[positions])
 
-        return np.concatenate(self._map_sums(estimate, rows))
+        return np.concatenate(self._map_sums(estimate, rows)) if len(labels) else np.empty(0)
 
     def with_error(self, rows: Any, measured: Members) -> tuple[Floats, float]:
         """The silhouettes of a stratified sample's `rows`, and the standard error of their score.

@@ -12,7 +12,7 @@ from covey.core.locks import cached_property
 from covey.core.parameters import check_count, check_seed
 from covey.core.threads import limit_threads
 from covey.engines.choose import choose_engine, open_rows
-from covey.engines.rows import LocalRows, Part, Rows
+from covey.engines.rows import LocalRows, Part, Rows, gpu_version
 from covey.geometry.metrics import Metric, check_metric, check_rows_for, embed, from_reduced
 from covey.geometry.pairwise import open_distances
 from covey.geometry.precomputed import check_square
@@ -245,11 +245,9 @@ class _KernelTable(_Table):
         return not self._has_many_clusters or distances < self._exact_plan.distances
 
     def exact_values(self) -> Floats:
-        if self.rows.on_gpu and self.metric in _GPU_METRICS:
-            from covey.measures import gpu
-
-            return self._from_means(*gpu.own_and_nearest(self.rows, self.members, str(self.metric)))
-        return self._from_means(*self._exact_plan.own_and_nearest())
+        if self._has_many_clusters or self.metric not in _GPU_METRICS:
+            return self._from_means(*self._exact_plan.own_and_nearest())
+        return self._from_means(*own_and_nearest(self.rows, self.members, self.metric))
 
     def estimates(self, sizes: Ints, rng: np.random.Generator) -> Floats:
         if not self._has_many_clusters or self.metric in SQUARED_METRICS:
@@ -279,6 +277,13 @@ class _KernelTable(_Table):
     @cached_property
     def _exact_plan(self) -> Plan:
         return plan_exact(self._points, self.members, self.metric)
+
+
+@gpu_version("covey.measures.gpu")
+def own_and_nearest(rows: Rows, members: Members, metric: Metric) -> tuple[Floats, Floats]:
+    """Each member's mean distance to its cluster, itself included, and to the nearest other."""
+    points = embed(take_rows(rows, members.positions), metric)
+    return plan_exact(points, members, metric).own_and_nearest()
 
 
 def _estimate_part(part: Part, codes: Ints, reference: ReferenceSample) -> Floats:
