@@ -23,7 +23,7 @@ from sklearn.feature_extraction.text import TfidfTransformer
 import covey
 from benchmarks.harness import best_time, blobs, header, row, seconds
 
-SIDE, ROWS = 300, 6000
+SIDE, ROWS = 300, 4000
 
 
 def race(ours, theirs):
