@@ -14,9 +14,9 @@ import polars as pl
 
 from benchmarks.harness import best_time, header, row, run_alone, seconds
 from covey.files.read import load_table
-from covey.prepare.prepare import prepare
+from covey.prepare import prepare_table
 
-IMPORTS = "from covey.prepare.prepare import prepare; from covey.files.read import load_table"
+IMPORTS = "from covey.prepare import prepare_table; from covey.files.read import load_table"
 DECIMAL_COMMAS = {"separator": ";", "decimal_comma": True}
 # Each job's name, rows, decimals, and the options that Polars needs to be told.
 JOBS = [
@@ -37,7 +37,7 @@ def generate(rows, decimals):
 
 def compare(path, options):
     peer, expected = best_time(lambda: pl.read_csv(path, **options), budget=3)
-    ours, matrix = best_time(lambda: prepare(load_table(path)).values, budget=5)
+    ours, matrix = best_time(lambda: prepare_table(load_table(path)).values, budget=5)
     assert load_table(path).frame.equals(expected)
     assert matrix.shape == expected.shape
     return peer, ours
@@ -53,7 +53,7 @@ def main():
             peer, ours = compare(path, options)
             memory = ""
             if rows >= 1_000_000:
-                _, peak = run_alone(f"{IMPORTS}; prepare(load_table({str(path)!r})).values")
+                _, peak = run_alone(f"{IMPORTS}; prepare_table(load_table({str(path)!r})).values")
                 memory = f"{(peak - at_start) / (rows * 80 / 1e6):.1f}x"
             row(name, f"{rows:,}", seconds(peer), seconds(ours), f"{ours / peer:.1f}", memory)
 

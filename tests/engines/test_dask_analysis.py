@@ -70,7 +70,7 @@ def test_the_same_centres_and_scaling_give_the_local_labels(tmp_path, scale):
     for key in ("rows", "rows_used", "rows_set_aside", "sizes", "columns_left_out"):
         assert ours[key] == theirs[key]
     assert ours["rows_set_aside"] == {"no measurements": 2}
-    assert "666 gaps filled" in str(spread)
+    assert "666 missing values filled" in str(spread)
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -7,7 +7,7 @@ from odf.opendocument import OpenDocumentSpreadsheet
 from odf.table import Table, TableCell, TableRow
 
 from covey.files.read import load_table
-from covey.prepare.prepare import prepare
+from covey.prepare import prepare_table
 
 
 @pytest.mark.parametrize(
@@ -64,13 +64,13 @@ def test_a_runner_who_did_not_finish_is_named():
 
 
 def test_new_rows_are_read_as_the_fitted_ones_though_they_could_be_times_of_day():
-    fitted = prepare(load_table({"Time": ["9:00:00", "30:00:00", "12:30:00"]}), scale="none")
+    fitted = prepare_table(load_table({"Time": ["9:00:00", "30:00:00", "12:30:00"]}), scale="none")
     assert fitted.preparation.replay(load_table({"Time": ["10:00:00"]})).values == [[36_000]]
 
 
 def test_a_time_of_day_can_be_named_in_columns():
     table = load_table({"Time": [f"{hour}:30" for hour in range(24)]})
-    assert prepare(table, columns=["Time"], scale="none").values[:2, 0].tolist() == [30, 90]
+    assert prepare_table(table, columns=["Time"], scale="none").values[:2, 0].tolist() == [30, 90]
 
 
 def test_times_in_xlsx(tmp_path):

@@ -9,7 +9,7 @@ import scipy.sparse
 
 from covey import CoveyError
 from covey.files.read import load_table
-from covey.prepare.prepare import prepare
+from covey.prepare import prepare_table
 
 
 @pytest.mark.parametrize("build", [pd.DataFrame, pl.DataFrame, pl.LazyFrame, dict])
@@ -59,7 +59,7 @@ def test_every_polars_type():
 
 def test_a_meaningful_index_names_the_rows():
     frame = pd.DataFrame([[1.5, 2], [4, 3.5], [0, 9]], index=[*"abc"], columns=["x", "x"])
-    prepared = prepare(load_table(frame))
+    prepared = prepare_table(load_table(frame))
     assert prepared.table.frame[prepared.label_column].to_list() == [*"abc"]
     assert prepared.columns_used == ["x", "x_2"]
     assert load_table(frame.reset_index(drop=True).iloc[::2]).frame.width == 2

@@ -1,6 +1,6 @@
 import pytest
 
-from covey.prepare.prepare import prepare
+from covey.prepare import prepare_table
 
 
 def labels_of(load, *columns, first="region"):
@@ -52,4 +52,4 @@ def test_notes_after_the_numbers_are_no_labels(load):
 def test_the_rows_under_a_merged_total_are_all_totals(load):
     lines = ["N,men,1,5", ",women,2,4", "S,men,3,9", ",women,5,1", "E,men,2,2", ",women,4,3"]
     table = load("\n".join(["region,sex,a,b", *lines, "Total,men,6,16", ",women,11,8"]))
-    assert prepare(table).set_aside["total row"].tolist() == [6, 7]
+    assert prepare_table(table).set_aside["total row"].tolist() == [6, 7]

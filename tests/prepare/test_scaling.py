@@ -7,7 +7,7 @@ from sklearn.preprocessing import minmax_scale, robust_scale
 
 from covey import CoveyError, limit_threads
 from covey.files.read import load_table
-from covey.prepare.prepare import prepare
+from covey.prepare import prepare_table
 from covey.prepare.scaling import SCALES
 from tests.naive.scaling import scaled_rows
 
@@ -17,7 +17,7 @@ def unclipped(prepared):
 
 
 def scaled(data, scale="auto"):
-    return prepare(load_table(data), scale=scale).values
+    return prepare_table(load_table(data), scale=scale).values
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +43,7 @@ def test_peers(rows, four_groups):
 
 def test_what_is_constant():
     data = {"tenth": [0.1] * 6, "sum": [0.3, 0.1 + 0.2] * 3, "tiny": [1e-20, 3e-20] * 3}
-    prepared = prepare(load_table(data), scale="standard")
+    prepared = prepare_table(load_table(data), scale="standard")
     assert prepared.columns_left_out == {"tenth": "it is constant", "sum": "it is constant"}
     np.testing.assert_allclose(prepared.values[:, 0], np.array([-1, 1] * 3) * np.sqrt(5 / 6))
 
@@ -54,19 +54,19 @@ def test_the_unit_does_not_matter(rows, scale, unit):
     np.testing.assert_allclose(scaled(rows * unit, scale), scaled(rows, scale), atol=1e-9)
 
 
-@pytest.mark.parametrize("typo", [1e9, -1e9])
-def test_a_stray_value_is_pulled_in_and_flattens_nothing(rows, typo):
-    mistyped = rows.copy()
-    mistyped[0, 0] = typo
-    prepared = prepare(load_table(mistyped))
-    assert prepared.values[0, 0] == np.copysign(4, typo)
+@pytest.mark.parametrize("extreme", [250, -150])
+def test_an_outlier_is_pulled_in_and_flattens_nothing(rows, extreme):
+    changed = rows.copy()
+    changed[0, 0] = extreme
+    prepared = prepare_table(load_table(changed))
+    assert prepared.values[0, 0] == np.copysign(4, extreme)
     np.testing.assert_allclose(prepared.values[1:], scaled(rows)[1:], atol=0.02)
-    assert abs(unclipped(prepared)[0, 0]) > 1e7
+    assert abs(unclipped(prepared)[0, 0]) > 35
 
 
 @pytest.mark.parametrize("scale", ["auto", "standard", "minmax", "robust", "none"])
 def test_the_way_back_to_original_units(rows, scale):
-    prepared = prepare(load_table(rows), scale=scale)
+    prepared = prepare_table(load_table(rows), scale=scale)
     np.testing.assert_allclose(
         prepared.preparation.to_original(unclipped(prepared)), rows, atol=1e-9
     )
@@ -83,7 +83,7 @@ def test_a_large_table_is_scaled_alike_on_any_number_of_threads():
 
 def test_shares_leave_out_a_total_column_and_set_aside_empty_baskets():
     data = {"tea": [1, 0, 6, 2], "milk": [3, 0, 2, 8], "both": [4, 0, 8, 10]}
-    prepared = prepare(load_table(data), scale="shares")
+    prepared = prepare_table(load_table(data), scale="shares")
     assert prepared.values.tolist() == [[0.25, 0.75], [0.75, 0.25], [0.2, 0.8]]
     assert prepared.set_aside["its values add up to 0"].tolist() == [1]
 

@@ -13,8 +13,8 @@ from covey.files.read import load_table
 from covey.files.source import Partition
 from covey.model.rules import Rule
 from covey.model.space import Space
+from covey.prepare import Prepared
 from covey.prepare.preparation import Preparation
-from covey.prepare.prepare import Prepared
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,7 +13,7 @@ from covey.core.arrays import SET_ASIDE, Ints
 from covey.files.source import Partition, Source, Writers
 from covey.model.model import Model, label_partition
 from covey.model.space import Space, centre_distances
-from covey.prepare.prepare import Prepared
+from covey.prepare import Prepared
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,7 +19,7 @@ from covey.core.memory import release_freed_memory
 from covey.files.source import open_source
 from covey.model.drift import Extent, Landmarks, Marginals
 from covey.model.model import Model
-from covey.prepare.prepare import prepare_source
+from covey.prepare import prepare_source
 
 
 def run(data: Any, options: Options) -> tuple[Result, LabelledRows]:

@@ -6,7 +6,7 @@ from covey.analysis.fit import Fit, RunnerUp, Verdict
 from covey.analysis.scores import RowScores
 from covey.core.arrays import Ints
 from covey.measures.choose_k import KChoice
-from covey.prepare.prepare import Prepared
+from covey.prepare import Prepared
 
 
 @dataclass(frozen=True)

@@ -5,16 +5,30 @@ import unicodedata
 from functools import lru_cache
 
 _TOKEN = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_a-zA-Z]+|#")
+# Names in one case hide their words, as ORDERNUMBER, postalcode and custid do.
+_RUN_TOGETHER = re.compile(
+    r"([a-z]{3,})(number|code)|(order|invoice|cust|customer|client|user|member|patient|subject"
+    r"|student|emp|employee|product|item|store|shop|account|ticket|case|record|session|household"
+    r"|transaction|respondent|person|serial|phone|card)(id|no|nr|num|key)"
+)
 _BRACKETED = re.compile(r"[(\[][^()\[\]]*[)\]]")
 
 
 @lru_cache(maxsize=2**12)
 def tokens(name: str) -> tuple[str, ...]:
     """The words of a name, in lower case and without accents: "CódigoZIP" is codigo, zip."""
-    return tuple(token.lower() for token in _TOKEN.findall(_unaccented(name)))
+    found = (token.lower() for token in _TOKEN.findall(_unaccented(name)))
+    return tuple(word for token in found for word in _split_run_together(token))
+
+
+def _split_run_together(token: str) -> tuple[str, ...]:
+    match = _RUN_TOGETHER.fullmatch(token)
+    return tuple(filter(None, match.groups())) if match else (token,)
 
 
 def _unaccented(text: str) -> str:
+    if text.isascii():
+        return text
     letters = (c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
     return unicodedata.normalize("NFC", "".join(letters))
 
@@ -61,6 +75,7 @@ ENTITY = Words("""
     paciente клиент
 """)
 NUMBER = Words("no num number #")
+_NUMBERED = Words("order invoice cust emp item account ticket case record transaction serial")
 # These mark an identifier only where the values are nearly all different.
 SERIAL = Words("""
     no num number numero nro # key ref serial seq row rank ranking rang -id -nr -code unnamed idx
@@ -125,7 +140,8 @@ def is_id_name(name: str) -> bool:
     """Whether it is like `customer_id`, `Store` or `Jersey Number`, and not `lines of code`."""
     if "of" in tokens(name):
         return False
-    numbers_entity = len(tokens(name)) == 2 and ENTITY.start(name) and NUMBER.end(name)
+    is_numbered = ENTITY.start(name) or _NUMBERED.start(name)
+    numbers_entity = len(tokens(name)) == 2 and is_numbered and NUMBER.end(name)
     is_prefixed = ID_PREFIX.start(name) and not MEASURE.occur_in(name)
     return ID.end(name) or ENTITY.make_up(name) or numbers_entity or is_prefixed
 

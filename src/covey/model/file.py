@@ -18,7 +18,7 @@ from covey.core.parameters import check_choice, check_count, check_number
 from covey.model.drift import Extent, Landmarks, Marginals
 from covey.model.model import Model
 from covey.model.rules import RULES
-from covey.prepare.preparation import Preparation
+from covey.prepare.saved import from_saved, to_saved
 
 VERSION = 2
 _FORMAT = "covey-model"
@@ -53,6 +53,7 @@ class _Refusal(CoveyError):
 
 
 def save_model(model: Model, path: Path) -> None:
+    preparation, arrays = to_saved(model.preparation)
     manifest = {
         "format": _FORMAT,
         "version": VERSION,
@@ -60,10 +61,11 @@ def save_model(model: Model, path: Path) -> None:
         "method": model.method,
         "parameters": model.parameters,
         "names": model.names,
-        "preparation": model.preparation.to_json(),
+        "preparation": preparation,
         "rule_kind": model.rule.kind,
     }
     with zipfile.ZipFile(path, "w") as archive:
+        manifest["preparation_arrays"] = _write_typed_arrays(archive, "preparation", arrays)
         for part in ("rule", *_PARTS):
             manifest[part] = _write_part(archive, part, getattr(model, part))
         # A bare ZipInfo has a fixed date, so that the same analysis gives the same bytes.
@@ -107,6 +109,27 @@ def _write_part(archive: zipfile.ZipFile, part: str, record: Any) -> dict[str, A
     return entry
 
 
+def _write_typed_arrays(
+    archive: zipfile.ZipFile, part: str, arrays: dict[str, np.ndarray]
+) -> dict[str, Any]:
+    """Store arrays in their own types, which go in the manifest with their shapes."""
+    entries = {}
+    for name, array in arrays.items():
+        array = np.ascontiguousarray(array, array.dtype.newbyteorder("<"))
+        archive.writestr(zipfile.ZipInfo(f"{part}/{name}"), array.tobytes())
+        entries[name] = {"shape": array.shape, "dtype": array.dtype.str}
+    return entries
+
+
+def _read_typed_arrays(archive: zipfile.ZipFile, part: str, entries: Any) -> dict[str, np.ndarray]:
+    arrays = {}
+    for name, entry in entries.items():
+        dtype = check_choice(entry["dtype"], "dtype", ("<f8", "<f4", "<f2", "<u4"))
+        shape = [check_count(length, "an axis", least=0) for length in entry["shape"]]
+        arrays[name] = np.frombuffer(archive.read(f"{part}/{name}"), dtype).reshape(shape)
+    return arrays
+
+
 def _check_entries(archive: zipfile.ZipFile, size: int) -> None:
     """With nothing compressed, no entry can take more memory than the file's own size."""
     for entry in archive.infolist():
@@ -128,7 +151,8 @@ def _read_model(archive: zipfile.ZipFile) -> Model:
         )
     if version == 1:
         manifest = _from_version_1(manifest)
-    preparation = Preparation.from_json(manifest["preparation"], version)
+    arrays = _read_typed_arrays(archive, "preparation", manifest.get("preparation_arrays", {}))
+    preparation = from_saved(manifest["preparation"], arrays, version)
     method, parameters, names = manifest["method"], manifest["parameters"], manifest["names"]
     if not isinstance(names, list) or not all(isinstance(text, str) for text in [method, *names]):
         raise ValueError("the method and the names must be text")

@@ -3,7 +3,7 @@
 import polars as pl
 
 _PROBED_CELLS = 200
-_LEAST_SHARE = 0.9
+_MIN_SHARE = 0.9
 # Where two formats fit equally well, the earlier one is taken.
 FORMATS = (
     *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y. %m. %d", "%Y년 %m월 %d일", "%Y年%m月%d日"),
@@ -22,12 +22,12 @@ def date_format(column: pl.Series) -> str | None:
         return FORMATS[0]
     present = column.drop_nulls()
     probe = present.gather_every(len(present) // _PROBED_CELLS + 1).cast(pl.String)
-    if probe.is_empty() or probe.str.contains(_DATE_LIKE).sum() < _LEAST_SHARE * len(probe):
+    if probe.is_empty() or probe.str.contains(_DATE_LIKE).sum() < _MIN_SHARE * len(probe):
         return None
     days = probe.str.replace(_TIME_OF_DAY, "")
     parsed = days.to_frame().select(**{form: _parsed(form) for form in FORMATS})
     best = max(parsed, key=pl.Series.count)
-    return best.name if best.count() >= _LEAST_SHARE * len(probe) else None
+    return best.name if best.count() >= _MIN_SHARE * len(probe) else None
 
 
 def to_dates(column: pl.Series, form: str) -> pl.Series:

@@ -7,33 +7,54 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 
 from covey.core.arrays import Floats, Ints
 from covey.core.errors import CoveyError
 from covey.core.words import count
-from covey.files.partitions.source import DaskSource
+from covey.files.partitions.source import DaskSource, WorkerPartition
 from covey.files.source import Partition
-from covey.files.table import present_values
+from covey.files.table import Table, present_values
+from covey.prepare import Prepared, prepare_table
 from covey.prepare.advice import dominance_warnings
 from covey.prepare.decisions import set_aside_decision, value_decisions
-from covey.prepare.feature import Feature
-from covey.prepare.fitting import FROM_ALL_ROWS, fit_scalings
+from covey.prepare.encoding import fit_preparation, with_limits
+from covey.prepare.features import NumberFeature
+from covey.prepare.imputation import RowSample
+from covey.prepare.missing import Limits, plausible_limits
 from covey.prepare.preparation import TOTAL_ROW, Preparation, check_magnitude
-from covey.prepare.prepare import Prepared, prepare
+from covey.prepare.privacy import safe_messages
 from covey.prepare.quantiles import exact_quantiles
-from covey.prepare.sample import TableSample, draw_sample
+from covey.prepare.roles import is_constant
 from covey.prepare.scaling import QUARTILES, Scaling, Summary, plain_scaling, summarise
-from covey.prepare.selection import is_constant
+from covey.prepare.selection import run_positions
+
+_MAX_CELLS, _MIN_ROWS = 4_000_000, 1000
+_TELLING_ROWS = 3  # a missing value and two others
+_FROM_ALL_ROWS = ("standard", "minmax", "robust")
 
 
-class _Count(NamedTuple):
-    """What one partition holds."""
+@dataclass(frozen=True, eq=False)
+class TableSample:
+    partitions: DaskSource
+    positions: Ints  # ascending, in the whole table
+    cells: pl.DataFrame
 
-    kept: int
-    set_aside: dict[str, int]
-    summaries: Floats  # a row for each feature
-    sampled_totals: Ints  # the sample's total rows, as positions in the whole table
-    warnings: list[str]
+    def table(self) -> Table:
+        return self.partitions.table_of(self.cells)
+
+    def only(self, positions: Ints) -> "TableSample":
+        return TableSample(
+            self.partitions, positions, self.cells[self.positions.searchsorted(positions)]
+        )
+
+    def joined(self, positions: Ints) -> "TableSample":
+        """With the rows at `positions` too."""
+        added = np.setdiff1d(positions, self.positions)
+        both = np.concatenate([self.positions, added])
+        order = both.argsort()
+        cells = pl.concat([self.cells, self.partitions.take(added)])
+        return TableSample(self.partitions, both[order], cells[order])
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,52 +84,127 @@ def with_more_rows(prepared: Prepared, positions: Ints) -> Prepared:
     return replace(rows, sampling=replace(sampling, sample=sample))
 
 
+class _PartitionSummary(NamedTuple):
+    kept: int
+    set_aside: dict[str, int]
+    missing: Ints  # for each feature
+    summaries: Floats  # a row for each feature that is a number
+    sample: RowSample | None  # from which missing values are filled
+    sampled_totals: Ints  # the sample's total rows, as positions in the whole table
+    warnings: list[str]
+
+
 def prepare_from_sample(partitions: DaskSource, most_rows: int, **options: Any) -> Prepared:
-    sample, table = draw_sample(partitions, most_rows)
-    judged = prepare(table, **options)  # chooses the columns, and says how each is read
-    counts = partitions.gather(_count, judged.preparation, own=partitions.split(sample.positions))
-    kept, totals = [c.kept for c in counts], np.concatenate([c.sampled_totals for c in counts])
-    set_aside = dict(sum((Counter(count.set_aside) for count in counts), Counter()))
-    summaries = [_pooled(*each) for each in np.stack([c.summaries for c in counts], axis=2)]
-    rows = _replayed(judged, sample, totals)
-    known = _scalings_from_all_rows(partitions, rows, summaries, sum(kept))
-    preparation = fit_scalings(rows.preparation, rows.originals, known)
-    rows = replace(rows, preparation=preparation)
+    if options.get("row_weight") is not None:
+        raise CoveyError(
+            f"--row-weight cannot be used on Dask with more than {most_rows:,} rows. Use the local "
+            "engine."
+        )
+    sample, table = _draw_sample(partitions, most_rows)
+    rows = prepare_table(table, **options)  # chooses the columns, and says how each is read
+    sampled = partitions.split(sample.positions)
+    parts = partitions.gather(_summarise, rows.preparation, own=sampled)
+    if options.get("scale") != "none" and (limits := _unsampled_typing_errors(rows, parts)):
+        rows = replace(rows, preparation=with_limits(rows.preparation, limits))
+        parts = partitions.gather(_summarise, rows.preparation, own=sampled)
+    kept, totals = [part.kept for part in parts], np.concatenate([p.sampled_totals for p in parts])
+    set_aside = dict(sum((Counter(part.set_aside) for part in parts), Counter()))
+    rows = _replayed(rows, sample, totals)
+    if options.get("like") is None and (samples := [p.sample for p in parts if p.sample]):
+        known = _scalings_from_all_rows(partitions, rows, _summaries(rows, parts), sum(kept))
+        fills = RowSample.merged(samples)
+        fitted = fit_preparation(rows.preparation, rows.originals, None, known, fills)
+        rows = replace(rows, preparation=fitted)
     decisions = [
-        *(each for each in judged.decisions if each.subject in judged.columns_left_out),
+        *(each for each in rows.decisions if each.subject in rows.columns_left_out),
         *(set_aside_decision(count(size, "row"), why) for why, size in set_aside.items()),
-        *value_decisions(rows, sum(kept), [sum(kept) - each.size for each in summaries]),
+        *value_decisions(rows, sum(kept), np.sum([p.missing for p in parts], axis=0).tolist()),
     ]
-    remarks = partitions.locate_warnings([count.warnings for count in counts])
-    warnings = [*partitions.warnings, *remarks, *dominance_warnings(rows)]
+    warnings = [
+        *safe_messages(partitions.warnings, _hidden_columns(rows)),
+        *partitions.locate_warnings([part.warnings for part in parts]),
+        *dominance_warnings(rows),
+    ]
     sampling = Sampling(sample, kept, set_aside, totals)
     return replace(rows, decisions=decisions, warnings=warnings, sampling=sampling)
+
+
+def _draw_sample(partitions: DaskSource, most_rows: int) -> tuple[TableSample, Table]:
+    """Random rows from all over the table; and a table in which to judge the columns."""
+    height, rng = partitions.height, np.random.default_rng(0)
+    width = sum(getattr(dtype, "size", 1) for dtype in partitions.common.schema.values())
+    size = min(most_rows, height, max(_MAX_CELLS // width, _MIN_ROWS))
+    edges = np.arange(size + 1) * height // size
+    drawn = rng.integers(edges[:-1], edges[1:])  # one row from each of many equal stretches
+    runs = run_positions(height)[:size]
+    seen = TableSample(partitions, positions := np.union1d(drawn, runs), partitions.take(positions))
+    seen = seen.joined(_rows_that_differ(seen))
+    judged = seen.table()
+    return seen.only(drawn), replace(judged, runs=judged.frame[seen.positions.searchsorted(runs)])
+
+
+def _rows_that_differ(sample: TableSample) -> Ints:
+    """Rows that show a column to vary, though it is constant in the sample."""
+    flat = [column for column in sample.cells if not column.dtype.is_nested()]
+    names = [column.name for column in flat if column.drop_nulls().n_unique() < 2]
+    found = sample.partitions.gather(_first_values, names) if names else []
+    firsts = (pl.concat(frames) for frames in zip(*found, strict=True))
+    rows = [each["row"][each["value"].arg_unique().head(_TELLING_ROWS)] for each in firsts]
+    return np.concatenate([np.empty(0, np.int64), *rows])
+
+
+def _first_values(partition: WorkerPartition, names: list[str]) -> list[pl.DataFrame]:
+    found = []
+    for name in names:
+        rows = partition.cells[name].arg_unique().head(_TELLING_ROWS).cast(pl.Int64)
+        values = partition.cells[name].gather(rows).hash()
+        found.append(pl.DataFrame({"row": rows + partition.start, "value": values}))
+    return found
+
+
+def _hidden_columns(prepared: Prepared) -> set[str]:
+    return prepared.columns_left_out.keys() - {*prepared.describing, *prepared.unused_measurements}
 
 
 def _replayed(prepared: Prepared, sample: TableSample, totals: Ints) -> Prepared:
     """The same preparation, with the rows of `sample`."""
     table, preparation = sample.table(), prepared.preparation
-    is_total = np.isin(sample.positions, totals)
-    rows = preparation.apply(preparation.read(table)[0], is_total, prepared.warnings)
+    table = replace(table, notes=prepared.table.notes)
+    unwanted = preparation.summary_rows(table) | {TOTAL_ROW: np.isin(sample.positions, totals)}
+    rows = preparation.select_rows(preparation.read(table)[0], unwanted, prepared.warnings)
     if not rows.kept.any():
-        raise CoveyError(f"Almost no row of {table.name} has numbers to cluster on.")
+        raise CoveyError(f"Almost no row of {table.name} has values to cluster on.")
+    rows = replace(rows, originals=preparation.without_typing_errors(rows.originals))
     return replace(prepared, **vars(rows), table=table)
 
 
-def _count(partition: Partition, preparation: Preparation, sampled: Ints) -> _Count:
+def _summarise(partition: Partition, preparation: Preparation, sampled: Ints) -> _PartitionSummary:
     rows = preparation.replay(partition.table)
-    summaries = []
-    for feature, column in zip(preparation.features, rows.originals, strict=True):
-        values = present_values(column)
+    originals, summaries = preparation.without_typing_errors(rows.originals), []
+    for feature in _numbers(preparation):
+        values = present_values(originals[feature.column])
         check_magnitude(feature.column, max(values.min(initial=0), values.max(initial=0), key=abs))
         summaries.append(summarise(values))
-    return _Count(
-        rows.originals.height,
+    return _PartitionSummary(
+        originals.height,
         {reason: len(positions) for reason, positions in rows.set_aside.items()},
-        np.array(summaries, float),
+        np.array(originals.null_count().row(0)),
+        np.array(summaries, float).reshape(-1, len(Summary._fields)),
+        None if preparation.geo or preparation.has_vectors else RowSample.of(originals),
         partition.start + np.intersect1d(sampled, rows.set_aside.get(TOTAL_ROW, sampled[:0])),
         rows.warnings,
     )
+
+
+def _numbers(preparation: Preparation) -> list[NumberFeature]:
+    return [feature for feature in preparation.features if isinstance(feature, NumberFeature)]
+
+
+def _summaries(rows: Prepared, parts: list[_PartitionSummary]) -> dict[str, Summary]:
+    """Of each column of numbers, over the whole table."""
+    stacked = np.stack([part.summaries for part in parts], axis=2)
+    numbers = _numbers(rows.preparation)
+    return {feature.column: _pooled(*own) for feature, own in zip(numbers, stacked, strict=True)}
 
 
 def _pooled(
@@ -122,35 +218,49 @@ def _pooled(
     return Summary(size, mean, deviation, float(least.min()), float(most.max()))
 
 
+def _unsampled_typing_errors(rows: Prepared, parts: list[_PartitionSummary]) -> dict[str, Limits]:
+    """Limits for the columns whose least or greatest value is far beyond the sample's values."""
+    found = {}
+    for name, summary in {} if rows.preparation.geo else _summaries(rows, parts).items():
+        values = present_values(rows.originals[name])
+        if summary.size and (
+            limits := plausible_limits(np.r_[values, summary.least, summary.most])
+        ):
+            found[name] = limits
+    return found
+
+
 def _scalings_from_all_rows(
-    partitions: DaskSource, rows: Prepared, summaries: list[Summary], height: int
-) -> dict[Feature, Scaling]:
+    partitions: DaskSource, rows: Prepared, summaries: dict[str, Summary], height: int
+) -> dict[str, Scaling]:
     """Those of a named scaling, and of any column that varies only outside the sample."""
-    features, scale = rows.preparation.features, rows.preparation.scale
+    scale = rows.preparation.scale
     samples = {
-        place: present_values(column)
-        for place, column in enumerate(rows.originals)
-        if features[place].is_number
-        and summaries[place].least < summaries[place].most
-        and (scale in FROM_ALL_ROWS or is_constant(column))
+        name: present_values(rows.originals[name])
+        for name, summary in summaries.items()
+        if summary.least < summary.most
+        and (scale in _FROM_ALL_ROWS or is_constant(rows.originals[name]))
     }
-    # Elsewhere the median only fills gaps in rows yet to come, which is not worth two passes.
-    ranked = [place for place in samples if scale == "robust" or summaries[place].size < height]
-    quartiles = {p: np.quantile(samples[p], QUARTILES) for p in samples if p not in ranked}
+    # Elsewhere the median only fills missing values in rows yet to come, which is not worth a pass.
+    ranked = [name for name in samples if scale == "robust" or summaries[name].size < height]
+    quartiles = {
+        name: np.quantile(values if len(values) else summaries[name].mean, QUARTILES)
+        for name, values in samples.items()
+    }
     if ranked:
         run = partial(partitions.map, _on_sorted_columns, rows.preparation, ranked)
-        sizes = [summaries[place].size for place in ranked]
-        exact = exact_quantiles(run, [samples[place] for place in ranked], sizes, QUARTILES)
+        sizes = [summaries[name].size for name in ranked]
+        exact = exact_quantiles(run, [samples[name] for name in ranked], sizes, QUARTILES)
         quartiles |= dict(zip(ranked, exact, strict=True))
-    return {features[p]: plain_scaling(scale, summaries[p], quartiles[p]) for p in samples}
+    return {name: plain_scaling(scale, summaries[name], quartiles[name]) for name in samples}
 
 
 def _on_sorted_columns(
     partition: Partition,
     preparation: Preparation,
-    places: list[int],
+    names: list[str],
     task: Callable[..., Any],
     argument: Any,
 ) -> Any:
-    originals = preparation.replay(partition.table).originals
-    return task([np.sort(present_values(column)) for column in originals[:, places]], argument)
+    originals = preparation.without_typing_errors(preparation.replay(partition.table).originals)
+    return task([np.sort(present_values(originals[name])) for name in names], argument)

@@ -1,6 +1,7 @@
 """The fitted preparation, which turns any table with the same columns into the same matrix."""
 
-from dataclasses import asdict, dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -8,19 +9,34 @@ import polars as pl
 
 from covey.core.arrays import LARGEST_VALUE, Floats, Ints, Mask
 from covey.core.errors import CoveyError
+from covey.core.locks import cached_property
 from covey.core.memory import require_memory
 from covey.core.threads import map_blocks
-from covey.core.words import count, quoted
-from covey.files.table import Table, is_made_up, kept_rows
-from covey.prepare.feature import Feature, as_categories, check_fields, check_saved
-from covey.prepare.scaling import CLIP, SCALES, signed_log, undo_signed_log
+from covey.core.words import count
+from covey.files.table import Table, is_made_up, kept_rows, replace_columns
+from covey.files.vectors import is_vector
+from covey.prepare.aggregates import aggregate_rows
+from covey.prepare.columns import as_block
+from covey.prepare.features import CategoryFeature, Feature, NumberFeature, VectorFeature
+from covey.prepare.imputation import fill_missing
+from covey.prepare.missing import rows_beyond
+from covey.prepare.privacy import safe_messages
+from covey.prepare.scaling import CLIP, Scaling, signed_log, undo_signed_log
 from covey.prepare.totals import find_totals
+from covey.prepare.vectors import unit_rows
 
+AGGREGATE_ROW = "aggregate of countries"
 TOTAL_ROW = "total row"
+NO_WEIGHT = "no weight"
 NO_MEASUREMENTS = "no measurements"
 NO_COORDINATES = "no coordinates"
 NO_SHARES = "its values add up to 0"
+NO_VECTOR = "no text or vector"
+
+BY_DIRECTION = ("cosine", "correlation")
 _BLOCK_CELLS = 2**19
+_MIN_BLOCK_ROWS = 128
+_ADVISED_ROWS = 50_000
 _DEGREES = {"latitude": (-90.0, 90.0), "longitude": (-180.0, 360.0)}
 
 
@@ -32,13 +48,24 @@ class PreparedRows:
     kept: Mask
     set_aside: dict[str, Ints]
     warnings: list[str]
-    # The kept rows in original units, with a column for each feature and nulls for gaps.
+    # The kept rows in original units, with a column for each feature and nulls for missing values.
     originals: pl.DataFrame = field(repr=False)
 
     @property
     def values(self) -> Floats:
         """The matrix. It is built anew each time, so that only its user holds it."""
         return self.preparation.transform(self.originals)
+
+    def some_scaled(self) -> tuple[Ints, Floats]:
+        """Enough kept rows to give advice on, and their values as `Preparation.scaled` gives."""
+        preparation, height = self.preparation, self.originals.height
+        size = min(_ADVISED_ROWS, _BLOCK_CELLS // len(preparation.layout.owners) + 1)
+        positions, some = np.arange(height), self.originals
+        if height > size:
+            positions = np.sort(np.random.default_rng(0).choice(height, size, replace=False))
+            some = some[positions]
+        values = preparation.scaled(some)
+        return positions, np.where(np.isnan(values), preparation.scaled_fills()[:, None], values)
 
     def spread(self, per_kept_row: Any, fill: Any) -> np.ndarray:
         """Values for the kept rows laid out over all rows, with `fill` for the others."""
@@ -49,177 +76,323 @@ class PreparedRows:
         return everywhere
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """The features' settings as arrays, with an entry for each column of the matrix."""
+
+    owners: Ints  # the position of the feature that it belongs to
+    is_number: Mask
+    is_category: Mask
+    fills: Floats
+    centres: Floats
+    spreads: Floats
+    log_units: Floats  # 0 where no log is taken
+    copies: Floats  # how many copies of it the user's weights ask for
+
+    @classmethod
+    def of(cls, features: tuple[Feature, ...], weights: Mapping[str, float]) -> "Layout":
+        scalings = [_scalings(feature) for feature in features]
+        owners = np.repeat(np.arange(len(features)), [len(own) for own in scalings])
+        figures = [(s.fill, s.centre, s.spread, s.log_unit or 0) for own in scalings for s in own]
+        return cls(
+            owners,
+            np.array([feature.is_number for feature in features])[owners],
+            np.array([isinstance(feature, CategoryFeature) for feature in features])[owners],
+            *np.array(figures, float).T.copy(),
+            copies=np.array([weights.get(f.column, 1) for f in features], float)[owners],
+        )
+
+    @np.errstate(over="ignore")
+    def scale(self, block: Floats) -> None:
+        """Scale a block with a row for each column of the matrix, in place."""
+        if (logged := self.log_units > 0).any():
+            block[logged] = signed_log(block[logged], self.log_units[logged, None])
+        block -= self.centres[:, None]
+        block /= self.spreads[:, None]
+
+
+@dataclass(frozen=True, eq=False)
 class Preparation:
+    """`transform` scales and clips, fills missing values, and then applies weights and metric."""
+
     features: tuple[Feature, ...]
     scale: str
     geo: bool = False
-    feature_weights: tuple[float, ...] = ()  # applied last; none means that each is 1
+    compared_by: str = "euclidean"  # the metric as the user knows it
+    weights: Mapping[str, float] = field(default_factory=dict)  # the user's, by column
+    feature_weights: tuple[float, ...] = ()  # a method's, applied last; none means that each is 1
+    # Averages of small groups of scaled rows, from which missing values are filled.
+    fill_groups: Floats | None = field(default=None, repr=False)
+    country_column: str | None = None  # in which rows such as "World" are looked for
+    # In a model of format 1, a row needs a number, and an unseen category matches no known one.
+    is_format_1: bool = False
 
     @property
     def metric(self) -> str:
-        return "haversine" if self.geo else "euclidean"
+        """Between rows of the matrix. Correlation is the cosine of rows that were centred."""
+        if self.geo:
+            return "haversine"
+        return "cosine" if self.compared_by in BY_DIRECTION else self.compared_by
+
+    @property
+    def has_vectors(self) -> bool:
+        """Whether the only feature is a vector, or text that becomes one."""
+        return isinstance(self.features[0], VectorFeature)
 
     @property
     def columns(self) -> list[str]:
-        return list(dict.fromkeys(feature.column for feature in self.features))
+        return [name for feature in self.features for name in feature.columns]
 
     @property
     def feature_names(self) -> list[str]:
-        return [feature.name for feature in self.features]
+        """Of the columns of the matrix."""
+        return [name for feature in self.features for name in feature.names]
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout.of(self.features, self.weights)
 
     def replay(self, table: Table) -> PreparedRows:
         """Prepare new rows as the fitted ones were."""
         originals, warnings = self.read(table)
-        return self.apply(originals, find_totals(table), warnings)
+        rows = self.select_rows(originals, self.summary_rows(table), warnings)
+        rows.warnings.extend(self.typing_error_warnings(rows))
+        return rows
 
     def read(self, table: Table) -> tuple[pl.DataFrame, list[str]]:
         """Every row's features in original units; and warnings."""
-        found = self._find_columns(table)
+        found = self.find_columns(table)
         # What the table had to guess, the fitted file has now settled.
         settled = [text for column in table.unsettled.values() for text in column.warnings]
         warnings = [warning for warning in table.warnings if warning not in settled]
-        columns = {}
-        for place, feature in enumerate(self.features):
-            columns[str(place)], more = feature.read(table, found[feature.column])
+        columns = []
+        for feature in self.features:
+            values, more = feature.read(table, found)
+            columns.append(
+                values if values.name == feature.column else values.alias(feature.column)
+            )
             warnings += more
-        for name in dict.fromkeys(f.column for f in self.features if f.category is not None):
-            known = [feature.category for feature in self.features if feature.column == name]
-            cells = as_categories(table.frame[found[name]])
-            if new := cells.filter(~cells.is_in(known)).unique(maintain_order=True).to_list():
-                warnings.append(f"{name!r} holds {quoted(new)}, which the fitted rows did not.")
-        return pl.DataFrame(columns), warnings
+        unused = set(table.frame.columns) - set(found.values())
+        return pl.DataFrame(columns), safe_messages(warnings, unused)
 
-    def apply(self, originals: pl.DataFrame, totals: Mask, warnings: list[str]) -> PreparedRows:
-        kept, set_aside = self.select_rows(originals, totals)
-        return PreparedRows(self, kept, set_aside, warnings, kept_rows(originals, kept))
+    def find_columns(self, table: Table) -> dict[str, str]:
+        """The table's own name for each column that is needed."""
+        names, wanted = table.frame.columns, self.columns
+        if set(wanted) <= set(names):
+            return dict(zip(wanted, wanted, strict=True))
+        unnamed = all(is_made_up(n) or n == f"x{place}" for place, n in enumerate(names, 1))
+        if unnamed and len(names) == len(wanted):
+            return dict(zip(wanted, names, strict=True))
+        if type(feature := self.features[0]) is VectorFeature:
+            # Vectors may come as an array where the fitted ones were a column, or the reverse.
+            if unnamed and len(names) == feature.size:
+                return dict(zip(names, names, strict=True))
+            if feature.components and len(names) == 1 and is_vector(table.frame.dtypes[0]):
+                return {names[0]: names[0]}
+        return {name: table.find(name) for name in wanted}
 
-    def select_rows(self, originals: pl.DataFrame, totals: Mask) -> tuple[Mask, dict[str, Ints]]:
-        """Which rows can be clustered, and the others by reason."""
-        reasons = {TOTAL_ROW: totals}
-        numbers = originals[:, self._number_places() or slice(None)]
-        if self.geo:
-            reasons[NO_COORDINATES] = _rows_where(numbers, pl.any_horizontal(pl.all().is_null()))
-        elif all(column.has_nulls() for column in numbers):
-            reasons[NO_MEASUREMENTS] = _rows_where(numbers, pl.all_horizontal(pl.all().is_null()))
-        if self.scale == "shares":
-            nothing = pl.all_horizontal(pl.all().fill_null(0) == 0)
-            reasons[NO_SHARES] = _rows_where(numbers, nothing)
+    def summary_rows(self, table: Table) -> dict[str, Mask]:
+        """The rows that sum up other rows, by reason."""
+        return {} if self.has_vectors else summary_rows(table, self.country_column)
+
+    def select_rows(
+        self, originals: pl.DataFrame, unwanted: Mapping[str, Mask], warnings: list[str]
+    ) -> PreparedRows:
+        """Set aside the `unwanted` rows, and those that have nothing to be clustered by."""
         kept = np.ones(originals.height, bool)
         set_aside: dict[str, Ints] = {}
-        for reason, rows in reasons.items():
+        for reason, rows in {**unwanted, **self._empty_rows(originals)}.items():
             if len(positions := np.flatnonzero(rows & kept)):
                 kept[positions], set_aside[reason] = False, positions
-        return kept, set_aside
+        originals = kept_rows(originals, kept) if set_aside else originals
+        return PreparedRows(self, kept, set_aside, warnings, originals)
+
+    def typing_errors(self, originals: pl.DataFrame) -> dict[str, Ints]:
+        """For each column that has limits, the positions of the values beyond them."""
+        numbers = (feature for feature in self.features if isinstance(feature, NumberFeature))
+        return {f.column: rows_beyond(originals[f.column], f.limits) for f in numbers if f.limits}
+
+    def without_typing_errors(self, originals: pl.DataFrame) -> pl.DataFrame:
+        found = self.typing_errors(originals).items()
+        mended = [originals[name].clone().scatter(rows, None) for name, rows in found if len(rows)]
+        return replace_columns(originals, mended)
+
+    def typing_error_warnings(self, rows: PreparedRows) -> list[str]:
+        warnings = []
+        for name, positions in self.typing_errors(rows.originals).items():
+            if len(positions):
+                values = rows.originals[name].gather(positions[:3]).to_list()
+                numbers = np.flatnonzero(rows.kept)[positions[:3]] + 1
+                cells = [f"{v:.12g} in row {n:,}" for v, n in zip(values, numbers, strict=True)]
+                more = f" and {len(positions) - 3:,} more" if len(positions) > 3 else ""
+                warnings.append(
+                    f"{name!r} holds {', '.join(cells)}{more}, far beyond all its other values. "
+                    "Such a value is taken for a typing error, and counts as missing."
+                )
+        return warnings
 
     def transform(self, originals: pl.DataFrame, *, clip: bool = True) -> Floats:
-        """The matrix of rows in original units. No row's result depends on another row."""
-        height, width = originals.shape
-        require_memory(8 * height * width, f"Preparing {count(height, 'row')}", "Use fewer.")
-        matrix = np.empty((height, width))
+        """The matrix of rows in original units. No row's result depends on another row.
+
+        Without `clip`, extreme values, typing errors and unseen categories stay as odd as they are.
+        """
+        height, width = originals.height, len(self.layout.owners)
+        dtype = np.dtype(np.float32 if self.has_vectors else np.float64)
+        needed = dtype.itemsize * height * width
+        require_memory(needed, f"Preparing {count(height, 'row')}", "Use fewer.")
+        matrix = np.empty((height, width), dtype)
+        originals = self.without_typing_errors(originals) if clip else originals
 
         def fill_block(start: int, stop: int) -> None:
-            block = np.empty((width, stop - start))
-            for values, column in zip(block, columns, strict=True):
-                values[:] = column.slice(start, stop - start).to_numpy()
-            self._scale(block)
-            np.clip(block, -limit, limit, out=block)
-            if self.feature_weights:
-                block *= np.array(self.feature_weights)[:, None]
-            matrix[start:stop] = block.T
+            rows, some = matrix[start:stop], originals.slice(start, stop - start)
+            if isinstance(feature := self.features[0], VectorFeature):
+                rows[:] = feature.matrix(some.to_series())
+            else:
+                rows[:] = self.scaled(some, clip=clip).T
+                self._fill(rows, clip)
+            self._finish(rows)
 
-        columns = originals.get_columns()
-        limit = CLIP if clip and self.scale == "auto" else LARGEST_VALUE
-        map_blocks(fill_block, height, max(2048, _BLOCK_CELLS // width))
+        map_blocks(fill_block, height, max(_MIN_BLOCK_ROWS, _BLOCK_CELLS // width))
         return matrix
+
+    def scaled(self, originals: pl.DataFrame, *, clip: bool = True) -> Floats:
+        """A row for each column of the matrix, scaled and clipped, with NaN for missing values."""
+        block = self._numbers(originals, unseen_is_missing=clip and not self.is_format_1)
+        self._check_range(block)
+        if self.geo:
+            return np.radians(block, out=block)
+        return self._scale(block, clip)
+
+    def scaled_fills(self, *, clip: bool = True) -> Floats:
+        """What a missing value becomes where there are no `fill_groups`."""
+        return self._scale(self.layout.fills[:, None].copy(), clip)[:, 0]
 
     def transform_centres(self, table: Table) -> Floats:
         """Centres that are given in original units, as rows of the matrix."""
         originals, _ = self.read(table)
-        for feature, column in zip(self.features, originals, strict=True):
+        for column in originals:
             if column.has_nulls():
                 row = column.is_null().arg_true()[0] + 1
-                raise CoveyError(f"Centre {row} in {table.name} has no {feature.column!r}.")
-        if self.select_rows(originals, np.zeros(originals.height, bool))[1]:
-            raise CoveyError(f"A centre in {table.name} is all zeros, so it has no shares.")
+                raise CoveyError(f"Centre {row} in {table.name} has no {column.name!r}.")
+        if self.select_rows(originals, {}, []).set_aside:
+            raise CoveyError(f"A centre in {table.name} is all zeros, so it cannot be compared.")
         return self.transform(originals)
 
     def to_original(self, matrix: Floats) -> Floats:
-        """Rows of the matrix in original units; under `shares`, as shares."""
+        """Rows of the matrix in original units. Shares and directions have no way back."""
         if self.geo:
             return np.degrees(matrix)
-        scalings = [feature.scaling for feature in self.features]
-        matrix = matrix / np.maximum(self.feature_weights or 1.0, np.finfo(float).tiny)
-        values = matrix * np.array([s.spread for s in scalings]) + [s.centre for s in scalings]
-        for place, scaling in enumerate(scalings):
-            if scaling.log_unit is not None:
-                values[..., place] = undo_signed_log(values[..., place], scaling.log_unit)
+        if self.compared_by in BY_DIRECTION:
+            return matrix[..., : len(self.layout.owners)]
+        layout, tiny = self.layout, np.finfo(float).tiny
+        matrix = matrix / np.maximum(self.feature_weights or 1.0, tiny) / self.multipliers
+        values = matrix * layout.spreads + layout.centres
+        logged = layout.log_units > 0
+        values[..., logged] = undo_signed_log(values[..., logged], layout.log_units[logged])
         return values
 
-    def to_json(self) -> dict[str, Any]:
-        return {**asdict(self), "features": [asdict(feature) for feature in self.features]}
+    @property
+    def multipliers(self) -> Floats:
+        """What makes each column of the matrix count as its number of copies."""
+        copies = self.layout.copies
+        return copies if self.compared_by == "manhattan" else np.sqrt(copies)
 
-    @classmethod
-    def from_json(cls, data: Any, version: int = 2) -> "Preparation":
-        if version == 1:
-            data = {**data, "feature_weights": []}
-        check_fields(data, cls)
-        listed, scale, geo = data["features"], data["scale"], data["geo"]
-        check_saved(isinstance(listed, list) and len(listed) > 0, "features", listed)
-        features = tuple(map(Feature.from_json, listed))
-        numbers = sum(feature.is_number for feature in features)
-        check_saved(scale in SCALES and (scale != "shares" or numbers > 1), "scale", scale)
-        check_saved(geo is False or (geo is True and numbers == len(features) == 2), "geo", geo)
-        weights = tuple(map(float, data["feature_weights"]))
-        check_saved(len(weights) in (0, len(features)), "feature_weights", weights)
-        return cls(features, scale, geo, weights)
+    def _numbers(self, originals: pl.DataFrame, unseen_is_missing: bool) -> Floats:
+        layout = self.layout
+        if not layout.is_category.any():
+            return as_block(originals)
+        block = np.empty((len(layout.owners), originals.height))
+        if (is_plain := ~layout.is_category).any():
+            block[is_plain] = as_block(originals[:, layout.owners[is_plain]])
+        starts = layout.owners.searchsorted(np.arange(len(self.features)))
+        for feature, start in zip(self.features, starts, strict=True):
+            if isinstance(feature, CategoryFeature):
+                positions = feature.positions(originals[feature.column])
+                indicators = block[start : start + len(feature.categories)]
+                indicators[:] = np.arange(len(indicators))[:, None] == positions
+                indicators[:, positions < 0 if unseen_is_missing else positions == -1] = np.nan
+        return block
 
-    def _number_places(self) -> list[int]:
-        return [place for place, feature in enumerate(self.features) if feature.is_number]
+    def _scale(self, block: Floats, clip: bool) -> Floats:
+        self.layout.scale(block)
+        limit = CLIP if clip and self.scale == "auto" else LARGEST_VALUE
+        return np.clip(block, -limit, limit, out=block)
 
-    def _find_columns(self, table: Table) -> dict[str, str]:
-        names, wanted = table.frame.columns, self.columns
-        unnamed = all(is_made_up(n) or n == f"x{place}" for place, n in enumerate(names, 1))
-        if unnamed and len(names) == len(wanted) and not set(wanted) <= set(names):
-            return dict(zip(wanted, names, strict=True))
-        return {name: table.find(name) for name in wanted}
-
-    def _scale(self, block: Floats) -> None:
-        """Transforms `block`, which has a row for each feature, in place."""
-        scalings = [feature.scaling for feature in self.features]
-        least = block.min(axis=1)
-        for place in np.flatnonzero(np.isnan(least)):
-            least[place] = np.nan_to_num(block[place], copy=False, nan=scalings[place].fill).min()
-        for extremes in zip(self.features, least, block.max(axis=1), strict=True):
-            self._check_range(*extremes)
-        if self.geo:
-            np.radians(block, out=block)
+    def _fill(self, rows: Floats, clip: bool) -> None:
+        if not np.isnan(rows.min()):
             return
-        if self.scale == "shares":
-            parts = self._number_places()
-            block[parts] /= sum(block[place] for place in parts)
-        with np.errstate(over="ignore"):
-            for values, scaling in zip(block, scalings, strict=True):
-                if scaling.log_unit is not None:
-                    values[:] = signed_log(values, scaling.log_unit)
-            block -= [[scaling.centre] for scaling in scalings]
-            block /= [[scaling.spread] for scaling in scalings]
-
-    def _check_range(self, feature: Feature, least: float, most: float) -> None:
-        if self.geo:
-            axis = list(_DEGREES)[feature is self.features[1]]
-            low, high = _DEGREES[axis]
-            rule = f"a {axis} lies between {low:g} and {high:g} degrees. --geo takes LAT,LON"
-        elif self.scale == "shares" and least < 0:
-            low, high = 0.0, most
-            rule = "--scale shares needs amounts of 0 or more. Leave it out with --exclude"
+        if self.fill_groups is None:
+            np.copyto(rows, self.scaled_fills(clip=clip), where=np.isnan(rows))
         else:
-            check_magnitude(feature.column, max(least, most, key=abs))
-            return
-        if least < low or most > high:
+            lacking = np.flatnonzero(np.isnan(rows).any(axis=1))
+            rows[lacking] = fill_missing(rows[lacking], self.fill_groups, self.layout.copies)
+
+    def _finish(self, rows: Floats) -> None:
+        """The steps that need a complete row, in place."""
+        copies, parts = self.layout.copies, np.flatnonzero(self.layout.is_number)
+        if self.scale == "shares":
+            totals = sum(rows[:, place] for place in parts)
+            rows[:, parts] /= np.maximum(totals, np.finfo(float).smallest_subnormal)[:, None]
+        if self.compared_by == "correlation":
+            rows -= rows[:, :1].copy()  # so that a flat row becomes exactly 0
+            rows -= (rows * copies).sum(axis=1, keepdims=True) / copies.sum()
+        if self.weights:
+            np.clip(rows * self.multipliers, -LARGEST_VALUE, LARGEST_VALUE, out=rows)
+        if self.compared_by in BY_DIRECTION:
+            unit_rows(rows)
+        if self.feature_weights:
+            rows *= np.array(self.feature_weights)
+
+    def _empty_rows(self, originals: pl.DataFrame) -> dict[str, Mask]:
+        if isinstance(feature := self.features[0], VectorFeature):
+            return {NO_VECTOR: self._lack_vectors(feature, originals.to_series())}
+        columns = originals.get_columns()
+        numbers = [c for c, f in zip(columns, self.features, strict=True) if f.is_number]
+        if self.geo:
+            return {NO_COORDINATES: np.isnan(as_block(originals)).any(axis=0)}
+        found, needed = {}, (numbers or columns) if self.is_format_1 else columns
+        if all(column.has_nulls() for column in needed):
+            found[NO_MEASUREMENTS] = _in_every_column(needed, pl.Series.is_null)
+        if self.scale == "shares":
+            found[NO_SHARES] = _in_every_column(numbers, lambda column: column.fill_null(0) == 0)
+        return found
+
+    def _lack_vectors(self, feature: VectorFeature, vectors: pl.Series) -> Mask:
+        lacking = np.empty(len(vectors), bool)
+
+        def check_block(start: int, stop: int) -> None:
+            rows = feature.matrix(vectors.slice(start, stop - start))
+            sizes = np.maximum(rows.max(axis=1), -rows.min(axis=1))
+            has_no_direction = (sizes == 0) & (self.compared_by in BY_DIRECTION)
+            lacking[start:stop] = ~(sizes <= np.finfo(np.float32).max) | has_no_direction
+
+        map_blocks(check_block, len(vectors), 1 + _BLOCK_CELLS // feature.size)
+        return lacking
+
+    def _check_range(self, block: Floats) -> None:
+        least, most = np.fmin.reduce(block, axis=1), np.fmax.reduce(block, axis=1)
+        for place, (axis, (low, high)) in enumerate(_DEGREES.items() if self.geo else ()):
+            if least[place] < low or most[place] > high:
+                raise CoveyError(
+                    f"{self.features[place].column!r} holds "
+                    f"{least[place] if least[place] < low else most[place]:g}, but a {axis} lies "
+                    f"between {low:g} and {high:g} degrees. --geo takes LAT,LON."
+                )
+        is_negative_part = (least < 0) & self.layout.is_number & (self.scale == "shares")
+        for place in np.flatnonzero(is_negative_part | (np.fmax(most, -least) > LARGEST_VALUE)):
+            name = self.features[self.layout.owners[place]].column
+            check_magnitude(name, max(least[place], most[place], key=abs))
             raise CoveyError(
-                f"{feature.column!r} holds {least if least < low else most:g}, but {rule}."
+                f"{name!r} holds {least[place]:g}, but --scale shares needs amounts of 0 or more. "
+                "Leave it out with --describe."
             )
+
+
+def summary_rows(table: Table, country_column: str | None) -> dict[str, Mask]:
+    found = {}
+    if country_column in table.frame.columns:
+        found[AGGREGATE_ROW] = aggregate_rows(table.frame[country_column])
+    return found | {TOTAL_ROW: find_totals(table)}
 
 
 def check_magnitude(column: str, extreme: float) -> None:
@@ -230,5 +403,17 @@ def check_magnitude(column: str, extreme: float) -> None:
         )
 
 
-def _rows_where(frame: pl.DataFrame, condition: pl.Expr) -> Mask:
-    return frame.select(condition).to_series().to_numpy()
+def _scalings(feature: Any) -> tuple[Scaling, ...]:
+    if isinstance(feature, VectorFeature):
+        return (Scaling(),) * feature.size
+    return feature.scalings if isinstance(feature, CategoryFeature) else (feature.scaling,)
+
+
+def _in_every_column(columns: list[pl.Series], test: Any) -> Mask:
+    """The rows for which `test` holds in every column. It stops as soon as none is left."""
+    found = np.ones(len(columns[0]), bool)
+    for column in columns:
+        found &= test(column).to_numpy()
+        if not found.any():
+            break
+    return found

@@ -13,9 +13,9 @@ from covey.core.arrays import Floats, Ints
 from covey.engines.dask.fold import fold
 
 _EDGES = 2048
-_MOST_FETCHED = 20_000  # of one cell
+_MAX_FETCHED = 20_000  # of one cell
 
-# Gives a Delayed `task(columns, argument)` for each partition's sorted columns, without gaps.
+# Gives a Delayed `task(columns, argument)` for the sorted values of each partition's columns.
 Pass = Callable[[Callable[..., Any], Any], list[Any]]
 
 
@@ -56,7 +56,7 @@ def _order_statistics(
                 found[column, rank] = edges[column][above]
             else:
                 first, (low, high) = up_to[above - 1], edges[column][above - 1 : above + 1]
-                step = -((first - below[above]) // _MOST_FETCHED)
+                step = -((first - below[above]) // _MAX_FETCHED)
                 cells[column, rank] = _Cell(column, low, high, first, step)
         distinct = sorted(set(cells.values()))
         fetched = fold(_join, run(_fetch, distinct)) if cells else []

@@ -1,8 +1,9 @@
 """Judges what each column is for, by its name and its values."""
 
+import math
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 import numpy as np
@@ -11,20 +12,36 @@ import polars as pl
 from covey.core.arrays import Floats
 from covey.files import words
 from covey.files.table import is_made_up, present_values
+from covey.files.vectors import is_vector
 from covey.prepare.dates import date_format
-from covey.prepare.gap_codes import gap_code
+from covey.prepare.missing import extremes, missing_code
+from covey.prepare.privacy import is_personal
+from covey.prepare.surveys import bookkeeping_columns, is_weight_name
+from covey.prepare.text_terms import looks_like_sentences
 
-MOST_CATEGORIES = 100
+MAX_CATEGORIES = 100
+MAX_RATING_RANGE = 10
+_WIDE_TABLE, _EDGE_COLUMNS, _LONG_ID = 300, 10, 10_000
 _COORDINATE_NAME = re.compile(r"[xyzXYZ]|[xXV]?\d+")
 # A spreadsheet counts days from 1900, and shows that count once a format is lost.
 _DAY_IN_1927, _DAY_IN_1980, _DAY_IN_2050 = 10_000, 29_300, 55_000
+# Sums such as 0.1 + 0.2 miss 0.3 by this much.
+_ROUNDING = 4 * math.ulp(1.0)
+
+_RATED = words.Words("brand color colour store shop product room seat flight variety team site")
+_OUTCOME = words.Words("class label target cluster segment outcome")
 
 
 class Kind(Enum):
     MEASUREMENT = auto()
-    CATEGORY = auto()  # describes the clusters, as a DATE does
+    SPARSE = auto()  # a measurement that most rows lack
+    CATEGORY = auto()  # forms the clusters if many columns are like it, and otherwise describes
+    CONTEXT = auto()  # a category that only ever describes, such as a year or a known class
     DATE = auto()
+    VECTOR = auto()
     IDENTIFIER = auto()  # may name the rows
+    PERSONAL = auto()  # is shown nowhere
+    CONSTANT = auto()  # or empty
     UNUSABLE = auto()
 
 
@@ -34,44 +51,42 @@ class Role:
     reason: str = ""
     # Whether it rests on the values alone, and so gives way when little else is left.
     is_guess: bool = False
+    is_prose: bool = False
 
 
 MEASUREMENT = Role(Kind.MEASUREMENT)
+SURVEY_WEIGHT = Role(Kind.UNUSABLE, "it is a survey weight", True)
+_PERSONAL = Role(Kind.PERSONAL, "it holds contact details or personal ID numbers")
+_YES_NO = Role(Kind.CATEGORY, "it is yes/no", True)
 _LIKE_IDS = Role(Kind.IDENTIFIER, "its values look like IDs", True)
 
 
-def judge_columns(sample: pl.DataFrame) -> dict[str, Role]:
-    """The role of each column, given rows in their order and no column that is constant."""
-    numeric = [column for column in sample if column.dtype.is_numeric()]
-    values = {column.name: _real_values(column) for column in numeric}
-    tops = Counter(v.max() for v in values.values() if len(v) and _is_whole(v) and np.ptp(v) <= 10)
-    # In a questionnaire, short runs of whole numbers are the measurements.
-    flags = tops[1]
-    codes_stand_out = 2 * (tops.total() - flags) <= len(values) - flags
-    roles = {}
-    for place, column in enumerate(sample):
-        if column.name not in values:
-            roles[column.name] = _text_role(column)
-        elif 2 * column.null_count() > len(column):
-            share = column.null_count() / len(column)
-            roles[column.name] = Role(Kind.UNUSABLE, f"{share:.0%} of it is missing", True)
-        elif _is_clock(column.name, values[column.name]):
-            roles[column.name] = Role(Kind.UNUSABLE, "it says when the row was recorded", True)
-        elif not _is_whole(values[column.name]):
-            roles[column.name] = MEASUREMENT
+def judge_columns(sample: pl.DataFrame, frame: pl.DataFrame) -> dict[str, Role]:
+    """The role of each column of `sample`, which holds runs of adjacent rows of `frame`.
+
+    In the sample, worded answers are already their codes, so that both are judged alike.
+    """
+    roles: dict[str, Role] = {}
+    numeric = []
+    for column in sample:
+        name = column.name
+        if column.dtype.is_nested():
+            is_usable = is_vector(column.dtype) and column.count()
+            roles[name] = Role(Kind.VECTOR if is_usable else Kind.UNUSABLE, "it holds vectors")
+        elif is_constant(column) and is_constant(whole := frame[name]):
+            roles[name] = _constant_role(whole)
+        elif column.dtype.is_numeric():
+            numeric.append(column)
         else:
-            whole = _WholeNumbers(column.name, values[column.name], place, sample.width)
-            role = whole.as_time() or whole.as_identifier()
-            # "I like the brand" rates a brand, on the scale of its neighbours.
-            is_rating = (
-                whole.high > 3 and tops[whole.high] > 2 and len(words.tokens(column.name)) > 3
-            )
-            if role is None and not is_rating:
-                role = whole.as_category(codes_stand_out)
-            roles[column.name] = role or MEASUREMENT
-    ids = [name for name, role in roles.items() if role == _LIKE_IDS]
-    # Several columns of distinct whole numbers are rankings.
-    return roles | dict.fromkeys(ids if len(ids) > 2 else [], MEASUREMENT)
+            roles[name] = _text_role(column)
+    roles |= _numeric_roles(numeric, sample.columns)
+    for name in bookkeeping_columns(sample):
+        if roles[name].kind not in (Kind.PERSONAL, Kind.CONSTANT):
+            roles[name] = Role(Kind.UNUSABLE, "it is a survey tool's own record", True)
+    for name, role in roles.items():
+        if role.kind is Kind.CATEGORY and _OUTCOME.make_up(name.removesuffix("_name")):
+            roles[name] = replace(role, kind=Kind.CONTEXT)
+    return {name: roles[name] for name in sample.columns}
 
 
 def is_coordinate_name(name: str) -> bool:
@@ -79,42 +94,98 @@ def is_coordinate_name(name: str) -> bool:
     return _COORDINATE_NAME.fullmatch(name) is not None
 
 
-def choose_label(sample: pl.DataFrame, roles: dict[str, Role]) -> str | None:
-    """The column that best names the rows: names before IDs, and the first of equals."""
+def is_constant(column: pl.Series) -> bool:
+    least, most = column.min(), column.max()
+    if isinstance(least, float) and isinstance(most, float):
+        return most - least <= _ROUNDING * abs(most)
+    return least == most
 
-    def merit(name: str) -> tuple[bool, bool, bool]:
-        cells = sample[name].drop_nulls().head(200)
-        if cells.dtype != pl.String:
-            return False, False, False
-        is_short = np.median(cells.str.len_chars().to_numpy()) <= 50
-        is_wordy = 2 * cells.str.contains("[0-9]{2}").sum() < len(cells)
-        return bool(is_short), is_wordy, words.NAME.occur_in(name)
 
-    named = [name for name, role in roles.items() if role.kind is Kind.IDENTIFIER]
-    full = [name for name in named if 2 * sample[name].n_unique() > sample.height]
-    return max(full, key=merit, default=None)
+def _constant_role(column: pl.Series) -> Role:
+    if column.dtype == pl.String and 0 < column.null_count() < len(column):
+        return Role(Kind.CONSTANT, "it holds only one value")
+    return Role(Kind.CONSTANT, "it is constant" if column.count() else "it is empty")
 
 
 def _text_role(column: pl.Series) -> Role:
-    if column.dtype == pl.Boolean:
-        return Role(Kind.CATEGORY, "it is yes/no")
     if date_format(column):
         return Role(Kind.DATE, "it holds dates")
-    distinct = column.drop_nulls().n_unique()
-    if distinct > 0.6 * len(column):
-        is_id = words.is_id_name(column.name) and not words.ENTITY.make_up(column.name)
-        return Role(Kind.IDENTIFIER, "it is an ID" if is_id else "it is text that differs by row")
-    if distinct > MOST_CATEGORIES:
-        return Role(Kind.IDENTIFIER, "it is text with too many different values")
-    return Role(Kind.CATEGORY, "it is text")
+    name, values = column.name, column.drop_nulls().cast(pl.String).unique(maintain_order=True)
+    is_long = (values.head(200).str.len_bytes() > 12).sum() > min(len(values), 200) / 2
+    is_prose = is_long and len(values) > 10 and looks_like_sentences(column)
+    if is_personal(name, values, is_prose=is_prose):
+        return _PERSONAL
+    if len(values) > 0.6 * len(column):
+        is_id = words.is_id_name(name) and not words.ENTITY.make_up(name)
+        role = Role(Kind.IDENTIFIER, "it is an ID" if is_id else "it is text that differs by row")
+    elif len(values) > MAX_CATEGORIES:
+        role = Role(Kind.IDENTIFIER, "it is text with too many different values")
+    else:
+        role = Role(Kind.CATEGORY, "it is text")
+    return replace(role, is_prose=is_prose)
+
+
+def _numeric_roles(columns: list[pl.Series], names: list[str]) -> dict[str, Role]:
+    roles, values = {}, {}
+    # Among thousands of genes or pixels, a name such as CD4 or ID1 is a mere coincidence.
+    inner = range(_EDGE_COLUMNS, len(columns) - _EDGE_COLUMNS) if len(columns) > _WIDE_TABLE else ()
+    for place, column in enumerate(columns):
+        if place in inner and (ends := extremes(column))[0] < _LONG_ID:
+            is_yes_no = ends == (0, 1) and _is_whole(present_values(column))
+            roles[column.name] = _YES_NO if is_yes_no else MEASUREMENT
+        else:
+            values[column.name] = _real_values(column)
+    tops = Counter(
+        own.max()
+        for own in values.values()
+        if len(own) and own.max() <= own.min() + MAX_RATING_RANGE and _is_whole(own)
+    )
+    for name, own in values.items():
+        ends_of_table = (name == names[0], name == names[-1])
+        roles[name] = _numeric_role(name, own, ends_of_table, tops, len(values))
+    ids = [name for name, role in roles.items() if role == _LIKE_IDS]
+    # Several columns of distinct whole numbers are rankings.
+    roles |= dict.fromkeys(ids if len(ids) > 2 else [], MEASUREMENT)
+    for column in columns:
+        if 2 * column.null_count() > len(column) and roles[column.name] == MEASUREMENT:
+            share = column.null_count() / len(column)
+            roles[column.name] = Role(Kind.SPARSE, f"{share:.0%} of it is missing", True)
+    return roles
+
+
+def _numeric_role(
+    name: str, values: Floats, ends_of_table: tuple[bool, bool], tops: Counter[float], width: int
+) -> Role:
+    """`tops` counts the short runs of whole numbers among `width` columns, by where they end."""
+    if not len(values):
+        return MEASUREMENT
+    if is_weight_name(name, values):
+        return SURVEY_WEIGHT
+    is_whole = _is_whole(values)
+    if _is_clock(name, values):
+        return Role(Kind.UNUSABLE, "it says when the row was recorded", True)
+    if not is_whole:
+        return MEASUREMENT
+    whole = _WholeNumbers(name, values, *ends_of_table)
+    if whole.high >= 10**6 and is_personal(name, pl.Series(whole.levels.astype(np.int64))):
+        return _PERSONAL
+    # Three columns on one short scale are ratings. "I like the brand" rates a brand.
+    is_rating = whole.low >= 0 and whole.high > 2 and tops[whole.high] > 2
+    is_question = len(words.tokens(name)) > 3 and not words.ID.end(name)
+    if is_rating and whole.high > 3 and (is_question or _RATED.end(name)):
+        return MEASUREMENT
+    # In a questionnaire, short runs of whole numbers are the measurements.
+    codes_stand_out = 2 * (tops.total() - tops[1]) <= width - tops[1]
+    role = whole.as_time() or whole.as_identifier()
+    return role or whole.as_category(codes_stand_out and not is_rating) or MEASUREMENT
 
 
 class _WholeNumbers:
     """A column of whole numbers, which may measure, or count rows, or stand for something."""
 
-    def __init__(self, name: str, values: Floats, place: int, width: int) -> None:
+    def __init__(self, name: str, values: Floats, is_first: bool, is_last: bool) -> None:
         self.name, self.values = name, values
-        self.is_first, self.is_last = place == 0, place == width - 1
+        self.is_first, self.is_last = is_first, is_last
         self.levels, self.counts = np.unique(values, return_counts=True)
         self.low, self.high = self.levels[0], self.levels[-1]
         self.is_measure = words.MEASURE.occur_in(name)
@@ -123,13 +194,13 @@ class _WholeNumbers:
         if words.LIFETIME.occur_in(self.name) and self.high <= 2100:
             return None  # the year of a birth or a building is an age
         if words.YEAR.make_up(self.name):
-            return Role(self._category_kind(), "it is a year")
+            return self._period("it is a year")
         if 1800 <= self.low <= self.high <= 2100:
             if words.YEAR.occur_in(self.name):
-                return Role(Kind.CATEGORY, "it is a year")
+                return self._period("it is a year")
             recent = self.low >= 1990 and self.high <= 2040 and self.counts.mean() >= 3
             if recent and not self.is_measure and not is_coordinate_name(self.name):
-                return Role(Kind.CATEGORY, "its values look like years", True)
+                return Role(Kind.CONTEXT, "its values look like years", True)
         if 19000101 <= self.low <= self.high <= 21001231 and not self.is_measure:
             days = pl.Series(self.values.astype(np.int64))
             if date_format(days):
@@ -140,13 +211,13 @@ class _WholeNumbers:
         if self.low >= 0 and words.CALENDAR.end(self.name) and not self.is_measure:
             is_unit = len(words.tokens(self.name)) == 1 or self.low > 20_000
             if is_unit or (self.low == 1 and self.high in (4, 7, 12, 31)):
-                return Role(self._category_kind(), "it is a date or a part of one")
+                return self._period("it is a date or a part of one")
         return None
 
     def as_identifier(self) -> Role | None:
         count, distinct = len(self.values), len(self.levels)
         if self.low >= 0 and words.is_id_name(self.name):
-            if distinct <= min(MOST_CATEGORIES, count / 2):
+            if distinct <= min(MAX_CATEGORIES, count / 2):
                 return Role(Kind.CATEGORY, "it is a code")
             return Role(Kind.IDENTIFIER, "it is an ID or a code")
         if self.low < 0:
@@ -157,22 +228,22 @@ class _WholeNumbers:
         if counts_up and (self.low <= 1 or not self.is_measure) and distinct > 5 * (count > 10):
             is_sure = serial or (self.is_first and not is_coordinate_name(self.name))
             return Role(Kind.IDENTIFIER, "it is a row number", not is_sure)
-        if serial and (distinct >= 0.9 * count or self._is_long_and_level(4)):
+        if serial and (distinct >= 0.9 * count or self._are_equally_long(4)):
             return Role(Kind.IDENTIFIER, "it is an ID or a rank")
         if self.is_measure or is_coordinate_name(self.name) or count < 10:
             return None
-        if self._never_collides() or self._is_long_and_level(9):
+        if self._never_collides() or self._are_equally_long(9):
             return _LIKE_IDS
         in_order = count >= 15 and (steps > 0).all() and self.high < 20 * max(self.low, count)
-        if self.is_first and distinct == count and (in_order or self._is_long_and_level(7)):
+        if self.is_first and distinct == count and (in_order or self._are_equally_long(7)):
             return _LIKE_IDS
         return None
 
-    def as_category(self, codes_stand_out: bool) -> Role | None:
+    def as_category(self, may_guess: bool) -> Role | None:
         distinct = len(self.levels)
-        repeats = distinct <= min(MOST_CATEGORIES, len(self.values) / 2)
+        repeats = distinct <= min(MAX_CATEGORIES, len(self.values) / 2)
         if distinct == 2 and self.low in (-1, 0) and self.high == 1:
-            return Role(Kind.CATEGORY, "it is yes/no", True)
+            return _YES_NO
         if self.is_measure or not repeats:
             return None
         is_run = self.low in (0, 1) and self.high - self.low + 1 == distinct
@@ -182,7 +253,7 @@ class _WholeNumbers:
         ):
             return Role(Kind.CATEGORY, "it is a category code")
         like_codes = self._is_run_of_codes() if is_run else self._is_numbered_in_hundreds()
-        if like_codes and codes_stand_out and self.counts.mean() >= 4:
+        if like_codes and may_guess and self.counts.mean() >= 4:
             reason = f"its values, {self.low:g} to {self.high:g}, look like category codes"
             return Role(Kind.CATEGORY, reason, True)
         return None
@@ -190,13 +261,10 @@ class _WholeNumbers:
     def _is_run_of_codes(self) -> bool:
         """For the numbers from 0 or 1 up, which may also be counts or ratings."""
         distinct = len(self.levels)
-        in_blocks = np.count_nonzero(np.diff(self.values)) < distinct
         # Counts start at 0 and ratings go to 5. A bare 1, 2, 3 is more often a code.
-        if in_blocks or (self.low == 1 and distinct <= 4):
+        if self.low == 1 and distinct <= 4:
             return True
-        if is_made_up(self.name):
-            return (self.is_last or self.is_first) and distinct <= 10
-        return distinct <= 4 and _is_terse(self.name) and not self._tails_off()
+        return is_made_up(self.name) and (self.is_last or self.is_first) and distinct <= 10
 
     def _is_numbered_in_hundreds(self) -> bool:
         """As 101, 102, 201, 202 are. Within a single hundred, 101 to 110 may well be measured."""
@@ -205,14 +273,8 @@ class _WholeNumbers:
         counts_up = (within == np.where(starts, 1, np.roll(within, 1) + 1)).all()
         return bool(self.low > 100 and 1 < starts.sum() < len(starts) and counts_up)
 
-    def _tails_off(self) -> bool:
-        """Past its commonest value, a count grows ever rarer. Codes come in any proportions."""
-        tail = self.counts[self.counts.argmax() :]
-        rises = np.diff(tail) > 2 * np.sqrt(tail[1:] + tail[:-1])
-        return bool(2 * tail[-1] < tail[0] and not rises.any())
-
-    def _category_kind(self) -> Kind:
-        return Kind.CATEGORY if len(self.levels) <= MOST_CATEGORIES else Kind.UNUSABLE
+    def _period(self, reason: str) -> Role:
+        return Role(Kind.CONTEXT if len(self.levels) <= MAX_CATEGORIES else Kind.UNUSABLE, reason)
 
     def _never_collides(self) -> bool:
         """Measurements packed this closely would often be equal."""
@@ -221,22 +283,15 @@ class _WholeNumbers:
         expected_repeats = count + slots * np.expm1(-count / slots)
         return bool(expected_repeats >= 6 and count - len(self.levels) <= expected_repeats / 20)
 
-    def _is_long_and_level(self, digits: int) -> bool:
+    def _are_equally_long(self, digits: int) -> bool:
         """Whether all have the same number of digits, at least `digits`, and are not rounded."""
         length = len(f"{self.low:.0f}")
         rounded = not np.any(self.values % 10)
         return digits <= length == len(f"{self.high:.0f}") and not rounded
 
 
-def _is_terse(name: str) -> bool:
-    """Whether it is one word, such as `cp` or `slope`, and not a plural, as a count's name is."""
-    is_word = name.isascii() and name.isalpha() and len(words.tokens(name)) == 1
-    return is_word and not name.lower().endswith("s") and not is_coordinate_name(name)
-
-
 def _real_values(column: pl.Series) -> Floats:
-    values = present_values(column)
-    code = gap_code(values) if len(values) else None
+    values, code = present_values(column), missing_code(column)
     return values if code is None else values[values != code]
 
 

@@ -1,32 +1,32 @@
-"""Fits the transform of one column."""
+"""Fits the transform of columns of numbers, many columns at a time."""
 
 import sys
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from covey.core.arrays import SMALLEST_SCALE, Floats
+from covey.core.arrays import SMALLEST_SCALE, Floats, Mask
 
 SCALES = ("auto", "standard", "minmax", "robust", "shares", "none")
 QUARTILES = (0.25, 0.5, 0.75)
 CLIP = 4.0
-_MOST_SKEW = 1.0
-_MOST_SIGNED_SKEW = 3.0
+_MAX_SKEW = 1.0
+_MAX_SIGNED_SKEW = 3.0
 
 
 @dataclass(frozen=True)
 class Scaling:
-    """A gap becomes `fill`; logs are taken if there is a `log_unit`; then centre and spread."""
+    """Logs are taken if there is a `log_unit`. Then comes (value - centre) / spread."""
 
-    fill: float = 0.0
+    fill: float = 0.0  # replaces a missing value where no similar rows are known
     centre: float = 0.0
     spread: float = 1.0
     log_unit: float | None = None
 
 
 class Summary(NamedTuple):
-    """Of a column's values, without its gaps."""
+    """Of the values that a column has."""
 
     size: int
     mean: float
@@ -38,16 +38,24 @@ class Summary(NamedTuple):
 def summarise(values: Floats) -> Summary:
     if not len(values):
         return Summary(0, 0.0, 0.0, np.inf, -np.inf)
-    return Summary(
-        len(values), *mean_and_deviation(values), float(values.min()), float(values.max())
-    )
+    figures = (*mean_and_deviation(values), values.min(), values.max())
+    return Summary(len(values), *map(float, figures))
 
 
 def fit_scaling(values: Floats, scale: str, *, may_log: bool = True) -> Scaling:
-    """`values` are a column's values without its gaps, and are not all equal."""
+    return fit_scalings(np.sort(values)[None], scale, np.array([may_log]))[0]
+
+
+def fit_scalings(ordered: Floats, scale: str, may_log: Mask) -> list[Scaling]:
+    """Each row of `ordered` holds one column's values, ascending and not all equal."""
     if scale == "auto":
-        return _fit_auto(values, may_log)
-    return plain_scaling(scale, summarise(values), np.quantile(values, QUARTILES))
+        return _fit_auto(ordered, may_log)
+    figures = np.column_stack([*mean_and_deviation(ordered), ordered[:, 0], ordered[:, -1]])
+    quartiles = np.column_stack([quantile(ordered, level) for level in QUARTILES])
+    return [
+        plain_scaling(scale, Summary(ordered.shape[1], *own), own_quartiles)
+        for own, own_quartiles in zip(figures.tolist(), quartiles, strict=True)
+    ]
 
 
 def plain_scaling(scale: str, summary: Summary, quartiles: Floats) -> Scaling:
@@ -62,50 +70,79 @@ def plain_scaling(scale: str, summary: Summary, quartiles: Floats) -> Scaling:
     return Scaling(median)
 
 
-def signed_log(values: Floats, unit: float) -> Floats:
+def quantile(ordered: Floats, level: float) -> Floats:
+    """As np.quantile along the last axis, for values that are sorted already."""
+    place = level * (ordered.shape[-1] - 1)
+    lower, upper = ordered[..., int(place)], ordered[..., int(np.ceil(place))]
+    return lower + (upper - lower) * (place - int(place))
+
+
+def signed_log(values: Floats, unit: float | Floats) -> Floats:
     """Takes zeros, and gives the same result in any unit of measurement."""
     logs = np.abs(values)
     logs /= unit
     logs += 1
     np.log(logs, out=logs)  # twice as fast as log1p, whose extra digits no distance needs
-    return np.copysign(logs, values, out=logs) if values.min(initial=0) < 0 else logs
+    return np.copysign(logs, values, out=logs)
 
 
-def undo_signed_log(logs: Floats, unit: float) -> Floats:
+def undo_signed_log(logs: Floats, unit: float | Floats) -> Floats:
     return np.copysign(np.expm1(np.abs(logs)) * unit, logs)
 
 
-def mean_and_deviation(values: Floats) -> tuple[float, float]:
-    mean = float(values.mean())
-    centred = values - mean
-    size = float(np.abs(centred).max())  # squares of 1e-170 or 1e170 are not floats
-    if size == 0:
-        return mean, 0.0
-    centred /= size
-    return mean, max(size * float(centred.std(ddof=1)), sys.float_info.min)
+def mean_and_deviation(values: Floats, where: Any = True) -> tuple[Floats, Floats]:
+    """Along the last axis, of the values that `where` selects. The deviation divides by n - 1."""
+    mean, deviation, _ = _moments(values, where)
+    return mean, deviation
 
 
-def _fit_auto(values: Floats, may_log: bool) -> Scaling:
-    median, usual = float(np.median(values)), _without_strays(values)
-    skew = _skew(usual)
-    is_skewed = skew > _MOST_SKEW if usual.min() >= 0 else abs(skew) > _MOST_SIGNED_SKEW
-    if not (may_log and is_skewed):
-        return Scaling(median, *mean_and_deviation(usual))
-    unit = max(float(np.median(np.abs(values[values != 0]))), SMALLEST_SCALE)
-    return Scaling(median, *mean_and_deviation(_without_strays(signed_log(values, unit))), unit)
+def _moments(values: Floats, where: Any) -> tuple[Floats, Floats, Floats]:
+    """The mean, the standard deviation and the skewness."""
+    sizes = np.count_nonzero(np.broadcast_to(where, values.shape), axis=-1)
+    means = (values * where).sum(axis=-1) / sizes
+    centred = values - means[..., None]
+    centred *= where
+    # Squares of 1e-170 or 1e170 are not floats, so the largest difference is divided out first.
+    reach = np.maximum(centred.max(axis=-1), -centred.min(axis=-1))
+    centred /= np.where(reach > 0, reach, 1)[..., None]
+    powers = centred * centred
+    squares = np.maximum(powers.sum(axis=-1), 1)
+    powers *= centred
+    deviations = np.maximum(reach * np.sqrt(squares / np.maximum(sizes - 1, 1)), sys.float_info.min)
+    return means, deviations * (reach > 0), powers.sum(axis=-1) / squares**1.5 * np.sqrt(sizes)
 
 
-def _without_strays(values: Floats) -> Floats:
-    """A mistyped 1,000,000 among ages must not set the spread, or it would flatten the rest."""
-    trimmed = len(values) // 200 + 1
-    if len(values) < 10:
-        return values
-    low, high = np.partition(values, [trimmed, -1 - trimmed])[[trimmed, -1 - trimmed]]
-    reach = 3 * (high - low)
-    return values[(values >= low - reach) & (values <= high + reach)] if reach > 0 else values
+def _fit_auto(ordered: Floats, may_log: Mask) -> list[Scaling]:
+    usual = _are_usual(ordered)
+    centres, spreads, skews = _moments(ordered, usual)
+    has_negatives = ordered[np.arange(len(ordered)), usual.argmax(axis=1)] < 0
+    is_skewed = np.where(has_negatives, np.abs(skews) > _MAX_SIGNED_SKEW, skews > _MAX_SKEW)
+    units = np.zeros(len(ordered))
+    if (logged := may_log & is_skewed).any():
+        skewed = ordered[logged]
+        units[logged] = np.maximum(nonzero_quantile(skewed, 0.5), SMALLEST_SCALE)
+        logs = signed_log(skewed, units[logged, None])
+        centres[logged], spreads[logged] = mean_and_deviation(logs, _are_usual(logs))
+    figures = np.column_stack([quantile(ordered, 0.5), centres, spreads, units]).tolist()
+    return [
+        Scaling(median, centre, spread, unit or None) for median, centre, spread, unit in figures
+    ]
 
 
-def _skew(values: Floats) -> float:
-    mean, deviation = mean_and_deviation(values)
-    scores = (values - mean) / deviation
-    return float(np.mean(scores * scores * scores) / np.mean(scores * scores) ** 1.5)
+def nonzero_quantile(ordered: Floats, level: float) -> Floats:
+    """For each row, a quantile of the magnitudes of its values other than 0."""
+    sizes = ordered if ordered[:, 0].min() >= 0 else np.sort(np.abs(ordered))
+    zeros, rows = np.count_nonzero(sizes == 0, axis=1), np.arange(len(sizes))
+    places = zeros + level * (sizes.shape[1] - 1 - zeros)
+    lower, upper = (sizes[rows, each(places).astype(np.int64)] for each in (np.floor, np.ceil))
+    return lower + (upper - lower) * (places % 1)
+
+
+def _are_usual(ordered: Floats) -> Mask:
+    """A few values far beyond the rest must not set the spread, which would flatten the rest."""
+    if ordered.shape[1] < 10:
+        return np.ones(ordered.shape, bool)
+    trimmed = ordered.shape[1] // 200 + 1
+    low, high = ordered[:, [trimmed]], ordered[:, [-1 - trimmed]]
+    reach = np.where(high > low, 3 * (high - low), np.inf)
+    return (ordered >= low - reach) & (ordered <= high + reach)

@@ -4,22 +4,23 @@ import numpy as np
 import polars as pl
 
 from covey.core.arrays import Floats, Ints, Mask
-from covey.files.table import Table
+from covey.files.table import Table, text_columns
 from covey.files.words import STATISTIC_LABEL, SUMMARY_LABEL, TOTAL_LABEL, TOTAL_MENTION
 
 _EDGE_ROWS = 3
-_MOST_SEARCHED_ROWS = 50_000
-_MOST_SEARCHED_CELLS = 3_000_000
+_MAX_SEARCHED_ROWS = 50_000
+_MAX_SEARCHED_CELLS = 3_000_000
 _FIRST_ROWS = 1000
 _LONGEST_LABEL = 60
-_MOST_COLUMNS = 60
+_MAX_COLUMNS = 60
 _TOLERANCE = 2e-3  # published totals are rounded apart from their parts
-_LEAST_PARTS = 5
+_MIN_PARTS = 5
 
 
 def find_totals(table: Table) -> Mask:
     height = table.frame.height
-    numbers = [column for column in table.frame if column.dtype.is_numeric()][:_MOST_COLUMNS]
+    places = [place for place, dtype in enumerate(table.frame.dtypes) if dtype.is_numeric()]
+    numbers = [table.frame.to_series(place) for place in places[:_MAX_COLUMNS]]
     if not numbers or height < 3:
         return np.zeros(height, bool)
     named, mentioned, summary, statistic = _labelled(table)
@@ -32,11 +33,11 @@ def find_totals(table: Table) -> Mask:
     if statistic.any():
         foot = np.logical_and.accumulate((named | summary | statistic)[::-1])[::-1]
         totals |= foot & (foot & summary).any() & (foot & statistic).any()
-    values = _amounts(numbers) if mentioned.any() or height <= _MOST_SEARCHED_ROWS else None
+    values = _amounts(numbers) if mentioned.any() or height <= _MAX_SEARCHED_ROWS else None
     if values is not None and values.size:
         if mentioned.any():
             totals |= _labelled_sums(values, mentioned) | _category_totals(values, named)
-        if height <= _MOST_SEARCHED_ROWS and table.frame.width > len(numbers):
+        if height <= _MAX_SEARCHED_ROWS and table.frame.width > len(numbers):
             totals[~totals] = _unlabelled_subtotals(values[~totals])
     if 3 * totals.sum() > 2 * height:
         return np.zeros(height, bool)
@@ -47,7 +48,7 @@ def find_totals(table: Table) -> Mask:
 def _amounts(numbers: list[pl.Series]) -> Floats:
     """The columns that could be added up, each in units of its largest value."""
     amounts = [c for c in reversed(numbers) if c.count() and (c >= 0).all() and (c > 0).any()]
-    amounts = amounts[: _MOST_SEARCHED_CELLS // len(numbers[0]) + 1]
+    amounts = amounts[: _MAX_SEARCHED_CELLS // len(numbers[0]) + 1]
     values = pl.DataFrame(amounts).cast(pl.Float64).fill_null(0).to_numpy()
     return values / values.max(axis=0, initial=0)
 
@@ -55,7 +56,7 @@ def _amounts(numbers: list[pl.Series]) -> Floats:
 def _labelled(table: Table) -> Mask:
     """The rows that are called a total, mention one, or are called an average or a statistic."""
     found = np.zeros((4, table.frame.height), bool)
-    labels = [(column, None) for column in table.frame if column.dtype == pl.String]
+    labels = [(column, None) for column in text_columns(table.frame)]
     strays = [(cells["cell"], cells["row"]) for cells in table.strays.values()]
     patterns = (TOTAL_LABEL, TOTAL_MENTION, SUMMARY_LABEL, STATISTIC_LABEL)
     for cells, rows in [*labels, *strays]:
@@ -99,7 +100,7 @@ def _category_totals(values: Floats, named: Mask) -> Mask:
 def _unlabelled_subtotals(values: Floats) -> Mask:
     """Regions listed among their districts: sums of adjacent rows that cover the whole table."""
     height, width = values.shape
-    if width >= 2 and height > _LEAST_PARTS:
+    if width >= 2 and height > _MIN_PARTS:
         for anchor in np.argsort(np.median(values, axis=0))[:3]:
             for step in (1, -1):
                 rows, stops = _sums_of_next_rows(values[::step], int(anchor))
@@ -136,7 +137,7 @@ def _grand_totals(numbers: list[pl.Series], rows: Ints, known: Mask) -> Ints:
         column = column.cast(pl.Float64)
         parts = float(column.sum()) - float(column.gather(subtotals).sum()) - totals
         agrees = _agrees(totals, parts)
-        if agrees.any() and (column >= 0).all() and (column > 0).sum() > _LEAST_PARTS:
+        if agrees.any() and (column >= 0).all() and (column > 0).sum() > _MIN_PARTS:
             agreed += agrees
     # One column is weak evidence, unless the row is the very first or last.
     is_end = (rows == 0) | (rows == len(known) - 1)

@@ -14,7 +14,7 @@ from covey.analysis.result import Profile
 from covey.analysis.scores import RowScores
 from covey.core.arrays import Floats, Ints
 from covey.measures.members import Members
-from covey.prepare.prepare import Prepared
+from covey.prepare import Prepared
 
 Columns = Mapping[str, pl.Series]
 

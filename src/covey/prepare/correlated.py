@@ -1,4 +1,4 @@
-"""Finds the columns that say again what others do."""
+"""Finds the columns that repeat others, and the mostly missing ones that others can fill."""
 
 from functools import partial
 
@@ -7,29 +7,31 @@ import polars as pl
 
 from covey.core.arrays import Floats
 from covey.files import words
+from covey.prepare.columns import numbered_series
 from covey.prepare.roles import Kind, Role
 
 _SAME_COLUMN = 0.995
 _SAME_UNDER_ONE_NAME = 0.97
-_MOST_COMPARED_COLUMNS = 1000
-_MOST_COMPARED_ROWS = 2000
+_PREDICTABLE = 0.6
+_MIN_SERIES = 5
+_MAX_COMPARED_COLUMNS = 1000
+_MAX_COMPARED_ROWS = 2000
 
 
-def near_duplicates(sample: pl.DataFrame) -> dict[str, Role]:
-    """The measurements that repeat an earlier one."""
-    if not 2 < sample.width <= _MOST_COMPARED_COLUMNS or sample.height < 10:
+def near_duplicates(sample: pl.DataFrame, measurements: list[str]) -> dict[str, Role]:
+    """The measurements that repeat another. Neighbouring years or hours are alike by nature."""
+    names = [n for each in numbered_series(measurements) if len(each) < _MIN_SERIES for n in each]
+    if not 1 < len(names) <= _MAX_COMPARED_COLUMNS or sample.height < 10:
         return {}
-    sample = sample.gather_every(sample.height // _MOST_COMPARED_ROWS + 1).cast(pl.Float64)
     # Of a set of repeats, the fullest is kept, and then the most plainly named.
-    names = sorted(sample.columns, key=lambda n: (sample[n].null_count(), len(words.tokens(n))))
-    linear, counts = _correlations(sample[names].to_numpy())
-    # Two standard errors lower, since few rows can agree closely by chance.
-    errors = 2 / np.sqrt(np.maximum(counts - 3, 0.01))
-    assured = np.tanh(np.arctanh(np.minimum(linear, 1 - 1e-12)) - errors)
+    names.sort(key=lambda name: (sample[name].null_count(), len(words.tokens(name)), name))
+    sample = _some_rows(sample, names)
+    linear, counts = _correlations(sample.to_numpy())
+    assured = _lower_bound(linear, counts)
     repeats: dict[str, Role] = {}
     for earlier, later in np.argwhere(np.triu(assured >= _SAME_UNDER_ONE_NAME, 1)):
         first, second = names[earlier], names[later]
-        if first in repeats or second in repeats or len(names) - len(repeats) == 2:
+        if first in repeats or second in repeats or len(measurements) - len(repeats) == 2:
             continue
         if assured[earlier, later] < _SAME_COLUMN and not _extends(first, second):
             continue
@@ -38,6 +40,18 @@ def near_duplicates(sample: pl.DataFrame) -> dict[str, Role]:
             reason = f"it repeats {first!r} (correlation {linear[earlier, later]:.3f})"
             repeats[second] = Role(Kind.UNUSABLE, reason)
     return repeats
+
+
+def predictable_columns(sample: pl.DataFrame, sparse: list[str], full: list[str]) -> list[str]:
+    """The `sparse` columns that correlate with a `full` one, directly or by way of each other."""
+    if not sparse or len(sparse) + len(full) > _MAX_COMPARED_COLUMNS:
+        return []
+    values = _some_rows(sample, sparse + full).to_numpy()
+    is_linked = _lower_bound(*_correlations(values))[: len(sparse)] >= _PREDICTABLE
+    reached = np.arange(values.shape[1]) >= len(sparse)
+    while len(more := np.flatnonzero(is_linked[:, reached].any(axis=1) & ~reached[: len(sparse)])):
+        reached[more] = True
+    return [name for name, is_reached in zip(sparse, reached, strict=False) if is_reached]
 
 
 def total_column(parts: pl.DataFrame) -> dict[str, Role]:
@@ -50,6 +64,16 @@ def total_column(parts: pl.DataFrame) -> dict[str, Role]:
     return {
         parts.columns[p]: Role(Kind.UNUSABLE, "it is the sum of the others") for p in places[:1]
     }
+
+
+def _some_rows(sample: pl.DataFrame, names: list[str]) -> pl.DataFrame:
+    return sample[names].gather_every(sample.height // _MAX_COMPARED_ROWS + 1).cast(pl.Float64)
+
+
+def _lower_bound(correlations: Floats, counts: Floats) -> Floats:
+    """Two standard errors lower, since few rows can agree closely by chance."""
+    errors = 2 / np.sqrt(np.maximum(counts - 3, 0.01))
+    return np.tanh(np.arctanh(np.minimum(correlations, 1 - 1e-12)) - errors)
 
 
 def _extends(name: str, other: str) -> bool:
