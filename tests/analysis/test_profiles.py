@@ -67,7 +67,7 @@ def test_unused_columns_describe_clusters_only_when_they_differ():
         member=(SEGMENTS == 1) & (rng.random(len(SEGMENTS)) < 0.7),
         joined=pl.Series([date(2020, 1, 1) + timedelta(day) for day in range(len(SEGMENTS))]),
     )
-    profiles = covey.analyze(table, exclude=["age", "height"], k=3).profiles
+    profiles = covey.analyze(table, describe=["age", "height"], k=3).profiles
     unused = [{trait.phrase for trait in each.traits if not trait.used} for each in profiles]
     assert {"low age", "early joined"} <= unused[0]
     assert {"high age", "mostly member = true"} <= unused[1]

@@ -192,7 +192,7 @@ def test_names_label_the_rows_before_ids_and_the_rest_describe():
 
 def test_nothing_to_cluster_on():
     with pytest.raises(CoveyError, match=r"no numeric column.*'b': it is constant"):
-        prepare_table(load_table({"a": [*"uvwxyz"], "b": [1] * 6}))
+        prepare_table(load_table({"a": [*"xyzxyz"], "b": [1] * 6}))
 
 
 def test_the_names_of_genes_are_not_taken_for_ids_or_codes():

@@ -79,12 +79,14 @@ def test_the_headline_is_honest_about_noise_and_slices(analysed):
 
 def test_many_columns_left_out_do_not_crowd_the_rest_out_of_the_summary():
     rng = np.random.default_rng(0)
-    texts = {f"answer {number}": rng.choice(["a", "b"], 60) for number in range(30)}
+    texts = {f"answer {number}": rng.choice([*"abcde"], 60) for number in range(30)}
     depth = np.append(rng.random(59), -999)
-    result = covey.analyze({**texts, "depth": depth, "heat": rng.random(60)}, method="kmeans", k=2)
+    result = covey.analyze(
+        {**texts, "depth": depth, "heat": rng.random(60)}, ["depth", "heat"], method="kmeans", k=2
+    )
     text = " ".join(summary_text(result.findings).split())
-    assert "and 10 more: used only to describe the clusters, because each is text" in text
-    assert "depth: 1 gap (-999 counts as one)" in text
+    assert "and 10 more: used only to describe the segments, because each is text" in text
+    assert "depth: -999 read as a missing value" in text
     assert "-999" not in str(scatter_chart(result.findings))  # or it would stretch an axis
 
 

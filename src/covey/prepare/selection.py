@@ -141,7 +141,8 @@ def _choose(
     usable = [name for name in categories if _has_few_categories(sample[name])]
     used = {*measurements, *(name for name in names if name in options.spelled_out)}
     if not measurements:
-        used.update(usable or categories)
+        # The clusters of a lone category would only be its own values.
+        used.update(usable if len(usable) > 1 else categories if len(categories) > 1 else [])
     elif _categories_take_part(sample, usable, len(measurements), options):
         used.update(usable)
     if not used:
@@ -232,7 +233,7 @@ def _reason(role: Role, option: str | None, options: ColumnOptions, is_given: bo
 def _nothing_to_use(table: Table, names: list[str], left_out: dict[str, str]) -> str:
     reasons = "; ".join(f"{name!r}: {left_out[name]}" for name in names[:8])
     return (
-        f"There is no numeric column or category to cluster on in {table.name} ({reasons}"
+        f"There is no numeric column to cluster on in {table.name} ({reasons}"
         f"{'; ...' if len(names) > 8 else ''}). --columns can name other columns, and --text a "
         "column of free text."
     )

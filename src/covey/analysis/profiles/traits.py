@@ -71,8 +71,8 @@ def share_marks(name: str, shares: Moments) -> Iterator[Mark]:
 
 def other_marks(column: pl.Series, labels: Ints, k: int, *, used: bool) -> Iterator[Mark]:
     """Traits from a column of categories, dates or numbers that has no profile of its own."""
-    if column.dtype == pl.String:
-        return _category_marks(column, labels, k, used)
+    if column.dtype in (pl.String, pl.Enum):
+        return _category_marks(column.cast(pl.String), labels, k, used)
     shown = moments(column.to_physical().cast(pl.Float64), labels, k)
     wording = _Wording(_days, ("early", "late")) if column.dtype == pl.Date else _AMOUNTS
     return number_marks(column.name, shown, shown.leads, used=used, wording=wording)
