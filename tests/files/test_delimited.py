@@ -4,6 +4,8 @@ import csv
 import gzip
 import io
 import pickle
+import subprocess
+import sys
 
 import polars as pl
 import pytest
@@ -185,6 +187,17 @@ def test_a_late_leading_zero_is_written_back(load, small_blocks):
 def test_a_table_can_be_sent_to_another_process(load, small_blocks):
     for table in (load(FILES["clean"]), load("a,b\n1,2", name="small.csv")):
         assert pl.concat(pickle.loads(pickle.dumps(table)).cells()).shape == table.frame.shape
+
+
+def test_a_thread_that_outlives_the_main_one_can_read(tmp_path):
+    (tmp_path / "t.csv").write_text(as_text(rows(20_000)))
+    script = (
+        "import threading; from covey import read_table\n"
+        "def read(): threading.main_thread().join(); print(len(read_table('t.csv')))\n"
+        "threading.Thread(target=read).start()"
+    )
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True)
+    assert done.stdout.strip() == b"20000", done.stderr
 
 
 def test_a_file_that_has_changed_is_not_read_again(load, small_blocks):

@@ -319,6 +319,13 @@ def test_json_lines(load):
         assert frame.rows() == [("007", "Oslo", 1, [1, 0.5], None), ("008", None, 2.5, None, True)]
 
 
+def test_json_lines_as_python_and_people_write_them(load):
+    frame = load(
+        '# an export\n{"a": NaN, "b": "x NaN"}\n{"a": 1.5, "b": "\\""}\n{"a": -Infinity}'
+    ).frame
+    assert frame.rows() == [(None, "x NaN"), (1.5, '"'), (None, None)]
+
+
 def test_read_table_warns_of_cells_that_are_not_numbers(tmp_path):
     (path := tmp_path / "t.csv").write_text(CLEAN.replace("35", "3S"))
     with pytest.warns(CoveyWarning, match="'3S' in row 3"):

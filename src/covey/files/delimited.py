@@ -2,11 +2,12 @@
 
 import re
 from collections import deque
-from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import chain, islice
+from functools import partial
+from itertools import chain, compress, islice
 from pathlib import Path
 
 import numpy as np
@@ -31,7 +32,7 @@ from covey.files.table import (
 from covey.files.text import CHUNK_BYTES, Block, TextFile, last_record_end
 
 _BLOCKS_AT_ONCE = 2
-_LONG_BLOCK_BYTES = 2**24  # such blocks are parsed one at a time, to save memory
+_LONG_BLOCK_BYTES = 2**23  # such blocks are parsed one at a time, to save memory
 _LINE_PROBE = 1009
 _THOUSANDS_POINT = r"\.[0-9]{3}(?:[^0-9]|$)"
 _NOT_A_TABLE = re.compile(rb'\s*(?:<[!?]|<html|<table|[\[{]\s*["\[{]\s*["\d\n]|\{\s*")', re.I)
@@ -97,12 +98,14 @@ class Delimited:
         # The usual length is that of the rows which hold the most cells between them.
         row_counts = np.bincount(records.lengths[records.filled_counts() > 0], minlength=1)
         usual = max(1, int(np.argmax(row_counts * np.arange(len(row_counts)))))
-        layout = find_layout(self._grid(records, usual, empty=""))
+        grid = self._grid(records, usual)
+        has_empty = records.cells.has_nulls()  # which the layout must tell from a short row's end
+        layout = find_layout(self._grid(records, usual, empty="") if has_empty else grid)
         named = [place for place, name in enumerate(layout.names, 1) if not is_made_up(name)]
         self.width = max([usual, *named])
         self.names = layout.names[: self.width]
         self.layout = replace(layout, numeric=layout.numeric[: self.width])
-        self.head = self._trim(self._grid(records, usual).slice(layout.start), is_small)
+        self.head = self._trim(grid.slice(layout.start), is_small)
 
     def remarks(self, encoding: str) -> Remarks:
         """On how the rows so far were read."""
@@ -136,27 +139,22 @@ class Delimited:
     def bodies(self, blocks: Iterator[Block], expected: pl.Schema) -> Iterator[pl.DataFrame]:
         """The data rows of later blocks, in the `expected` types where they allow it."""
         schema = dict(expected)
-        waiting: deque[Future[pl.DataFrame]] = deque()
 
-        def finish() -> pl.DataFrame:
-            body = waiting.popleft().result()
+        def parse(block: Block) -> pl.DataFrame:
+            content, is_end = block
+            require_memory(
+                min(40 * len(content), 2**28), f"Reading on in {self.name}", "Use --engine dask."
+            )
+            return self.body(content, dict(self.head.schema if is_end else schema), is_end)
+
+        for body in _overlapped(parse, _with_tail(blocks)):
             # From now on, the columns that could not be parsed as numbers are read as text.
             unparsed = [c for c in text_columns(body) if schema[c.name] != pl.String]
-            for column, failed in zip(unparsed, any_cell(unparsed, _is_no_number), strict=True):
-                if failed or (schema[column.name] == pl.Int64 and _has_fractions(column)):
-                    schema[column.name] = pl.String()
-            return body
-
-        # Polars spreads each block over the cores. Overlapping blocks keeps them busy in between.
-        with ThreadPoolExecutor(_BLOCKS_AT_ONCE) as pool:
-            for block, is_end in _with_tail(blocks):
-                require_memory(10 * len(block), f"Reading on in {self.name}", "Use --engine dask.")
-                types = dict(self.head.schema if is_end else schema)
-                waiting.append(pool.submit(self.body, block, types, is_end))
-                if len(waiting) > (_BLOCKS_AT_ONCE if len(block) < _LONG_BLOCK_BYTES else 0):
-                    yield finish()
-            while waiting:
-                yield finish()
+            for dtype, test in ((pl.Int64, _is_no_integer), (pl.Float64, _is_no_number)):
+                columns = [column for column in unparsed if schema[column.name] == dtype]
+                failed = compress(columns, any_cell(columns, test))
+                schema.update({column.name: pl.String() for column in failed})
+            yield body
 
     def body(
         self, block: bytes, schema: dict[str, pl.DataType], is_end: bool = False
@@ -188,9 +186,11 @@ class Delimited:
         separator = self.dialect.separator
         commas = self.convention.given == "," and pl.Float64 in schema.values()
         with suppress(pl.exceptions.PolarsError, OSError):
-            return pl.read_csv(
+            grid = pl.read_csv(
                 block, has_header=False, separator=separator, schema=schema, decimal_comma=commas
-            ).rechunk()
+            )
+            # Polars leaves each column in pieces, which for a wide block are only a few cells long.
+            return grid.rechunk() if grid.width > grid.height else grid
         return None
 
     def _grid(self, records: Records, width: int, empty: str | None = None) -> pl.DataFrame:
@@ -234,13 +234,30 @@ def _with_tail(blocks: Iterator[Block]) -> Iterator[Block]:
             yield block[end:], True
 
 
+def _overlapped(
+    parse: Callable[[Block], pl.DataFrame], blocks: Iterator[Block]
+) -> Iterator[pl.DataFrame]:
+    """Polars spreads each block over the cores. Overlapping blocks keeps them busy in between."""
+    waiting: deque[Callable[[], pl.DataFrame]] = deque()
+    with ThreadPoolExecutor(_BLOCKS_AT_ONCE) as pool:
+        for block in blocks:
+            try:
+                waiting.append(pool.submit(parse, block).result)
+            except RuntimeError:  # pools take no work once the main thread has ended
+                waiting.append(partial(parse, block))
+            while len(waiting) > (_BLOCKS_AT_ONCE if len(block[0]) < _LONG_BLOCK_BYTES else 0):
+                yield waiting.popleft()()
+        while waiting:
+            yield waiting.popleft()()
+
+
 def _is_no_number(cells: pl.Series) -> pl.Series:
     numbers = cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
     return numbers.is_null() & (cells != "")
 
 
-def _has_fractions(cells: pl.Series) -> bool:
-    return cells.cast(pl.Int64, strict=False).count() < cells.count()
+def _is_no_integer(cells: pl.Series) -> pl.Series:
+    return cells.cast(pl.Int64, strict=False).is_null() & (cells != "")
 
 
 def _parse_plain(body: pl.DataFrame, names: set[str], mark: str | None) -> pl.DataFrame:

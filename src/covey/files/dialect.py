@@ -14,7 +14,6 @@ import re
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import reduce
 from itertools import chain
 
 import numpy as np
@@ -29,7 +28,7 @@ SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": 
 NO_SEPARATOR = "\0"
 
 _QUOTED = r'"(?:[^"]|"")*"'
-_CACHED_BYTES = 2**17  # searched at a time, so that they stay in the processor's cache
+_CACHED_BYTES = 2**18  # searched at a time, so that they stay in the processor's cache
 _EXAMINED_LINES, _SNIFFED_LINES = 300, 20
 _SNIFFED_LINE_LENGTH = 2**13
 _COUNTED_CELLS = 50  # of a line
@@ -152,28 +151,26 @@ class Dialect:
 
 
 def _places_after(block: bytes, preceding: bytes, character: str) -> Ints:
-    """Where `character` follows one of the `preceding` bytes."""
+    """Where `character` follows one of `preceding`: a separator, then any quote or line ends."""
     data, found = np.frombuffer(block, np.uint8), [np.empty(0, np.int64)]
     for start in range(1, len(data), _CACHED_BYTES):
         here = data[start : start + _CACHED_BYTES]
         before = data[start - 1 : start - 1 + len(here)]
-        follows = reduce(np.logical_or, (before == byte for byte in preceding))
+        follows = (before == preceding[0]) | (before <= ord('"'))  # or a quote or line end
         found.append(start + np.flatnonzero(follows & (here == ord(character))))
-    return np.concatenate(found)
+    places = np.concatenate(found)
+    return places[np.isin(data[places - 1], list(preceding), kind="table")]
 
 
 def csv_lines(block: bytes, rows: int, width: int) -> pl.Series | None:
     """The lines of a block that is standard CSV with exactly `rows` lines of `width` cells."""
-    data = np.frombuffer(block, np.uint8)
-    ends = np.flatnonzero(data == ord("\n"))
-    if len(ends) != rows or not block.endswith(b"\n") or not Dialect(",").is_standard(block):
+    if not block.endswith(b"\n") or not Dialect(",").is_standard(block):
         return None
-    commas = np.flatnonzero(data == ord(","))
-    if b'"' in block:
-        commas = commas[np.flatnonzero(data == ord('"')).searchsorted(commas) % 2 == 0]
-    if (np.diff(commas.searchsorted(ends), prepend=0) != width - 1).any():
+    lines = pl.Series([block]).cast(pl.String).str.split("\n")[0].head(-1)
+    unquoted = lines.str.replace_all('"[^"]*"', "") if b'"' in block else lines
+    if len(lines) != rows or (unquoted.str.count_matches(",", literal=True) != width - 1).any():
         return None
-    return pl.Series([block]).cast(pl.String).str.split("\n")[0].head(rows).str.strip_suffix("\r")
+    return lines.str.strip_suffix("\r") if b"\r" in block else lines
 
 
 def contains(block: bytes, pattern: str) -> bool:
@@ -183,7 +180,7 @@ def contains(block: bytes, pattern: str) -> bool:
 
 def sniff(text: str) -> Dialect:
     """The dialect of a file that starts with `text`."""
-    unquoted = _QUOTED_OR_BRACKETED.sub("0", text)
+    unquoted = _QUOTED_OR_BRACKETED.sub("0", text) if '"' in text or "[" in text else text
     if _DECIMAL_COMMA_COLUMN.fullmatch(unquoted):
         return Dialect(";")
     examined = unquoted.split("\n", _EXAMINED_LINES)[:_EXAMINED_LINES]
@@ -206,7 +203,8 @@ def sniff(text: str) -> Dialect:
 
 def _is_one_column_of_text(lines: list[str]) -> bool:
     """Whether the lines are sentences or names, whose spaces and commas separate nothing."""
-    words = [word for line in lines for word in re.split(r"[\s,;|]+", line)[:_COUNTED_CELLS]]
+    spread = lines[:: len(lines) // _SNIFFED_LINES + 1]
+    words = [w for line in spread for w in re.split(r"[\s,;|]+", line)[:_COUNTED_CELLS]]
     if 3 * sum(bool(_NUMBER.fullmatch(word)) for word in words) > len(words) or _is_aligned(lines):
         return False
     return not any(_separates(separator, lines) for separator in SEPARATORS)

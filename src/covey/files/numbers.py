@@ -78,6 +78,7 @@ _NUMBER_LIKE = (
 _UNTIDY = r"^\s|\s$|[\p{M}\u1100-\u11ff]"
 _PROBED_CELLS = 500
 _FIRST_CELLS = 20
+_LONG_COLUMN = 5000
 
 
 @dataclass(frozen=True)
@@ -175,7 +176,7 @@ def plain_columns(
 
     Unless `point_is_settled`, a column needs a cell that proves 1.234 to be a fraction.
     """
-    if len(columns) and len(columns[0]) > _PROBED_CELLS:  # the first cells rule most text out
+    if len(columns) and len(columns[0]) > _LONG_COLUMN:  # the first cells rule most text out
         heads = [column.head(_FIRST_CELLS) for column in columns]
         has_words = any_cell(heads, lambda cells: _parse_floats(cells)[2])
         columns = [column for column, found in zip(columns, has_words, strict=True) if not found]

@@ -25,7 +25,10 @@ from covey.files.text import Block, TextFile
 WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 PARQUET_START = b"PAR1"
 _NPY_START = b"\x93NUM"
-_JSON_LINE = re.compile(rb'\s*\{\s*"[^\n]*\}[ \t\r]*(?:\n|\Z)')
+_JSON_COMMENT = rb"(?:#|//|```)[^\n]*+"
+_JSON_LINE = re.compile(rb'(?:\s|%b)*+\{\s*"[^\n]*\}[ \t\r]*(?:\n|\Z)' % _JSON_COMMENT)
+# Python writes NaN and Infinity, which are not JSON. Strings are matched only to pass over them.
+_JSON_NOT_FINITE = re.compile(rb'("(?:[^"\\\n]++|\\.)*+")|NaN|-?Infinity')
 _DECIMAL_MARKS = {"point": ".", "comma": ",", ".": ".", ",": ","}
 # A Path turns the two slashes into one. A single letter before the colon is a Windows drive.
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+:[/\\]")
@@ -160,7 +163,9 @@ def _read_json_lines(blocks: Iterator[Block], name: str) -> pl.DataFrame:
     """A row for each line. A nested object gives columns with names such as address.city."""
     content = []
     for block, _ in blocks:
-        content.append(block)
+        if b"NaN" in block or b"Infinity" in block:
+            block = _JSON_NOT_FINITE.sub(lambda match: match[1] or b"null", block)
+        content.append(re.sub(rb"\n" + _JSON_COMMENT, b"", b"\n" + block))
         require_memory(3 * len(content) * len(block), f"Reading on in {name}", "Use Parquet.")
     try:
         frame = pl.read_ndjson(b"".join(content), infer_schema_length=None)

@@ -116,6 +116,8 @@ def unstack(cells: pl.Series, names: Sequence[str]) -> list[pl.Series]:
 
 def any_in_column(found: pl.Series, width: int) -> Mask:
     """For each of `width` stacked columns, whether any of its cells is true."""
+    if not found.any():
+        return np.zeros(width, bool)
     return found.fill_null(False).to_numpy().reshape(width, len(found) // width).any(axis=1)
 
 

@@ -19,6 +19,7 @@ FIRST_LINES = 40
 BLOCK_BYTES = 2**22
 BLOCK_LINES = 200  # so a very wide table gets longer blocks, since each column costs time in each
 _MAX_BLOCK_BYTES = 2**25
+_LONG_LINE_BYTES, _FIRST_LONG_LINES = 2**16, 16  # fewer of these show the layout
 _MAX_LINE_BYTES = 2**23
 
 _LONE_RETURN = re.compile(rb"\r(?!\n)")
@@ -85,13 +86,14 @@ class TextFile:
             size += len(chunk)
             lines += chunk.count(b"\n") if is_first else 0
             is_due = is_last or size >= (_MAX_LINE_BYTES if is_first else block_bytes)
-            if not is_due and lines < FIRST_LINES:
+            needed = _FIRST_LONG_LINES if size > lines * _LONG_LINE_BYTES > 0 else FIRST_LINES
+            if not is_due and lines < needed:
                 continue
             block = b"".join(held)
             end = len(block) if is_last else last_record_end(block)
             if is_first:
                 whole_lines = block.count(b"\n", 0, end)
-                if whole_lines < FIRST_LINES and not is_due:
+                if whole_lines < needed and not is_due:
                     lines = -lines  # most of them were inside a cell, so wait for as many again
                     continue
                 line_bytes = end // whole_lines if whole_lines else 0
