@@ -50,6 +50,7 @@ SAME_TABLE = {
     "title touching the header": f"Sales in 2024,,\n{CLEAN}",
     "title with commas over semicolons": f"Sales, 2023, final\n{GERMAN}",
     "comments": f"# made on 2024-01-02, by hand\n# 6 rows\n{CLEAN}",
+    "many lines of notes": "This line says how the figures were collected\n" * 30 + f"\n{CLEAN}",
     "commented header": f"# {CLEAN}",
     "export details": f"Report,Sales\nYear,2024\nRows,6\n\n{CLEAN}",
     "export details touching the header": f"Exported by,Ann\nRows,6\n{CLEAN}",
@@ -157,10 +158,10 @@ SENTENCES = [
 
 
 @pytest.mark.parametrize("is_quoted", [True, False])
-def test_one_column_of_sentences(load, is_quoted):
+def test_one_column_of_sentences(load, small_blocks, is_quoted):
     lines = ['"' + s.replace('"', '""') + '"' if is_quoted and "," in s else s for s in SENTENCES]
-    table = load("\n".join(["text", *lines * 3]))
-    assert table.frame.to_dict(as_series=False) == {"text": SENTENCES * 3}
+    table = load("\n".join(["text", *lines * 30]))
+    assert table.frame.to_dict(as_series=False) == {"text": SENTENCES * 30}
     assert not table.warnings
 
 

@@ -65,17 +65,16 @@ class FileCells:
         return (body.drop(unused) if unused else body for body in self.file.as_text(self.text))
 
     def lines_or_cells(self) -> Iterator[pl.Series | pl.DataFrame]:
-        """The same runs of rows, but as whole lines wherever they are standard CSV already."""
+        """The same rows, but as whole lines wherever they are standard CSV already."""
         file = self.file
-        is_csv = file.dialect.separator == "," and file.width == self.frame.width
-        if not is_csv or file_stamp(self.text.path) != self.stamp:
+        is_csv = file.dialect.separator == "," and file.width == self.frame.width > 1
+        if not is_csv or file.has_filler or file_stamp(self.text.path) != self.stamp:
             yield from self()
             return
         yield file.head
-        blocks = _with_tail(islice(self.text.blocks(), 1, None))
-        for (block, is_end), rows in zip(blocks, file.heights, strict=True):
+        for block, is_end in _with_tail(islice(self.text.blocks(lengthen=False), 1, None)):
             # A cell that starts with a tab must be marked as text, so it cannot be copied.
-            lines = None if b"\t" in block else csv_lines(block, rows, file.width)
+            lines = None if is_end or b"\t" in block else csv_lines(block, file.width)
             yield file.body(block, dict(file.head.schema), is_end) if lines is None else lines
 
 
@@ -91,7 +90,7 @@ class Delimited:
                 "web page, XML or a JSON document. Save the table as CSV, xlsx or Parquet."
             )
         self.name, self.is_small, self.footer = name, is_small, Remarks()
-        self.heights: list[int] = []  # of the later blocks, once they have been read
+        self.has_filler = False  # blank rows or repeated headers, between the head and the tail
         self.dialect = sniff(block.decode())
         self.convention = Convention(decimal, self.dialect.separator)
         records = self.dialect.split(block)
@@ -125,7 +124,6 @@ class Delimited:
         head = _parse_plain(self.head, set(self.names), mark)
         plain = set(self.names) - {column.name for column in text_columns(head)}
         parts = [head, *(_parse_plain(b, plain, mark) for b in self.bodies(blocks, head.schema))]
-        self.heights = [part.height for part in parts[1:]]
         # Parsing has lost the spelling of a column that turns out further down not to be plain.
         if mixed := list(plain & {column.name for part in parts for column in text_columns(part)}):
             pairs = zip(parts, self.as_text(text), strict=True)
@@ -169,7 +167,10 @@ class Delimited:
                 grid = self._parse(standard, dict(self.head.schema))
         if grid is None:
             grid = self._grid(self.dialect.split(block), self.width)
-        return self._trim(grid, is_end)
+        rows = self._trim(grid, is_end)
+        if rows.height < grid.height and not is_end:
+            self.has_filler = True
+        return rows
 
     def _safe_types(self, block: bytes, schema: dict[str, pl.DataType]) -> dict[str, pl.DataType]:
         """`schema`, but with text where Polars might misread a number in this block."""

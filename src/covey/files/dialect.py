@@ -14,7 +14,7 @@ import re
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, groupby
 
 import numpy as np
 import polars as pl
@@ -162,13 +162,14 @@ def _places_after(block: bytes, preceding: bytes, character: str) -> Ints:
     return places[np.isin(data[places - 1], list(preceding), kind="table")]
 
 
-def csv_lines(block: bytes, rows: int, width: int) -> pl.Series | None:
-    """The lines of a block that is standard CSV with exactly `rows` lines of `width` cells."""
+def csv_lines(block: bytes, width: int) -> pl.Series | None:
+    """The lines of a block that is standard CSV with exactly `width` cells on each."""
     if not block.endswith(b"\n") or not Dialect(",").is_standard(block):
         return None
     lines = pl.Series([block]).cast(pl.String).str.split("\n")[0].head(-1)
     unquoted = lines.str.replace_all('"[^"]*"', "") if b'"' in block else lines
-    if len(lines) != rows or (unquoted.str.count_matches(",", literal=True) != width - 1).any():
+    is_split = unquoted.str.contains('"', literal=True)  # a cell goes on in the next line
+    if is_split.any() or (unquoted.str.count_matches(",", literal=True) != width - 1).any():
         return None
     return lines.str.strip_suffix("\r") if b"\r" in block else lines
 
@@ -211,22 +212,31 @@ def _is_one_column_of_text(lines: list[str]) -> bool:
 
 
 def _separates(separator: str, lines: list[str]) -> bool:
-    # In a sentence, a space follows each mark of punctuation.
-    unspaced = re.compile(rf"{re.escape(separator)}(?! )")
-    if separator != " " and 2 * sum(bool(unspaced.search(line)) for line in lines) > len(lines):
-        return True
     rows = [line.split(None if separator == " " else separator) for line in lines]
+    if separator != " ":
+        # In a sentence, a space follows each mark of punctuation.
+        unspaced = re.compile(rf"{re.escape(separator)}(?! )")
+        is_unspaced = [bool(unspaced.search(line)) for line in lines]
+        if 2 * sum(is_unspaced) > len(lines):
+            return True
+        # A short table may stand among many lines of notes.
+        for width, run in groupby(range(len(rows)), lambda n: is_unspaced[n] * len(rows[n])):
+            if width and len(table := [rows[n] for n in run]) > 2 and _has_numbers(table):
+                return True
     width, count = Counter(map(len, rows)).most_common(1)[0] if rows else (0, 0)
     if width < 2 or count < 0.7 * len(rows):
         return False
-    columns = zip(*(row[:_COUNTED_CELLS] for row in rows if len(row) == width), strict=True)
-    has_numbers = any(
-        2 * sum(bool(_NUMBER.fullmatch(cell.strip())) for cell in column) > count
-        for column in columns
-    )
-    if separator == " ":
-        return has_numbers and any(abs(len(row) - width) <= 1 for row in rows[:1])
+    has_numbers = _has_numbers([row for row in rows if len(row) == width])
+    if separator == " ":  # sentences may all be alike, but their header is not like them
+        return has_numbers and abs(len(rows[0]) - width) <= 1
     return has_numbers or len(rows[0]) == width
+
+
+def _has_numbers(rows: list[list[str]]) -> bool:
+    """Whether one of the columns of these equally long rows is mostly numbers."""
+    columns = zip(*(row[:_COUNTED_CELLS] for row in rows), strict=True)
+    counts = (sum(bool(_NUMBER.fullmatch(cell.strip())) for cell in cells) for cells in columns)
+    return any(2 * count > len(rows) for count in counts)
 
 
 def _candidates(lines: list[str]) -> list[str]:

@@ -118,7 +118,7 @@ def any_in_column(found: pl.Series, width: int) -> Mask:
     """For each of `width` stacked columns, whether any of its cells is true."""
     if not found.any():
         return np.zeros(width, bool)
-    return found.fill_null(False).to_numpy().reshape(width, len(found) // width).any(axis=1)
+    return np.asarray(found.fill_null(False).to_numpy().reshape(width, -1).any(axis=1))
 
 
 def any_cell(columns: Sequence[pl.Series], test: Callable[[pl.Series], pl.Series]) -> list[bool]:

@@ -17,7 +17,7 @@ GZIP_START = b"\x1f\x8b"
 CHUNK_BYTES = 2**16
 FIRST_LINES = 40
 BLOCK_BYTES = 2**22
-BLOCK_LINES = 200  # so a very wide table gets longer blocks, since each column costs time in each
+BLOCK_LINES = 200
 _MAX_BLOCK_BYTES = 2**25
 _LONG_LINE_BYTES, _FIRST_LONG_LINES = 2**16, 16  # fewer of these show the layout
 _MAX_LINE_BYTES = 2**23
@@ -76,8 +76,11 @@ class TextFile:
     def encoding(self) -> str:
         return (self.codec or "UTF-8").upper().replace("WINDOWS", "Windows")
 
-    def blocks(self) -> Iterator[Block]:
-        """A short block, with enough lines to show the layout, and then long ones."""
+    def blocks(self, *, lengthen: bool = True) -> Iterator[Block]:
+        """A short block, with enough lines to show the layout, and then long ones.
+
+        With `lengthen`, a very wide table gets longer blocks, since each column costs time in each.
+        """
         held: list[bytes] = []
         is_first, block_bytes = True, BLOCK_BYTES
         size = lines = 0
@@ -96,7 +99,7 @@ class TextFile:
                 if whole_lines < needed and not is_due:
                     lines = -lines  # most of them were inside a cell, so wait for as many again
                     continue
-                line_bytes = end // whole_lines if whole_lines else 0
+                line_bytes = end // whole_lines if whole_lines and lengthen else 0
                 block_bytes = min(max(BLOCK_BYTES, BLOCK_LINES * line_bytes), _MAX_BLOCK_BYTES)
             block, held, size, lines = block[:end], [block[end:]], len(block) - end, 0
             if size > _MAX_LINE_BYTES:

@@ -229,7 +229,7 @@ class _Log:
         """Whether "cancelled" is on all of a customer's lines, as a subscription's status is."""
         marks = pl.DataFrame({"key": self.lines[self.key], "day": self._days()})
         marks = marks.with_columns(mark=is_cancelled(self.lines[name]))
-        marked = marks.filter((pl.any("mark") & (pl.n_unique("day") > 1)).over("key"))
+        marked = marks.filter((pl.col("mark").any() & (pl.n_unique("day") > 1)).over("key"))
         return self._is_constant("mark", ["key"], marked)
 
     def _amount_columns(self, order: str | None, may_guess: bool) -> dict[str, Any]:
@@ -307,7 +307,9 @@ class _Log:
 
     def _with_descriptions(self, plan: RollUp) -> RollUp:
         """The plan, with the other columns that are worth a place in each customer's row."""
-        attributes, numbers, categories = [], [], []
+        attributes: list[str] = []
+        numbers: list[str] = []
+        categories: list[str] = []
         for name in self.columns:
             column = self.lines[name]
             distinct = column.drop_nulls().n_unique()

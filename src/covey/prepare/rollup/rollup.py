@@ -33,6 +33,7 @@ from covey.prepare.rollup.lines import (
 
 # Sums differ in their last digits with the order of the lines, which partitions and threads change.
 _DIGITS = 12
+_ATTRIBUTES = "^attribute .*$"
 _MAX_UNREAD_DATES = 0.2
 _ISOLATED_DAYS, _ISOLATED_SHARE = 365, 0.01
 
@@ -166,7 +167,7 @@ class RollUp:
         for name in (name for name in lines.columns if name.startswith(("total ", "mean "))):
             sums[name] = pl.when(~cancelled).then(name)
             sums[f"count of {name}"] = ~cancelled & pl.col(name).is_not_null()
-        attributes = pl.col("^attribute [\\s\\S]*$").drop_nulls().first()
+        attributes = pl.col(_ATTRIBUTES).drop_nulls().first()
         is_listed = self.order is not None or not self.is_account
         grouped = (
             lines.lazy()
@@ -271,14 +272,14 @@ class RollUp:
     def _merge(self, partials: list[pl.DataFrame]) -> pl.DataFrame:
         merged = pl.concat(partials, how="diagonal_relaxed")
         if len(partials) > 1:
-            others = pl.exclude("key", "first", "last", "orders", "^attribute [\\s\\S]*$")
-            attributes = pl.col("^attribute [\\s\\S]*$").drop_nulls().first()
-            orders = merged.select("key", "orders").explode("orders").drop_nulls("orders")
+            others = pl.exclude("key", "first", "last", "orders", _ATTRIBUTES)
+            attributes = pl.col(_ATTRIBUTES).drop_nulls().first()
+            listed = merged.select("key", "orders").explode("orders").drop_nulls("orders")
             merged = merged.group_by("key").agg(
                 others.sum(), pl.min("first"), pl.max("last"), attributes
             )
-            orders = orders.group_by("key").agg(pl.col("orders").unique())
-            merged = merged.join(orders, "key", "left", nulls_equal=True)
+            listed = listed.group_by("key").agg(pl.col("orders").unique())
+            merged = merged.join(listed, "key", "left", nulls_equal=True)
         orders = pl.col("orders")
         if self.amount_is_per_order:
             field = pl.element().struct.field
