@@ -15,6 +15,7 @@ _MOST_ROWS_FOR_AXES = 4096
 _MANY_DIMENSIONS = 10
 # A vector counts once, unless it is as common as a whole cluster, like the answer "none".
 _COMMON_COPIES, _COMMON_SHARE = 10, 0.005
+_MATCHING_STEPS = 8
 _BLOCK_VALUES = 2**18
 
 
@@ -30,14 +31,12 @@ def draw_distinct(points: Floats, size: int, rng: np.random.Generator) -> Ints:
         # Without the shift, rows that differ only in their signs would often share a hash.
         return np.einsum("rc,c->r", bits ^ (bits >> 16), multipliers)
 
-    hashes = np.concatenate(map_blocks(hash_rows, len(points), block_rows(points.shape[1])))
+    hashes = np.concatenate(
+        map_blocks(hash_rows, len(points), _BLOCK_VALUES // points.shape[1] + 1)
+    )
     _, rows, copies = np.unique(hashes, return_index=True, return_counts=True)
     is_common = copies >= max(_COMMON_COPIES, _COMMON_SHARE * len(points))
     return np.concatenate([rows[~is_common][:size], rows[is_common].repeat(_COMMON_COPIES)])
-
-
-def block_rows(columns: int) -> int:
-    return _BLOCK_VALUES // columns + 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,19 +68,28 @@ class VectorSpace:
         return self.normalise(centred @ (self.directions / self.radius).astype(np.float32))
 
     def normalise(self, coordinates: Floats) -> Floats:
-        if not self.is_spherical:
-            return coordinates
-        lengths = np.linalg.norm(coordinates, axis=1, keepdims=True)
-        return coordinates / np.where(lengths > 0, lengths, 1)
+        return _unit_rows(coordinates) if self.is_spherical else coordinates
 
     def restore(self, centres: Floats) -> Floats:
         """Normalised centres in the rows' own columns. Each row keeps its nearest centre."""
         return self.origin + self.radius * (centres @ self.directions.T)
 
     def draw_gaussian(self, count: int, rng: np.random.Generator) -> Floats:
-        """Coordinates of rows with the same covariance, but no clusters."""
-        draws = rng.standard_normal((count, len(self.deviations)), np.float32)
-        return self.normalise(draws * (self.deviations / self.radius).astype(np.float32))
+        """Coordinates of one Gaussian cloud that has the rows' mean and covariance at length 1.
+
+        Scaling a long cloud to length 1 crowds its rows at the two ends, which resembles clusters.
+        So the cloud is adjusted until its moments match after that scaling.
+        """
+        draws = rng.standard_normal((count, len(self.deviations)))
+        target = self.origin @ self.directions
+        other_squares = max(1 - target @ target - self.deviations @ self.deviations, 1e-12)
+        mean, deviations = target, self.deviations
+        for _ in range(_MATCHING_STEPS):
+            rows = mean + deviations * draws
+            rows /= np.sqrt(np.einsum("rc,rc->r", rows, rows) + other_squares)[:, None]
+            mean = mean + target - rows.mean(axis=0)
+            deviations = deviations * self.deviations / np.maximum(rows.std(axis=0), 1e-12)
+        return self.normalise(((rows - target) / self.radius).astype(np.float32))
 
 
 def group_means(coordinates: Floats, labels: Ints) -> Floats:
@@ -100,3 +108,8 @@ def squared_distances(coordinates: Floats, centres: Floats) -> Floats:
     right = np.hstack([-2 * centres, np.ones_like(centres[:, :1]), squares(centres)])
     products = left @ right.T
     return np.abs(products, out=products)  # rounding can make a distance of 0 negative
+
+
+def _unit_rows(rows: Floats) -> Floats:
+    lengths = np.linalg.norm(rows, axis=1, keepdims=True)
+    return rows / np.where(lengths > 0, lengths, 1)
