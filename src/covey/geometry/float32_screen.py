@@ -29,20 +29,20 @@ from covey.core.vector import (
     store,
 )
 from covey.geometry.rounding import approximate_median
-from covey.geometry.tiles import GROUP, TILE, aligned_empty
+from covey.geometry.tiles import GROUP, HALF_TILE, TILE, aligned_empty, group_indices
 
 SCREEN_COLUMNS = 12  # with fewer, exact distances cost little more
 UNDERFLOW = 2.0**-100  # more than underflow can take from a squared distance
 UNDECIDED = -1
 
 _ROUNDING = 2.0**-24
-_FAR = 1e30
+_FAR = 1e30  # beyond this, a squared distance may have overflowed
 _LEAST_EXTENT = 1e-150  # keeps the square of the scale finite
 _BLOCK_VALUES = 2**17
 
 
 class Screen(NamedTuple):
-    """Points as `(point - centre) * scale`. The arrays are padded with points that are far away."""
+    """Points as `(point - centre) * scale`. The arrays are padded with infinitely far points."""
 
     tiles: Floats  # (tiles, d, TILE)
     factors: Floats  # (points, d): the same values times -2
@@ -57,16 +57,29 @@ NO_SCREEN = Screen(
 )
 
 
-def make_screen(points: Floats) -> Screen:
+def make_screen(
+    points: Floats, scaling: tuple[Floats, float] | None = None, tiled: bool = True
+) -> Screen:
+    """Unless `tiled`, the points can only be compared with other points' tiles."""
     count, columns = points.shape
-    centre, scale = fit_scaling(points, points)
-    tiles = scaled_tiles(points, centre, scale, TILE)
-    factors = np.zeros((len(tiles) * TILE + GROUP, columns), np.float32)
-    np.multiply(points - centre, -2 * scale, out=factors[:count], casting="same_kind")
-    error_rate = (3 * columns + 32) * _ROUNDING
-    norms = np.einsum("ij,ij->i", factors, factors, dtype=np.float64) * (1 - error_rate) / 4
-    norms[count:] = _FAR
-    return Screen(tiles, factors, (norms - UNDERFLOW).astype(np.float32), centre, scale, error_rate)
+    centre, scale = scaling or fit_scaling(points, points)
+    tiles = scaled_tiles(points, centre, scale, TILE) if tiled else NO_SCREEN.tiles
+    padded = count + -count % TILE + GROUP
+    arrays = np.zeros((padded, columns), np.float32), np.empty(padded, np.float32)
+    screen = Screen(tiles, *arrays, centre, scale, (3 * columns + 32) * _ROUNDING)
+    _fill_factors(points, screen)
+    return screen
+
+
+@kernel
+def _fill_factors(points: Floats, screen: Screen) -> None:
+    for point in range(len(screen.norms)):
+        norm = 0.0 if point < len(points) else np.inf
+        for column in range(points.shape[1] if point < len(points) else 0):
+            value = (points[point, column] - screen.centre[column]) * screen.scale
+            screen.factors[point, column] = -2 * value
+            norm += value * value
+        screen.norms[point] = norm * (1 - screen.error_rate) - UNDERFLOW
 
 
 def fit_scaling(points: Floats, extremes: Floats) -> tuple[Floats, float]:
@@ -93,10 +106,12 @@ def scaled_tiles(
 def _fill_tiles(points: Floats, centre: Floats, scale: float, tiles: Floats) -> None:
     count, columns, lanes = tiles.shape
     for tile in range(count):
-        for column in range(columns):
-            for lane in range(lanes):
-                value = points[min(tile * lanes + lane, len(points) - 1), column]
-                tiles[tile, column, lane] = (value - centre[column]) * scale
+        for lane in range(0, lanes, HALF_TILE):
+            rows = minimum(lane_numbers(HALF_TILE) + (tile * lanes + lane), len(points) - 1)
+            for column in range(columns):
+                values = convert(gather_column(points, rows, column), np.float64)
+                scaled = (values - centre[column]) * scale
+                store(tiles, (tile, column, lane), convert(scaled, tiles.dtype))
 
 
 @kernel(inline=True)
@@ -104,14 +119,13 @@ def _group_bounds(
     tile: Floats, norms: Vector, screen: Screen, first: int
 ) -> tuple[Vector, Vector, Vector, Vector]:
     """Lower bounds on the scaled squared distances from a tile to GROUP points from `first` on."""
-    factors = screen.factors
-    a, b = norms + screen.norms[first], norms + screen.norms[first + 1]
-    c, d = norms + screen.norms[first + 2], norms + screen.norms[first + 3]
+    factors, (i, j, k, m) = screen.factors, group_indices(first)
+    a, b = norms + screen.norms[i], norms + screen.norms[j]
+    c, d = norms + screen.norms[k], norms + screen.norms[m]
     for column in range(len(tile)):
         values = load(tile, (column, 0), TILE)
-        a, b = fma(values, factors[first, column], a), fma(values, factors[first + 1, column], b)
-        c = fma(values, factors[first + 2, column], c)
-        d = fma(values, factors[first + 3, column], d)
+        a, b = fma(values, factors[i, column], a), fma(values, factors[j, column], b)
+        c, d = fma(values, factors[k, column], c), fma(values, factors[m, column], d)
     return a, b, c, d
 
 
@@ -138,55 +152,50 @@ def _unscaled(squares: Vector, unit: float, rooted: bool) -> Vector:
 
 
 def nearest_points(rows: Floats, points: Floats) -> Ints:
-    """Each row's nearest point, or UNDECIDED where float32 cannot tell which it is.
-
-    A point's index takes the place of its distance's lowest bits, so this suits up to a few
-    thousand points.
-    """
-    (count, columns), screen = points.shape, make_screen(points)
-    index_mask, greatest_norm = 2 ** (count - 1).bit_length() - 1, float(screen.norms[:count].max())
+    """Each row's nearest point, or UNDECIDED where float32 cannot tell which it is."""
+    (count, columns), screen = points.shape, make_screen(points, tiled=False)
     nearest = np.empty(len(rows) + TILE, np.int32)
 
     def search(start: int, stop: int) -> None:
-        tile = aligned_empty((columns, TILE), np.float32)
-        _nearest(rows[start:stop], screen, count, index_mask, greatest_norm, tile, nearest[start:])
+        tiles = aligned_empty((-(-(stop - start) // TILE), columns, TILE), np.float32)
+        _fill_tiles(rows[start:stop], screen.centre, screen.scale, tiles)
+        nearest_in_tiles(tiles, screen, count, nearest[start:])
 
-    map_blocks(search, len(rows), TILE * (1 + 2**20 // (count * (columns + 8))))
+    block = min(2**24 // (count * (columns + 8)), _BLOCK_VALUES // columns)
+    map_blocks(search, len(rows), TILE * (1 + block // TILE))
     return nearest[: len(rows)]
 
 
 @kernel
-def _nearest(
-    rows: Floats,
-    screen: Screen,
-    count: int,
-    index_mask: int,
-    greatest_norm: float,
-    tile: Floats,
-    nearest: Ints,
-) -> None:
-    for first in range(0, len(rows), TILE):
-        positions = minimum(lane_numbers(TILE) + first, len(rows) - 1)
+def nearest_in_tiles(tiles: Floats, screen: Screen, count: int, nearest: Ints) -> None:
+    """As `nearest_points`, for tiles with the scaling of the screen, which has `count` points.
+
+    A point's index takes the place of its distance's lowest bits, so this suits up to a few
+    thousand points.
+    """
+    index_mask, rate = 0, screen.error_rate
+    while index_mask < count - 1:
+        index_mask = 2 * index_mask + 1
+    for tile in range(len(tiles)):
         norms = splat(np.float32(0), TILE)
-        for column in range(len(tile)):
-            values = convert(gather_column(rows, positions, column), np.float64)
-            scaled = convert((values - screen.centre[column]) * screen.scale, np.float32)
-            store(tile, (column, 0), scaled)
-            norms = fma(scaled, scaled, norms)
+        for column in range(tiles.shape[1]):
+            values = load(tiles, (tile, column, 0), TILE)
+            norms = fma(values, values, norms)
         best = second = reinterpret(splat(np.float32(np.inf), TILE), np.int32)
         for point in range(0, count, GROUP):
-            a, b, c, d = _group_bounds(tile, norms * (1 - screen.error_rate), screen, point)
+            a, b, c, d = _group_bounds(tiles[tile], norms * (1 - rate), screen, point)
             best, second = _two_least(a, point, index_mask, best, second)
             best, second = _two_least(b, point + 1, index_mask, best, second)
             best, second = _two_least(c, point + 2, index_mask, best, second)
             best, second = _two_least(d, point + 3, index_mask, best, second)
+        # A bound is low by at most 2 * rate * both norms, and the point's norm is at most twice
+        # the row's plus twice the squared distance.
         lower = reinterpret(best, np.float32)
-        error = (norms + greatest_norm) * (2.1 * screen.error_rate) + 4 * UNDERFLOW
-        upper = lower + fma(absolute(lower), 8 * (index_mask + 1) * _ROUNDING, error)
-        is_decided = reinterpret(second, np.float32) > upper  # never, after an overflow
-        store(
-            nearest, first, select(is_decided, best & index_mask, splat(np.int32(UNDECIDED), TILE))
-        )
+        error = fma(norms, 6.5 * rate, 4 * UNDERFLOW)
+        upper = lower + fma(absolute(lower), 5 * rate + 8 * (index_mask + 1) * _ROUNDING, error)
+        is_decided = (reinterpret(second, np.float32) > upper) & (upper < _FAR)
+        undecided = splat(np.int32(UNDECIDED), TILE)
+        store(nearest, tile * TILE, select(is_decided, best & index_mask, undecided))
 
 
 @kernel(inline=True)

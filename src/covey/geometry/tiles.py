@@ -1,6 +1,7 @@
 """Distances on tiles: rows stored column by column, so that each lane of a vector holds one row."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -103,18 +104,27 @@ def manhattan_distances(tiles: Floats, tile: int, points: Floats, point: int) ->
 
 @kernel(inline=True)
 def row_squared_distance(values: Floats, row: int, point: Floats) -> float:
-    """From a single row to a point, in float64, where a whole tile would be wasted."""
-    whole = len(point) - len(point) % LANES_32
+    """From a single row to a point, in float64, where a whole tile would be wasted.
+
+    Below 8 columns it equals `squared_distances` to the bit, so the two break ties alike.
+    """
+    whole = len(point) - len(point) % LANES_32 if len(point) >= 8 else 0
     sums = splat(0.0, LANES_32)
     for column in range(0, whole, LANES_32):
         wide = convert(load(values, (row, column), LANES_32), np.float64)
         differences = wide - load(point, column, LANES_32)
         sums = fma(differences, differences, sums)
-    rest = 0.0
+    rest = splat(0.0, 1)
     for column in range(whole, len(point)):
-        difference = values[row, column] - point[column]
-        rest += difference * difference
-    return total(sums) + rest if whole else rest
+        difference = splat(values[row, column] - point[column], 1)
+        rest = fma(difference, difference, rest)
+    return total(sums) + rest[0] if whole else rest[0]
+
+
+@kernel(inline=True)
+def group_indices(first: int) -> tuple[Any, Any, Any, Any]:
+    """GROUP indices from `first` on. They are unsigned, which saves the test for negative ones."""
+    return np.uint64(first), np.uint64(first + 1), np.uint64(first + 2), np.uint64(first + 3)
 
 
 @kernel(inline=True)

@@ -43,7 +43,7 @@ from covey.geometry.tiles import GROUP, TILE, aligned_empty, row_squared_distanc
 from covey.methods.kmeans.hamerly import UNDERFLOW, squared_moves
 from covey.methods.kmeans.screened import two_least
 
-_LEAST_CENTRES, _LEAST_COLUMNS, _LEAST_ROWS = 64, 48, 1024
+_LEAST_CENTRES, _LEAST_COLUMNS, _LEAST_ROWS = 128, 48, 1024
 _MOST_BOUNDS_PER_VALUE = 2  # so the bounds take no more memory than float64 rows would
 _EXACT_COST = 16  # an exact distance takes as long as screening this many centres
 _PROBE_ROWS = 4 * TILE
@@ -101,7 +101,7 @@ class ElkanBounds:
         self._start_again(np.arange(len(values)), 0)
 
     def reassign(self, centres: Floats, list_moves: bool) -> list[Ints] | None:
-        """As Hamerly's, or None, with no change, if 8 bits cannot tell these centres apart."""
+        """Gives up if 8 bits cannot tell these centres apart."""
         labels, k = self._labels, len(centres)
         codes = encode_bytes(centres, self._origin)
         if codes.lengths.max() > _HUGE * self._rows.unit:

@@ -149,7 +149,7 @@ def _search(
                     second = minimum(second, maximum(best, reduced))
                     best = minimum(best, reduced)
             runner_up = minimum(_unreduced(second, manhattan), nearest_skipped - radius)
-            store(nearest, first, convert(winner, np.int32))
+            store(nearest, first, winner)
             store(margins, first, runner_up * (1 - SAFETY) - _unreduced(best, manhattan))
         start = end
 

@@ -14,7 +14,7 @@ from covey.core.arrays import Floats, Ints
 from covey.core.indexed import gather, scatter
 from covey.core.kernel import kernel
 from covey.core.threads import map_blocks
-from covey.core.vector import lane_bits, lowest_bit, reinterpret
+from covey.core.vector import convert, lane_bits, lowest_bit
 from covey.geometry.tiles import TILE, load_tile, row_squared_distance
 
 SAFETY = 1e-11  # widens every bound by more than float64 rounding can move it
@@ -29,7 +29,7 @@ class _Buffers(local):
     def __init__(self) -> None:
         size = _MOST_BLOCK_ROWS + TILE  # kernels read and write whole tiles
         self.due, self.grouped, self.places = np.empty((3, size), np.uint32)
-        self.nearest, self.margins = np.empty(size, np.int32), np.empty(size)
+        self.nearest, self.margins = np.empty(size, np.int64), np.empty(size)
         self.moves = np.empty((size, 3), np.uint32)
 
 
@@ -57,12 +57,9 @@ class HamerlyBounds:
         self._expiry = np.empty(len(labels))  # the drift at which each row is due for a search
 
     def reassign(self, centres: Floats, list_moves: bool) -> list[Ints]:
-        """The rows that moved, in blocks, each with the cluster that it joined and left."""
         labels, is_first = self._labels, self._centres is None
-        if self._centres is not None and self._manhattan:
-            _add_drift(np.abs(centres - self._centres).sum(axis=1), self._drift)
-        elif self._centres is not None:
-            _add_drift(np.sqrt(squared_moves(self._centres, centres)), self._drift)
+        if self._centres is not None:
+            _add_drift(self._centres, centres, self._manhattan, self._drift)
         self._centres = centres
         self._search.set_centres(centres)
 
@@ -77,14 +74,14 @@ class HamerlyBounds:
             moved = _record(*found, self._drift, labels, self._expiry, BUFFERS.moves)
             return BUFFERS.moves[: moved if list_moves else 0].copy()
 
-        return map_blocks(reassign_block, len(labels), _block_rows(len(labels), centres.size))
+        return map_blocks(reassign_block, len(labels), block_rows(len(labels), centres.size))
 
 
-def _block_rows(n_rows: int, work_per_row: int) -> int:
+def block_rows(n_rows: int, work_per_row: int) -> int:
     """Enough blocks to share out, each long enough to hide Python and short enough for Ctrl-C."""
     least, most = 2**23 // (work_per_row + 128), min(_MOST_BLOCK_ROWS, 2**30 // work_per_row)
     blocks = -(-n_rows // max(min(max(least, n_rows // 8), most), 64))
-    return -(-n_rows // (blocks + blocks % 2 if blocks > 1 else 1))
+    return TILE * -(-n_rows // (TILE * (blocks + blocks % 2 if blocks > 1 else 1)))
 
 
 def squared_moves(before: Floats, after: Floats) -> Floats:
@@ -100,14 +97,23 @@ def _fill_squared_moves(before: Floats, after: Floats, squares: Floats) -> None:
 
 
 @kernel
-def _add_drift(moves: Floats, drift: Floats) -> None:
+def _add_drift(before: Floats, after: Floats, manhattan: bool, drift: Floats) -> None:
     """Add to each cluster its own centre's move, and the longest move of any other."""
-    longest, second_longest = 0.0, 0.0
-    for move in moves:
-        longest, second_longest = max(longest, move), max(second_longest, min(longest, move))
-    for centre in range(len(moves)):
-        other = second_longest if moves[centre] == longest else longest
-        drift[centre] = (drift[centre] + moves[centre] + other + 2 * UNDERFLOW) * (1 + SAFETY)
+    longest, second_longest, longest_centre = 0.0, 0.0, 0
+    for centre in range(len(after)):
+        move = 0.0
+        if manhattan:
+            for column in range(after.shape[1]):
+                move += abs(after[centre, column] - before[centre, column])
+        else:
+            move = np.sqrt(row_squared_distance(before, centre, after[centre])) + UNDERFLOW
+        drift[centre] += move
+        second_longest = max(second_longest, min(longest, move))
+        if move > longest:
+            longest, longest_centre = move, centre
+    for centre in range(len(after)):
+        drift[centre] += second_longest if centre == longest_centre else longest
+        drift[centre] *= 1 + SAFETY
 
 
 @kernel
@@ -142,8 +148,9 @@ def _record(
     moved = 0
     for first in range(0, count, TILE):
         listed = load_tile(rows, first, count)
-        found = reinterpret(load_tile(nearest, first, count), np.uint32)
-        changed = lane_bits(found != gather(labels, listed)) & (1 << min(count - first, TILE)) - 1
+        found = load_tile(nearest, first, count)
+        changed = lane_bits(convert(found, np.uint32) != gather(labels, listed))
+        changed &= (1 << min(count - first, TILE)) - 1
         scatter(expiry, listed, gather(drift, found) + load_tile(margins, first, count))
         while changed:
             position = np.uint64(first + lowest_bit(changed))

@@ -28,7 +28,7 @@ from covey.methods.kmeans.tracker import LocalTracker, Tracker
 on_gpu = gpu_version("covey.methods.kmeans.gpu")
 
 # For one pass, the float32 screen beats quantising the rows if the columns or centres are few.
-_FLOAT32_LIMITS = (4096, 24), (32, 128)  # most centres, most columns
+_FLOAT32_LIMITS = (4096, 24), (32, 96)  # most centres, most columns
 _BLOCK_WORK = 2**22
 
 

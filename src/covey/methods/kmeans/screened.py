@@ -21,7 +21,6 @@ from covey.core.vector import (
     maximum,
     minimum,
     prefetch,
-    reinterpret,
     select,
     splat,
     sqrt,
@@ -29,7 +28,14 @@ from covey.core.vector import (
 )
 from covey.geometry.int16_screen import CODE_LENGTH, Codes, encode, gather_words, pair_products
 from covey.geometry.rounding import approximate_median
-from covey.geometry.tiles import GROUP, TILE, aligned_empty, load_tile, row_squared_distance
+from covey.geometry.tiles import (
+    GROUP,
+    TILE,
+    aligned_empty,
+    group_indices,
+    load_tile,
+    row_squared_distance,
+)
 from covey.methods.kmeans.hamerly import BUFFERS, SAFETY
 
 _FLOAT32_ERROR = 2.0**-20  # more than the few float32 roundings in one bound add up to
@@ -68,22 +74,36 @@ class ScreenedSearch:
     def set_centres(self, centres: Floats) -> None:
         k = len(centres)
         words, lengths, _, error = encode(centres, self._codes.origin, padding=-k % GROUP)
-        unit = float(lengths.max())
-        lengths /= unit
-        squares = (lengths * lengths * (1 - _FLOAT32_ERROR)).astype(np.float32)
-        squares[k:] = np.inf
-        factors = (lengths * (-2 / CODE_LENGTH**2)).astype(np.float32)
+        squares, factors = np.empty(len(lengths), np.float32), np.empty(len(lengths), np.float32)
+        unit = _scale_lengths(lengths, k, squares, factors)
         error += int(_FLOAT32_ERROR * CODE_LENGTH**2)
         self._centres = _Centres(centres, words, lengths, squares, factors, unit, error)
 
     def search(self, rows: Ints, count: int, labels: Ints | None) -> Ints:
         padded_k, words = self._centres.words.shape
-        both = aligned_empty((words + padded_k + 2, TILE), np.uint32)
-        tile, bounds = both[:words].view(np.int32), both[words:-2].view(np.float32)
-        scratch = _Scratch(both[-2], both[-1], tile, bounds, np.empty(TILE))
+        scratch = _Scratch(
+            rows=np.empty(TILE, np.uint32),
+            next_rows=np.empty(TILE, np.uint32),
+            tile=aligned_empty((words, TILE), np.int32),
+            bounds=aligned_empty((padded_k, TILE), np.float32),
+            least=np.empty(TILE),
+        )
         results = BUFFERS.nearest, BUFFERS.margins
         _search(self._values, self._codes, rows, count, self._centres, scratch, *results)
         return rows
+
+
+@kernel
+def _scale_lengths(lengths: Floats, k: int, squares: Floats, factors: Floats) -> float:
+    """Divide the centres' lengths by the longest, which is returned, and fill in the rest."""
+    unit = 0.0
+    for centre in range(k):
+        unit = max(unit, lengths[centre])
+    for centre in range(len(lengths)):
+        length = lengths[centre] = lengths[centre] / unit
+        squares[centre] = length * length * (1 - _FLOAT32_ERROR) if centre < k else np.inf
+        factors[centre] = length * (-2 / CODE_LENGTH**2)
+    return unit
 
 
 @kernel
@@ -105,7 +125,7 @@ def _search(
         winner, best, second = _two_least(scratch.bounds)
         store(nearest, first, winner)
 
-        own = gather(centres.lengths, reinterpret(winner, np.uint32))
+        own = gather(centres.lengths, winner)
         error = (lengths * relative_error + own * (4 * _FLOAT32_ERROR)) * own
         upper = select(lengths >= _HUGE, np.inf, best + error + _TINY * (1 + lengths))
         squares = lengths * lengths
@@ -137,19 +157,20 @@ def _gather_codes(codes: Codes, rows: Ints, first: int, count: int, scratch: _Sc
 def _fill_bounds(row_words: Ints, lengths: Vector, centres: _Centres, scratch: _Scratch) -> None:
     words, bounds = centres.words, scratch.bounds
     for first in range(0, len(words), GROUP):
+        i, j, k, m = group_indices(first)
         a = b = c = d = splat(np.int32(centres.error), TILE)
         for word in range((centres.values.shape[1] + 1) // 2):
-            if first == 0:
+            if first == 0:  # the next tile's codes, a cache line of 16 words at a time
                 prefetch(row_words, (scratch.next_rows[word & (TILE - 1)], word & -16))
             rows = load(scratch.tile, (word, 0), TILE)
-            a += pair_products(rows, splat(words[first, word], TILE))
-            b += pair_products(rows, splat(words[first + 1, word], TILE))
-            c += pair_products(rows, splat(words[first + 2, word], TILE))
-            d += pair_products(rows, splat(words[first + 3, word], TILE))
-        _store_bound(a, lengths, centres, first, bounds)
-        _store_bound(b, lengths, centres, first + 1, bounds)
-        _store_bound(c, lengths, centres, first + 2, bounds)
-        _store_bound(d, lengths, centres, first + 3, bounds)
+            a += pair_products(rows, splat(words[i, word], TILE))
+            b += pair_products(rows, splat(words[j, word], TILE))
+            c += pair_products(rows, splat(words[k, word], TILE))
+            d += pair_products(rows, splat(words[m, word], TILE))
+        _store_bound(a, lengths, centres, i, bounds)
+        _store_bound(b, lengths, centres, j, bounds)
+        _store_bound(c, lengths, centres, k, bounds)
+        _store_bound(d, lengths, centres, m, bounds)
 
 
 @kernel(inline=True)
@@ -163,7 +184,7 @@ def _store_bound(
 @kernel(inline=True)
 def _two_least(bounds: Floats) -> tuple[Vector, Vector, Vector]:
     winner, best, second = two_least(bounds, len(bounds))
-    return winner, convert(best, np.float64), convert(second, np.float64)
+    return convert(winner, np.int64), convert(best, np.float64), convert(second, np.float64)
 
 
 @kernel(inline=True)

@@ -54,10 +54,10 @@ def draw_sample(rows: Rows, space: Space, k: int, rng: np.random.Generator) -> L
 
     Half the draws go by weight and half by squared distance to rough centres, as in a coreset.
     """
-    n_rows, width = rows.shape
+    n_rows, columns = rows.shape
+    size = max(min(max(_LEAST_SAMPLE_ROWS, 100 * k), _MOST_SAMPLE_VALUES // columns), 16 * k, 256)
     if isinstance(rows, SparseRows):
-        width = rows.part.values.nnz // n_rows + 1
-    size = max(min(max(_LEAST_SAMPLE_ROWS, 100 * k), _MOST_SAMPLE_VALUES // width), 16 * k, 256)
+        size = 4 * max(_LEAST_SAMPLE_ROWS, 100 * k)  # each row shows few of its centre's columns
     if n_rows <= 2 * size:
         return _in_memory(space, *rows.take(np.arange(n_rows)))
     rough_k = min(k, _MOST_ROUGH_CENTRES)

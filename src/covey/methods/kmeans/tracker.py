@@ -14,6 +14,7 @@ from covey.core.vector import convert, load, prefetch, store
 from covey.geometry.tiles import row_squared_distance
 from covey.methods.kmeans.elkan import ElkanBounds, suits_elkan
 from covey.methods.kmeans.exact import ExactSearch
+from covey.methods.kmeans.exhaustive import ExhaustiveSearch, suits_exhaustive
 from covey.methods.kmeans.hamerly import HamerlyBounds, Search
 from covey.methods.kmeans.screened import ScreenedSearch
 
@@ -22,6 +23,7 @@ _MOST_ROWS = 2**32 - 1
 # The running sums of a cluster that has shrunk by this factor are mostly rounding error.
 _SHRINKAGE = 1024
 _ROWS_AHEAD, _COLUMNS_AHEAD = 8, 128  # how much of the moved rows is prefetched
+_MOVE_OVERHEAD = 32  # fetching a moved row takes as long as adding this many columns
 NO_MOVES, NO_VALUES = np.empty((0, 3), np.uint32), np.empty(0)
 
 
@@ -47,8 +49,18 @@ class Tracker(Protocol):
         """Each row's label, and its squared distance to that centre."""
 
 
+class Assigner(Protocol):
+    """A way to keep a LocalTracker's labels up to date. All give the same labels."""
+
+    def reassign(self, centres: Floats, list_moves: bool) -> list[Ints] | None:
+        """Relabel the rows. With `list_moves`, returns blocks of (row, new label, old label).
+
+        None leaves the labels as they were, and the job to Hamerly's bounds.
+        """
+
+
 class LocalTracker:
-    """The Tracker for a NumPy array. The one for sparse rows overrides its last three methods."""
+    """The Tracker for a NumPy array."""
 
     def __init__(self, values: Any, weights: Floats | None, manhattan: bool = False) -> None:
         if (n_rows := values.shape[0]) > _MOST_ROWS:
@@ -58,10 +70,10 @@ class LocalTracker:
         self._values, self._manhattan = values, manhattan
         self._weights = NO_VALUES if weights is None else weights
         self._sums: Floats | None = None
-        self._search: Search | None = None
-        self._hamerly: HamerlyBounds | None = None
-        self._elkan: ElkanBounds | None = None
-        self._may_use_elkan = not manhattan
+        self._peak_weights = NO_VALUES
+        self._assigner: Assigner | None = None
+        self._search: Search | None = None  # Hamerly's, kept for any number of centres
+        self._needs_hamerly = manhattan
 
     def assign(self, centres: Floats) -> int:
         is_first = self.centres is None or len(self.centres) != len(centres)
@@ -76,11 +88,12 @@ class LocalTracker:
 
     def sums(self, fresh: bool) -> Floats:
         if self._sums is not None and not fresh:
-            np.maximum(self._peak_weights, self._sums[:, -1], out=self._peak_weights)
-            if not np.count_nonzero(self._sums[:, -1] * _SHRINKAGE < self._peak_weights):
+            weights = self._sums[:, -1]
+            self._peak_weights = np.maximum(self._peak_weights, weights)
+            if not np.count_nonzero(weights * _SHRINKAGE < self._peak_weights):
                 return self._sums
         self._sums = self.sums_by(self.labels, len(cast(Floats, self.centres)))
-        self._peak_weights: Floats = self._sums[:, -1].copy()
+        self._peak_weights = self._sums[:, -1].copy()
         return self._sums
 
     def measure(self) -> tuple[Ints, Floats]:
@@ -118,36 +131,43 @@ class LocalTracker:
         count = len(moves) or len(labels)
 
         def add_block(start: int, stop: int) -> Floats:
-            partial = np.zeros_like(sums) if start else sums
+            partial = np.zeros(sums.shape) if start else sums
             _add_rows(*members, moves, start, stop, partial)
             return partial
 
-        block = _block_rows(count, self._values.shape[1], 16 * len(sums))
+        work = self._values.shape[1] + (_MOVE_OVERHEAD if len(moves) else 0)
+        block = _block_rows(count, work, 16 * len(sums))
         for partial in map_blocks(add_block, count, block)[1:]:
             sums += partial
 
     def _reassign(self, centres: Floats, is_first: bool) -> list[Ints]:
         """Update the labels. Unless `is_first`, list each move: row, new label, old label."""
-        values, k = self._values, len(centres)
+        if is_first or self._assigner is None:
+            self._assigner = self._choose_assigner(centres)
+        while (moves := self._assigner.reassign(centres, not is_first)) is None:
+            self._needs_hamerly, self._assigner = True, None  # frees its copy of the rows
+            self._assigner = self._choose_assigner(centres)
+        return moves
+
+    def _choose_assigner(self, centres: Floats) -> Assigner:
+        values, k, last = self._values, len(centres), self._assigner
         labels = self.labels.view(np.uint32)  # saves kernels the test for negative indices
-        if self._may_use_elkan and suits_elkan(values.shape, k):
-            self._elkan, self._hamerly = self._elkan or ElkanBounds(values, labels), None
-            if (moves := self._elkan.reassign(centres, not is_first)) is not None:
-                return moves
-            self._may_use_elkan = False
-        self._elkan = None
+        if not self._needs_hamerly and suits_exhaustive(values.shape, k):
+            if isinstance(last, ExhaustiveSearch):
+                return last
+            return ExhaustiveSearch(values, labels, centres)
+        if not self._needs_hamerly and suits_elkan(values.shape, k):
+            return last if isinstance(last, ElkanBounds) else ElkanBounds(values, labels)
         if self._search is None:
             screen = values.shape[1] >= _LEAST_COLUMNS_TO_SCREEN and not self._manhattan
             self._search = (
                 ScreenedSearch(values) if screen else ExactSearch(values, self._manhattan)
             )
-        if self._hamerly is None or is_first:
-            self._hamerly = HamerlyBounds(self._search, labels, k, self._manhattan)
-        return self._hamerly.reassign(centres, not is_first)
+        return HamerlyBounds(self._search, labels, k, self._manhattan)
 
 
-def _block_rows(count: int, columns: int, least: int) -> int:
-    return max(2**17 // columns, least, count // 64)
+def _block_rows(count: int, work_per_row: int, least: int) -> int:
+    return max(2**17 // work_per_row, least, count // 64)
 
 
 @kernel
