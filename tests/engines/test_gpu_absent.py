@@ -50,4 +50,5 @@ def test_asking_without_a_card_is_an_error():
 def test_the_kernels_compile_without_a_card():
     skip_without_the_extra()
     compiled = run("-m", "tests.engines.compile_kernels")
-    assert {"screen", "reprieve", "settle", "_mean_distances", "_bound_bundles"} < set(compiled)
+    expected = {"screen", "screen_far_movers", "decide_exactly", "_mean_distances", "_bound_blocks"}
+    assert expected < set(compiled)

@@ -70,7 +70,7 @@ def test_rows_notice_a_few_centres_that_jump_among_many_that_creep(monkeypatch):
     from covey.methods.kmeans.gpu.tracker import GpuTracker
 
     k, rng = sized(80, 520), np.random.default_rng(0)
-    monkeypatch.setattr("covey.methods.kmeans.gpu.search._LEAST_CENTRES_TO_REPRIEVE", k)
+    monkeypatch.setattr("covey.methods.kmeans.gpu.search._LEAST_CENTRES_FOR_FAR_MOVERS", k)
     X, centres = rng.normal(size=(sized(120, 20_000), 8)), rng.normal(size=(k, 8))
     tracker, before = GpuTracker(on_device(X), None), -1
     for jumps in (0, 5, 40, 0, 100, 5):
@@ -94,7 +94,7 @@ def test_a_search_run_ahead_leaves_no_trace():
 
 
 def test_k_means_plus_plus_reaches_every_cluster_that_has_weight(monkeypatch):
-    monkeypatch.setattr("covey.methods.kmeans.starts._LEAST_VALUES_FOR_GPU", 0)
+    monkeypatch.setattr("covey.methods.kmeans.gpu._LEAST_SAMPLE_VALUES", 0)
     X, truth = blobs(300, 4, 9, separation=1000)
     one, other = (
         on_gpu(8, local_search=False, random_state=1).fit(X, sample_weight=truth > 0).labels_
@@ -185,7 +185,7 @@ def test_an_empty_cluster_takes_the_farthest_row():
 
 
 def test_too_few_distinct_rows(monkeypatch):
-    monkeypatch.setattr("covey.methods.kmeans.starts._LEAST_VALUES_FOR_GPU", 0)
+    monkeypatch.setattr("covey.methods.kmeans.gpu._LEAST_SAMPLE_VALUES", 0)
     with pytest.warns(CoveyWarning, match="2 distinct rows"):
         on_gpu(4, random_state=0).fit([[3], [3], [3], [8], [8], [8]])
 

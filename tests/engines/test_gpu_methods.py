@@ -93,7 +93,7 @@ def test_silhouette_of_float32_rows_has_five_digits(columns, separation, scale, 
 def always_on_gpu(monkeypatch):
     """Sends narrow tables to the card too, with shortlists that often have to grow."""
     monkeypatch.setattr("covey.geometry.neighbours.WIDE_COLUMNS", 1)
-    monkeypatch.setattr("covey.engines.gpu.neighbours._SPARE_BUNDLES", 0)
+    monkeypatch.setattr("covey.engines.gpu.neighbours._SPARE_BLOCKS", 0)
 
 
 def wide_rows(kind, n_rows):

@@ -10,7 +10,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 from covey import KMeans
-from covey.core.errors import CoveyWarning
+from covey.core.errors import CoveyError, CoveyWarning
 from tests.naive import kmeans as naive
 
 
@@ -100,6 +100,32 @@ def test_works_in_a_pipeline_on_a_frame(four_groups):
     assert list(steps.fit_transform(frame)) == ["kmeans0", "kmeans1", "kmeans2", "kmeans3"]
     with pytest.raises(ValueError, match="feature names"):
         steps[-1].predict(frame[["b", "a"]])
+
+
+@pytest.mark.parametrize("init", ["k-means++", np.eye(4, 2), lambda X, k, random_state: X[:k]])
+def test_size_bounds_are_kept_and_predict_repeats_the_labels(four_groups, init):
+    rows = four_groups.astype(np.float32)
+    model = KMeans(4, init=init, size_min=40, size_max=46, random_state=0).fit(rows)
+    assert 40 <= model.sizes_.min() <= model.sizes_.max() <= 46
+    assert (np.bincount(model.labels_) == model.sizes_).all()
+    assert (model.predict(rows) == model.labels_).all()
+    costs = naive.distances(rows, model.cluster_centers_) + model.distance_offsets_
+    assert (costs.argmin(axis=1) == model.labels_).all()
+    assert np.square(model.residuals(rows)).sum() == pytest.approx(model.inertia_)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"size_min": 50}, "need 200 rows"),
+        ({"size_max": 60, "center": "median"}, "center='median'"),
+        ({"size_max": 60, "init": "random"}, "init='random'"),
+        ({"size_max": 60, "tol": 0.1}, "tol=0.1"),
+    ],
+)
+def test_what_size_bounds_cannot_honour_is_refused(four_groups, options, message):
+    with pytest.raises(CoveyError, match=message):
+        KMeans(4, **options).fit(four_groups)
 
 
 def test_a_function_can_give_the_start(four_groups, r_answers):

@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import numpy as np
 import polars as pl
 import pytest
@@ -8,7 +10,7 @@ from sklearn.cluster import KMeans as PeerKMeans
 from covey.core.errors import CoveyError, CoveyWarning
 from covey.core.threads import limit_threads
 from covey.geometry.tiles import TILE
-from covey.methods.kmeans import kmeans, nearest_centres
+from covey.methods.kmeans import exhaustive, kmeans, nearest_centres
 from covey.methods.kmeans.robust import medoid
 from covey.methods.kmeans.tracker import LocalTracker
 from tests.naive import kmeans as naive
@@ -23,10 +25,18 @@ def column(values, dtype=float):
     return np.array(values, dtype)[:, None]
 
 
+def with_bounds():
+    """Use Hamerly's bounds even on tables so small that every row would be searched."""
+    return patch.multiple(exhaustive, _MOST_WORK=0, _SMALL_PASS=0)
+
+
 def tracked(rows, centres):
-    tracker = LocalTracker(rows, None)
-    tracker.assign(centres)
-    return tracker.labels
+    one, other = LocalTracker(rows, None), LocalTracker(rows, None)
+    one.assign(centres)
+    with with_bounds():
+        other.assign(centres)
+    assert (one.labels == other.labels).all()
+    return one.labels
 
 
 def blobs(n, d, k, seed=0, spread=3.0):
@@ -42,12 +52,12 @@ def test_nearest_centre_is_exact_at_any_magnitude(seed, n, d, k, scale):
 
 
 @given(seeds, widths, st.sampled_from([1e-3, 1e-6, 1e-9]), st.sampled_from([1, 1e4, 1e40]))
-def test_close_calls_and_stray_rows_are_settled_exactly(seed, d, margin, stray):
+def test_near_ties_and_far_centres_are_decided_exactly(seed, d, margin, far):
     rng = np.random.default_rng(seed)
     centres = rng.normal(size=(20, d))
     a, b = centres[rng.integers(20, size=(2, 100))]
     rows = (a + b) / 2 + (a - b) * margin * rng.choice([-1, 1], size=(100, 1))
-    centres[-1] *= stray
+    centres[-1] *= far
     table = naive.distances(rows, centres)
     assert (tracked(rows, centres) == table.argmin(1)).all()
 
@@ -65,9 +75,30 @@ def test_matches_the_naive_loop_through_empty_clusters(seed, n, d, k, dtype):
     rows = blobs(n, d, 4, seed).astype(dtype)
     start = np.random.default_rng(seed + 1).normal(size=(min(k, n), d)) * 3
     labels, centres = naive.lloyd(rows, start)
-    fit = kmeans(rows, len(start), init=start)
-    assert (fit.labels == labels).all()
-    np.testing.assert_allclose(fit.centres, centres, atol=1e-12)
+    with with_bounds():
+        bounded = kmeans(rows, len(start), init=start)
+    for fit in (bounded, kmeans(rows, len(start), init=start)):
+        assert (fit.labels == labels).all()
+        np.testing.assert_allclose(fit.centres, centres, atol=1e-12)
+
+
+@pytest.mark.parametrize("d", [2, 9])
+@pytest.mark.parametrize("apart", [0, 1e7])
+def test_taking_up_bounds_during_a_run_changes_nothing(d, apart, monkeypatch):
+    rows = blobs(3000, d, 5, spread=1.0) + apart * (np.arange(3000) % 2)[:, None]
+    plain = kmeans(rows, 12, init=rows[:12])
+    monkeypatch.setattr(exhaustive, "_SMALL_PASS", 0)
+    monkeypatch.setattr(exhaustive, "_WORK_PER_MOVE", 1000)
+    switched = kmeans(rows, 12, init=rows[:12])
+    assert plain.n_iter == switched.n_iter > 10
+    assert (plain.centres == switched.centres).all()
+
+
+@given(seeds, widths)
+def test_every_search_breaks_ties_in_decimals_alike(seed, d):
+    rng = np.random.default_rng(seed)
+    rows, centres = rng.integers(4, size=(300, d)) / 10, rng.integers(4, size=(30, d)) / 10
+    assert (tracked(rows, centres) == nearest_centres(rows, centres)).all()
 
 
 @pytest.mark.parametrize("center", ["mean", "median", "medoid"])
@@ -194,7 +225,7 @@ def test_a_large_tables_sample_keeps_a_tiny_far_cluster():
 
 
 @pytest.mark.parametrize("center", ["median", "medoid"])
-def test_robust_centres_are_not_spent_on_a_stray_row(center):
+def test_robust_centres_are_not_spent_on_an_outlier(center):
     rows = column([*np.linspace(0, 1, 50), *np.linspace(5, 6, 50), 80])
     assert sorted(kmeans(rows, 2).sizes) == [1, 100]
     assert sorted(kmeans(rows, 2, center=center).sizes) == [50, 51]

@@ -11,8 +11,8 @@ def settled(rows, weights, k):
     sample = Sample.of(rows, weights)
     partition = hartigan.Partition.blank(sample, k)
     partition.centres[:] = rows[:k]
-    movers = hartigan.Movers(*np.empty((2, k), np.int64))
-    cost, _ = hartigan.settle_from_centres(sample, partition, movers)
+    moved = hartigan.MovedCentres(*np.empty((2, k), np.int64))
+    cost, _ = hartigan.converge_from_centres(sample, partition, moved)
     return partition.labels[: len(rows)].astype(int), cost
 
 

@@ -15,8 +15,7 @@ from covey.geometry.principal_axes import principal_axes
 from covey.measures.silhouette import silhouette_score
 from covey.methods.kmeans import passes
 from covey.methods.kmeans.lloyd import Rule, Run, lloyd
-from covey.methods.kmeans.origin import find_origin
-from covey.methods.kmeans.passes import Space
+from covey.methods.kmeans.passes import Space, find_origin
 from covey.methods.kmeans.starts import Sample, spread_centres, summarise
 from covey.methods.kmeans.swaps import improve
 

@@ -13,7 +13,7 @@ from covey.core.threads import map_blocks
 from covey.engines.choose import open_rows
 from covey.engines.rows import Part, Rows
 from covey.geometry.neighbours import nearest_neighbours
-from covey.methods.kmeans.origin import table_range
+from covey.methods.kmeans.passes import table_range
 
 _FEWEST_SAMPLES, _MOST_SAMPLES = 10, 250  # the default is a tenth of the rows, within these
 _BLOCK_VALUES = 2**19

@@ -7,24 +7,24 @@ import triton.language as tl
 from covey.engines.gpu.device import block_width, tiles
 
 TABLE_VALUES = 2**26
-_GAP_COLUMNS = tl.constexpr(32)
+_COLUMN_BLOCK = tl.constexpr(32)
 PADDING = 512  # the longest side of any tile
 _TILE_PAIRS = 4096
 
 
-def gaps_to_labelled(
+def squares_to_own_centres(
     values: torch.Tensor, centres: torch.Tensor, labels: torch.Tensor
 ) -> torch.Tensor:
     """Each row's squared distance to the centre that its label names."""
     squares = values.new_empty(len(values), dtype=torch.float64)
-    _gaps_to_labelled[(tiles(len(values), 64),)](
+    _squares_to_own_centres[(tiles(len(values), 64),)](
         values, len(values), centres, labels, squares, COLUMNS=values.shape[1], ROWS=64
     )
     return squares
 
 
 def by_columns(points: torch.Tensor) -> torch.Tensor:
-    """(columns, points) in float64. Padding beyond the points spares `distance_tile` any masks."""
+    """(columns, points) in float64. Padding beyond the points saves `distance_tile` any masks."""
     across = points.new_zeros(
         (points.shape[1], PADDING * (tiles(len(points), PADDING) + 1)), dtype=torch.float64
     )
@@ -53,7 +53,7 @@ def distance_table(
 
 
 @triton.jit
-def squared_gaps(
+def paired_squared_distances(
     values: tl.tensor,
     rows: tl.tensor,
     centres: tl.tensor,
@@ -62,14 +62,16 @@ def squared_gaps(
     COLUMNS: tl.constexpr,
 ) -> tl.tensor:
     """From each wanted row to one centre of its own."""
-    BLOCK: tl.constexpr = _GAP_COLUMNS if COLUMNS > 16 else 16
+    BLOCK: tl.constexpr = _COLUMN_BLOCK if COLUMNS > 16 else 16
     squares = tl.zeros((rows.shape[0], BLOCK), tl.float64)
     for start in range(0, COLUMNS, BLOCK):
         columns = start + tl.arange(0, BLOCK)[None, :]
         inside = wanted[:, None] & (columns < COLUMNS)
-        gaps = tl.load(values + rows[:, None] * COLUMNS + columns, inside, 0.0).to(tl.float64)
-        gaps -= tl.load(centres + labels[:, None] * COLUMNS + columns, inside, 0.0)
-        squares += gaps * gaps
+        differences = tl.load(values + rows[:, None] * COLUMNS + columns, inside, 0.0).to(
+            tl.float64
+        )
+        differences -= tl.load(centres + labels[:, None] * COLUMNS + columns, inside, 0.0)
+        squares += differences * differences
     return tl.sum(squares, 1)
 
 
@@ -85,15 +87,15 @@ def distance_tile(
     """Squared or Manhattan distances between two vectors of pointers into `by_columns` tables."""
     sums = tl.zeros((these.shape[0], those.shape[0]), tl.float64)
     for _ in range(COLUMNS):
-        gaps = tl.load(these)[:, None] - tl.load(those)[None, :]
-        sums += tl.abs(gaps) if MANHATTAN else gaps * gaps
+        differences = tl.load(these)[:, None] - tl.load(those)[None, :]
+        sums += tl.abs(differences) if MANHATTAN else differences * differences
         these += this_stride
         those += that_stride
     return sums
 
 
 @triton.jit(do_not_specialize=["n_rows"])
-def _gaps_to_labelled(
+def _squares_to_own_centres(
     values: tl.tensor,
     n_rows: int,
     centres: tl.tensor,
@@ -105,7 +107,9 @@ def _gaps_to_labelled(
     rows = (tl.program_id(0) * ROWS + tl.arange(0, ROWS)).to(tl.int64)
     real = rows < n_rows
     own = tl.load(labels + rows, real, 0)
-    tl.store(squares + rows, squared_gaps(values, rows, centres, own, real, COLUMNS), real)
+    tl.store(
+        squares + rows, paired_squared_distances(values, rows, centres, own, real, COLUMNS), real
+    )
 
 
 @triton.jit(do_not_specialize=["n_these", "n_those"])

@@ -1,4 +1,4 @@
-"""The index that measures every pair of rows on a GPU, for columns too many for a tree to prune."""
+"""The index that measures every pair of rows on a GPU, where a tree would prune nothing."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -13,16 +13,16 @@ from covey.core.arrays import Floats, Ints, Mask
 from covey.engines.gpu.device import find_device, upload
 from covey.engines.gpu.distances import table_runs
 from covey.engines.gpu.rows import on_card
-from covey.engines.gpu.shortlists import BUNDLE, Shortlist, Shortlister
+from covey.engines.gpu.shortlists import BLOCK, Shortlist, Shortlister
 from covey.geometry.neighbours import Index, wide_index
 from covey.geometry.union_find import connect, connected_groups
 
-_SPARE_BUNDLES = 2
+_SPARE_BLOCKS = 2
 _WORK_PER_VALUE = 2**14  # columns of pairs that take about as long as a value of a table
 _GROWTH = 8  # of a shortlist that proved too short
 
-# From askers and their shortlist: whether each one's answer is sure, then two values for each.
-_Judge = Callable[[torch.Tensor, Shortlist], tuple[torch.Tensor, ...]]
+# From queries and their shortlist: whether each answer is certain, then two values for each.
+_Evaluate = Callable[[torch.Tensor, Shortlist], tuple[torch.Tensor, ...]]
 
 
 @contextmanager
@@ -46,22 +46,22 @@ class GpuIndex(Index):
             dim=0, return_inverse=True, return_counts=True
         )
         self._shortlister, self._columns = Shortlister(distinct, manhattan), points.shape[1]
-        self._everyone: Ints = np.arange(len(distinct))
+        self._all_points: Ints = np.arange(len(distinct))
         self.inverse = inverse.numpy(force=True)
         self.rows = np.full(len(distinct), len(points))
         np.minimum.at(self.rows, self.inverse, np.arange(len(points)))
 
     def core_distances(self, k: int) -> Floats:
-        def judge(asking: torch.Tensor, found: Shortlist) -> tuple[torch.Tensor, ...]:
+        def evaluate(queries: torch.Tensor, found: Shortlist) -> tuple[torch.Tensor, ...]:
             distances, order = found.distances.topk(min(k, len(self.rows)), largest=False)
             counts = _take(self._counts, found.points.gather(1, order))
-            passed = (counts.cumsum(dim=1) + self._counts[asking, None] < k).sum(dim=1)
+            passed = (counts.cumsum(dim=1) + self._counts[queries, None] < k).sum(dim=1)
             core = distances.gather(1, passed[:, None])[:, 0]
             return found.beyond >= core, core, passed
 
         core = np.zeros(len(self.rows))
-        asking = np.flatnonzero(self._counts.numpy(force=True) < k)
-        core[asking], _ = self._ask(asking, k - 1, judge)
+        queries = np.flatnonzero(self._counts.numpy(force=True) < k)
+        core[queries], _ = self._query(queries, k - 1, evaluate)
         return core
 
     def spanning_edges(
@@ -71,29 +71,31 @@ class GpuIndex(Index):
         return *self._grow_forest(to_floors(core), math.inf), core
 
     def find_core(self, radius: float, weights: Floats, enough: float) -> tuple[Mask, Mask]:
-        heft = self._upload(weights)
+        on_card_weights = self._upload(weights)
 
-        def judge(asking: torch.Tensor, found: Shortlist) -> tuple[torch.Tensor, ...]:
+        def evaluate(queries: torch.Tensor, found: Shortlist) -> tuple[torch.Tensor, ...]:
             within = found.distances <= radius
-            totals = heft[asking] + (_take(heft, found.points) * within).sum(dim=1)
+            totals = on_card_weights[queries] + (_take(on_card_weights, found.points) * within).sum(
+                dim=1
+            )
             return (totals >= enough) | (found.beyond >= radius), totals, within.any(dim=1)
 
         needed = math.ceil(min(enough / weights.mean(), len(weights)))
-        totals, company = self._ask(self._everyone, needed, judge)
-        return totals >= enough, (company > 0) | (totals >= enough)
+        totals, has_neighbour = self._query(self._all_points, needed, evaluate)
+        return totals >= enough, (has_neighbour > 0) | (totals >= enough)
 
     def link(self, members: Mask, radius: float) -> Ints:
         edges, _ = self._grow_forest(np.where(members, radius, np.inf), radius)
         return connected_groups(edges, len(members))
 
-    def nearest_member(self, members: Mask, asking: Ints, radius: float) -> Ints:
+    def nearest_member(self, members: Mask, queries: Ints, radius: float) -> Ints:
         floors = np.where(members, 0.0, np.inf)
-        lengths, nearest = self._shortest_edges(asking, floors, self._everyone, radius)
-        return np.where(members[asking], asking, np.where(lengths <= radius, nearest, -1))
+        lengths, nearest = self._shortest_edges(queries, floors, self._all_points, radius)
+        return np.where(members[queries], queries, np.where(lengths <= radius, nearest, -1))
 
     def _grow_forest(self, floors: Floats, longest: float) -> tuple[Ints, Floats]:
         """Borůvka's rounds: each group takes its shortest edge to another, up to `longest`."""
-        groups, partners = self._everyone, self._everyone.copy()
+        groups, partners = self._all_points, self._all_points.copy()
         reaches = floors.copy()  # each point's shortest edge out, or less if its partner is in
         edges, lengths = np.empty((0, 2), np.int64), np.empty(0)
         while True:
@@ -101,9 +103,9 @@ class GpuIndex(Index):
             looking = groups != np.bincount(groups).argmax()
             stale = groups[partners] == groups
             known = _least_in_group(np.where(stale, np.inf, reaches), groups)
-            asking = np.flatnonzero(looking & stale & (reaches < known) & (reaches <= longest))
-            found, partners[asking] = self._shortest_edges(asking, floors, groups, longest, True)
-            reaches[asking] = np.maximum(found, floors[asking])
+            queries = np.flatnonzero(looking & stale & (reaches < known) & (reaches <= longest))
+            found, partners[queries] = self._shortest_edges(queries, floors, groups, longest, True)
+            reaches[queries] = np.maximum(found, floors[queries])
             offers = np.where(looking & (groups[partners] != groups), reaches, np.inf)
             best = (offers == _least_in_group(offers, groups)) & (offers <= longest)
             if not len(leaders := np.flatnonzero(best & (offers < np.inf))):
@@ -118,52 +120,54 @@ class GpuIndex(Index):
             groups = connected_groups(edges, len(groups))
 
     def _shortest_edges(
-        self, asking: Ints, floors: Floats, groups: Ints, longest: float, mutual: bool = False
+        self, queries: Ints, floors: Floats, groups: Ints, longest: float, mutual: bool = False
     ) -> tuple[Floats, Ints]:
         """To a point of another group, unless past `longest`: the length, and that point.
 
-        If `mutual`, any edge that is within the asker's own floor will do.
+        If `mutual`, any edge that is within the query's own floor will do.
         """
         own_floors = self._upload(floors)
 
-        def judge(asking: torch.Tensor, found: Shortlist) -> tuple[torch.Tensor, ...]:
+        def evaluate(queries: torch.Tensor, found: Shortlist) -> tuple[torch.Tensor, ...]:
             lengths, firsts = found.distances.min(dim=1)
             sure = found.beyond >= lengths.clamp(max=longest)
             if mutual:
-                sure |= lengths <= own_floors[asking]
+                sure |= lengths <= own_floors[queries]
             partners = found.points.gather(1, firsts[:, None])[:, 0]
             return sure, lengths, partners.clamp(max=len(floors) - 1)
 
-        return self._ask(asking, 1, judge, floors, groups)
+        return self._query(queries, 1, evaluate, floors, groups)
 
-    def _ask(
+    def _query(
         self,
-        asking: Ints,
+        queries: Ints,
         needed: int,
-        judge: _Judge,
+        evaluate: _Evaluate,
         floors: Floats | None = None,
         groups: Ints | None = None,
     ) -> tuple[Floats, Ints]:
-        """Two values for each asker, from shortlists that grow until `judge` is sure of them."""
-        count, bundles = len(self.rows), self._shortlister.bundles
+        """Two values for each query, from shortlists that grow until they are certain."""
+        count, blocks = len(self.rows), self._shortlister.blocks
         limits = self._upload(np.zeros(count) if floors is None else floors)
-        homes = self._upload((self._everyone if groups is None else groups).astype(np.int32))
-        values, numbers = np.empty(len(asking)), np.empty(len(asking), np.int64)
-        waiting, size = np.arange(len(asking)), needed + _SPARE_BUNDLES
+        own_groups = self._upload((self._all_points if groups is None else groups).astype(np.int32))
+        values, numbers = np.empty(len(queries)), np.empty(len(queries), np.int64)
+        waiting, size = np.arange(len(queries)), needed + _SPARE_BLOCKS
         while len(waiting):
-            size, sure = min(size, bundles), np.empty(len(waiting), bool)
+            size, sure = min(size, blocks), np.empty(len(waiting), bool)
             # Besides its memory, a run's work is bounded, so that Ctrl-C is seen.
-            width = max(size * BUNDLE.value, bundles, count * self._columns // _WORK_PER_VALUE)
+            width = max(size * BLOCK.value, blocks, count * self._columns // _WORK_PER_VALUE)
             for run in table_runs(len(waiting), width):
-                askers = self._upload(asking[at := waiting[run]])
-                verdict = judge(askers, self._shortlister.shortlist(askers, size, limits, homes))
-                sure[run], values[at], numbers[at] = (part.numpy(force=True) for part in verdict)
+                query_rows = self._upload(queries[at := waiting[run]])
+                answers = evaluate(
+                    query_rows, self._shortlister.shortlist(query_rows, size, limits, own_groups)
+                )
+                sure[run], values[at], numbers[at] = (part.numpy(force=True) for part in answers)
             waiting, size = waiting[~sure], size * _GROWTH
         return values, numbers
 
 
 def _take(values: torch.Tensor, points: torch.Tensor) -> torch.Tensor:
-    """A shortlist's last bundle may run past the points, at an infinite distance."""
+    """A shortlist's last block may run past the points, at an infinite distance."""
     return values[points.clamp(max=len(values) - 1)]
 
 

@@ -1,7 +1,7 @@
 """Squared distances as one float16 matrix product, to about the precision of a float32.
 
 They are r^2 + c^2 - 2 x.y, with each value split into a large and a small float16, and each
-squared length into three. The form cancels, so its error goes with the lengths, not the distance.
+squared length into three. That form cancels, so its error grows with the lengths, not the distance.
 """
 
 import torch
@@ -16,7 +16,7 @@ _BLOCK = tl.constexpr(64)  # factors multiplied at once
 
 
 def centred(points: torch.Tensor) -> torch.Tensor:
-    """float64 offsets from a middle that outliers cannot drag."""
+    """float64 offsets from the points' median, which outliers cannot drag."""
     sample = points[:: len(points) // 256 + 1].sort(dim=0).values
     return points - sample[len(sample) // 2].double()
 

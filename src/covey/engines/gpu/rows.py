@@ -141,7 +141,7 @@ def on_card(device: torch.device) -> Iterator[None]:
 
 
 def _check_tensor(X: torch.Tensor) -> torch.Tensor:
-    """As `check_rows`, without leaving the card unless there is an error to word."""
+    """As `check_rows`, without leaving the card unless there is an error to report."""
     if X.layout != torch.strided:
         raise CoveyError("X is a sparse tensor, which Covey does not support. Pass X.to_dense().")
     if X.ndim != 2 or X.numel() == 0 or X.is_complex():

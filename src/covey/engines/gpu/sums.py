@@ -119,7 +119,7 @@ def _list_moves(labels: tl.tensor, summed: tl.tensor, moves: tl.tensor, count: t
     tl.store(summed + rows, new)
 
 
-# With no alignment to go by, Triton gives neighbouring digits to neighbouring threads, whose
+# Knowing no alignment, Triton gives neighbouring digits to neighbouring threads, whose
 # additions then share sectors of the cache.
 @triton.jit(do_not_specialize=["copies", "places", "k"], do_not_specialize_on_alignment=["digits"])
 def _add_moves(

@@ -1,4 +1,4 @@
-"""Fuzzy c-means' loop: weigh the rows by membership, recompute the centres, repeat."""
+"""Fuzzy c-means' loop: weight the rows by membership, recompute the centres, repeat."""
 
 from dataclasses import dataclass, field
 from functools import reduce
@@ -20,9 +20,8 @@ from covey.engines.choose import open_rows
 from covey.engines.rows import LocalRows, Rows
 from covey.methods.fuzzy import passes
 from covey.methods.kmeans.fit import check_centres, nearest_centres, search_locally
-from covey.methods.kmeans.origin import find_origin
-from covey.methods.kmeans.passes import Space, farthest_rows, merge_copies
-from covey.methods.kmeans.starts import as_sample, draw_sample, kmeans_plusplus
+from covey.methods.kmeans.passes import Space, farthest_rows, find_origin, merge_copies
+from covey.methods.kmeans.starts import as_sample, draw_sample, seed_centres
 
 _FIRST_WATCHED_ROWS = 24
 _SEARCH_PASSES = 30  # k-means' local search may cost about this many passes over the rows
@@ -64,11 +63,11 @@ def fuzzy_cmeans(
     _require_room(rows, k)
     space = Space(origin=find_origin(rows))
     offsets = _start(rows, space, k, m, init, seed)
-    watch = _Watch(rows, space, m, offsets)
+    test = _ConvergenceTest(rows, space, m, offsets)
     n_iter, converged = 0, False
     while n_iter < max_iter and not converged:
         offsets = _recompute(rows, space, offsets, m)
-        n_iter, converged = n_iter + 1, watch.has_settled(offsets, tol)
+        n_iter, converged = n_iter + 1, test.has_converged(offsets, tol)
 
     # Results come from the centres as they are reported, so that predicting repeats them.
     centres = space.absolute(offsets)
@@ -105,8 +104,8 @@ def centres_from_memberships(
 ) -> Floats:
     """The means of the rows, weighted by membership ** m."""
     counted = memberships * (weights[:, None] > 0)
-    pulls = (counted / counted.max(axis=0)) ** m * weights[:, None]
-    return np.einsum("ik,id->kd", pulls, values) / pulls.sum(axis=0)[:, None]
+    powers = (counted / counted.max(axis=0)) ** m * weights[:, None]
+    return np.einsum("ik,id->kd", powers, values) / powers.sum(axis=0)[:, None]
 
 
 def _require_room(rows: Rows, k: int) -> None:
@@ -126,28 +125,28 @@ def _start(rows: Rows, space: Space, k: int, m: float, init: Any, seed: Any) -> 
         points, _, weights = as_sample(sample)
         memberships = rng.dirichlet(np.ones(k), len(points))
         return centres_from_memberships(points, weights[: len(points)], memberships, m)
-    # The search also moves the centres off the rows, which would hold them fast under a large m.
+    # The search also moves the centres off the rows, where a large m would trap them.
     budget = _SEARCH_PASSES * rows.shape[0] * k * (rows.shape[1] + 8)
-    return search_locally(sample, kmeans_plusplus(sample, k, rng, rows.device), rng, budget)
+    return search_locally(sample, seed_centres(rows, sample, k, rng), rng, budget)
 
 
 def _recompute(rows: Rows, space: Space, centres: Floats, m: float) -> Floats:
     sums = reduce(np.add, rows.gather(passes.weighted_sums, space, centres, m))
-    pulls = sums[:, -1:]
-    if pulls.all():
-        return sums[:, :-1] / pulls
+    powers = sums[:, -1:]
+    if powers.all():
+        return sums[:, :-1] / powers
     # With m near 1 a centre can lose every row. As in k-means, it takes the farthest one.
-    updated = np.divide(sums[:, :-1], pulls, out=centres.copy(), where=pulls > 0)
+    updated = np.divide(sums[:, :-1], powers, out=centres.copy(), where=powers > 0)
     farthest = merge_copies(np.concatenate(rows.gather(farthest_rows, space, centres, 1)))[0]
     if farthest[0] != 0:
-        updated[pulls.argmin()] = farthest[1:-2]
+        updated[powers.argmin()] = farthest[1:-2]
     return updated
 
 
-class _Watch:
-    """Tells when every membership has settled, without storing them.
+class _ConvergenceTest:
+    """Tells when every membership has converged, without storing them all.
 
-    While one of a few watched rows still changes, no pass is needed. Once they have all settled,
+    While one of a few watched rows still changes, no pass is needed. Once they have converged,
     a pass checks the rest, and the row that changed most is watched from then on.
     """
 
@@ -157,7 +156,7 @@ class _Watch:
         self._rows, self._space, self._m, self._centres = rows, space, m, centres
         self._watch(np.arange(0, rows.shape[0], rows.shape[0] // _FIRST_WATCHED_ROWS + 1))
 
-    def has_settled(self, centres: Floats, tol: float) -> bool:
+    def has_converged(self, centres: Floats, tol: float) -> bool:
         before, self._centres = self._centres, centres
         earlier = self._memberships
         self._memberships = self._block.memberships(centres, self._m)

@@ -1,8 +1,9 @@
 """Fuzzy c-means on tiles of rows.
 
-With r the ratio of a row's least squared distance to its squared distance from a centre, its
-share in that centre is r ** (1 / (m - 1)) and its membership is the share over the sum of shares.
-Ratios and shares lie in 0..1, so nothing overflows however near m is to 1.
+Let r be the ratio of a row's least squared distance to its squared distance from a centre. Its
+affinity for that centre is r ** (1 / (m - 1)), and its membership is that over the sum of its
+affinities, the normaliser. Ratios and affinities lie in 0..1, so nothing overflows however near m
+is to 1. "Powers" are memberships to the power m, by which rows are weighted.
 
 Scratch arrays have a row for each centre, rounded up to whole groups.
 """
@@ -18,36 +19,36 @@ from covey.core.vector import Vector, fma, load, minimum, select, splat, store, 
 from covey.core.vector_math import exp, log
 from covey.geometry.tiles import GROUP, TILE, store_group_distances
 
-CHUNK = 128  # rows whose pulls are held at once, in the fastest cache
+CHUNK = 128  # rows whose powers are held at once, in the fastest cache
 
-MOST_LOG_PULL = 100.0
+MOST_LOG_SCALE = 100.0
 
 
 @kernel
-def add_pulls(
-    tiles: Floats, weights: Floats, centres: Floats, m: float, pulls: Floats, sums: Floats
+def add_weighted_rows(
+    tiles: Floats, weights: Floats, centres: Floats, m: float, powers: Floats, sums: Floats
 ) -> None:
     """Add each row, weighted by membership ** m, to `sums` (k, d + 1); the last column is weight.
 
-    `pulls` is scratch for CHUNK rows, and `sums` has as many rows as it has.
+    `powers` is scratch for CHUNK rows, and `sums` has as many rows as it has.
     """
     k, columns = centres.shape
     for first in range(0, len(tiles), CHUNK // TILE):
         count = min(CHUNK // TILE, len(tiles) - first)
         for tile in range(first, first + count):
             lane = (tile - first) * TILE
-            nearest = _fill_squares(tiles, tile, centres, pulls, lane)
-            whole = splat(0.0, TILE)
+            nearest = _fill_squares(tiles, tile, centres, powers, lane)
+            normaliser = splat(0.0, TILE)
             for centre in range(k):
-                ratio, share = _share(nearest, load(pulls, (centre, lane), TILE), m)
-                store(pulls, (centre, lane), share * ratio)  # share ** m
-                whole += share
-            scale = _pull_scale(whole, k, m) * load(weights, tile * TILE, TILE)
+                ratio, affinity = _affinity(nearest, load(powers, (centre, lane), TILE), m)
+                store(powers, (centre, lane), affinity * ratio)  # affinity ** m
+                normaliser += affinity
+            scale = _power_scale(normaliser, k, m) * load(weights, tile * TILE, TILE)
             for centre in range(k):
-                store(pulls, (centre, lane), load(pulls, (centre, lane), TILE) * scale)
+                store(powers, (centre, lane), load(powers, (centre, lane), TILE) * scale)
         for column in range(0, columns + 1, 2):
             for centre in range(0, k, GROUP):
-                _add_products(tiles[first : first + count], pulls, centre, column, sums)
+                _add_products(tiles[first : first + count], powers, centre, column, sums)
 
 
 @kernel
@@ -69,9 +70,9 @@ def add_scores(
     """Weighted sums over the rows: of the objective, u ** 2, -u log u, and 1."""
     objective = squares = entropy = weight = splat(0.0, TILE)
     for tile in range(len(tiles)):
-        nearest, whole = _tile_memberships(tiles, tile, centres, m, scratch)
+        nearest, normaliser = _tile_memberships(tiles, tile, centres, m, scratch)
         row_weights = load(weights, tile * TILE, TILE)
-        objective += row_weights * nearest * exp(log(whole) * (1 - m))
+        objective += row_weights * nearest * exp(log(normaliser) * (1 - m))
         weight += row_weights
         for centre in range(len(centres)):
             memberships = load(scratch, (centre, 0), TILE)
@@ -84,17 +85,17 @@ def add_scores(
 def _tile_memberships(
     tiles: Floats, tile: int, centres: Floats, m: float, memberships: Floats
 ) -> tuple[Vector, Vector]:
-    """Fill `memberships` (k, TILE). Returns each row's least squared distance and sum of shares."""
+    """Fill `memberships` (k, TILE). Returns each row's least squared distance and normaliser."""
     nearest = _fill_squares(tiles, tile, centres, memberships, 0)
-    whole = splat(0.0, TILE)
+    normaliser = splat(0.0, TILE)
     for centre in range(len(centres)):
-        _, share = _share(nearest, load(memberships, (centre, 0), TILE), m)
-        store(memberships, (centre, 0), share)
-        whole += share
-    scale = 1.0 / whole
+        _, affinity = _affinity(nearest, load(memberships, (centre, 0), TILE), m)
+        store(memberships, (centre, 0), affinity)
+        normaliser += affinity
+    scale = 1.0 / normaliser
     for centre in range(len(centres)):
         store(memberships, (centre, 0), load(memberships, (centre, 0), TILE) * scale)
-    return nearest, whole
+    return nearest, normaliser
 
 
 @kernel(inline=True)
@@ -109,8 +110,8 @@ def _fill_squares(tiles: Floats, tile: int, centres: Floats, squares: Floats, la
 
 
 @kernel(inline=True)
-def _share(nearest: Vector, squares: Vector, m: float) -> tuple[Vector, Vector]:
-    """The ratio and the share. A row that lies on several centres is split evenly among them."""
+def _affinity(nearest: Vector, squares: Vector, m: float) -> tuple[Vector, Vector]:
+    """The ratio and the affinity. A row that lies on several centres is split evenly among them."""
     ratio = select(squares <= nearest, 1.0, nearest / squares)
     if m == 2:
         return ratio, ratio
@@ -118,29 +119,29 @@ def _share(nearest: Vector, squares: Vector, m: float) -> tuple[Vector, Vector]:
 
 
 @kernel(inline=True)
-def _pull_scale(whole: Vector, k: int, m: float) -> Vector:
-    """whole ** -m, times a factor common to all rows that keeps a large m from underflowing it."""
+def _power_scale(normaliser: Vector, k: int, m: float) -> Vector:
+    """normaliser ** -m, times a factor common to all rows so that a large m does not underflow."""
     if m == 2:
-        return 1.0 / (whole * whole)
-    return exp(minimum((math.log(k) - log(whole)) * m, MOST_LOG_PULL))
+        return 1.0 / (normaliser * normaliser)
+    return exp(minimum((math.log(k) - log(normaliser)) * m, MOST_LOG_SCALE))
 
 
 @kernel(inline=True)
-def _add_products(tiles: Floats, pulls: Floats, centre: int, column: int, sums: Floats) -> None:
+def _add_products(tiles: Floats, powers: Floats, centre: int, column: int, sums: Floats) -> None:
     """Two columns of `sums` for a group of centres: eight sums, which stay in registers."""
     a0 = a1 = b0 = b1 = c0 = c1 = d0 = d1 = splat(0.0, LANES_64)
     for tile in range(len(tiles)):
         for lane in range(0, TILE, LANES_64):
             left = _column_or_ones(tiles, tile, column, lane)
             right = _column_or_ones(tiles, tile, column + 1, lane)
-            pull = load(pulls, (centre, tile * TILE + lane), LANES_64)
-            a0, a1 = fma(pull, left, a0), fma(pull, right, a1)
-            pull = load(pulls, (centre + 1, tile * TILE + lane), LANES_64)
-            b0, b1 = fma(pull, left, b0), fma(pull, right, b1)
-            pull = load(pulls, (centre + 2, tile * TILE + lane), LANES_64)
-            c0, c1 = fma(pull, left, c0), fma(pull, right, c1)
-            pull = load(pulls, (centre + 3, tile * TILE + lane), LANES_64)
-            d0, d1 = fma(pull, left, d0), fma(pull, right, d1)
+            power = load(powers, (centre, tile * TILE + lane), LANES_64)
+            a0, a1 = fma(power, left, a0), fma(power, right, a1)
+            power = load(powers, (centre + 1, tile * TILE + lane), LANES_64)
+            b0, b1 = fma(power, left, b0), fma(power, right, b1)
+            power = load(powers, (centre + 2, tile * TILE + lane), LANES_64)
+            c0, c1 = fma(power, left, c0), fma(power, right, c1)
+            power = load(powers, (centre + 3, tile * TILE + lane), LANES_64)
+            d0, d1 = fma(power, left, d0), fma(power, right, d1)
     for offset, (on_left, on_right) in enumerate(((a0, a1), (b0, b1), (c0, c1), (d0, d1))):
         sums[centre + offset, column] += total(on_left)
         if column < tiles.shape[1]:

@@ -9,7 +9,7 @@ from covey.core.arrays import Floats
 from covey.core.threads import map_blocks, map_threads
 from covey.engines.rows import Part, gpu_version
 from covey.geometry.tiles import GROUP, TILE, aligned_empty, tiled_weights, to_tiles
-from covey.methods.fuzzy.kernels import CHUNK, add_pulls, add_scores, fill_memberships
+from covey.methods.fuzzy.kernels import CHUNK, add_scores, add_weighted_rows, fill_memberships
 from covey.methods.kmeans.passes import Space
 
 on_gpu = gpu_version("covey.methods.fuzzy.gpu")
@@ -40,9 +40,9 @@ def weighted_sums(part: Part, space: Space, centres: Floats, m: float) -> Floats
     k, columns = centres.shape
 
     def add(block: Block) -> Floats:
-        pulls = _scratch(k, CHUNK + 8)  # a power of two apart, its rows would collide in the cache
-        sums = np.zeros((len(pulls), columns + 1))
-        add_pulls(block.tiles, block.weights, centres, m, pulls, sums)
+        powers = _scratch(k, CHUNK + 8)  # rows a power of two apart would share cache sets
+        sums = np.zeros((len(powers), columns + 1))
+        add_weighted_rows(block.tiles, block.weights, centres, m, powers, sums)
         return sums[:k]
 
     return reduce(np.add, map_threads(add, _blocks(part, space, k)))

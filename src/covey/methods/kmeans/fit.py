@@ -20,8 +20,7 @@ from covey.core.parameters import (
 from covey.engines.rows import LocalRows, Rows
 from covey.methods.kmeans import passes
 from covey.methods.kmeans.lloyd import Rule, Run, lloyd
-from covey.methods.kmeans.origin import find_origin
-from covey.methods.kmeans.passes import Space
+from covey.methods.kmeans.passes import Space, find_origin
 from covey.methods.kmeans.robust import robust_cost
 from covey.methods.kmeans.sparse import SparseRows, open_any_rows, to_dense
 from covey.methods.kmeans.split_merge import split_and_merge
@@ -29,8 +28,8 @@ from covey.methods.kmeans.starts import (
     as_sample,
     draw_sample,
     is_large,
-    kmeans_plusplus,
     random_centres,
+    seed_centres,
 )
 from covey.methods.kmeans.swaps import improve
 
@@ -81,7 +80,7 @@ def kmeans(
     init: "k-means++", "random", an array of centres, or a function of no arguments that returns
         one. From the last two the fit is plain Lloyd.
     dtype: the centres are rounded to it before the rows are labelled and measured.
-    warning: another class for the warning about too few distinct rows to have.
+    warning: a class that the warning about too few distinct rows should also have.
     """
     rows = open_any_rows(X, weights)
     k = check_cluster_count(k, rows.shape[0])
@@ -97,8 +96,7 @@ def kmeans(
     if isinstance(init, str):
         starts = list(_drawn_starts(rows, space, k, init, n_init, rule, local_search, seed))
     else:
-        given = [init() for _ in range(n_init)] if callable(init) else [init]
-        starts = [space.relative(check_centres(centres, k, rows.shape[1])) for centres in given]
+        starts = [space.relative(start) for start in given_starts(init, n_init, k, rows.shape[1])]
     runs = (lloyd(rows, space, centres, rule) for centres in starts)
     run = min(runs, key=lambda run: _cost(rows, space, run, rule) if len(starts) > 1 else 0)
 
@@ -115,6 +113,12 @@ def nearest_centres(X: Any, centres: Floats, metric: str = "euclidean") -> Any:
     rows = open_any_rows(X)
     centres = check_centres(centres, len(centres), rows.shape[1], "centres")
     return rows.per_row(passes.label_once, space, centres, dtype=np.int32)
+
+
+def given_starts(init: Any, n_init: int, k: int, columns: int) -> list[Floats]:
+    """An array of centres once, since every run from it is the same, or a function's `n_init`."""
+    given = (init() for _ in range(n_init)) if callable(init) else [init]
+    return [check_centres(centres, k, columns) for centres in given]
 
 
 def check_centres(centres: Any, k: int, columns: int, name: str = "init") -> Floats:
@@ -160,7 +164,7 @@ def _drawn_starts(
         if init == "random":
             centres = random_centres(sample, k, rng)
         else:
-            centres = kmeans_plusplus(sample, k, rng, rows.device)
+            centres = seed_centres(rows, sample, k, rng)
         if search:
             centres = search_locally(sample, centres, rng, budget)
         if search and rule.center != "mean":

@@ -1,7 +1,7 @@
 """Hartigan's method on a sample: move one row at a time, whenever that lowers the sum of squares.
 
-A move counts the shift of both means, so it gets out of many places where Lloyd's loop rests. The
-local search runs it hundreds of times, for some microseconds each, so it is compiled whole.
+A move allows for the shift of both means, so it escapes many of Lloyd's local minima. The local
+search runs this hundreds of times, for some microseconds each, so it is compiled whole.
 """
 
 from typing import NamedTuple
@@ -14,28 +14,30 @@ from covey.core.vector import lane_bits, load, lowest_bit, minimum, select, spla
 from covey.geometry.tiles import TILE, row_squared_distance, squared_distances
 from covey.methods.kmeans.starts import Sample
 
-HOMELESS = -1
-MOST_SWEEPS = 30
+UNASSIGNED = -1
+_MOST_SWEEPS = 30
 # Work is counted in multiplications, with this many more for each distance and each move.
-DISTANCE_OVERHEAD, _MOVE_OVERHEAD = 4, 320
+_DISTANCE_OVERHEAD, _MOVE_OVERHEAD = 4, 320
 LONGEST_CALL = 2**32  # Ctrl-C waits for a compiled call
 
-_COUNTED_LANES = min(TILE, 16)  # a wider tile takes no longer, so it must not cost a search trials
-_HOPE = 4  # a trial is dropped once this many more sweeps like its last would not be enough
-_RESTING = 1e-5  # a sweep that gains a lesser share of the sum of squares is the last
-_PINNED = 1e30  # the weight of a centre that no row can shift
+_COUNTED_LANES = min(TILE, 16)  # a wider tile takes no longer, so it must not count as more work
+_LOOKAHEAD = 4  # a trial is dropped if this many more sweeps like its last would not be enough
+_TOLERANCE = 1e-5  # a sweep that gains less than this share of the sum of squares is the last
+_FIXED = 1e30  # the weight of a centre that no row can shift
 
 
 class Partition(NamedTuple):
-    """The sample's rows in clusters, as views that one copy of `whole` duplicates."""
+    """The sample's rows in clusters, as views of `whole`, so that one copy duplicates them all."""
 
     whole: Floats
     centres: Floats  # (k, d)
     weights: Floats  # (k,)
     sizes: Floats  # (k,)
-    errors: Floats  # (k,) sums of squares
+    within: Floats  # (k,) each cluster's sum of squares
     labels: Floats  # (rows,), held as floats to share a vector's type with the distances
-    prices: Floats  # (rows,) about what each row, per unit of weight, adds to its cluster's error
+    costs: (
+        Floats  # (rows,) about what each row adds to its cluster's sum of squares, per unit weight
+    )
 
     @classmethod
     def blank(cls, sample: Sample, k: int) -> "Partition":
@@ -46,7 +48,7 @@ class Partition(NamedTuple):
         return cls(whole, centres, totals[0], totals[1], totals[2], per_row[0], per_row[1])
 
 
-class Movers(NamedTuple):
+class MovedCentres(NamedTuple):
     """The centres that have moved since rows were last measured against them."""
 
     flags: Ints  # (k,)
@@ -54,120 +56,126 @@ class Movers(NamedTuple):
 
 
 @kernel
-def settle_from_centres(sample: Sample, partition: Partition, movers: Movers) -> tuple[float, int]:
-    """Give each row to its nearest centre, then `settle`."""
+def converge_from_centres(
+    sample: Sample, partition: Partition, moved: MovedCentres
+) -> tuple[float, int]:
+    """Give each row to its nearest centre, then `converge`."""
     for centre in range(len(partition.centres)):
-        partition.weights[centre] = partition.sizes[centre] = _PINNED
-        movers.flags[centre] = 1
+        partition.weights[centre] = partition.sizes[centre] = _FIXED
+        moved.flags[centre] = 1
     for row in range(len(sample.points)):
-        partition.labels[row] = HOMELESS
-    assigning = _sweep(sample, partition, movers)
+        partition.labels[row] = UNASSIGNED
+    assigning = _sweep(sample, partition, moved)
     recount(sample, partition)
-    _, settling = settle(sample, partition, movers, np.inf)
-    return recount(sample, partition), assigning + settling
+    _, converging = converge(sample, partition, moved, np.inf)
+    return recount(sample, partition), assigning + converging
 
 
 @kernel
-def settle(
-    sample: Sample, partition: Partition, movers: Movers, to_beat: float
+def converge(
+    sample: Sample, partition: Partition, moved: MovedCentres, to_beat: float
 ) -> tuple[float, int]:
-    """Move rows until they rest or cannot win. Returns the sum of squares and the work."""
+    """Sweep until no row moves or `to_beat` is out of reach. Returns the cost and the work."""
     cost, work = np.inf, 0
-    for _ in range(MOST_SWEEPS):
-        work += _sweep(sample, partition, movers)
-        before, cost = cost, total_error(partition)
+    for _ in range(_MOST_SWEEPS):
+        work += _sweep(sample, partition, moved)
+        before, cost = cost, total_within(partition)
         gain = before - cost
-        if cost - _HOPE * gain > to_beat or gain <= abs(cost) * _RESTING or work > LONGEST_CALL:
+        if (
+            cost - _LOOKAHEAD * gain > to_beat
+            or gain <= abs(cost) * _TOLERANCE
+            or work > LONGEST_CALL
+        ):
             break
     return cost, work
 
 
 @kernel
 def recount(sample: Sample, partition: Partition) -> float:
-    """Clear the rounding that moves leave in the means and errors. Returns the sum of squares."""
+    """Recompute the means and sums of squares, in which moves leave rounding error."""
     for centre in range(len(partition.centres)):
-        partition.weights[centre] = partition.sizes[centre] = partition.errors[centre] = 0
+        partition.weights[centre] = partition.sizes[centre] = partition.within[centre] = 0
     for row in range(len(sample.points)):
         _join(sample, partition, row, int(partition.labels[row]))
-    return total_error(partition)
+    return total_within(partition)
 
 
 @kernel(inline=True)
-def total_error(partition: Partition) -> float:
+def total_within(partition: Partition) -> float:
     cost = 0.0
-    for centre in range(len(partition.errors)):
-        cost += partition.errors[centre]
+    for centre in range(len(partition.within)):
+        cost += partition.within[centre]
     return cost
 
 
 @kernel
-def _sweep(sample: Sample, partition: Partition, movers: Movers) -> int:
-    """Offer each row a move. Returns the work."""
+def _sweep(sample: Sample, partition: Partition, moved: MovedCentres) -> int:
+    """Try each row in its cheapest cluster. Returns the work."""
     k, columns = partition.centres.shape
-    mover_count = distances = moves = 0
+    moved_count = distances = moves = 0
     for centre in range(k):
-        movers.listed[mover_count] = centre
-        mover_count += movers.flags[centre]
-        movers.flags[centre] = 0
+        moved.listed[moved_count] = centre
+        moved_count += moved.flags[centre]
+        moved.flags[centre] = 0
     for tile in range(len(sample.tiles)):
         first = tile * TILE
         winner = old = load(partition.labels, first, TILE)
-        unsettled = old == HOMELESS
-        for position in range(mover_count):
-            unsettled |= old == movers.listed[position]
-        # While a row's own centre stands still, only one that has moved can take it.
-        search_all = lane_bits(unsettled) != 0
-        best = splat(np.inf, TILE) if search_all else load(partition.prices, first, TILE)
-        for position in range(k if search_all else mover_count):
-            centre = position if search_all else movers.listed[position]
+        affected = old == UNASSIGNED
+        for position in range(moved_count):
+            affected |= old == moved.listed[position]
+        # If a row's own centre has not moved, only a centre that has moved can take it.
+        search_all = lane_bits(affected) != 0
+        best = splat(np.inf, TILE) if search_all else load(partition.costs, first, TILE)
+        for position in range(k if search_all else moved_count):
+            centre = position if search_all else moved.listed[position]
             size = partition.sizes[centre]
-            # Right for rows of equal weight. `move` has the last word.
+            # These factors assume equal weights. `move` checks with the true ones.
             leaving, joining = size / max(size - 1, 0.5), splat(size / (size + 1), TILE)
             squares = squared_distances(sample.tiles, tile, partition.centres, centre)
-            prices = squares * select(old == centre, leaving, joining)
-            winner = select(prices < best, centre, winner)
-            best = minimum(best, prices)
+            costs = squares * select(old == centre, leaving, joining)
+            winner = select(costs < best, centre, winner)
+            best = minimum(best, costs)
             distances += 1
-        store(partition.prices, first, best)
+        store(partition.costs, first, best)
 
-        offers = lane_bits(winner != old) & ((1 << min(len(sample.points) - first, TILE)) - 1)
-        while offers:
-            lane = lowest_bit(offers)
-            offers &= offers - 1
-            move(sample, partition, movers, first + lane, int(winner[lane]))
+        proposed = lane_bits(winner != old) & ((1 << min(len(sample.points) - first, TILE)) - 1)
+        while proposed:
+            lane = lowest_bit(proposed)
+            proposed &= proposed - 1
+            move(sample, partition, moved, first + lane, int(winner[lane]))
             moves += 1
-    measuring = distances * _COUNTED_LANES * (columns + DISTANCE_OVERHEAD)
+    measuring = distances * _COUNTED_LANES * (columns + _DISTANCE_OVERHEAD)
     return measuring + moves * (4 * columns + _MOVE_OVERHEAD)
 
 
 @kernel(inline=True)
-def move(sample: Sample, partition: Partition, movers: Movers, row: int, target: int) -> None:
+def move(sample: Sample, partition: Partition, moved: MovedCentres, row: int, target: int) -> None:
     """Move a row to `target` if it has no cluster, or if that lowers the sum of squares."""
-    weight, point, home = sample.weights[row], sample.points[row], int(partition.labels[row])
-    if home != HOMELESS:
-        staying = partition.weights[home] - weight
-        if partition.sizes[home] < 2 or staying <= weight * 1e-12:
+    weight, point, source = sample.weights[row], sample.points[row], int(partition.labels[row])
+    if source != UNASSIGNED:
+        staying = partition.weights[source] - weight
+        if partition.sizes[source] < 2 or staying <= weight * 1e-12:
             return
-        saved = row_squared_distance(partition.centres, home, point) * (
-            partition.weights[home] / staying
+        saved = row_squared_distance(partition.centres, source, point) * (
+            partition.weights[source] / staying
         )
-        pull = partition.weights[target] / (partition.weights[target] + weight)
-        if not row_squared_distance(partition.centres, target, point) * pull < saved:
+        factor = partition.weights[target] / (partition.weights[target] + weight)
+        if not row_squared_distance(partition.centres, target, point) * factor < saved:
             return
-        _shift(partition.centres, home, point, -weight / staying)
-        partition.weights[home] = staying
-        partition.sizes[home] -= 1
-        partition.errors[home] -= weight * saved
-        movers.flags[home] = 1
+        _shift(partition.centres, source, point, -weight / staying)
+        partition.weights[source] = staying
+        partition.sizes[source] -= 1
+        partition.within[source] -= weight * saved
+        moved.flags[source] = 1
     _join(sample, partition, row, target)
-    movers.flags[target] = 1
+    moved.flags[target] = 1
 
 
 @kernel(inline=True)
 def _join(sample: Sample, partition: Partition, row: int, cluster: int) -> None:
     weight, point, before = sample.weights[row], sample.points[row], partition.weights[cluster]
     share = weight / (before + weight) if weight > 0 else 0.0
-    partition.errors[cluster] += row_squared_distance(partition.centres, cluster, point) * (
+    partition.within[cluster] += row_squared_distance(partition.centres, cluster, point) * (
         before * share
     )
     _shift(partition.centres, cluster, point, share)

@@ -3,6 +3,7 @@
 Each is given the centres that it concerns, so a part that has lost its tracker can build another.
 """
 
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,11 +14,12 @@ from covey.core.errors import CoveyError
 from covey.core.extremes import column_extremes
 from covey.core.memory import require_memory
 from covey.core.threads import map_blocks
-from covey.engines.rows import Part, gpu_version
+from covey.engines.rows import Part, Rows, gpu_version
 from covey.geometry.float32_screen import UNDECIDED, nearest_points
 from covey.geometry.tiles import TILE
 from covey.methods.kmeans.exact import fill_distances
 from covey.methods.kmeans.sparse import (
+    SparseRows,
     SparseTracker,
     least_distinct_rows,
     sparse_distances,
@@ -48,6 +50,32 @@ class Space(NamedTuple):
 
     def absolute(self, offsets: Floats) -> Floats:
         return offsets if self.origin is None else offsets + self.origin
+
+
+def find_origin(rows: Rows) -> Floats | None:
+    """An origin for columns that lie far from zero, such as timestamps, whose means lose digits.
+
+    It is each such column's least value, and subtracting it is exact.
+    """
+    if isinstance(rows, SparseRows):
+        return None
+
+    def is_far(low: Floats, high: Floats) -> Any:
+        return (high - low) * 1024 < np.abs(low)
+
+    # A few rows nearly always rule it out, which saves a pass.
+    few, _ = rows.take(np.arange(0, rows.shape[0], rows.shape[0] // 16 + 1))
+    if not is_far(*column_extremes(few)).any():
+        return None
+    low, high = table_range(rows)
+    far = is_far(low, high)
+    return np.where(far, low, 0.0) if (far & (high > low)).any() else None
+
+
+def table_range(rows: Rows) -> tuple[Floats, Floats]:
+    """Each column's least and greatest values, as float64."""
+    lows, highs = zip(*rows.gather(column_range), strict=True)
+    return reduce(np.minimum, lows), reduce(np.maximum, highs)
 
 
 def tracker_at(part: Part, space: Space, centres: Floats) -> Tracker:
@@ -90,11 +118,12 @@ def labels(part: Part, space: Space, centres: Floats) -> Any:
     return tracker_at(part, space, centres).labels
 
 
+@on_gpu
 def label_once(part: Part, space: Space, centres: Floats) -> Any:
     """As `labels`, for rows that no other pass will visit."""
     k, columns = centres.shape
     is_small = any(k <= most_k and columns <= most for most_k, most in _FLOAT32_LIMITS)
-    if part.on_gpu or space.manhattan or not is_small or is_sparse(part.values):
+    if space.manhattan or not is_small or is_sparse(part.values):
         return labels(part, space, centres)
     found = nearest_points(space.relative(part.values), centres)
     if len(undecided := np.flatnonzero(found == UNDECIDED)):
@@ -102,10 +131,9 @@ def label_once(part: Part, space: Space, centres: Floats) -> Any:
     return found
 
 
+@on_gpu
 def measure_once(part: Part, space: Space, centres: Floats) -> tuple[Ints, Floats]:
     """As `measure`, for rows that no other pass will visit."""
-    if part.on_gpu:
-        return measure(part, space, centres)
     return new_tracker(part, space).measure_by(label_once(part, space, centres), centres)
 
 

@@ -1,4 +1,4 @@
-"""Medians and medoids: centres that stray rows cannot drag."""
+"""Medians and medoids: centres that outliers cannot drag."""
 
 import numpy as np
 
@@ -39,7 +39,7 @@ def robust_centres(
 
 
 def robust_cost(part: Part, space: Space, centres: Floats) -> float:
-    """The weighted sum of distances, which medians and medoids make least."""
+    """The weighted sum of distances, which medians and medoids minimise."""
     labels, squares = tracker_at(part, space, centres).squared_distances()
     if space.manhattan:
         distances = np.abs(space.relative(part.values) - centres[labels]).sum(axis=1)
@@ -64,46 +64,48 @@ def median(rows: Floats, weights: Floats | None) -> Floats:
 
 
 def medoid(rows: Floats, weights: Floats | None) -> Floats:
-    """The row with the least total distance to the rest; of several, the lesser coordinates."""
+    """The row with the least total distance to the rest; on a tie, the lesser coordinates."""
     weights = np.ones(len(rows)) if weights is None else weights
-    floors = _floors(rows, weights) if len(rows) > 8 * _BATCH else np.zeros(len(rows))
+    bounds = _lower_bounds(rows, weights) if len(rows) > 8 * _BATCH else np.zeros(len(rows))
     tiles, padded = to_tiles(rows, 0.0), tiled_weights(weights, len(rows))
-    waiting = np.argsort(floors)
+    order_by_bound = np.argsort(bounds)
     costs: dict[tuple[float, ...], float] = {}
     best = np.inf
     for start in range(0, len(rows), _BATCH):
-        if floors[waiting[start]] > best * (1 + 1e-9):
+        if bounds[order_by_bound[start]] > best * (1 + 1e-9):
             break
-        # Each distinct row is costed once, however many copies it has.
-        if batch := list(set(map(tuple, rows[waiting[start : start + _BATCH]])) - costs.keys()):
+        # Each distinct row is measured once, however many copies it has.
+        if batch := list(
+            set(map(tuple, rows[order_by_bound[start : start + _BATCH]])) - costs.keys()
+        ):
             _total_distances(tiles, padded, np.array(batch), found := np.empty(len(batch)))
             costs.update(zip(batch, found, strict=True))
             best = min(best, found.min())
     return np.array(min(row for row, cost in costs.items() if cost <= best * (1 + SUM_ROUNDING)))
 
 
-def _floors(rows: Floats, weights: Floats) -> Floats:
+def _lower_bounds(rows: Floats, weights: Floats) -> Floats:
     """A lower bound on each row's total distance, which is tight near the geometric median.
 
     Seen from there, let a row lie r away in direction u. After a step s its distance is at least
     r - u.s + (|s|^2 - (u.s)^2) / 2(r + |s|), and that sums over the rows to a quadratic in s.
     """
-    pull = weights
+    influence = weights
     for _ in range(_WEISZFELD_STEPS):
-        steps = rows - np.einsum("i,ij->j", pull / pull.sum(), rows)
+        steps = rows - np.einsum("i,ij->j", influence / influence.sum(), rows)
         radii = np.sqrt(np.einsum("ij,ij->i", steps, steps))
         if not radii.all():
             break
-        pull = weights * (radii.min() / radii)
+        influence = weights * (radii.min() / radii)
     if not radii.any():
         return radii
     directions = steps / np.where(radii > 0, radii, 1)[:, None]
-    typical = radii[radii > 0].min()
-    stiffness = weights / (radii + typical)
-    bend = (directions * stiffness[:, None]).T @ directions
-    curve = stiffness.sum() * radii**2 - np.einsum("ij,ij->i", steps @ bend, steps)
-    reach = typical / np.maximum(radii, typical)
-    return weights @ radii - steps @ (weights @ directions) + reach * curve / 2
+    least_radius = radii[radii > 0].min()
+    curvatures = weights / (radii + least_radius)
+    along = (directions * curvatures[:, None]).T @ directions
+    quadratic = curvatures.sum() * radii**2 - np.einsum("ij,ij->i", steps @ along, steps)
+    damping = least_radius / np.maximum(radii, least_radius)
+    return weights @ radii - steps @ (weights @ directions) + damping * quadratic / 2
 
 
 @kernel

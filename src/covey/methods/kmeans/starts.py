@@ -20,7 +20,6 @@ LARGE_PASS = 2**27  # multiplications in one pass of a sample over all the centr
 _LEAST_SAMPLE_ROWS = 4096
 _MOST_SAMPLE_VALUES = 2**21
 _MOST_ROUGH_CENTRES = 128
-_LEAST_VALUES_FOR_GPU = 2**18  # in a smaller sample, a centre takes less time than its launches
 _SMALLEST_BATCH = 1 / 32  # of the centres
 _BATCH_TRIALS = 3
 
@@ -36,9 +35,6 @@ class Sample(NamedTuple):
     def of(cls, values: Floats, weights: Floats | None) -> "Sample":
         padded = tiled_weights(None if weights is None else weights / weights.max(), len(values))
         return cls(np.ascontiguousarray(values, np.float64), to_tiles(values, padding=0.0), padded)
-
-    def as_rows(self) -> LocalRows:
-        return LocalRows(self.points, self.weights[: len(self.points)])
 
 
 def as_sample(rows: LocalRows) -> Sample:
@@ -62,7 +58,7 @@ def draw_sample(rows: Rows, space: Space, k: int, rng: np.random.Generator) -> L
         return _in_memory(space, *rows.take(np.arange(n_rows)))
     rough_k = min(k, _MOST_ROUGH_CENTRES)
     positions = np.sort(rng.choice(n_rows, size * rough_k // (2 * k), replace=False))
-    rough = kmeans_plusplus(_in_memory(space, rows.take(positions)[0]), rough_k, rng, rows.device)
+    rough = seed_centres(rows, _in_memory(space, rows.take(positions)[0]), rough_k, rng)
     weight = sum(rows.gather(passes.total_weight)) or n_rows
     squares = sum(within.sum() for _, within in rows.gather(passes.measure, space, rough))
     rates = size / 2 / weight, size / 2 / max(squares, 1e-300)
@@ -91,13 +87,21 @@ def random_centres(sample: LocalRows, k: int, rng: np.random.Generator) -> Float
     return to_dense(sample.part.values[_draw(_weights(sample), k, rng)])
 
 
-def kmeans_plusplus(
-    sample: LocalRows, k: int, rng: np.random.Generator, device: Any = None
-) -> Floats:
+@passes.on_gpu
+def seed_centres(rows: Rows, sample: LocalRows, k: int, rng: np.random.Generator) -> Floats:
+    """k-means++ on a sample of `rows`, run by their engine."""
+    return kmeans_plusplus(sample, k, rng)
+
+
+def kmeans_plusplus(sample: LocalRows, k: int, rng: np.random.Generator) -> Floats:
     """Greedy k-means++: each centre is the best of a few rows drawn by squared distance."""
-    if is_large(sample, k) and device is None:
+    if is_large(sample, k):
         return _spread_in_batches(sample, k, rng)
-    return spread_centres(as_sample(sample), k, rng, device)
+    return spread_centres(as_sample(sample), k, rng)
+
+
+def greedy_trials(k: int) -> int:
+    return 2 + int(math.log(k))
 
 
 def _spread_in_batches(sample: LocalRows, k: int, rng: np.random.Generator) -> Floats:
@@ -140,13 +144,9 @@ def _draw(chances: Floats, count: int, rng: np.random.Generator) -> Ints:
     return rng.choice(len(shares), count, replace=int(np.count_nonzero(shares)) < count, p=shares)
 
 
-def spread_centres(sample: Sample, k: int, rng: np.random.Generator, device: Any = None) -> Floats:
+def spread_centres(sample: Sample, k: int, rng: np.random.Generator) -> Floats:
     """Greedy k-means++, one centre at a time."""
-    trials = 2 + int(math.log(k))
-    if device is not None and sample.points.size >= _LEAST_VALUES_FOR_GPU:
-        from covey.methods.kmeans.gpu.starts import spread_rows
-
-        return sample.points[spread_rows(sample, (k, trials), rng, device)]
+    trials = greedy_trials(k)
     draws = rng.random((k, trials))
     squares, chances = np.full(len(sample.weights), np.inf), sample.weights.copy()
     scratch = np.empty(trials, np.int64), np.empty((trials, TILE))

@@ -1,5 +1,8 @@
-"""The local search: take a centre that is little missed, split a cluster with it, and keep the
-swap if the sample's sum of squares falls."""
+"""The local search for few centres: swap one centre at a time, and keep each swap that gains.
+
+A trial removes a centre whose cluster is cheap to merge, puts it in a cluster with a large sum of
+squares, and runs Hartigan's method from there.
+"""
 
 from typing import NamedTuple
 
@@ -10,30 +13,30 @@ from covey.core.kernel import kernel
 from covey.core.vector import load, select, store
 from covey.geometry.tiles import TILE, row_squared_distance
 from covey.methods.kmeans.hartigan import (
-    HOMELESS,
     LONGEST_CALL,
-    Movers,
+    UNASSIGNED,
+    MovedCentres,
     Partition,
+    converge,
+    converge_from_centres,
     move,
     recount,
-    settle,
-    settle_from_centres,
-    total_error,
+    total_within,
 )
 from covey.methods.kmeans.starts import Sample, pick_row
 
-_WORTHWHILE = 0.02  # a swap that gains less of a cluster's mean error counts as a failure
+_WORTHWHILE = 0.02  # a swap that gains less of a cluster's mean sum of squares counts as a failure
 _PATIENCE = 24  # failures in a row
-_EASY_WORK = 600_000  # for each centre and ten more: small tables get a millisecond or two anyway
+_LEAST_WORK = 600_000  # for each centre and ten more: small tables get a millisecond or two anyway
 _TRIALS_PER_CALL = 128
-_FAVOUR = 4  # the power to which the likeliest clusters are preferred
-_FADING = 0.85  # of a cluster's odds, each time that it is tried
+_PREFERENCE = 4  # the power to which the likeliest clusters are preferred
+_DECAY = 0.85  # of a cluster's odds, each time that it is tried
 
 
 class _Search(NamedTuple):
     best: Partition
     trial: Partition
-    movers: Movers
+    moved: MovedCentres
     split_odds: Floats  # (k,), padded to whole tiles
     removal_odds: Floats  # likewise
     row_odds: Floats
@@ -53,15 +56,18 @@ def improve(
 ) -> tuple[Floats, float]:
     """Better centres and their sum of squares, found within about `budget` multiplications."""
     k = len(centres)
-    best, movers = Partition.blank(sample, k), Movers(np.empty(k, np.int64), np.empty(k, np.int64))
+    best, moved = (
+        Partition.blank(sample, k),
+        MovedCentres(np.empty(k, np.int64), np.empty(k, np.int64)),
+    )
     best.centres[:] = centres
-    cost, work = settle_from_centres(sample, best, movers)
+    cost, work = converge_from_centres(sample, best, moved)
     if k > 1 and work < budget:
         odds = np.zeros(k + -k % TILE), np.zeros(k + -k % TILE), np.empty(len(sample.weights))
-        search = _Search(best, Partition.blank(sample, k), movers, *odds)
+        search = _Search(best, Partition.blank(sample, k), moved, *odds)
         # Few clusters have few ways to go wrong.
         failures = min(2 * k, _PATIENCE), 2 * k + k**3 * 5 // 8
-        limits = _Limits(*failures, (k + 10) * _EASY_WORK, float(budget))
+        limits = _Limits(*failures, (k + 10) * _LEAST_WORK, float(budget))
         state, is_done = (cost, 0, work), False
         while not is_done:
             sample, draws = _sort_by_cluster(sample, best), rng.random((_TRIALS_PER_CALL, 3))
@@ -73,7 +79,7 @@ def improve(
 def _sort_by_cluster(sample: Sample, partition: Partition) -> Sample:
     """With each tile's rows in one cluster, a swap leaves most tiles as they were."""
     order = partition.labels[: len(sample.points)].astype(np.uint16).argsort(kind="stable")
-    for per_row in (partition.labels, partition.prices):
+    for per_row in (partition.labels, partition.costs):
         per_row[: len(order)] = per_row[order]
     return Sample.of(sample.points.take(order, axis=0), sample.weights[order])
 
@@ -88,23 +94,23 @@ def _try_swaps(
     failures: int,
     work: int,
 ) -> tuple[tuple[float, int, int], bool]:
-    """A trial for each row of uniform `draws`. Returns the new tallies, and whether to stop."""
+    """A trial for each row of uniform `draws`. Returns the new totals, and whether to stop."""
     best, trial, pause = search.best, search.trial, work + LONGEST_CALL
-    has_hope = _set_odds(search)
+    can_gain = _set_odds(search)
     for turn in range(len(draws)):
         is_spent = failures >= limits.most_failures or work >= limits.most_work
         is_stuck = failures >= limits.least_failures and work >= limits.least_work
-        if is_spent or is_stuck or not has_hope:
+        if is_spent or is_stuck or not can_gain:
             return (cost, failures, work), True
         _swap(sample, search, draws[turn])
-        trial_cost, spent = settle(sample, trial, search.movers, cost)
+        trial_cost, spent = converge(sample, trial, search.moved, cost)
         failures, work = failures + 1, work + spent + 4 * len(best.whole)
         if trial_cost < cost * (1 - 1e-9) and recount(sample, trial) < cost:
-            before, cost = cost, total_error(trial)
+            before, cost = cost, total_within(trial)
             if before - cost > _WORTHWHILE * before / len(best.centres):
                 failures = 0
             _copy(trial.whole, best.whole)
-            has_hope = _set_odds(search)
+            can_gain = _set_odds(search)
             work += (4 * len(sample.points) + len(best.centres) ** 2) * (
                 sample.points.shape[1] + 32
             )
@@ -115,49 +121,49 @@ def _try_swaps(
 
 @kernel
 def _set_odds(search: _Search) -> bool:
-    """Favour great errors for splitting, and cheap merges (by Ward's formula) for removal.
+    """Favour large sums of squares for splitting, and cheap merges (Ward's formula) for removal.
 
-    Returns False where no swap can gain: any merge costs over twice the whole error of any cluster.
+    Returns False if no swap can gain, because every merge costs over twice any cluster's sum.
     """
-    centres, weights, errors = search.best.centres, search.best.weights, search.best.errors
-    greatest_error, least_price = 0.0, np.inf
+    centres, weights, within = search.best.centres, search.best.weights, search.best.within
+    greatest_within, least_merge = 0.0, np.inf
     for centre in range(len(centres)):
-        own, price = weights[centre], np.inf if weights[centre] > 0 else 0.0
+        own, merge = weights[centre], np.inf if weights[centre] > 0 else 0.0
         for other in range(len(centres)):
             if other != centre and weights[other] > 0:
-                gap = row_squared_distance(centres, other, centres[centre])
-                price = min(price, gap * (own * weights[other] / (own + weights[other])))
-        search.removal_odds[centre] = price
-        greatest_error, least_price = max(greatest_error, errors[centre]), min(least_price, price)
-    floor = greatest_error * 1e-9  # an empty cluster's price is 0
+                square = row_squared_distance(centres, other, centres[centre])
+                merge = min(merge, square * (own * weights[other] / (own + weights[other])))
+        search.removal_odds[centre] = merge
+        greatest_within, least_merge = max(greatest_within, within[centre]), min(least_merge, merge)
+    floor = greatest_within * 1e-9  # merging an empty cluster costs 0
     for centre in range(len(centres)):
-        cheapness = (least_price + floor) / (search.removal_odds[centre] + floor)
-        search.removal_odds[centre] = cheapness**_FAVOUR
-        search.split_odds[centre] = (errors[centre] / greatest_error) ** _FAVOUR
-    return least_price < 2 * greatest_error
+        cheapness = (least_merge + floor) / (search.removal_odds[centre] + floor)
+        search.removal_odds[centre] = cheapness**_PREFERENCE
+        search.split_odds[centre] = (within[centre] / greatest_within) ** _PREFERENCE
+    return least_merge < 2 * greatest_within
 
 
 @kernel(inline=True)
 def _swap(sample: Sample, search: _Search, draws: Floats) -> None:
-    """Start a trial: dissolve one cluster, and refound it on a far row of another."""
+    """Start a trial: empty one cluster, and start it again at a far row of another."""
     best, trial, removal_odds = search.best, search.trial, search.removal_odds
     split = pick_row(search.split_odds, draws[0])
-    set_aside, removal_odds[split] = removal_odds[split], 0.0
+    excluded, removal_odds[split] = removal_odds[split], 0.0
     removed = pick_row(removal_odds, draws[1])
-    removal_odds[split] = set_aside
-    search.split_odds[split] *= _FADING
-    removal_odds[removed] *= _FADING
+    removal_odds[split] = excluded
+    search.split_odds[split] *= _DECAY
+    removal_odds[removed] *= _DECAY
 
     _copy(best.whole, trial.whole)
     for first in range(0, len(best.labels), TILE):
         labels = load(best.labels, first, TILE)
-        errors = load(best.prices, first, TILE) * load(sample.weights, first, TILE)
-        store(search.row_odds, first, select(labels != split, 0.0, errors))
-        store(trial.labels, first, select(labels == removed, HOMELESS, labels))
-    trial.weights[removed] = trial.sizes[removed] = trial.errors[removed] = 0
+        shares = load(best.costs, first, TILE) * load(sample.weights, first, TILE)
+        store(search.row_odds, first, select(labels != split, 0.0, shares))
+        store(trial.labels, first, select(labels == removed, UNASSIGNED, labels))
+    trial.weights[removed] = trial.sizes[removed] = trial.within[removed] = 0
     for centre in range(len(best.centres)):
-        search.movers.flags[centre] = 0
-    move(sample, trial, search.movers, pick_row(search.row_odds, draws[2]), removed)
+        search.moved.flags[centre] = 0
+    move(sample, trial, search.moved, pick_row(search.row_odds, draws[2]), removed)
 
 
 @kernel(inline=True)

@@ -9,9 +9,15 @@ from covey.core.arrays import Floats, Ints
 from covey.core.errors import CoveyError
 from covey.engines.gpu.device import seeded, upload
 from covey.engines.gpu.distances import by_columns, distance_table, table_runs
-from covey.engines.gpu.rows import GpuPart
+from covey.engines.gpu.rows import GpuPart, GpuRows, on_card
+from covey.engines.rows import LocalRows
+from covey.methods.kmeans import passes, starts
 from covey.methods.kmeans.gpu.tracker import GpuTracker
 from covey.methods.kmeans.passes import Space, tracker_at
+
+_LEAST_SAMPLE_VALUES = 2**18  # in a smaller sample, a centre takes less time than its launches
+
+label_once, measure_once = passes.labels, passes.measure
 
 
 def relative_rows(part: GpuPart, space: Space) -> torch.Tensor:
@@ -27,14 +33,14 @@ def new_tracker(part: GpuPart, space: Space) -> GpuTracker:
 
 def farthest_rows(part: GpuPart, space: Space, centres: Floats, count: int) -> Floats:
     tracker = cast(GpuTracker, tracker_at(part, space, centres))
-    ranks, weights = tracker.squares(), part.counted_weights
-    ranks[weights == 0] = -1
-    far = (ranks >= ranks.unique()[-count:][0].clamp(min=0)).nonzero()[:, 0]
+    squares, weights = tracker.squares(), part.counted_weights
+    squares[weights == 0] = -1
+    far = (squares >= squares.unique()[-count:][0].clamp(min=0)).nonzero()[:, 0]
     values = space.relative(part.tensor[far].numpy(force=True))
-    ranks, labels, weights = (
-        row[far].numpy(force=True) for row in (ranks, tracker.labels, weights)
+    squares, labels, weights = (
+        row[far].numpy(force=True) for row in (squares, tracker.labels, weights)
     )
-    return np.column_stack([-ranks, values, labels, weights])
+    return np.column_stack([-squares, values, labels, weights])
 
 
 def draw(
@@ -47,6 +53,31 @@ def draw(
     drawn = (torch.empty_like(chances).uniform_(generator=generator) < chances).nonzero()[:, 0]
     stands_for = weights[drawn] / chances[drawn].clamp(max=1)
     return part.start + drawn.numpy(force=True), stands_for.numpy(force=True)
+
+
+def seed_centres(rows: GpuRows, sample: LocalRows, k: int, rng: np.random.Generator) -> Floats:
+    values, weights = sample.part.values, sample.part.weights
+    if values.size < _LEAST_SAMPLE_VALUES:
+        return starts.kmeans_plusplus(sample, k, rng)
+    generator, chosen = seeded(rng, rows.device), []
+    with on_card(rows.device):
+        points = upload(values, rows.device).double()
+        row_weights = upload(np.ones(len(values)) if weights is None else weights, rows.device)
+        across, squares, chances = (
+            by_columns(points),
+            torch.full_like(row_weights, torch.inf),
+            row_weights,
+        )
+        for centre in range(k):
+            # Exponential keys draw by weight without a running sum, whose rounding varies on a GPU.
+            keys = points.new_empty((starts.greedy_trials(k) if centre else 1, len(points)))
+            picks = (chances / keys.exponential_(generator=generator)).argmax(dim=1)
+            after = distance_table(by_columns(points[picks]), across).clamp_(max=squares)
+            best = (after * row_weights).sum(dim=1).argmin(keepdim=True)
+            chosen.append(picks[best])
+            squares = after[best][0]
+            chances = squares * row_weights
+        return points[torch.cat(chosen)].numpy(force=True)
 
 
 def column_range(part: GpuPart) -> tuple[Floats, Floats]:

@@ -1,6 +1,6 @@
 """Rows and centres as float16 directions and float32 lengths, for the tensor cores to screen.
 
-Both are taken from the middle of the rows, in units of the rows' greatest magnitude, so neither
+Both are taken from the rows' median, in units of the rows' greatest magnitude, so neither
 an offset nor a scale costs any precision.
 """
 
@@ -13,9 +13,10 @@ import triton.language as tl
 
 from covey.engines.gpu.device import Launch, block_width, tiles, upload
 from covey.engines.gpu.sums import magnitudes
+from covey.geometry.rounding import approximate_median
 
 _TILE_VALUES = 2048
-# No row is nearly this long, so a centre that is cut back to it is still far from them all.
+# No row is nearly this long, so a centre that is shortened to it is still far from them all.
 _LONGEST = tl.constexpr(2.0**40)
 _SHORTEST = tl.constexpr(2.0**-100)
 
@@ -26,22 +27,22 @@ class Codes(NamedTuple):
     error: torch.Tensor  # (1,) float32: the farthest that rounding moved any direction
 
 
-class CodedRows(NamedTuple):
+class QuantisedRows(NamedTuple):
     values: torch.Tensor
-    frame: torch.Tensor  # the middle of the rows, then 1 / the unit
+    scaling: torch.Tensor  # the rows' median, then 1 / the unit
     codes: Codes
     range: tuple[float, float]  # the values' `magnitudes`
 
     @classmethod
-    def of(cls, values: torch.Tensor) -> "CodedRows":
+    def of(cls, values: torch.Tensor) -> "QuantisedRows":
         # The screen's error grows with distance from this point, so outliers must not drag it.
-        sample = np.sort(values[:: len(values) // 64 + 1].numpy(force=True), axis=0)
+        median = approximate_median(values[:: len(values) // 64 + 1].numpy(force=True))
         least, greatest = magnitudes(values)
         per_unit = np.float64(1 / max(greatest or 1.0, 1e-150))
-        frame = upload(np.append(sample[len(sample) // 2], per_unit), values.device)
+        scaling = upload(np.append(median, per_unit), values.device)
         codes = empty_codes(len(values), values.shape[1], values.new_zeros(1, dtype=torch.float32))
-        encoding(values, frame, codes)()
-        return cls(values, frame, codes, (least, greatest))
+        encoding(values, scaling, codes)()
+        return cls(values, scaling, codes, (least, greatest))
 
 
 def code_block(columns: int) -> int:
@@ -56,13 +57,13 @@ def empty_codes(count: int, columns: int, error: torch.Tensor) -> Codes:
     return Codes(directions, error.new_full((count,), _LONGEST.value * 1024), error)
 
 
-def encoding(points: torch.Tensor, frame: torch.Tensor, codes: Codes) -> Launch:
+def encoding(points: torch.Tensor, scaling: torch.Tensor, codes: Codes) -> Launch:
     """The launch that fills `codes`, whose error must start at 0."""
     count, columns = points.shape
     block = code_block(columns)
     rows = _TILE_VALUES // block
     return Launch(
-        _encode, (tiles(count, rows),), points, count, frame, *codes, columns, rows, block
+        _encode, (tiles(count, rows),), points, count, scaling, *codes, columns, rows, block
     )
 
 
@@ -70,7 +71,7 @@ def encoding(points: torch.Tensor, frame: torch.Tensor, codes: Codes) -> Launch:
 def _encode(
     points: tl.tensor,
     count: int,
-    frame: tl.tensor,
+    scaling: tl.tensor,
     directions: tl.tensor,
     lengths: tl.tensor,
     error: tl.tensor,
@@ -83,21 +84,21 @@ def _encode(
     real = rows < count
     squares = tl.zeros((ROWS,), tl.float64)
     for start in range(0, WIDTH, BLOCK):
-        offsets = _offsets(points, rows, real, frame, start + tl.arange(0, BLOCK), COLUMNS)
+        offsets = _offsets(points, rows, real, scaling, start + tl.arange(0, BLOCK), COLUMNS)
         squares += tl.sum(offsets * offsets, 1)
     length = tl.maximum(tl.sqrt(squares), _SHORTEST)
     tl.store(lengths + rows, tl.minimum(length, _LONGEST), real)
 
-    slips = tl.zeros((ROWS,), tl.float32)
+    residuals = tl.zeros((ROWS,), tl.float32)
     for start in range(0, WIDTH, BLOCK):
         columns = start + tl.arange(0, BLOCK)
-        offsets = _offsets(points, rows, real, frame, columns, COLUMNS)
+        offsets = _offsets(points, rows, real, scaling, columns, COLUMNS)
         direction = (offsets * (1 / length)[:, None]).to(tl.float32)
         code = direction.to(tl.float16)
         tl.store(directions + rows[:, None] * WIDTH + columns[None, :], code, real[:, None])
-        slip = code.to(tl.float32) - direction
-        slips += tl.sum(slip * slip, 1)
-    tl.atomic_max(error, tl.sqrt(tl.max(slips)), sem="relaxed")
+        residual = code.to(tl.float32) - direction
+        residuals += tl.sum(residual * residual, 1)
+    tl.atomic_max(error, tl.sqrt(tl.max(residuals)), sem="relaxed")
 
 
 @triton.jit
@@ -105,12 +106,12 @@ def _offsets(
     points: tl.tensor,
     rows: tl.tensor,
     real: tl.tensor,
-    frame: tl.tensor,
+    scaling: tl.tensor,
     columns: tl.tensor,
     COLUMNS: tl.constexpr,
 ) -> tl.tensor:
     inside = real[:, None] & (columns < COLUMNS)[None, :]
     values = tl.load(points + rows[:, None] * COLUMNS + columns[None, :], inside, 0.0)
-    middle = tl.load(frame + columns, columns < COLUMNS, 0.0)
-    offsets = (values.to(tl.float64) - middle[None, :]) * tl.load(frame + COLUMNS)
+    median = tl.load(scaling + columns, columns < COLUMNS, 0.0)
+    offsets = (values.to(tl.float64) - median[None, :]) * tl.load(scaling + COLUMNS)
     return tl.where(real[:, None], offsets, 0.0)

@@ -1,9 +1,10 @@
-"""Finds listed rows' nearest centres on the tensor cores, and settles close calls in float64.
+"""Finds listed rows' nearest centres on the tensor cores, and decides near ties in float64.
 
 For a row of length r and a centre of length c, the squared distance is r^2 + c^2 - 2 r c cosine.
 The product of their codes, plus its greatest error, is at least the cosine, which gives a lower
 bound. A *key* is that bound plus another r^2. It is never negative, so its bits sort as integers,
-and the lowest few can carry the centre's number through a plain minimum.
+and the lowest few can carry the centre's index through a plain minimum. A *rank* is a key and the
+whole index in one int64, so that no two of a row's ranks are equal.
 
 `SHAPE` is a tile's rows and centres, then how many columns are multiplied at once, and in all.
 """
@@ -11,12 +12,12 @@ and the lowest few can carry the centre's number through a plain minimum.
 import triton
 import triton.language as tl
 
-from covey.engines.gpu.distances import squared_gaps
+from covey.engines.gpu.distances import paired_squared_distances
 
-ROUNDING = tl.constexpr(2.0**-20)  # covers a few float32 operations on a lead
+ROUNDING = tl.constexpr(2.0**-20)  # covers a few float32 operations on a margin
 
 _INFINITE = tl.constexpr(0x7F800000)  # as the bits of a float32
-# Covers the few float32 roundings in a key, and the 7 bits that it may give to a number.
+# Covers the few float32 roundings in a key, and the 7 bits that it may give to an index.
 _SLACK = tl.constexpr(2.0**-15)
 _TINY = tl.constexpr(2.0**-110)  # covers underflow, which must not leave a key at -0.0 either
 _ERROR_PER_COLUMN = tl.constexpr(2.0**-22)  # tensor cores truncate as they add
@@ -30,11 +31,11 @@ def screen(
     centre_codes: tl.tuple,
     k: int,
     labels: tl.tensor,
-    leads: tl.tensor,
-    nears: tl.tensor,
+    margins: tl.tensor,
+    radii: tl.tensor,
     SHAPE: tl.constexpr,
 ) -> None:
-    """Give each row its likeliest centre and a lower bound on its lead, which is sure if over 0."""
+    """Label each row with its likeliest centre, which is the nearest if its margin is over 0."""
     ROWS: tl.constexpr = SHAPE[0]
     total, error = tl.load(count), _cosine_error(row_codes, centre_codes, SHAPE)
     for first in range(tl.program_id(0) * ROWS, total, tl.num_programs(0) * ROWS):
@@ -42,15 +43,15 @@ def screen(
         rows = tl.load(listed + entries, entries < total, 0).to(tl.int64)
         lengths = tl.load(row_codes[1] + rows)
         best, second = _two_least(row_codes, rows, centre_codes, k, error, None, SHAPE)
-        near = tl.sqrt(_ceiling(best, lengths, centre_codes, error) - lengths * lengths)
+        near = tl.sqrt(_upper_key(best, lengths, centre_codes, error) - lengths * lengths)
         tl.store(labels + rows, best.to(tl.int32), entries < total)
-        tl.store(leads + rows, _least_distance(second, lengths) - near, entries < total)
-        if nears is not None:
-            tl.store(nears + rows, near, entries < total)
+        tl.store(margins + rows, _least_distance(second, lengths) - near, entries < total)
+        if radii is not None:
+            tl.store(radii + rows, near, entries < total)
 
 
 @triton.jit
-def reprieve(
+def screen_far_movers(
     listed: tl.tensor,
     count: tl.tensor,
     row_codes: tl.tuple,
@@ -58,11 +59,15 @@ def reprieve(
     movers: tl.tensor,
     far_moves: tl.tensor,
     labels: tl.tensor,
-    leads: tl.tensor,
-    nears: tl.tensor,
+    margins: tl.tensor,
+    radii: tl.tensor,
     SHAPE: tl.constexpr,
 ) -> None:
-    """Give each row back the `excess` of the movers' moves, as far as it still leads them all."""
+    """Screen rows against only the few centres that moved farthest.
+
+    Each margin was reduced by the longest move of all. For the other centres that was too much, by
+    `far_excess`. The new margin is the lesser of that corrected one and the margin over the few.
+    """
     ROWS: tl.constexpr = SHAPE[0]
     total, error = tl.load(count), _cosine_error(row_codes, mover_codes, SHAPE)
     for first in range(tl.program_id(0) * ROWS, total, tl.num_programs(0) * ROWS):
@@ -71,14 +76,14 @@ def reprieve(
         best, second = _two_least(row_codes, rows, mover_codes, SHAPE[1], error, None, SHAPE)
         is_own = tl.load(movers + best.to(tl.int32)) == tl.load(labels + rows)
         far = _least_distance(tl.where(is_own, second, best), tl.load(row_codes[1] + rows))
-        restored = tl.load(leads + rows) + excess(far_moves, SHAPE[1])
-        lead = tl.minimum(restored, far - tl.load(nears + rows))
+        restored = tl.load(margins + rows) + far_excess(far_moves, SHAPE[1])
+        margin = tl.minimum(restored, far - tl.load(radii + rows))
         tl.debug_barrier()  # no thread may overwrite what another has yet to read
-        tl.store(leads + rows, lead, entries < total)
+        tl.store(margins + rows, margin, entries < total)
 
 
 @triton.jit(do_not_specialize=["k"])
-def settle(
+def decide_exactly(
     listed: tl.tensor,
     count: tl.tensor,
     row_codes: tl.tuple,
@@ -97,27 +102,33 @@ def settle(
         entries = first + tl.arange(0, ROWS)
         rows = tl.load(listed + entries, entries < total, 0).to(tl.int64)
         lengths = tl.load(row_codes[1] + rows)
-        ceiling = tl.where(entries < total, float("inf"), -1.0)
+        upper = tl.where(entries < total, float("inf"), -1.0)
         least, nearest = tl.full((ROWS,), float("inf"), tl.float64), tl.zeros((ROWS,), tl.int32)
-        passed = tl.full((ROWS,), -1, tl.int64)
-        unsettled = total > 0
-        while unsettled:
-            best, passed = _two_least(row_codes, rows, centre_codes, k, error, passed, SHAPE)
-            ceiling = tl.minimum(ceiling, _ceiling(best, lengths, centre_codes, error))
+        last_tried = tl.full((ROWS,), -1, tl.int64)
+        has_candidates = total > 0
+        while has_candidates:
+            best, last_tried = _two_least(
+                row_codes, rows, centre_codes, k, error, last_tried, SHAPE
+            )
+            upper = tl.minimum(upper, _upper_key(best, lengths, centre_codes, error))
             # One loop measures both, so that equal centres round alike and tie.
             for turn in range(2):
-                rank = tl.where(turn == 0, best, passed)
-                rival, centre = _key(rank) <= ceiling, rank.to(tl.int32)
-                gaps = squared_gaps(values, rows, centres, centre, rival, COLUMNS)
-                wins = rival & ((gaps < least) | ((gaps == least) & (centre < nearest)))
-                least, nearest = tl.where(wins, gaps, least), tl.where(wins, centre, nearest)
-            unsettled = tl.max((_key(passed) <= ceiling).to(tl.int32)) > 0
+                rank = tl.where(turn == 0, best, last_tried)
+                is_candidate, centre = _key(rank) <= upper, rank.to(tl.int32)
+                differences = paired_squared_distances(
+                    values, rows, centres, centre, is_candidate, COLUMNS
+                )
+                wins = is_candidate & (
+                    (differences < least) | ((differences == least) & (centre < nearest))
+                )
+                least, nearest = tl.where(wins, differences, least), tl.where(wins, centre, nearest)
+            has_candidates = tl.max((_key(last_tried) <= upper).to(tl.int32)) > 0
         tl.store(labels + rows, nearest, entries < total)
 
 
 @triton.jit
-def excess(far_moves: tl.tensor, COUNT: tl.constexpr) -> tl.tensor:
-    """At most how much the longest of the descending `far_moves` exceeds every other centre's."""
+def far_excess(far_moves: tl.tensor, COUNT: tl.constexpr) -> tl.tensor:
+    """A lower bound on how much the first of the descending `far_moves` exceeds the last."""
     return tl.load(far_moves) * (1 - ROUNDING) - tl.load(far_moves + COUNT - 1)
 
 
@@ -128,12 +139,11 @@ def _cosine_error(row_codes: tl.tuple, centre_codes: tl.tuple, SHAPE: tl.constex
 
 @triton.jit
 def _key(rank: tl.tensor) -> tl.tensor:
-    """A rank holds a key above a centre's number, so that no two of a row's are equal."""
     return (rank >> 32).to(tl.int32).to(tl.float32, bitcast=True)
 
 
 @triton.jit
-def _ceiling(
+def _upper_key(
     rank: tl.tensor, lengths: tl.tensor, centre_codes: tl.tuple, error: tl.tensor
 ) -> tl.tensor:
     """No centre that is as near as the ranked one has a key above this."""
@@ -154,10 +164,10 @@ def _two_least(
     centre_codes: tl.tuple,
     k: tl.tensor,
     error: tl.tensor,
-    passed: tl.tensor,
+    last_tried: tl.tensor,
     SHAPE: tl.constexpr,
 ) -> tl.tuple:
-    """Each row's two least ranks, or the two least above `passed`."""
+    """Each row's two least ranks, or the two least above `last_tried`."""
     ROWS: tl.constexpr = SHAPE[0]
     CENTRES: tl.constexpr = SHAPE[1]
     BLOCK: tl.constexpr = SHAPE[2]
@@ -172,13 +182,17 @@ def _two_least(
         cosines = tl.dot(head, tl.load(centre_at), tl.zeros((ROWS, CENTRES), tl.float32) + error)
         for column in range(BLOCK, WIDTH, BLOCK):
             cosines = tl.dot(tl.load(row_at + column), tl.load(centre_at + column), cosines)
-        reach = tl.load(centre_codes[1] + start + lanes)[None, :]
-        keys = (cosines * reach - lengths) * (-2 * lengths) + (reach * reach + _TINY / 4)
+        centre_lengths = tl.load(centre_codes[1] + start + lanes)[None, :]
+        keys = (cosines * centre_lengths - lengths) * (-2 * lengths) + (
+            centre_lengths * centre_lengths + _TINY / 4
+        )
         keys = (keys.to(tl.int32, bitcast=True) & -CENTRES) | lanes[None, :]
-        if passed is None:
+        if last_tried is None:
             least = tl.minimum(tl.min(keys, 1), _INFINITE)
         else:
-            least = _least_from(keys, (passed >> 32).to(tl.int32) + (start <= passed.to(tl.int32)))
+            least = _least_from(
+                keys, (last_tried >> 32).to(tl.int32) + (start <= last_tried.to(tl.int32))
+            )
         one = _rank(least, start, CENTRES)
         other = _rank(_least_from(keys, least + 1), start, CENTRES)
         second = tl.minimum(tl.maximum(best, one), tl.minimum(second, other))

@@ -5,23 +5,23 @@ import torch
 
 from covey.core.arrays import Floats, Ints
 from covey.engines.gpu.device import start_download, upload
-from covey.engines.gpu.distances import gaps_to_labelled
+from covey.engines.gpu.distances import squares_to_own_centres
 from covey.engines.gpu.sums import ClusterSums
-from covey.methods.kmeans.gpu.codes import CodedRows
+from covey.methods.kmeans.gpu.codes import QuantisedRows
 from covey.methods.kmeans.gpu.search import Search
 
 
 class GpuTracker:
-    """While the caller keeps asking for the clusters' means, the card works one search ahead.
+    """While the caller keeps passing in the clusters' means, the card searches one step ahead.
 
-    Otherwise it would idle while the host works out the next centres. A wrong guess costs only
+    Otherwise it would idle while the host computes the next centres. A wrong guess costs only
     time: to the search it is one more move of the centres, and the labels follow only real ones.
     """
 
     def __init__(self, values: torch.Tensor, weights: torch.Tensor | None) -> None:
         self.centres: Floats | None = None
         self._values, self._weights = values, weights
-        self._rows = CodedRows.of(values)
+        self._rows = QuantisedRows.of(values)
 
     def assign(self, centres: Floats) -> int:
         if self.centres is None or len(self.centres) != len(centres):
@@ -33,15 +33,15 @@ class GpuTracker:
             self.labels = self._running.labels
             self._means: Floats | None = None
             self._is_ahead = False
-        foreseen = self._means is not None and np.array_equal(centres, self._means)
-        if not (foreseen and self._is_ahead):
-            self._search.aim(upload(centres, self._values.device))
+        was_predicted = self._means is not None and np.array_equal(centres, self._means)
+        if not (was_predicted and self._is_ahead):
+            self._search.set_centres(upload(centres, self._values.device))
         running = self._running
         running.update()
         finish_download = start_download(running.moved, running.sums, running.means)
-        if foreseen:
-            self._search.aim(running.means)
-        self.centres, self._is_ahead = centres, foreseen
+        if was_predicted:
+            self._search.set_centres(running.means)
+        self.centres, self._is_ahead = centres, was_predicted
         moved, self._sums, self._means = finish_download()
         return int(moved)
 
@@ -64,4 +64,4 @@ class GpuTracker:
         """Each row's squared distance to its centre, on the card."""
         assert self.centres is not None
         centres = upload(self.centres, self._values.device)
-        return gaps_to_labelled(self._values, centres, self.labels)
+        return squares_to_own_centres(self._values, centres, self.labels)
