@@ -50,10 +50,10 @@ def test_lloyd_matches_the_naive_loop(columns, k, dtype):
     assert fit.inertia_ == pytest.approx(np.square(X - published[labels]).sum(), rel=1e-12)
 
 
-@pytest.mark.parametrize("separation", [0, 10])
-def test_a_long_run_matches_the_local_engine_and_repeats_to_the_bit(separation):
+@pytest.mark.parametrize(("separation", "columns"), [(0, 24), (10, 24), (10, 100)])
+def test_a_long_run_matches_the_local_engine_and_repeats_to_the_bit(separation, columns):
     k = sized(6, 200)
-    X, _ = blobs(sized(700, 300_000), sized(5, 24), k, separation, dtype=np.float64)
+    X, _ = blobs(sized(700, 300_000), sized(columns // 4, columns), k, separation, dtype=np.float64)
     weights = np.random.default_rng(0).exponential(size=len(X))
     options = {"init": X[:k], "max_iter": 25, "tol": 0}
     local = covey.KMeans(k, **options).fit(X, sample_weight=weights)
@@ -102,6 +102,13 @@ def test_k_means_plus_plus_reaches_every_cluster_that_has_weight(monkeypatch):
     )
     assert len(set(zip(one[truth > 0], truth[truth > 0], strict=True))) == len(set(one)) == 8
     np.testing.assert_array_equal(one, other)
+
+
+def test_a_default_fit_with_many_centres_finds_every_cluster():
+    k = sized(6, 500)
+    X, truth = blobs(sized(300, 200_000), sized(4, 96), k, separation=100, dtype=np.float32)
+    labels = on_gpu(k, random_state=0).fit(on_device(X)).labels_.tolist()
+    assert len(set(zip(labels, truth.tolist(), strict=True))) == len(set(labels)) == k
 
 
 @pytest.mark.parametrize("columns", [3, 16, 128, 700])
