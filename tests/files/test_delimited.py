@@ -39,6 +39,9 @@ FILES = {
     "clean": as_text(rows()),
     "late decimal": with_cell(300, 1, "2.5"),
     "late missing value": with_cell(300, 2, "NA"),
+    "row of NAs": as_text(
+        [row if n != 300 else ["", "NA", "NA", ""] for n, row in enumerate(rows())]
+    ),
     "late nan": with_cell(300, 2, "nan"),
     "late word": with_cell(300, 2, "oops"),
     "late thousands": with_cell(300, 1, "1,395"),

@@ -18,7 +18,14 @@ from covey.core.memory import require_memory
 from covey.core.words import quoted
 from covey.files.columns import Convention, shown_decimal_mark
 from covey.files.dialect import SEPARATORS, Records, contains, csv_lines, sniff
-from covey.files.layout import Remarks, drop_filler, drop_footer, find_layout, finish_table
+from covey.files.layout import (
+    Remarks,
+    blank_rows,
+    drop_filler,
+    drop_footer,
+    find_layout,
+    finish_table,
+)
 from covey.files.numbers import has_content, plain_columns
 from covey.files.table import (
     Table,
@@ -186,13 +193,23 @@ class Delimited:
         """The block as Polars reads it, or None if its rows or cells do not fit `schema`."""
         separator = self.dialect.separator
         commas = self.convention.given == "," and pl.Float64 in schema.values()
-        with suppress(pl.exceptions.PolarsError, OSError):
+        # R's mark for a missing number is too common to be worth reading its columns as text.
+        marks = {n: "NA" for n, t in schema.items() if t != pl.String} if b"NA" in block else {}
+        try:
             grid = pl.read_csv(
-                block, has_header=False, separator=separator, schema=schema, decimal_comma=commas
+                block,
+                has_header=False,
+                separator=separator,
+                schema=schema,
+                decimal_comma=commas,
+                null_values=marks or None,
             )
-            # Polars leaves each column in pieces, which for a wide block are only a few cells long.
-            return grid.rechunk() if grid.width > grid.height else grid
-        return None
+        except (pl.exceptions.PolarsError, OSError):
+            return None
+        if marks and len(blank_rows(grid)):
+            return None  # a row of NAs is data, and would be dropped as blank
+        # Polars leaves each column in pieces, which for a wide block are only a few cells long.
+        return grid.rechunk() if grid.width > grid.height else grid
 
     def _grid(self, records: Records, width: int, empty: str | None = None) -> pl.DataFrame:
         if self.dialect.separator == "\t":

@@ -87,7 +87,7 @@ def drop_footer(body: pl.DataFrame, layout: Layout) -> tuple[pl.DataFrame, Remar
 
 def drop_filler(body: pl.DataFrame, layout: Layout) -> pl.DataFrame:
     """`body` without its blank rows and repeats of the header, whether or not it is parsed yet."""
-    filler = np.concatenate([_blank_rows(body), _header_repeats(body, layout.header or ())])
+    filler = np.concatenate([blank_rows(body), _header_repeats(body, layout.header or ())])
     return body.filter(~np.isin(np.arange(body.height), filler)) if len(filler) else body
 
 
@@ -141,7 +141,7 @@ def _open_groups(labels: pl.Series, is_written: Mask, outer: Ints) -> bool:
     return pairs.n_unique() == groups
 
 
-def _blank_rows(body: pl.DataFrame) -> Ints:
+def blank_rows(body: pl.DataFrame) -> Ints:
     rows = np.arange(body.height)
     # Numbers are the quickest to check, and one column usually settles every row.
     for place in np.argsort(
