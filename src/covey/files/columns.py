@@ -21,7 +21,7 @@ from covey.files.numbers import (
     read_numbers,
     tidy_text,
 )
-from covey.files.table import Table, Unsettled, text_columns
+from covey.files.table import Ambiguous, Table, text_columns
 from covey.files.vectors import as_json, as_vectors, holds_number_lists, parse_lists
 from covey.files.words import SERIAL, TOTAL_LABEL, is_id_name
 
@@ -43,8 +43,8 @@ class _Column:
     values: pl.Series
     mark: str | None = None
     unit: str | None = None
-    strays: pl.DataFrame | None = None
-    unsettled: Unsettled | None = None
+    non_numbers: pl.DataFrame | None = None
+    ambiguous: Ambiguous | None = None
     warnings: list[str] = field(default_factory=list)
     is_annotated: bool = False
 
@@ -74,8 +74,12 @@ def type_columns(cells: pl.DataFrame, convention: Convention) -> Table:
         warnings=tuple(warning for column in done.values() for warning in column.warnings),
         decimal_commas=frozenset(commas),
         units=units,
-        unsettled={name: column.unsettled for name, column in done.items() if column.unsettled},
-        strays={name: column.strays for name, column in done.items() if column.strays is not None},
+        ambiguous={name: column.ambiguous for name, column in done.items() if column.ambiguous},
+        non_numbers={
+            name: column.non_numbers
+            for name, column in done.items()
+            if column.non_numbers is not None
+        },
         annotated=frozenset(name for name, column in done.items() if column.is_annotated),
     )
 
@@ -101,9 +105,11 @@ def _read_column(
         mark = convention.given or mark
     if (numbers := finite(values)) is values:
         return _Column(values, mark)
-    strays = stray_cells(cells, values.is_infinite())
-    warnings = stray_warning(cells.name, strays)
-    return _Column(numbers, mark, strays=strays, warnings=warnings, is_annotated=len(strays) > 0)
+    non_numbers = non_number_cells(cells, values.is_infinite())
+    warnings = non_number_warning(cells.name, non_numbers)
+    return _Column(
+        numbers, mark, non_numbers=non_numbers, warnings=warnings, is_annotated=len(non_numbers) > 0
+    )
 
 
 def _read_lists(cells: pl.Series, lists: pl.Series) -> _Column:
@@ -117,14 +123,14 @@ def _settle(
     cells: pl.Series, reading: Reading, mark: str, convention: Convention, *, is_guess: bool = False
 ) -> _Column:
     values = reading.values(mark)
-    strays = stray_cells(cells, reading.written & values.is_null())
-    warnings, unsettled = stray_warning(cells.name, strays), None
-    if warnings and _are_codes(cells.name, strays) and _narrowed(values).dtype.is_integer():
+    non_numbers = non_number_cells(cells, reading.written & values.is_null())
+    warnings, ambiguous = non_number_warning(cells.name, non_numbers), None
+    if warnings and _are_codes(cells.name, non_numbers) and _narrowed(values).dtype.is_integer():
         return _Column(tidy_text(cells))  # codes such as 21286A, which are not missing
-    if obstacle := _obstacle(values, strays, reading.units):
+    if obstacle := _obstacle(values, non_numbers, reading.units):
         warning = f"{cells.name!r} was read as text, because {obstacle}."
         return _Column(
-            tidy_text(cells), warnings=[warning] if values.count() >= len(strays) else []
+            tidy_text(cells), warnings=[warning] if values.count() >= len(non_numbers) else []
         )
     if reading.limits:
         warnings.append(
@@ -132,12 +138,12 @@ def _settle(
             "Each was read as that limit."
         )
     if is_guess and reading.is_ambiguous:
-        unsettled = Unsettled(cells, _doubt(cells, reading, mark, convention))
-        warnings += unsettled.warnings
+        ambiguous = Ambiguous(cells, _doubt(cells, reading, mark, convention))
+        warnings += ambiguous.warnings
     unit = reading.units[0] if reading.units else None
-    is_annotated = len(strays) > 0 or not is_number_alone(cells.filter(reading.written)).all()
-    found = strays if len(strays) else None
-    return _Column(_narrowed(values), mark, unit, found, unsettled, warnings, is_annotated)
+    is_annotated = len(non_numbers) > 0 or not is_number_alone(cells.filter(reading.written)).all()
+    found = non_numbers if len(non_numbers) else None
+    return _Column(_narrowed(values), mark, unit, found, ambiguous, warnings, is_annotated)
 
 
 def _are_codes(name: str, non_numbers: pl.DataFrame) -> bool:
@@ -152,7 +158,7 @@ def shown_decimal_mark(cells: pl.DataFrame, convention: Convention) -> str | Non
     table = type_columns(pl.DataFrame(sample), convention)
     if table.decimal_commas:
         return ","
-    in_doubt = any(column.warnings for column in table.unsettled.values())
+    in_doubt = any(column.warnings for column in table.ambiguous.values())
     return "." if not in_doubt and any(dtype.is_float() for dtype in table.frame.dtypes) else None
 
 
@@ -161,28 +167,28 @@ def settles_point(cells: pl.DataFrame, convention: Convention) -> bool:
     return shown_decimal_mark(cells, convention) == "."
 
 
-def stray_cells(cells: pl.Series, is_stray: pl.Series) -> pl.DataFrame:
-    if not is_stray.any():
+def non_number_cells(cells: pl.Series, is_non_number: pl.Series) -> pl.DataFrame:
+    if not is_non_number.any():
         return _NO_CELLS
-    rows = is_stray.arg_true()
+    rows = is_non_number.arg_true()
     return pl.DataFrame({"row": rows, "cell": cells.gather(rows).cast(pl.String)})
 
 
-def stray_warning(name: str, strays: pl.DataFrame) -> list[str]:
+def non_number_warning(name: str, non_numbers: pl.DataFrame) -> list[str]:
     """Names the cells that are not numbers, unless they only label total rows."""
-    if len(strays):
-        strays = strays.filter(~pl.col("cell").str.contains(TOTAL_LABEL))
-    if strays.is_empty():
+    if len(non_numbers):
+        non_numbers = non_numbers.filter(~pl.col("cell").str.contains(TOTAL_LABEL))
+    if non_numbers.is_empty():
         return []
-    return [f"In {name!r}, {_list_non_numbers(strays)}. Such cells count as missing values."]
+    return [f"In {name!r}, {_list_non_numbers(non_numbers)}. Such cells count as missing values."]
 
 
-def _list_non_numbers(strays: pl.DataFrame) -> str:
-    firsts = strays.unique("cell", keep="first", maintain_order=True).head(5)
+def _list_non_numbers(non_numbers: pl.DataFrame) -> str:
+    firsts = non_numbers.unique("cell", keep="first", maintain_order=True).head(5)
     shown = [f"{quoted([cell])} in row {row + 1:,}" for row, cell in firsts.iter_rows()]
-    verb = "is not a number" if len(strays) == 1 else "are not numbers"
-    more = f" and {len(strays) - len(shown):,} more" if len(strays) > len(shown) else ""
-    return f"{count(len(strays), 'cell')} {verb}: {', '.join(shown)}{more}"
+    verb = "is not a number" if len(non_numbers) == 1 else "are not numbers"
+    more = f" and {len(non_numbers) - len(shown):,} more" if len(non_numbers) > len(shown) else ""
+    return f"{count(len(non_numbers), 'cell')} {verb}: {', '.join(shown)}{more}"
 
 
 def _read_text(cells: pl.Series, text: pl.Series, convention: Convention) -> pl.Series | Reading:
@@ -240,17 +246,17 @@ def _doubt(cells: pl.Series, reading: Reading, mark: str, convention: Convention
     ]
 
 
-def _obstacle(values: pl.Series, strays: pl.DataFrame, units: list[str]) -> str | None:
+def _obstacle(values: pl.Series, non_numbers: pl.DataFrame, units: list[str]) -> str | None:
     """Why a column that holds some numbers is not a column of numbers."""
     if len(units) > 1:
         return f"it mixes the units {quoted(units)}"
-    few = len(strays) <= max(1, _MAX_NON_NUMBER_SHARE * (len(strays) + values.count()))
-    if few and values.count() > len(strays):
+    few = len(non_numbers) <= max(1, _MAX_NON_NUMBER_SHARE * (len(non_numbers) + values.count()))
+    if few and values.count() > len(non_numbers):
         return None
     # One word again and again among varied numbers is this file's way to say "missing".
-    if strays["cell"].n_unique() == 1 and values.n_unique() > 10:
+    if non_numbers["cell"].n_unique() == 1 and values.n_unique() > 10:
         return None
-    return _list_non_numbers(strays)
+    return _list_non_numbers(non_numbers)
 
 
 def _narrowed(values: pl.Series) -> pl.Series:

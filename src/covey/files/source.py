@@ -94,7 +94,7 @@ class LocalSource(Source):
         return self.table
 
     def without_rows(self) -> Table:
-        return replace(self.table, frame=self.table.frame.clear(), unsettled={})
+        return replace(self.table, frame=self.table.frame.clear(), ambiguous={})
 
     def as_array(self, values: np.ndarray) -> Any:
         return values

@@ -29,7 +29,7 @@ _MADE_UP_NAME = re.compile(r"column_\d+")
 
 
 @dataclass(frozen=True)
-class Unsettled:
+class Ambiguous:
     """A column that its table leaves open to two readings, as 1.234 is."""
 
     cells: pl.Series
@@ -51,9 +51,9 @@ class Table:
     # The columns whose decimal mark is a comma, or would be if they had fractions.
     decimal_commas: frozenset[str] = frozenset()
     units: Mapping[str, str] = field(default_factory=dict)  # as written beside the numbers
-    unsettled: Mapping[str, Unsettled] = field(default_factory=dict)
+    ambiguous: Mapping[str, Ambiguous] = field(default_factory=dict)
     # For a column of numbers, the `row` and `cell` of whatever else was written in it.
-    strays: Mapping[str, pl.DataFrame] = field(default_factory=dict)
+    non_numbers: Mapping[str, pl.DataFrame] = field(default_factory=dict)
     # The columns of numbers in which some cell says more than its number, as <5, 7 kg and 1:30 do.
     annotated: frozenset[str] = frozenset()
     # If `frame` is a random sample of a larger table: runs of that table's adjacent rows.

@@ -10,7 +10,7 @@ import polars as pl
 from covey.core.arrays import Floats, Ints
 from covey.core.errors import CoveyError
 from covey.core.words import quoted
-from covey.files.columns import stray_cells, stray_warning
+from covey.files.columns import non_number_cells, non_number_warning
 from covey.files.numbers import read_numbers
 from covey.files.table import Table
 from covey.files.vectors import is_vector
@@ -77,8 +77,8 @@ class NumberFeature(Feature):
         name = found[self.column]
         cells = table.frame.get_column(name)
         values, warnings, unit, dtype = cells, [], table.units.get(name), cells.dtype
-        if name in table.unsettled:
-            values = read_numbers(table.unsettled[name].cells).values(self.decimal)
+        if name in table.ambiguous:
+            values = read_numbers(table.ambiguous[name].cells).values(self.decimal)
         elif dtype.is_numeric():
             if self.rating_scale is not None and "" in self.rating_scale.codes:
                 values = cells.fill_null(0)  # a batch in which nobody ticked the box
@@ -89,7 +89,9 @@ class NumberFeature(Feature):
         elif dtype == pl.String:
             reading = read_numbers(cells)
             values = reading.values(reading.mark or self.decimal)
-            warnings = stray_warning(name, stray_cells(cells, reading.written & values.is_null()))
+            warnings = non_number_warning(
+                name, non_number_cells(cells, reading.written & values.is_null())
+            )
             unit = reading.units[0] if len(reading.units) == 1 else None
         else:
             held = "dates" if dtype.is_temporal() else "vectors"

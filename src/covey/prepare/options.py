@@ -123,7 +123,7 @@ def check_table_metric(metric: str) -> str:
 def read_row_weights(table: Table, name: str) -> Floats:
     """A weight for every row, with 0 for a missing one."""
     column, rule = table.frame[name], "--row-weight needs numbers of 0 or more"
-    words = table.strays[name]["cell"] if name in table.strays else None
+    words = table.non_numbers[name]["cell"] if name in table.non_numbers else None
     has_words = words is not None and not words.str.contains(TOTAL_LABEL).all()
     if column.count() and (has_words or not column.dtype.is_numeric()):
         raise CoveyError(f"{rule}, but {name!r} holds cells that are not numbers.")

@@ -163,7 +163,7 @@ class Preparation:
         """Every row's features in original units; and warnings."""
         found = self.find_columns(table)
         # What the table had to guess, the fitted file has now settled.
-        settled = [text for column in table.unsettled.values() for text in column.warnings]
+        settled = [text for column in table.ambiguous.values() for text in column.warnings]
         warnings = [warning for warning in table.warnings if warning not in settled]
         columns = []
         for feature in self.features:

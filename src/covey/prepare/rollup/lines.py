@@ -23,7 +23,7 @@ def as_keys(column: pl.Series) -> pl.Series:
 def read_keys(table: Table, name: str) -> pl.Series:
     """A column of IDs, with those that the reader took for bad numbers put back."""
     keys = as_keys(table.frame[name := table.find(name)])
-    if (others := table.strays.get(name)) is None:
+    if (others := table.non_numbers.get(name)) is None:
         return keys
     return keys.cast(pl.String).clone().scatter(others["row"], others["cell"].str.strip_chars())
 

@@ -243,7 +243,7 @@ class RollUp:
     def _numbers(self, table: Table, name: str) -> pl.Series:
         """A later log that leaves 1.234 open to two readings follows the first log."""
         name = table.find(name)
-        cells = table.unsettled[name].cells if name in table.unsettled else table.frame[name]
+        cells = table.ambiguous[name].cells if name in table.ambiguous else table.frame[name]
         if cells.dtype != pl.String:
             return cells.cast(pl.Float64)
         reading = read_numbers(cells)
