@@ -34,3 +34,20 @@ def places(seed=0):
     latitude = rng.normal(np.array([-17, 48, 80])[SEGMENTS], 0.2)
     longitude = rng.normal(np.array([180, 2, 100])[SEGMENTS], 0.2)
     return pl.DataFrame({"lat": latitude, "lon": (longitude + 180) % 360 - 180})
+
+
+def order_log(seed=0):
+    """80 lapsed customers and 40 regular ones, and one line with no customer."""
+    rng = np.random.default_rng(seed)
+    orders = np.r_[rng.integers(2, 5, 80), rng.integers(15, 25, 40), 1]
+    ids = pl.Series([*(f"L{n}" for n in range(80)), *(f"R{n}" for n in range(40)), None])
+    owners = np.repeat(np.arange(121), orders)
+    days = rng.integers(0, np.where(owners < 80, 100, 700))
+    log = {
+        "order_id": [f"A{number}" for number in range(len(owners))],
+        "customer_id": ids.gather(owners),
+        "order_date": np.datetime64("2024-01-01") + days,
+        "category": rng.choice(["Books", "Games", "Tools"], len(owners)),
+        "amount": rng.normal(np.where(owners < 80, 20, 90), 4).round(2),
+    }
+    return pl.DataFrame(log).sort("order_date", "order_id")

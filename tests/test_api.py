@@ -191,3 +191,33 @@ def test_penguins_are_named_by_their_species(shared):
     result = covey.analyze(shared / "tables" / "penguins.csv")
     assert adjusted_rand_score(result.table["species"], result.labels) > 0.75
     assert {"Adelie", "Gentoo"} <= {profile.name.split(":")[0] for profile in result.profiles}
+
+
+def test_to_frame_gives_back_the_kind_of_frame_with_its_index_and_types():
+    frame = customers().to_pandas().set_index("name").astype({"region": "category"})
+    frame.iloc[4, :2] = np.nan
+    rows = covey.analyze(frame, k=3).to_frame()
+    pd.testing.assert_frame_equal(rows[frame.columns], frame)
+    assert rows["cluster"].dropna().tolist() == np.delete(SEGMENTS, 4).tolist()
+    assert "cluster" not in frame
+    for data, kind in (
+        (customers(), pl.DataFrame),
+        (customers().to_arrow(), type(customers().to_arrow())),
+    ):
+        rows = covey.analyze(data, k=3).to_frame()
+        assert isinstance(rows, kind)
+        assert np.array_equal(rows["cluster"], SEGMENTS)
+
+
+@pytest.mark.parametrize(
+    ("name", "advice"),
+    [
+        ("MiniBatchKMeans", "covey.KMeans"),
+        ("fcluster", "covey.cut"),
+        ("rand_score", "sklearn.metrics"),
+    ],
+)
+def test_importing_a_name_that_covey_lacks_says_what_to_use(name, advice):
+    with pytest.raises(ImportError, match=advice):
+        exec(f"from covey import {name}")
+    assert not hasattr(covey, name)

@@ -104,7 +104,7 @@ def test_assign_keeps_the_rows_and_reports_drift(covey):
         ("analyze in.csv --out in.csv", "in.csv"),
         ("assign in.csv in.csv --out new.csv", "not a Covey model"),
         ("assign model.covey in.csv --out in.csv", "in.csv"),
-        ("assign model.covey in.csv --out new.xlsx", "new.xlsx"),
+        ("assign model.covey in.csv --out new.ods", "new.ods"),
     ],
 )
 def test_bad_input_gets_one_message_and_no_output(covey, line, quoted):
@@ -212,3 +212,24 @@ covey.cli.main(["analyze", "in.csv"])
 """
     done = subprocess.run([sys.executable, "-c", code], capture_output=True)
     assert (done.returncode, done.stdout, done.stderr) == (130, b"", b"")
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs such file names")
+@pytest.mark.parametrize("name", ["-x.csv", "two\nlines.csv"])
+def test_the_repeat_command_runs_as_printed(covey, name):
+    customers().with_columns(**{"-dash": 1.5, "a\nb": 2.5}).write_csv(f"./{name}")
+    line = shlex.join(["analyze", str(Path(name).absolute()), "--exclude=-dash,a\nb", "-k", "2-3"])
+    out = covey(f"{line} --json --out a")[1]
+    assert covey(f"{json.loads(out)['command'].removeprefix('covey')} --json --out b")[1] == out
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+@pytest.mark.parametrize("line", ["analyze in.csv -k 3 --json", "analyze in.csv -k 3"])
+def test_output_that_cannot_be_written_is_one_line(tmp_path, line):
+    customers().write_csv(tmp_path / "in.csv")
+    with Path("/dev/full").open("w") as full:
+        done = subprocess.run(
+            [*COVEY, *line.split()], cwd=tmp_path, stdout=full, stderr=subprocess.PIPE
+        )
+    assert done.returncode == 1
+    assert done.stderr == b"Error: cannot write the output: No space left on device.\n"

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import covey.core.forks  # noqa: F401  (it must see every fork from now on)
+from covey.core.elsewhere import missing_name_error
 from covey.core.locks import loading
 from covey.core.threads import limit_threads
 
@@ -46,8 +47,8 @@ _HOMES = {
     "DBSCAN": "estimators.dbscan",
     "ClusterFeatures": "estimators.features",
     "FuzzyCMeans": "estimators.fuzzy",
-    "GaussianMixture": "estimators.mixture",
     "HDBSCAN": "estimators.hdbscan",
+    "GaussianMixture": "estimators.mixture",
     "KMeans": "estimators.kmeans",
     "VectorQuantizer": "estimators.quantizer",
     "ReducedSVC": "estimators.reduced_svc",
@@ -67,7 +68,7 @@ __all__ += _HOMES
 
 def __getattr__(name: str) -> Any:
     if name not in __all__:
-        raise AttributeError(f"module 'covey' has no attribute {name!r}")
+        raise missing_name_error(name)
     with loading:
         home = import_module(f"covey.{_HOMES.get(name, name)}")
     globals()[name] = getattr(home, name) if name in _HOMES else home

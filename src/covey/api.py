@@ -19,7 +19,7 @@ from covey.analysis.result import Profile, Result
 from covey.analysis.summary import summary
 from covey.core import progress
 from covey.core.arrays import Ints
-from covey.core.errors import warn
+from covey.core.errors import CoveyError, warn
 from covey.core.forks import (
     dumps_without_threads,
     fork_safe,
@@ -28,6 +28,7 @@ from covey.core.forks import (
 )
 from covey.core.threads import limit_threads
 from covey.engines.choose import choose_engine
+from covey.files.frame_kind import FrameKind
 from covey.model.file import load_model, save_model
 from covey.model.model import Model
 from covey.report.page import notebook_html, report_html
@@ -55,6 +56,7 @@ class Analysis:
         self.model = rows.model
         self._rows, self._inputs = rows, options.input_files
         self._engine, self._scheduler = rows.source.engine, options.scheduler
+        self._frame_kind = FrameKind()
 
     def __getstate__(self) -> Any:
         # A forked worker may send a result back, and Polars' own pickling would hang there.
@@ -105,7 +107,22 @@ class Analysis:
     @property
     def table(self) -> pl.DataFrame:
         """The table as it was read. On Dask, it is the sample."""
-        return self._rows.prepared.table.frame.clone()
+        return self._rows.input_table().frame.clone()
+
+    @fork_safe
+    def to_frame(self) -> Any:
+        """The labelled rows, as the kind of frame that came in. A file or an array gives Polars."""
+        if self._engine == "dask":
+            raise CoveyError(
+                "The Dask engine has no to_frame. Use save, and read the Parquet files."
+            )
+        read, added = self._rows.prepared.table.frame, self._rows.added_columns()
+        if self._rows.entities is not None:  # a row for each customer, not for each input row
+            return self._as_input_kind(FrameKind().with_columns(read, added))
+        return self._frame_kind.with_columns(read, added)
+
+    def _as_input_kind(self, frame: pl.DataFrame) -> Any:
+        return self._frame_kind.convert(frame)
 
     def summary(self) -> dict[str, Any]:
         """The contents of summary.json."""
@@ -165,6 +182,7 @@ def analyze(
     engine = choose_engine(data, checked.engine)
     with limit_threads(n_jobs), dask_cluster(engine, checked.scheduler):
         analysis = _analyze(data, checked)
+    analysis._frame_kind = FrameKind.of(data)
     for message in analysis.warnings:
         warn(message)
     return analysis

@@ -16,7 +16,7 @@ from types import ModuleType
 from typing import Any
 
 from covey import __version__
-from covey.analysis.options import DECLARATIONS, Options, flag
+from covey.analysis.options import DECLARATIONS, SWITCH, Options, flag
 from covey.analysis.registry import methods_taking
 from covey.core import progress
 from covey.core.errors import CoveyError, collect_warnings
@@ -29,20 +29,29 @@ def main(argv: Sequence[str] | None = None) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")  # a console may lack the table's script
     logging.disable()  # Dask logs a traceback beside each error that it raises
     parser = _parser()
-    arguments = vars(parser.parse_args(argv))
     try:
-        with _stopping_on_ctrl_c():
+        with _stopping_on_ctrl_c(), _flushing_output():
+            arguments = vars(parser.parse_args(argv))
             arguments.pop("command", parser.print_help)(**arguments)
-            sys.stdout.flush()
     except BrokenPipeError:  # a reader such as `head` has seen enough
         _close_output()
-    except OSError as error:  # Covey's own files raise a CoveyError, so this is the output
+    except OSError as error:  # Covey's own files raise a CoveyError
+        if error.filename is not None:
+            sys.exit(f"Error: {error}.")
         _close_output()
         sys.exit(f"Error: cannot write the output: {error.strerror or error}.")
     except CoveyError as error:
         sys.exit(f"Error: {error}")
     except MemoryError:
         sys.exit("Error: out of memory. Use fewer rows or columns, or --engine dask.")
+
+
+@contextmanager
+def _flushing_output() -> Iterator[None]:
+    try:
+        yield
+    finally:
+        sys.stdout.flush()
 
 
 def _close_output() -> None:
@@ -60,6 +69,8 @@ def analyze(file: Path, out: Path | None = None, json: bool = False, **options: 
         rows = "clusters.parquet" if options.get("engine") == "dask" else "clusters.csv"
         print(f"{result}\n\nReport:        {folder / 'report.html'}")
         print(f"Labelled rows: {folder / rows}")
+        if options.get("xlsx"):
+            print(f"Workbook:      {folder / 'segments.xlsx'}")
 
 
 def assign(out: Path, json: bool = False, **arguments: Any) -> None:
@@ -103,9 +114,11 @@ def _parser() -> ArgumentParser:
     add = add_command(assign, "MODEL FILE --out FILE", about, "reading", "engines").add_argument
     add("model", metavar="MODEL", type=Path, help="The model.covey of an analysis.")
     add("file", metavar="FILE", type=Path, help=_FILE)
-    written = "The CSV file to write; on Dask, a Parquet folder."
+    written = "The .csv, .xlsx or .parquet file to write; on Dask, a Parquet folder."
     add("--out", metavar="FILE", type=Path, required=True, help=written)
     add("--json", action="store_true", help="Print the sizes and the drift as JSON.")
+    earlier = "The labelled rows of an earlier run. Says who moved, who is new and who left."
+    add("--previous", metavar="CLUSTERS_FILE", type=Path, help=earlier)
     return parser
 
 
@@ -114,6 +127,9 @@ def _add_options(parser: ArgumentParser, group: str) -> None:
     for name, declaration in DECLARATIONS.items():
         if declaration.group == group:
             text, kind = declaration.help, declaration.kind
+            if kind is SWITCH:
+                add(flag(name), action="store_true", help=text)
+                continue
             if group == "method":
                 text = f"{', '.join(methods_taking(name))}: {text}"
             if (default := getattr(Options, name)) is not None:

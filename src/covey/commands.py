@@ -7,16 +7,16 @@ from covey import api
 from covey.analysis.options import Options, check_options
 from covey.core import progress
 from covey.core.errors import CoveyError
+from covey.files.read import load_table
 from covey.files.source import open_source
 from covey.files.write import check_targets
 from covey.model.batch import write_batch
+from covey.model.file import model_path
 from covey.report.assignment import assignment_text
 
 _RESULT_FILES = ("clusters.csv", "summary.json", "model.covey", "report.html")
-_UNWRITTEN_SUFFIXES = {
-    "local": (".parquet", ".xlsx", ".xls", ".ods", ".gz", ".covey"),
-    "dask": (".csv", ".tsv", ".txt", ".xlsx", ".gz", ".covey"),
-}
+_OTHER_FORMATS = (".xls", ".ods", ".gz", ".json", ".jsonl", ".npy", ".covey")
+_ONE_FILE_FORMATS = (".csv", ".tsv", ".txt", ".xlsx")
 
 
 def analyze(file: Path, folder: Path, **options: Any) -> api.Analysis:
@@ -33,27 +33,35 @@ def assign(
     file: Path,
     out: Path,
     json: bool = False,
+    previous: Path | None = None,
     engine: str = "local",
     scheduler: str | None = None,
     **reading: str,
 ) -> str:
     """Write the rows of `file` with their clusters, and say what went where."""
-    if engine not in _UNWRITTEN_SUFFIXES:
-        raise CoveyError(f"covey assign takes --engine local or dask, not {engine!r}.")
-    if out.suffix.lower() in _UNWRITTEN_SUFFIXES[engine]:
-        remedy = "CSV text. End its name with .csv"
-        if engine == "dask":
-            remedy = "a folder of Parquet files. Change its name"
-        raise CoveyError(f"--out {str(out)!r} would be {remedy}.")
-    if engine == "local":
-        check_targets([out], [model, file])
+    out, inputs = out.expanduser(), [model_path(model), *([previous] if previous else [])]
+    _check_assignment(out, [file, *inputs], engine, previous)
     loaded = api.load(model)
     with api.dask_cluster(engine, scheduler, processes=True):
         with progress.stage("Reading the table"):
             source = open_source(file, engine, **reading)
+            earlier = None if previous is None else load_table(previous)
         with progress.stage("Assigning the rows"):
-            batch = write_batch(loaded, source, out.expanduser(), [model])
+            batch = write_batch(loaded, source, out, inputs, earlier)
     return api.as_json(batch.summary()) if json else assignment_text(batch)
+
+
+def _check_assignment(out: Path, inputs: list[Path], engine: str, previous: Path | None) -> None:
+    if engine not in ("local", "dask"):
+        raise CoveyError(f"covey assign takes --engine local or dask, not {engine!r}.")
+    if out.suffix.lower() in _OTHER_FORMATS:
+        raise CoveyError(f"Cannot write {str(out)!r}. End --out with .csv, .xlsx or .parquet.")
+    if engine == "local":
+        check_targets([out], inputs)
+    elif previous is not None:
+        raise CoveyError("The Dask engine cannot take --previous. Leave one of the two out.")
+    elif out.suffix.lower() in _ONE_FILE_FORMATS:
+        raise CoveyError(f"--out {str(out)!r} would be a folder of Parquet files. Change its name.")
 
 
 def _check_folder(folder: Path, file: Path, options: Options) -> None:
@@ -65,4 +73,5 @@ def _check_folder(folder: Path, file: Path, options: Options) -> None:
 
         inputs = [*find_files(file), *options.input_files]
         check_parts_folder(folder / "clusters.parquet", inputs)
-    check_targets([folder / name for name in _RESULT_FILES], inputs)
+    names = [*_RESULT_FILES, "segments.xlsx"] if options.xlsx else _RESULT_FILES
+    check_targets([folder / name for name in names], inputs)

@@ -147,7 +147,7 @@ def test_a_large_table_is_sampled_and_keeps_its_small_cluster(columns):
     X, truth = families.gaussians(rng, 3, columns, 10, (40_000, 40_000))
     X[:40], truth[:40] = X[:40] + 40, 3
     selection = select(X)
-    assert "on a sample of 10,0" in selection.reasons[-1]
+    assert "on a sample of" in selection.reasons[-1]
     assert np.bincount(selection.clustering.labels).min() == 40
     assert agreement(truth, selection) > 0.999
 

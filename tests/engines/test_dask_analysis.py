@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import covey
 from covey.analysis import registry
 from covey.core.errors import CoveyError
-from tests.segments import METHODS, customers, places
+from tests.segments import METHODS, customers, order_log, places
 
 da = pytest.importorskip("dask.array", reason="the dask extra is not installed")
 dd = pytest.importorskip("dask.dataframe", reason="the dask extra is not installed")
@@ -172,3 +172,26 @@ def test_saving_leaves_no_stale_part_and_a_failure_leaves_all_whole(tmp_path):
     with pytest.raises(CoveyError, match="would overwrite the input"):
         again.save(tmp_path / "out")
     assert contents() == before
+
+
+@pytest.mark.parametrize("method", ["kmeans", "hdbscan"])
+def test_both_engines_write_the_same_columns(tmp_path, method):
+    options = {"kmeans": {"init": TABLE[[0, 3000, 5500]]}, "hdbscan": {"min_cluster_size": 300}}
+    options = options[method] | {"scale": "standard"}
+    local = covey.analyze(GAPS, **options).to_frame()
+    (tmp_path / "clusters.parquet").mkdir()
+    (tmp_path / "clusters.parquet" / ".DS_Store").write_bytes(b"")
+    spread = covey.analyze(split(GAPS, tmp_path / "in"), engine="dask", **options)
+    rows = saved_rows(spread, tmp_path)
+    assert rows.schema == local.schema
+    if method == "kmeans":
+        assert (rows["silhouette"] - local["silhouette"]).abs().mean() < 0.02
+        assert (rows["outlier"] == local["outlier"]).mean() > 0.98
+
+
+def test_a_log_is_rolled_up_across_partitions(tmp_path):
+    log, parts = order_log(), split(order_log(), tmp_path / "in", cuts=(300, 301, 700))
+    local, spread = covey.analyze(log, k=2), covey.analyze(parts, k=2, engine="dask")
+    assert_array_equal(spread.labels.compute(), local.labels)
+    assert saved_rows(spread, tmp_path)[:, :7].equals(local.to_frame()[:, :7])
+    assert_array_equal(local.assign(dd.from_pandas(log.to_pandas(), 3)).compute(), local.labels)

@@ -11,6 +11,7 @@ from covey.engines.choose import open_rows
 from covey.engines.rows import Rows
 from covey.files.read import load_table
 from covey.files.source import Partition
+from covey.geometry.metrics import Metric, check_metric
 from covey.model.rules import Rule
 from covey.model.space import Space
 from covey.prepare import Prepared
@@ -43,6 +44,11 @@ class Job:
     @property
     def points(self) -> Floats:
         return self.space.points
+
+    @property
+    def metric(self) -> Metric:
+        """Between `points`."""
+        return check_metric(self.space.point_metric)
 
     @property
     def weights(self) -> Floats | None:

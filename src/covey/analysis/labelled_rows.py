@@ -8,11 +8,13 @@ from typing import Any
 import polars as pl
 
 from covey.analysis.fit import Fit
-from covey.analysis.scores import RowScores
+from covey.analysis.scores import RowScorer, RowScores
 from covey.core.arrays import SET_ASIDE, Ints
-from covey.files.source import Partition, Source, Writers
+from covey.files.source import LocalSource, Partition, Source, Writers
+from covey.files.table import Table
+from covey.model.entities import Entities
 from covey.model.model import Model, label_partition
-from covey.model.space import Space, centre_distances
+from covey.model.space import Space
 from covey.prepare import Prepared
 
 
@@ -25,9 +27,19 @@ class LabelledRows:
     fit: Fit
     scores: RowScores
     model: Model
+    entities: Entities | None  # if the source was rolled up from a log
 
     def labels(self, level: Fit) -> Any:
-        """One for each row of the source, with -2 for a row that was set aside."""
+        """One for each input row, with -2 for a row that was set aside."""
+        labels = self._source_labels(level)
+        return labels if self.entities is None else self.entities.per_line(labels)
+
+    def input_table(self) -> Table:
+        """The input's rows if they are in memory, or else the ones that were prepared."""
+        log = self.entities and self.entities.log
+        return log.table if isinstance(log, LocalSource) else self.prepared.table
+
+    def _source_labels(self, level: Fit) -> Any:
         if self.prepared.sampling is None:
             return self.source.as_array(self.prepared.spread(level.labels, SET_ASIDE))
         known = level.partition_labels and level.partition_labels.delayed
@@ -35,10 +47,8 @@ class LabelledRows:
 
     def added_columns(self) -> pl.DataFrame:
         """Of the prepared rows."""
-        fit, scores = self.fit, self.scores
-        values = {"silhouette": scores.silhouette.values} if scores.silhouette else {}
-        values |= {"distance": scores.distances, "inner": scores.inner, "outlier": scores.outlier}
-        values |= {"far": self.model.locate(self.prepared, fit.labels).is_far, **fit.row_values}
+        fit, far = self.fit, self.model.locate(self.prepared, self.fit.labels).is_far
+        values = self.scores.as_columns() | {"far": far, **fit.row_values}
         return self.model.added_columns(self.prepared, fit.labels, values, fit.memberships)
 
     def write(self, path: Path, others: Writers, inputs: Iterable[Path]) -> None:
@@ -46,8 +56,10 @@ class LabelledRows:
         if self.prepared.sampling is None:
             self.source.write(path, _own_rows, self.added_columns(), **files)
         else:
+            space = Space(self.prepared.values, self.prepared.preparation.metric)
+            scorer = RowScorer.of(space, self.fit, self.scores)
             known = self.fit.partition_labels and self.fit.partition_labels.delayed
-            self.source.write(path, _score, self.model, self.scores, own=known, **files)
+            self.source.write(path, _score, self.model, scorer, own=known, **files)
 
 
 def _own_rows(partition: Partition, added: pl.DataFrame) -> tuple[pl.DataFrame, None]:
@@ -55,11 +67,10 @@ def _own_rows(partition: Partition, added: pl.DataFrame) -> tuple[pl.DataFrame, 
 
 
 def _score(
-    partition: Partition, model: Model, scores: RowScores, known: Ints | None = None
+    partition: Partition, model: Model, scorer: RowScorer, known: Ints | None = None
 ) -> tuple[pl.DataFrame, None]:
     rows = model.preparation.replay(partition.table)
     placed, space = model.locate(rows, known), Space(rows.values, model.preparation.metric)
-    distances = space.to_user(centre_distances(space.points, placed.clusters, scores.centres))
-    inner = distances <= scores.inner_limits[placed.clusters]
-    values = {"distance": distances, "inner": inner, "far": placed.is_far}
+    values = scorer.score(space, placed.clusters).as_columns()
+    values |= {"far": placed.is_far, **scorer.method_values(space.points)}
     return model.added_columns(rows, placed.clusters, values, placed.memberships), None

@@ -16,11 +16,22 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from covey.analysis.registry import METHODS, Method, find_method
+from covey.analysis.registry import EUCLIDEAN_METRICS, METHODS, Method, find_method
 from covey.core.errors import CoveyError
 from covey.core.parameters import check_choice, check_count, check_number
 
 MOST_LEVELS = 30
+_METRICS = (
+    *EUCLIDEAN_METRICS,
+    "manhattan",
+    "chebyshev",
+    "hamming",
+    "jaccard",
+    "dice",
+    "canberra",
+    "braycurtis",
+)
+_METRIC_ALIASES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan"}
 
 
 @dataclass(frozen=True)
@@ -91,6 +102,10 @@ def _check_weights(weights: Any, option: str) -> dict[str, float]:
     }
 
 
+def _check_metric(metric: Any, option: str) -> str:
+    return check_choice(_METRIC_ALIASES.get(str(metric), metric), option, _METRICS)
+
+
 def _check_share(share: Any, option: str) -> float:
     if check_number(share, option) > 1:
         raise CoveyError(f"{option} is a share from 0 to 1, such as 0.1 for 10%, not {share!r}.")
@@ -124,6 +139,7 @@ _COLUMNS = ValueKind("A,B", _check_columns)
 _ANY_COLUMNS = ValueKind("A,B", partial(_check_columns, may_be_empty=True))
 _COLUMN = ValueKind("COLUMN", lambda name, _: " ".join(str(name).split()))
 _NAME = ValueKind("NAME")
+SWITCH = ValueKind("", lambda value, _: bool(value))  # a flag with no value
 _SHARE = ValueKind("X", _check_share, float)
 
 
@@ -155,7 +171,9 @@ class Options:
         "columns", _NAME, "auto, standard, minmax, robust, shares or none.", default="auto"
     )
     metric: str | None = _option(
-        "columns", _NAME, "How rows are compared: euclidean, cosine, correlation, manhattan, ..."
+        "columns",
+        ValueKind("NAME", _check_metric),
+        f"How rows are compared: {', '.join(_METRICS)}.",
     )
     weights: dict[str, float] | None = _option(
         "columns",
@@ -210,6 +228,8 @@ class Options:
         "method", ValueKind("X", check_number, float), "where to cut the tree."
     )
 
+    xlsx: bool = _option("writing", SWITCH, "Also write segments.xlsx.", default=False)
+
     sheet: str | None = _option("reading", _NAME, "The sheet of a workbook.")
     encoding: str | None = _option("reading", _NAME, "The encoding of a text file, such as cp949.")
     decimal: str | None = _option("reading", _NAME, "The decimal mark: point or comma.")
@@ -226,7 +246,8 @@ class Options:
     @property
     def input_files(self) -> list[Path]:
         """Those that options name. Saving the results must not overwrite them."""
-        return [Path(self.init).expanduser()] if is_path(self.init) else []
+        paths = [Path(given).expanduser() for given in (self.init, self.like) if is_path(given)]
+        return [path / "model.covey" if path.is_dir() else path for path in paths]
 
     def given(self, group: str | None = None) -> dict[str, Any]:
         """The options that differ from their defaults, in one group or in all."""
@@ -299,6 +320,9 @@ def repeat_command(path: Path | str | None, options: Options) -> str:
         return f"covey.analyze({', '.join(['data', *keywords])})"
     words = ["covey", "analyze", _shell_path(path)]
     for name, value in given.items():
+        if DECLARATIONS[name].kind is SWITCH:
+            words.append(flag(name))
+            continue
         text = _shell_path(value) if name in files else _shell_value(value)
         # On its own, a value that starts with a dash would be taken for a flag.
         words += [f"{flag(name)}={text}"] if text.startswith("-") else [flag(name), text]

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from covey.analysis import by, like
 from covey.analysis.assessment import assess, best_by_silhouette
 from covey.analysis.describe import describe
 from covey.analysis.fit import Choice, Fit
@@ -14,42 +15,59 @@ from covey.analysis.registry import METHODS
 from covey.analysis.result import Result
 from covey.analysis.scores import RowScores, score_rows
 from covey.core import progress
+from covey.core.arrays import Ints
 from covey.core.errors import collect_warnings
 from covey.core.memory import release_freed_memory
-from covey.files.source import open_source
+from covey.files.source import Source, open_source
 from covey.model.drift import Extent, Landmarks, Marginals
+from covey.model.entities import Entities
 from covey.model.model import Model
 from covey.prepare import prepare_source
 
 
 def run(data: Any, options: Options) -> tuple[Result, LabelledRows]:
+    earlier = None if options.like is None else like.load_earlier(options)
     with collect_warnings() as warnings:
         with progress.stage("Reading the table"):
             source = open_source(data, options.engine, **options.given("reading"))
+            entities = by.find_entities(source, options, earlier)
+            source = source if entities is None else entities.as_source()
         with progress.stage("Preparing the columns"):
-            rows, columns = options.entry.sample_rows, options.given("columns")
-            job = Job.open(prepare_source(source, rows, **columns), options)
-        with progress.stage(f"Clustering ({options.entry.title})"):
-            job, choice = _fit(job)
+            job = _prepare(source, options, entities, earlier)
+        with progress.stage(f"Clustering ({job.options.entry.title})"):
+            job, choice = _fit(job, earlier)
         with progress.stage("Labelling the rows"):
-            job, levels = count_clusters(job, choice.levels)
-            levels = tuple(numbered(job, fit, largest_first(fit, job.weights)) for fit in levels)
+            job, choice = _label(job, choice, earlier)
         with progress.stage("Testing the clusters"):
-            levels = tuple(assess(job, fit) for fit in levels)
-            best = best_by_silhouette(job, levels) if choice.best is None else choice.best
-            choice, fit = replace(choice, levels=levels, best=best), levels[best]
-            if options.names is not None:
-                check_name_count(options.names, fit.k)
+            choice, fit = _assess(job, choice)
             scores = score_rows(job, fit)
         with progress.stage("Describing the clusters"):
-            result = describe(job, choice, scores, options.names, warnings)
+            if entities is None:
+                warnings += by.key_suggestions(job.prepared.table, options)
+            names = options.names or (earlier.names if earlier else None)
+            result = describe(replace(job, options=options), choice, scores, names, warnings)
             model = _model(job, fit, scores, tuple(profile.name for profile in result.profiles))
-    return result, LabelledRows(source, job.prepared, fit, scores, model)
+    if entities is not None:
+        model = replace(model, rollup=entities.rollup)
+    return result, LabelledRows(source, job.prepared, fit, scores, model, entities)
 
 
-def _fit(job: Job) -> tuple[Job, Choice]:
+def _prepare(
+    source: Source, options: Options, entities: Entities | None, earlier: Model | None
+) -> Job:
+    if options.xlsx:
+        source.check_fits_sheet()
+    if entities is not None:
+        options = by.options_for(entities, options, choose_columns=earlier is None)
+    if earlier is not None:
+        options = like.options_like(earlier, options)
+    columns = options.given("columns") | ({"like": earlier.preparation} if earlier else {})
+    return Job.open(prepare_source(source, options.entry.sample_rows, **columns), options)
+
+
+def _fit(job: Job, earlier: Model | None) -> tuple[Job, Choice]:
     """The method's levels, and the job with the column weights that their rules expect."""
-    choice = job.options.entry.fit(job)
+    choice = job.options.entry.fit(job) if earlier is None else like.refit(job, earlier)
     if choice.feature_weights is not None:
         job = replace(job, prepared=job.prepared.reweighted(choice.feature_weights))
     if job.is_sample or job.weights is not None:
@@ -66,6 +84,24 @@ def _on_all_rows(job: Job, fit: Fit) -> Fit:
     if refitted is None:
         return fit
     return replace(fit, labels=refitted.labels, rule=refitted.rule, used_all_rows=True)
+
+
+def _label(job: Job, choice: Choice, earlier: Model | None) -> tuple[Job, Choice]:
+    job, levels = count_clusters(job, choice.levels)
+
+    def order(fit: Fit) -> Ints:
+        return like.earlier_order(job, fit, earlier) if earlier else largest_first(fit, job.weights)
+
+    return job, replace(choice, levels=tuple(numbered(job, fit, order(fit)) for fit in levels))
+
+
+def _assess(job: Job, choice: Choice) -> tuple[Choice, Fit]:
+    """The levels with their verdicts and stability, and the best of them."""
+    best = best_by_silhouette(job, choice.levels) if choice.best is None else choice.best
+    if job.options.names is not None:
+        check_name_count(job.options.names, choice.levels[best].k)
+    levels = tuple(assess(job, fit) for fit in choice.levels)
+    return replace(choice, levels=levels, best=best), levels[best]
 
 
 def _model(job: Job, fit: Fit, scores: RowScores, names: tuple[str, ...]) -> Model:

@@ -60,6 +60,16 @@ _ENTRIES = (
         charts=("memberships", "elbow"),
     ),
     Method(
+        "hierarchical",
+        "hierarchical",
+        "hierarchical:fit_hierarchical",
+        ("k", "linkage", "height"),
+        charts=("dendrogram",),
+        takes_any_metric=True,
+        sample_rows=30_000,
+        dominance_remedy="a lower cut, another --linkage",
+    ),
+    Method(
         "hdbscan",
         "HDBSCAN",
         "density:fit_hdbscan",
@@ -80,18 +90,9 @@ _ENTRIES = (
         noise_remedy="a larger --eps",
         dominance_remedy="a smaller --eps",
     ),
-    Method(
-        "hierarchical",
-        "hierarchical",
-        "hierarchical:fit_hierarchical",
-        ("k", "linkage", "height"),
-        charts=("dendrogram",),
-        takes_any_metric=True,
-        sample_rows=30_000,
-        dominance_remedy="a lower cut, another --linkage",
-    ),
     Method("mixture", "Gaussian mixture", "automatic:choose_named", ("k",)),
     Method("density", "dense regions", "automatic:choose_named", ("k",), is_centred=False),
+    Method("graph", "neighbour graph", "automatic:choose_by_graph", ("k",)),
 )
 METHODS = {entry.name: entry for entry in _ENTRIES}
 

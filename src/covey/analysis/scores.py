@@ -1,15 +1,22 @@
 """How each row sits in its cluster."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from covey.analysis.fit import Fit
 from covey.analysis.job import Job
 from covey.core.arrays import Floats, Ints, Mask
+from covey.geometry.neighbours import nearest_neighbours
 from covey.measures.inner import inner_limit
-from covey.measures.outliers import outliers
-from covey.measures.silhouette import measure_silhouette, silhouette_samples
+from covey.measures.outliers import OutlierLimits, outlier_limits, outliers
+from covey.measures.silhouette import (
+    ReferenceSample,
+    measure_silhouette,
+    reference_sample,
+    silhouette_samples,
+)
 from covey.model.space import Space, centre_distances, cluster_means
 
 _SILHOUETTE_WORK = 4.5e9  # pairs of rows times columns: a fraction of a second
@@ -36,14 +43,63 @@ class RowScores:
     outlier: Mask
     silhouette: SilhouetteScores | None  # None with fewer than two clusters
 
+    def as_columns(self) -> dict[str, np.ndarray]:
+        columns = {"silhouette": self.silhouette.values} if self.silhouette else {}
+        return columns | {"distance": self.distances, "inner": self.inner, "outlier": self.outlier}
+
+
+@dataclass(frozen=True, eq=False)
+class RowScorer:
+    """Scores any rows by the standards that a sample set."""
+
+    sample: RowScores
+    outliers: OutlierLimits
+    reference: ReferenceSample | None
+    fitted_points: Floats  # none, unless the method gave its rows values of its own
+    fitted_values: dict[str, np.ndarray]
+
+    @classmethod
+    def of(cls, space: Space, fit: Fit, scores: RowScores) -> "RowScorer":
+        reference = None
+        if scores.silhouette:
+            sizes: dict[str, Any] = {"sample_size": _LEAST_OTHERS, "cluster_sizes": fit.sizes}
+            reference = reference_sample(
+                space.values, fit.labels, space.metric, random_state=0, **sizes
+            )
+        limits = outlier_limits(space.points, fit.labels, fit.k)
+        points = space.points if fit.row_values else space.points[:0]
+        return cls(scores, limits, reference, points, fit.row_values)
+
+    def score(self, space: Space, labels: Ints) -> RowScores:
+        centres, limits, silhouette = self.sample.centres, self.sample.inner_limits, None
+        if self.reference and self.sample.silhouette:
+            values = (
+                self.reference.silhouettes(space.values, labels) if len(labels) else np.empty(0)
+            )
+            silhouette = replace(self.sample.silhouette, values=values)
+        distances = space.centre_distance_to_user(centre_distances(space.points, labels, centres))
+        outlier = self.outliers.mark(space.points, labels)
+        return RowScores(
+            centres, distances, limits, distances <= limits[labels], outlier, silhouette
+        )
+
+    def method_values(self, points: Floats) -> dict[str, np.ndarray]:
+        """Each row takes those of its nearest fitted row."""
+        nearest: Ints = np.empty(0, np.int64)
+        if self.fitted_values and len(points):
+            nearest = nearest_neighbours(self.fitted_points, 1, points).rows[:, 0]
+        return {name: values[nearest] for name, values in self.fitted_values.items()}
+
 
 def score_rows(job: Job, fit: Fit) -> RowScores:
     points, labels = job.points, fit.labels
     outlier = outliers(points, labels)  # first, since it needs the most room
     silhouette = _silhouette(job.space, labels, job.options.seed) if fit.k > 1 else None
     centres = fit.rule.cluster_centres()
-    centres = cluster_means(points, labels) if centres is None else centres.astype(np.float64)
-    distances = job.space.to_user(centre_distances(points, labels, centres))
+    centres = (
+        cluster_means(points, labels, job.weights) if centres is None else centres.astype(float)
+    )
+    distances = job.space.centre_distance_to_user(centre_distances(points, labels, centres))
     means = cluster_means(distances[:, None], labels)
     limits = np.append(inner_limit(means, job.options.inner_factor), np.nan)
     return RowScores(centres, distances, limits, distances <= limits[labels], outlier, silhouette)

@@ -14,6 +14,9 @@ from covey.engines.choose import choose_engine
 from covey.files.read import load_table
 from covey.files.table import Table
 from covey.files.write import write_all, write_labelled
+from covey.files.write_xlsx import check_sheet_size
+
+_USUAL_ADDED_COLUMNS = 8
 
 Task = Callable[..., Any]
 Writers = Mapping[Path, Callable[[Path], object]]
@@ -45,8 +48,20 @@ class Source(ABC):
         """Every row, or None if they are held elsewhere and are more than `most_rows`."""
 
     @abstractmethod
+    def some_rows(self, most_rows: int) -> Table:
+        """Every row if they are in memory, or else a random sample of about `most_rows`."""
+
+    @abstractmethod
+    def with_table(self, table: Table) -> "Source":
+        """A source on the same engine for a `table` that was made from these rows."""
+
+    @abstractmethod
     def without_rows(self) -> Table:
         """Its columns alone."""
+
+    @abstractmethod
+    def check_fits_sheet(self) -> None:
+        """Refuse a table whose labelled rows could not be written to a workbook."""
 
     @abstractmethod
     def as_array(self, values: np.ndarray) -> Any:
@@ -93,8 +108,17 @@ class LocalSource(Source):
     def whole_table(self, most_rows: int) -> Table:
         return self.table
 
+    def some_rows(self, most_rows: int) -> Table:
+        return self.table
+
+    def with_table(self, table: Table) -> Source:
+        return LocalSource(table)
+
     def without_rows(self) -> Table:
         return replace(self.table, frame=self.table.frame.clear(), ambiguous={})
+
+    def check_fits_sheet(self) -> None:
+        check_sheet_size(self.height, self.table.frame.width + _USUAL_ADDED_COLUMNS)
 
     def as_array(self, values: np.ndarray) -> Any:
         return values

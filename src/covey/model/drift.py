@@ -121,7 +121,7 @@ class Marginals:
             return Drift(by_column, [], [])
         medians = [self.quantiles[len(self.quantiles) // 2], ordered[len(ordered) // 2]]
         then, now = preparation.to_original(np.stack(medians))
-        is_plain = ~features.is_indicator & (np.bincount(features.columns) == 1)[features.columns]
+        is_plain = is_plain_number(features)
         changes = [
             f"{short(name)!r}"
             + (f" (median {amount(now[f])}, was {amount(then[f])})" if is_plain[f] else "")
@@ -133,6 +133,11 @@ class Marginals:
             f"{more}. Check the units, or analyse them afresh."
         )
         return Drift(by_column, drifted, [warning])
+
+
+def is_plain_number(features: FeatureInfo) -> Mask:
+    """The features that are neither a category's indicator nor a vector's component."""
+    return ~features.is_indicator & (np.bincount(features.columns) == 1)[features.columns]
 
 
 def far_row_warnings(far: int, total: int, usual_share: float) -> list[str]:

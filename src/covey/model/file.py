@@ -18,6 +18,7 @@ from covey.core.parameters import check_choice, check_count, check_number
 from covey.model.drift import Extent, Landmarks, Marginals
 from covey.model.model import Model
 from covey.model.rules import RULES
+from covey.prepare.rollup import RollUp
 from covey.prepare.saved import from_saved, to_saved
 
 VERSION = 2
@@ -62,6 +63,7 @@ def save_model(model: Model, path: Path) -> None:
         "parameters": model.parameters,
         "names": model.names,
         "preparation": preparation,
+        "rollup": model.rollup and model.rollup.to_json(),
         "rule_kind": model.rule.kind,
     }
     with zipfile.ZipFile(path, "w") as archive:
@@ -73,10 +75,14 @@ def save_model(model: Model, path: Path) -> None:
         archive.writestr(zipfile.ZipInfo(_MANIFEST), text)
 
 
-def load_model(given: str | os.PathLike[str]) -> Model:
+def model_path(given: str | os.PathLike[str]) -> Path:
     """From the file, or from the folder of results that holds it."""
     path = Path(given).expanduser()
-    path = path / "model.covey" if path.is_dir() else path
+    return path / "model.covey" if path.is_dir() else path
+
+
+def load_model(given: str | os.PathLike[str]) -> Model:
+    path = model_path(given)
     try:
         file = path.open("rb")
     except OSError as error:
@@ -163,13 +169,15 @@ def _read_model(archive: zipfile.ZipFile) -> Model:
         part: _read_part(archive, part, kind, manifest[part], lengths)
         for part, kind in kinds.items()
     }
-    model = Model(method, dict(parameters), tuple(names), preparation, **parts)
+    rollup = None if manifest["rollup"] is None else RollUp.from_json(manifest["rollup"])
+    model = Model(method, dict(parameters), tuple(names), preparation, rollup=rollup, **parts)
     _check_values(model)
     return model
 
 
 def _from_version_1(manifest: dict[str, Any]) -> dict[str, Any]:
-    """Fuzzy c-means had no rule of its own. The preparation upgrades its own part."""
+    """It had no roll-up, and no rule for fuzzy c-means. The preparation upgrades its own part."""
+    manifest = manifest | {"rollup": None}
     if manifest["method"] != "fuzzy":
         return manifest
     rule = manifest["rule"] | {"fuzzifier": manifest["parameters"]["fuzzifier"]}

@@ -11,11 +11,13 @@ from covey.core.errors import warn
 from covey.core.forks import fork_safe
 from covey.engines.choose import choose_engine
 from covey.files.read import load_table
-from covey.files.source import Partition, Source, open_source
+from covey.files.source import LocalSource, Partition, Source, open_source
 from covey.model.drift import DRIFT_ROWS, Drift, Extent, Landmarks, Marginals, far_row_warnings
+from covey.model.entities import Entities
 from covey.model.rules import Rule
 from covey.model.space import Space, centre_distances, some_rows
 from covey.prepare.preparation import Preparation, PreparedRows
+from covey.prepare.rollup import RollUp
 
 _BLOCK_VALUES = 2**21
 
@@ -30,16 +32,23 @@ class Assignment:
     is_far: Mask  # far from every cluster
     memberships: Floats | None
     warnings: tuple[str, ...] = ()
+    entity_of_line: Ints | None = None  # if a log was rolled up to `rows`; -1 for none
 
     @property
     def labels(self) -> Ints:
-        """A label for every row, with -2 for one that was set aside."""
-        return self.rows.spread(self.clusters, SET_ASIDE)
+        """A label for every input row, with -2 for one that was set aside."""
+        return self._per_input_row(self.clusters, SET_ASIDE)
 
     @property
     def far(self) -> Mask:
-        """For every row, whether it is far from every cluster."""
-        return self.rows.spread(self.is_far, False)
+        """For every input row, whether it is far from every cluster."""
+        return self._per_input_row(self.is_far, False)
+
+    def _per_input_row(self, values: np.ndarray, fill: int) -> np.ndarray:
+        values = self.rows.spread(values, fill)
+        if self.entity_of_line is None:
+            return values
+        return np.append(values, fill)[self.entity_of_line]
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +63,7 @@ class Model:
     extent: Extent = field(repr=False)
     landmarks: Landmarks = field(repr=False)
     marginals: Marginals = field(repr=False)
+    rollup: RollUp | None = field(default=None, repr=False)  # if it was fitted on a log
 
     @property
     def k(self) -> int:
@@ -68,6 +78,8 @@ class Model:
         """
         if choose_engine(rows, None) == "dask":
             source = open_source(rows, **reading)
+            if (entities := self.entities_of(source)) is not None:
+                return entities.per_line(self.place(entities.table).labels)
             self.check_columns(source)
             return source.per_row(label_partition, self.preparation, self.rule)
         assignment = self.place(rows, **reading)
@@ -78,11 +90,23 @@ class Model:
     @fork_safe
     def place(self, rows: Any, **reading: str | None) -> Assignment:
         """As `assign`, but with `far` and `warnings` beside the `labels`."""
-        prepared = self.preparation.replay(load_table(rows, **reading))
+        table, lines = load_table(rows, **reading), None
+        if (entities := self.entities_of(LocalSource(table))) is not None:
+            table = entities.table
+            lines = entities.per_line(np.arange(table.frame.height), fill=-1)
+        prepared = self.preparation.replay(table)
         placed = self.locate(prepared)
         sample = self.preparation.transform(some_rows(prepared.originals, DRIFT_ROWS), clip=False)
         _, warnings = self.check_batch(sample, int(placed.is_far.sum()), len(placed.is_far))
-        return replace(placed, warnings=(*prepared.warnings, *warnings))
+        return replace(placed, warnings=(*prepared.warnings, *warnings), entity_of_line=lines)
+
+    def entities_of(self, source: Source) -> Entities | None:
+        """None if the model is not of a log, or if the source has been rolled up already."""
+        if self.rollup is None:
+            return None
+        if set(self.preparation.columns) <= set(source.without_rows().frame.columns):
+            return None
+        return Entities.of(source, self.rollup)
 
     def check_columns(self, source: Source) -> None:
         """Refuse, before any long work, a table that lacks one of the model's columns."""
@@ -111,7 +135,7 @@ class Model:
             # Clipping would hide an extreme row among the rest.
             space = Space(preparation.transform(originals, clip=False), preparation.metric)
             lengths = centre_distances(space.points, clusters[block], self.extent.centres)
-            distances[block] = space.to_user(lengths)
+            distances[block] = space.centre_distance_to_user(lengths)
             far[block] = self.extent.are_far_from(space.points, clusters[block], lengths)
             far[block] |= self.landmarks.are_far_from(space.points)
         return Assignment(rows, clusters, distances, far, np.vstack(shares) if shares else None)

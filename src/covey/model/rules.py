@@ -9,8 +9,10 @@ import numpy as np
 from covey.core.arrays import NOISE, Floats, Ints
 from covey.core.errors import CoveyError
 from covey.core.parameters import check_choice, check_count, check_number
+from covey.geometry.metrics import check_metric
 from covey.geometry.neighbours import label_by_nearest
 from covey.geometry.neighbours.distinct import distinct_rows
+from covey.methods.balanced import nearest_with_offsets
 from covey.methods.fuzzy import fuzzy_memberships
 from covey.methods.kmeans import nearest_centres
 from covey.methods.mixture import Mixture, likeliest
@@ -105,6 +107,30 @@ class FuzzyCentres(NearestCentre):
 
 
 @dataclass(frozen=True, eq=False)
+class OffsetCentres(Rule):
+    """A row joins the centre with the least squared distance plus offset.
+
+    The offsets move the borders to where bounds on the clusters' sizes put them.
+    """
+
+    kind = "offset_centres"
+    axes: ClassVar = {"centres": "md", "offsets": "m", "labels": "m"}
+
+    centres: Floats
+    offsets: Floats
+    labels: Ints
+
+    def assign(self, points: Floats) -> Ints:
+        return self.labels[nearest_with_offsets(points, self.centres, self.offsets)]
+
+    def check(self) -> None:
+        check_count(len(self.labels), "the number of centres")
+
+    def cluster_centres(self) -> Floats:
+        return self.centres[np.argsort(self.labels)]
+
+
+@dataclass(frozen=True, eq=False)
 class NearestRow(Rule):
     """A row joins its nearest kept row, or is noise if that lies beyond the kept row's reach."""
 
@@ -114,20 +140,29 @@ class NearestRow(Rule):
     rows: Floats
     labels: Ints
     reaches: Floats | None = None  # None for no limit
+    metric: str = "euclidean"
 
     @classmethod
-    def of_distinct(cls, rows: Floats, labels: Ints, reaches: Floats | None = None) -> "NearestRow":
+    def of_distinct(
+        cls, rows: Floats, labels: Ints, reaches: Floats | None, metric: str
+    ) -> "NearestRow":
         """Keeps only the first copy of a repeated row."""
         firsts = distinct_rows(rows).rows if len(rows) else labels
         if len(firsts) == len(rows):
-            return cls(rows, labels, reaches)
-        return cls(rows[firsts], labels[firsts], None if reaches is None else reaches[firsts])
+            return cls(rows, labels, reaches, metric)
+        return cls(
+            rows[firsts], labels[firsts], None if reaches is None else reaches[firsts], metric
+        )
 
     def assign(self, points: Floats) -> Ints:
-        return label_by_nearest(points, self.rows, self.labels, self.reaches)
+        return label_by_nearest(
+            points, self.rows, self.labels, self.reaches, check_metric(self.metric)
+        )
 
     def check(self) -> None:
-        """Any rows will do, and none means that every row is noise."""
+        """It may have no rows, and then every row is noise."""
+        if check_metric(self.metric) in ("precomputed", "haversine"):
+            raise CoveyError(f"the rule's metric cannot be {self.metric}")
 
     def outline(self) -> Floats:
         return self.rows[self.labels != NOISE]
@@ -180,7 +215,14 @@ class HighestScore(Rule):
 
 RULES = {
     rule.kind: rule
-    for rule in (NearestCentre, FuzzyCentres, NearestRow, LikeliestComponent, HighestScore)
+    for rule in (
+        NearestCentre,
+        FuzzyCentres,
+        OffsetCentres,
+        NearestRow,
+        LikeliestComponent,
+        HighestScore,
+    )
 }
 
 

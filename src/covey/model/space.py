@@ -8,12 +8,13 @@ import polars as pl
 
 from covey.core.arrays import NOISE, Floats, Ints
 from covey.core.locks import cached_property
-from covey.core.threads import map_blocks
 from covey.geometry.metrics import EARTH_RADIUS_KM, embed, from_embedded, to_embedded
+from covey.geometry.moments import own_centre_distances
+from covey.measures.members import Members
 
 Rows = TypeVar("Rows", np.ndarray, pl.DataFrame)
 
-_BLOCK_VALUES = 2**17
+_ON_UNIT_SPHERE = ("haversine", "cosine")
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,17 +31,30 @@ class Space:
         """What the user is told of a distance of 1 by `metric`: kilometres, on the globe."""
         return EARTH_RADIUS_KM if self.is_globe else 1.0
 
+    @property
+    def point_metric(self) -> str:
+        """The metric between `points` that ranks rows as `metric` does."""
+        return "euclidean" if self.metric in _ON_UNIT_SPHERE else self.metric
+
     @cached_property
     def points(self) -> Floats:
-        """The rows where every method can treat them as Euclidean."""
-        return embed(self.values, self.metric)
+        """What the methods see. For the cosine metric, the rows already have unit length."""
+        return embed(self.values, self.metric) if self.is_globe else self.values
 
     def to_user(self, distances: Any) -> Any:
-        """Distances between `points`, in the user's unit."""
-        return from_embedded(distances, self.metric) * self.unit if self.is_globe else distances
+        """Distances by `point_metric`, as distances by `metric` in the user's unit."""
+        if self.metric not in _ON_UNIT_SPHERE:
+            return distances
+        return from_embedded(distances, self.metric) * self.unit
 
     def from_user(self, distance: float) -> float:
+        if self.metric not in _ON_UNIT_SPHERE:
+            return distance
         return to_embedded(distance / self.unit, self.metric)
+
+    def centre_distance_to_user(self, distances: Floats) -> Floats:
+        """A distance to a centre is Euclidean whatever the metric, but in km on the globe."""
+        return self.to_user(distances) if self.is_globe else distances
 
 
 def lengths(vectors: Floats) -> Floats:
@@ -49,22 +63,20 @@ def lengths(vectors: Floats) -> Floats:
 
 def centre_distances(points: Floats, labels: Ints, centres: Floats) -> Floats:
     """Each row's distance from its own cluster's centre. Noise gets NaN."""
-    distances = np.empty(len(points))
-    own = np.vstack([centres, np.full(points.shape[1], np.nan)])  # noise reads the last
-
-    def measure(start: int, stop: int) -> None:
-        distances[start:stop] = lengths(points[start:stop] - own.take(labels[start:stop], axis=0))
-
-    map_blocks(measure, len(points), 1 + _BLOCK_VALUES // points.shape[1])
+    distances = own_centre_distances(points, labels, centres)
+    distances[labels == NOISE] = np.nan
     return distances
 
 
-def cluster_means(rows: Floats, labels: Ints) -> Floats:
+def cluster_means(rows: Floats, labels: Ints, weights: Floats | None = None) -> Floats:
     """The mean row of each cluster number, or NaN for a number that no row has."""
-    bins = labels - NOISE
-    sums = np.column_stack([np.bincount(bins, column) for column in rows.T])
-    with np.errstate(invalid="ignore"):
-        return (sums / np.bincount(bins)[:, None])[1:]
+    members = Members.of(labels, int(labels.max()) + 1)
+    means = np.full((len(members.sizes), rows.shape[1]), np.nan)
+    for cluster in np.flatnonzero(members.sizes).tolist():
+        own = members[cluster]
+        shares = np.ones(len(own)) if weights is None else weights[own]
+        means[cluster] = np.einsum("i,ij", shares, rows[own]) / shares.sum()
+    return means
 
 
 def some_rows(rows: Rows, most: int, seed: int = 0) -> Rows:

@@ -1,5 +1,6 @@
 """The automatic choice, among all of its methods or within one."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -8,31 +9,49 @@ from covey.analysis.auto import choose
 from covey.analysis.fit import Choice
 from covey.analysis.job import Job
 from covey.core.arrays import Floats, Ints
+from covey.core.errors import CoveyError
 from covey.prepare.feature_info import FeatureInfo
 
 
 def choose_any(job: Job) -> Choice:
-    return choose_within(job, None)
+    return (
+        choose_by_graph(job) if job.prepared.preparation.has_vectors else choose_within(job, None)
+    )
 
 
 def choose_named(job: Job) -> Choice:
     return choose_within(job, job.options.method)
 
 
+def choose_by_graph(job: Job) -> Choice:
+    from covey.analysis.auto.vectors import choose_for_vectors
+
+    if job.space.metric != "cosine":
+        raise CoveyError(
+            "--method graph compares rows by their direction. Add --metric cosine or correlation."
+        )
+    return _respecting_weights(job, lambda rows: choose_for_vectors(rows, job.ks, job.options.seed))
+
+
 def choose_within(job: Job, method: str | None, *, may_weigh_columns: bool = True) -> Choice:
     features = FeatureInfo.of(job.prepared.preparation)
-    if not may_weigh_columns:
+    if not may_weigh_columns or job.options.like is not None or job.space.metric != "euclidean":
         features = replace(features, has_fixed_weights=True)
+    arguments = features, job.ks, job.options.seed, method
+    return _respecting_weights(job, lambda rows: choose(rows.astype(float, copy=False), *arguments))
+
+
+def _respecting_weights(job: Job, chooser: Callable[[Floats], Choice]) -> Choice:
+    """With row weights, the choice is made on a weighted resample."""
     if job.weights is None:
-        return choose(job.points, features, job.ks, job.options.seed, method)
-    resample = job.points[weighted_resample(job.weights)]
-    choice = choose(resample, features, job.ks, job.options.seed, method)
+        return chooser(job.points)
+    choice = chooser(job.points[_weighted_resample(job.weights)])
     points = job.points if choice.feature_weights is None else job.points * choice.feature_weights
     levels = [replace(fit, labels=fit.rule.assign(points), row_values={}) for fit in choice.levels]
     return replace(choice, levels=tuple(levels))
 
 
-def weighted_resample(weights: Floats) -> Ints:
+def _weighted_resample(weights: Floats) -> Ints:
     """As many positions as there are rows, with each row repeated in proportion to its weight."""
     ends = np.cumsum(weights)
     return ends.searchsorted((np.arange(len(weights)) + 0.5) * (ends[-1] / len(weights)))

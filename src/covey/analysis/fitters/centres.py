@@ -6,13 +6,14 @@ import numpy as np
 
 from covey.analysis.fit import Choice, Fit
 from covey.analysis.fitters.automatic import choose_within
+from covey.analysis.fitters.bounded import SizeBounds, fit_within_bounds
 from covey.analysis.job import Job
 from covey.core.arrays import Floats, Ints
 from covey.core.errors import warn
 from covey.measures.choose_k import KChoice, choose_k
 from covey.methods.fuzzy import fuzzy_cmeans
 from covey.methods.kmeans import kmeans
-from covey.model.rules import FuzzyCentres, NearestCentre
+from covey.model.rules import FuzzyCentres, NearestCentre, OffsetCentres
 
 K_MAX, LARGEST_K_MAX = 20, 60
 _CLEAR_SILHOUETTE = 0.5
@@ -20,12 +21,16 @@ _STILL_RISING = 0.02
 
 
 def fit_kmeans(job: Job) -> Choice:
+    bounds = SizeBounds.of(job)
     ks, curves, reasons = _pick_ks(job)
+    if bounds is not None and not job.ks and (k := bounds.nearest_feasible(ks[0])) != ks[0]:
+        reasons = (f"k = {k} was picked as the nearest to {ks[0]} that the shares allow.",)
+        ks = [k]
     fits = [_kmeans(job, k, job.starts) for k in ks]
     return Choice(tuple(replace(fit, k_choice=curves, reasons=reasons) for fit in fits))
 
 
-def refit_kmeans(job: Job, rule: NearestCentre) -> Fit:
+def refit_kmeans(job: Job, rule: NearestCentre | OffsetCentres) -> Fit:
     return _kmeans(job, len(rule.centres), rule.centres)
 
 
@@ -40,6 +45,8 @@ def refit_fuzzy(job: Job, rule: FuzzyCentres) -> Fit:
 
 
 def _kmeans(job: Job, k: int, starts: Floats | None) -> Fit:
+    if (bounds := SizeBounds.of(job)) is not None:
+        return fit_within_bounds(job, k, starts, bounds)
     center, seed = job.options.center or "mean", job.options.seed
     init = "k-means++" if starts is None else starts
     on_all_rows = center == "mean"  # medians and medoids need their rows in one place

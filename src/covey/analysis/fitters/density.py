@@ -13,9 +13,9 @@ from covey.core.errors import CoveyError, warn
 from covey.core.words import percent
 from covey.engines.choose import search_on
 from covey.engines.rows import Part, Rows
-from covey.geometry.metrics import from_reduced, reduced_radius, to_embedded
+from covey.geometry.metrics import check_metric
 from covey.geometry.neighbours import nearest_neighbours
-from covey.methods.dbscan import EpsChoice, choose_eps, dbscan, knee
+from covey.methods.dbscan import EpsChoice, choose_eps, core_reach, dbscan, knee
 from covey.methods.hdbscan import hdbscan
 from covey.model.rules import NearestRow
 from covey.model.space import some_rows
@@ -30,7 +30,8 @@ _CURVE_ROWS = 2000
 
 
 def fit_dbscan(job: Job) -> Choice:
-    in_cells = job.is_sample and job.points.shape[1] <= _MOST_CELL_COLUMNS
+    is_euclidean = job.space.point_metric == "euclidean"
+    in_cells = job.is_sample and is_euclidean and job.points.shape[1] <= _MOST_CELL_COLUMNS
     all_rows = job.open_all_rows() if in_cells else None
     job = job if in_cells else _with_counts_for_sample(job)
     min_samples = _checked_count(job, "min_samples") or _default_min_samples(job)
@@ -68,19 +69,20 @@ def fit_hdbscan(job: Job) -> Choice:
             f"of them and at least {_MIN_SAMPLES}. --min-cluster-size sets another."
         )
     with search_on(job.points, job.engine):
-        found = hdbscan(space.values, size, min_samples, space.metric)
+        found = hdbscan(space.values, size, min_samples, check_metric(space.metric))
     lengths, places = np.unique(np.minimum(found.reach, LARGEST_VALUE), return_inverse=True)
-    reaches = np.array([to_embedded(length, space.metric) for length in lengths])[places]
+    reaches = np.array([space.from_user(length * space.unit) for length in lengths])[places]
 
     def recluster(rows: Floats, share: float) -> Ints:
         neighbours = min(_count_in_resample(min_samples, share), len(rows))
-        return hdbscan(rows, max(2, _count_in_resample(size, share)), neighbours).labels
+        least = max(2, _count_in_resample(size, share))
+        return hdbscan(rows, least, neighbours, job.metric).labels
 
     fit = Fit(
         "hdbscan",
         {"min_cluster_size": size, "min_samples": min_samples},
         found.labels,
-        NearestRow.of_distinct(job.points, found.labels, reaches),
+        NearestRow.of_distinct(job.points, found.labels, reaches, space.point_metric),
         tuple(reasons),
         recluster=recluster,
         needs_full_resamples=True,
@@ -104,7 +106,7 @@ def _k_distance_curve(job: Job, all_rows: Rows | None, min_samples: int) -> EpsC
         if (curve := np.sort(np.partition(nearest, k - 1)[:, k - 1])).any():
             return EpsChoice(knee(curve), curve, min_samples)
     with search_on(job.points, job.engine):
-        return choose_eps(job.points, min_samples)
+        return choose_eps(job.points, min_samples, job.metric)
 
 
 def _nearest(part: Part, queries: Floats, k: int) -> Floats:
@@ -113,12 +115,14 @@ def _nearest(part: Part, queries: Floats, k: int) -> Floats:
 
 def _dbscan_on_points(job: Job, radius: float, min_samples: int) -> Fit:
     with search_on(job.points, job.engine):
-        found = dbscan(job.points, radius, min_samples, weights=job.weights)
+        found = dbscan(job.points, radius, min_samples, weights=job.weights, metric=job.metric)
 
     def recluster(rows: Floats, share: float) -> Ints:
-        return dbscan(rows, radius, _count_in_resample(min_samples, share)).labels
+        return dbscan(
+            rows, radius, _count_in_resample(min_samples, share), metric=job.metric
+        ).labels
 
-    rule = _core_rule(job.points[found.core], found.labels[found.core], radius)
+    rule = _core_rule(job, job.points[found.core], found.labels[found.core], radius)
     return Fit("dbscan", {}, found.labels, rule, recluster=recluster, needs_full_resamples=True)
 
 
@@ -138,7 +142,8 @@ def _dbscan_on_dask(job: Job, rows: Any, radius: float, min_samples: int) -> Fit
             "call some new rows noise that lie within --eps of a core row."
         )
     drawn = rows.gather(_some_core_rows, labels, core, _MOST_CORE_ROWS / max(cores, 1))
-    rule = _core_rule(*map(np.concatenate, zip(*drawn, strict=True)), radius=radius)
+    core_points, core_labels = map(np.concatenate, zip(*drawn, strict=True))
+    rule = _core_rule(job, core_points, core_labels, radius)
     blocks, no_labels = iter(row_blocks(lazy[0])), dask.delayed(np.empty(0, np.int64))
     kept = enumerate(job.prepared.sampling.kept)
     found = PartitionLabels({n: next(blocks) if size else no_labels for n, size in kept}, held)
@@ -151,10 +156,9 @@ def _some_core_rows(part: Part, labels: Ints, core: Any, rate: float) -> tuple[F
     return part.values[drawn], labels[drawn]
 
 
-def _core_rule(core_points: Floats, labels: Ints, radius: float) -> NearestRow:
-    # The radius as DBSCAN applies it, so that a row on the boundary keeps its label.
-    reach = min(from_reduced(reduced_radius(radius, "euclidean"), "euclidean"), LARGEST_VALUE)
-    return NearestRow.of_distinct(core_points, labels, np.full(len(labels), reach))
+def _core_rule(job: Job, core_points: Floats, labels: Ints, radius: float) -> NearestRow:
+    reaches = np.full(len(labels), min(core_reach(radius, job.metric), LARGEST_VALUE))
+    return NearestRow.of_distinct(core_points, labels, reaches, job.space.point_metric)
 
 
 def _with_counts_for_sample(job: Job) -> Job:

@@ -7,10 +7,12 @@ import numpy as np
 from covey.analysis.fit import Choice, Dendrogram, Fit
 from covey.analysis.job import Job
 from covey.core.arrays import Floats, Ints
+from covey.core.errors import CoveyError
 from covey.core.parameters import check_choice
 from covey.methods.hierarchy import LINKAGES, cut, linkage
 from covey.model.rules import NearestRow
 
+_LINKAGES_OF_MEANS = ("ward", "centroid", "median")
 _MOST_CLUSTERS = 100
 _ROWS_PER_CLUSTER = 5
 _FEW_DISTINCT_ROWS = 10
@@ -18,11 +20,18 @@ _FEW_DISTINCT_ROWS = 10
 
 def fit_hierarchical(job: Job) -> Choice:
     options, space = job.options, job.space
-    method = check_choice(options.linkage or "ward", "--linkage", LINKAGES)
-    if method in ("ward", "centroid"):  # these need means, which the globe's surface does not have
+    is_euclidean = space.point_metric == "euclidean"
+    default = "ward" if is_euclidean else "average"
+    method = check_choice(options.linkage or default, "--linkage", LINKAGES)
+    if method not in _LINKAGES_OF_MEANS:
+        merges = linkage(space.values, method, space.metric)
+    elif is_euclidean:
         merges = linkage(space.points, method)
     else:
-        merges = linkage(space.values, method, space.metric)
+        raise CoveyError(
+            f"--linkage {method} needs means, so it cannot take --metric {space.metric}. Use "
+            "average, complete, weighted or single."
+        )
     merges[:, 2] *= space.unit
     if options.height is not None:
         return Choice((_cut_tree(job, method, merges, None),))
@@ -43,13 +52,15 @@ def _cut_tree(job: Job, method: str, merges: Floats, wanted: int | None) -> Fit:
     height = height_for(merges, k) if job.options.height is None else job.options.height
 
     def recluster(rows: Floats, share: float) -> Ints:
-        return np.arange(len(rows)) if len(rows) <= k else cut(linkage(rows, method), k)
+        if len(rows) <= k:
+            return np.arange(len(rows))
+        return cut(linkage(rows, method, job.space.point_metric), k)
 
     return Fit(
         "hierarchical",
         {"k": k, "linkage": method, "height": height},
         labels,
-        NearestRow.of_distinct(job.points, labels),
+        NearestRow.of_distinct(job.points, labels, None, job.space.point_metric),
         recluster=recluster,
         dendrogram=Dendrogram(merges, height),
     )

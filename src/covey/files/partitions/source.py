@@ -17,13 +17,14 @@ from covey.core.locks import cached_property
 from covey.core.threads import limit_threads
 from covey.files.columns import Convention, type_columns
 from covey.files.frames import read_frame
-from covey.files.partitions.pieces import read_cells, reading
+from covey.files.partitions.pieces import even_spans, read_cells, reading
 from covey.files.partitions.write import part_paths, replacing, write_part
 from covey.files.source import Source, Task, Writers
 from covey.files.table import Table
 from covey.files.write import write_all
 
 _MOST_WARNINGS = 5
+_FIRST_ROWS = 2000
 
 
 @dataclass(frozen=True)
@@ -83,8 +84,30 @@ class DaskSource(Source):
         table = self.table_of(self.take(np.arange(self.height)))
         return replace(table, warnings=(*self.warnings, *table.warnings))
 
+    def some_rows(self, most_rows: int) -> Table:
+        """Its `runs` are the first rows, since a random sample holds few neighbouring ones."""
+        drawn = np.random.default_rng(0).choice(self.height, min(most_rows, self.height), False)
+        first = np.arange(min(_FIRST_ROWS, self.height))
+        table = self.table_of(self.take(np.union1d(drawn, first)))
+        return replace(table, runs=table.frame[: len(first)])
+
+    def with_table(self, table: Table) -> Source:
+        spans = even_spans(*table.frame.shape)
+        return replace(
+            self,
+            pieces=[dask.delayed(table.frame[a:b], traverse=False) for a, b in spans],
+            names=[f"partition {number}" for number in range(len(spans))],
+            lengths=[stop - start for start, stop in spans],
+            common=CommonSchema(table.name, table.frame.schema, Convention(None)),
+            notes=table.notes,
+            warnings=table.warnings,
+        )
+
     def without_rows(self) -> Table:
         return self.table_of(self.common.no_cells())
+
+    def check_fits_sheet(self) -> None:
+        raise CoveyError("The Dask engine cannot take --xlsx. Leave one of the two out.")
 
     def as_array(self, values: np.ndarray) -> Any:
         return da.from_array(values, chunks=(tuple(self.lengths),))
@@ -129,13 +152,12 @@ class DaskSource(Source):
         inputs: Iterable[Path | None] = (),
     ) -> list[Any]:
         inputs = [*self.files, *inputs]
-        with replacing(path, inputs) as draft:
+        with replacing(path, inputs, alongside=partial(write_all, others or {}, inputs)) as draft:
             paths = part_paths(draft, len(self.lengths))
             targets = {n: (part, *([own[n]] if own else [])) for n, part in enumerate(paths)}
             results = self.gather(_write, task, shared, own=targets)
             if not all(part.exists() for part in paths):
                 raise CoveyError(f"The Dask workers do not share {str(path.parent)!r} with you.")
-            write_all(others or {}, inputs)
         return results
 
     def split(self, positions: Ints) -> dict[int, Ints]:

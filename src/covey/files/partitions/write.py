@@ -4,7 +4,7 @@ import os
 import re
 import secrets
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -12,6 +12,7 @@ import polars as pl
 
 from covey.core.errors import CoveyError
 from covey.files.table import unique_names
+from covey.files.write import folder_lock
 
 # Only a folder of files with such names is ever replaced, so they must be no other program's.
 _PART_NAME = re.compile(r"covey-part-[0-9]+\.parquet")
@@ -59,8 +60,10 @@ def _is_replaceable(file: Path) -> bool:
 
 
 @contextmanager
-def replacing(folder: Path, inputs: Iterable[Path | None]) -> Iterator[Path]:
-    """Gives an empty draft, which takes the folder's place if the block succeeds."""
+def replacing(
+    folder: Path, inputs: Iterable[Path | None], alongside: Callable[[], object]
+) -> Iterator[Path]:
+    """Gives an empty draft, which takes the folder's place if the block and `alongside` succeed."""
     target = Path(os.path.realpath(folder))
     draft, old = (target.with_name(f".{kind}-{secrets.token_hex(4)}") for kind in ("draft", "old"))
     try:
@@ -69,13 +72,15 @@ def replacing(folder: Path, inputs: Iterable[Path | None]) -> Iterator[Path]:
         if target.exists():
             draft.chmod(target.stat().st_mode)
         yield draft
-        try:
-            if target.exists():
-                target.rename(old)
-            draft.rename(target)
-        finally:
-            if old.exists() and not target.exists():
-                old.rename(target)
+        with folder_lock(target.parent):
+            alongside()
+            try:
+                if target.exists():
+                    target.rename(old)
+                draft.rename(target)
+            finally:
+                if old.exists() and not target.exists():
+                    old.rename(target)
         shutil.rmtree(old, ignore_errors=True)
     except OSError as error:
         raise CoveyError(f"Cannot write {str(folder)!r}: {error.strerror or error}.") from None

@@ -1,0 +1,78 @@
+"""Refits an earlier model on new rows, keeping its k and its clusters' numbers."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from covey.analysis.fit import Choice, Fit
+from covey.analysis.job import Job
+from covey.analysis.options import Options, flag, is_path
+from covey.analysis.registry import METHODS
+from covey.core.arrays import Ints
+from covey.core.errors import CoveyError
+from covey.core.words import count
+from covey.model.file import load_model
+from covey.model.model import Model
+from covey.model.space import cluster_means
+
+
+def load_earlier(options: Options) -> Model:
+    model = load_model(options.like) if is_path(options.like) else options.like
+    model = getattr(model, "model", model)  # an Analysis stands for its model
+    if not isinstance(model, Model):
+        raise CoveyError(f"--like takes a model.covey or a Model, not {model!r:.60}.")
+    if model.method not in METHODS or not model.k:
+        raise CoveyError("--like needs a model that has clusters, found by a known method.")
+    return model
+
+
+def options_like(model: Model, options: Options) -> Options:
+    """The options that repeat the model's method. One that contradicts the model is refused."""
+    preparation, given = model.preparation, options.given()
+    agrees = {
+        "method": options.method == model.method,
+        "k": options.k == [model.k],
+        "columns": set(options.columns or ()) == set(preparation.columns),
+        "geo": preparation.geo,
+        "text": [options.text] == preparation.columns,
+        "scale": options.scale == preparation.scale,
+        "metric": options.metric == preparation.metric,
+        "by": options.by == (model.rollup.key if model.rollup else "none"),
+        **dict.fromkeys(("weights", "text_model", "init", "height"), False),
+    }
+    for name in given:
+        if not agrees.get(name, True):
+            raise CoveyError(
+                f"--like keeps the model's columns, method ({model.method}) and k ({model.k}), so "
+                f"it cannot take this {flag(name)}. Leave one of the two out."
+            )
+    own = METHODS[model.method].options
+    saved = {name: value for name, value in model.parameters.items() if name in own}
+    saved |= {"k": [model.k] if "k" in own else None, "height": None}
+    fixed = {"method": model.method, **dict.fromkeys(agrees.keys() - {"method", "k", "scale"})}
+    return replace(options, **{**saved, **options.given("method"), **fixed})
+
+
+def refit(job: Job, model: Model) -> Choice:
+    """From the model's own clusters if its method can start there, and otherwise afresh."""
+    entry = job.options.entry
+    fit = entry.refit(job, model.rule) or entry.fit(job).levels[0]
+    reason = "The columns, the method and k are those of the model given to --like."
+    return Choice((replace(fit, reasons=(reason, *fit.reasons)),), best=0)
+
+
+def earlier_order(job: Job, fit: Fit, model: Model) -> Ints:
+    """For each of the model's clusters, the new one that shares most rows with it."""
+    from scipy.optimize import linear_sum_assignment
+
+    if len(found := np.flatnonzero(fit.sizes)) != model.k:
+        raise CoveyError(
+            f"--like keeps the model's {count(model.k, 'cluster')}, but these rows give "
+            f"{len(found)}. Use covey assign, or analyse them without --like."
+        )
+    shared = np.zeros((model.k + 1, len(fit.sizes) + 1))
+    np.add.at(shared, (model.rule.assign(job.points), fit.labels), 1)  # noise goes last
+    centres = cluster_means(job.points, fit.labels)[found]
+    distances = np.square(model.extent.centres[:, None] - centres).sum(axis=2)
+    tie_breaker = distances / (2 * distances.sum() or 1)
+    return found[linear_sum_assignment(shared[:-1, found] - tie_breaker, maximize=True)[1]]

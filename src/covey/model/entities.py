@@ -1,0 +1,50 @@
+"""A log that was rolled up to one row for each customer, or other entity."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from covey.core.arrays import SET_ASIDE, Ints
+from covey.files.source import Partition, Source
+from covey.files.table import Table
+from covey.prepare.rollup import RollUp
+
+
+@dataclass(frozen=True, eq=False)
+class Entities:
+    log: Source
+    rollup: RollUp
+    table: Table  # a row for each entity
+
+    @classmethod
+    def of(cls, log: Source, rollup: RollUp) -> "Entities":
+        partials, warnings = zip(*log.gather(_sum_up, rollup), strict=True)
+        table, read = rollup.finish(partials), log.without_rows()
+        table = replace(
+            table,
+            name=read.name,
+            path=log.path,
+            encoding=read.encoding,
+            notes=(*table.notes, *read.notes),
+            warnings=(*log.warnings, *log.locate_warnings(list(warnings)), *table.warnings),
+        )
+        return cls(log, rollup, table)
+
+    def as_source(self) -> Source:
+        return self.log.with_table(self.table)
+
+    def per_line(self, values: Ints, fill: int = SET_ASIDE) -> Any:
+        """Each line's entity's value, or `fill` for a line that belongs to no entity."""
+        frame = self.table.frame[:, :1]  # the workers need the keys alone
+        keys = Table(frame, partial(iter, [frame]))
+        return self.log.per_row(_look_up, self.rollup, keys, np.append(np.asarray(values), fill))
+
+
+def _sum_up(partition: Partition, rollup: RollUp) -> tuple[Any, list[str]]:
+    return rollup.partial(partition.table), list(partition.table.warnings)
+
+
+def _look_up(partition: Partition, rollup: RollUp, keys: Table, values: Ints) -> Ints:
+    return values[rollup.entity_rows(partition.table, keys)]  # -1 reads the fill
