@@ -16,7 +16,7 @@ from pathlib import Path
 import pytest
 import sklearn
 
-from tests.scikit_learn.plugin import REFUSED, SwapInCovey
+from tests.scikit_learn.plugin import ACCEPTED, PRIVATE, REFUSED, WORDING, SwapInCovey
 
 LEAST_PASSING, MOST_REFUSALS = 0.8, 12
 UNEXPLAINED = "UNEXPLAINED"
@@ -34,12 +34,13 @@ GUIDE = " ".join((FOLDER.parents[1] / "docs" / "migrating.md").read_text().split
 
 
 def explain(outcome):
-    """The kind of a failure. A kind in expected.toml needs a reason there that the guide gives."""
-    if outcome.kind not in EXPECTED:
+    """The kind of a failure. Unless the error shows it, expected.toml and the guide must agree."""
+    if outcome.kind in (PRIVATE, WORDING):
         return outcome.kind
-    for reason, patterns in EXPECTED[outcome.kind].items():
-        if reason in GUIDE and any(fnmatchcase(outcome.name, each) for each in patterns):
-            return outcome.kind
+    for kind in [outcome.kind] if outcome.kind else EXPECTED.keys() - {REFUSED, ACCEPTED}:
+        for reason, patterns in EXPECTED[kind].items():
+            if reason in GUIDE and any(fnmatchcase(outcome.name, each) for each in patterns):
+                return kind
     return UNEXPLAINED
 
 

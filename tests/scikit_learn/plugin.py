@@ -9,7 +9,7 @@ import pytest
 import covey
 
 REFUSED, ACCEPTED = "refused input", "accepts what scikit-learn refuses"
-OTHER = "documented difference"
+PRIVATE, WORDING = "private name", "wording of a message"
 
 # The private modules are where the functions `k_means` and `dbscan` look for their estimators.
 MODULES = {
@@ -74,7 +74,7 @@ def kind_of(error):
     if isinstance(error, covey.CoveyError):
         return REFUSED
     if isinstance(error, AttributeError) and "attribute '_" in str(error):
-        return "private name"
+        return PRIVATE
     if "Regex pattern did not match" in str(error) or "matching the regex" in str(error):
-        return "wording of a message"
-    return ACCEPTED if "DID NOT RAISE" in str(error) else OTHER
+        return WORDING
+    return ACCEPTED if "DID NOT RAISE" in str(error) else None
