@@ -42,6 +42,12 @@ FILES = {
     "row of NAs": as_text(
         [row if n != 300 else ["", "NA", "NA", ""] for n, row in enumerate(rows())]
     ),
+    "long run of dashes": as_text(
+        [[a, b if n < 99 else "-", *c] for n, (a, b, *c) in enumerate(rows())]
+    ),
+    "late marks in an empty column": as_text(
+        [[a, "x" * (n > 300), *c] for n, (a, _, *c) in enumerate(rows())]
+    ),
     "late nan": with_cell(300, 2, "nan"),
     "late word": with_cell(300, 2, "oops"),
     "late thousands": with_cell(300, 1, "1,395"),

@@ -26,7 +26,7 @@ from covey.files.layout import (
     find_layout,
     finish_table,
 )
-from covey.files.numbers import has_content, plain_columns
+from covey.files.numbers import are_missing, has_content, plain_columns
 from covey.files.table import (
     Table,
     any_cell,
@@ -130,7 +130,15 @@ class Delimited:
             self.convention = replace(self.convention, given=",")
         head = _parse_plain(self.head, set(self.names), mark)
         plain = set(self.names) - {column.name for column in text_columns(head)}
-        parts = [head, *(_parse_plain(b, plain, mark) for b in self.bodies(blocks, head.schema))]
+        parts = [head]
+        for body in self.bodies(blocks, head.schema):
+            body = _parse_plain(body, plain, mark)
+            # A block may have nothing but NA in a column that has numbers further up.
+            left = (c for c in text_columns(body) if c.name in plain and head[c.name].count())
+            empty = [
+                c.cast(pl.Int64, strict=False) for c in left if are_missing(c.str.strip_chars())
+            ]
+            parts.append(replace_columns(body, empty))
         # Parsing has lost the spelling of a column that turns out further down not to be plain.
         if mixed := list(plain & {column.name for part in parts for column in text_columns(part)}):
             pairs = zip(parts, self.as_text(text), strict=True)
