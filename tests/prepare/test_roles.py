@@ -38,6 +38,7 @@ LEFT_OUT = [
     ("weight", rng.gamma(200, 1 / 200, N)),
     ("LocationLatitude", rng.normal(40, 3, N)),
     ("Progress", np.minimum(between(60, 200), 100)),
+    ("age group", between(1, 6)),
     ("Pclass", between(1, 3)),
     ("ts", 1.6e9 + rng.random(N) * 1e6),
     ("epoch_ms", 1_600_000_000_000 + between(0, 10**9)),
@@ -224,3 +225,15 @@ def test_the_real_files(shared):
         assert wanted <= set(prepared.columns_used) <= set(table.frame.columns) - unwanted, name
         totals = len(prepared.set_aside.get("total row", []))
         assert expected["rows"] - totals == expected.get("without_totals", expected)["rows"], name
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["Status", "Progress", "Duration (in seconds)", "Finished", "LocationLongitude"],
+        ["Collector ID", "Custom Data 1", "Q3_Page Submit", "Q3_Click Count"],
+    ],
+)
+def test_a_survey_tools_own_columns_neither_form_nor_describe_clusters(names):
+    prepared = prepare_table(load_table({name: between(0, 500) for name in names} | BASE))
+    assert (prepared.columns_used, prepared.described().columns) == ([*BASE], [])

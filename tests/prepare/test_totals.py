@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from covey.files.read import load_table
+from covey.prepare import prepare_table
 from covey.prepare.totals import find_totals
 
 rng = np.random.default_rng(0)
@@ -69,3 +70,50 @@ def test_sums_by_chance_are_no_totals():
     for seed in range(30):
         counts = np.random.default_rng(seed).geometric(0.4, 8 + 2 * seed).tolist()
         assert totals_in([("order", count, count * 20, count * 3) for count in counts]) == []
+
+
+COUNTRIES = [
+    *("Chad", "Peru", "Japan", "France", "South Africa", "Central African Republic", "Kenya"),
+    *(
+        "American Samoa",
+        "United States of America",
+        "French Polynesia",
+        "Micronesia",
+        "Korea, Rep.",
+    ),
+    *("China, Hong Kong Special Administrative Region", "United Arab Emirates", "New Zealand"),
+]
+AGGREGATES = [
+    *("World", "High income", "Low & middle income", "Euro area", "OECD members", "OECD - Total"),
+    *("EU-27", "European Union (27)", "Sub-Saharan Africa (excluding high income)", "Arab World"),
+    *(
+        "East Asia & Pacific",
+        "North America",
+        "Asia",
+        "Latin America and the Caribbean",
+        "IDA only",
+    ),
+    *("Least developed countries: UN classification", "Upper-middle-income countries", "G20"),
+    *("Small states", "Western Europe", "Africa (FAO)", "Pre-demographic dividend"),
+]
+
+
+@pytest.mark.parametrize("years", [1, 3])
+def test_aggregates_among_countries_are_set_aside_and_listed(years):
+    names = np.repeat(sorted(COUNTRIES + AGGREGATES), years)
+    data = {"Entity": names, "income group": rng.choice(["High income", "Low income"], len(names))}
+    prepared = prepare_table(load_table(data | {name: rng.random(len(names)) for name in "ab"}))
+    assert set(names[~prepared.kept]) == set(AGGREGATES)
+    [listed] = [each.subject for each in prepared.decisions if each.action == "set aside"]
+    assert all(repr(name) in listed for name in AGGREGATES)
+    batch = load_table({"Entity": ["Peru", "World"], "a": [0.5, 0.5], "b": [0.5, 0.5]})
+    assert prepared.preparation.replay(batch).kept.tolist() == [True, False]
+
+
+@pytest.mark.parametrize(
+    "markets",
+    [["USA", "Japan", "Europe"] * 20, ["France"] * 50 + ["Spain", "Italy", "Peru", "Asia"] * 3],
+)
+def test_regions_are_ordinary_values_in_other_tables(markets):
+    data = {"market": markets} | {name: rng.random(len(markets)) for name in "ab"}
+    assert prepare_table(load_table(data)).kept.all()

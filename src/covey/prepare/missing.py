@@ -11,7 +11,7 @@ from covey.prepare.scaling import nonzero_quantile, quantile
 Limits = tuple[float, float]
 
 _NINES = (99.0, 999.0, 9999.0, 99999.0, 99.9, 999.9, 9999.9)
-_MIN_ROWS = 20
+_MIN_ROWS, _ENOUGH_ROWS = 20, 200
 _SCREENED_ROWS = 500
 # A typing error is this many times as far from the median as any other value is.
 _MIN_FACTOR, _MAX_FACTOR = 20, 10_000
@@ -81,7 +81,8 @@ def _upper_limit(ordered: Floats) -> float:
     tops = ordered[-(len(ordered) // 200) - 2 :]
     # Values that already span orders of magnitude, as incomes and populations do, may go further.
     span = np.maximum(np.abs(tops), abs(median)) / nonzero_quantile(ordered[None], 0.25)
-    factors = np.clip(5 * span**2, _MIN_FACTOR, _MAX_FACTOR)
+    caution = max(1, _ENOUGH_ROWS / len(ordered))  # a few rows say little about a tail
+    factors = np.clip(5 * span**2 * caution, _MIN_FACTOR, _MAX_FACTOR)
     limits = median + factors * np.maximum(tops - median, spread)
     return float(limits[:-1][tops[1:] > limits[:-1]].min(initial=LARGEST_VALUE))
 

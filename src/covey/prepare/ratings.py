@@ -151,7 +151,7 @@ _POLES = [
             "disagree|oppose|반대.*|反对|反對",
             "agree|support|favou?r|동의.*|찬성.*|同意|赞同|赞成|认同|支持",
         ),
-        ("(dis|un)satisfied|불만.*|만", "satisfied|만족.*|满意|滿意"),
+        ("(dis|un)satisfied", "satisfied|만|만족.*|满意|滿意"),
         ("unlikely", "likely|可能|有可能|愿意"),
         ("unimportant", "important|중요.*|重要"),
         ("low|lower|낮.*|低", "high|higher|높.*|高"),

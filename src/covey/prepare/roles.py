@@ -29,6 +29,7 @@ _DAY_IN_1927, _DAY_IN_1980, _DAY_IN_2050 = 10_000, 29_300, 55_000
 _ROUNDING = 4 * math.ulp(1.0)
 
 _RATED = words.Words("brand color colour store shop product room seat flight variety team site")
+_BAND = words.Words("group class category tier type")  # "age group" is no measure, as "age" is
 _OUTCOME = words.Words("class label target cluster segment outcome")
 
 
@@ -244,7 +245,9 @@ class _WholeNumbers:
         repeats = distinct <= min(MAX_CATEGORIES, len(self.values) / 2)
         if distinct == 2 and self.low in (-1, 0) and self.high == 1:
             return _YES_NO
-        if self.is_measure or not repeats:
+        if distinct == 2 and repeats and self.high - self.low == 1:
+            return Role(Kind.CATEGORY, "it has only two values", True)
+        if (self.is_measure and not _BAND.end(self.name)) or not repeats:
             return None
         is_run = self.low in (0, 1) and self.high - self.low + 1 == distinct
         may_be_code = is_run or (distinct <= 20 and self.counts.mean() >= 5)
