@@ -65,7 +65,7 @@ SCALES = [
     "Very dissatisfied|Dissatisfied|Neutral|Satisfied|Very satisfied",
     "Not at all satisfied|Not very satisfied|Fairly satisfied|Very satisfied",
     "Very unlikely|Unlikely|Neutral|Likely|Very likely",
-    "Not at all important|Slightly important|Moderately important|Very important|Extremely important",
+    "Not at all useful|Slightly useful|Moderately useful|Very useful|Extremely useful",
     "Not important|Somewhat important|Important|Very important",
     "Very unhappy|Unhappy|Happy|Very happy",
     "Very poor|Poor|Fair|Good|Excellent",

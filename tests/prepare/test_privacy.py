@@ -37,7 +37,7 @@ PERSONAL = [
     ("where", lambda n: f"北京市朝阳区建国路{n + 1}号"),
     (
         "Address Line 1",
-        lambda n: f"{'Rose Ivy Oak Elm Fir'.split()[n % 5]} {chr(65 + n % 26)} House",
+        lambda n: f"{['Rose', 'Ivy', 'Oak', 'Elm', 'Fir'][n % 5]} {chr(65 + n % 26)} House",
     ),
     ("key", lambda n: f"123-45-{n:04}"),
     ("key", lambda n: f"900101-1{n:06}"),

@@ -15,7 +15,18 @@ N = 90
 rng = np.random.default_rng(0)
 VECTORS = rng.normal(size=(N, 384)).astype(np.float32)
 UNIT = VECTORS / np.linalg.norm(VECTORS, axis=1, keepdims=True)
-WORDS = "parcel refund late broken card blocked login password invoice wrong".split()
+WORDS = [
+    "parcel",
+    "refund",
+    "late",
+    "broken",
+    "card",
+    "blocked",
+    "login",
+    "password",
+    "invoice",
+    "wrong",
+]
 TEXTS = [f"My {' and the '.join(rng.choice(WORDS, 3))} is a problem" for _ in range(N)]
 
 
