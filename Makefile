@@ -5,7 +5,7 @@ BIN := .venv/bin
 KERNEL_TESTS := tests/core tests/geometry tests/methods tests/measures tests/test_degenerate.py
 PYTEST := $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
 
-.PHONY: demo test test-targets test-install test-gpu lint bench
+.PHONY: demo test test-targets test-scikit-learn test-floors test-install test-gpu lint bench
 
 demo: .venv/has-core
 	mkdir -p out
@@ -19,6 +19,9 @@ test-targets: .venv/has-test
 	NUMBA_CPU_NAME=generic NUMBA_BOUNDSCHECK=1 $(PYTEST) $(KERNEL_TESTS)
 	if grep -qs avx512bw /proc/cpuinfo; then \
 		NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES=+sse2,+avx,+avx2,+fma $(PYTEST) $(KERNEL_TESTS); fi
+
+test-scikit-learn: .venv/has-test
+	$(BIN)/python -m tests.scikit_learn
 
 # `make test-install PYTHONS="python3.11 python3.14"` tries several versions.
 test-install: .venv/has-test

@@ -82,6 +82,11 @@ def assign(out: Path, json: bool = False, **arguments: Any) -> None:
         print(f"{summary}\n\nWrote {out}")
 
 
+def sql(model: Path, **arguments: Any) -> None:
+    query = _load_commands().api.load(model).to_sql(**arguments)
+    sys.stdout.buffer.write(f"{query};\n".encode())
+
+
 def _parser() -> ArgumentParser:
     about = "Find the clusters in a table, describe them, and say how far to trust them."
     parser = ArgumentParser(prog="covey", description=about, allow_abbrev=False)
@@ -119,6 +124,18 @@ def _parser() -> ArgumentParser:
     add("--json", action="store_true", help="Print the sizes and the drift as JSON.")
     earlier = "The labelled rows of an earlier run. Says who moved, who is new and who left."
     add("--previous", metavar="CLUSTERS_FILE", type=Path, help=earlier)
+
+    about = "Print a query that gives the rows of a database table their clusters."
+    add = add_command(sql, "MODEL --table NAME", about).add_argument
+    add("model", metavar="MODEL", type=Path, help="The model.covey of an analysis.")
+    add("--table", metavar="NAME", required=True, help="The table or view, such as crm.customers.")
+    add(
+        "--dialect",
+        metavar="NAME",
+        help="sqlite (default), duckdb, postgres or another of SQLGlot's.",
+    )
+    rolled_up = "For a model of a log: the table has a row for each customer already."
+    add("--rolled-up", action="store_true", help=rolled_up)
     return parser
 
 

@@ -100,6 +100,16 @@ class Model:
         _, warnings = self.check_batch(sample, int(placed.is_far.sum()), len(placed.is_far))
         return replace(placed, warnings=(*prepared.warnings, *warnings), entity_of_line=lines)
 
+    def to_sql(self, table: str, dialect: str = "sqlite", *, rolled_up: bool = False) -> str:
+        """A query for every column of `table`, with each row's `cluster` and `cluster_name`.
+
+        For a model of a log, the query gives a row for each customer, unless `rolled_up` says that
+        the table has one already.
+        """
+        from covey.model.sql import to_sql
+
+        return to_sql(self, table, dialect, rolled_up)
+
     def entities_of(self, source: Source) -> Entities | None:
         """None if the model is not of a log, or if the source has been rolled up already."""
         if self.rollup is None:

@@ -35,7 +35,7 @@ from covey.prepare.rollup.lines import (
 _DIGITS = 12
 _ATTRIBUTES = "^attribute .*$"
 _MAX_UNREAD_DATES = 0.2
-_ISOLATED_DAYS, _ISOLATED_SHARE = 365, 0.01
+ISOLATED_DAYS, ISOLATED_SHARE, MIN_ISOLATING_CUSTOMERS = 365, 0.01, 20
 
 
 @dataclass(frozen=True)
@@ -340,8 +340,12 @@ class RollUp:
     def _end_of_log(self, last_days: pl.Series) -> tuple[int, list[str]]:
         """The day from which days are counted back. A mistyped year must not move it."""
         days = np.sort(last_days.drop_nulls().to_numpy())
-        latest = days[-2 - int(_ISOLATED_SHARE * len(days)) :] if len(days) >= 20 else days[-1:]
-        jumps = np.flatnonzero(np.diff(latest) > _ISOLATED_DAYS)
+        latest = (
+            days[-2 - int(ISOLATED_SHARE * len(days)) :]
+            if len(days) >= MIN_ISOLATING_CUSTOMERS
+            else days[-1:]
+        )
+        jumps = np.flatnonzero(np.diff(latest) > ISOLATED_DAYS)
         if not len(jumps):
             return int(days[-1]), []
         end = int(latest[jumps[0]])

@@ -1,0 +1,48 @@
+"""A model as one SQL query.
+
+The query is composed in SQLGlot's own dialect, which SQLGlot then translates. A row's cluster is a
+scalar subquery, so the query can return the table's columns without knowing them all.
+"""
+
+from typing import TYPE_CHECKING
+
+import sqlglot
+from sqlglot.dialects import DIALECT_MODULE_NAMES
+
+from covey.core.errors import CoveyError
+from covey.core.parameters import check_choice
+from covey.model.sql.preparation import fill_groups_table, prepared_row
+from covey.model.sql.rollup import entity_tables
+from covey.model.sql.rules import cluster_of_row
+from covey.model.sql.syntax import case, table_name, text
+
+if TYPE_CHECKING:
+    from covey.model.model import Model
+
+_DIALECT_ALIASES = {"postgresql": "postgres", "sqlite3": "sqlite", "mssql": "tsql"}
+_MOST_FEATURES = 500  # PostgreSQL allows 1,664 columns in a row, and a step may need twice these
+
+
+def to_sql(model: "Model", table: str, dialect: str, rolled_up: bool) -> str:
+    dialect = _DIALECT_ALIASES.get(str(dialect).lower(), str(dialect).lower())
+    check_choice(dialect, "The SQL dialect", sorted(DIALECT_MODULE_NAMES))
+    preparation, rows, tables = model.preparation, table_name(table), {}
+    if preparation.has_vectors:
+        raise CoveyError("A model of text or vectors cannot be written as SQL. Use covey assign.")
+    if (features := len(preparation.feature_names)) > _MOST_FEATURES:
+        raise CoveyError(
+            f"This model has {features:,} columns and categories, and a query can hold at most "
+            f"{_MOST_FEATURES}. Use covey assign."
+        )
+    cluster = cluster_of_row(model.rule, model.method, *prepared_row(preparation, dialect))
+    if model.rollup is not None and not rolled_up:
+        tables |= entity_tables(model.rollup, preparation.columns, rows, dialect)
+        rows = next(reversed(tables))
+    tables |= fill_groups_table(preparation)
+    name = case([(str(number), text(each)) for number, each in enumerate(model.names)], "a.cluster")
+    definitions = ", ".join(f"{alias} AS ({query})" for alias, query in tables.items())
+    query = (
+        f"{'WITH ' * bool(tables)}{definitions} SELECT a.*, {name} AS cluster_name "
+        f"FROM (SELECT t.*, ({cluster}) AS cluster FROM {rows} AS t) AS a"
+    )
+    return sqlglot.transpile(query, write=dialect, pretty=True)[0]

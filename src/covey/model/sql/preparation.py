@@ -1,0 +1,172 @@
+"""The steps of `Preparation.transform`, for one row of the table `t`."""
+
+import math
+
+import numpy as np
+
+from covey.model.sql.syntax import (
+    as_days,
+    as_number,
+    as_text,
+    case,
+    column,
+    is_in,
+    joined,
+    number,
+    step,
+    total,
+)
+from covey.prepare.features import CategoryFeature, DateFeature, Feature, NumberFeature
+from covey.prepare.preparation import BY_DIRECTION, Preparation
+from covey.prepare.ratings import RatingScale
+from covey.prepare.scaling import CLIP, Scaling
+
+_FILL_GROUPS = "covey_fill_groups"
+_BOOLEANS = {"true": ["True", "TRUE", "1"], "false": ["False", "FALSE", "0"]}
+
+
+def prepared_row(preparation: Preparation, dialect: str) -> tuple[str, list[str]]:
+    """A subquery that has no row if the table's row is set aside; and its point's coordinates."""
+    features = preparation.features
+    cells = {f"v{n}": _read(feature, dialect) for n, feature in enumerate(features)}
+    scaled = [x for n, feature in enumerate(features) for x in _scaled(preparation, feature, n)]
+    row = _step_to(scaled, f"FROM {step(cells)} WHERE {_is_kept(preparation)}")
+    point = [f"s.x{place}" for place in range(len(scaled))]
+    if preparation.geo:
+        latitude, longitude = (f"{degrees} * {number(math.pi / 180)}" for degrees in point)
+        around = [f"COS({latitude}) * {wave}({longitude})" for wave in ("COS", "SIN")]
+        return _step_to([*around, f"SIN({latitude})"], f"FROM {row}"), [*point, "s.x2"]
+    if preparation.scale == "auto":
+        limits = (">", number(CLIP)), ("<", number(-CLIP))
+        clipped = [case([(f"{x} {sign} {c}", c) for sign, c in limits], otherwise=x) for x in point]
+        row = _step_to(clipped, f"FROM {row}")
+    return _finished(preparation, _filled(preparation, row, point), point), point
+
+
+def fill_groups_table(preparation: Preparation) -> dict[str, str]:
+    if preparation.fill_groups is None or preparation.geo:
+        return {}
+    rows = [
+        f"SELECT {n} AS n, " + ", ".join(f"{number(x)} AS x{p}" for p, x in enumerate(group))
+        for n, group in enumerate(preparation.fill_groups)
+    ]
+    return {_FILL_GROUPS: " UNION ALL ".join(rows)}
+
+
+def _step_to(point: list[str], rest: str, **others: str) -> str:
+    return step({f"x{place}": value for place, value in enumerate(point)} | others, rest)
+
+
+def _read(feature: Feature, dialect: str) -> str:
+    cell = column(feature.column)
+    if isinstance(feature, DateFeature):
+        return as_days(cell, feature.date_format, dialect)
+    if not isinstance(feature, NumberFeature):
+        return f"NULLIF({as_text(cell)}, '')"
+    if feature.rating_scale is not None:
+        value = _answer_code(cell, feature.rating_scale)
+    elif feature.kind == "yes/no":  # PostgreSQL casts a Boolean to text, but not to a number
+        words = [("'true'", "1"), ("'false'", "0")]
+        value = case(words, f"LOWER({as_text(cell)})", as_number(as_text(cell), dialect))
+    else:
+        value = as_number(cell, dialect)
+    code = feature.missing_code
+    return value if code is None else f"NULLIF({value}, {number(code)})"
+
+
+def _answer_code(cell: str, scale: RatingScale) -> str:
+    answer = f"LOWER(TRIM(REPLACE(COALESCE(CAST({cell} AS TEXT), ''), '_', ' ')))"
+    spellings: dict[int, list[str]] = {}
+    for label, code in scale.codes.items():
+        if code is not None:
+            # SQLite lowers only the letters of ASCII.
+            forms = [form.encode().lower().decode() for form in (label.capitalize(), label.upper())]
+            spellings.setdefault(code, [str(code), f"{code}.0"]).extend([label, *forms])
+    return case((is_in(answer, each), number(code)) for code, each in sorted(spellings.items()))
+
+
+def _is_kept(preparation: Preparation) -> str:
+    cells = [f"s.v{n}" for n in range(len(preparation.features))]
+    numbers = [cell for cell, f in zip(cells, preparation.features, strict=True) if f.is_number]
+    if preparation.scale == "shares":
+        return joined([f"{cell} <> 0" for cell in numbers], " OR ")
+    needed = (numbers or cells) if preparation.is_format_1 else cells
+    operator = " AND " if preparation.geo else " OR "
+    return joined([f"{cell} IS NOT NULL" for cell in needed], operator)
+
+
+def _scaled(preparation: Preparation, feature: Feature, place: int) -> list[str]:
+    """The feature's columns of the matrix, with NULL for a missing value."""
+    value = f"s.v{place}"
+    if isinstance(feature, CategoryFeature):
+        spellings = [[c, f"{c}.0"] if c.lstrip("-").isdigit() else [c] for c in feature.categories]
+        for each in spellings:
+            each += _BOOLEANS.get(each[0], [])
+        is_missing = f"{value} IS NULL"
+        if not preparation.is_format_1:
+            is_missing += f" OR NOT {is_in(value, (s for each in spellings for s in each))}"
+        return [
+            case([(is_missing, "NULL"), (is_in(value, each), _at(1, s))], otherwise=_at(0, s))
+            for each, s in zip(spellings, feature.scalings, strict=True)
+        ]
+    assert isinstance(feature, NumberFeature | DateFeature)
+    if preparation.geo:
+        return [value]
+    scaling, scaled = feature.scaling, value
+    if scaling.log_unit is not None:
+        scaled = f"SIGN({value}) * LN(1 + ABS({value}) / {number(scaling.log_unit)})"
+    scaled = f"({scaled} - {number(scaling.centre)}) / {number(scaling.spread)}"
+    if isinstance(feature, NumberFeature) and feature.limits:
+        low, high = map(number, feature.limits)
+        scaled = case([(f"{value} BETWEEN {low} AND {high}", scaled)])
+    return [scaled]
+
+
+def _at(indicator: int, scaling: Scaling) -> str:
+    return f"CAST({number((indicator - scaling.centre) / scaling.spread)} AS DOUBLE)"
+
+
+def _filled(preparation: Preparation, row: str, point: list[str]) -> str:
+    if preparation.fill_groups is None:
+        fills = map(number, preparation.scaled_fills())
+        return _step_to(
+            [f"COALESCE({x}, {f})" for x, f in zip(point, fills, strict=True)], f"FROM {row}"
+        )
+    pairs = [(x, f"g.x{place}") for place, x in enumerate(point)]
+    squares = [
+        f"COALESCE({number(copies)} * (({x} - {g}) * ({x} - {g})), 0)"
+        for (x, g), copies in zip(pairs, preparation.layout.copies, strict=True)
+    ]
+    # A complete row needs no search, so it meets only the first group.
+    rest = f"FROM {row} CROSS JOIN {_FILL_GROUPS} AS g WHERE g.n = 0 OR {total(point)} IS NULL"
+    rest += f" ORDER BY {total(squares)}, g.n"
+    return _step_to([f"COALESCE({x}, {g})" for x, g in pairs], rest)
+
+
+def _finished(preparation: Preparation, row: str, point: list[str]) -> str:
+    """The steps that need a complete row."""
+    layout = preparation.layout
+
+    def with_sum(row: str, terms: list[str], values: list[str]) -> str:
+        """The `values`, which may use the sum of the `terms` as s.total."""
+        return _step_to(values, f"FROM {_step_to(point, f'FROM {row}', total=total(terms))}")
+
+    def times(factors: np.ndarray) -> list[str]:
+        return [f"{x} * {number(factor)}" for x, factor in zip(point, factors, strict=True)]
+
+    if preparation.scale == "shares":
+        parts = [x for x, is_part in zip(point, layout.is_number, strict=True) if is_part]
+        row = with_sum(
+            row, parts, [f"{x} / NULLIF(s.total, 0)" if x in parts else x for x in point]
+        )
+    if preparation.compared_by == "correlation":
+        means = times(layout.copies / layout.copies.sum())
+        row = with_sum(row, means, [f"{x} - s.total" for x in point])
+    if preparation.weights:
+        row = _step_to(times(preparation.multipliers), f"FROM {row}")
+    if preparation.compared_by in BY_DIRECTION:
+        unit = [f"COALESCE({x} / NULLIF(SQRT(s.total), 0), 0)" for x in point]
+        row = with_sum(row, [f"{x} * {x}" for x in point], unit)
+    if preparation.feature_weights:
+        row = _step_to(times(np.array(preparation.feature_weights)), f"FROM {row}")
+    return row

@@ -1,0 +1,91 @@
+"""The roll-up of a log to a row for each customer, as common table expressions."""
+
+from covey.core.errors import CoveyError
+from covey.core.words import quoted
+from covey.model.sql.syntax import as_days, as_number, as_text, case, column, identifier, is_in
+from covey.prepare.rollup import RollUp
+from covey.prepare.rollup.lines import UNIX_FORMATS
+from covey.prepare.rollup.rollup import ISOLATED_DAYS, ISOLATED_SHARE, MIN_ISOLATING_CUSTOMERS
+from covey.prepare.rollup.vocabulary import NO_CUSTOMER
+
+
+def entity_tables(rollup: RollUp, needed: list[str], log: str, dialect: str) -> dict[str, str]:
+    """Each table's query, by name. The last has the key and the `rollup.cluster_columns`."""
+    _check_supported(rollup, needed)
+    key = identifier(rollup.key)
+    no_customer = [*NO_CUSTOMER, "", *["0"] * rollup.zero_is_missing]
+    date = as_text(column(rollup.date))
+    order = (
+        f"COALESCE(NULLIF({as_text(column(rollup.order))}, ''), {date}, '')"
+        if rollup.order
+        else date
+    )
+    lines = f"""
+        SELECT {column(rollup.key)} AS customer, {_day(rollup, dialect)} AS order_day,
+            {order} AS order_key, {_amount(rollup, dialect)} AS amount
+        FROM {log} AS t WHERE NOT {is_in(f"LOWER({as_text(column(rollup.key))})", no_customer)}"""
+    is_sale = "COALESCE(amount, 0) >= 0"  # a return lowers the total, but is no order
+    sums = f"""
+        SELECT customer, COUNT(DISTINCT {case([(is_sale, "order_key")])}) AS orders,
+            MIN({case([(is_sale, "order_day")])}) AS first_day,
+            MAX({case([(is_sale, "order_day")])}) AS last_day,
+            {case([("MAX(amount) >= 0", "SUM(amount)")])} AS amount
+        FROM covey_lines GROUP BY customer HAVING MAX({case([(is_sale, "1")])}) = 1"""
+    # A mistyped year must not move the day from which days are counted back.
+    is_before_jump = (
+        f"customers >= {MIN_ISOLATING_CUSTOMERS} AND next_day - last_day > {ISOLATED_DAYS} "
+        f"AND from_end <= 2 + {ISOLATED_SHARE} * customers"
+    )
+    end = f"""
+        SELECT COALESCE(MIN({case([(is_before_jump, "last_day")])}), MAX(last_day)) AS end_day
+        FROM (
+            SELECT last_day, COUNT(*) OVER () AS customers,
+                ROW_NUMBER() OVER (ORDER BY last_day DESC) AS from_end,
+                LAG(last_day) OVER (ORDER BY last_day DESC) AS next_day
+            FROM covey_sums WHERE last_day IS NOT NULL
+        ) AS ranked"""
+    amounts = ["amount", "amount / orders"] if rollup.amount else []
+    measures = [_days_since("last_day"), "orders", *amounts, _days_since("first_day")]
+    named = zip(measures, rollup.cluster_columns, strict=True)
+    listed = ", ".join(f"{value} AS {identifier(name)}" for value, name in named)
+    entities = f"SELECT customer AS {key}, {listed} FROM covey_sums CROSS JOIN covey_end"
+    return {"covey_lines": lines, "covey_sums": sums, "covey_end": end, "covey_rows": entities}
+
+
+def _check_supported(rollup: RollUp, needed: list[str]) -> None:
+    by_words = [name for name in (*rollup.cancelled_by, rollup.line_type) if name]
+    others = [name for name in needed if name not in rollup.cluster_columns]
+    obstacles = {
+        f"tells cancelled lines and refunds by the words in {quoted(by_words)}": by_words,
+        "totals money in and money out": rollup.is_account,
+        "counts each order's total once": rollup.amount_is_per_order,
+        f"makes {quoted(others)}": others,
+    }
+    for obstacle in filter(obstacles.get, obstacles):
+        raise CoveyError(
+            f"This model's roll-up {obstacle}, which cannot be written as SQL. With --rolled-up, "
+            f"the query takes a table that has a row for each {rollup.entity} already."
+        )
+
+
+def _day(rollup: RollUp, dialect: str) -> str:
+    cell = column(rollup.date)
+    if rollup.date_format in UNIX_FORMATS:
+        return f"FLOOR({as_number(cell, dialect)} / {UNIX_FORMATS[rollup.date_format]})"
+    return as_days(cell, rollup.date_format, dialect)
+
+
+def _amount(rollup: RollUp, dialect: str) -> str:
+    if rollup.amount is None:
+        return "CAST(NULL AS DOUBLE)"
+    amount = as_number(column(rollup.amount), dialect)
+    if rollup.quantity:
+        quantity = as_number(column(rollup.quantity), dialect)
+        amount = f"{quantity} * {case([(f'{quantity} < 0', f'ABS({amount})')], otherwise=amount)}"
+    if rollup.discount:
+        amount += f" * (1 - COALESCE({as_number(column(rollup.discount), dialect)}, 0))"
+    return amount
+
+
+def _days_since(day: str) -> str:
+    return case([(f"{day} > end_day", "0")], otherwise=f"end_day - {day}")
