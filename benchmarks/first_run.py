@@ -1,37 +1,37 @@
-"""Whole processes with empty caches, so that each compiles all that it needs. The peer is
-fast_hdbscan's import and first fit, on the same 5,000 x 3 rows. A second Covey process follows on
-the cache that the first one left.
+"""Whole processes, timed from outside. `covey analyze` starts on an empty cache, and so compiles
+all that it needs: first for Mall_Customers.csv, then for "CC GENERAL.csv". The bare script reads
+Mall_Customers.csv with pandas, scales it, fits scikit-learn's KMeans and writes the labels.
 """
 
 import os
 import tempfile
 from pathlib import Path
 
-import polars as pl
+from benchmarks.harness import SHARED, header, row, run_alone, seconds
 
-from benchmarks.harness import blobs, header, row, run_alone, seconds
-
-ROWS = "import numpy; X = numpy.loadtxt({table!r}, delimiter=',', skiprows=1)\n"
-PEER = ROWS + "import fast_hdbscan; fast_hdbscan.HDBSCAN(min_cluster_size=20).fit(X)"
-JOBS = {
-    "covey analyze": "import covey; covey.analyze({table!r}).save({table!r} + '.out')",
-    "KMeans.fit": ROWS + "import covey; covey.KMeans(5).fit(X)",
-    "HDBSCAN.fit": ROWS + "import covey; covey.HDBSCAN(20).fit(X)",
-}
+TABLES = [SHARED / "tables" / name for name in ("Mall_Customers.csv", "CC GENERAL.csv")]
+ANALYZE = "from covey.cli import main; main(['analyze', {table!r}, '--out', {out!r}])"
+BARE = """
+import pandas
+from sklearn.cluster import KMeans
+from sklearn.preprocessing import scale
+table = pandas.read_csv({table!r})
+table["cluster"] = KMeans(5).fit_predict(scale(table.select_dtypes("number")))
+table.to_csv({out!r})
+"""
 
 
 def main():
     with tempfile.TemporaryDirectory() as folder:
-        table = Path(folder, "table.csv")
-        pl.DataFrame(blobs(5000, 3, 5)[0], list("abc")).write_csv(table)
-        os.environ["NUMBA_CACHE_DIR"] = str(Path(folder, "numba"))
-        peer, _ = run_alone(PEER.format(table=str(table)))
-        header("job", "first run", "over fast_hdbscan's", "second run")
-        row("fast_hdbscan", seconds(peer), "", "")
-        for name, code in JOBS.items():
-            os.environ["COVEY_CACHE_DIR"] = str(Path(folder, name))
-            first, second = (run_alone(code.format(table=str(table)))[0] for _ in range(2))
-            row(name, seconds(first), f"{first / peer:.2f}", seconds(second))
+        os.environ["COVEY_CACHE_DIR"] = str(Path(folder, "cache"))
+        script = BARE.format(table=str(TABLES[0]), out=str(Path(folder, "bare.csv")))
+        bare = min(run_alone(script)[0] for _ in range(2))
+        jobs = [ANALYZE.format(table=str(t), out=str(Path(folder, t.stem))) for t in TABLES]
+        header("run", *(table.name for table in TABLES), "together", "over the bare script")
+        row("bare script", seconds(bare), "", "", "")
+        for name in ("empty cache", "full cache"):
+            times = [run_alone(job)[0] for job in jobs]
+            row(name, *map(seconds, times), seconds(sum(times)), f"{sum(times) / bare:.1f}x")
 
 
 if __name__ == "__main__":

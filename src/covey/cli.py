@@ -168,6 +168,7 @@ def _load_commands() -> ModuleType:
     from covey import commands
 
     gc.freeze()
+    gc.set_threshold(50_000)  # and so does the compiler, on a first run
     gc.enable()
     return commands
 

@@ -7,12 +7,14 @@ from covey import api
 from covey.analysis.options import Options, check_options
 from covey.core import progress
 from covey.core.errors import CoveyError
+from covey.core.precompile import compiling_in_parallel
 from covey.files.read import load_table
 from covey.files.source import open_source
 from covey.files.write import check_targets
 from covey.model.batch import write_batch
 from covey.model.file import model_path
 from covey.report.assignment import assignment_text
+from covey.report.html import chart_script
 
 _RESULT_FILES = ("clusters.csv", "summary.json", "model.covey", "report.html")
 _OTHER_FORMATS = (".xls", ".ods", ".gz", ".json", ".jsonl", ".npy", ".covey")
@@ -22,7 +24,10 @@ _ONE_FILE_FORMATS = (".csv", ".tsv", ".txt", ".xlsx")
 def analyze(file: Path, folder: Path, **options: Any) -> api.Analysis:
     checked = check_options(Options(**options))
     _check_folder(folder.expanduser(), file, checked)
-    with api.dask_cluster(checked.engine, checked.scheduler, processes=True):
+    with (
+        compiling_in_parallel(also=chart_script),
+        api.dask_cluster(checked.engine, checked.scheduler, processes=True),
+    ):
         result = api.analyze(file, **options)
         result.save(folder)
     return result

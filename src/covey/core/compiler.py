@@ -6,7 +6,7 @@ is skipped, and the kernel is compiled in Numba's ordinary way.
 
 import pickle
 from contextlib import suppress
-from types import FunctionType
+from types import CodeType, FunctionType
 from typing import Any
 
 from llvmlite.binding import Linkage
@@ -21,18 +21,20 @@ from numba.core.runtime import rtsys
 from covey.core import progress
 from covey.core.disk_cache import read_entry, write_entry
 from covey.core.kernel_cache import cache_key
-from covey.core.locks import loading
+from covey.core.locks import cached_property, loading
+from covey.core.precompile import start_helpers
 
 
 class Kernel(CPUDispatcher):
     """A compiled function with Covey's cache, and one specialisation for read-only arrays too."""
 
     def __init__(self, function: FunctionType, options: dict[str, Any], allocates: bool) -> None:
+        self._arguments = function, options | {"no_cpython_wrapper": True}, allocates
         options = options | {
             "nopython": True,
             "fastmath": False,
             "boundscheck": None,
-            "no_cpython_wrapper": options["forceinline"],
+            "no_cpython_wrapper": options.get("no_cpython_wrapper", options["forceinline"]),
             "no_cfunc_wrapper": True,
             "_nrt": allocates,
         }
@@ -40,11 +42,18 @@ class Kernel(CPUDispatcher):
         self._cache = _KernelCache(function, options)
         self._registered: set[tuple[int, ...]] = set()
 
+    @cached_property
+    def _numba_type_(self) -> Any:
+        """What other kernels call: a twin that Python cannot call, and so has no machine code."""
+        is_twin = self.targetoptions["no_cpython_wrapper"]
+        self._twin = self if is_twin else Kernel(*self._arguments)  # its type holds it weakly
+        return types.Dispatcher(self._twin)
+
     def compile(self, signature: Any) -> Any:
         with loading:
             try:
                 return super().compile(signature)
-            except (AttributeError, KeyError, TypeError):
+            except (AttributeError, KeyError, RuntimeError, TypeError):
                 self._compiler.pipeline_class = Compiler
                 self.targetoptions.pop("_nrt", None)
                 return super().compile(signature)
@@ -110,28 +119,43 @@ class _QuickCompiler(Compiler):
     """Numba's pipeline, with one of the libraries below to hold the LLVM code."""
 
     def compile_extra(self, function: FunctionType) -> Any:
-        kind = _InlineLibrary if self.state.flags.forceinline else _KernelLibrary
+        kind = _CalleeLibrary if self.state.flags.no_cpython_wrapper else _KernelLibrary
         self.state.library = kind(self.state.targetctx.codegen(), function.__qualname__)
         self.state.library.enable_object_caching()
+        start_helpers()
         with progress.stage("Compiling for this processor (first run only)"):
             return super().compile_extra(function)
+
+    def define_pipelines(self) -> Any:
+        """Leaves out two slow passes where they have nothing to do."""
+        constants = self.state.func_id.code.co_consts
+        is_needed = {
+            "inline_closure_likes": any(isinstance(each, CodeType) for each in constants),
+            "nopython_rewrites": self.state.flags.nrt,  # it fuses expressions on whole arrays
+        }
+        [pipeline] = super().define_pipelines()
+        pipeline.passes[:] = [p for p in pipeline.passes if is_needed.get(p[0].name(), True)]
+        pipeline.finalize()
+        return [pipeline]
 
 
 class _KernelLibrary(JITCodeLibrary):
     """Leaves unoptimised the long wrapper that unpacks Python's arguments, once in each call."""
 
+    def add_ir_module(self, module: Any) -> None:
+        for function in module.functions if module.name == "wrapper" else ():
+            if not function.is_declaration:
+                function.attributes.add("noinline")
+                function.attributes.add("optnone")
+        super().add_ir_module(module)
+
     def _optimize_functions(self, module: Any) -> None:
         if module.name != "wrapper":
             super()._optimize_functions(module)
-            return
-        for function in module.functions:
-            if not function.is_declaration:
-                function.add_function_attribute("noinline")
-                function.add_function_attribute("optnone")
 
 
-class _InlineLibrary(JITCodeLibrary):
-    """An inline kernel only ever runs inside its callers, so it needs no machine code."""
+class _CalleeLibrary(JITCodeLibrary):
+    """Each caller gets a copy of a callee's LLVM code, so the callee needs no machine code."""
 
     def _optimize_final_module(self) -> None:
         self._shared_module = self._final_module.clone()

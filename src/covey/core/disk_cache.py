@@ -35,17 +35,14 @@ def read_entry(name: str) -> bytes | None:
 
 
 def write_entry(name: str, content: bytes) -> None:
-    write_cached(_path(name), hashlib.sha256(content).digest() + content)
-
-
-def write_cached(path: Path, content: bytes) -> None:
     """Write a file whole or not at all. With nowhere to write, the next process makes it again."""
+    path = _path(name)
     # Not `tempfile`, which on Windows retries almost for ever in a folder that denies access.
     draft = path.with_name(f"{uuid.uuid4().hex}.tmp")
     try:
         with suppress(OSError):
             path.parent.mkdir(parents=True, exist_ok=True)
-            draft.write_bytes(content)
+            draft.write_bytes(hashlib.sha256(content).digest() + content)
             draft.replace(path)
     finally:
         with suppress(OSError):

@@ -27,7 +27,7 @@ _limit: ContextVar[int | None] = ContextVar("thread_limit", default=None)
 
 def thread_count() -> int:
     """How many threads the next pass may use."""
-    return _limit.get() or _default_thread_count()
+    return _limit.get() or default_thread_count()
 
 
 def limit_threads(n_jobs: int | None) -> AbstractContextManager[None]:
@@ -36,7 +36,7 @@ def limit_threads(n_jobs: int | None) -> AbstractContextManager[None]:
         return nullcontext()
     if not isinstance(n_jobs, int | Integral) or n_jobs == 0:
         raise CoveyError(f"n_jobs must be None or a whole number other than 0, not {n_jobs!r}.")
-    return _Limit(n_jobs if n_jobs > 0 else max(1, _default_thread_count() + 1 + n_jobs))
+    return _Limit(n_jobs if n_jobs > 0 else max(1, default_thread_count() + 1 + n_jobs))
 
 
 class _Limit(AbstractContextManager[None]):
@@ -116,7 +116,8 @@ def _pool() -> ThreadPoolExecutor:
 
 
 @cache
-def _default_thread_count() -> int:
+def default_thread_count() -> int:
+    """The number of threads where no `limit_threads` applies."""
     for setting in _REQUESTED:
         if setting.isdecimal() and int(setting) > 0:
             return int(setting)

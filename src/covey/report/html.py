@@ -1,7 +1,6 @@
 """Pages that need no network: the templates, and the charting library written into them."""
 
 import html
-from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import Any
 import jinja2
 
 from covey.core import words
-from covey.core.disk_cache import cache_folder, write_cached
+from covey.core.disk_cache import cached_bytes
 from covey.report import style
 
 _TEMPLATES = jinja2.Environment(
@@ -33,7 +32,7 @@ _TEMPLATES.filters.update(
 
 
 def render(template: str, **context: Any) -> str:
-    return _TEMPLATES.get_template(template).render(vega=_vega(), **context)
+    return _TEMPLATES.get_template(template).render(vega=chart_script(), **context)
 
 
 def framed(page: str, title: str) -> str:
@@ -45,13 +44,12 @@ def framed(page: str, title: str) -> str:
 
 
 @cache
-def _vega() -> str:
+def chart_script() -> str:
     """Vega, Vega-Lite and Vega-Embed as one script. Bundling takes seconds, so it is cached."""
-    path = cache_folder() / f"vega-{version('vl-convert-python')}.js"
-    with suppress(OSError):
-        return path.read_text(encoding="utf-8")
+    return cached_bytes(f"vega-{version('vl-convert-python')}.js", _bundle).decode()
+
+
+def _bundle() -> bytes:
     import vl_convert  # only now, since it takes 9 MB
 
-    script = vl_convert.javascript_bundle()  # type: ignore[call-arg]  # its stub is wrong
-    write_cached(path, script.encode())
-    return script
+    return vl_convert.javascript_bundle().encode()  # type: ignore[call-arg]  # its stub is wrong
