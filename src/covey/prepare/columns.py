@@ -30,7 +30,8 @@ def map_sorted(
     Each row of `ordered` holds the values of the column at one of `places`, ascending and without
     the missing ones. Sorting makes every result exactly the same in any order of the table's rows.
     """
-    columns, results = frame.get_columns(), {}
+    columns = frame.get_columns()
+    results: dict[int, Result] = {}
 
     def run(start: int, stop: int) -> None:
         block = as_block(pl.DataFrame(columns[start:stop]))

@@ -238,7 +238,7 @@ def _fit_sorted(
     if not ordered.shape[1]:
         raise CoveyError(f"{names[places[0]]!r} has no values that can be read.")
     low, high = ordered[:, 0], ordered[:, -1]
-    for row in np.flatnonzero(np.maximum(-low, high) > LARGEST_VALUE):
+    for row in np.flatnonzero(np.maximum(-low, high) > LARGEST_VALUE).tolist():
         check_magnitude(names[places[row]], max(low[row], high[row], key=abs))
     varies = high - low >= np.finfo(float).tiny * 2**52
     is_short, is_binary = _short_runs(ordered, varies)

@@ -87,7 +87,7 @@ def fit_groups(rows: Floats, medians: Floats, weights: Floats, is_indicator: Mas
 
 def _divide(points: Floats, count: int) -> list[Ints]:
     """Split the widest group across its first principal component, until there are `count`."""
-    members = [np.arange(len(points))]
+    members: list[Ints] = [np.arange(len(points))]
     splits = [_bisect(points)]
     while len(members) < count:
         widest = int(np.argmax([scatter for scatter, _ in splits]))
@@ -121,7 +121,7 @@ def _averages(
     """A group with too few values in a column borrows the average of the most similar group."""
     own = np.array([_central_average(rows[each], is_indicator) for each in members])
     groups = own.copy()
-    for group in groups[:] if np.isnan(own).any() else ():
+    for group in groups if np.isnan(own).any() else ():
         squares = (own - group) ** 2 * weights
         shared = ~np.isnan(squares) @ weights
         distances = np.where(shared > 0, np.nansum(squares, axis=1), np.inf) / (shared + 1e-300)

@@ -79,12 +79,18 @@ def _upper_limit(ordered: Floats) -> float:
         return LARGEST_VALUE
     # At most one value in 200 is an error. Each of these could be the greatest real value.
     tops = ordered[-(len(ordered) // 200) - 2 :]
-    # Values that already span orders of magnitude, as incomes and populations do, may go further.
-    span = np.maximum(np.abs(tops), abs(median)) / nonzero_quantile(ordered[None], 0.25)
-    caution = max(1, _ENOUGH_ROWS / len(ordered))  # a few rows say little about a tail
-    factors = np.clip(5 * span**2 * caution, _MIN_FACTOR, _MAX_FACTOR)
-    limits = median + factors * np.maximum(tops - median, spread)
+    limits = median + _factors(ordered[None], tops) * np.maximum(tops - median, spread)
     return float(limits[:-1][tops[1:] > limits[:-1]].min(initial=LARGEST_VALUE))
+
+
+def _factors(ordered: Floats, tops: Floats) -> Floats:
+    """How many times as far from the median as its greatest real value a typing error lies."""
+    # Values that already span orders of magnitude, as incomes and populations do, may go further.
+    spans = np.maximum(np.abs(tops), np.abs(quantile(ordered, 0.5))) / nonzero_quantile(
+        ordered, 0.25
+    )
+    caution = max(1, _ENOUGH_ROWS / ordered.shape[1])  # a few rows say little about a tail
+    return np.clip(5 * spans**2 * caution, _MIN_FACTOR, _MAX_FACTOR)
 
 
 @np.errstate(over="ignore", invalid="ignore")
@@ -98,7 +104,10 @@ def _screening_limits(numbers: pl.DataFrame) -> list[Limits]:
         low, high = ordered[:, trimmed], ordered[:, -1 - trimmed]
         spread = quantile(ordered, 0.75) - quantile(ordered, 0.25)
         spread[spread == 0] = np.inf
-        below, above = 10 * np.maximum([median - low, high - median], spread)
+        below, above = _MIN_FACTOR / 2 * np.maximum([median - low, high - median], spread)
+        is_amount = (ordered[:, 0] >= 0) & (high > 0) & (ordered.shape[1] >= _ENOUGH_ROWS)
+        if is_amount.any():
+            above[is_amount] *= _factors(ordered[is_amount], high[is_amount]) / _MIN_FACTOR
         return list(zip((median - below).tolist(), (median + above).tolist(), strict=True))
 
     step = -(-numbers.height // _SCREENED_ROWS)

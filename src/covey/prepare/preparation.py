@@ -94,13 +94,11 @@ class Layout:
         scalings = [_scalings(feature) for feature in features]
         owners = np.repeat(np.arange(len(features)), [len(own) for own in scalings])
         figures = [(s.fill, s.centre, s.spread, s.log_unit or 0) for own in scalings for s in own]
-        return cls(
-            owners,
-            np.array([feature.is_number for feature in features])[owners],
-            np.array([isinstance(feature, CategoryFeature) for feature in features])[owners],
-            *np.array(figures, float).T.copy(),
-            copies=np.array([weights.get(f.column, 1) for f in features], float)[owners],
-        )
+        fills, centres, spreads, log_units = np.array(figures, float).T.copy()
+        is_number = np.array([feature.is_number for feature in features])[owners]
+        is_category = np.array([isinstance(f, CategoryFeature) for f in features])[owners]
+        copies = np.array([weights.get(feature.column, 1) for feature in features], float)[owners]
+        return cls(owners, is_number, is_category, fills, centres, spreads, log_units, copies)
 
     @np.errstate(over="ignore")
     def scale(self, block: Floats) -> None:
@@ -349,7 +347,7 @@ class Preparation:
         columns = originals.get_columns()
         numbers = [c for c, f in zip(columns, self.features, strict=True) if f.is_number]
         if self.geo:
-            return {NO_COORDINATES: np.isnan(as_block(originals)).any(axis=0)}
+            return {NO_COORDINATES: np.logical_or(*np.isnan(as_block(originals)))}
         found, needed = {}, (numbers or columns) if self.is_format_1 else columns
         if all(column.has_nulls() for column in needed):
             found[NO_MEASUREMENTS] = _in_every_column(needed, pl.Series.is_null)
@@ -379,7 +377,9 @@ class Preparation:
                     f"between {low:g} and {high:g} degrees. --geo takes LAT,LON."
                 )
         is_negative_part = (least < 0) & self.layout.is_number & (self.scale == "shares")
-        for place in np.flatnonzero(is_negative_part | (np.fmax(most, -least) > LARGEST_VALUE)):
+        for place in np.flatnonzero(
+            is_negative_part | (np.fmax(most, -least) > LARGEST_VALUE)
+        ).tolist():
             name = self.features[self.layout.owners[place]].column
             check_magnitude(name, max(least[place], most[place], key=abs))
             raise CoveyError(

@@ -127,7 +127,7 @@ def _has_digits(values: pl.Series) -> bool:
 
 
 def _share(cells: pl.Series, pattern: str) -> float:
-    return cells.str.contains(pattern).sum() / max(len(cells), 1)
+    return int(cells.str.contains(pattern).sum()) / max(len(cells), 1)
 
 
 def _are_card_numbers(probe: pl.Series) -> bool:

@@ -98,7 +98,7 @@ def _check_agreement(preparation: Preparation) -> None:
 def _feature_json(feature: Feature, arrays: Arrays) -> dict[str, Any]:
     """A field that has its default is left out, which keeps a wide table's model small."""
     kind = type(feature)
-    data = {"type": _TYPE_NAMES[kind]}
+    data: dict[str, Any] = {"type": _TYPE_NAMES[kind]}
     for name, value in vars(feature).items():
         if name == "encoder":
             data[name], own = value.to_saved()
@@ -154,8 +154,8 @@ def _from_format_1(data: Any) -> dict[str, Any]:
             new = {"type": "number", "missing_code": old["gap_code"]}
             new |= {name: old[name] for name in ("scaling", "decimal", "unit")}
         features.append(new | {"column": column})
-    added = {"compared_by": "euclidean", "weights": {}, "country_column": None, "is_format_1": True}
-    return {**data, **added, "features": features}
+    added = {"compared_by": "euclidean", "country_column": None, "is_format_1": True}
+    return {**data, **added, "weights": {}, "features": features}
 
 
 # Each reader takes a saved value and its name, and returns the value as the records hold it.

@@ -26,7 +26,8 @@ def are_embeddings(rows: Floats) -> bool:
     if (np.abs(np.linalg.norm(probe, axis=1) - 1) < 0.01).all():
         return True
     narrow, wide = np.quantile(probe.std(axis=0), [0.1, 0.9])
-    return rows.shape[1] in _MODEL_SIZES and wide < 2 * narrow and 0.4 < np.mean(probe < 0) < 0.6
+    are_alike = wide < 2 * narrow and 0.4 < np.mean(probe < 0) < 0.6
+    return bool(rows.shape[1] in _MODEL_SIZES and are_alike)
 
 
 def component_columns(sample: pl.DataFrame, names: list[str]) -> list[str]:
