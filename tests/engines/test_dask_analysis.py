@@ -195,3 +195,19 @@ def test_a_log_is_rolled_up_across_partitions(tmp_path):
     assert_array_equal(spread.labels.compute(), local.labels)
     assert saved_rows(spread, tmp_path)[:, :7].equals(local.to_frame()[:, :7])
     assert_array_equal(local.assign(dd.from_pandas(log.to_pandas(), 3)).compute(), local.labels)
+
+
+def test_mixed_partitions_are_prepared_as_a_local_table_is(tmp_path):
+    rng = np.random.default_rng(1)
+    table = GAPS.with_columns(
+        GAPS["width"].clone().scatter(4321, 999_999_999),
+        *(pl.Series(name, rng.choice(["Yes", "No", None], ROWS).tolist()) for name in "ab"),
+        email=pl.format("person{}@example.org", "counter"),
+    )
+    options = {"init": table.drop_nulls()[:5], "scale": "standard"}
+    spread = covey.analyze(split(table, tmp_path / "in"), engine="dask", **options)
+    assert spread.columns_used == ["width", "height", "kind", "a", "b"]
+    assert_array_equal(spread.labels.compute(), covey.analyze(table, **options).labels)
+    assert "'width' holds 999999999" in str(spread.summary()["warnings"])
+    with pytest.raises(CoveyError, match="--row-weight"):
+        covey.analyze(tmp_path / "in", engine="dask", row_weight="counter")

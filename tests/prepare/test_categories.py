@@ -171,3 +171,8 @@ def test_new_rows_with_unseen_words_are_warned_of_and_filled():
     assert ["'fir'" in rows.warnings[0], "'perhaps'" in rows.warnings[1]] == [True, True]
     np.testing.assert_allclose(rows.values, [[0, 1, 0, 1, np.sqrt(2)], [1, 0, 1, 0, 0]])
     assert not preparation.transform(rows.originals, clip=False)[0, :2].any()
+
+
+def test_a_rare_step_of_a_rating_weighs_no_more_than_a_mismatch():
+    values = prepared(mixed(2, 0) | {"pain": np.r_[2, 2, 2, 3, np.ones(N - 4, int)]}).values[:, 2]
+    assert (values[0] - values[-1]) ** 2 == pytest.approx(2)

@@ -13,7 +13,6 @@ from covey.files.table import Table, replace_columns
 from covey.prepare.correlated import near_duplicates, predictable_columns, total_column
 from covey.prepare.features import answer_codes
 from covey.prepare.options import BY_MATCHING, ColumnOptions
-from covey.prepare.options import find_columns as find_columns
 from covey.prepare.preparation import BY_DIRECTION
 from covey.prepare.privacy import masked
 from covey.prepare.ratings import MAX_LABELS, RatingScale, checkbox_scale, find_scales
@@ -47,7 +46,7 @@ def select_columns(
     withheld = options.withheld
     candidates = [name for name in options.columns or frame.columns if name not in withheld]
     components = _components(sample, given or candidates, options)
-    scales = _rating_scales(sample, frame)
+    scales = _rating_scales(sample, frame, set(options.exclude))
     sample = replace_columns(sample, [answer_codes(sample[n], own) for n, own in scales.items()])
     roles = dict.fromkeys(frame.columns, _COMPONENT)
     roles |= judge_columns(sample.drop(components) if components else sample, frame)
@@ -97,10 +96,13 @@ def _components(sample: pl.DataFrame, names: list[str], options: ColumnOptions) 
     return found if options.columns is None or len(found) == len(names) else []
 
 
-def _rating_scales(sample: pl.DataFrame, frame: pl.DataFrame) -> dict[str, RatingScale]:
+def _rating_scales(
+    sample: pl.DataFrame, frame: pl.DataFrame, excluded: set[str]
+) -> dict[str, RatingScale]:
     every, common, boxes = {}, {}, {}
     for name, dtype in sample.schema.items():
-        if type(dtype) in (pl.String, pl.Boolean) and sample[name].n_unique() <= MAX_LABELS:
+        is_open = type(dtype) in (pl.String, pl.Boolean) and name not in excluded
+        if is_open and sample[name].n_unique() <= MAX_LABELS:
             found = frame[name].drop_nulls().rename("value").value_counts()
             counts = dict(zip(found["value"].cast(pl.String), found["count"], strict=True))
             every[name] = list(counts)
