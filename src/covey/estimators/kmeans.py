@@ -87,6 +87,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
             rows = open_any_rows(X, sample_weight, self.engine)
             init, n_init = self._starts(X)
             fit: KMeansFit | BoundedFit
+            offsets: Floats
             if self.size_min is None and self.size_max is None:
                 fit = self._fit_unbounded(rows, init, n_init)
                 centres, offsets = fit.centres.astype(rows.dtype), np.zeros(len(fit.centres))

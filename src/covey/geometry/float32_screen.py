@@ -52,9 +52,8 @@ class Screen(NamedTuple):
     error_rate: float  # of a squared distance, as a share of the pair's squared norms
 
 
-NO_SCREEN = Screen(
-    *(np.empty((0,) * axes, np.float32) for axes in (3, 2, 1)), np.empty(0), 0.0, 0.0
-)
+_EMPTY = np.empty((0, 0, 0), np.float32)
+NO_SCREEN = Screen(_EMPTY, _EMPTY.reshape(0, 0), _EMPTY.ravel(), np.empty(0), 0.0, 0.0)
 
 
 def make_screen(
@@ -63,7 +62,7 @@ def make_screen(
     """Unless `tiled`, the points can only be compared with other points' tiles."""
     count, columns = points.shape
     centre, scale = scaling or fit_scaling(points, points)
-    tiles = scaled_tiles(points, centre, scale, TILE) if tiled else NO_SCREEN.tiles
+    tiles = scaled_tiles(points, centre, scale, TILE) if tiled else _EMPTY
     padded = count + -count % TILE + GROUP
     arrays = np.zeros((padded, columns), np.float32), np.empty(padded, np.float32)
     screen = Screen(tiles, *arrays, centre, scale, (3 * columns + 32) * _ROUNDING)

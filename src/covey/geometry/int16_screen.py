@@ -143,7 +143,7 @@ def add_adjacent(builder: Any, vector: Any) -> Any:
 def pair_products(_: Any, left: Any, right: Any) -> Any:
     """In each int32 lane, the dot product of the two int16 that each operand packs there.
 
-    On processors with VNNI, LLVM fuses this with the addition that follows it.
+    On processors with VNNI, LLVM can fuse this with the addition that follows it.
     """
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:

@@ -103,7 +103,7 @@ def manhattan_distances(tiles: Floats, tile: int, points: Floats, point: int) ->
 
 
 @kernel(inline=True)
-def row_squared_distance(values: Floats, row: int, point: Floats) -> float:
+def row_squared_distance(values: Floats, row: Any, point: Floats) -> float:
     """From a single row to a point, in float64, where a whole tile would be wasted.
 
     Below 8 columns it equals `squared_distances` to the bit, so the two break ties alike.

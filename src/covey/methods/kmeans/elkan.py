@@ -98,6 +98,7 @@ class ElkanBounds:
         unit = float(codes.lengths.max())
         self._rows = _Rows(values, codes, (codes.lengths / unit).astype(np.float32), unit)
         self._centres, self._drift = values[:0], np.empty(0)
+        self._is_sorted = False
         self._start_again(np.arange(len(values)), 0)
 
     def reassign(self, centres: Floats, list_moves: bool) -> list[Ints] | None:

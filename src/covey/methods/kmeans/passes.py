@@ -167,7 +167,7 @@ def farthest_rows(part: Part, space: Space, centres: Floats, count: int) -> Floa
     if space.manhattan:
         distances = np.abs(values - centres[clusters]).sum(axis=1)
     distances[weights == 0] = -1
-    far = np.flatnonzero(distances >= max(np.unique(distances)[-count:][0], 0))
+    far: Ints = np.flatnonzero(distances >= max(np.unique(distances)[-count:][0], 0))
     far_weights = weights[far]
     if is_sparse(values):  # ties may be too many to make dense
         far, far_weights = least_distinct_rows(values, far, -distances, weights, count)

@@ -97,7 +97,7 @@ class SparseTracker(LocalTracker):
         _measure_pairs(self._csr, np.arange(len(labels)), _Centres.of(centres), labels, squares)
         weighted = squares * self._weights if len(self._weights) else squares
         k = len(centres)
-        return np.bincount(labels, minlength=k), np.bincount(labels, weighted, k)
+        return np.bincount(labels, minlength=k), np.bincount(labels, weighted, k).astype(float)
 
     def _add_rows(self, labels: Ints, sums: Floats, moves: Ints) -> None:
         rows = np.arange(len(labels))
@@ -204,7 +204,7 @@ def _fill_panel(centres: _Centres, first: int, unit: float, panel: Floats | None
 
 
 @kernel
-def _squared_distance(csr: _Csr, row: int, centres: _Centres, centre: int) -> float:
+def _squared_distance(csr: _Csr, row: int, centres: _Centres, centre: Any) -> float:
     """The row's stored columns are measured. The rest is the centre's norm less those columns'."""
     stored = high = low = 0.0
     for place in range(csr.starts[row], csr.starts[row + 1]):

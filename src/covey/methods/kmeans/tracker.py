@@ -70,7 +70,7 @@ class LocalTracker:
         self._values, self._manhattan = values, manhattan
         self._weights = NO_VALUES if weights is None else weights
         self._sums: Floats | None = None
-        self._peak_weights = NO_VALUES
+        self._peak_weights: Floats = NO_VALUES
         self._assigner: Assigner | None = None
         self._search: Search | None = None  # Hamerly's, kept for any number of centres
         self._needs_hamerly = manhattan
