@@ -50,7 +50,7 @@ def test_lloyd_matches_the_naive_loop(columns, k, dtype):
     assert fit.inertia_ == pytest.approx(np.square(X - published[labels]).sum(), rel=1e-12)
 
 
-@pytest.mark.parametrize(("separation", "columns"), [(0, 24), (10, 24), (10, 100)])
+@pytest.mark.parametrize(("separation", "columns"), [(0, 24), (10, 24), (10, 160)])
 def test_a_long_run_matches_the_local_engine_and_repeats_to_the_bit(separation, columns):
     k = sized(6, 200)
     X, _ = blobs(sized(700, 300_000), sized(columns // 4, columns), k, separation, dtype=np.float64)

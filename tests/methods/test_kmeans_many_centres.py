@@ -62,27 +62,27 @@ def test_rows_a_hair_from_a_border_get_their_true_centre(monkeypatch):
 
 @pytest.mark.parametrize("factor", [1e-9, 1e20])
 def test_the_tracker_goes_on_where_8_bits_cannot(factor):
-    rows, _ = blobs(1100, 64, 130, 15)
+    rows, _ = blobs(1100, 160, 200, 15)
     tracker = LocalTracker(rows, None)
-    tracker.assign(rows[:130])
+    tracker.assign(rows[:200])
     assert isinstance(tracker._assigner, elkan.ElkanBounds)
     tracker.sums(fresh=True)
-    before, centres = tracker.labels.copy(), rows[200] + (rows[:130] - rows[200]) * factor
+    before, centres = tracker.labels.copy(), rows[300] + (rows[:200] - rows[300]) * factor
     assert tracker.assign(centres) == np.count_nonzero(nearest(rows, centres) != before)
     assert (tracker.labels == nearest(rows, centres)).all()
-    assert (tracker.sums(fresh=False)[:, -1] == np.bincount(tracker.labels, minlength=130)).all()
+    assert (tracker.sums(fresh=False)[:, -1] == np.bincount(tracker.labels, minlength=200)).all()
 
 
-@pytest.mark.parametrize("columns", [2, 64])
+@pytest.mark.parametrize("columns", [2, 160])
 @pytest.mark.parametrize("init", ["k-means++", "random"])
 def test_a_large_start_finds_every_cluster_on_any_threads(columns, init, monkeypatch):
     monkeypatch.setattr(starts, "LARGE_PASS", 0)
-    rows, truth = blobs(4000, columns, 130, 50_000)
+    rows, truth = blobs(4000, columns, 200, 500_000)
     fits = []
     for threads in (1, 3):
         with limit_threads(threads):
-            fits.append(kmeans(rows, 130, init=init))
-    assert len(set(zip(truth, fits[0].labels, strict=True))) == 130
+            fits.append(kmeans(rows, 200, init=init))
+    assert len(set(zip(truth, fits[0].labels, strict=True))) == 200
     assert (fits[0].centres == fits[1].centres).all()
 
 

@@ -43,7 +43,9 @@ from covey.geometry.tiles import GROUP, TILE, aligned_empty, row_squared_distanc
 from covey.methods.kmeans.hamerly import UNDERFLOW, squared_moves
 from covey.methods.kmeans.screened import two_least
 
-_LEAST_CENTRES, _LEAST_COLUMNS, _LEAST_ROWS = 128, 48, 1024
+# Below these, data with no clusters for the bounds to exploit is quicker on the 16-bit screen.
+_LEAST_CENTRES, _LEAST_ROWS = 192, 1024
+_LEAST_SAVING, _OVERHEAD_COLUMNS = 24_000, 32  # k times the columns beyond the overhead
 _MOST_BOUNDS_PER_VALUE = 2  # so the bounds take no more memory than float64 rows would
 _EXACT_COST = 16  # an exact distance takes as long as screening this many centres
 _PROBE_ROWS = 4 * TILE
@@ -85,8 +87,9 @@ class _Scratch(NamedTuple):
 
 def suits_elkan(shape: tuple[int, int], k: int) -> bool:
     n_rows, columns = shape
-    is_large = k >= _LEAST_CENTRES and columns >= _LEAST_COLUMNS and n_rows >= _LEAST_ROWS
-    return is_large and k <= _MOST_BOUNDS_PER_VALUE * TILE * columns
+    is_large = k >= _LEAST_CENTRES and n_rows >= _LEAST_ROWS
+    saves_time = k * (columns - _OVERHEAD_COLUMNS) >= _LEAST_SAVING
+    return is_large and saves_time and k <= _MOST_BOUNDS_PER_VALUE * TILE * columns
 
 
 class ElkanBounds:

@@ -36,7 +36,7 @@ from covey.methods.kmeans.swaps import improve
 CENTRE_KINDS = ("mean", "median", "medoid")
 
 _ROBUST_SWAPS = 8
-_COPIES_OF_CENTRES = 14  # the most that a fit holds at once, in the local search
+_COPIES_OF_CENTRES = 15  # the most that a fit holds at once, in the local search
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,7 +19,7 @@ LARGE_PASS = 2**27  # multiplications in one pass of a sample over all the centr
 
 _LEAST_SAMPLE_ROWS = 4096
 _MOST_SAMPLE_VALUES = 2**21
-_MOST_ROUGH_CENTRES = 128
+_MOST_ROUGH_CENTRES = 192
 _SMALLEST_BATCH = 1 / 32  # of the centres
 _BATCH_TRIALS = 3
 
