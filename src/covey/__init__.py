@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from covey.core.errors import CoveyError as CoveyError
     from covey.core.errors import CoveyWarning as CoveyWarning
     from covey.estimators.agglomerative import AgglomerativeClustering as AgglomerativeClustering
+    from covey.estimators.auto import AutoClustering as AutoClustering
     from covey.estimators.dbscan import DBSCAN as DBSCAN
     from covey.estimators.features import ClusterFeatures as ClusterFeatures
     from covey.estimators.fuzzy import FuzzyCMeans as FuzzyCMeans
@@ -44,6 +45,7 @@ _HOMES = {
     "CoveyError": "core.errors",
     "CoveyWarning": "core.errors",
     "AgglomerativeClustering": "estimators.agglomerative",
+    "AutoClustering": "estimators.auto",
     "DBSCAN": "estimators.dbscan",
     "ClusterFeatures": "estimators.features",
     "FuzzyCMeans": "estimators.fuzzy",

@@ -3,17 +3,10 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from covey.core.arrays import Floats, Ints
+from covey.core.arrays import Floats, Ints, Mask
 from covey.core.kernel import kernel
-from covey.geometry.neighbours import nearest_neighbours
 
-
-def other_neighbours(X: Floats, count: int) -> Ints:
-    """Each row's `count` nearest other rows (or all the others), nearest first."""
-    found = nearest_neighbours(X, min(count + 1, len(X))).rows
-    is_itself = found == np.arange(len(X))[:, None]
-    is_itself[:, -1] |= ~is_itself.any(axis=1)  # a row's copies may have crowded it out
-    return found[~is_itself].reshape(len(X), -1)
+_INDEX = np.uint32  # with an unsigned index, the kernels skip the test for a negative one
 
 
 def neighbour_graph(neighbours: Ints) -> csr_array:
@@ -41,8 +34,7 @@ def louvain(
     from, which saves time when they come from a slightly higher resolution. Each further round
     lets single nodes leave the groups that were moved as a whole in the round before.
     """
-    starts, targets = np.asarray(graph.indptr, np.int64), np.asarray(graph.indices, np.int64)
-    edges = starts, targets, np.asarray(graph.data, np.float64)
+    edges = graph.indptr.astype(_INDEX), graph.indices.astype(_INDEX), graph.data.astype(float)
     degrees = graph @ np.ones(graph.shape[0])
     penalty = resolution / (degrees.sum() or 1)
     labels = np.arange(len(degrees)) if start is None else start
@@ -64,20 +56,17 @@ def _move_and_merge(
     rng: np.random.Generator,
 ) -> Ints:
     """Move nodes between communities, then do the same with each community as one node."""
-    labels = labels.astype(np.int64)
-    order = rng.permutation(len(labels))
-    _move_nodes(*edges, degrees, penalty, labels, order, *_buffers(len(labels)))
+    labels = labels.astype(_INDEX)
+    order = rng.permutation(len(labels)).astype(_INDEX)
+    totals, links = np.bincount(labels, degrees, len(labels)), np.zeros(len(labels))
+    _move_nodes(*edges, degrees, penalty, labels, order, totals, links, np.ones(len(labels), bool))
     labels = renumber(labels)
     k = int(labels.max()) + 1
     if k == len(labels):
         return labels
-    merged = np.zeros(k + 1, np.int64), np.empty_like(edges[1]), np.empty_like(edges[2])
-    _merge_nodes(*edges, labels, np.argsort(labels, kind="stable"), *merged, np.zeros(k))
+    merged = np.zeros(k + 1, _INDEX), np.empty_like(edges[1]), np.empty_like(edges[2])
+    _merge_nodes(*edges, labels.astype(_INDEX), labels.argsort(kind="stable"), *merged, np.zeros(k))
     return _move_and_merge(merged, np.bincount(labels, degrees), penalty, np.arange(k), rng)[labels]
-
-
-def _buffers(nodes: int) -> tuple[Floats, Floats, Ints]:
-    return np.zeros(nodes), np.zeros(nodes), np.ones(nodes, np.int64)
 
 
 @kernel
@@ -91,21 +80,19 @@ def _move_nodes(
     queue: Ints,
     totals: Floats,
     links: Floats,
-    is_queued: Ints,
+    is_queued: Mask,
 ) -> None:
     """Move each node to the community that raises the modularity most, until none moves.
 
-    A move puts the node's neighbours back in the circular `queue`. `totals` gets the summed degree
-    of each community, and `links` the weight from the current node to each.
+    A move puts the node's neighbours back in the circular `queue`. `totals` holds the summed
+    degree of each community, and `links` the weight from the current node to each.
     """
     nodes = len(labels)
-    for node in range(nodes):
-        totals[labels[node]] += degrees[node]
     head, tail = 0, nodes
     while head < tail:
         node = queue[head % nodes]
         head += 1
-        is_queued[node] = 0
+        is_queued[node] = False
         for edge in range(starts[node], starts[node + 1]):
             if targets[edge] != node:
                 links[labels[targets[edge]]] += weights[edge]
@@ -117,7 +104,7 @@ def _move_nodes(
         for edge in range(starts[node], starts[node + 1]):
             other = labels[targets[edge]]
             gain = links[other] - cost * totals[other]
-            if links[other] > 0 and gain > best_gain:
+            if gain > best_gain and links[other] > 0:
                 best, best_gain = other, gain
             links[other] = 0.0
         totals[best] += degrees[node]
@@ -126,7 +113,7 @@ def _move_nodes(
             for edge in range(starts[node], starts[node + 1]):
                 neighbour = targets[edge]
                 if labels[neighbour] != best and not is_queued[neighbour]:
-                    is_queued[neighbour] = 1
+                    is_queued[neighbour] = True
                     queue[tail % nodes] = neighbour
                     tail += 1
 
@@ -150,10 +137,9 @@ def _merge_nodes(
         own = labels[node]
         for edge in range(starts[node], starts[node + 1]):
             other = labels[targets[edge]]
-            if other != own and weights[edge] > 0:
-                if links[other] == 0:
-                    new_targets[end] = other
-                    end += 1
+            if other != own:
+                new_targets[end] = other
+                end += (links[other] == 0) & (weights[edge] > 0)
                 links[other] += weights[edge]
         if position + 1 == len(by_label) or labels[by_label[position + 1]] != own:
             new_starts[own + 1] = end

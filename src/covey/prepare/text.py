@@ -23,6 +23,7 @@ from covey.prepare.text_terms import (
     is_unspaced,
     split_words,
 )
+from covey.prepare.vectors import unit_rows
 
 Saved = tuple[dict[str, Any], dict[str, np.ndarray]]
 
@@ -117,9 +118,9 @@ class WordEncoder(TextEncoder):
         for batch in _batches(pl.Series(texts, dtype=pl.String), _BATCH_CHARACTERS):
             has_word, has_term, terms = _count_terms(batch)
             _, found, known = np.intersect1d(terms, self.terms, True, return_indices=True)
-            sums = has_word @ (has_term[:, found] @ vectors[known])
-            encoded[done : done + len(batch)] = _unit_rows(sums)
+            encoded[done : done + len(batch)] = has_word @ (has_term[:, found] @ vectors[known])
             done += len(batch)
+        unit_rows(encoded)
         return encoded
 
     def to_saved(self) -> Saved:
@@ -188,11 +189,6 @@ def _scaled_components(matrix: csr_array) -> Floats:
     return projected @ rotation[:, ::-1][:, :_DIMENSIONS]
 
 
-def _unit_rows(rows: Floats) -> Floats:
-    lengths = np.linalg.norm(rows, axis=1, keepdims=True)
-    return rows / np.where(lengths > 0, lengths, 1)
-
-
 @dataclass(frozen=True, eq=False)
 class ModelEncoder(TextEncoder):
     """A sentence-transformers model, which is loaded when it is first needed."""
@@ -230,7 +226,9 @@ class ModelEncoder(TextEncoder):
 
 
 def _embed(model: str, texts: list[str]) -> Floats:
-    return _unit_rows(_load(model).encode(texts, show_progress_bar=False).astype(np.float32))
+    vectors = _load(model).encode(texts, show_progress_bar=False).astype(np.float32)
+    unit_rows(vectors)
+    return vectors
 
 
 @lru_cache(maxsize=1)

@@ -6,8 +6,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from covey.core.arrays import Floats, Ints
-from covey.core.threads import map_blocks
+from covey.core.threads import map_blocks, map_threads
 from covey.geometry.principal_axes import principal_axes
+from covey.prepare.vectors import unit_rows
 
 _COMPONENTS = 128
 _MOST_ROWS_FOR_AXES = 4096
@@ -17,6 +18,7 @@ _MANY_DIMENSIONS = 10
 _COMMON_COPIES, _COMMON_SHARE = 10, 0.005
 _MATCHING_STEPS = 8
 _BLOCK_VALUES = 2**18
+BLOCK_DISTANCES = 2**22
 
 
 def draw_distinct(points: Floats, size: int, rng: np.random.Generator) -> Ints:
@@ -68,7 +70,10 @@ class VectorSpace:
         return self.normalise(centred @ (self.directions / self.radius).astype(np.float32))
 
     def normalise(self, coordinates: Floats) -> Floats:
-        return _unit_rows(coordinates) if self.is_spherical else coordinates
+        """Give the rows length 1 if the space is spherical. They are changed in place."""
+        if self.is_spherical:
+            unit_rows(coordinates)
+        return coordinates
 
     def restore(self, centres: Floats) -> Floats:
         """Normalised centres in the rows' own columns. Each row keeps its nearest centre."""
@@ -110,6 +115,22 @@ def squared_distances(coordinates: Floats, centres: Floats) -> Floats:
     return np.abs(products, out=products)  # rounding can make a distance of 0 negative
 
 
-def _unit_rows(rows: Floats) -> Floats:
-    lengths = np.linalg.norm(rows, axis=1, keepdims=True)
-    return rows / np.where(lengths > 0, lengths, 1)
+def other_neighbours(coordinates: Floats, count: int) -> Ints:
+    """Each row's `count` nearest other rows (or all the others), nearest first.
+
+    Every pair is measured. For so many neighbours in so many columns, float32 matrix products take
+    half the time of `nearest_neighbours`, and their rounding does not matter to a graph.
+    """
+    rows = len(coordinates)
+    count, size = min(count, rows - 1), BLOCK_DISTANCES // rows + 1
+
+    def nearest(distances: Floats) -> Ints:
+        found = distances.argpartition(count, axis=1)[:, :count]
+        return np.take_along_axis(found, np.take_along_axis(distances, found, 1).argsort(), 1)
+
+    parts = []
+    for start in range(0, rows, size):
+        distances = squared_distances(coordinates[start : start + size], coordinates)
+        np.fill_diagonal(distances[:, start:], np.inf)
+        parts += map_threads(nearest, np.array_split(distances, 16))
+    return np.concatenate(parts)

@@ -21,9 +21,11 @@ from covey.analysis.auto.vector_partitions import (
     sweep_resolutions,
 )
 from covey.analysis.auto.vector_sample import (
+    BLOCK_DISTANCES,
     VectorSpace,
     draw_distinct,
     group_means,
+    other_neighbours,
     squared_distances,
 )
 from covey.analysis.fit import Choice, Fit, Verdict
@@ -31,7 +33,7 @@ from covey.core.arrays import Floats, Ints, Mask
 from covey.core.errors import CoveyError
 from covey.core.words import count, percent
 from covey.measures.stability import best_jaccard
-from covey.methods.graph import other_neighbours, renumber
+from covey.methods.graph import renumber
 from covey.methods.kmeans import nearest_centres
 from covey.model.rules import NearestCentre
 
@@ -41,11 +43,10 @@ _SAMPLE_PER_CLUSTER = 10
 _RESAMPLES, _RESAMPLED_SHARE = 4, 0.632  # the share of distinct rows in a bootstrap resample
 _MOST_LEVELS, _LEVEL_RATIO = 3, 2.5  # of one level's k to the next
 _REFERENCE_ROWS = 1500  # fewer rows look more clustered, so the limit errs towards "none"
-_LEAST_GAIN = 1.2  # of the silhouette, over that of rows without clusters
+_LEAST_GAIN, _LEAST_MARGIN = 1.2, 0.02  # of the silhouette, over that of rows without clusters
 _LEAKING_ROWS = 4  # so many rows more or fewer beside a border are mere chance
 _DISTINCT_LEAKAGE = 0.02
-_DOUBT_RATIO = 1.25  # of a row's squared distance to another cluster, and to its own
-_BLOCK_DISTANCES = 2**21
+_DOUBT_RATIO = 1.3**2  # of a row's squared distance to another cluster, and to its own
 
 
 def choose_for_vectors(points: Floats, ks: Sequence[int] = (), seed: int = 0) -> Choice:
@@ -120,7 +121,8 @@ class _Reference:
         ratios = [max(other.k / found.k, found.k / other.k) for other in curve]
         alike = [c for c, ratio in zip(curve, ratios, strict=True) if ratio <= 1.3 * min(ratios)]
         chance = max(0, *(other.silhouette for other in alike))
-        needed = min(_LEAST_GAIN * chance + 0.5 / math.sqrt(self.sample_rows), (2 + chance) / 3)
+        margin = max(0.5 / math.sqrt(self.sample_rows), _LEAST_MARGIN)
+        needed = min(_LEAST_GAIN * chance + margin, (2 + chance) / 3)
         # Small clusters beside a large one raise the mean silhouette little, but hardly leak.
         leaking_by_chance = min(other.leakage for other in alike) * len(self.coordinates)
         is_sealed = found.leakage * self.sample_rows + _LEAKING_ROWS < leaking_by_chance / 4
@@ -220,9 +222,9 @@ class _Search:
 
     def _doubtful(self, centres: Floats, clusters: Ints) -> Mask:
         """For each level and row, whether the second or third nearest centre is in another cluster
-        than the nearest, and almost as near."""
-        doubtful = np.zeros((len(clusters), len(self.points)), bool)
-        size = _BLOCK_DISTANCES // max(len(centres), self.points.shape[1]) + 1
+        than the nearest, and almost as near. A row of zeros, such as an unknown text, always is."""
+        doubtful = np.tile(~self.points.any(axis=1), (len(clusters), 1))
+        size = BLOCK_DISTANCES // max(len(centres), self.points.shape[1]) + 1
         for start in range(0, len(self.points), size):
             block = slice(start, start + size)
             distances = squared_distances(self.space.project(self.points[block]), centres)

@@ -1,0 +1,101 @@
+"""Scores: the adjusted mutual information of `covey.analyze` with the known classes of the four
+sets in data/texts, from their all-MiniLM-L6-v2 vectors and from their words alone. Covey is told
+nothing, except in the column that says so. EVoC's noise rows join the commonest cluster of their
+five nearest neighbours. These four sets were used in developing the rule.
+
+Speed: `AutoClustering` against EVoC, both warm, on float32 blends of those vectors. Each row mixes
+a real vector with two others of its class, and takes that class. Memory is the peak of what Covey
+allocates beyond the input. EVoC runs on a million rows only with `--all`.
+"""
+
+import sys
+import tracemalloc
+
+import numpy as np
+import polars as pl
+from evoc import EVoC
+from sklearn.metrics import adjusted_mutual_info_score
+from sklearn.neighbors import KNeighborsClassifier
+
+import covey
+from benchmarks.harness import SHARED, best_time, header, row, seconds
+
+SETS = ("banking", "stackoverflow", "tweets", "snippets")
+SIZES = (15_000, 30_000, 100_000, 1_000_000)
+BLOCK = 10_000
+
+
+def read(name):
+    table = pl.read_csv(SHARED / "texts" / f"{name}.csv.gz", infer_schema=False)
+    classes = table["known_class"].rank("dense").to_numpy().astype(int) - 1
+    return np.load(SHARED / "texts" / f"{name}.npy").astype(np.float32), table[["text"]], classes
+
+
+def without_noise(vectors, labels):
+    voters = KNeighborsClassifier(5).fit(vectors[labels >= 0], labels[labels >= 0])
+    return np.where(labels >= 0, labels, voters.predict(vectors))
+
+
+def compare_scores():
+    header("set", "classes", "k found", "Covey", "told k", "EVoC", "Covey from words")
+    scores = []
+    for name in SETS:
+        vectors, texts, classes = read(name)
+        result = covey.analyze(vectors)
+        answers = [
+            result.labels,
+            covey.analyze(vectors, k=int(classes.max()) + 1).labels,
+            without_noise(vectors, EVoC(random_state=0).fit_predict(vectors)),
+            covey.analyze(texts).labels,
+        ]
+        scores.append([adjusted_mutual_info_score(classes, labels) for labels in answers])
+        row(name, classes.max() + 1, result.k, *(f"{score:.3f}" for score in scores[-1]))
+    row("mean", "", "", *(f"{score:.3f}" for score in np.mean(scores, axis=0)))
+
+
+def blends(count):
+    sets = [read(name) for name in SETS]
+    vectors = np.vstack([vectors for vectors, _, _ in sets])
+    classes = np.concatenate([1000 * place + own for place, (_, _, own) in enumerate(sets)])
+    vectors, classes = vectors[classes.argsort()], np.sort(classes)
+    rng = np.random.default_rng(0)
+    drawn = rng.integers(len(vectors), size=count)
+    rows = vectors[drawn]
+    for start in range(0, count, BLOCK):
+        block, own = rows[start : start + BLOCK], classes[drawn[start : start + BLOCK]]
+        for _ in range(2):
+            others = rng.integers(classes.searchsorted(own), classes.searchsorted(own, "right"))
+            block += rng.random((len(block), 1), np.float32) * vectors[others]
+        block /= np.linalg.norm(block, axis=1, keepdims=True)
+    return rows, classes[drawn]
+
+
+def compare_speed(count, with_peer):
+    rows, classes = blends(count)
+
+    def score(labels):
+        first = slice(SIZES[0])
+        filled = without_noise(rows[first], labels[first])
+        return f"{adjusted_mutual_info_score(classes[first], filled):.2f}"
+
+    ours, labels = best_time(lambda: covey.AutoClustering().fit_predict(rows), 2)
+    tracemalloc.start()
+    covey.AutoClustering().fit(rows)
+    peak = f"{tracemalloc.get_traced_memory()[1] / 1e6:.0f} MB"
+    tracemalloc.stop()
+    peer = ["not run", "", ""]
+    if with_peer:
+        theirs, their_labels = best_time(lambda: EVoC().fit_predict(rows), 2)
+        peer = [seconds(theirs), score(their_labels), f"{theirs / ours:.1f}x"]
+    row(f"{count:,}", seconds(ours), peak, score(labels), *peer)
+
+
+def main():
+    compare_scores()
+    header("rows", "Covey", "its memory", "its score", "EVoC", "its score", "ratio")
+    for count in SIZES:
+        compare_speed(count, count < SIZES[-1] or "--all" in sys.argv)
+
+
+if __name__ == "__main__":
+    main()

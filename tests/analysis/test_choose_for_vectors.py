@@ -1,0 +1,150 @@
+import subprocess
+import sys
+import tracemalloc
+
+import numpy as np
+import polars as pl
+import pytest
+from numpy.testing import assert_array_equal
+from sklearn.metrics import adjusted_mutual_info_score, adjusted_rand_score, silhouette_score
+
+from covey import CoveyError, limit_threads
+from covey.analysis.auto.vector_partitions import Separation
+from covey.analysis.auto.vector_sample import other_neighbours
+from covey.analysis.auto.vectors import choose_for_vectors
+from covey.geometry.neighbours import nearest_neighbours
+from tests.topics import topic_vectors, unit
+
+
+def best(rows, **options):
+    choice = choose_for_vectors(rows, **options)
+    return choice.levels[choice.best]
+
+
+@pytest.fixture(scope="module")
+def nested():
+    """Four broad topics of six narrow ones each, and the choice for them."""
+    broad, topics = topic_vectors([180] * 4, noise=0, seed=1)
+    narrow, subtopics = topic_vectors([30] * 24, noise=1.2, seed=2)
+    rows = unit(broad + 1.5 * narrow)
+    return rows, topics, subtopics, choose_for_vectors(rows)
+
+
+@pytest.mark.parametrize("sizes", [[200] * 2, [10] * 3, [12] * 100, [570, 30], [300, 100, 40, 20]])
+def test_finds_distinct_topics(sizes):
+    rows, topics = topic_vectors(sizes, noise=0.5)
+    fit = best(rows)
+    assert adjusted_rand_score(topics, fit.labels) == 1
+    assert fit.verdict.kind == "distinct"
+    assert fit.stability.mean() > 0.75
+
+
+def test_levels_go_from_broad_topics_to_narrow_ones(nested):
+    _, topics, subtopics, choice = nested
+    found = {fit.k: fit.labels for fit in choice.levels}
+    assert list(found) == sorted(found)
+    assert adjusted_rand_score(topics, found[4]) > 0.99
+    assert adjusted_rand_score(subtopics, found[24]) > 0.97
+
+
+def test_the_rule_gives_the_labels_and_holds_no_row(nested):
+    rows, _, _, choice = nested
+    for fit in choice.levels:
+        assert_array_equal(fit.rule.assign(rows), fit.labels)
+        assert (unit(fit.rule.centres) @ rows.T).max() < 0.97
+        assert fit.stability.shape == (fit.k,)
+
+
+def test_asking_for_a_levels_k_gives_that_level(nested):
+    rows, _, _, choice = nested
+    for fit in choice.levels:
+        assert_array_equal(best(rows, ks=[fit.k]).labels, fit.labels)
+
+
+def test_any_k_is_met_exactly(nested):
+    rows, ks = nested[0], [1, 2, 7, 50, 130, 400]
+    for k, fit in zip(ks, choose_for_vectors(rows, ks).levels, strict=True):
+        assert len(np.unique(fit.labels)) == fit.k == k
+        assert_array_equal(fit.rule.assign(rows), fit.labels)
+
+
+def test_refuses_more_clusters_than_different_rows():
+    with pytest.raises(CoveyError, match="4 clusters from 3 different vectors"):
+        choose_for_vectors(np.eye(3).repeat(20, axis=0), [4])
+
+
+def test_row_order_dtype_and_threads_do_not_matter():
+    rows, _ = topic_vectors([100] * 6, noise=3)
+    order = np.random.default_rng(0).permutation(len(rows))
+    expected = best(rows).labels
+    with limit_threads(1):
+        assert_array_equal(best(rows[order]).labels, expected[order])
+    assert_array_equal(best(rows.astype(float)).labels, expected)
+
+
+@pytest.mark.parametrize(("decay", "shift"), [(0, 0), (0, 1), (0.5, 0), (1, 0), (1, 0.3)])
+@pytest.mark.parametrize("shape", [(40, 384), (600, 64)])
+def test_one_cloud_has_no_clusters(shape, decay, shift):
+    rows = np.random.default_rng(0).normal(size=shape) / np.arange(1, shape[1] + 1) ** decay
+    levels = choose_for_vectors(unit(rows + shift)).levels
+    assert {fit.verdict.kind for fit in levels} == {"none"}
+
+
+def test_a_few_copies_of_each_row_are_no_clusters():
+    rows = unit(np.random.default_rng(0).normal(size=(200, 32))).repeat(5, axis=0)
+    assert best(rows).verdict.kind == "none"
+
+
+def test_a_very_common_vector_is_a_cluster():
+    fit = best(np.eye(5, 20).repeat(50, axis=0))
+    assert adjusted_rand_score(np.arange(250) // 50, fit.labels) == 1
+
+
+@pytest.mark.parametrize("rows", [np.eye(1, 8), np.eye(2, 8), np.eye(7, 8), np.full((30, 4), 0.5)])
+def test_tiny_or_constant_input_is_labelled(rows):
+    fit = best(rows)
+    assert fit.verdict.kind == "none"
+    assert_array_equal(fit.rule.assign(rows), fit.labels)
+
+
+def test_rows_between_clusters_and_empty_rows_are_doubtful():
+    rows, _ = topic_vectors([150] * 3)
+    between = unit((rows[:150].mean(axis=0) + rows[150:300].mean(axis=0))[None])
+    fit = best(np.vstack([rows, between, np.zeros_like(between)]))
+    assert np.flatnonzero(fit.row_values["doubtful"]).tolist() == [450, 451]
+
+
+def test_many_rows_are_labelled_from_a_sample_without_a_copy():
+    rows, topics = topic_vectors([3000] * 20, columns=512)
+    best(rows[::100].copy())
+    tracemalloc.start()
+    fit = best(rows)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < rows.nbytes
+    assert fit.parameters["graph_rows"] < 10_000
+    assert adjusted_rand_score(topics, fit.labels) == 1
+
+
+def test_the_neighbours_and_the_silhouette_are_exact():
+    rows, topics = topic_vectors([700] * 3, noise=2, columns=16)
+    neighbours = other_neighbours(rows, 8)
+    assert np.mean(neighbours == nearest_neighbours(rows, 9).rows[:, 1:]) > 0.999
+    expected = silhouette_score(rows, topics, metric="cosine")
+    assert Separation.of(rows, neighbours, topics).silhouette == pytest.approx(expected, abs=1e-5)
+
+
+def test_does_not_import_scikit_learn():
+    code = (
+        "import sys, numpy; from covey.analysis.auto.vectors import choose_for_vectors;"
+        "choose_for_vectors(numpy.eye(40)); assert 'sklearn' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize(("name", "least"), [("banking", 0.76), ("snippets", 0.64)])
+def test_real_questions_and_snippets(shared, name, least):
+    classes = pl.read_csv(shared / "texts" / f"{name}.csv.gz")["known_class"]
+    fit = best(unit(np.load(shared / "texts" / f"{name}.npy").astype(np.float32)))
+    assert adjusted_mutual_info_score(classes, fit.labels) > least
+    assert fit.verdict.kind == "overlapping"
