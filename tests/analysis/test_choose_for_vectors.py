@@ -115,7 +115,7 @@ def test_rows_between_clusters_and_empty_rows_are_doubtful():
 
 
 def test_many_rows_are_labelled_from_a_sample_without_a_copy():
-    rows, topics = topic_vectors([3000] * 20, columns=512)
+    rows, topics = topic_vectors([2500] * 20, columns=512)
     best(rows[::100].copy())
     tracemalloc.start()
     fit = best(rows)

@@ -46,7 +46,7 @@ _REFERENCE_ROWS = 1500  # fewer rows look more clustered, so the limit errs towa
 _LEAST_GAIN, _LEAST_MARGIN = 1.2, 0.02  # of the silhouette, over that of rows without clusters
 _LEAKING_ROWS = 4  # so many rows more or fewer beside a border are mere chance
 _DISTINCT_LEAKAGE = 0.02
-_DOUBT_RATIO = 1.3**2  # of a row's squared distance to another cluster, and to its own
+_DOUBT_RATIO = 1.25**2  # of a row's squared distance to another cluster, and to its own
 
 
 def choose_for_vectors(points: Floats, ks: Sequence[int] = (), seed: int = 0) -> Choice:
@@ -214,27 +214,26 @@ class _Search:
         is_used = np.bincount(nearest, minlength=len(centres)) > 0
         nearest, centres, restored = renumber(nearest), centres[is_used], restored[is_used]
         rules = [NearestCentre(restored, renumber(labels[is_used])) for labels in clusters]
-        doubts = self._doubtful(centres, np.array([rule.labels for rule in rules]))
+        doubts = self._doubtful(centres, nearest, np.array([rule.labels for rule in rules]))
         return [
             _Level(self._fit(candidate, rule, rule.labels[nearest], doubtful), candidate)
             for candidate, rule, doubtful in zip(candidates, rules, doubts, strict=True)
         ]
 
-    def _doubtful(self, centres: Floats, clusters: Ints) -> Mask:
-        """For each level and row, whether the second or third nearest centre is in another cluster
-        than the nearest, and almost as near. A row of zeros, such as an unknown text, always is."""
+    def _doubtful(self, centres: Floats, nearest: Ints, clusters: Ints) -> Mask:
+        """For each level and row, whether another cluster's centre is almost as near as its own.
+
+        A row of zeros, such as a text with no known word, is always doubtful.
+        """
         doubtful = np.tile(~self.points.any(axis=1), (len(clusters), 1))
+        rivals = np.packbits(clusters[:, :, None] != clusters[:, None, :], axis=2)
         size = BLOCK_DISTANCES // max(len(centres), self.points.shape[1]) + 1
         for start in range(0, len(self.points), size):
             block = slice(start, start + size)
             distances = squared_distances(self.space.project(self.points[block]), centres)
-            rows, nearest = np.arange(len(distances)), distances.argmin(axis=1)
-            limit, other = _DOUBT_RATIO * distances[rows, nearest], nearest
-            for _ in range(2):
-                distances[rows, other] = np.inf
-                other = distances.argmin(axis=1)
-                is_near = distances[rows, other] <= limit
-                doubtful[:, block] |= is_near & (clusters[:, other] != clusters[:, nearest])
+            least = distances[np.arange(len(distances)), nearest[block]]
+            is_near = np.packbits(distances <= _DOUBT_RATIO * least[:, None], axis=1)
+            doubtful[:, block] |= (is_near & rivals[:, nearest[block]]).any(axis=2)
         return doubtful
 
     def _fit(self, candidate: _Candidate, rule: NearestCentre, labels: Ints, doubts: Mask) -> Fit:
