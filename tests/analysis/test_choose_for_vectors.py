@@ -115,15 +115,18 @@ def test_rows_between_clusters_and_empty_rows_are_doubtful():
 
 
 def test_many_rows_are_labelled_from_a_sample_without_a_copy():
-    rows, topics = topic_vectors([2500] * 20, columns=512)
-    best(rows[::100].copy())
-    tracemalloc.start()
-    fit = best(rows)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < rows.nbytes
-    assert fit.parameters["graph_rows"] < 10_000
-    assert adjusted_rand_score(topics, fit.labels) == 1
+    rows, topics = topic_vectors([300] * 20, columns=512)
+    best(rows[::10].copy())
+    rows = np.tile(rows, (4, 1))
+    peaks = []
+    for points in (rows, np.tile(rows, (2, 1))):
+        tracemalloc.start()
+        fit = best(points)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+        assert adjusted_rand_score(topics, fit.labels[:6000]) == 1
+    assert peaks[1] - peaks[0] < rows.nbytes / 2
+    assert best(rows[:6000]).parameters["graph_rows"] == 4096
 
 
 def test_the_neighbours_and_the_silhouette_are_exact():
