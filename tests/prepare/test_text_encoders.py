@@ -121,7 +121,7 @@ def test_a_missing_extra_is_named(monkeypatch):
 
 def test_a_real_model_by_name_and_by_folder(tmp_path):
     library = pytest.importorskip("sentence_transformers", reason="the text extra is not installed")
-    texts = ["Where is my parcel?", "The package never came.", "I forgot my password.", " "]
+    texts = ["My parcel has not arrived.", "The package never came.", "I forgot my password.", " "]
     encoder = fit_text_encoder(texts, MODEL)
     vectors = reopened(encoder).encode(texts)
     assert vectors.shape == (4, 384)

@@ -58,7 +58,7 @@ def _move_and_merge(
     """Move nodes between communities, then do the same with each community as one node."""
     labels = labels.astype(_INDEX)
     order = rng.permutation(len(labels)).astype(_INDEX)
-    totals, links = np.bincount(labels, degrees, len(labels)), np.zeros(len(labels))
+    totals, links = np.bincount(labels, degrees, len(labels)).astype(float), np.zeros(len(labels))
     _move_nodes(*edges, degrees, penalty, labels, order, totals, links, np.ones(len(labels), bool))
     labels = renumber(labels)
     k = int(labels.max()) + 1
@@ -66,7 +66,8 @@ def _move_and_merge(
         return labels
     merged = np.zeros(k + 1, _INDEX), np.empty_like(edges[1]), np.empty_like(edges[2])
     _merge_nodes(*edges, labels.astype(_INDEX), labels.argsort(kind="stable"), *merged, np.zeros(k))
-    return _move_and_merge(merged, np.bincount(labels, degrees), penalty, np.arange(k), rng)[labels]
+    merged_degrees = np.bincount(labels, degrees).astype(float)
+    return _move_and_merge(merged, merged_degrees, penalty, np.arange(k), rng)[labels]
 
 
 @kernel

@@ -106,9 +106,12 @@ def looks_like_sentences(column: pl.Series) -> bool:
     words = split_words(distinct)
     # A Chinese word has about two characters, and a Korean word includes its particles.
     worth = (
-        pl.when(is_unspaced(word)).then(word.str.len_chars() / 1.5).when(is_korean(word)).then(1.3)
+        pl.when(is_unspaced(word))
+        .then(word.str.len_chars() / 1.5)
+        .when(is_korean(word))
+        .then(1.3)
+        .otherwise(word.str.contains(r"^\D").cast(pl.Float64))
     )
-    worth = worth.otherwise(word.str.contains(r"^\D").cast(pl.Float64))
     lengths = words.group_by("row").agg(length=worth.sum())["length"]
     if lengths.sum() < _SENTENCE_WORDS * len(distinct):
         return False

@@ -143,7 +143,7 @@ class _Search:
         self.neighbours = other_neighbours(self.coordinates, NEIGHBOUR_COUNTS[-1])
         drawn = math.ceil(_RESAMPLED_SHARE * size)
         self.resamples = [np.sort(rng.permutation(size)[:drawn]) for _ in range(_RESAMPLES)]
-        self.subsets = [np.arange(size), *self.resamples]
+        self.subsets: list[Ints] = [np.arange(size), *self.resamples]
         highest = max(size, _SMALLEST_SAMPLE) / NEIGHBOUR_COUNTS[-1]
         self.sweeps = sweep_resolutions(self.neighbours, self.subsets, highest, rng)
         self.reference = _Reference(self.space, size, rng)
