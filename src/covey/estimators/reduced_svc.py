@@ -166,6 +166,7 @@ class ReducedSVC(ClassifierMixin, BaseEstimator):
             "shrinking": _check_switch(self.shrinking, "shrinking"),
             "break_ties": _check_switch(self.break_ties, "break_ties"),
             "verbose": _check_switch(self.verbose, "verbose", may_count=True),
+            "random_state": 0,  # unused, but SVC would draw a seed from NumPy's global state
         }
 
 
