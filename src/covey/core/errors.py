@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
 from types import FrameType
+from typing import Any
 
 _collected: ContextVar[list[str] | None] = ContextVar("collected", default=None)
 
@@ -30,7 +31,7 @@ def collect_warnings() -> Iterator[list[str]]:
         _collected.reset(token)
 
 
-def warn(message: str, also: type[Warning] | None = None) -> None:
+def warn(message: str, also: Any = None) -> None:
     """Issue a CoveyWarning that points at the user's line rather than ours.
 
     `also` is another library's class, such as ConvergenceWarning, whose filters should match too.
@@ -46,7 +47,7 @@ def warn(message: str, also: type[Warning] | None = None) -> None:
 
 
 @cache
-def _both(other: type[Warning]) -> type[Warning]:
+def _both(other: Any) -> type[Warning]:
     # A worker process pickles a warning that is raised as an error. This class cannot be imported.
     members = {"__reduce__": lambda self: (other, self.args), "__module__": __name__}
     return type(other.__name__, (CoveyWarning, other), members)

@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 
 from covey.core.arrays import Floats, Ints
-from covey.core.indexed import gather_column
 from covey.core.kernel import kernel
 from covey.core.threads import map_blocks
 from covey.core.vector import (
@@ -18,6 +17,7 @@ from covey.core.vector import (
     absolute,
     convert,
     fma,
+    gather_column,
     lane_numbers,
     load,
     maximum,

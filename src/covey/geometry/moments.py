@@ -68,7 +68,7 @@ def _block_moments(table: Floats, labels: Ints, k: int, weights: Floats | None) 
     cells = (labels.astype(np.int64)[:, None] * columns + np.arange(columns))[present]
     values = table[present]
 
-    def add(terms: Floats) -> Floats:
+    def add(terms: Floats) -> np.ndarray:
         return np.bincount(cells, terms if weights is None else terms * weights, k * columns)
 
     # Offsets from one of the cell's own values keep their digits, and are 0 if it is constant.

@@ -7,13 +7,13 @@ import numpy as np
 
 from covey.core.arrays import Floats
 from covey.core.host import LANES_32, LANES_64
-from covey.core.indexed import gather_column
 from covey.core.kernel import kernel
 from covey.core.vector import (
     Vector,
     absolute,
     convert,
     fma,
+    gather_column,
     lane_bits,
     lane_numbers,
     least,

@@ -30,10 +30,9 @@ class BoundedAssigner:
         self._rows, self._bounds = rows, bounds
         self._members = flow.Members(*np.empty((2, len(rows) + k), np.int64))
         room = _HEAP_ENTRIES_PER_ROW * len(rows) + 64 * k
-        tables = np.zeros((3, k, k), np.int64)
-        self._heaps = flow.Heaps(
-            np.zeros(room), np.zeros(room, np.int64), *tables, used=np.zeros(1, np.int64)
-        )
+        starts, counts, capacities = np.zeros((3, k, k), np.int64)
+        entries = np.zeros(room), np.zeros(room, np.int64)
+        self._heaps = flow.Heaps(*entries, starts, counts, capacities, np.zeros(1, np.int64))
 
     def assign(self, centres: Floats, offsets: Floats) -> Assignment:
         """Any `offsets` give the optimum. Those of nearby centres leave few rows to move."""

@@ -115,7 +115,9 @@ def bounded_kmeans(
         start = init - origin, np.zeros(k)
     run = _lloyd(rows, bounds, _Rule(max_iter, 0 if n <= _EXACT_ROWS else _FINAL_TOL), start)
     labels, sizes = run.assignment.labels, run.assignment.sizes
-    withinss = np.bincount(labels, own_centre_distances(rows, labels, run.centres) ** 2, k)
+    withinss: np.ndarray = np.bincount(
+        labels, own_centre_distances(rows, labels, run.centres) ** 2, k
+    )
     offsets = centre_offsets(rows, run.centres, run.assignment)
     totals = sizes, withinss, float(np.einsum("rc,rc->", rows, rows))
     return BoundedFit(origin + run.centres, offsets, labels, *totals, run.n_iter, run.converged)
@@ -156,7 +158,7 @@ def _first_centres(
 
     Random rows fall where rows are dense, which is where tight bounds need the centres.
     """
-    starts = []
+    starts: list[tuple[Floats, Floats]] = []
     with collect_warnings():  # about too few distinct rows, which the bounds split up
         for number in range(count):
             if number % 2:

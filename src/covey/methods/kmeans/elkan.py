@@ -17,13 +17,13 @@ from typing import NamedTuple
 import numpy as np
 
 from covey.core.arrays import Floats, Ints
-from covey.core.indexed import gather, scatter
 from covey.core.kernel import kernel
 from covey.core.threads import map_blocks
 from covey.core.vector import (
     Vector,
     convert,
     fma,
+    gather,
     greatest,
     lane_bits,
     least,
@@ -32,6 +32,7 @@ from covey.core.vector import (
     maximum,
     minimum,
     prefetch,
+    scatter,
     splat,
     sqrt,
     store,

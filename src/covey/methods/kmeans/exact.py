@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 
 from covey.core.arrays import Floats, Ints
-from covey.core.indexed import gather, gather_column, scatter
 from covey.core.kernel import kernel
 from covey.core.vector import (
     Vector,
     convert,
+    gather,
+    gather_column,
     greatest,
     lane_bits,
     least,
@@ -17,6 +18,7 @@ from covey.core.vector import (
     lowest_bit,
     maximum,
     minimum,
+    scatter,
     select,
     splat,
     sqrt,

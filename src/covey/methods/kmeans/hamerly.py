@@ -11,10 +11,9 @@ from typing import Protocol
 import numpy as np
 
 from covey.core.arrays import Floats, Ints
-from covey.core.indexed import gather, scatter
 from covey.core.kernel import kernel
 from covey.core.threads import map_blocks
-from covey.core.vector import convert, lane_bits, lowest_bit
+from covey.core.vector import convert, gather, lane_bits, lowest_bit, scatter
 from covey.geometry.tiles import TILE, load_tile, row_squared_distance
 
 SAFETY = 1e-11  # widens every bound by more than float64 rounding can move it

@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from covey.core.arrays import Floats, Ints
-from covey.core.indexed import gather
 from covey.core.kernel import kernel
 from covey.core.vector import (
     Vector,
     convert,
     fma,
+    gather,
     lane_bits,
     load,
     lowest_bit,

@@ -11,12 +11,12 @@ import numpy as np
 from covey.core.arrays import Floats, Ints
 from covey.core.checks import Sparse, check_sparse_rows, check_weights, is_sparse
 from covey.core.host import LANES_32
-from covey.core.indexed import gather_column
 from covey.core.kernel import kernel
 from covey.core.threads import map_blocks, map_threads
 from covey.core.vector import (
     convert,
     fma,
+    gather_column,
     lane_bits,
     lane_numbers,
     least,
