@@ -15,7 +15,7 @@ import numpy as np
 import covey
 from benchmarks.harness import best_time, blobs, header, row, seconds
 from covey.report.page import report_html
-from covey.report.style import colour_of
+from covey.report.style import COLOURS
 from tests.report.browser import CHROMIUM, chromium, drawing_time, opened
 
 RARE = 40
@@ -31,7 +31,7 @@ def analyse(n):
 
 def draw(browser, path, text):
     """The drawing time, and how many points have the smallest cluster's colour."""
-    colour = colour_of(5)
+    colour = COLOURS[5]
     path.write_text(text, encoding="utf-8")
     with opened(browser, path) as page:
         return drawing_time(page), page.locator(f".mark-symbol path[fill='{colour}']").count()
@@ -53,7 +53,7 @@ def main():
     for findings, (writing, text), (drawing, rare) in zip(tables, written, drawn, strict=True):
         assert findings.profiles[5].size == rare == RARE, "the small cluster is not all drawn"
         row(
-            f"{findings.rows:,}",
+            f"{findings.data.rows:,}",
             f"{len(text.encode()) / 1e6:.2f} MB",
             seconds(writing),
             seconds(drawing),

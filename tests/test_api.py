@@ -190,7 +190,9 @@ def test_real_customers_get_segments_that_an_analyst_expects(shared):
 def test_penguins_are_named_by_their_species(shared):
     result = covey.analyze(shared / "tables" / "penguins.csv")
     assert adjusted_rand_score(result.table["species"], result.labels) > 0.75
-    assert {"Adelie", "Gentoo"} <= {profile.name.split(":")[0] for profile in result.profiles}
+    assert {"species = Adelie", "species = Gentoo"} <= {
+        p.name.split(":")[0] for p in result.profiles
+    }
 
 
 def test_to_frame_gives_back_the_kind_of_frame_with_its_index_and_types():

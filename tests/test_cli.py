@@ -52,7 +52,7 @@ def imported_by(*arguments):
 def test_analyze_prints_a_summary_and_writes_beside_the_caller(covey):
     status, out, err = covey("analyze in.csv")
     assert (status, err) == (0, "")
-    assert "3 distinct clusters" in out
+    assert "3 stable segments" in out
     assert str(Path("in-clusters", "report.html")) in out
     assert pl.read_csv("in-clusters/clusters.csv")["cluster"].to_list() == SEGMENTS.tolist()
 
@@ -164,7 +164,7 @@ def test_the_menu_example_is_analysed_without_slow_imports(tmp_path):
 
 def test_the_customers_example_splits_its_largest_segment():
     done = subprocess.run([sys.executable, EXAMPLES / "customers.py"], capture_output=True)
-    assert b"600 rows fall into 2 distinct clusters" in done.stdout
+    assert b"2 stable segments among 600 rows" in done.stdout
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs a pseudo-terminal")

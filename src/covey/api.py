@@ -16,7 +16,7 @@ from covey.analysis import pipeline
 from covey.analysis.labelled_rows import LabelledRows
 from covey.analysis.options import DECLARATIONS, Options, check_options
 from covey.analysis.result import Profile, Result
-from covey.analysis.summary import summary
+from covey.analysis.summary import profile_frame, summary
 from covey.core import progress
 from covey.core.arrays import Ints
 from covey.core.errors import CoveyError, warn
@@ -29,10 +29,13 @@ from covey.core.forks import (
 from covey.core.threads import limit_threads
 from covey.engines.choose import choose_engine
 from covey.files.frame_kind import FrameKind
+from covey.files.write import labelled_blocks
+from covey.files.write_xlsx import check_sheet_size
 from covey.model.file import load_model, save_model
 from covey.model.model import Model
 from covey.report.page import notebook_html, report_html
 from covey.report.terminal import summary_text
+from covey.report.workbook import write_workbook
 
 FilePath = str | os.PathLike[str]
 
@@ -101,6 +104,11 @@ class Analysis:
         return list(self.findings.profiles)
 
     @property
+    def drivers(self) -> dict[str, float]:
+        """Each used column's part in telling the clusters apart, largest first. They sum to 1."""
+        return dict(self.findings.drivers)
+
+    @property
     def warnings(self) -> list[str]:
         return list(self.findings.warnings)
 
@@ -124,6 +132,11 @@ class Analysis:
     def _as_input_kind(self, frame: pl.DataFrame) -> Any:
         return self._frame_kind.convert(frame)
 
+    @fork_safe
+    def profile_table(self) -> Any:
+        """A row for each column or category, with the overall figure and each cluster's."""
+        return self._as_input_kind(profile_frame(self.findings))
+
     def summary(self) -> dict[str, Any]:
         """The contents of summary.json."""
         return json.loads(self.summary_json())
@@ -136,8 +149,11 @@ class Analysis:
         return self.model.assign(rows, **reading)
 
     @fork_safe
-    def save(self, folder: FilePath) -> None:
-        """Write report.html, the labelled rows, summary.json and model.covey: all, or none."""
+    def save(self, folder: FilePath, *, xlsx: bool = False) -> None:
+        """Write report.html, the labelled rows, summary.json and model.covey: all, or none.
+
+        With `xlsx`, also write the workbook segments.xlsx.
+        """
         folder = Path(folder).expanduser()
         writers: dict[str, Callable[[Path], object]] = {
             "summary.json": lambda path: path.write_text(self.summary_json(), "utf-8"),
@@ -146,9 +162,20 @@ class Analysis:
                 report_html(self.findings), "utf-8", "replace"
             ),
         }
+        if xlsx:
+            writers["segments.xlsx"] = self._workbook_writer()
         others = {folder / name: write for name, write in writers.items()}
         with dask_cluster(self._engine, self._scheduler), progress.stage("Writing the results"):
             self._rows.write(folder / self._rows.source.rows_file, others, self._inputs)
+
+    def _workbook_writer(self) -> Callable[[Path], None]:
+        """Refuses, before anything is written, rows that a sheet cannot hold."""
+        if self._engine == "dask":
+            raise CoveyError("--engine dask cannot write --xlsx. Leave out one of the two.")
+        table, added = self._rows.prepared.table, self._rows.added_columns()
+        check_sheet_size(table.frame.height, table.frame.width + added.width)
+        rows = labelled_blocks(table, added, typed=True)
+        return lambda path: write_workbook(path, self.findings, rows)
 
     def __repr__(self) -> str:
         return summary_text(self.findings)

@@ -4,13 +4,14 @@ Each function returns an Altair chart. It shows itself in a notebook, and `.save
 HTML, PNG, SVG or PDF, all with no network.
 """
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 
 from covey.analysis.fitters.hierarchical import height_for
+from covey.analysis.profiles.arrays import check_labelled, check_names, on_globe
+from covey.analysis.profiles.scatter import silhouette_bands
 from covey.analysis.result import Result
 from covey.core.arrays import NOISE
 from covey.core.checks import check_rows
@@ -26,11 +27,11 @@ from covey.methods.hierarchy import cut
 from covey.report import charts, curves
 from covey.report.dendrogram import dendrogram as dendrogram_spec
 from covey.report.export import Chart, ChartRow, as_chart, as_row
-from covey.report.given import check_names, given_cloud, given_profiles, given_rows, on_globe
-from covey.report.heatmap import heatmap
 from covey.report.scatter import memberships as memberships_spec
 from covey.report.scatter import scatter as scatter_spec
 from covey.report.silhouette import silhouette as silhouette_spec
+from covey.report.style import Key, palette_for
+from covey.report.table import heat_map
 
 __all__ = ["dendrogram", "elbow", "k_distance", "memberships", "profiles", "scatter", "silhouette"]
 
@@ -52,14 +53,12 @@ def scatter(
     `geo` draws latitude and longitude (in degrees) as a map, and `names` label the rows.
     """
     if findings := _findings(X, labels=labels, geo=geo or None, names=names):
-        return as_chart(charts.scatter_chart(findings, inner))
-    given = given_rows(X, labels, names)
+        return as_chart(charts.scatter_chart(findings, charts.key_of(findings), inner))
+    given = check_labelled(X, labels, names)
     points = on_globe(given.rows) if geo else given.rows
-    outlier = outliers(points, given.labels) if inner else None
-    cloud, shown = given_cloud(given, geo, outlier)
-    if inner:
-        cloud = replace(cloud, inner=inner_points(points, given.labels)[shown])
-    return as_chart(scatter_spec(cloud, inner))
+    marked = [inner_points(points, given.labels), outliers(points, given.labels)] if inner else []
+    rows = given.scatter(geo, *marked)
+    return as_chart(scatter_spec(rows, Key(given.clusters, palette_for(rows)), inner))
 
 
 def silhouette(X: Any, labels: Any = None, *, metric: str | None = None) -> Chart:
@@ -68,8 +67,8 @@ def silhouette(X: Any, labels: Any = None, *, metric: str | None = None) -> Char
     The metric is Euclidean unless named. A large table gets an estimate, and the chart says so.
     """
     if findings := _findings(X, labels=labels, metric=metric):
-        return as_chart(_needs(charts.silhouette_chart(findings), "two clusters or more"))
-    given = given_rows(X, labels)
+        return as_chart(_draw(charts.silhouette_chart, findings, "two clusters or more"))
+    given = check_labelled(X, labels)
     fit = measure_silhouette(
         given.rows,
         given.labels,
@@ -79,15 +78,17 @@ def silhouette(X: Any, labels: Any = None, *, metric: str | None = None) -> Char
     )
     values = np.where(given.labels == NOISE, 0.0, np.nan)
     values[fit.rows] = fit.values
-    return as_chart(silhouette_spec(values, given.labels, fit.score, fit.error, given.clusters))
+    groups, covered = given.groups, float(np.mean(given.labels != NOISE))
+    bands, key = silhouette_bands(values, groups), Key(given.clusters)
+    return as_chart(silhouette_spec(bands, fit.score, fit.error, key, groups.k, covered))
 
 
 def elbow(choice: Any) -> ChartRow:
     """The sum of squares and the share explained for each k, from `covey.choose_k`'s result."""
     if findings := _findings(choice):
-        specs = _needs(charts.elbow_charts(findings), 'method="kmeans" with no k')
+        specs = _draw(charts.elbow_charts, findings, 'method="kmeans" with no k')
     elif isinstance(choice, KChoice):
-        specs = curves.elbows(choice, choice.k)
+        specs = curves.elbows(choice, choice.k, Key())
     else:
         raise CoveyError(
             f"elbow takes an Analysis or covey.choose_k(X), not {type(choice).__name__}."
@@ -107,7 +108,7 @@ def dendrogram(
     With neither, the cut is at 70% of the tree's height, as in SciPy. `names` label the rows.
     """
     if findings := _findings(Z, k=k, height=height, names=names):
-        return as_chart(_needs(charts.dendrogram_chart(findings), 'method="hierarchical"'))
+        return as_chart(_draw(charts.dendrogram_chart, findings, 'method="hierarchical"'))
     merges = check_rows(Z, "Z")
     if k is None and height is None:
         height = 0.7 * float(merges[:, 2:3].max(initial=0))
@@ -115,7 +116,7 @@ def dendrogram(
     if height is None:
         height = height_for(merges, int(labels.max()) + 1)
     name_of = check_names(names, len(labels))
-    return as_chart(dendrogram_spec(merges, labels, float(height), name_of))
+    return as_chart(dendrogram_spec(merges, labels, float(height), name_of, Key()))
 
 
 def k_distance(
@@ -126,17 +127,17 @@ def k_distance(
     The line is at `eps`, or else at the value that Covey would choose.
     """
     if findings := _findings(X, min_samples=min_samples, eps=eps, metric=metric):
-        return as_chart(_needs(charts.k_distance_chart(findings), 'method="dbscan"'))
+        return as_chart(_draw(charts.k_distance_chart, findings, 'method="dbscan"'))
     neighbours = check_count(5 if min_samples is None else min_samples, "min_samples")
     choice = choose_eps(check_rows(X), neighbours, check_metric(metric or "euclidean"))
     line = choice.eps if eps is None else check_number(eps, "eps", strict=True)
-    return as_chart(curves.k_distance(choice.curve, choice.min_samples, line))
+    return as_chart(curves.k_distance(choice.curve, choice.min_samples, line, Key()))
 
 
 def memberships(X: Any, memberships: Any = None, *, names: Sequence[str] | None = None) -> Chart:
     """Rows in the colour of their strongest fuzzy cluster, paler where they are shared."""
     if findings := _findings(X, memberships=memberships, names=names):
-        return as_chart(_needs(charts.memberships_chart(findings), 'method="fuzzy"'))
+        return as_chart(_draw(charts.memberships_chart, findings, 'method="fuzzy"'))
     if memberships is None:
         raise CoveyError("Give the memberships too: a row for each row of X.")
     shares = check_rows(memberships, "memberships")
@@ -145,15 +146,19 @@ def memberships(X: Any, memberships: Any = None, *, names: Sequence[str] | None 
         raise CoveyError(f"memberships must lie between 0 and 1, but one is {wrong:g}.")
     if len(shares) != len(X):
         raise CoveyError(f"memberships has {len(shares)} rows, but X has {len(X)}.")
-    cloud, shown = given_cloud(given_rows(X, shares.argmax(axis=1), names))
-    return as_chart(memberships_spec(cloud, shares[shown]))
+    given = check_labelled(X, shares.argmax(axis=1), names)
+    rows = given.scatter(memberships=shares)
+    return as_chart(memberships_spec(rows, Key(given.clusters, palette_for(rows))))
 
 
 def profiles(result: Any, labels: Any = None) -> Chart:
-    """A heat map of each cluster's centre in each column: of an Analysis, or of X and labels."""
+    """A heat map of each cluster's average in each column: of an Analysis, or of X and labels."""
     if findings := _findings(result, labels=labels):
-        return as_chart(_needs(charts.profiles_chart(findings), "a cluster and a numeric column"))
-    return as_chart(heatmap(given_profiles(given_rows(result, labels))))
+        return as_chart(
+            _draw(charts.profiles_chart, findings, "a cluster and a column to describe it by")
+        )
+    given = check_labelled(result, labels)
+    return as_chart(heat_map(given.profile_table(), Key(given.clusters)))
 
 
 def _findings(source: Any, **for_arrays: Any) -> Result | None:
@@ -167,7 +172,7 @@ def _findings(source: Any, **for_arrays: Any) -> Result | None:
     return findings
 
 
-def _needs(chart: _Part | None, what: str) -> _Part:
-    if not chart:
+def _draw(draw: Callable[[Result, Key], _Part | None], findings: Result, what: str) -> _Part:
+    if not (chart := draw(findings, charts.key_of(findings))):
         raise CoveyError(f"This analysis has no such chart, which needs {what}.")
     return chart

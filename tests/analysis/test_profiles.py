@@ -8,10 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import covey
-from covey.analysis.profiles.moments import moments
+from covey.analysis.profiles.columns import Groups
+from covey.analysis.profiles.formats import format_shares, format_values
 from covey.analysis.profiles.names import plain_columns
-from covey.analysis.profiles.thresholds import roundest_between, threshold_rules
-from tests.segments import SEGMENTS, customers
+from covey.analysis.profiles.thresholds import roundest_between
+from tests.report.described import described
+from tests.segments import SEGMENTS, customers, places
 
 pytestmark = pytest.mark.filterwarnings("ignore::covey.core.errors.CoveyWarning")
 
@@ -33,12 +35,12 @@ def test_names_say_what_is_high_and_low():
     assert names == [
         "low income",
         "high income, low spending",
-        "Coast: high income, high spending",
+        "region = Coast: high income, high spending",
     ]
 
 
 @pytest.mark.parametrize(("center", "middle"), [("mean", np.nanmean), ("median", np.nanmedian)])
-def test_centres_are_in_original_units_and_skip_gaps(center, middle):
+def test_centres_are_in_original_units_and_skip_missing_values(center, middle):
     table = customers()
     table[[3, 100], "spending"] = None
     result = covey.analyze(table, center=center, k=3)
@@ -67,11 +69,13 @@ def test_unused_columns_describe_clusters_only_when_they_differ():
         member=(SEGMENTS == 1) & (rng.random(len(SEGMENTS)) < 0.7),
         joined=pl.Series([date(2020, 1, 1) + timedelta(day) for day in range(len(SEGMENTS))]),
     )
-    profiles = covey.analyze(table, describe=["age", "height"], k=3).profiles
+    profiles = covey.analyze(table, ["Income (k$)", "spending"], k=3).profiles
     unused = [{trait.phrase for trait in each.traits if not trait.used} for each in profiles]
     assert {"low age", "early joined"} <= unused[0]
-    assert {"high age", "mostly member = true"} <= unused[1]
-    assert {"all Coast", "late joined"} <= unused[2]
+    assert {"high age", "member: mostly true"} <= {
+        phrase.replace("True", "true") for phrase in unused[1]
+    }
+    assert {"region: all Coast", "late joined"} <= unused[2]
     assert not any("height" in phrase for phrases in unused for phrase in phrases)
 
 
@@ -131,8 +135,8 @@ def test_a_rule_has_the_accuracy_that_it_claims(rows):
     columns = {"a": rng.normal(size=rows) * 1e4, "b": rng.normal(size=rows) * 1e-9}
     labels = np.digitize(columns["a"] / 1e4 + columns["b"] / 3e-9, [-1.5, 0, 0.8]) - 1
     columns["b"][::17] = np.nan
-    table = pl.DataFrame(columns, nan_to_null=True).to_dict()
-    for cluster, rule in enumerate(threshold_rules(table, labels, 3, seed=0)):
+    table = pl.DataFrame(columns, nan_to_null=True)
+    for cluster, rule in enumerate(described(table, labels).rules):
         passing, inside = passes(rule.text, columns), labels == cluster
         assert rule.precision == pytest.approx(inside[passing].mean())
         assert rule.recall == pytest.approx(passing[inside].mean())
@@ -143,9 +147,7 @@ def test_a_box_is_found_exactly_and_a_random_cluster_gets_no_rule():
     rng = np.random.default_rng(0)
     x, y, z = rng.integers(100, size=(3, 4000)).astype(float)
     labels = np.where((x > 30) & (x <= 60) & (y > 70), 0, np.where(rng.random(4000) < 0.1, 1, -1))
-    box, scattered = threshold_rules(
-        pl.DataFrame({"x": x, "y": y, "z": z}).to_dict(), labels, 2, seed=0
-    )
+    box, scattered = described(pl.DataFrame({"x": x, "y": y, "z": z}), labels).rules
     assert set(box.text.split(" and ")) == {"30 < x ≤ 60", "y > 70"}
     assert (box.precision, box.recall, scattered) == (1, 1, None)
 
@@ -155,28 +157,168 @@ def test_a_cut_off_parts_its_two_neighbours(pair):
     assert pair[0] <= roundest_between(*pair) < pair[1]
 
 
-@pytest.mark.parametrize(("unit", "offset"), [(1, 0), (1e149, 0), (1e-170, 0), (1, 1.7e15)])
-def test_moments_at_any_magnitude(unit, offset):
-    values, labels = np.array([0, 2, np.nan, 10, 14, 50]), np.array([0, 0, 0, 1, 1, -1])
-    measured = moments(values * unit + offset, labels, 2)
-    assert (measured.means - offset) / unit == pytest.approx([1, 12])
-    assert measured.spreads / unit == pytest.approx([2**0.5, 8**0.5])
-    assert measured.table_spread / unit == pytest.approx(np.nanstd(values, ddof=1))
-
-
-def test_moments_pool_their_runs_of_rows():
-    rng = np.random.default_rng(0)
-    labels = np.sort(rng.integers(-1, 3, 300_000))
-    values = rng.normal(5 * labels, 2)
-    values[:70_000] = values[::7] = np.nan
-    measured = moments(pl.Series(values, nan_to_null=True), labels, 3)
-    assert measured.means == pytest.approx([np.nanmean(values[labels == c]) for c in range(3)])
-    assert measured.spreads == pytest.approx(
-        [np.nanstd(values[labels == c], ddof=1) for c in range(3)]
-    )
-    assert measured.table_spread == pytest.approx(np.nanstd(values, ddof=1))
-
-
 def test_a_long_column_is_abridged_between_words():
     name = "Beschäftigte am Wohnort am 30.06.2020 nach Branche - Land- und Forstwirtschaft"
     assert plain_columns([name])[name] == "Beschäftigte … - Land- und Forstwirtschaft"
+
+
+AGREEMENT = pl.Enum(["Strongly disagree", "Disagree", "Neutral", "Agree", "Strongly agree"])
+
+
+def survey():
+    """Three kinds of respondent, who answer only in words."""
+    rng = np.random.default_rng(0)
+
+    def answers(*usual):
+        codes = np.clip(np.array(usual)[SEGMENTS] + rng.integers(2, size=len(SEGMENTS)), 0, 4)
+        return pl.Series(np.array(AGREEMENT.categories)[codes], dtype=AGREEMENT)
+
+    plan = np.where(SEGMENTS == 2, "Gold", rng.choice(["Basic", "Plus"], len(SEGMENTS)))
+    return pl.DataFrame(
+        {
+            "Prices are fair": answers(3, 0, 3),
+            "I would return": answers(0, 3, 3),
+            "plan": plan,
+            "tier": np.char.add(plan, " tier"),
+        }
+    )
+
+
+def test_names_and_traits_of_answers_say_which_question():
+    description = described(survey(), SEGMENTS)
+    assert "I would return = Strongly disagree or Disagree" in description.names[0]
+    assert "prices are fair = Strongly disagree or Disagree" in description.names[1]
+    assert "plan = Gold" in description.names[2]
+    for candidates in description.traits:
+        assert all(each.trait.phrase.startswith(each.trait.column + ": ") for each in candidates)
+
+
+def test_rules_speak_of_answers_and_categories():
+    first, second, third = described(survey(), SEGMENTS).rules
+    assert (first.text, second.text) == ("I would return ≤ Neutral", "Prices are fair ≤ Neutral")
+    assert third.text in ("plan = Gold", "tier = Gold tier")
+    assert {(rule.precision, rule.recall) for rule in (first, second, third)} == {(1, 1)}
+
+
+def test_no_fact_is_told_twice():
+    rng = np.random.default_rng(0)
+    minutes, calls = (rng.normal(step * SEGMENTS, 1) for step in (6, 3))
+    table = pl.DataFrame({"minutes": minutes, "charge": 0.17 * minutes, "calls": calls})
+    for candidates in described(table, SEGMENTS).traits[::2]:
+        columns = [candidate.trait.column for candidate in candidates]
+        assert columns in (["minutes", "calls"], ["charge", "calls"])
+    columns = {candidate.trait.column for candidate in described(survey(), SEGMENTS).traits[2]}
+    assert len(columns & {"plan", "tier"}) == 1
+
+
+def test_a_flag_is_not_high_and_a_symbol_keeps_its_case():
+    table = pl.DataFrame({"female": (SEGMENTS == 1) * 1, "YCR062W": 5.0 * (SEGMENTS == 2) + 0.5})
+    assert described(table, SEGMENTS).names == [
+        "female = 0, low YCR062W",
+        "female = 1, low YCR062W",
+        "female = 0, high YCR062W",
+    ]
+    assert list(plain_columns(["GAPDH", "BRCA1"]).values()) == ["GAPDH", "BRCA1"]
+
+
+def test_a_year_has_no_thousands_separator():
+    born = np.array([1950, 1972, 1995])[SEGMENTS] + np.arange(len(SEGMENTS)) % 3 - 1
+    description = described(pl.DataFrame({"born": born}), SEGMENTS)
+    assert description.traits[0][0].trait.detail == "average 1950, against 1965 overall"
+    assert re.fullmatch(r"19\d\d < born ≤ 19\d\d", description.rules[1].text)
+
+
+def test_ordered_columns_become_a_curve_and_a_trait_covers_a_stretch_of_it():
+    rng = np.random.default_rng(0)
+    load = rng.normal(10, 1, (len(SEGMENTS), 24))
+    load[SEGMENTS == 2, 7:10] += 20
+    hours = [f"load h{hour % 24:02}" for hour in range(4, 28)]
+    description = described(pl.DataFrame(load, hours), SEGMENTS)
+    (curve,) = description.table.curves
+    assert (curve.title, curve.steps[0], curve.steps[-1]) == ("load", "h04", "h03")
+    assert description.names[2] == "high load h11 to h13"
+    assert not described(pl.DataFrame(load, [f"Q{n}" for n in range(24)]), SEGMENTS).table.curves
+    walks = pl.DataFrame(load.cumsum(axis=1), [f"x{n}" for n in range(24)])
+    assert described(walks, SEGMENTS).table.curves
+
+
+def test_row_weights_count_as_repeated_rows():
+    table = customers().drop("name")
+    weights = np.random.default_rng(0).integers(1, 5, len(table))
+    repeats = np.arange(len(table)).repeat(weights)
+    weighted = described(table, SEGMENTS, weights.astype(float))
+    repeated = described(table[repeats], SEGMENTS[repeats])
+
+    def by_line(table):
+        figures = np.column_stack([table.overall, table.values, table.spreads])
+        return dict(zip(table.lines, figures.tolist(), strict=True))
+
+    expected = by_line(repeated.table)
+    for line, figures in by_line(weighted.table).items():
+        assert figures == pytest.approx(expected[line])
+
+
+def test_a_sample_stands_for_every_cluster():
+    groups = Groups(np.repeat([0, 1, -1], [50_000, 30, 400]), 2)
+    rows, sample = groups.sample(1000, 50)
+    assert len(rows) < 1100
+    assert sample.counts.tolist()[::2] == [50, 30]
+    assert sample.totals == pytest.approx(groups.totals)
+
+
+def test_the_profile_table_gives_every_column_beside_the_overall_figure():
+    table = customers()
+    result = covey.analyze(table, ["Income (k$)", "spending"], k=3, names=["a", "b", "overall"])
+    profile = result.profile_table()
+    assert profile.columns == ["column", "category", "statistic", "overall", "a", "b", "overall_2"]
+    figures = {row[:2]: row[3:] for row in profile.rows()}
+    assert len(figures) == 5
+    for line, values in (
+        (("spending", None), table["spending"].to_numpy()),
+        (("region", "Hill"), (table["region"] == "Hill").to_numpy()),
+    ):
+        means = [values[result.labels == cluster].mean() for cluster in range(3)]
+        assert figures[line] == pytest.approx([values.mean(), *means])
+    spend = np.bincount(result.labels, table["spending"]) / table["spending"].sum()
+    assert [each.share_of_total for each in result.profiles] == [
+        {"spending": pytest.approx(share)} for share in spend
+    ]
+
+
+def test_drivers_are_the_columns_shares_of_the_sum_of_squares_between_clusters():
+    rows = np.random.default_rng(0).normal(SEGMENTS[:, None] * [0, 9, 3], 1)
+    result = covey.analyze(rows, method="kmeans", k=3, scale="none")
+    means = np.array([rows[result.labels == cluster].mean(axis=0) for cluster in range(3)])
+    between = np.bincount(result.labels) @ (means - rows.mean(axis=0)) ** 2
+    assert list(result.drivers) == ["x2", "x3", "x1"]
+    assert list(result.drivers.values()) == pytest.approx((between / between.sum())[[1, 2, 0]])
+
+
+def test_a_place_is_named_by_its_extent_with_digits_that_suit_it():
+    options = {"geo": ["lat", "lon"], "method": "kmeans", "k": 3}
+    pacific = covey.analyze(places(), **options).profiles[0]
+    assert re.fullmatch(r"16\.\d+–17\.\d+°S, 179\.\d+°E to 179\.\d+°W", pacific.name)
+    assert abs(pacific.centre["lon"]) > 179.9
+    assert pacific.spread["lon"] == pytest.approx(0.2, abs=0.05)
+
+    town = {"lat": 42.02 + 0.01 * SEGMENTS, "lon": -93.65 + np.arange(180) % 3 * 0.001}
+    assert covey.analyze(town, **options).profiles[1].name == "42.0300°N, 93.6480–93.6500°W"
+
+
+@pytest.mark.parametrize(
+    ("shares", "texts"),
+    [
+        ([0.334, 0.333, 0.333], ["34%", "33%", "33%"]),
+        ([0.454, 0.343, 0.203], ["46%", "34%", "20%"]),
+        ([1 / 3] * 3, ["33.3%"] * 3),
+        ([0.99996, 0.00004], ["100.0%", "<0.1%"]),
+        ([1.2, -0.2], ["120%", "-20%"]),
+    ],
+)
+def test_shares_add_up(shares, texts):
+    assert format_shares(shares) == texts
+
+
+def test_figures_have_no_exponent_at_everyday_sizes():
+    assert format_values([22_460.2, 3.2, np.nan], "number") == ["22,460", "3", "–"]
+    assert format_values([0.00123, -0.000001], "number") == ["0.00123", "0.00000"]

@@ -57,7 +57,7 @@ def test_a_pool_analyses_assigns_and_saves_as_its_parent_does(play):
         def inherited(place):
             result = expected[place]
             assert result._repr_html_().startswith("<iframe")
-            assert covey.plot.scatter(result).datasets and "3 distinct" in repr(result)
+            assert covey.plot.scatter(result).datasets and "3 stable" in repr(result)
             result.save(f"inherited{place}")
             return result.assign(inputs[place]), result
 

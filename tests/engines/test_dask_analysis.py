@@ -92,7 +92,7 @@ def test_every_method_labels_writes_and_assigns_every_row(tmp_path, method):
     said = "fitted on every row" if on_all else "fitted on that sample"
     assert said in summary["notes"][0]
     assert said in (tmp_path / "report.html").read_text("utf-8")
-    assert "These 6,000 rows" in str(result) or "Of these 6,000 rows" in str(result)
+    assert "among 6,000 rows" in str(result)
 
 
 def test_fuzzy_memberships_are_the_local_ones(tmp_path):

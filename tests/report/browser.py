@@ -25,9 +25,11 @@ def chromium():
 
 
 @contextmanager
-def opened(browser, path, width=1100):
+def opened(browser, path, width=1100, touch=False):
     """The page at `path`. It fails on a console message, a script error or a second request."""
-    context = browser.new_context(offline=True, viewport={"width": width, "height": 900})
+    context = browser.new_context(
+        offline=True, has_touch=touch, viewport={"width": width, "height": 900}
+    )
     page = context.new_page()
     trouble = []
     page.on("console", lambda message: trouble.append(message.text))

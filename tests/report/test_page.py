@@ -13,11 +13,15 @@ import vl_convert
 
 import covey
 from covey.analysis.fit import RunnerUp
+from covey.analysis.result import Movement
+from covey.prepare.decisions import Decision
 from covey.report import html as pages
-from covey.report.charts import scatter_chart
 from covey.report.page import report_html
-from covey.report.summary import headline
 from covey.report.terminal import summary_text
+from covey.report.wording import headline
+from tests.segments import customers, places
+
+pytestmark = pytest.mark.filterwarnings("ignore::covey.CoveyWarning")
 
 
 def words_of(findings):
@@ -31,17 +35,19 @@ def test_the_report_says_everything_in_order(analysed):
         warnings=("Mind\u202e<this>\udcff.",),
         runners_up=(RunnerUp("mixture", 2, "It was less stable."),),
     )
-    decision, profile = findings.prepared.decisions[0], findings.profiles[0]
+    decision, profile = findings.data.decisions[0], findings.profiles[0]
     parts = [
-        "These 61 rows fall into 3 distinct clusters.",
+        "3 stable segments among 61 rows",
+        "They are well separated.",
         "Mind <this> .",
         profile.name,
         f"{profile.stability:.2f}",
-        "What sets each cluster apart",
+        "What drives the split",
+        "Every column by segment",
         "Where the rows lie",
-        "It takes 3 clusters to explain 90%.",
+        "It takes 3 segments to explain 90%.",
         findings.reasons[0],
-        "Gaussian mixture, 2 clusters It was less stable.",
+        "Gaussian mixture, 2 segments It was less stable.",
         decision.reason,
         decision.override,
         findings.repeat_command,
@@ -63,36 +69,114 @@ def test_an_estimated_silhouette_is_called_one(analysed):
     assert "estimate" not in words_of(findings) + summary_text(findings)
     sampled = replace(findings.scores.silhouette, score=0.5, error=0.012)
     findings = replace(findings, scores=replace(findings.scores, silhouette=sampled))
-    assert "0.50 ± 0.012 (estimate)" in words_of(findings)
-    assert "0.50 ± 0.012 (estimate)" in " ".join(summary_text(findings).split())
+    assert "0.50 ± 0.01 (estimate)" in words_of(findings)
+    assert "0.50 ± 0.01 (estimate)" in " ".join(summary_text(findings).split())
 
 
-def test_the_headline_is_honest_about_noise_and_slices(analysed):
-    assert headline(analysed("dbscan").findings).startswith("Of these 61 rows, 98% fall into 3")
+def with_level(findings, stabilities, kind="distinct"):
+    fit = replace(findings.clustering, verdict=replace(findings.verdict, kind=kind))
+    pairs = zip(findings.profiles, stabilities, strict=True)
+    profiles = tuple(replace(profile, stability=stability) for profile, stability in pairs)
+    level = replace(findings.level, fit=fit, stability=findings.level.shares @ stabilities)
+    return replace(findings, clustering=fit, profiles=profiles, level_summaries=(level,))
+
+
+@pytest.mark.parametrize(
+    ("stabilities", "expected"),
+    [
+        ([0.9, 0.8, 0.7], "3 stable segments among 61 rows"),
+        ([0.7, 0.7, 0.7], "3 fairly stable segments among 61 rows"),
+        ([0.9, 0.9, 0.4], "3 segments among 61 rows, 1 of them unstable"),
+        ([0.5, 0.5, 0.9], "3 unstable segments among 61 rows"),
+    ],
+)
+def test_the_headline_says_how_stable_the_segments_are(analysed, stabilities, expected):
+    assert headline(with_level(analysed("kmeans").findings, stabilities)) == expected
+
+
+def test_the_opening_is_honest_about_noise_soft_borders_and_one_segment(analysed, shops):
+    assert "in no segment, is 2% of the rows" in words_of(analysed("dbscan").findings)
     findings = analysed("kmeans").findings
-    sliced = replace(
-        findings,
-        clustering=replace(findings.clustering, verdict=replace(findings.verdict, kind="none")),
+    assert "no natural groups" in summary_text(with_level(findings, [1, 1, 1], "none"))
+    soft = summary_text(with_level(findings, [1, 1, 1], "overlapping"))
+    assert "borders are soft" in soft
+    assert "overlap" not in soft
+    assert (
+        headline(covey.analyze(shops, method="kmeans", k=1).findings)
+        == "All 61 rows are in one segment"
     )
-    assert "no natural clusters" in headline(sliced)
 
 
-def test_many_columns_left_out_do_not_crowd_the_rest_out_of_the_summary():
-    rng = np.random.default_rng(0)
-    texts = {f"answer {number}": rng.choice([*"abcde"], 60) for number in range(30)}
-    depth = np.append(rng.random(59), -999)
-    result = covey.analyze(
-        {**texts, "depth": depth, "heat": rng.random(60)}, ["depth", "heat"], method="kmeans", k=2
+def test_fifteen_notes_of_one_kind_are_one_line_and_the_summary_fits_a_screen(analysed):
+    findings = analysed("kmeans").findings
+    warnings = [f"'q{n}' has {n} cell{'s' * (n > 1)} of text, such as 'x'." for n in range(1, 16)]
+    warnings += [f"Something {word * 30} is wrong." for word in "abcdefghij"]
+    decisions = [Decision(f"q{n}", f"{n} values filled", "of a rule", "") for n in range(15)]
+    data = replace(findings.data, decisions=decisions)
+    findings = replace(findings, warnings=tuple(warnings), data=data)
+    lines = summary_text(findings).splitlines()
+    assert len(lines) <= 27
+    assert max(map(len, lines)) <= 80
+    assert "Warning: 'q1' has 1 cell of text, such as 'x'. (And 14 more like it.)" in lines
+    assert re.fullmatch(r"The report has \d+ more notes, .*", lines[-1])
+    page = report_html(findings)
+    assert page.count("<summary>And 14 more like it</summary>") == 2
+    assert page.count('<td class="override">') == 1
+
+
+def test_other_levels_are_named_and_shown_side_by_side():
+    result = covey.analyze(customers(), method="kmeans", k=[2, 3])
+    coarse, fine = result.summary()["levels"]
+    assert (coarse["k"], coarse["chosen"], fine["chosen"], fine["sizes"]) == (
+        2,
+        False,
+        True,
+        [90, 60, 30],
     )
-    text = " ".join(summary_text(result.findings).split())
-    assert "and 10 more: used only to describe the segments, because each is text" in text
-    assert "depth: -999 read as a missing value" in text
-    assert "-999" not in str(scatter_chart(result.findings))  # or it would stretch an axis
+    assert re.search(r"Other levels: -k 2 \(", str(result))
+    table = np.zeros((3, 4))
+    np.add.at(table, (result.levels[0].labels, result.labels), 1 / 180)
+    assert result.findings.level_summaries[1].flows == pytest.approx(table)
+    words = words_of(result.findings)
+    assert "2 segments (-k 2)" in words
+    assert all(name in words for name in coarse["names"])
+    assert f"17%; 100% from {result.levels[0].labels[-1]}" in words
+
+
+def test_customers_amounts_and_movements_are_called_what_they_are():
+    findings = covey.analyze(customers(), method="kmeans", k=3).findings
+    movements = (Movement(0.254, 0.9, "spending 410 to 500"),) * 3
+    findings = replace(
+        findings, data=replace(findings.data, row_noun="customer"), movements=movements
+    )
+    words = words_of(findings)
+    assert "3 stable segments among 180 customers" in words
+    assert "90 customers 50% of customers, 56% of spending" in words
+    assert (
+        "Moved 0.25 (spending 410 to 500); the earlier model also puts 90% of its customers"
+        in words
+    )
+    assert re.search(r"Moved +Name\n0 +90 +50% +56% +1.00 +0.25 ", summary_text(findings))
+
+
+def test_hot_spots_within_a_given_radius_get_no_advice_about_noise():
+    result = covey.analyze(places(), geo=["lat", "lon"], eps=4, min_samples=4)
+    assert result.summary()["noise"] > 90
+    assert not result.warnings
+
+
+def test_a_wide_table_has_a_summary_and_a_page_of_bounded_size():
+    rows = np.random.default_rng(0).normal(size=(30, 1500))
+    rows[:10, -5:] += 50
+    result = covey.analyze(rows, method="kmeans", k=2, scale="none")
+    centre = result.summary()["profiles"][0]["centre"]
+    assert (len(centre), len(result.profiles[0].centre), "x1500" in centre) == (1000, 1500, True)
+    assert "Of 1,500 columns, these 300 differ most." in words_of(result.findings)
 
 
 def test_the_summary_lists_the_clusters_and_cannot_steer_the_terminal(analysed):
     text = summary_text(replace(analysed("kmeans").findings, warnings=("a\x1b[2Jb\u202ec\x9b",)))
-    assert re.findall(r"^ +(\d) +(\d+) +(\d+)%", text, re.MULTILINE) == [
+    assert re.findall(r"^(\d) +(\d+) +(\d+)%", text, re.MULTILINE) == [
         ("0", "31", "51"),
         ("1", "20", "33"),
         ("2", "10", "16"),
@@ -105,9 +189,9 @@ def test_hundreds_of_clusters_make_a_report_and_a_summary_of_bounded_size():
     sites = np.random.default_rng(0).uniform(0, 1000, (300, 2))
     rows = np.repeat(sites, 4, axis=0) + np.random.default_rng(1).normal(0, 0.01, (1200, 2))
     result = covey.analyze(rows, method="dbscan", eps=0.1, min_samples=3, scale="none")
-    assert report_html(result.findings).count("<article") == 60
-    assert "largest 60 of 300 clusters" in words_of(result.findings)
-    assert "and 285 more" in summary_text(result.findings)
+    assert report_html(result.findings).count("<article") == 300
+    assert "first 60 of 300 segments" in words_of(result.findings)
+    assert "and 292 more segments" in summary_text(result.findings)
 
 
 def test_the_report_is_written_without_altair():
@@ -125,7 +209,15 @@ def test_the_script_is_bundled_once_where_it_can_be_kept(monkeypatch, tmp_path, 
     assert len(calls) == bundles
 
 
-@pytest.mark.filterwarnings("ignore::covey.CoveyWarning")
+def test_a_truncated_script_is_bundled_again(monkeypatch, tmp_path):
+    monkeypatch.setenv("COVEY_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(vl_convert, "javascript_bundle", lambda: "script " * 100)
+    whole = pages._vega.__wrapped__()
+    (cached,) = tmp_path.glob("vega-*")
+    cached.write_bytes(cached.read_bytes()[:300])
+    assert pages._vega.__wrapped__() == whole
+
+
 @pytest.mark.parametrize(
     ("table", "options"),
     [
@@ -137,8 +229,10 @@ def test_the_script_is_bundled_once_where_it_can_be_kept(monkeypatch, tmp_path, 
         ({"a": [1e-140, 2e-140, 9e-140, 8e-140], "b": [1e140, 3e140, 8e140, 9e140]}, {"k": 2}),
     ],
 )
-def test_each_chart_of_an_odd_little_table_draws(table, options):
-    page = report_html(covey.analyze(pl.DataFrame(table), **options).findings)
+def test_each_chart_of_an_odd_little_table_draws(table, options, tmp_path):
+    result = covey.analyze(pl.DataFrame(table), **options)
+    result.save(tmp_path, xlsx=True)
+    page = report_html(result.findings)
     specs = re.findall('"application/json">(.*?)</script>', page)
     assert specs
     for spec in specs:

@@ -1,7 +1,8 @@
-"""Turns the chosen clusters into a finished Result."""
+"""Turns the chosen clusters into a finished Result: all that the summary and the report show."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -9,63 +10,223 @@ from covey.analysis.fit import Choice, Fit
 from covey.analysis.fitters.centres import K_MAX, LARGEST_K_MAX
 from covey.analysis.job import Job
 from covey.analysis.options import repeat_command
-from covey.analysis.profiles import describe as profile_clusters
-from covey.analysis.profiles.moments import moments_of
+from covey.analysis.profiles import Description
+from covey.analysis.profiles.columns import Rows
+from covey.analysis.profiles.levels import groups_of, sizes_of, summarise_levels
+from covey.analysis.profiles.scatter import sample_rows, scatter_of, silhouette_bands
+from covey.analysis.profiles.table import with_totals
 from covey.analysis.registry import METHODS
-from covey.analysis.result import Result
+from covey.analysis.result import DataSummary, Movement, Profile, ProfileTable, Result, Scatter
 from covey.analysis.scores import RowScores
-from covey.core.words import count, percent
+from covey.core.arrays import Floats, Ints
+from covey.core.words import count, percent, short
 from covey.measures.choose_k import KChoice, choose_k
 from covey.measures.hopkins import hopkins
-from covey.model.rules import NearestRow
+from covey.model.rules import NearestCentre, NearestRow
 from covey.model.space import some_rows
+from covey.prepare import Prepared
 from covey.prepare.advice import size_advice
+from covey.prepare.feature_info import FeatureInfo
+
+RowNamer = Callable[[Ints], list[str]]
 
 _LEAST_HOPKINS_ROWS, _MOST_HOPKINS_ROWS = 10, 50_000
 _ELBOW_VALUES, _ELBOW_ROWS = 400_000, (500, 20_000)
 _TINY_SHARE = 0.05
+_LOW_WEIGHT = 0.25  # of the largest column weight
+_LAST_MERGES = 200  # as many as a dendrogram draws
+_TEXT_LENGTH = 240
 
 
 def describe(
-    job: Job, choice: Choice, scores: RowScores, names: Sequence[str] | None, warnings: list[str]
+    job: Job,
+    choice: Choice,
+    scores: RowScores,
+    names: Sequence[str] | None,
+    warnings: list[str],
+    *,
+    row_noun: str = "row",
+    notes: Sequence[str] = (),
+    movements: Sequence[Movement] = (),
 ) -> Result:
     """`names` replace the clusters' generated names. `warnings` are those raised so far."""
-    prepared, options, values = job.prepared, job.options, job.space.values
+    prepared, options = job.prepared, job.options
     fit = choice.levels[choice.best or 0]
-    rows_used = int(fit.sizes.sum()) + fit.noise
-    features = moments_of(list(values.T), fit.labels, fit.k)
-    profiles = profile_clusters(prepared, fit, scores, features, fit.stability, options.seed)
-    profiles = tuple(
-        replace(each, size=size, share=size / rows_used, name=names[n] if names else each.name)
-        for n, (each, size) in enumerate(zip(profiles, fit.sizes.tolist(), strict=True))
-    )
-    tendency = None
-    if len(values) >= _LEAST_HOPKINS_ROWS:
-        sample = some_rows(values, _MOST_HOPKINS_ROWS, options.seed)
-        tendency = hopkins(sample, random_state=options.seed).statistic
-    advice = filter(None, [size_advice(prepared, fit.labels), _shape_advice(fit)])
-    named = (
-        [] if options.method == "auto" else [f"The options set the method: {options.entry.title}."]
-    )
+    rows, groups = Rows.of(job), groups_of(fit, job.weights)
+    description = Description(rows, groups, None if names is None else list(names))
+    table = with_totals(description.table, rows, groups)
+    typical = description.typical_rows(scores.distances)
+    positions = np.flatnonzero(prepared.kept)  # of the clustered rows, in the table
+    name_rows = partial(_row_names, prepared, positions)
+    data = _data_summary(job, choice, fit, row_noun)
+
+    advice = filter(None, [size_advice(prepared, fit.labels), _shape_advice(job, fit)])
+    named = f"The options set the method: {options.entry.title}."
     on_dask = options.engine == "dask" or job.is_sample
     target = "NEW_FILES --engine dask --out assigned.parquet" if on_dask else None
+    silhouettes = scores.silhouette
     return Result(
-        prepared=prepared,
-        notes=(*_sample_notes(job, fit), *prepared.table.notes, *_model_notes(fit)),
+        data=data,
         clustering=fit,
-        levels=choice.levels,
-        profiles=profiles,
         scores=scores,
-        hopkins=tendency,
-        k_choice=_elbow_curves(job, fit, rows_used),
-        reasons=(*named, *fit.reasons),
+        level_summaries=summarise_levels(choice.levels, fit, description, job.weights),
+        profiles=_profiles(description, table, fit, scores, typical, positions),
+        table=table,
+        drivers=description.drivers,
+        movements=tuple(movements),
+        fitted_centres=_fitted_centres(prepared, rows, fit, scores),
+        typical_names=[name_rows(own) for own in typical],
+        typical_source_rows=[_in_source(prepared, positions[own]).tolist() for own in typical],
+        scatter=_scatter(description, fit, scores, typical, name_rows),
+        silhouette_bands=silhouette_bands(silhouettes.values, groups) if silhouettes else [],
+        leaf_names=_leaf_names(fit, name_rows),
+        k_choice=_elbow_curves(job, fit, data.rows_used),
+        hopkins=_hopkins(job.space.values, options.seed),
+        inner_factor=options.inner_factor,
+        reasons=fit.reasons if options.method == "auto" else (named, *fit.reasons),
         runners_up=choice.runners_up,
         warnings=tuple(
             dict.fromkeys([*prepared.warnings, *warnings, *advice, *prepared.suggestions])
         ),
+        key_notes=(*notes, *_sample_notes(job, fit), *_model_notes(fit)),
+        reading_notes=prepared.table.notes,
         repeat_command=repeat_command(prepared.table.path, options),
         assign_command=f"covey assign model.covey {target or 'NEW_FILE --out assigned.csv'}",
     )
+
+
+def _profiles(
+    description: Description,
+    table: ProfileTable,
+    fit: Fit,
+    scores: RowScores,
+    typical: list[Ints],
+    positions: Ints,
+) -> tuple[Profile, ...]:
+    rows, groups = description.rows, description.groups
+    columns = [column.name for column in rows.measurements]
+    centres, spreads = description.centres_and_spreads(fit.parameters.get("center"), typical)
+    contrasts, rules = description.contrasts, description.rules
+    shares = groups.totals[1:] / groups.totals.sum()
+    silhouettes = None
+    if scores.silhouette:
+        silhouettes = np.bincount(groups.bins, scores.silhouette.values)[1:] / groups.counts[1:]
+
+    def by_column(values: Floats) -> dict[str, float]:
+        return dict(zip(columns, values.tolist(), strict=True))
+
+    def texts(cluster: int) -> tuple[str, ...]:
+        if rows.texts is None:
+            return ()
+        return tuple(short(t, _TEXT_LENGTH) for t in rows.texts.gather(typical[cluster]) if t)
+
+    return tuple(
+        Profile(
+            cluster=cluster,
+            name=description.names[cluster],
+            size=size,
+            share=float(shares[cluster]),
+            centre=by_column(centres[cluster]),
+            spread=by_column(spreads[cluster]),
+            contrast=by_column(contrasts[cluster]),
+            traits=tuple(candidate.trait for candidate in description.traits[cluster]),
+            rule=rules[cluster],
+            typical_rows=tuple(positions[typical[cluster]].tolist()),
+            stability=None if fit.stability is None else float(fit.stability[cluster]),
+            silhouette=None if silhouettes is None else float(silhouettes[cluster]),
+            rows=int(fit.sizes[cluster]),
+            share_of_total={name: float(each[cluster]) for name, each in table.totals.items()},
+            words=tuple(description.words[cluster]),
+            typical_texts=texts(cluster),
+            extent=description.places[cluster].extent if rows.geo else None,
+        )
+        for cluster, size in enumerate(sizes_of(groups))
+    )
+
+
+def _scatter(
+    description: Description, fit: Fit, scores: RowScores, typical: list[Ints], name_rows: RowNamer
+) -> Scatter:
+    shown = sample_rows(fit.labels, scores.outlier)
+    most_typical = np.array([own[0] for own in typical], np.int64)
+    is_centred = METHODS[fit.method].is_centred
+    scatter = scatter_of(description, shown, None if is_centred else most_typical)
+    names, texts = name_rows(shown), description.rows.texts
+    if texts is not None:
+        pairs = zip(texts.gather(shown), names, strict=True)
+        names = [short(text, _TEXT_LENGTH // 2) if text else name for text, name in pairs]
+    return replace(
+        scatter,
+        row_names=names,
+        total=int(fit.sizes.sum()) + fit.noise,
+        inner=scores.inner[shown],
+        outlier=scores.outlier[shown],
+        memberships=None if fit.memberships is None else fit.memberships[shown],
+    )
+
+
+def _row_names(prepared: Prepared, positions: Ints, rows: Ints) -> list[str]:
+    """What to call these clustered rows. A row with no name has its number in the data, from 1."""
+    places = positions[rows]
+    if (names := prepared.row_names(places)) is None:
+        return [f"Row {number + 1}" for number in _in_source(prepared, places).tolist()]
+    return [
+        f"Row {number + 1}" if name is None else f"#{name}" if str(name).isdigit() else short(name)
+        for number, name in zip(_in_source(prepared, places).tolist(), names, strict=True)
+    ]
+
+
+def _in_source(prepared: Prepared, places: Ints) -> Ints:
+    """Positions in the prepared table, which may be a sample, as positions in the whole data."""
+    return prepared.sampling.positions[places] if prepared.sampling else places
+
+
+def _leaf_names(fit: Fit, name_rows: RowNamer) -> dict[int, str]:
+    if fit.dendrogram is None:
+        return {}
+    nodes = fit.dendrogram.merges[-_LAST_MERGES:, :2].astype(np.int64).ravel()
+    leaves = nodes[nodes < len(fit.labels)]
+    return dict(zip(leaves.tolist(), name_rows(leaves), strict=True))
+
+
+def _data_summary(job: Job, choice: Choice, fit: Fit, row_noun: str) -> DataSummary:
+    prepared = job.prepared
+    set_aside = {reason: len(rows) for reason, rows in prepared.set_aside.items()}
+    downweighted = []
+    if (weights := choice.feature_weights) is not None:
+        features = FeatureInfo.of(prepared.preparation)
+        counting = set(features.columns[weights >= _LOW_WEIGHT * weights.max()].tolist())
+        downweighted = [name for place, name in enumerate(features.names) if place not in counting]
+    return DataSummary(
+        source=prepared.table.name,
+        encoding=prepared.table.encoding,
+        row_noun=row_noun,
+        rows_used=int(fit.sizes.sum()) + fit.noise,
+        set_aside=prepared.sampling.set_aside if prepared.sampling else set_aside,
+        column_count=prepared.table.frame.width,
+        columns_used=prepared.columns_used,
+        columns_left_out=prepared.columns_left_out,
+        downweighted=downweighted,
+        row_weight=prepared.row_weight_column,
+        scale=prepared.preparation.scale,
+        geo=prepared.preparation.geo,
+        decisions=prepared.decisions,
+    )
+
+
+def _fitted_centres(
+    prepared: Prepared, rows: Rows, fit: Fit, scores: RowScores
+) -> list[dict[str, float]] | None:
+    if not isinstance(fit.rule, NearestCentre) or rows.geo or not rows.feature_names:
+        return None
+    centres = prepared.preparation.to_original(scores.centres).tolist()
+    return [dict(zip(rows.feature_names, centre, strict=True)) for centre in centres]
+
+
+def _hopkins(values: Floats, seed: int) -> float | None:
+    if len(values) < _LEAST_HOPKINS_ROWS:
+        return None
+    return hopkins(some_rows(values, _MOST_HOPKINS_ROWS, seed), random_state=seed).statistic
 
 
 def _elbow_curves(job: Job, fit: Fit, rows_used: int) -> KChoice | None:
@@ -83,9 +244,9 @@ def _elbow_curves(job: Job, fit: Fit, rows_used: int) -> KChoice | None:
 def _sample_notes(job: Job, fit: Fit) -> list[str]:
     if (sampling := job.prepared.sampling) is None:
         return []
-    fitted = "The clusters were fitted on that sample, and every other row was assigned to them."
+    fitted = "The segments were fitted on that sample, and every other row was assigned to them."
     if fit.used_all_rows:
-        fitted = "The clusters themselves were fitted on every row."
+        fitted = "The segments themselves were fitted on every row."
     return [
         f"A sample of {len(sampling.positions):,} of the {sampling.source.height:,} rows chose "
         "the columns and whatever else the options left open, and gave the verdict, the "
@@ -102,13 +263,17 @@ def _model_notes(fit: Fit) -> list[str]:
     ]
 
 
-def _shape_advice(fit: Fit) -> str | None:
+def _shape_advice(job: Job, fit: Fit) -> str | None:
     """What to change when most rows are noise, or when one cluster holds nearly all of them."""
     entry, rows = METHODS[fit.method], fit.noise + fit.sizes.sum()
-    if entry.noise_remedy and fit.noise > rows / 2:
+    # Whoever gives a radius in kilometres is looking for hot spots, and most places are in none.
+    expects_noise = job.options.geo is not None and job.options.eps is not None and fit.k > 0
+    if entry.noise_remedy and fit.noise > rows / 2 and not expects_noise:
         share = percent(fit.noise / rows)
         return f"{share} of the rows are noise. Try {entry.noise_remedy}, or --method auto."
-    if entry.dominance_remedy and fit.k and fit.sizes[1:].sum() < _TINY_SHARE * rows:
-        share, remedy = percent(fit.sizes[0] / rows), entry.dominance_remedy
-        return f"One cluster holds {share} of the rows. Try {remedy}, or --method auto."
+    if entry.dominance_remedy and fit.k and fit.noise <= rows / 2:
+        largest, remedy = fit.sizes.max(), entry.dominance_remedy
+        if fit.sizes.sum() - largest < _TINY_SHARE * rows:
+            share = percent(largest / rows)
+            return f"One segment holds {share} of the rows. Try {remedy}, or --method auto."
     return None

@@ -1,62 +1,117 @@
-"""The contents of summary.json."""
+"""A Result for programs: the contents of summary.json, and the profile table as a frame."""
 
 from dataclasses import asdict
+from itertools import islice
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from covey import __version__
-from covey.analysis.result import Profile, Result
-from covey.model.rules import NearestCentre
+from covey.analysis.result import LevelSummary, Profile, Result
+from covey.files.table import unique_names
+
+MOST_COLUMNS = 1000  # a wider table has figures in the summary only for its strongest drivers
+_STATISTICS = {
+    "number": "mean",
+    "year": "mean",
+    "date": "mean year",
+    "share": "mean share of the row's total",
+    "flag": "share",
+    "scale": "mean position on the scale",
+    "category": "share",
+}
 
 
-def summary(findings: Result) -> dict[str, Any]:
+def summary(result: Result) -> dict[str, Any]:
     """Only what JSON can hold."""
-    clustering, silhouette = findings.clustering, findings.scores.silhouette
-    prepared, choice = findings.prepared, findings.k_choice
+    data, fit, silhouette = result.data, result.clustering, result.scores.silhouette
+    drivers = dict(islice(result.drivers.items(), MOST_COLUMNS))
+    leading = list(drivers or data.columns_used[:MOST_COLUMNS])
+
+    def narrowed(figures: dict[str, float]) -> dict[str, float]:
+        if len(data.columns_used) <= MOST_COLUMNS:
+            return dict(figures)
+        return {name: figures[name] for name in leading if name in figures}
+
+    def of_profile(profile: Profile) -> dict[str, Any]:
+        movement = result.movements[profile.cluster] if result.movements else None
+        return vars(profile) | {
+            "centre": narrowed(profile.centre),
+            "spread": narrowed(profile.spread),
+            "contrast": narrowed(profile.contrast),
+            "traits": [asdict(trait) for trait in profile.traits],
+            "rule": profile.rule and asdict(profile.rule),
+            "typical_rows": result.typical_source_rows[profile.cluster],
+            "movement": movement and movement._asdict(),
+        }
+
     return {
-        "source": findings.source,
-        "rows": findings.rows,
-        "rows_used": findings.rows_used,
-        "rows_set_aside": findings.set_aside,
-        "rows_described": len(clustering.labels),
-        "columns_used": prepared.columns_used,
-        "columns_left_out": prepared.columns_left_out,
-        "encoding": prepared.table.encoding,
-        "scale": prepared.preparation.scale,
-        "method": clustering.method,
-        "parameters": clustering.parameters,
-        "k": clustering.k,
-        "sizes": [profile.size for profile in findings.profiles],
-        "noise": findings.noise_rows,
-        "outliers": int(np.count_nonzero(findings.scores.outlier)),
-        "verdict": findings.verdict.kind,
-        "explanation": findings.verdict.explanation,
+        "source": data.source,
+        "unit": data.row_noun,
+        "rows": data.rows,
+        "rows_used": data.rows_used,
+        "rows_set_aside": data.set_aside,
+        "rows_described": len(fit.labels),
+        "row_weight": data.row_weight,
+        "columns_used": data.columns_used,
+        "columns_left_out": data.columns_left_out,
+        "columns_downweighted": data.downweighted,
+        "encoding": data.encoding,
+        "scale": data.scale,
+        "method": fit.method,
+        "parameters": fit.parameters,
+        "k": fit.k,
+        "names": result.level.names,
+        "sizes": result.level.sizes,
+        "noise": fit.noise,
+        "outliers": int(np.count_nonzero(result.scores.outlier)),
+        "verdict": result.verdict.kind,
+        "explanation": result.verdict.explanation,
+        "stability": result.level.stability,
         "silhouette": silhouette and silhouette.score,
         "silhouette_error": silhouette and silhouette.error,
-        "hopkins": findings.hopkins,
-        "warnings": list(findings.warnings),
-        "reasons": list(findings.reasons),
-        "runners_up": [asdict(runner_up) for runner_up in findings.runners_up],
-        "k_picks": choice and choice.picks,
-        "profiles": [_profile(profile, findings) for profile in findings.profiles],
-        "fitted_centres": _fitted_centres(findings),
-        "notes": list(findings.notes),
-        "decisions": [asdict(decision) for decision in prepared.decisions],
-        "command": findings.repeat_command,
+        "hopkins": result.hopkins,
+        "warnings": list(result.warnings),
+        "levels": [_of_level(level, level.fit is fit) for level in result.level_summaries],
+        "drivers": drivers,
+        "reasons": list(result.reasons),
+        "runners_up": [asdict(runner_up) for runner_up in result.runners_up],
+        "k_picks": result.k_choice and result.k_choice.picks,
+        "profiles": [of_profile(profile) for profile in result.profiles],
+        "fitted_centres": result.fitted_centres and list(map(narrowed, result.fitted_centres)),
+        "notes": list(result.notes),
+        "decisions": [asdict(decision) for decision in data.decisions],
+        "command": result.repeat_command,
         "covey_version": __version__,
     }
 
 
-def _profile(profile: Profile, findings: Result) -> dict[str, Any]:
-    typical = findings.in_source(np.array(profile.typical_rows))
-    return asdict(profile) | {"typical_rows": typical.tolist()}
+def _of_level(level: LevelSummary, is_chosen: bool) -> dict[str, Any]:
+    return {
+        "k": level.fit.k,
+        "chosen": is_chosen,
+        "method": level.fit.method,
+        "verdict": level.fit.verdict and level.fit.verdict.kind,
+        "stability": level.stability,
+        "names": level.names,
+        "sizes": level.sizes,
+    }
 
 
-def _fitted_centres(findings: Result) -> list[dict[str, float]] | None:
-    """A centre-based method's own centres, taken back to original units."""
-    rule, preparation = findings.clustering.rule, findings.prepared.preparation
-    if not isinstance(rule, NearestCentre) or findings.geo:
-        return None
-    centres = preparation.to_original(findings.scores.centres).tolist()
-    return [dict(zip(preparation.feature_names, centre, strict=True)) for centre in centres]
+def profile_frame(result: Result) -> pl.DataFrame:
+    """A row for each column or category. The clusters' columns bear their names."""
+    table, labels = result.table, ["column", "category", "statistic", "overall"]
+    names = unique_names(result.level.names, taken=labels)
+    texts = {
+        "column": [line.column for line in table.lines],
+        "category": [line.category for line in table.lines],
+        "statistic": [_STATISTICS[line.kind] for line in table.lines],
+    }
+    figures = zip(["overall", *names], [table.overall, *table.values.T], strict=True)
+    return pl.DataFrame(
+        [
+            *(pl.Series(name, values, pl.String) for name, values in texts.items()),
+            *(pl.Series(name, values, nan_to_null=True) for name, values in figures),
+        ]
+    )

@@ -3,14 +3,6 @@
 import re
 from collections.abc import Sequence
 
-_METHODS = {
-    "kmeans": "k-means",
-    "fuzzy": "fuzzy c-means",
-    "mixture": "Gaussian mixture",
-    "density": "dense regions",
-    "dbscan": "DBSCAN",
-    "hdbscan": "HDBSCAN",
-}
 # These control a terminal, reorder the text around them, or cannot stand in an SVG file.
 _UNPRINTABLE = re.compile(
     "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]+"
@@ -48,7 +40,3 @@ def percent(share: float) -> str:
     if 0 < share < 0.01:
         return "<1%"
     return ">99%" if 0.99 < share < 1 else f"{share:.0%}"
-
-
-def method_name(method: str) -> str:
-    return _METHODS.get(method, method)

@@ -3,7 +3,8 @@
 from covey.core.words import count, percent, quoted, short
 from covey.model.batch import Batch
 from covey.model.previous import Changes
-from covey.report.terminal import bullets, first
+from covey.report.terminal import bullets
+from covey.report.wording import first
 
 _MOST_CLUSTERS, _NAME_WIDTH = 15, 120
 

@@ -1,40 +1,87 @@
-"""The curves behind a choice: the two elbows for k, and the k-distances for DBSCAN's eps."""
+"""Line charts: each cluster along ordered columns, the elbows for k, and DBSCAN's k-distances."""
 
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from covey.analysis.profiles.formats import format_values
+from covey.analysis.result import Curve, ProfileTable
 from covey.core.arrays import Floats
-from covey.core.words import amount, count, percent
+from covey.core.words import amount, count, percent, short
 from covey.report import style
-from covey.report.style import Spec
+from covey.report.style import Key, Spec
 
 if TYPE_CHECKING:
     from covey.measures.choose_k import KChoice
 
 _HEIGHT = 240
 _CURVE_POINTS = 300
-_PLAIN_NUMBER = "format(datum.value, ',.6~g')"
+_MOST_MARKED_POINTS = 1500
+_PLAIN_NUMBER = style.formatted("datum.value", digits=6)
 
 
-def elbows(choice: "KChoice", k: int) -> tuple[Spec, Spec]:
-    """The within-cluster sum of squares and the share explained, with `k` marked on both."""
-    steps: list[Spec] = [
-        {
-            "k": int(step),
-            "within": float(within),
-            "explained": float(explained),
-            "silhouette": f"{silhouette:.2f}" if step > 1 else "none",
-        }
-        for step, within, explained, silhouette in zip(
-            choice.ks, choice.within, choice.explained, choice.silhouettes, strict=True
-        )
+def cluster_curves(table: ProfileTable, curve: Curve, key: Key) -> Spec:
+    """Each cluster's averages along ordered columns, with the overall average dashed."""
+    k = min(table.values.shape[1], style.MOST_CLUSTERS)
+    every = 1 + len(curve.lines) // _CURVE_POINTS
+    lines, kind = curve.lines[::every], table.lines[curve.lines[0]].kind
+    points = []
+    for step, line in enumerate(lines):
+        values = [table.overall[line], *table.values[line, :k]]
+        for cluster, (value, text) in enumerate(
+            zip(values, format_values(values, kind), strict=True), -1
+        ):
+            if not np.isnan(value):
+                points.append({"cluster": cluster, "step": step, "y": float(value), "text": text})
+    across = {
+        "title": None,
+        "grid": False,
+        "values": list(range(len(lines))),
+        "labelExpr": "steps[datum.value]",
+        "labelOverlap": "parity",
+        "labelSeparation": 12,
+    }
+    up = {"title": "Average share" if kind == "share" else "Average", "tickCount": 5}
+    up |= {"format": "~%"} if kind == "share" else {"labelExpr": _PLAIN_NUMBER}
+    encoding = {
+        "x": style.number("step", axis=across, scale={"nice": False, "padding": 8}),
+        "y": style.number("y", axis=up, scale={"zero": False}),
+        "detail": {"field": "cluster"},
+    }
+    own = {"color": style.colour(key), "opacity": style.highlight(faded=0.12)}
+    tip = style.tooltip(
+        "titles[datum.cluster]", [("At", "steps[datum.step]"), ("Average", "datum.text")]
+    )
+    overall = {"type": "line", "color": style.INK, "strokeWidth": 1.2, "strokeDash": [4, 3]}
+    marks = [("<", overall), (">=", {"type": "line", "strokeWidth": 2.2, **own})]
+    if len(points) <= _MOST_MARKED_POINTS:
+        marks.append((">=", {"type": "circle", "size": 22, "tooltip": tip, **own}))
+    layers = [
+        {"transform": [{"filter": f"datum.cluster {test} 0"}], "mark": mark, "encoding": encoding}
+        for test, mark in marks
     ]
-    within_axis = {"title": "Within-cluster sum of squares", "labelExpr": _PLAIN_NUMBER}
+    subject = f"{curve.title} {curve.steps[0]} to {curve.steps[-1]}".strip()
+    params = [
+        {"name": "steps", "value": [short(step, 24) for step in curve.steps[::every]]},
+        {"name": "titles", "value": [key.title(cluster) for cluster in range(k)]},
+    ]
+    caption = f"Each line is a {key.group}'s average. The dashed one is the overall average."
+    return style.chart(
+        f"The curves: {subject}", caption, layers, 300, data={"values": points}, params=params
+    )
+
+
+def elbows(choice: "KChoice", k: int, key: Key) -> tuple[Spec, Spec]:
+    """The within-cluster sum of squares and the share explained, with `k` marked on both."""
+    curves = zip(choice.ks.tolist(), choice.within.tolist(), choice.explained.tolist(), strict=True)
+    steps: list[Spec] = [
+        {"k": n, "within": within, "explained": share} for n, within, share in curves
+    ]
+    within_axis = {"title": f"Within-{key.group} sum of squares", "labelExpr": _PLAIN_NUMBER}
     within = style.chart(
-        "Spread left inside the clusters",
-        "Past the bend, another cluster gains little.",
-        _curve(steps, style.number("within", axis={**within_axis, "tickCount": 5}), k),
+        f"Spread left inside the {key.group}s",
+        f"Past the bend, another {key.group} gains little.",
+        _curve(steps, style.number("within", axis={**within_axis, "tickCount": 5}), k, key),
         _HEIGHT,
     )
     share_axis = {"title": "Share explained", "format": "%", "tickCount": 5}
@@ -43,24 +90,23 @@ def elbows(choice: "KChoice", k: int) -> tuple[Spec, Spec]:
     enough = [step["k"] for step in steps if step["explained"] >= choice.threshold]
     explained = style.chart(
         "Share of the variation explained",
-        f"It takes {count(enough[0], 'cluster')} to explain {threshold}."
+        f"It takes {count(enough[0], key.group)} to explain {threshold}."
         if enough
-        else f"No number of clusters up to {steps[-1]['k']} explains {threshold}.",
-        _curve(steps, share, k) + style.marker("y", choice.threshold, threshold),
+        else f"No number of {key.group}s up to {steps[-1]['k']} explains {threshold}.",
+        _curve(steps, share, k, key) + style.marker("y", choice.threshold, threshold),
         _HEIGHT,
     )
     return within, explained
 
 
-def _curve(steps: list[Spec], y: Spec, k: int) -> list[Spec]:
-    axis = {"title": "Number of clusters (k)", "grid": False, "tickMinStep": 1, "format": "d"}
+def _curve(steps: list[Spec], y: Spec, k: int, key: Key) -> list[Spec]:
+    axis = {"title": f"Number of {key.group}s (k)", "grid": False, "tickMinStep": 1, "format": "d"}
     x = style.number("k", axis=axis, scale={"zero": False, "nice": False, "padding": 10})
     curve = {"data": {"values": steps}, "encoding": {"x": x, "y": y}}
     chosen = {**curve, "transform": [{"filter": f"datum.k == {k}"}]}
     lines = [
-        ("Sum of squares", "format(datum.within, ',.4~g')"),
+        ("Sum of squares", style.formatted("datum.within")),
         ("Explained", "format(datum.explained, '.1%')"),
-        ("Silhouette", "datum.silhouette"),
     ]
     target = {"size": 500, "opacity": 0, "tooltip": style.tooltip("'k = ' + datum.k", lines)}
     return [
@@ -72,7 +118,7 @@ def _curve(steps: list[Spec], y: Spec, k: int) -> list[Spec]:
     ]
 
 
-def k_distance(distances: Floats, min_samples: int, eps: float, unit: str = "") -> Spec:
+def k_distance(distances: Floats, min_samples: int, eps: float, key: Key, unit: str = "") -> Spec:
     """`distances` ascend: each row's distance to its `min_samples`-th nearest, itself included."""
     # Even steps along both axes keep the steep end of the curve, where the few noise rows are.
     by_rank = np.linspace(0, len(distances) - 1, _CURVE_POINTS).astype(int)
@@ -95,12 +141,12 @@ def k_distance(distances: Floats, min_samples: int, eps: float, unit: str = "") 
         },
     }
     hover = style.tooltip(
-        "format(datum.share, '.1%') + ' of rows'", [("Within", "format(datum.distance, ',.3~g')")]
+        "format(datum.share, '.1%') + ' of rows'", [("Within", style.formatted("datum.distance"))]
     )
     return style.chart(
         "How crowded each row is",
         f"The distance within which a row finds {count(min_samples, 'row')}, itself included. "
-        "Rows under the line form the cores of clusters. A good eps lies near the bend.",
+        f"Rows under the line form the cores of {key.group}s. A good eps lies near the bend.",
         [
             {**curve, "mark": {"type": "line", "color": style.MUTED}},
             *style.marker("y", eps, f"eps = {amount(eps)} {unit}".strip()),

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
+from markupsafe import Markup, escape
 
 from covey.core import words
 from covey.core.disk_cache import cached_bytes
-from covey.report import style
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).parent / "assets"),
@@ -22,17 +22,20 @@ _TEMPLATES = jinja2.Environment(
 )
 # Key order is kept, and text takes half the room as UTF-8 that it takes as escapes.
 _TEMPLATES.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
+
+
+def _verbatim(text: str) -> Markup:
+    """Every character, as a command needs. A browser would turn a bare return into a line feed."""
+    return escape(text).replace("\r", Markup("&#13;"))
+
+
 _TEMPLATES.filters.update(
-    colour=style.colour_of,
-    count=words.count,
-    method=words.method_name,
-    percent=words.percent,
-    short=words.short,
+    count=words.count, percent=words.percent, short=words.short, verbatim=_verbatim
 )
 
 
 def render(template: str, **context: Any) -> str:
-    return _TEMPLATES.get_template(template).render(vega=chart_script(), **context)
+    return _TEMPLATES.get_template(template).render(vega=_vega(), **context)
 
 
 def framed(page: str, title: str) -> str:
@@ -44,7 +47,7 @@ def framed(page: str, title: str) -> str:
 
 
 @cache
-def chart_script() -> str:
+def _vega() -> str:
     """Vega, Vega-Lite and Vega-Embed as one script. Bundling takes seconds, so it is cached."""
     return cached_bytes(f"vega-{version('vl-convert-python')}.js", _bundle).decode()
 

@@ -1,19 +1,33 @@
 """report.html, and the same page in a notebook."""
 
-from dataclasses import dataclass, replace
+from itertools import groupby
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from covey import __version__
-from covey.analysis.result import Result
-from covey.prepare.decisions import Decision
-from covey.report import charts, html
+from covey.analysis.profiles.formats import format_shares
+from covey.analysis.registry import METHODS
+from covey.analysis.result import Profile, Result
+from covey.core.words import count
+from covey.report import charts, html, wording
+from covey.report.levels import level_rows
 from covey.report.style import MOST_CLUSTERS, Spec
-from covey.report.summary import columns_used, facts, headline, settings, steadiness
+from covey.report.table import TableRow, choose_lines, table_rows, total_rows
+
+_MOST_CARDS, _CARD_FACTS, _CARD_OUTCOMES = 1000, 4, 3
+_MOST_LINES, _MOST_CELLS, _MOST_TOTALS = 300, 6000, 8
+_MOST_DRIVERS = 12
+# In pixels, on paper: what a table has for its figures, and what a letter and a cell's edges take.
+_FIGURES_WIDTH, _LETTER_WIDTH, _CELL_PADDING = 520, 7, 12
+_SECTIONS = {
+    "outcome": "Outcomes, which only describe the segments",
+    "used": "Columns that formed the segments",
+    "other": "Other columns",
+}
 
 
-@dataclass(frozen=True)
-class _Figure:
+class Figure(NamedTuple):
     """A chart whose words are set by the page, so that they wrap on a narrow one."""
 
     title: str
@@ -22,51 +36,132 @@ class _Figure:
     least_width: int
 
 
-def report_html(findings: Result) -> str:
-    profiles = findings.profiles[:MOST_CLUSTERS]
+class Card(NamedTuple):
+    profile: Profile
+    share: str  # "34% of customers, 63% of spend"
+    facts: list[tuple[str, str]]  # each a phrase and its detail
+    typical: list[str]
+    moved: str | None
+
+
+def report_html(result: Result) -> str:
+    key = charts.key_of(result)
     return html.render(
         "report.html",
-        findings=findings,
-        headline=headline(findings),
-        facts=facts(findings),
-        settings=settings(findings),
-        columns=columns_used(findings, 100),
-        decisions=_by_treatment(findings.prepared.decisions),
-        profiles=profiles,
-        steadiness=steadiness,
-        row_names=lambda rows: charts.row_names(findings, np.array(rows)),
-        heatmap=_figure(charts.profiles_chart(findings)),
-        scatter=_figure(charts.scatter_chart(findings)),
-        memberships=_figure(charts.memberships_chart(findings)),
-        dendrogram=_figure(charts.dendrogram_chart(findings)),
-        k_distance=_figure(charts.k_distance_chart(findings)),
-        elbows=[_figure(spec) for spec in charts.elbow_charts(findings)],
-        silhouette=_figure(charts.silhouette_chart(findings)),
+        result=result,
+        data=result.data,
+        key=key,
+        wording=wording,
+        methods=METHODS,
+        cards=_cards(result),
+        table=_table(result),
+        drivers=wording.shown_drivers(result, _MOST_DRIVERS),
+        levels=level_rows(result, key),
+        figures=[
+            _figure(spec)
+            for spec in (
+                *charts.curve_charts(result, key),
+                charts.scatter_chart(result, key),
+                *charts.method_charts(result, key),
+                charts.silhouette_chart(result, key),
+            )
+            if spec is not None
+        ],
+        elbows=[_figure(spec) for spec in charts.elbow_charts(result, key)],
         version=__version__,
     )
 
 
-def notebook_html(findings: Result) -> str:
-    return html.framed(report_html(findings), f"Clusters in {findings.source}")
+def notebook_html(result: Result) -> str:
+    return html.framed(report_html(result), f"Segments of {result.data.source}")
 
 
-def _by_treatment(decisions: list[Decision]) -> dict[Decision, list[str]]:
-    """Every subject, under what was done to it."""
-    subjects: dict[Decision, list[str]] = {}
-    for decision in decisions:
-        subjects.setdefault(replace(decision, subject=""), []).append(decision.subject)
-    return subjects
+def _cards(result: Result) -> list[Card]:
+    table, profiles = result.table, result.profiles[:_MOST_CARDS]
+    shares = wording.shares(result)
+    if (main := table.main_amount) is not None:
+        pairs = zip(shares, format_shares(table.totals[main]), strict=False)
+        shares = [f"{rows} of {result.data.row_noun}s, {part} of {main}" for rows, part in pairs]
+    places = choose_lines(table, _MOST_LINES)
+    outcomes = [place for place in places if table.lines[place].role == "outcome"]
+    used = [place for place in places if table.lines[place].role == "used"]
+    explained = table.explained
+    outcome_rows, used_rows = (
+        table_rows(table, sorted(each, key=lambda n: -explained[n])[:most], len(profiles))
+        for each, most in ((outcomes, _CARD_OUTCOMES), (used, 2))
+    )
+    return [
+        Card(
+            profile,
+            shares[cluster],
+            _card_facts(profile, outcome_rows, used_rows),
+            list(profile.typical_texts) or result.typical_names[cluster],
+            wording.moved(result.movements[cluster], result) if result.movements else None,
+        )
+        for cluster, profile in enumerate(profiles)
+    ]
 
 
-def _figure(spec: Spec | None) -> _Figure | None:
-    if spec is None:
+def _card_facts(
+    profile: Profile, outcomes: list[TableRow], leading: list[TableRow]
+) -> list[tuple[str, str]]:
+    """The outcomes and then the traits. A segment without traits gives the leading columns."""
+
+    def figure(row: TableRow, phrase: str) -> tuple[str, str]:
+        return phrase, f"{row.cells[profile.cluster].text}, against {row.overall} overall"
+
+    facts = [figure(row, row.label) for row in outcomes]
+    if profile.extent:
+        facts.append(("extent", profile.extent))
+    if profile.words:
+        facts.append(("telling words", ", ".join(profile.words)))
+    told = {row.line.column for row in outcomes}
+    traits = [trait for trait in profile.traits if trait.column not in told]
+    # The strongest of the columns that formed the segment is never crowded out.
+    traits.sort(key=lambda trait: trait is not next((t for t in profile.traits if t.used), None))
+    for trait in traits[:_CARD_FACTS]:
+        facts.append((trait.phrase, trait.detail + " (describes only)" * (not trait.used)))
+    if not any(trait.used for trait in traits) and not profile.extent:
+        facts += [figure(row, f"middling {row.label}") for row in leading]
+    return facts
+
+
+def _table(result: Result) -> dict[str, Any] | None:
+    """The profile table. On paper, its segments are split into as many blocks as they need."""
+    table, k = result.table, min(len(result.profiles), MOST_CLUSTERS)
+    if not k or not table.lines:
         return None
+    rows = table_rows(table, choose_lines(table, min(_MOST_LINES, _MOST_CELLS // k)), k)
+    longest = max(5, *(len(cell.text) for row in rows for cell in row.cells))
+    across = max(_FIGURES_WIDTH // (_LETTER_WIDTH * longest + _CELL_PADDING) - 1, 1)
+    columns, shown = {line.column for line in table.lines}, {row.line.column for row in rows}
+    notes = []
+    if len(shown) < len(columns):
+        notes.append(f"Of {len(columns):,} columns, these {len(shown)} differ most.")
+    if any(line.kind == "share" for line in table.lines):
+        notes.append("Each amount that formed the segments is given as a share of its row's total.")
+    if k < len(result.profiles):
+        notes.append(f"These are the first {k} of {count(len(result.profiles), 'segment')}.")
+    return {
+        "segments": list(range(k)),
+        "blocks": [block.tolist() for block in np.array_split(np.arange(k), -(-k // across))],
+        "sections": {
+            _SECTIONS[role]: list(group) for role, group in groupby(rows, lambda row: row.line.role)
+        },
+        "totals": total_rows(table, _MOST_TOTALS),
+        "shares": wording.shares(result),
+        "notes": notes,
+    }
+
+
+def _figure(spec: Spec) -> Figure:
     title = spec.pop("title")
     fluid = {
         **spec,
         "width": "container",
-        "autosize": {"type": "fit-x", "contains": "padding"},
+        # Resizing makes room for other labels when the reader picks another axis.
+        "autosize": {"type": "fit-x", "contains": "padding", "resize": True},
         "config": {**spec["config"], "legend": {"disable": True}},
     }
     least_width = spec.get("usermeta", {}).get("leastWidth", 0)
-    return _Figure(title["text"], " ".join(title["subtitle"]), fluid, least_width)
+    return Figure(title["text"], " ".join(title["subtitle"]), fluid, least_width)

@@ -1,111 +1,111 @@
-"""The scatter, as a plane or a map, coloured by cluster or shaded by fuzzy membership."""
+"""The scatter, on a plane or a map, coloured by cluster or shaded by fuzzy membership."""
 
-import json
 import math
 from typing import Any
 
 import numpy as np
 
+from covey.analysis.result import Axis, Scatter
 from covey.core.arrays import NOISE, Floats
 from covey.core.words import percent, short
-from covey.report import maps, style
-from covey.report.cloud import Axis, Cloud, compact
-from covey.report.style import Spec
+from covey.report import style
+from covey.report.axes import Scale, map_of, plane
+from covey.report.style import Key, Spec
 
 _HEIGHT = 420
-_NUMBER_PIXELS = 12
-_TOOLTIP_COLUMNS = 8
+_MOST_NUMBERS = 1000
+_NARROW, _TITLE_LETTERS = 560, (42, 100)  # pixels; and letters to a line below and above that
+_LINE_HEIGHT = 15
 
 
-def scatter(cloud: Cloud, ring_inner: bool = False) -> Spec:
-    axes = _axes(cloud)
-    rows = _rows(cloud, axes)
-    size = _point_size(len(rows))
-    caption = f"Each point is a row, and each number marks a cluster's {cloud.centre_word}."
-    if (cloud.labels == NOISE).any():
-        caption += " Grey points are noise: they belong to no cluster."
-    marks = [_points(cloud, axes, style.highlight(0.85 if len(rows) < 1000 else 0.6, 0.06))]
+def scatter(rows: Scatter, key: Key, ring_inner: bool = False, inner_factor: float = 1.2) -> Spec:
+    data, group = _data(rows), key.group
+    size = _point_size(len(data))
+    middle = "centre" if rows.is_centred else f"most typical {key.row}"
+    caption = f"Each point is a {key.row}, and each number marks a {group}'s {middle}."
+    if (rows.labels == NOISE).any():
+        caption += f" Grey points are noise: they belong to no {group}."
+    marks = [_points(rows, key, style.highlight(0.85 if len(data) < 1000 else 0.6, 0.06))]
     params: list[Spec] = []
 
-    if cloud.outlier is not None and cloud.outlier.any():
-        caption += " Diamonds mark outliers, far outside their cluster."
-        for position in np.flatnonzero(cloud.outlier):
-            rows[position]["outlier"] = 1
-        few = cloud.outlier.sum() <= 30
-        marks.append(_outline("datum.outlier", "diamond", 3 * size + 40, 1.1 if few else 0.4))
-    if cloud.inner is not None:
-        caption += " Rings mark inner points, close to their centre." if ring_inner else ""
-        for position in np.flatnonzero(cloud.inner):
-            rows[position]["inner"] = 1
+    if rows.outlier is not None and rows.outlier.any():
+        caption += f" Diamonds mark outliers, which lie far outside their {group}."
+        for position in np.flatnonzero(rows.outlier):
+            data[position]["outlier"] = 1
+        few = rows.outlier.sum() <= 30
+        marks.append(_outline("datum.outlier", "diamond", 3 * size + 40, 1.1 if few else 0.3))
+    if rows.inner is not None:
+        caption += (
+            f" Inner points are a {group}'s core: they lie within {inner_factor:g} times its "
+            "average distance from the centre." + " They are ringed." * ring_inner
+        )
+        for position in np.flatnonzero(rows.inner):
+            data[position]["inner"] = 1
         marks.append(_outline("ring && datum.inner", "circle", 2 * size, 0.6))
         checkbox = {"input": "checkbox", "name": "Ring inner points"}
         params.append({"name": "ring", "value": ring_inner, "bind": checkbox})
 
-    title = "The clusters on a map" if cloud.geo else "Where the rows lie"
-    spec = style.chart(title, caption + _notes(cloud), marks, _HEIGHT, params=params)
-    return _finish(spec, cloud, axes, rows)
+    title = f"The {group}s on a map" if rows.view == "map" else f"Where the {key.row}s lie"
+    spec = style.chart(title, caption + _notes(rows, key), marks, _HEIGHT, params=params)
+    return _finish(spec, rows, key, data)
 
 
-def memberships(cloud: Cloud, shares: Floats) -> Spec:
-    """`shares` holds the memberships of the rows shown."""
-    axes = _axes(cloud)
-    rows = _rows(cloud, axes)
+def memberships(rows: Scatter, key: Key) -> Spec:
+    assert rows.memberships is not None
+    data, shares = _data(rows), rows.memberships
     k = shares.shape[1]
-    for row, own, order in zip(rows, shares, np.argsort(-shares, axis=1)[:, :3], strict=True):
+    for row, own, order in zip(data, shares, np.argsort(-shares, axis=1)[:, :3], strict=True):
         row["firmness"] = round(float(own.max() * k - 1) / max(k - 1, 1), 2)
         row["shares"] = ", ".join(f"{percent(own[cluster])} in {cluster}" for cluster in order)
     opacity = style.highlight("0.08 + 0.92 * datum.firmness", 0.04)
-    points = _points(cloud, axes, opacity, ("Membership", "datum.shares"))
+    points = _points(rows, key, opacity, ("Membership", "datum.shares"))
     caption = (
-        "Each row has the colour of its strongest cluster. The paler it is, the more evenly it "
-        "is shared between clusters."
+        f"Each {key.row} has the colour of its strongest {key.group}. The paler it is, the more "
+        f"evenly it is shared between {key.group}s."
     )
-    spec = style.chart("How firmly each row belongs", caption + _notes(cloud), [points], _HEIGHT)
-    return _finish(spec, cloud, axes, rows)
+    title = f"How firmly each {key.row} belongs"
+    return _finish(style.chart(title, caption, [points], _HEIGHT), rows, key, data)
 
 
-def _axes(cloud: Cloud) -> list[Axis]:
-    """Every axis on offer. The first runs across, and the second up."""
-    if cloud.geo:
-        return cloud.columns[::-1]
-    axes = cloud.blends + cloud.columns
-    if len(axes) == 1:
-        jitter = np.random.default_rng(0).uniform(-0.3, 0.3, len(cloud.labels))
-        numbers = np.arange(len(axes[0].centres), dtype=float)
-        axes.append(
-            Axis("Cluster (rows are spread out to be seen)", cloud.labels + jitter, numbers)
-        )
-    return axes
-
-
-def _notes(cloud: Cloud) -> str:
-    notes = ""
-    if cloud.blends:
+def _notes(rows: Scatter, key: Key) -> str:
+    notes = {
+        "components": " A principal component combines the columns so as to show the most on a "
+        "flat page; its percentage is the share of all variation that it shows.",
+        "layout": f" Similar {key.row}s are placed close together. The axes of this layout have "
+        "no meaning, and nor have long distances.",
+    }.get(rows.view, "")
+    if rows.is_jittered:
+        notes += " Points are spread out a little, so that equal ones can be seen."
+    if any(np.isnan(axis.values).any() for axis in rows.axes if axis.kind != "category"):
+        notes += f" A {key.row} is not drawn on an axis for which it has no value."
+    if len(rows.labels) < rows.total:
         notes += (
-            " A blend combines columns so as to show the most on a flat page (a principal "
-            "component); its percentage is the share of all variation that it shows."
-        )
-    if any(np.isnan(axis.values).any() for axis in cloud.columns):
-        notes += " A row with a gap in a column is not drawn on that column's axis."
-    if len(cloud.labels) < cloud.total:
-        notes += (
-            f" A sample of {len(cloud.labels):,} of the {cloud.total:,} rows is drawn, with "
-            "extra rows from small clusters."
+            f" A sample of {len(rows.labels):,} of the {rows.total:,} {key.row}s is drawn, with "
+            f"extra ones from small {key.group}s."
         )
     return notes
 
 
+def compact(values: Floats) -> Floats:
+    """Values without the digits that no chart could show, which would double the page's size."""
+    known = values[np.isfinite(values)]
+    extent = float(np.ptp(known)) if len(known) else 0.0
+    if not extent:
+        return values
+    return np.round(values.astype(np.float64), max(6 - int(np.floor(np.log10(extent))), 2))
+
+
 def _listed(columns: list[Floats]) -> list[Any]:
-    """Columns as a list of rows, with gaps as None."""
+    """Columns as a list of rows, with None for a missing value."""
     table = np.column_stack([compact(column) for column in columns])
     return np.where(np.isfinite(table), table, np.array(None)).tolist()
 
 
-def _rows(cloud: Cloud, axes: list[Axis]) -> list[Spec]:
-    values = _listed([axis.values for axis in axes])
+def _data(rows: Scatter) -> list[Spec]:
+    values = _listed([axis.values for axis in rows.axes])
     return [
-        {"name": short(name), "cluster": label, "v": row}
-        for name, label, row in zip(cloud.row_names, cloud.labels.tolist(), values, strict=True)
+        {"name": short(name, 120), "cluster": label, "v": row}
+        for name, label, row in zip(rows.row_names, rows.labels.tolist(), values, strict=True)
     ]
 
 
@@ -113,20 +113,28 @@ def _point_size(count: int) -> int:
     return round(min(80, max(14, 900 / math.sqrt(count))))
 
 
-def _points(cloud: Cloud, axes: list[Axis], opacity: Spec, *lines: tuple[str, str]) -> Spec:
-    columns = [
-        (axis.name, f"isValid(datum.v[{i}]) ? format(datum.v[{i}], ',') : 'missing'")
-        for i, axis in enumerate(axes)
-        if axis in cloud.columns[:_TOOLTIP_COLUMNS]
-    ]
-    cluster = ("Cluster", "titles[datum.cluster + 1] || datum.cluster")
+def _points(rows: Scatter, key: Key, opacity: Spec, *lines: tuple[str, str]) -> Spec:
+    """Their tooltips give the two columns that are plotted, and a few telling ones."""
+    columns = []
+    first_column = 2 if rows.view in ("components", "layout") else 0
+    for place, axis in list(enumerate(rows.axes))[first_column:]:
+        value = f"datum.v[{place}]"
+        text = (
+            f"categories[{place}][{value}]"
+            if axis.categories
+            else style.formatted(value, axis.kind, 6)
+        )
+        text = f"(isValid({value}) ? {text} : 'missing')"
+        if place not in rows.tooltip_axes:  # a line whose value is undefined is left out
+            text = f"across == {place} || up == {place} ? {text} : datum.nothing"
+        columns.append((axis.name, text))
+    cluster = (key.group.capitalize(), "titles[datum.cluster + 1] || datum.cluster")
     return {
         "mark": {
             "type": "point",
             "filled": True,
-            "size": _point_size(len(cloud.labels)),
-            "color": style.colour(),
-            "shape": style.shape(),
+            "size": _point_size(len(rows.labels)),
+            "color": style.colour(key),
             "opacity": opacity,
             "tooltip": style.tooltip("datum.name", [cluster, *lines, *columns]),
         }
@@ -146,88 +154,101 @@ def _outline(test: str, shape: str, size: int, stroke: float) -> Spec:
     return {"transform": [{"filter": test}], "mark": mark}
 
 
-def _finish(spec: Spec, cloud: Cloud, axes: list[Axis], rows: list[Spec]) -> Spec:
+def _finish(spec: Spec, rows: Scatter, key: Key, data: list[Spec]) -> Spec:
     """Give a chart of marks its data, its centres, and a plane or a map to lie on."""
-    k = min(len(axes[0].centres), style.MOST_CLUSTERS)
+    axes, is_map = rows.axes, rows.view == "map"
+    k = min(len(axes[0].centres), _MOST_NUMBERS)
     many = k > 15
-    given = cloud.cluster_names or [""] * k
-    titles = ["Noise", *(style.cluster_title(cluster, given[cluster]) for cluster in range(k))]
+    titles = [key.title(cluster) for cluster in range(NOISE, k)]
     centres = [
         {"cluster": cluster, "title": titles[cluster + 1], "v": values}
         for cluster, values in enumerate(_listed([axis.centres[:k] for axis in axes]))
     ]
-    ground = maps.ground(axes[0].values, axes[1].values) if cloud.geo else _plane(axes)
-    place = [
-        {"calculate": "datum.v[across]", "as": "x"},
-        {"calculate": "datum.v[up]", "as": "y"},
+    scales = [Scale.of(axis, rows.labels) for axis in axes]
+    backdrop = (
+        map_of(axes[0].values, axes[1].values)
+        if is_map
+        else plane(axes, scales, 2 * (rows.view == "layout"))
+    )
+    height = min(_HEIGHT, round(backdrop.aspect * style.WIDTH))
+    marks = [{**layer, "encoding": backdrop.encoding} for layer in spec["layer"]]
+    radius = 9 if many else 11
+    covered = f"indexof({_covered(axes, scales, k, height, radius)}, datum.cluster) >= 0"
+    hidden = f"chosen != datum.cluster && {covered} && across == 0 && up == 1"
+    numbers = style.badges(key, backdrop.encoding, radius, hidden)
+    names = [
+        ""
+        if rows.view == "layout" and axis in axes[:2]
+        else short(axis.name, 120) + _ends(axis) + ("" if is_map else scale.note)
+        for axis, scale in zip(axes, scales, strict=True)
     ]
-    marks = [{**layer, "encoding": ground.encoding} for layer in spec["layer"]]
-    covered = f"indexof({_covered(axes, k)}, datum.cluster) >= 0 && across == 0 && up == 1"
-    hidden = f"(chosen == null ? {covered} : chosen != datum.cluster)"
-    numbers = style.badges({}, ground.encoding, 9 if many else 11, hidden)
-    names = [short(axis.name, 120) for axis in axes]
-    blends = len(cloud.blends)
+    categories = [["another", *map(short, axis.categories)] for axis in axes]
     return {
         **spec,
         # On a phone, many clusters would crowd each other, so the chart scrolls sideways.
-        "usermeta": {"aspect": ground.aspect, "leastWidth": style.WIDTH if many else 0},
-        "height": min(_HEIGHT, round(ground.aspect * style.WIDTH)),
-        **ground.properties,
-        "datasets": {"rows": rows},
+        "usermeta": {"aspect": backdrop.aspect, "leastWidth": style.WIDTH if many else 0},
+        "height": height,
+        **backdrop.properties,
+        "datasets": {"rows": data},
         "layer": [
-            *ground.layers,
-            {"data": {"name": "rows"}, "transform": place, "layer": marks},
-            {"data": {"values": centres[::-1]}, "transform": place, "layer": numbers},
-            *(_axis_titles() if "x" in ground.encoding else []),
-            *(style.legend(dict(enumerate(titles[1:]))) if cloud.cluster_names else []),
+            *backdrop.layers,
+            {"data": {"name": "rows"}, "transform": backdrop.transforms, "layer": marks},
+            {"data": {"values": centres[::-1]}, "transform": backdrop.transforms, "layer": numbers},
+            *(_axis_titles() if "x" in backdrop.encoding else []),
+            *style.legend(key),
         ],
         "params": [
             {"name": "titles", "value": titles},
-            {"name": "axes", "value": names},
-            *_axis_choices([name.partition(":")[0] for name in names[:blends]] + names[blends:]),
+            {"name": "categories", "value": categories},
+            {
+                "name": "axes",
+                "value": [[style.wrap(n, w) or [""] for w in _TITLE_LETTERS] for n in names],
+            },
+            *_axis_menus(rows),
+            *backdrop.params,
             *spec["params"],
         ],
     }
 
 
-def _plane(axes: list[Axis]) -> maps.Ground:
-    spans = json.dumps([_span(axis) for axis in axes])
-    return maps.plane(f"{spans}[across]", f"{spans}[up]")
+def _ends(axis: Axis) -> str:
+    if axis.kind != "scale":
+        return ""
+    lowest, highest = (short(axis.categories[end], 30) for end in (0, -1))
+    return f" (1 = {lowest}, {len(axis.categories)} = {highest})"
 
 
-def _span(axis: Axis) -> list[float]:
-    """The ends of an axis, with room for the marks at its extremes."""
-    values = np.append(axis.values, axis.centres)
-    known = values[np.isfinite(values)]
-    least, most = (float(known.min()), float(known.max())) if len(known) else (0.0, 0.0)
-    margin = 0.045 * (most - least or abs(most) or 1)
-    return [least - margin, most + margin]
-
-
-def _covered(axes: list[Axis], k: int) -> list[int]:
+def _covered(axes: list[Axis], scales: list[Scale], k: int, height: int, radius: int) -> list[int]:
     """The clusters whose number would lie under an earlier one's, on the first two axes."""
-    across, up = (
-        np.abs(axis.centres[:k, None] - axis.centres[:k]) / np.ptp(_span(axis)) for axis in axes[:2]
-    )
-    touching = (across * style.WIDTH < _NUMBER_PIXELS) & (up * _HEIGHT < _NUMBER_PIXELS)
-    return np.flatnonzero(np.tril(touching, -1).any(axis=1)).tolist()
+    x, y = (scale.positions(a.centres[:k]) for a, scale in zip(axes[:2], scales, strict=False))
+    touching = np.hypot((x[:, None] - x) * style.WIDTH, (y[:, None] - y) * height) < 1.4 * radius
+    is_drawn = np.ones(k, bool)
+    for cluster in range(k):
+        is_drawn[cluster] = not (touching[cluster, :cluster] & is_drawn[:cluster]).any()
+    return np.flatnonzero(~is_drawn).tolist()
 
 
-def _axis_choices(names: list[str]) -> list[Spec]:
-    menu = {"input": "select", "options": list(range(len(names))), "labels": names}
+def _axis_menus(rows: Scatter) -> list[Spec]:
+    offered = {
+        place: axis.name.partition(":")[0] if rows.view == "components" and place < 2 else axis.name
+        for place, axis in enumerate(rows.axes)
+        if axis.kind != "category"
+    }
+    labels = [short(name, 120) for name in offered.values()]
+    menu = {"input": "select", "options": list(offered), "labels": labels}
+    has_choice = len(offered) > 2 and rows.view != "map"
     return [
-        {"name": name, "value": value}
-        | ({"bind": {**menu, "name": name.capitalize()}} if len(names) > 2 else {})
-        for value, name in enumerate(("across", "up"))
+        {"name": name, "value": place}
+        | ({"bind": {**menu, "name": name.capitalize()}} if has_choice else {})
+        for place, name in enumerate(("across", "up"))
     ]
 
 
 def _axis_titles() -> list[Spec]:
     """Text marks, since an axis's own title cannot follow a parameter."""
-    text = {"type": "text", "fontSize": 12, "limit": {"expr": "width"}}
-    below = {"x": "width", "y": "height", "dy": 34, "align": "right"}
-    above = {"x": 0, "y": -12, "align": "left"}
-    return [
-        {"data": {"values": [{}]}, "mark": {**text, **place, "text": {"expr": words}}}
-        for place, words in ((below, "axes[across] + ' →'"), (above, "'↑ ' + axes[up]"))
-    ]
+    across, up = (f"axes[{name}][width < {_NARROW} ? 0 : 1]" for name in ("across", "up"))
+    text = {"type": "text", "fontSize": 12, "lineHeight": _LINE_HEIGHT}
+    below = {"x": {"expr": "width / 2"}, "y": "height", "dy": 34, "text": {"expr": across}}
+    top = {"expr": f"3 - {_LINE_HEIGHT} * length({up})"}
+    above = {"x": 0, "y": top, "align": "left", "text": {"expr": up}}
+    return [{"data": {"values": [{}]}, "mark": {**text, **place}} for place in (below, above)]

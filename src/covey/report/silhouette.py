@@ -1,41 +1,34 @@
 """The silhouette plot: each cluster's rows in descending order, and their mean."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
-from covey.core.arrays import Floats, Ints
+from covey.analysis.profiles.scatter import MOST_BANDS
+from covey.analysis.result import SilhouetteBand
+from covey.core.arrays import Floats
 from covey.core.words import percent
 from covey.report import style
-from covey.report.style import Spec
+from covey.report.style import Key, Spec
 
-# In pixels: what the bands share by size, the least that one gets, and the gap between two.
-_SHARED, _THINNEST, _GAP = 260, 12, 5
+# In pixels: what the bands share by size, the least that one gets, and the space between two.
+_SHARED, _THINNEST, _SPACE = 260, 12, 5
 
 
 def silhouette(
-    values: Floats, labels: Ints, mean: float, error: float = 0.0, names: Sequence[str] = ()
+    bands: list[SilhouetteBand], mean: float, error: float, key: Key, k: int, covered: float
 ) -> Spec:
-    """`values` are NaN for rows that were not measured. `error` is an estimated mean's."""
-    sizes = np.bincount(labels + 1)[1:]
-    scored = ~np.isnan(values)
-    scores, owners = values[scored], labels[scored]
+    """`error` is an estimated mean's, and `covered` is the share of rows that are not noise."""
     steps: list[Spec] = []
-    bands = []
-    top = 0
-    for cluster, size in enumerate(sizes[: style.MOST_CLUSTERS].tolist()):
-        own = np.sort(scores[owners == cluster])[::-1]
-        if not len(own):
-            continue
-        thickness = max(_THINNEST, round(_SHARED * size / sizes.sum()))
-        title = style.cluster_title(cluster, names[cluster] if names else "")
-        band = {"cluster": cluster, "size": size, "mean": round(float(own.mean()), 3)}
-        bands.append({**band, "title": title, "y": top, "y2": top + thickness})
-        steps += _steps(own, cluster, top, thickness)
-        top += thickness + _GAP
+    boxes = []
+    top, rows = 0, sum(band.rows for band in bands)
+    for band in bands:
+        thickness = max(_THINNEST, round(_SHARED * band.rows / rows))
+        box = {"cluster": band.cluster, "size": band.rows, "mean": round(band.mean, 3)}
+        boxes.append({**box, "title": key.title(band.cluster), "y": top, "y2": top + thickness})
+        steps += _steps(band.descending, band.cluster, top, thickness)
+        top += thickness + _SPACE
 
     y = style.number("y", scale={"domain": [top, 0], "nice": False}, axis=None)
-    least = min(-0.1, float(np.floor(scores.min() * 10) / 10))
+    least = min(-0.1, float(np.floor(min(band.descending[-1] for band in bands) * 10) / 10))
     x = style.number(
         "score",
         scale={"domain": [least, 1], "nice": False},
@@ -43,33 +36,38 @@ def silhouette(
         stack=None,
     )
     area = {"type": "area", "orient": "horizontal", "interpolate": "step-before"}
-    lines = [("Rows", "format(datum.size, ',')"), ("Mean silhouette", "format(datum.mean, '.2f')")]
+    lines = [
+        (f"{key.row.capitalize()}s", "format(datum.size, ',')"),
+        ("Mean silhouette", "format(datum.mean, '.2f')"),
+    ]
     label = {"type": "text", "x": -8, "align": "right", "text": {"expr": "datum.cluster"}}
     layers: list[Spec] = [
         {
             "data": {"values": steps},
-            "mark": {**area, "color": style.colour(), "opacity": style.highlight()},
+            "mark": {**area, "color": style.colour(key), "opacity": style.highlight()},
             "encoding": {"x": x, "y": y, "detail": {"field": "cluster"}},
         },
         {
-            "data": {"values": bands},
+            "data": {"values": boxes},
             "transform": [{"calculate": "(datum.y + datum.y2) / 2", "as": "y"}],
             "mark": {**label, "fontWeight": "bold"},
             "encoding": {"y": y},
         },
         *style.marker("x", mean, f"mean {describe_score(mean, error)}"),
         {
-            "data": {"values": bands},
+            "data": {"values": boxes},
             "mark": {"type": "rect", "opacity": 0, "tooltip": style.tooltip("datum.title", lines)},
             "encoding": {"y": y, "y2": {"field": "y2"}},
         },
     ]
-    caption = _caption(sizes, len(labels), error > 0)
-    return style.chart("How well each row fits its cluster", caption, layers, top)
+    caption = _caption(key, covered, error > 0)
+    if k > MOST_BANDS:
+        caption += f" The first {MOST_BANDS} of {k:,} {key.group}s are drawn."
+    return style.chart(f"How well each {key.row} fits its {key.group}", caption, layers, top)
 
 
 def describe_score(mean: float, error: float) -> str:
-    return f"{mean:.2f} ± {max(error, 0.001):.3f} (estimate)" if error else f"{mean:.2f}"
+    return f"{mean:.2f} ± {max(error, 0.01):.2f} (estimate)" if error else f"{mean:.2f}"
 
 
 def _steps(descending: Floats, cluster: int, top: int, thickness: int) -> list[Spec]:
@@ -81,16 +79,15 @@ def _steps(descending: Floats, cluster: int, top: int, thickness: int) -> list[S
     return [{"cluster": cluster, "score": x, "y": y} for x, y in zip(scores, edges, strict=True)]
 
 
-def _caption(sizes: Ints, rows: int, sampled: bool) -> str:
+def _caption(key: Key, covered: float, is_estimate: bool) -> str:
+    group, row = key.group, key.row
     caption = (
-        "Each band is a cluster, with its best-fitting rows at the top. Near 1, a row is well "
-        "inside its cluster; near 0, on a border; below 0, closer to another cluster. This "
-        "measure favours round clusters."
+        f"Each band is a {group}, with its best-fitting {row}s at the top. With a silhouette near "
+        f"1, a {row} is well inside its {group}; near 0, on a border; below 0, closer to another "
+        f"{group}. This measure favours round {group}s."
     )
-    if sampled:
-        caption += " This is an estimate from a sample of the rows; ± gives its standard error."
-    if sizes.sum() < rows:
-        caption += f" Noise is left out, so it covers {percent(sizes.sum() / rows)} of the rows."
-    if len(sizes) > style.MOST_CLUSTERS:
-        caption += f" The first {style.MOST_CLUSTERS} of {len(sizes):,} clusters are drawn."
+    if is_estimate:
+        caption += " This is an estimate from a sample; ± gives its standard error."
+    if covered < 1:
+        caption += f" Noise is left out, so it covers {percent(covered)} of the {row}s."
     return caption

@@ -1,59 +1,106 @@
-"""The short summary that `covey analyze` prints."""
+"""The summary that `covey analyze` prints. It fits one screen; the report has the rest."""
 
-import textwrap
-
+from covey.analysis.profiles.formats import format_shares
 from covey.analysis.result import Result
-from covey.core.words import count, percent, printable, short
-from covey.prepare.decisions import merged
-from covey.report.summary import columns_used, facts, first, headline
+from covey.core.words import amount, count, short
+from covey.report import wording
+from covey.report.style import wrap
 
-_WIDTH, _NAME_WIDTH = 96, 120
-_MOST_CLUSTERS, _MOST_DECISIONS, _COLUMN_LINES = 15, 20, 3
+_WIDTH, _HEIGHT = 80, 26
+_MOST_SEGMENTS, _NAME_LENGTH = 8, 90
+_FEWEST_NOTE_LINES = 7  # however long the rest is
+_MOST_NAMES = 4
 
 
-def summary_text(findings: Result) -> str:
+def summary_text(result: Result) -> str:
     """Plain text. No character of the table's can steer the terminal."""
-    figures = [f"{name + ':':<14}{value}" for name, value in facts(findings).items()]
-    longest = max(map(len, findings.prepared.columns_used))
-    used = columns_used(findings, max(_COLUMN_LINES, _COLUMN_LINES * _WIDTH // (longest + 2)))
-    decisions = [str(decision) for decision in merged(findings.prepared.decisions)]
-    if len(decisions) > _MOST_DECISIONS:  # the last ones, on scaling, apply to every column
-        hidden = len(decisions) - _MOST_DECISIONS + 1
-        decisions[-3 - hidden : -3] = [f"{count(hidden, 'more decision')}: see the report."]
+    opening = wording.trust(result) if result.clustering.k > 1 else result.verdict.explanation
     parts = [
-        _wrap(headline(findings)) + _wrap(findings.verdict.explanation),
-        bullets("Warnings:", list(findings.warnings)),
-        _clusters(findings),
-        figures + _wrap(", ".join(used), "Clustered on: "),
-        bullets("Why this method, and this many clusters:", list(findings.reasons)),
-        bullets("What was done to the data:", [*findings.notes, *decisions]),
+        [*wrap(wording.headline(result), _WIDTH), *wrap(opening, _WIDTH)],
+        _segments(result),
+        [line for name, text in _figures(result).items() if text for line in _field(name, text)],
     ]
+    room = _HEIGHT - sum(len(lines) + 1 for lines in parts)
+    parts.append(_notes(result, max(room, _FEWEST_NOTE_LINES)))
     return "\n\n".join("\n".join(lines) for lines in parts if lines)
 
 
-def _clusters(findings: Result) -> list[str]:
+def _segments(result: Result) -> list[str]:
+    profiles = result.profiles[: _MOST_SEGMENTS + (len(result.profiles) == _MOST_SEGMENTS + 1)]
+    if not profiles:
+        return []
+    columns = {
+        "#": [str(profile.cluster) for profile in profiles],
+        f"{result.data.row_noun.capitalize()}s": [f"{profile.rows:,}" for profile in profiles],
+        "Share": wording.shares(result),
+    }
+    if (main := result.table.main_amount) is not None:
+        columns[f"Of {short(main, 14)}"] = format_shares(result.table.totals[main])
+    if result.level.stability is not None:
+        columns["Stability"] = [f"{profile.stability:.2f}" for profile in profiles]
+    if result.movements:
+        columns["Moved"] = [amount(round(movement.distance, 2)) for movement in result.movements]
+    cells = [[heading, *values[: len(profiles)]] for heading, values in columns.items()]
+    aligned = [[cell.rjust(max(map(len, column))) for cell in column] for column in cells]
     # The name comes last, so that wide characters cannot push a column out of line.
+    names = ["Name", *(short(profile.name, _NAME_LENGTH) for profile in profiles)]
     lines = [
-        f"{profile.cluster:>7} {profile.size:>10,} {percent(profile.share):>6} "
-        f"{'-' if profile.stability is None else format(profile.stability, '.2f'):>10}  "
-        f"{short(profile.name, _NAME_WIDTH)}"
-        for profile in findings.profiles
+        line
+        for *figures, name in zip(*aligned, names, strict=True)
+        for line in wrap(name, _WIDTH, "  ".join(figures) + "  ")
     ]
-    heading = f"{'Cluster':>7} {'Rows':>10} {'Share':>6} {'Stability':>10}  Name"
-    return [heading, *first(lines, _MOST_CLUSTERS)] if lines else []
+    rest = len(result.profiles) - len(profiles)
+    return [*lines, f"and {rest:,} more segments"] if rest else lines
+
+
+def _figures(result: Result) -> dict[str, str]:
+    data, facts = result.data, wording.facts(result)
+    method, settings = facts.pop("Method"), wording.settings(result)
+    drivers = wording.shown_drivers(result, 3)
+    others = [level.fit for level in result.level_summaries if level is not result.level]
+    levels = [
+        f"-k {fit.k}" + (f" ({wording.BORDERS[fit.verdict.kind]})" if fit.verdict else "")
+        for fit in others
+    ]
+    return {
+        "Method": f"{method} ({settings})" if settings else method,
+        "Figures": "; ".join(f"{name.lower()} {value}" for name, value in facts.items()),
+        "Driven by": ", ".join(f"{short(name, 40)} ({part})" for name, part in drivers.items()),
+        "Hardly count": wording.listed(data.downweighted, _MOST_NAMES),
+        "Other levels": ", ".join(wording.first(levels, _MOST_NAMES)),
+    }
+
+
+def _field(name: str, text: str) -> list[str]:
+    return wrap(text, _WIDTH, f"{name + ':':<14}")
+
+
+def _notes(result: Result, room: int) -> list[str]:
+    """Warnings and notes, in order of importance, for as long as there is room."""
+    data = result.data
+    set_aside = [
+        f"{group[0].subject}: {group[0].action}, because {group[0].reason}."
+        for group in wording.grouped_decisions(data.decisions)
+        if group[0].action == "set aside"
+    ]
+    unused = wording.listed(data.columns_left_out, _MOST_NAMES)
+    notes = [
+        *(("Warning: ", group) for group in wording.folded(result.warnings)),
+        *(("Note: ", [note]) for note in (*result.key_notes, *set_aside)),
+        *([("Note: ", [f"The segments are not based on {unused}."])] if unused else []),
+    ]
+    lines: list[str] = []
+    skipped = 0
+    for label, (text, *alike) in notes:
+        own = wrap(f"{text} (And {len(alike):,} more like it.)" if alike else text, _WIDTH, label)
+        if len(lines) + len(own) < room or not lines:
+            lines += own
+        else:
+            skipped += 1
+    more = f"{count(skipped, 'more note')}, and " if skipped else ""
+    return [*lines, f"The report has {more}every step that was taken."]
 
 
 def bullets(heading: str, items: list[str]) -> list[str]:
-    lines = [line for item in items for line in _wrap(item, "  - ")]
+    lines = [line for item in items for line in wrap(item, _WIDTH, "  - ")]
     return [heading, *lines] if lines else []
-
-
-def _wrap(text: str, bullet: str = "") -> list[str]:
-    indent = " " * len(bullet)
-    return textwrap.wrap(
-        printable(text),
-        _WIDTH,
-        initial_indent=bullet,
-        subsequent_indent=indent,
-        break_on_hyphens=False,
-    )

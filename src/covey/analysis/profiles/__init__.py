@@ -1,153 +1,146 @@
 """Describes each cluster: its centre, what sets it apart, a name, a rule and typical rows."""
 
-from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
-import polars as pl
 
-from covey.analysis.fit import Fit
-from covey.analysis.profiles.moments import Moments, moments, moments_of
-from covey.analysis.profiles.names import cluster_names, place_names
+from covey.analysis.profiles.columns import Groups, Rows
+from covey.analysis.profiles.curves import find_curves
+from covey.analysis.profiles.names import names_from_traits
+from covey.analysis.profiles.places import Place, locate_clusters, place_names
+from covey.analysis.profiles.table import find_drivers, profile_table
 from covey.analysis.profiles.thresholds import threshold_rules
-from covey.analysis.profiles.traits import Mark, number_marks, other_marks, share_marks
-from covey.analysis.result import Profile
-from covey.analysis.scores import RowScores
+from covey.analysis.profiles.traits import Candidate, find_traits
+from covey.analysis.profiles.words import names_from_words, telling_words
+from covey.analysis.result import ProfileTable, ThresholdRule
 from covey.core.arrays import Floats, Ints
-from covey.measures.members import Members
-from covey.prepare import Prepared
-
-Columns = Mapping[str, pl.Series]
+from covey.core.locks import cached_property
+from covey.geometry.moments import Moments, cluster_moments
 
 _TYPICAL_ROWS = 3
-_MOST_USED_TRAITS, _MOST_UNUSED_TRAITS = 5, 3
-_MOST_RULE_COLUMNS = 16
+_TYPICAL_CANDIDATES = 30  # of which texts that repeat an earlier one are passed over
+_WORDED_ROWS, _LEAST_WORDED_ROWS = 20_000, 50
 
 
-def describe(
-    prepared: Prepared,
-    clustering: Fit,
-    scores: RowScores,
-    features: Sequence[Moments],
-    stability: Floats | None,
-    seed: int,
-) -> tuple[Profile, ...]:
-    """`features` are the moments of the prepared columns, as they were clustered."""
-    labels, k = clustering.labels, clustering.k
-    members = Members.of(labels, k)
-    columns = prepared.measurements().to_dict()  # as arrays, they would be a copy of the table
-    original = dict(zip(columns, moments_of(list(columns.values()), labels, k), strict=True))
-    named = zip(prepared.preparation.feature_names, features, strict=True)
-    clustered = {name: each for name, each in named if name in columns}
-    typical = [_typical(members[cluster], scores.distances) for cluster in range(k)]
-    centres = _centres(columns, original, members, typical, clustering.parameters.get("center"))
-    spreads = _by_cluster({name: each.spreads for name, each in original.items()}, k)
-    contrasts = _by_cluster({name: each.contrasts for name, each in clustered.items()}, k)
-    marks = _marks(prepared, original, clustered, labels, k)
-    if prepared.preparation.geo:
-        _wrap_longitudes(columns, members, centres, spreads)
-        names = place_names(centre.values() for centre in centres)
-    else:
-        names = cluster_names(marks, centres, contrasts)
-    rules = threshold_rules(_rule_columns(prepared, columns, clustered), labels, k, seed)
-    silhouettes = scores.silhouette and moments(scores.silhouette.values, labels, k).means.tolist()
-    positions = np.flatnonzero(prepared.kept)
-    return tuple(
-        Profile(
-            cluster=cluster,
-            name=names[cluster],
-            size=size,
-            share=size / len(labels),
-            centre=centres[cluster],
-            spread=spreads[cluster],
-            contrast=contrasts[cluster],
-            traits=tuple(mark.trait for mark in marks[cluster]),
-            rule=rules[cluster],
-            typical_rows=tuple(positions[typical[cluster]].tolist()),
-            stability=None if stability is None else float(stability[cluster]),
-            silhouette=silhouettes[cluster] if silhouettes else None,
-        )
-        for cluster, size in enumerate(members.sizes.tolist())
-    )
+@dataclass(frozen=True, eq=False)
+class Description:
+    """What can be said of one partition of the rows. Each part is worked out when first needed."""
+
+    rows: Rows
+    groups: Groups
+    given_names: list[str] | None = None
+
+    @cached_property
+    def table(self) -> ProfileTable:
+        table = profile_table(self.rows.columns, self.groups)
+        if self.rows.geo:  # a plain mean of longitudes fails across the date line
+            line = [line.column for line in table.lines].index(self.rows.measurements[1].name)
+            table.values[line] = [place.mean_longitude for place in self.places]
+            table.spreads[line] = [place.longitude_spread for place in self.places]
+        return replace(table, curves=find_curves(self.rows, table))
+
+    @cached_property
+    def _matrix_moments(self) -> Moments:
+        """(k + 1, features), with the noise first."""
+        groups, rows = self.groups, self.rows
+        matrix = rows.matrix[:, :0] if rows.has_vectors else rows.matrix  # components say nothing
+        return cluster_moments(matrix, groups.bins, groups.k + 1, groups.weights)
+
+    @property
+    def matrix_means(self) -> Floats:
+        return self._matrix_moments.means[1:]
+
+    @cached_property
+    def _matrix_contrasts(self) -> Floats:
+        overall = self._matrix_moments.pooled()
+        spreads = overall.deviations()
+        return (self.matrix_means - overall.means) / np.where(spreads > 0, spreads, 1)
+
+    @property
+    def contrasts(self) -> Floats:
+        """(k, measurements) Standard deviations from the overall mean, as clustered."""
+        return self._matrix_contrasts[:, list(self.rows.matrix_columns.values())]
+
+    @cached_property
+    def drivers(self) -> dict[str, float]:
+        if self.rows.has_vectors:
+            return dict.fromkeys(self.rows.used_names, 1 / len(self.rows.used_names))
+        return find_drivers(self.rows, Moments(*(field[1:] for field in self._matrix_moments)))
+
+    @cached_property
+    def traits(self) -> list[list[Candidate]]:
+        return find_traits(self.rows, self.groups, self.table, self._matrix_contrasts)
+
+    @cached_property
+    def rules(self) -> list[ThresholdRule | None]:
+        return threshold_rules(self.rows, self.groups, self.table)
+
+    @cached_property
+    def places(self) -> list[Place]:
+        return locate_clusters(self.rows, self.groups) if self.rows.geo else []
+
+    @cached_property
+    def words(self) -> list[list[str]]:
+        """Those that best tell each cluster's texts from the others."""
+        if self.rows.texts is None:
+            return [[] for _ in range(self.groups.k)]
+        positions, sample = self.groups.sample(_WORDED_ROWS, _LEAST_WORDED_ROWS)
+        return telling_words(self.rows.texts.gather(positions), sample.labels, sample.k)
+
+    @cached_property
+    def names(self) -> list[str]:
+        if self.given_names is not None:
+            return self.given_names
+        if self.rows.geo:
+            return place_names(self.places)
+        if self.rows.texts is not None:
+            return names_from_words(self.words)
+        return names_from_traits(self.traits, self.table, self.contrasts)
+
+    def centres_and_spreads(self, center: str | None, typical: list[Ints]) -> tuple[Floats, Floats]:
+        """(k, measurements) In original units. `center` may ask for medians or medoids."""
+        columns, groups = self.rows.measurements, self.groups
+        centres, spreads = self._means_and_spreads()
+        if center in ("median", "medoid"):
+            for cluster, centre in enumerate(centres):
+                rows = groups.members[cluster] if center == "median" else typical[cluster][:1]
+                for place, column in enumerate(columns):
+                    values = column.read(rows)
+                    if (known := ~np.isnan(values)).any():
+                        weights = None if groups.weights is None else groups.weights[rows][known]
+                        centre[place] = _median(values[known], weights)
+        return centres, spreads
+
+    def _means_and_spreads(self) -> tuple[Floats, Floats]:
+        """A cluster with only missing values in a column takes the overall mean."""
+        columns, shown = self.rows.measurements, self.rows.by_name
+        # The table shows some in another form: as shares, or as the words that they stand for.
+        others = [column for column in columns if shown[column.name] is not column]
+        figures = {}
+        for table in (self.table, profile_table(others, self.groups)):
+            means = np.where(np.isnan(table.values), table.overall[:, None], table.values)
+            pairs = np.stack([np.nan_to_num(means), table.spreads], axis=1)
+            figures |= {line.column: pair for line, pair in zip(table.lines, pairs, strict=True)}
+        stacked = np.array([figures[column.name] for column in columns])
+        centres, spreads = stacked.reshape(len(columns), 2, self.groups.k).transpose(1, 2, 0)
+        return centres, spreads
+
+    def typical_rows(self, distances: Floats) -> list[Ints]:
+        """Each cluster's rows that are nearest to its centre, nearest first."""
+        texts, typical = self.rows.texts, []
+        for cluster in range(self.groups.k):
+            rows = self.groups.members[cluster]
+            own = distances[rows]
+            count = min(_TYPICAL_ROWS if texts is None else _TYPICAL_CANDIDATES, len(rows))
+            near = np.flatnonzero(own <= np.partition(own, count - 1)[count - 1])
+            nearest = rows[near[own[near].argsort(kind="stable")[:count]]]
+            if texts is not None:
+                nearest = nearest[texts.gather(nearest).is_first_distinct().to_numpy()]
+            typical.append(nearest[:_TYPICAL_ROWS])
+        return typical
 
 
-def _by_cluster(columns: Mapping[str, Floats], k: int) -> list[dict[str, float]]:
-    return [{name: float(values[c]) for name, values in columns.items()} for c in range(k)]
-
-
-def _typical(rows: Ints, distances: Floats) -> Ints:
-    """The rows nearest to the centre, nearest first."""
-    own = distances[rows]
-    count = min(_TYPICAL_ROWS, len(rows))
-    near = np.flatnonzero(own <= np.partition(own, count - 1)[count - 1])
-    return rows[near[own[near].argsort(kind="stable")[:count]]]
-
-
-def _centres(
-    columns: Columns,
-    original: Mapping[str, Moments],
-    members: Members,
-    typical: Sequence[Ints],
-    center: str | None,
-) -> list[dict[str, float]]:
-    centres = _by_cluster({name: each.means for name, each in original.items()}, len(typical))
-    if center in ("median", "medoid"):
-        for cluster, centre in enumerate(centres):
-            rows = members[cluster] if center == "median" else typical[cluster][:1]
-            for name, column in columns.items():
-                if len(values := column.gather(rows).drop_nulls()):
-                    centre[name] = float(np.median(values.to_numpy()))
-    return centres
-
-
-def _wrap_longitudes(
-    columns: Columns,
-    members: Members,
-    centres: list[dict[str, float]],
-    spreads: list[dict[str, float]],
-) -> None:
-    """Replace the plain mean and spread of longitude, which fail across the date line."""
-    _, name = columns
-    longitudes = columns[name].to_numpy()
-    for cluster, (centre, spread) in enumerate(zip(centres, spreads, strict=True)):
-        turns = np.exp(1j * np.radians(longitudes[members[cluster]]))
-        mean = float(np.angle(turns.sum()))
-        offsets = np.angle(turns * np.exp(-1j * mean), deg=True)
-        centre[name] = float(np.degrees(mean))
-        spread[name] = float(np.sqrt(offsets @ offsets / max(len(offsets) - 1, 1)))
-
-
-def _marks(
-    prepared: Prepared,
-    original: Mapping[str, Moments],
-    clustered: Mapping[str, Moments],
-    labels: Ints,
-    k: int,
-) -> list[list[Mark]]:
-    """Each cluster's traits, strongest first."""
-    found: list[Mark] = []
-    for name, each in clustered.items():
-        if prepared.preparation.scale == "shares":
-            found += share_marks(name, each)
-        elif not prepared.preparation.geo:  # a place's name says where it is
-            found += number_marks(name, original[name], each.leads, used=True)
-    for column in prepared.described():
-        found += other_marks(column, labels, k, used=column.name in prepared.columns_used)
-    marks: list[list[Mark]] = [[] for _ in range(k)]
-    for mark in sorted(found, key=lambda mark: -mark.trait.strength):
-        own, used = marks[mark.cluster], mark.trait.used
-        most = _MOST_USED_TRAITS if used else _MOST_UNUSED_TRAITS
-        if sum(other.trait.used == used for other in own) < most:
-            own.append(mark)
-    return marks
-
-
-def _rule_columns(
-    prepared: Prepared, columns: Columns, clustered: Mapping[str, Moments]
-) -> Columns:
-    """The columns in which some cluster differs most."""
-    ranked = sorted(columns, key=lambda name: -np.abs(clustered[name].contrasts).max(initial=0))
-    del ranked[_MOST_RULE_COLUMNS:]
-    if prepared.preparation.scale != "shares":
-        return {name: columns[name] for name in ranked}
-    shares = dict(zip(prepared.preparation.feature_names, prepared.values.T, strict=True))
-    return {f"{name} share": pl.Series(shares[name]) for name in ranked}
+def _median(values: Floats, weights: Floats | None) -> float:
+    if weights is None or not weights.any():
+        return float(np.median(values))
+    return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))

@@ -4,65 +4,148 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
-from covey.analysis.profiles.traits import Mark
-from covey.core.words import short
+import numpy as np
 
-Figures = Mapping[str, float]  # by column
+from covey.analysis.profiles.traits import Candidate
+from covey.analysis.result import ProfileTable
+from covey.core.arrays import Floats
+from covey.core.words import short
 
 _LEAST_STRENGTH = 0.5
 _CONTRARY_WORTH = 1.4
 _MANY_COLUMNS, _NEARLY_ALL = 5, 0.8
 _VERY = 1.4  # standard deviations
+_NEARLY_ALWAYS = 0.9
 _COLUMN_WIDTH = 44
+_NAMES_FOR_STYLE = 200
 _WORD_BREAK = re.compile(r"(?<=[A-Za-z][a-z])(?=[A-Z][a-z])|_|(?<=[a-z])\.(?=[A-Za-z])")
-_CAPITALISED = re.compile(r"[A-Z][a-z][^A-Z]*")
+_CAPITALISED = re.compile(r"[A-Z][a-z][^A-Z\d]*")
 _UNIT = re.compile(r"(?:[(\[][^()\[\]]*[)\]]|_(?:[kcm]m|[km]?g|usd|eur))$")
 
 
-def cluster_names(
-    marks: Sequence[Sequence[Mark]], centres: Sequence[Figures], contrasts: Sequence[Figures]
+def names_from_traits(
+    candidates: Sequence[Sequence[Candidate]], table: ProfileTable, contrasts: Floats
 ) -> list[str]:
-    """For each cluster: its traits, strongest first; its centre; and its contrasts."""
-    columns = [mark.trait.column for own in marks for mark in own]
-    plain = plain_columns([*(centres[0] if centres else ()), *columns])
-    return _first_distinct(
-        [_wordings(*each, plain) for each in zip(marks, centres, contrasts, strict=True)]
-    )
+    """`contrasts` (k, columns) are of the used number columns."""
+    subjects = [candidate.subject for own in candidates for candidate in own]
+    numbers = [
+        place
+        for place in np.argsort(-table.explained, kind="stable").tolist()
+        if table.lines[place].role == "used" and table.lines[place].kind in ("number", "year")
+    ][:2]
+    others = [table.lines[place].column for place in numbers]
+    plain = plain_columns([*subjects, *others, *(n.column for n in table.lines[:_NAMES_FOR_STYLE])])
+    has_used_columns = any(line.role == "used" for line in table.lines)
 
-
-def place_names(places: Iterable[Iterable[float]]) -> list[str]:
-    """From each cluster's latitude and longitude."""
-    return _first_distinct(
-        [
-            [
-                f"around {abs(latitude):.{digits}f}°{'NS'[latitude < 0]}, "
-                f"{abs(longitude):.{digits}f}°{'EW'[longitude < 0]}"
-                for digits in range(1, 6)
-            ]
-            for latitude, longitude in places
+    def wordings(cluster: int) -> list[str]:
+        """From the shortest to the most exact."""
+        own = candidates[cluster]
+        defining = [each for each in own if each.is_defining and not each.trait.used][:1]
+        strong = _most_telling([each for each in own if each.trait.used == has_used_columns])
+        names = [
+            _in_words(strong[:count], plain, graded) for count in (2, 3) for graded in (False, True)
         ]
-    )
+        if not has_used_columns:  # as with vectors
+            return [name or f"segment {cluster}" for name in names]
+        names = [_in_every_column(contrasts[cluster]) or names[0], *names]
+        names = [name or "near the average" for name in names]
+        places = [each.place for each in strong if table.lines[each.place].kind == "number"]
+        places = [n for n in dict.fromkeys([*places, *numbers]) if table.lines[n].column in plain]
+        if numbers:
+            names += [_in_numbers(table, places[:2], cluster, plain, d) for d in (2, 3, 5)]
+        else:
+            names += [_in_words(strong[:count], plain, True) or names[0] for count in (4, 5)]
+        return [f"{_in_words(defining, plain)}: {name}" for name in names] if defining else names
+
+    return first_distinct([wordings(cluster) for cluster in range(len(candidates))])
+
+
+def first_distinct(wordings: Sequence[Sequence[str]]) -> list[str]:
+    """One name from each list. Those that clash move on to their next, or take a number."""
+    names = [own[0] for own in wordings]
+    for turn in range(1, max(map(len, wordings), default=0)):
+        uses = Counter(names)
+        names = [
+            name if uses[name] == 1 else own[turn]
+            for name, own in zip(names, wordings, strict=True)
+        ]
+    uses = Counter(names)
+    return [name if uses[name] == 1 else f"{name} (#{n})" for n, name in enumerate(names)]
+
+
+def _most_telling(candidates: Sequence[Candidate]) -> list[Candidate]:
+    """The strongest trait, then the rest. One that points the other way adds most to it."""
+    strong = [each for each in candidates if each.trait.strength >= _LEAST_STRENGTH]
+
+    def worth(each: Candidate) -> float:
+        is_contrary = each.direction and strong[0].direction not in ("", each.direction)
+        return each.trait.strength * (_CONTRARY_WORTH if is_contrary else 1)
+
+    return strong[:1] + sorted(strong[1:], key=worth, reverse=True)
+
+
+def _in_words(
+    candidates: Sequence[Candidate], plain: Mapping[str, str], graded: bool = False
+) -> str:
+    """In the table's order, so that the same traits always give the same name."""
+    phrases = []
+    for each in sorted(candidates, key=lambda each: each.place):
+        if each.direction:
+            very = "very " if graded and each.trait.strength > _VERY else ""
+            phrases.append(f"{very}{each.direction} {plain[each.subject]}{each.suffix}")
+        else:
+            link = (
+                "=" if each.share >= _NEARLY_ALWAYS else "mostly" if each.share > 0.5 else "often"
+            )
+            phrases.append(f"{plain[each.subject]} {link} {short(each.category, 40)}")
+    return ", ".join(phrases)
+
+
+def _in_numbers(
+    table: ProfileTable, places: list[int], cluster: int, plain: Mapping[str, str], digits: int
+) -> str:
+    phrases = []
+    for place in sorted(places):
+        line, value = table.lines[place], table.values[place, cluster]
+        figure = f"{value:.0f}" if line.kind == "year" else f"{float(f'{value:.{digits}g}'):,.15g}"
+        phrases.append(f"{plain[line.column]} {'missing' if np.isnan(value) else 'near ' + figure}")
+    return ", ".join(phrases)
+
+
+def _in_every_column(contrasts: Floats) -> str | None:
+    """Two columns would misname a cluster that is high, or low, in all of many."""
+    for direction, sign in (("high", 1), ("low", -1)):
+        agreeing = int(np.count_nonzero(sign * contrasts >= _LEAST_STRENGTH))
+        if agreeing >= max(_MANY_COLUMNS, _NEARLY_ALL * len(contrasts)):
+            return f"{direction} in {'nearly ' * (agreeing < len(contrasts))}every column"
+    return None
 
 
 def plain_columns(columns: Iterable[str]) -> dict[str, str]:
     """Column names as running text, except where two of them would then read alike."""
     listed = list(dict.fromkeys(columns))
     # Other languages have their own rules for capitals.
-    lower = all(letter.isascii() for letter in "".join(listed) if letter.islower())
+    is_english = all(letter.isascii() for letter in "".join(listed) if letter.islower())
+    # Beside a name such as YCR062W, one in capitals is probably a symbol too.
+    has_symbols = any(name.isupper() and re.search(r"[A-Z]\d", name) for name in listed)
     wordings = [
-        [_abridged(_plain(name, lower), _COLUMN_WIDTH), _abridged(name, 2 * _COLUMN_WIDTH), name]
+        [
+            _abridged(_plain(name, is_english, has_symbols), _COLUMN_WIDTH),
+            _abridged(name, 2 * _COLUMN_WIDTH),
+            name,
+        ]
         for name in listed
     ]
-    return dict(zip(listed, _first_distinct(wordings), strict=True))
+    return dict(zip(listed, first_distinct(wordings), strict=True))
 
 
-def _plain(column: str, lower: bool) -> str:
+def _plain(column: str, is_english: bool, has_symbols: bool) -> str:
     text = _UNIT.sub("", column) or column
     words = _WORD_BREAK.sub(" ", text).split()
-    longest = max(map(len, words), default=0)
-    shouted = text.isupper() and text.isascii() and longest > 4  # as against an acronym
-    if lower:
-        words = [w.lower() if shouted or _CAPITALISED.fullmatch(w) else w for w in words]
+    is_acronym = max(map(len, words), default=0) <= 4
+    in_capitals = text.isupper() and text.isascii() and not is_acronym and not has_symbols
+    if is_english:
+        words = [w.lower() if in_capitals or _CAPITALISED.fullmatch(w) else w for w in words]
     return " ".join(words) or column
 
 
@@ -75,68 +158,3 @@ def _abridged(text: str, most: int) -> str:
     while middle and len(" ".join([*head, "…", middle[-1], *tail])) <= most:
         tail.insert(0, middle.pop())
     return short(" ".join([*head, "…", *tail] if middle else words), most)
-
-
-def _wordings(
-    marks: Sequence[Mark], centre: Figures, contrast: Figures, plain: Mapping[str, str]
-) -> list[str]:
-    """Names for one cluster, from the shortest to the most exact."""
-    strong = _most_telling(marks)
-    order = list(plain).index  # the table's, so that the same traits give the same name
-
-    def in_words(count: int, graded: bool) -> str:
-        chosen = sorted(strong[:count], key=lambda mark: order(mark.trait.column))
-        return ", ".join(_phrase(mark, plain, graded) for mark in chosen) or "near the average"
-
-    def in_numbers(digits: int) -> str:
-        telling = [mark.trait.column for mark in marks if mark.trait.column in centre]
-        chosen = sorted(list(dict.fromkeys([*telling, *centre]))[:2], key=order)
-        rounded = {column: float(f"{centre[column]:.{digits}g}") for column in chosen}
-        return ", ".join(f"{plain[column]} near {rounded[column]:,.15g}" for column in chosen)
-
-    names = [
-        _overall(contrast) or in_words(2, graded=False),
-        *(in_words(count, graded) for count in (2, 3) for graded in (False, True)),
-        *(in_numbers(digits) for digits in (2, 3, 5) if centre),
-    ]
-    hallmarks = [mark.category for mark in marks if mark.category and not mark.trait.used]
-    return [f"{hallmarks[0]}: {name}" for name in names] if hallmarks else names
-
-
-def _most_telling(marks: Sequence[Mark]) -> list[Mark]:
-    """The strongest trait, then the rest. One that points the other way adds most to it."""
-    strong = [mark for mark in marks if mark.trait.used and mark.trait.strength >= _LEAST_STRENGTH]
-
-    def worth(mark: Mark) -> float:
-        return mark.trait.strength * (1 if mark.level == strong[0].level else _CONTRARY_WORTH)
-
-    return strong[:1] + sorted(strong[1:], key=worth, reverse=True)
-
-
-def _phrase(mark: Mark, plain: Mapping[str, str], graded: bool) -> str:
-    if not mark.level:
-        return mark.trait.phrase
-    very = "very " if graded and mark.trait.strength > _VERY else ""
-    return f"{very}{mark.level} {plain[mark.trait.column]}{mark.suffix}"
-
-
-def _overall(contrast: Figures) -> str | None:
-    """Two columns would misname a cluster that is high, or low, in all of many."""
-    for level, sign in (("high", 1), ("low", -1)):
-        agreeing = sum(sign * value >= _LEAST_STRENGTH for value in contrast.values())
-        if agreeing >= max(_MANY_COLUMNS, _NEARLY_ALL * len(contrast)):
-            return f"{level} in {'nearly ' * (agreeing < len(contrast))}every column"
-    return None
-
-
-def _first_distinct(wordings: Sequence[Sequence[str]]) -> list[str]:
-    """Those that share a name all move on to their next one, and at last take a number."""
-    names = [own[0] for own in wordings]
-    for turn in range(1, max(map(len, wordings), default=0)):
-        uses = Counter(names)
-        names = [
-            name if uses[name] == 1 else own[turn]
-            for name, own in zip(names, wordings, strict=True)
-        ]
-    uses = Counter(names)
-    return [name if uses[name] == 1 else f"{name} (#{n})" for n, name in enumerate(names)]

@@ -1,27 +1,24 @@
-"""A few cut-offs in original units that pick out each cluster."""
+"""A few conditions, in the table's own terms, that pick out each cluster."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import reduce
-from operator import and_
 from typing import Any, NamedTuple
 
 import numpy as np
-import polars as pl
 
-from covey.analysis.result import ThresholdRule
+from covey.analysis.profiles.columns import Groups, Rows
+from covey.analysis.profiles.traits import line_values
+from covey.analysis.result import Line, ProfileTable, ThresholdRule
 from covey.core.arrays import Floats, Ints
-from covey.measures.members import Members
 
 _MOST_CUTS = 4
-_RECALL_WEIGHT = 3  # a later cut can shed strangers, but cannot win back members
-_LEAST_GAIN = 0.02  # in F1 score: a longer rule must earn its place
+_RECALL_WEIGHT = 3  # a later cut can drop other clusters' rows, but cannot win back this one's
+_LEAST_GAIN = 0.02  # in F1 score, for each condition that a rule adds
 _LEAST_SCORE = 0.5  # below this a rule misleads more than it helps
 _MOST_CLUSTERS = 100
-_SAMPLE_ROWS = 4000
-_LEAST_CLUSTER_ROWS = 50
+_MOST_LINES = 12  # that one cluster's search considers
+_SAMPLE_ROWS, _LEAST_CLUSTER_ROWS = 4000, 50
 
 
 class _Cut(NamedTuple):
@@ -36,9 +33,12 @@ class _Cut(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class _Sample:
     values: Floats  # (columns, rows)
-    order: Ints  # (columns, rows) each column's rows, ascending, with gaps last
+    order: Ints  # (columns, rows) each column's rows, ascending, with missing values last
     weights: Floats  # (rows,) how many of the table's rows each stands for
     labels: Ints
+
+    def only(self, columns: list[int]) -> "_Sample":
+        return _Sample(self.values[columns], self.order[columns], self.weights, self.labels)
 
     def best_cut(
         self, cuts: list[_Cut], cluster: int, recall_weight: float = 1
@@ -64,25 +64,56 @@ class _Sample:
         return score, _Cut(int(column), bool(side), limit)
 
 
-def threshold_rules(
-    columns: Mapping[str, pl.Series], labels: Ints, k: int, seed: int
-) -> list[ThresholdRule | None]:
+def threshold_rules(rows: Rows, groups: Groups, table: ProfileTable) -> list[ThresholdRule | None]:
     """Rules are sought on a sample, and their accuracy is measured on every row."""
-    rules: list[ThresholdRule | None] = [None] * k
-    if not columns or not k:
+    rules: list[ThresholdRule | None] = [None] * groups.k
+    promising = _promising_lines(table)[:_MOST_CLUSTERS]
+    if not (places := np.unique(promising).tolist()):
         return rules
-    names, values = list(columns), list(columns.values())
-    sample = _draw(values, labels, min(k, _MOST_CLUSTERS), seed)
-    for cluster in range(min(k, _MOST_CLUSTERS)):
-        if cuts := _search(sample, cluster):
-            tests = [cut.passes(values[cut.column]) for cut in cuts]
-            passing = reduce(and_, tests).fill_null(False).to_numpy()
-            inside = labels == cluster
-            hits, rows, size = map(np.count_nonzero, (passing & inside, passing, inside))
-            if 2 * hits >= _LEAST_SCORE * (rows + size):
-                text = _spell(cuts, names)
-                rules[cluster] = ThresholdRule(text, float(hits / rows), float(hits / size))
+    k = len(promising)
+    later_as_noise = np.where(groups.labels < k, groups.labels, -1)
+    leading = groups if k == groups.k else Groups(later_as_noise, k, groups.weights)
+    positions, drawn = leading.sample(_SAMPLE_ROWS, _LEAST_CLUSTER_ROWS)
+    values = np.stack([line_values(rows, table.lines[place], positions) for place in places])
+    weights = np.ones(len(positions)) if drawn.weights is None else drawn.weights
+    sample = _Sample(values, values.argsort(axis=1), weights, drawn.labels)
+
+    def weight_of(mask: Any) -> float:
+        return float(np.count_nonzero(mask) if groups.weights is None else groups.weights @ mask)
+
+    for cluster, own in enumerate(promising.tolist()):
+        if not groups.totals[cluster + 1]:
+            continue
+        cuts = _search(sample.only([places.index(place) for place in own]), cluster)
+        lines = [table.lines[place] for place in own]
+        passing = np.ones(len(groups.labels), bool)
+        for cut in cuts:
+            passing &= cut.passes(line_values(rows, lines[cut.column]))
+        hits, size = weight_of(passing & (groups.labels == cluster)), groups.totals[cluster + 1]
+        if cuts and 2 * hits >= _LEAST_SCORE * ((matches := weight_of(passing)) + size):
+            rules[cluster] = ThresholdRule(_spell(cuts, lines), hits / matches, float(hits / size))
     return rules
+
+
+def _promising_lines(table: ProfileTable) -> Ints:
+    """(k, lines) For each cluster, the used lines in which it is most unusual or most uniform."""
+    scales = {line.column for line in table.lines if line.kind == "scale"}
+    places = np.array(
+        [
+            place
+            for place, line in enumerate(table.lines)
+            if line.role == "used"
+            and line.kind != "date"
+            and (line.category is None or line.column not in scales)
+        ],
+        np.int64,
+    )
+    spreads = table.overall_spreads[places, None]
+    uniformity = np.maximum(1 - table.spreads[places] / np.where(spreads > 0, spreads, 1), 0)
+    promise = np.abs(table.differences[places]) + uniformity * np.sqrt(
+        table.explained[places, None]
+    )
+    return places[np.argsort(-promise, axis=0, kind="stable")[:_MOST_LINES]].T
 
 
 def roundest_between(low: float, high: float) -> float:
@@ -93,16 +124,6 @@ def roundest_between(low: float, high: float) -> float:
             if low <= limit < high:
                 return limit + 0.0  # never -0
     return low
-
-
-def _draw(columns: list[pl.Series], labels: Ints, k: int, seed: int) -> _Sample:
-    """Rows from each of the first k clusters, however small, and from the rest."""
-    strata = Members.of(np.where(labels < 0, k, np.minimum(labels, k)), k + 1)
-    sizes = strata.shares(_SAMPLE_ROWS, _LEAST_CLUSTER_ROWS)
-    drawn = strata.draw(sizes, np.random.default_rng(seed))
-    values = np.stack([column.gather(drawn.positions).to_numpy() for column in columns])
-    weights = (strata.sizes / np.maximum(sizes, 1)).repeat(sizes)
-    return _Sample(values, values.argsort(axis=1), weights, drawn.labels)
 
 
 def _search(sample: _Sample, cluster: int) -> list[_Cut]:
@@ -125,22 +146,36 @@ def _search(sample: _Sample, cluster: int) -> list[_Cut]:
     return found
 
 
-def _spell(cuts: list[_Cut], names: list[str]) -> str:
+def _spell(cuts: list[_Cut], lines: list[Line]) -> str:
     parts = []
     for column in dict.fromkeys(cut.column for cut in cuts):
         lows = [cut.limit for cut in cuts if cut.column == column and cut.above]
         highs = [cut.limit for cut in cuts if cut.column == column and not cut.above]
-        if lows and highs:
-            parts.append(f"{_exact(max(lows))} < {names[column]} ≤ {_exact(min(highs))}")
-        elif lows:
-            parts.append(f"{names[column]} > {_exact(max(lows))}")
-        else:
-            parts.append(f"{names[column]} ≤ {_exact(min(highs))}")
+        parts.append(_condition(lines[column], max(lows, default=None), min(highs, default=None)))
     return " and ".join(parts)
 
 
-def _exact(limit: float) -> str:
+def _condition(line: Line, low: float | None, high: float | None) -> str:
+    """That the line's value is above `low` and at most `high`."""
+    name = f"{line.column} share" if line.kind == "share" else line.column
+    if line.category is not None:
+        return f"{name} {'≠' if low is None else '='} {line.category}"
+    if line.kind == "flag":
+        return f"{name} = {int(low is not None)}"
+    if line.kind == "scale":
+        first, *more = line.answers[int(low or 0) : None if high is None else int(high)]
+        if more and low is not None and high is not None:
+            return f"{first} ≤ {name} ≤ {more[-1]}"
+        if more:
+            return f"{name} ≥ {first}" if high is None else f"{name} ≤ {more[-1]}"
+        return f"{name} = {first}"
+    if high is None:
+        return f"{name} > {_exact(low or 0.0, line)}"
+    return f"{'' if low is None else _exact(low, line) + ' < '}{name} ≤ {_exact(high, line)}"
+
+
+def _exact(limit: float, line: Line) -> str:
     """Every digit, so that the rule as printed has the accuracy that is claimed for it."""
     if limit and not 1e-6 <= abs(limit) < 1e15:
         return repr(limit)
-    return f"{Decimal(repr(limit)).normalize():,f}"
+    return f"{Decimal(repr(limit)).normalize():{',' * (line.kind != 'year')}f}"

@@ -1,126 +1,244 @@
 """What sets each cluster apart from the other rows."""
 
-import math
-from collections.abc import Callable, Iterator
-from datetime import date, timedelta
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
-from covey.analysis.profiles.moments import Moments, moments
-from covey.analysis.result import Trait
-from covey.core.arrays import Floats, Ints, Mask
-from covey.core.words import amount, percent, short
+from covey.analysis.profiles.columns import Groups, Rows
+from covey.analysis.profiles.formats import format_values
+from covey.analysis.result import Curve, Line, ProfileTable, Trait
+from covey.core.arrays import Floats, Ints
+from covey.core.locks import cached_property
+from covey.core.words import percent, short
 
 _LEAST_STRENGTH = 0.35
 _LEAST_STANDARD_ERRORS = 3  # an unused column can differ by chance, most of all in a small cluster
-_MOST_CATEGORIES = 250
 _LEAST_EXTRA_SHARE = 0.1
-_HALLMARK_SHARE = 0.8
-_EPOCH = date(1970, 1, 1)
+_DEFINING_SHARE = 0.8
+_MOST_USED, _MOST_UNUSED = 5, 3
+_MOST_TRIED = 40  # lines for each cluster, of the used columns and again of the others
+_RUN_STRENGTH = 0.7  # a trait covers the neighbours on a curve that are this strong beside it
+_COMPARED_ROWS, _FEWEST_COMPARED_ROWS = 2000, 10
+_SAME_FACT = 0.9  # a correlation
+_DIRECTIONS = {"date": ("early", "late"), "year": ("early", "late")}
 
 
-class Mark(NamedTuple):
-    """A trait of one cluster, and the pieces from which a name can be made."""
+class Candidate(NamedTuple):
+    """A trait, with the pieces from which a name can be made."""
 
-    cluster: int
     trait: Trait
-    level: str = ""  # "high" or "low", for a number
-    suffix: str = ""  # what follows the column's name
-    category: str = ""  # set where the category and the cluster nearly coincide
+    place: int  # in the profile table
+    subject: str  # the column, or a stretch of a curve
+    direction: str = ""  # "high" or "low", for a number
+    suffix: str = ""  # what follows the subject
+    category: str = ""
+    share: float = 0.0  # of the cluster's rows that are in the category
+    is_defining: bool = False  # whether the category and the cluster nearly coincide
 
 
-def _amounts(first: float, second: float) -> tuple[str, str]:
-    """With digits enough to show how two numbers differ, as 37.512 and 37.548 need."""
-    if abs(first - second) > 0.02 * abs(second) or not 1e-6 < abs(second) < 1e15:
-        return amount(first), amount(second)
-    decimals = max(0, 1 - math.floor(math.log10(abs(first - second))))
-    return f"{first:,.{decimals}f}", f"{second:,.{decimals}f}"
+def find_traits(
+    rows: Rows, groups: Groups, table: ProfileTable, contrasts: Floats
+) -> list[list[Candidate]]:
+    """Each cluster's traits, strongest first. `contrasts` (k, features) are of the matrix."""
+    finder = _Finder(rows, groups, table, _strengths(rows, groups, table, contrasts))
+    return [finder.traits_of(cluster) for cluster in range(groups.k)]
 
 
-class _Wording(NamedTuple):
-    spell: Callable[[float, float], tuple[str, str]] = _amounts
-    levels: tuple[str, str] = ("low", "high")
-    suffix: str = ""
+def _strengths(rows: Rows, groups: Groups, table: ProfileTable, contrasts: Floats) -> Floats:
+    """(lines, k) Signed differences in about standard deviations, or 0 for what is no trait."""
+    counts, total = table.counts, table.overall_counts[:, None]
+    strengths = _from_the_others(table.differences, counts, total)
 
-
-_AMOUNTS = _Wording()
-
-
-def number_marks(
-    name: str, shown: Moments, leads: Floats, *, used: bool, wording: _Wording = _AMOUNTS
-) -> Iterator[Mark]:
-    """`leads` are of the column as it was clustered, and `shown` of its original values."""
-    spell, levels, suffix = wording
-    telling = _telling(np.abs(leads), shown.counts, shown.table_count, used)
+    places = [n for n, line in enumerate(table.lines) if line.column in rows.matrix_columns]
+    features = [rows.matrix_columns[table.lines[place].column] for place in places]
+    clustered = _from_the_others(contrasts.T[features], groups.counts[1:], len(groups.labels))
     # After a logarithm the two can point different ways, and then neither word would be fair.
-    for cluster in np.flatnonzero(telling & (leads * shown.leads > 0)).tolist():
-        level = levels[bool(leads[cluster] > 0)]
-        detail = "average {}, against {} overall".format(
-            *spell(float(shown.means[cluster]), shown.table_mean)
-        )
-        phrase, strength = f"{level} {name}{suffix}", float(abs(leads[cluster]))
-        yield Mark(cluster, Trait(name, phrase, detail, strength, used), level, suffix)
+    strengths[places] = np.where(clustered * strengths[places] > 0, clustered, 0)
+
+    places = [n for n, line in enumerate(table.lines) if line.kind in ("category", "flag")]
+    effects = _cohens_h(table, places)
+    is_flag = np.array([table.lines[place].kind == "flag" for place in places], bool)
+    strengths[places] = np.where(is_flag[:, None], effects, np.maximum(effects, 0))
+
+    is_used = np.array([line.role == "used" for line in table.lines], bool)
+    errors = np.abs(strengths) * np.sqrt(counts * np.maximum(1 - counts / np.maximum(total, 1), 0))
+    if rows.geo:  # a place's name says where it is
+        strengths[is_used] = 0
+    is_sure = is_used[:, None] | (errors >= _LEAST_STANDARD_ERRORS)
+    return np.where((np.abs(strengths) >= _LEAST_STRENGTH) & is_sure, strengths, 0)
 
 
-def share_marks(name: str, shares: Moments) -> Iterator[Mark]:
-    wording = _Wording(_percents, suffix=" share")
-    return number_marks(name, shares, shares.leads, used=True, wording=wording)
+def _from_the_others(differences: Floats, counts: Floats | Ints, total: Floats | int) -> Floats:
+    """Differences from the overall mean but, for the outermost clusters, from the other rows.
+
+    A large cluster lies near the overall mean even when it is unlike all the rest.
+    """
+    lowest = differences.min(axis=1, keepdims=True, initial=np.inf)
+    highest = differences.max(axis=1, keepdims=True, initial=-np.inf)
+    is_outermost = ((differences == lowest) | (differences == highest)) & (total - counts > 0.5)
+    return differences * np.where(is_outermost, total / np.maximum(total - counts, 1), 1)
 
 
-def other_marks(column: pl.Series, labels: Ints, k: int, *, used: bool) -> Iterator[Mark]:
-    """Traits from a column of categories, dates or numbers that has no profile of its own."""
-    if column.dtype in (pl.String, pl.Enum):
-        return _category_marks(column.cast(pl.String), labels, k, used)
-    shown = moments(column.to_physical().cast(pl.Float64), labels, k)
-    wording = _Wording(_days, ("early", "late")) if column.dtype == pl.Date else _AMOUNTS
-    return number_marks(column.name, shown, shown.leads, used=used, wording=wording)
-
-
-def _category_marks(column: pl.Series, labels: Ints, k: int, used: bool) -> Iterator[Mark]:
-    """The category that each cluster most overstates."""
-    tally = column.drop_nulls().rename("value").value_counts()
-    categories = tally.sort("count", "value", descending=[True, False])["value"][:_MOST_CATEGORIES]
-    if not len(categories):
-        return
-    width = len(categories) + 1  # the last place is for gaps and rare categories
-    codes = column.cast(pl.Enum(categories), strict=False).to_physical().fill_null(width - 1)
-    counts = np.bincount((labels + 1) * width + codes.to_numpy(), minlength=(k + 1) * width)
-    counts = counts.reshape(k + 1, width)
-    sizes, totals = counts[1:].sum(axis=1), counts.sum(axis=0)[:-1]
-    shares, overall = counts[1:, :-1] / sizes[:, None], totals / len(labels)
-    elsewhere = (totals - counts[1:, :-1]) / np.maximum(len(labels) - sizes, 1)[:, None]
-    # Cohen's h: a difference of shares on the same footing as one in standard deviations.
+def _cohens_h(table: ProfileTable, places: list[int]) -> Floats:
+    """A difference of shares, on the same footing as one in standard deviations."""
+    overall, total = np.nan_to_num(table.overall[places, None]), table.overall_counts[places, None]
+    shares, counts = table.values[places], table.counts[places]
+    shares = np.where(np.isnan(shares), overall, shares).clip(0, 1)
+    elsewhere = ((overall * total - shares * counts) / np.maximum(total - counts, 1)).clip(0, 1)
     effects = 2 * (np.arcsin(np.sqrt(shares)) - np.arcsin(np.sqrt(elsewhere)))
-    effects[(counts[1:, :-1] < 2) | (shares < overall + _LEAST_EXTRA_SHARE)] = 0
-    for cluster in np.flatnonzero(_telling(effects.max(axis=1), sizes, len(labels), used)).tolist():
-        code = int(effects[cluster].argmax())
-        share = shares[cluster, code]
-        value = _category_label(column.name, categories[code])
-        extent = "all" if share == 1 else "mostly" if share > 0.5 else "more often"
-        detail = f"{percent(share)} of its rows, against {percent(overall[code])} overall"
-        trait = Trait(column.name, f"{extent} {value}", detail, float(effects[cluster, code]), used)
-        coincide = min(share, counts[cluster + 1, code] / totals[code]) >= _HALLMARK_SHARE
-        yield Mark(cluster, trait, category=value if coincide else "")
+    rows = np.where(effects > 0, shares, 1 - shares) * counts
+    extra = (shares - overall) * np.sign(effects)
+    # A cluster that holds most rows cannot differ much from the overall share.
+    is_clear = extra >= _LEAST_EXTRA_SHARE * (1 - counts / np.maximum(total, 1))
+    return np.where(is_clear & (extra > 0) & (rows > 1.5), effects, 0)
 
 
-def _telling(strengths: Floats, counts: Ints, total: int, used: bool) -> Mask:
-    errors = strengths * np.sqrt(counts * (1 - counts / max(total, 1)))
-    return (strengths >= _LEAST_STRENGTH) & (used | (errors >= _LEAST_STANDARD_ERRORS))
+@dataclass(frozen=True, eq=False)
+class _Finder:
+    rows: Rows
+    groups: Groups
+    table: ProfileTable
+    strengths: Floats
+    _vectors: dict[int, tuple[Floats, Floats]] = field(default_factory=dict)
+
+    def traits_of(self, cluster: int) -> list[Candidate]:
+        strengths = np.abs(self.strengths[:, cluster])
+        order = np.argsort(-strengths, kind="stable")[: np.count_nonzero(strengths)]
+        found: list[Candidate] = []
+        covered: set[str] = set()
+        for used, most in ((True, _MOST_USED), (False, _MOST_UNUSED)):
+            most += len(found)
+            for place in order[self._is_used[order] == used][:_MOST_TRIED].tolist():
+                if len(found) == most:
+                    break
+                if self.table.lines[place].column in covered or any(
+                    self._say_the_same(place, other.place) for other in found
+                ):
+                    continue
+                candidate, places = self._candidate(place, cluster)
+                found.append(candidate)
+                covered.update(self.table.lines[each].column for each in places)
+        return sorted(found, key=lambda candidate: -candidate.trait.strength)
+
+    @cached_property
+    def _is_used(self) -> np.ndarray:
+        return np.array([line.role == "used" for line in self.table.lines], bool)
+
+    @cached_property
+    def _steps(self) -> dict[int, tuple[Curve, int]]:
+        """For a line on a curve: the curve, and how far along it the line is."""
+        curves = self.table.curves
+        return {place: (curve, n) for curve in curves for n, place in enumerate(curve.lines)}
+
+    def _candidate(self, place: int, cluster: int) -> tuple[Candidate, list[int]]:
+        """The trait, and the lines that it covers."""
+        table, line = self.table, self.table.lines[place]
+        value, overall = float(table.values[place, cluster]), float(table.overall[place])
+        is_high = bool(self.strengths[place, cluster] > 0)
+        if line.category is not None:
+            return self._of_category(place, cluster, line.category, value, overall), [place]
+        if line.kind == "flag":
+            shares = (value, overall) if is_high else (1 - value, 1 - overall)
+            return self._of_category(place, cluster, str(int(is_high)), *shares), [place]
+        if line.kind == "scale":
+            return self._of_category(place, cluster, *self._end_of_scale(place, cluster)), [place]
+
+        subject, places = self._stretch(place, cluster)
+        direction = _DIRECTIONS.get(line.kind, ("low", "high"))[is_high]
+        suffix = " share" if line.kind == "share" else ""
+        where = f" for {line.column}" if len(places) > 1 else ""
+        own, usual = format_values([value, overall], line.kind)
+        phrase, detail = f"{direction} {subject}{suffix}", f"average {own}{where}, against {usual}"
+        trait = self._trait(place, cluster, phrase, f"{detail} overall")
+        return Candidate(trait, place, subject, direction, suffix), places
+
+    def _trait(self, place: int, cluster: int, phrase: str, detail: str) -> Trait:
+        line, strength = self.table.lines[place], float(abs(self.strengths[place, cluster]))
+        return Trait(line.column, phrase, detail, strength, line.role == "used")
+
+    def _of_category(
+        self, place: int, cluster: int, category: str, share: float, overall: float
+    ) -> Candidate:
+        column, category = self.table.lines[place].column, short(category)
+        extent = "all" if share > 1 - 1e-9 else "mostly" if share > 0.5 else "more often"
+        detail = f"{percent(share)}, against {percent(overall)} overall"
+        trait = self._trait(place, cluster, f"{column}: {extent} {category}", detail)
+        rows, everywhere = self.table.counts[place, cluster], self.table.overall_counts[place]
+        is_defining = share * min(1, rows / (overall * everywhere)) >= _DEFINING_SHARE
+        return Candidate(
+            trait, place, column, category=category, share=share, is_defining=is_defining
+        )
+
+    def _end_of_scale(self, place: int, cluster: int) -> tuple[str, float, float]:
+        """The answers at one end that the cluster gives most unusually, and their two shares."""
+        answers = self.table.lines[place].answers
+        lines = slice(place + 1, place + 1 + len(answers))
+        step = -1 if self.strengths[place, cluster] > 0 else 1
+        own = self.table.values[lines, cluster][::step].cumsum()
+        overall = self.table.overall[lines][::step].cumsum()
+        last = int((own - overall)[:-1].argmax())
+        first = int((own > 0).argmax())
+        words = answers[::step][min(first, last) : last + 1][::step]
+        category = f" {'or' if len(words) == 2 else 'to'} ".join(
+            dict.fromkeys([words[0], words[-1]])
+        )
+        return category, float(own[last]), float(overall[last])
+
+    def _stretch(self, place: int, cluster: int) -> tuple[str, list[int]]:
+        """On a curve, a trait covers the neighbouring columns that differ in the same way."""
+        if place not in self._steps:
+            return self.table.lines[place].column, [place]
+        curve, step = self._steps[place]
+        relative = self.strengths[list(curve.lines), cluster] / self.strengths[place, cluster]
+        weak = np.flatnonzero(relative < _RUN_STRENGTH)
+        first, stop = (
+            weak[weak < step].max(initial=-1) + 1,
+            weak[weak > step].min(initial=len(relative)),
+        )
+        if stop - first == 1:
+            return self.table.lines[place].column, [place]
+        subject = f"{curve.title} {curve.steps[first]} to {curve.steps[stop - 1]}".strip()
+        return subject, list(curve.lines[first:stop])
+
+    def _say_the_same(self, first: int, second: int) -> bool:
+        """Whether two lines repeat one fact, as minutes and the charge for them do.
+
+        Any two columns that separate the clusters are correlated, so numbers are compared within
+        the clusters.
+        """
+        if len(self._sample) - self.groups.k < _FEWEST_COMPARED_ROWS:
+            return False
+        are_categories = all(self.table.lines[n].category is not None for n in (first, second))
+        which = 0 if are_categories else 1
+        return abs(self._vector(first)[which] @ self._vector(second)[which]) > _SAME_FACT
+
+    @cached_property
+    def _sample(self) -> Ints:
+        return self.groups.sample(_COMPARED_ROWS, 2)[0]
+
+    def _vector(self, place: int) -> tuple[Floats, Floats]:
+        """A line's values as unit vectors: about the overall mean, and about each cluster's."""
+        if place not in self._vectors:
+            values = line_values(self.rows, self.table.lines[place], self._sample)
+            means = np.append(self.table.values[place], self.table.overall[place])  # noise is last
+            pair = [values - means[-1], values - means[self.groups.labels[self._sample]]]
+            spread = self.table.overall_spreads[place] or 1
+            whole, within = (np.nan_to_num(offsets) / spread for offsets in pair)
+            self._vectors[place] = _unit_vector(whole), _unit_vector(within)
+        return self._vectors[place]
 
 
-def _category_label(column: str, value: str) -> str:
-    """A code or a yes means nothing without its column."""
-    is_word = any(letter.isalpha() for letter in value) and len(value.encode()) > 3
-    if is_word and value.lower() not in ("true", "false", "none", "other"):
-        return short(value, 40)
-    return f"{short(column, 40)} = {short(value, 40)}"
+def line_values(rows: Rows, line: Line, positions: Ints | None = None) -> Floats:
+    """The values of a line's column or, for a category, its 0/1 indicator. NaN is missing."""
+    column = rows.by_name[line.column]
+    values = column.read(positions)
+    if line.category is None:
+        return values
+    return np.where(np.isnan(values), np.nan, values == column.categories.index(line.category) + 1)
 
 
-def _percents(first: float, second: float) -> tuple[str, str]:
-    return f"{first:.1%}", f"{second:.1%}"
-
-
-def _days(first: float, second: float) -> tuple[str, str]:
-    return str(_EPOCH + timedelta(round(first))), str(_EPOCH + timedelta(round(second)))
+def _unit_vector(offsets: Floats) -> Floats:
+    """Offsets are in standard deviations, so a tiny length is rounding error."""
+    length = np.linalg.norm(offsets)
+    return offsets / length if length > 1e-6 else np.zeros(len(offsets))

@@ -6,8 +6,11 @@ import numpy as np
 import pytest
 from sklearn.decomposition import PCA
 
-from covey.report.cloud import MOST_POINTS, compact, project, sample_rows
-from covey.report.style import COLOURS, GREY
+from covey.analysis.profiles.scatter import MOST_POINTS, principal_components, sample_rows
+from covey.analysis.result import Axis, Scatter
+from covey.report.axes import Scale
+from covey.report.scatter import compact
+from covey.report.style import COLOURS, GREY, palette_for
 
 
 def test_a_sample_of_a_million_rows_keeps_small_clusters_noise_and_outliers():
@@ -33,16 +36,47 @@ def test_the_projection_is_the_first_two_principal_components(columns, unit):
     rows[:, :2] *= [9, 4]
     names = [f"c{column}" for column in range(columns)]
     peer = PCA(2, svd_solver="full").fit(rows)
-    for rank, axis in enumerate(project(rows * unit, rows[:2] * unit, names)):
+    for rank, axis in enumerate(
+        principal_components(rows * unit, np.arange(300), rows[:2] * unit, names)
+    ):
         assert axis.values / unit == pytest.approx(peer.transform(rows)[:, rank], abs=1e-4)
         assert axis.centres / unit == pytest.approx(axis.values[:2] / unit)
         share = peer.explained_variance_ratio_[rank]
-        assert axis.name == f"Blend {rank + 1} ({share:.0%}): higher c{rank}"
+        assert axis.name == f"Principal component {rank + 1} ({share:.0%}): higher c{rank}"
 
 
 @pytest.mark.parametrize("values", [[1e-20, 3e-20], [1.7e12 + 1, 1.7e12 + 2], [0.25, 5e9], [7, 7]])
 def test_dropping_digits_keeps_values_apart_and_as_typed(values):
     assert compact(np.array(values, float)) == pytest.approx(values, rel=1e-15, abs=0)
+
+
+def positions(values):
+    axis = Axis("a", values, np.array([values.mean()]))
+    scale = Scale.of(axis, np.zeros(len(values), int))
+    return scale.positions(values), scale.note, list(scale.ticks(axis).values())
+
+
+def test_neither_skew_nor_an_extreme_row_squeezes_the_other_rows():
+    rng = np.random.default_rng(0)
+    tempos = rng.normal(120, 10, 200)
+    assert positions(tempos)[1:] == ("", ["100", "110", "120", "130", "140"])
+    places, note, _ = positions(np.append(tempos, 5000))
+    assert 0.9 < np.ptp(places[:-1]) <= 1
+    assert note == " (extreme values at the edge)"
+    places, note, ticks = positions(np.append(rng.lognormal(7, 1.5, 2000), np.zeros(500)))
+    assert 0.2 < np.median(places) < 0.6
+    assert (note, ticks) == (" (log scale)", ["0", "100", "1,000", "10,000", "100,000"])
+
+
+def test_neighbouring_clusters_never_share_a_colour():
+    rng = np.random.default_rng(0)
+    sites = rng.permutation(np.argwhere(np.ones((9, 9))))
+    labels = np.arange(81).repeat(20)
+    points = sites[labels] + rng.uniform(-0.5, 0.5, (len(labels), 2))
+    axes = [Axis("", points[:, n], sites[:, n]) for n in (0, 1)]
+    palette = np.array(palette_for(Scatter(labels, [], len(labels), axes)))
+    touching = np.abs(sites[:, None] - sites).max(axis=2) == 1
+    assert not (touching & (palette[:, None] == palette)).any()
 
 
 # Machado, Oliveira and Fernandes (2009), at full severity, for linear RGB.

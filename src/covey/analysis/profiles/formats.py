@@ -1,0 +1,84 @@
+"""Figures as a reader wants to see them."""
+
+import math
+from collections.abc import Sequence
+from datetime import date, timedelta
+
+import numpy as np
+
+from covey.analysis.result import Kind
+from covey.core.arrays import Floats
+from covey.core.words import percent
+
+DAYS_IN_YEAR = 365.2425
+_EPOCH = date(1970, 1, 1)
+MISSING = "–"
+
+
+def format_values(values: Sequence[float] | Floats, kind: Kind) -> list[str]:
+    """Figures that are read side by side, all with the digits that it takes to compare them."""
+    listed = [float(value) for value in values]
+    digits = decimals(listed, kind)
+
+    def format_one(value: float) -> str:
+        if math.isnan(value):
+            return MISSING
+        if kind == "date":
+            return str(to_date(value))[: None if digits else len("yyyy-mm")]
+        if digits is None:
+            return f"{value:.3g}"
+        if is_percentage(kind):
+            return f"{value:.{digits}%}" if digits else percent(value)
+        return f"{value:z{',' * (kind != 'year')}.{digits}f}"
+
+    return [format_one(value) for value in listed]
+
+
+def decimals(values: Sequence[float], kind: Kind) -> int | None:
+    """How many digits to put after the point, or None if the values need an exponent."""
+    known = [value for value in values if not math.isnan(value)] or [0.0]
+    largest, span = max(map(abs, known)), max(known) - min(known)
+    if is_percentage(kind):
+        return int(kind == "share" or 0 < largest < 0.1)
+    if kind == "date":  # whether to give the day
+        return int(span < 0.1)
+    if kind == "year":
+        return int(0 < span < 3)
+    if not 1e-5 < largest < 1e15:
+        return None if largest else 0
+    digits = 2 - math.floor(math.log10(largest))
+    if span > 1e-9 * largest:  # 37.512 and 37.548 need more than three digits
+        digits = max(digits, 1 - math.floor(math.log10(span)))
+    return max(digits, 0)
+
+
+def is_percentage(kind: Kind) -> bool:
+    return kind in ("share", "flag", "category")
+
+
+def to_date(year: float) -> date:
+    return _EPOCH + timedelta(round((year - _EPOCH.year) * DAYS_IN_YEAR))
+
+
+def format_shares(shares: Sequence[float] | Floats) -> list[str]:
+    """Percentages that add up as the shares do, with equal shares shown as equal."""
+    parts = np.array([*shares, max(1 - sum(shares), 0.0)])
+    if parts.min() < 0:  # a loss among profits
+        return [f"{share:z.0%}" for share in shares]
+    units, digits = np.round(1000 * parts), 1
+    for tried in (1,) if any(0 < share < 0.01 for share in shares) else (0, 1):
+        rounded = _largest_remainders(parts * 100 * 10**tried)
+        if len(set(zip(parts.round(12), rounded, strict=True))) == len(set(parts.round(12))):
+            units, digits = rounded, tried
+            break
+    return [
+        f"{unit / 10**digits:.{digits}f}%" if unit or not share else "<0.1%"
+        for unit, share in zip(units.tolist(), shares, strict=False)
+    ]
+
+
+def _largest_remainders(values: Floats) -> Floats:
+    """Whole numbers near the values, with the same sum."""
+    whole = np.floor(values + 1e-9)
+    whole[np.argsort(whole - values, kind="stable")[: round(values.sum() - whole.sum())]] += 1
+    return whole

@@ -1,0 +1,136 @@
+"""The profile table, which gives every column by cluster, and the columns that drive the split."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from covey.analysis.profiles.columns import Column, Groups, Rows
+from covey.analysis.result import Line, ProfileTable
+from covey.core.threads import map_blocks
+from covey.files.words import Words
+from covey.geometry.moments import Moments, cluster_moments
+
+_BLOCK_VALUES = 2**18
+_MOST_AMOUNTS = 50
+_MONEY = Words("""
+    spend spending spent sales revenue revenues turnover amount amounts mnt profit purchases
+    umsatz ventas -매출 -매출액 -금액 -销售额 -金额 -売上
+""")
+_COUNTS = Words(
+    "total orders quantity qty units visits transactions count cost costs -수량 -판매량"
+)
+# Adding these up gives nothing that a reader would want a share of.
+_NOT_ADDITIVE = Words("""
+    mean average avg median min max rate ratio per percent percentage pct prc share frequency freq
+    score index price age year years month months days since recency tenure distance limit level
+    length width height depth size 평균 -율 -률 -率 平均
+""")
+_SKEWED = 0.9  # the standard deviation, as a multiple of the mean
+
+
+def column_moments(columns: list[Column], groups: Groups) -> Moments:
+    """(k + 1, columns), with the noise first. Only a few columns are copied at a time."""
+
+    def of_block(start: int, stop: int) -> Moments:
+        block = np.stack([column.read() for column in columns[start:stop]], axis=1)
+        return cluster_moments(block, groups.bins, groups.k + 1, groups.weights)
+
+    blocks = map_blocks(of_block, len(columns), 1 + _BLOCK_VALUES // len(groups.labels))
+    return _side_by_side(blocks, groups.k)
+
+
+def profile_table(columns: list[Column], groups: Groups) -> ProfileTable:
+    numbers = [column for column in columns if column.kind != "category"]
+    categorical = [column for column in columns if column.categories]
+    lines = [Line(c.name, c.kind, c.role, answers=c.categories) for c in numbers]
+    lines += [Line(c.name, "category", c.role, each) for c in categorical for each in c.categories]
+    parts = [column_moments(numbers, groups), *(_category_moments(c, groups) for c in categorical)]
+
+    places = {column.name: place for place, column in enumerate(columns)}
+    order = np.argsort([places[line.column] for line in lines], kind="stable")
+    moments = Moments(*(field[:, order] for field in _side_by_side(parts, groups.k)))
+    overall = moments.pooled()
+    counts = moments.sizes * (groups.counts / np.where(groups.totals, groups.totals, 1))[:, None]
+    return ProfileTable(
+        lines=tuple(lines[place] for place in order.tolist()),
+        values=np.where(moments.sizes > 0, moments.means, np.nan)[1:].T,
+        spreads=moments.deviations()[1:].T,
+        counts=counts[1:].T,
+        overall=np.where(overall.sizes > 0, overall.means, np.nan),
+        overall_spreads=overall.deviations(),
+        overall_counts=counts.sum(axis=0),
+    )
+
+
+def _category_moments(column: Column, groups: Groups) -> Moments:
+    """The moments of each category's 0/1 indicator, among the rows that have a value."""
+    width = len(column.categories) + 2  # 0 is a rare category, and the last is a missing value
+    codes = column.values.cast(int).fill_null(width - 1).to_numpy()
+    counts = np.bincount(groups.bins * width + codes, groups.weights, (groups.k + 1) * width)
+    counts = counts.reshape(-1, width)[:, :-1].astype(np.float64)
+    sizes = counts.sum(axis=1, keepdims=True)
+    shares = counts[:, 1:] / np.where(sizes > 0, sizes, 1)
+    return Moments(sizes * np.ones_like(shares), shares, np.sqrt(sizes * shares * (1 - shares)))
+
+
+def _side_by_side(parts: list[Moments], k: int) -> Moments:
+    empty = Moments(*np.zeros((3, k + 1, 0)))
+    return Moments(*map(np.hstack, zip(empty, *parts, strict=True)))
+
+
+def with_totals(table: ProfileTable, rows: Rows, groups: Groups) -> ProfileTable:
+    """The table with each cluster's share of the total, for the columns that hold amounts."""
+    originals = {column.name: column for column in (*rows.columns, *rows.measurements)}
+    explained, amounts = table.explained, []
+    for place in np.argsort(-explained, kind="stable")[: 10 * _MOST_AMOUNTS].tolist():
+        line = table.lines[place]
+        if rows.geo and line.role == "used":
+            continue
+        if line.kind in ("number", "share") and _is_amount(originals[line.column], table, place):
+            amounts.append(place)
+    amounts = sorted(amounts[:_MOST_AMOUNTS])
+    columns = [originals[table.lines[place].column] for place in amounts]
+    if any(table.lines[place].kind == "share" for place in amounts):
+        moments = column_moments(columns, groups)
+        sums, wholes = (moments.sizes * moments.means)[1:].T, (moments.sizes * moments.means).sum(0)
+    else:
+        weight_per_row = groups.totals / np.maximum(groups.counts, 1)
+        sizes = table.counts[amounts] * weight_per_row[1:]
+        noise = (table.overall_counts - table.counts.sum(axis=1))[amounts] * weight_per_row[0]
+        sums = sizes * np.nan_to_num(table.values[amounts])
+        wholes = table.overall[amounts] * (sizes.sum(axis=1) + noise)
+    totals = {c.name: own / whole for c, own, whole in zip(columns, sums, wholes, strict=True)}
+
+    def importance(column: Column) -> tuple[bool, float]:
+        return column.role == "outcome", wholes[columns.index(column)]
+
+    money = [c for c in columns if _MONEY.occur_in(c.name) or c.role == "outcome"]
+    main = max(money, key=importance).name if money else None
+    return replace(table, totals=totals, main_amount=main)
+
+
+def _is_amount(column: Column, table: ProfileTable, place: int) -> bool:
+    """Whether its total means something: by its name, or by being skewed and never negative."""
+    mean, spread = table.overall[place], table.overall_spreads[place]
+    if not mean > 0 or table.lines[place].kind == "share":
+        return mean > 0
+    if "%" in column.name or _NOT_ADDITIVE.occur_in(column.name):
+        return False
+    if _MONEY.occur_in(column.name):
+        return True
+    is_positive = column.values.min() >= 0 and column.values.max() > 10  # type: ignore[operator]
+    return is_positive and (spread >= _SKEWED * mean or _COUNTS.occur_in(column.name))
+
+
+def find_drivers(rows: Rows, moments: Moments) -> dict[str, float]:
+    """Each used column's share of the sum of squares between the clusters, largest first.
+
+    `moments` are the clusters', of the matrix.
+    """
+    if len(moments.sizes) < 2:
+        return {}
+    offsets = (moments.means - moments.pooled().means) * np.sqrt(moments.sizes)
+    squares = np.square(offsets / (np.abs(offsets).max() or 1)).sum(axis=0)
+    parts = np.bincount(rows.sources, squares, len(rows.used_names))
+    shares = (parts / (parts.sum() or 1)).tolist()
+    return {rows.used_names[n]: shares[n] for n in np.argsort(-parts, kind="stable").tolist()}

@@ -1,0 +1,123 @@
+"""The levels side by side, with ribbons from each segment to the finer ones that it splits into."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from covey.analysis.profiles.levels import MOST_FLOWING_CLUSTERS
+from covey.analysis.registry import METHODS
+from covey.analysis.result import LevelSummary, Result
+from covey.core.words import count, percent
+from covey.report import style, wording
+from covey.report.style import Key
+
+_LEVELS_ACROSS = 3
+# In pixels: the least height of a box, the space between two, and what the boxes share by size.
+_LEAST_HEIGHT, _SPACE, _SHARED_HEIGHT = 52, 6, 200
+_LEAST_FLOW = 0.02  # of the smaller of two segments
+
+
+class Box(NamedTuple):
+    place: int  # the segment's number, or the next one for the box of all the rest
+    name: str
+    share: str
+    origin: str  # which of the previous level's segments it comes from
+    colour: str
+    top: float
+    height: float
+
+
+class Ribbon(NamedTuple):
+    path: str  # for SVG, 100 units wide
+    colour: str
+
+
+class LevelColumn(NamedTuple):
+    title: str
+    details: str
+    is_chosen: bool
+    boxes: list[Box]
+    ribbons: list[Ribbon]  # from the column on its left
+    height: float
+
+
+def level_rows(result: Result, key: Key) -> list[list[LevelColumn]]:
+    """A few levels to a row. Each row starts with the level that the last one ended with."""
+    levels = result.level_summaries
+    starts = range(0, len(levels) - 1, _LEVELS_ACROSS - 1)
+    return [_columns(levels[start : start + _LEVELS_ACROSS], result, key) for start in starts]
+
+
+def _columns(levels: tuple[LevelSummary, ...], result: Result, key: Key) -> list[LevelColumn]:
+    counts = [min(level.fit.k, MOST_FLOWING_CLUSTERS) + _has_rest(level) for level in levels]
+    height = max(counts) * (_LEAST_HEIGHT + _SPACE) + _SHARED_HEIGHT
+    columns: list[LevelColumn] = []
+    for level, boxes_wanted in zip(levels, counts, strict=True):
+        fit, is_chosen = level.fit, level is result.level
+        previous = columns[-1].boxes if columns else []
+        boxes = _boxes(level, boxes_wanted, height, key if is_chosen else None, previous)
+        details = [METHODS[fit.method].title]
+        details += [wording.BORDERS[fit.verdict.kind]] if fit.verdict else []
+        details += [] if level.stability is None else [wording.stability_word(level.stability)]
+        title = count(fit.k, "segment") + (" (this report)" if is_chosen else f" (-k {fit.k})")
+        ribbons = _ribbons(level, columns[-1].boxes, boxes) if columns else []
+        columns.append(LevelColumn(title, ", ".join(details), is_chosen, boxes, ribbons, height))
+    return columns
+
+
+def _has_rest(level: LevelSummary) -> bool:
+    return level.fit.k > MOST_FLOWING_CLUSTERS or level.fit.noise > 0
+
+
+def _boxes(
+    level: LevelSummary, wanted: int, height: float, key: Key | None, previous: list[Box]
+) -> list[Box]:
+    """Only the chosen level has a `key`, and so colours."""
+    k = min(level.fit.k, MOST_FLOWING_CLUSTERS)
+    names, shares, texts = level.names[:k], level.shares[:k].tolist(), wording.level_shares(level)
+    if _has_rest(level):
+        more = level.fit.k - k
+        names.append(f"{more:,} more" + ", and noise" * bool(level.fit.noise) if more else "noise")
+        shares.append(1 - sum(shares))
+        texts[k] = percent(shares[-1]) if more else texts[-1]
+    spare = height - wanted * (_LEAST_HEIGHT + _SPACE)
+    order = list(range(wanted))
+    if previous and level.flows is not None:  # each goes beside its sources, so few ribbons cross
+        flows = level.flows[[box.place for box in previous], :k]
+        sources = np.arange(len(previous)) @ flows / np.maximum(flows.sum(axis=0), 1e-12)
+        order[:k] = sources.argsort(kind="stable").tolist()
+    boxes, top = [], 0.0
+    for place in order:
+        colour = key.colour(place) if key and place < k else style.GREY
+        origin = _origin(level, place) if previous else ""
+        own_height = round(_LEAST_HEIGHT + spare * shares[place], 1)
+        boxes.append(Box(place, names[place], texts[place], origin, colour, top, own_height))
+        top = round(top + own_height + _SPACE, 1)
+    return boxes
+
+
+def _origin(level: LevelSummary, place: int) -> str:
+    assert level.flows is not None
+    sources = level.flows[:, place] / (level.flows[:, place].sum() or 1)
+    main = [n for n in np.argsort(-sources, kind="stable")[:2].tolist() if sources[n] >= 0.1]
+    rest = len(sources) - 1
+    return ", ".join(f"{percent(sources[n])} from {'the rest' if n == rest else n}" for n in main)
+
+
+def _ribbons(level: LevelSummary, sources: list[Box], targets: list[Box]) -> list[Ribbon]:
+    assert level.flows is not None
+    flows = level.flows[np.ix_([box.place for box in sources], [box.place for box in targets])]
+    out, into = flows.sum(axis=1, keepdims=True), flows.sum(axis=0, keepdims=True)
+    # Each ribbon's lower edge, as a share of the box that it leaves and of the one that it enters.
+    left, right = flows.cumsum(axis=1), flows.cumsum(axis=0)
+    ribbons = []
+    for row, column in np.argwhere(flows > _LEAST_FLOW * np.minimum(out, into)).tolist():
+        source, target, steps = sources[row], targets[column], np.array([flows[row, column], 0])
+        a, b = source.top + source.height * (left[row, column] - steps) / out[row, 0]
+        c, d = target.top + target.height * (right[row, column] - steps) / into[0, column]
+        path = (
+            f"M0 {a:.1f}C50 {a:.1f} 50 {c:.1f} 100 {c:.1f}V{d:.1f}C50 {d:.1f} 50 {b:.1f} 0 {b:.1f}Z"
+        )
+        colour = target.colour if source.colour == style.GREY else source.colour
+        ribbons.append(Ribbon(path, colour))
+    return ribbons
