@@ -205,17 +205,17 @@ def test_the_script_is_bundled_once_where_it_can_be_kept(monkeypatch, tmp_path, 
     (tmp_path / "file").touch()
     monkeypatch.setenv("COVEY_CACHE_DIR", str(tmp_path / ("cache" if writable else "file")))
     monkeypatch.setattr(vl_convert, "javascript_bundle", lambda: calls.append(1) or "½")
-    assert [pages._vega.__wrapped__() for _ in range(2)] == ["½", "½"]
+    assert [pages.chart_script.__wrapped__() for _ in range(2)] == ["½", "½"]
     assert len(calls) == bundles
 
 
 def test_a_truncated_script_is_bundled_again(monkeypatch, tmp_path):
     monkeypatch.setenv("COVEY_CACHE_DIR", str(tmp_path))
     monkeypatch.setattr(vl_convert, "javascript_bundle", lambda: "script " * 100)
-    whole = pages._vega.__wrapped__()
+    whole = pages.chart_script.__wrapped__()
     (cached,) = tmp_path.glob("vega-*")
     cached.write_bytes(cached.read_bytes()[:300])
-    assert pages._vega.__wrapped__() == whole
+    assert pages.chart_script.__wrapped__() == whole
 
 
 @pytest.mark.parametrize(

@@ -32,6 +32,7 @@ RowNamer = Callable[[Ints], list[str]]
 
 _LEAST_HOPKINS_ROWS, _MOST_HOPKINS_ROWS = 10, 50_000
 _ELBOW_VALUES, _ELBOW_ROWS = 400_000, (500, 20_000)
+_SKETCH_COLUMNS = 200
 _TINY_SHARE = 0.05
 _LOW_WEIGHT = 0.25  # of the largest column weight
 _LAST_MERGES = 200  # as many as a dendrogram draws
@@ -237,8 +238,18 @@ def _elbow_curves(job: Job, fit: Fit, rows_used: int) -> KChoice | None:
             return None
         size = int(np.clip(_ELBOW_VALUES // rows.shape[1], *_ELBOW_ROWS))
         rows = some_rows(rows, size, job.options.seed)
-        curves = choose_k(rows, max(K_MAX, fit.k + 2), random_state=job.options.seed)
+        curves = choose_k(_sketched(rows), max(K_MAX, fit.k + 2), random_state=job.options.seed)
     return replace(curves, within=curves.within * (rows_used / len(rows)))
+
+
+def _sketched(rows: Floats) -> Floats:
+    """Wide rows in fewer columns, at about the same distances: a CountSketch projection."""
+    width = rows.shape[1]
+    if width <= 2 * _SKETCH_COLUMNS:
+        return rows
+    signs = np.random.default_rng(0).choice([-1.0, 1.0], width)
+    starts = np.arange(_SKETCH_COLUMNS) * width // _SKETCH_COLUMNS
+    return np.add.reduceat(rows * signs, starts, axis=1)
 
 
 def _sample_notes(job: Job, fit: Fit) -> list[str]:

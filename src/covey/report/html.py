@@ -35,7 +35,7 @@ _TEMPLATES.filters.update(
 
 
 def render(template: str, **context: Any) -> str:
-    return _TEMPLATES.get_template(template).render(vega=_vega(), **context)
+    return _TEMPLATES.get_template(template).render(vega=chart_script(), **context)
 
 
 def framed(page: str, title: str) -> str:
@@ -47,7 +47,7 @@ def framed(page: str, title: str) -> str:
 
 
 @cache
-def _vega() -> str:
+def chart_script() -> str:
     """Vega, Vega-Lite and Vega-Embed as one script. Bundling takes seconds, so it is cached."""
     return cached_bytes(f"vega-{version('vl-convert-python')}.js", _bundle).decode()
 
