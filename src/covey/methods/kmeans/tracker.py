@@ -23,7 +23,7 @@ _MOST_ROWS = 2**32 - 1
 # The running sums of a cluster that has shrunk by this factor are mostly rounding error.
 _SHRINKAGE = 1024
 _ROWS_AHEAD, _COLUMNS_AHEAD = 8, 128  # how much of the moved rows is prefetched
-_MOVE_OVERHEAD = 32  # fetching a moved row takes as long as adding this many columns
+_MOVE_OVERHEAD = 8  # fetching a moved row takes as long as adding this many columns
 NO_MOVES, NO_VALUES = np.empty((0, 3), np.uint32), np.empty(0)
 
 
