@@ -5,7 +5,7 @@ import pytest
 import covey
 from covey.files.read import load_table
 from covey.prepare import prepare_table
-from covey.prepare.imputation import RowSample, fill_missing
+from covey.prepare.imputation import FillGroups, RowSample
 
 
 def prepared(data, **options):
@@ -30,10 +30,9 @@ def test_the_fill_matches_the_naive_rule():
     rng = np.random.default_rng(0)
     rows, groups, weights = rng.normal(size=(200, 5)), rng.normal(size=(7, 5)), rng.random(5)
     rows[rng.random(rows.shape) < 0.4] = np.nan
-    nearest = [min(groups, key=lambda g: np.nansum(weights * (row - g) ** 2)) for row in rows]
-    assert np.array_equal(
-        fill_missing(rows, groups, weights), np.where(np.isnan(rows), nearest, rows)
-    )
+    nearest = np.array([min(groups, key=lambda g: np.nansum(weights * (r - g) ** 2)) for r in rows])
+    expected = np.where(np.isnan(rows), -nearest, rows)
+    assert np.array_equal(FillGroups(groups, -groups).fill(rows, weights), expected)
 
 
 @pytest.mark.parametrize("direction", [[1, 1, 1], [1, 0, 0]])
@@ -47,6 +46,34 @@ def test_filled_rows_lie_in_a_blob_and_not_between(share, direction):
     assert np.mean(np.abs(along - 5) < 2) < 0.02
     is_known = ~np.isnan(data["width"])[rows.kept]
     assert np.mean((along > 5)[is_known] == groups[rows.kept][is_known]) > 0.99
+
+
+@pytest.mark.filterwarnings("ignore::covey.core.errors.CoveyWarning")
+@pytest.mark.parametrize("direction", [[1, 1, 1], [1, 0, 0]])
+@pytest.mark.parametrize("share", [0.05, 0.3])
+def test_two_blobs_stay_two(share, direction):
+    data, _ = blobs(share, np.array(direction))
+    result = covey.analyze(data)
+    assert (result.k, result.verdict) == (2, "distinct")
+    assert np.array_equal(result.model.assign(data), result.labels)
+
+
+def test_random_fills_keep_independent_columns_independent():
+    rng = np.random.default_rng(0)
+    points = np.where(rng.random((4000, 3)) < 0.3, np.nan, rng.normal(size=(4000, 3)))
+    wood = np.array([None, "oak", "elm"])[rng.integers(3, size=4000)]
+    frame = pl.DataFrame({**dict(zip("abc", points.T, strict=True)), "wood": wood.tolist()})
+    rows = prepared(frame, columns=frame.columns)
+    drawn = rows.with_random_fills(rows.values, seed=0)
+    is_known = ~np.isnan(rows.preparation.scaled(rows.originals).T)
+    assert np.array_equal(drawn[is_known], rows.values[is_known])
+    assert set(drawn[:, 3:].ravel()) == {0, 1} and (drawn[:, 3:].sum(axis=1) == 1).all()
+    np.testing.assert_allclose(drawn[:, :3].std(axis=0), 1, atol=0.04)
+    np.testing.assert_allclose(np.corrcoef(drawn[:, :4].T), np.eye(4), atol=0.06)
+    other = prepared(frame[::-1], columns=frame.columns[::-1])
+    redrawn = other.with_random_fills(other.values, seed=0)[::-1, [4, 3, 2, 0, 1]]
+    has_number = is_known[:, :3].any(axis=1)  # the others have twins, which may swap their draws
+    np.testing.assert_allclose(redrawn[has_number], drawn[has_number], atol=1e-12)
 
 
 @pytest.mark.parametrize("share", [0.3, 0.7])
@@ -89,7 +116,7 @@ def test_partitions_give_the_sample_of_the_whole_table():
 def test_no_saved_average_is_a_value_of_the_data(rows):
     result = prepared(blobs(0.1 * (rows > 8), np.ones(3), rows)[0])
     values = result.preparation.scaled(result.originals)
-    groups = result.preparation.fill_groups
+    groups = np.vstack([*vars(result.preparation.fill_groups).values()])
     assert not np.isclose(groups[:, :, None], values, rtol=0, atol=1e-12).any()
 
 

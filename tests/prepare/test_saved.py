@@ -76,7 +76,7 @@ def test_any_edit_gives_a_finite_matrix_or_a_clear_error(fitted, first):
             assert np.isfinite(from_saved(edited, arrays).replay(table).values).all()
 
 
-@pytest.mark.parametrize("name", ["fill_groups", "feature_weights"])
+@pytest.mark.parametrize("name", ["fill_centres", "fill_values", "feature_weights"])
 @pytest.mark.parametrize(
     "array", [np.ones(3), np.ones((2, 3)), np.full((2, 5), np.nan), np.full(5, np.nan)]
 )

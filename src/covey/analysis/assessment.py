@@ -23,7 +23,9 @@ def assess(job: Job, fit: Fit) -> Fit:
     seed, features = job.options.seed, FeatureInfo.of(job.prepared.preparation)
     with collect_warnings():  # a resample's warnings do not concern the user
         if fit.verdict is None:
-            fit = replace(fit, verdict=judge(job.points, fit.labels, seed, features))
+            points = job.drawn_points
+            labels = fit.labels if points is job.points else fit.rule.assign(points)
+            fit = replace(fit, verdict=judge(points, labels, seed, features))
         if fit.stability is None and fit.recluster and fit.k:
             rows, resamples = _resampling(fit, *job.points.shape)
             measured = stability(job.points, fit.labels, fit.recluster, seed, rows, resamples)

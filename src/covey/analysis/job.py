@@ -50,6 +50,11 @@ class Job:
         """Between `points`."""
         return check_metric(self.space.point_metric)
 
+    @cached_property
+    def drawn_points(self) -> Floats:
+        """`points` with missing values drawn at random, so that they cannot look like clusters."""
+        return self.prepared.with_random_fills(self.points, self.options.seed)
+
     @property
     def weights(self) -> Floats | None:
         return self.prepared.row_weights

@@ -22,6 +22,7 @@ from covey.prepare.dates import date_format, to_dates
 from covey.prepare.decisions import Decision, column_decisions, row_decisions, value_decisions
 from covey.prepare.encoding import fit_preparation, list_features, number_feature, with_limits
 from covey.prepare.features import NumberFeature, TextFeature, answer_codes, as_categories
+from covey.prepare.imputation import RowSample, row_hashes
 from covey.prepare.missing import find_typing_errors
 from covey.prepare.options import ColumnOptions, check_options, read_row_weights
 from covey.prepare.preparation import NO_WEIGHT, Preparation, PreparedRows, summary_rows
@@ -64,6 +65,31 @@ class Prepared(PreparedRows):
     @property
     def columns_used(self) -> list[str]:
         return self.preparation.columns
+
+    def with_random_fills(self, values: Floats, seed: int) -> Floats:
+        """`values`, or a copy in which each missing value is drawn from similar rows.
+
+        Clusters should be searched for and judged on these. In `values`, the many rows that were
+        given one typical value would look like a cluster.
+        """
+        preparation, originals = self.preparation, self.originals
+        if preparation.fill_groups is None or not any(originals.null_count().row(0)):
+            return values
+        lacking = np.flatnonzero(
+            originals.select(pl.any_horizontal(pl.all().is_null())).to_series()
+        )
+        lacking = lacking[row_hashes(originals[lacking]).argsort()]  # the same in any order of rows
+        ranks = np.argsort(np.argsort(originals.columns))
+        rows = preparation.fill_groups.fill_at_random(
+            preparation.scaled(originals[lacking]).T.copy(),
+            preparation.scaled(RowSample.of(originals).with_repeats()).T.copy(),
+            preparation.fill_columns(),
+            lambda owner: np.random.default_rng([seed, ranks[owner]]).random(len(lacking)),
+        )
+        preparation.finish(rows)
+        drawn = values.copy()
+        drawn[lacking] = rows
+        return drawn
 
     def measurements(self) -> pl.DataFrame:
         """The kept rows of the numbers in use, in original units. Worded answers are codes."""

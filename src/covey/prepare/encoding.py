@@ -16,7 +16,6 @@ from covey.files.table import Table, is_made_up
 from covey.files.words import is_place_name
 from covey.prepare.columns import map_sorted, numbered_series
 from covey.prepare.dates import date_format
-from covey.prepare.feature_info import FeatureInfo
 from covey.prepare.features import (
     CategoryFeature,
     DateFeature,
@@ -110,9 +109,7 @@ def fit_preparation(
     # A metric that counts matches needs values that real rows have, which no average is.
     if len(features) == 1 or preparation.compared_by in BY_MATCHING:
         return preparation
-    rows, copies = preparation.scaled(some).T.copy(), preparation.layout.copies
-    is_indicator = FeatureInfo.of(preparation).is_indicator
-    groups = fit_groups(rows, preparation.scaled_fills(), copies, is_indicator)
+    groups = fit_groups(preparation.scaled(some).T.copy(), preparation.fill_columns())
     return replace(preparation, fill_groups=groups)
 
 

@@ -4,6 +4,7 @@ A median would put every incomplete row in the middle of its column, where such 
 a cluster. Only the groups' averages are kept, so a saved model holds no row of the data.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +18,7 @@ _MIN_AVERAGED = 3  # a saved average rests on at least this many values
 _SAMPLE_ROWS, _MIN_SAMPLE_ROWS, _SAMPLE_CELLS = 4000, 128, 1_000_000
 _POWER_ITERATIONS = 4
 _REFINEMENTS = 3
+_MANY_COLUMNS = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,9 +34,7 @@ class RowSample:
 
     @classmethod
     def of(cls, rows: pl.DataFrame) -> "RowSample":
-        # Whole numbers hash alike whether or not a partition stores them as floats.
-        hashes = rows[sorted(rows.columns)].cast({pl.Int64: pl.Float64, pl.Int8: pl.Float64})
-        return cls._least(rows, hashes.hash_rows().to_numpy(), np.ones(rows.height))
+        return cls._least(rows, row_hashes(rows), np.ones(rows.height))
 
     @classmethod
     def merged(cls, parts: list["RowSample"]) -> "RowSample":
@@ -57,32 +57,113 @@ class RowSample:
         return self.rows[np.repeat(np.arange(len(repeats)), repeats.astype(np.int64))]
 
 
+def row_hashes(rows: pl.DataFrame) -> Ints:
+    """The same in any order of the columns, and whether or not whole numbers are held as floats."""
+    floats = rows[sorted(rows.columns)].cast({pl.Int64: pl.Float64, pl.Int8: pl.Float64})
+    return floats.hash_rows().to_numpy()
+
+
 def _size(rows: pl.DataFrame) -> int:
     return int(np.clip(_SAMPLE_CELLS // rows.width, _MIN_SAMPLE_ROWS, _SAMPLE_ROWS))
 
 
-def fill_missing(rows: Floats, groups: Floats, weights: Floats) -> Floats:
-    """Each row with its NaNs replaced by the values of the group nearest on its other columns."""
-    return np.where(np.isnan(rows), groups[_nearest(rows, groups, weights)], rows)
+@dataclass(frozen=True, eq=False)
+class Columns:
+    """What is known of each column of the scaled rows."""
+
+    owners: Ints  # ascending: the table's column that it comes from, and is missing along with
+    weights: Floats
+    medians: Floats
+    is_indicator: Mask
 
 
-def fit_groups(rows: Floats, medians: Floats, weights: Floats, is_indicator: Mask) -> Floats | None:
-    """(groups, columns) from scaled rows with NaN for missing values. None if the rows are few."""
-    # Two rows that each have most columns share one, so they are not grouped by mere chance.
-    is_fuller = 2 * (np.isnan(rows) @ weights) < weights.sum()
-    rows = rows[is_fuller] if 4 * is_fuller.sum() >= len(rows) else rows
-    points = (rows - medians) * np.sqrt(weights / weights.max())
+@dataclass(frozen=True, eq=False)
+class FillGroups:
+    centres: Floats  # (groups, columns), by which a row finds its group
+    # (groups, columns): the typical value of the rows that the other columns lead to that group.
+    # A centre's own value would be arbitrary in a column that the others say nothing of.
+    values: Floats
+
+    def fill(self, rows: Floats, weights: Floats) -> Floats:
+        """Each row with its NaNs filled from the group that is nearest on its other columns."""
+        return np.where(np.isnan(rows), self.values[_nearest(rows, self.centres, weights)], rows)
+
+    def fill_at_random(
+        self, rows: Floats, donors: Floats, columns: Columns, draw: Callable[[int], Floats]
+    ) -> Floats:
+        """As `fill`, but each value is that of a random donor that would be led to the same group.
+
+        Typical values lie on a few planes, which a search for clusters would find. These values
+        are spread as real ones are. `draw(owner)` gives a uniform number for each row.
+        """
+        groups, donors = _nearest(rows, self.centres, columns.weights), _fuller(donors, columns)
+        filled = np.where(np.isnan(rows), self.values[groups], rows)
+        led_to = _groups_by_other_columns(donors, self.centres, columns)
+        edges = columns.owners.searchsorted(np.arange(columns.owners[-1] + 2))
+        for owner in np.flatnonzero(np.isnan(rows[:, edges[:-1]]).any(axis=0)).tolist():
+            first, stop = edges[owner : owner + 2]
+            pool = np.flatnonzero(~np.isnan(donors[:, first]))
+            pool = pool[led_to[pool, first].argsort(kind="stable")]
+            sizes = np.bincount(led_to[pool, first], minlength=len(self.centres))
+            lacking = np.flatnonzero(np.isnan(rows[:, first]) & (sizes[groups] > 0))
+            own = groups[lacking]
+            places = (np.cumsum(sizes) - sizes)[own] + (draw(owner)[lacking] * sizes[own]).astype(
+                int
+            )
+            filled[lacking, first:stop] = donors[pool[places], first:stop]
+        return filled
+
+
+def fit_groups(rows: Floats, columns: Columns) -> FillGroups | None:
+    """From scaled rows with NaN for missing values. None if the rows are too few."""
+    rows, weights = _fuller(rows, columns), columns.weights
+    points = (rows - columns.medians) * np.sqrt(weights / weights.max())
     points /= np.nanmax(np.abs(points), initial=np.finfo(float).tiny)
     members = _divide(points, min(MAX_GROUPS, len(rows) // (_MIN_AVERAGED + 1)))
     if len(members) < 2:
         return None
     # Dividing took each missing value for an average one. These passes go by observed values only.
     for _ in range(_REFINEMENTS if np.isnan(rows).any() else 0):
-        groups = _averages(rows, members, medians, weights, is_indicator)
-        labels = _nearest(rows, groups, weights)
-        members = [np.flatnonzero(labels == label) for label in range(len(groups))]
+        labels = _nearest(rows, _centres(rows, members, columns), weights)
+        members = [np.flatnonzero(labels == label) for label in range(len(members))]
         members = [each for each in members if len(each) >= _MIN_AVERAGED]
-    return _averages(rows, sorted(members, key=len, reverse=True), medians, weights, is_indicator)
+    centres = _centres(rows, sorted(members, key=len, reverse=True), columns)
+    if columns.owners[-1] >= _MANY_COLUMNS:
+        return FillGroups(centres, centres)
+    values, led_to = centres.copy(), _groups_by_other_columns(rows, centres, columns)
+    for group, own in enumerate(values):
+        is_led = (led_to == group) & ~np.isnan(rows)
+        if (is_enough := is_led.sum(axis=0) >= 2 * _MIN_AVERAGED).any():
+            pooled = np.where(is_led, rows, np.nan)[is_led.any(axis=1)]
+            own[is_enough] = _central_average(pooled, columns.is_indicator)[is_enough]
+    return FillGroups(centres, values)
+
+
+def _fuller(rows: Floats, columns: Columns) -> Floats:
+    """Two rows that each have most columns share one, so they are not grouped by mere chance."""
+    is_fuller = 2 * (np.isnan(rows) @ columns.weights) < columns.weights.sum()
+    return rows[is_fuller] if 4 * is_fuller.sum() >= len(rows) else rows
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _groups_by_other_columns(rows: Floats, centres: Floats, columns: Columns) -> Ints:
+    """(rows, columns): the group that a row would be nearest to if that column were missing."""
+    if columns.owners[-1] >= _MANY_COLUMNS:  # of which one hardly matters
+        return np.broadcast_to(_nearest(rows, centres, columns.weights)[:, None], rows.shape)
+    firsts = np.unique(columns.owners, return_index=True)[1]
+    least, groups = (
+        np.full((len(rows), len(firsts)), np.inf),
+        np.zeros((len(rows), len(firsts)), int),
+    )
+    for group, centre in enumerate(centres):
+        squares = np.add.reduceat(
+            np.fmax(columns.weights * (rows - centre) ** 2, 0), firsts, axis=1
+        )
+        totals = squares.sum(axis=1, keepdims=True)
+        is_nearer = totals * (1 + 1e-12) - squares < least  # a tie goes to the first group
+        groups[is_nearer] = group
+        np.copyto(least, totals * (1 - 1e-12) - squares, where=is_nearer)
+    return groups[:, columns.owners]
 
 
 def _divide(points: Floats, count: int) -> list[Ints]:
@@ -115,19 +196,17 @@ def _bisect(points: Floats) -> tuple[float, Mask]:
     return 0.0, is_above
 
 
-def _averages(
-    rows: Floats, members: list[Ints], medians: Floats, weights: Floats, is_indicator: Mask
-) -> Floats:
+def _centres(rows: Floats, members: list[Ints], columns: Columns) -> Floats:
     """A group with too few values in a column borrows the average of the most similar group."""
-    own = np.array([_central_average(rows[each], is_indicator) for each in members])
-    groups = own.copy()
+    own = np.array([_central_average(rows[each], columns.is_indicator) for each in members])
+    groups, weights = own.copy(), columns.weights
     for group in groups if np.isnan(own).any() else ():
         squares = (own - group) ** 2 * weights
         shared = ~np.isnan(squares) @ weights
         distances = np.where(shared > 0, np.nansum(squares, axis=1), np.inf) / (shared + 1e-300)
         lenders = own[distances.argsort(kind="stable")][:, lacking := np.isnan(group)]
         group[lacking] = lenders[np.isnan(lenders).argmin(axis=0), np.arange(lacking.sum())]
-    return np.where(np.isnan(groups), medians, groups)
+    return np.where(np.isnan(groups), columns.medians, groups)
 
 
 def _central_average(rows: Floats, is_indicator: Mask) -> Floats:
@@ -137,7 +216,7 @@ def _central_average(rows: Floats, is_indicator: Mask) -> Floats:
     An indicator keeps its plain mean, which is the category's share of the group.
     """
     counts, columns = np.count_nonzero(~np.isnan(rows), axis=0), np.arange(rows.shape[1])
-    middle = np.sort(rows, axis=0)[[(counts - 1) // 2, counts // 2], columns].mean(axis=0)
+    middle = np.sort(rows, axis=0)[(counts - 1) // 2, columns]
     offsets = rows - middle
     sizes = np.where(is_indicator, counts, np.maximum((counts + 1) // 2, _MIN_AVERAGED))
     central = np.abs(offsets) <= np.sort(np.abs(offsets), axis=0)[sizes - 1, columns] * (1 + 1e-9)

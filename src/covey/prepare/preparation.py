@@ -18,7 +18,7 @@ from covey.files.vectors import is_vector
 from covey.prepare.aggregates import aggregate_rows
 from covey.prepare.columns import as_block
 from covey.prepare.features import CategoryFeature, Feature, NumberFeature, VectorFeature
-from covey.prepare.imputation import fill_missing
+from covey.prepare.imputation import Columns, FillGroups
 from covey.prepare.missing import rows_beyond
 from covey.prepare.privacy import safe_messages
 from covey.prepare.scaling import CLIP, Scaling, signed_log, undo_signed_log
@@ -120,7 +120,7 @@ class Preparation:
     weights: Mapping[str, float] = field(default_factory=dict)  # the user's, by column
     feature_weights: tuple[float, ...] = ()  # a method's, applied last; none means that each is 1
     # Averages of small groups of scaled rows, from which missing values are filled.
-    fill_groups: Floats | None = field(default=None, repr=False)
+    fill_groups: FillGroups | None = field(default=None, repr=False)
     country_column: str | None = None  # in which rows such as "World" are looked for
     # In a model of format 1, a row needs a number, and an unseen category matches no known one.
     is_format_1: bool = False
@@ -248,7 +248,7 @@ class Preparation:
             else:
                 rows[:] = self.scaled(some, clip=clip).T
                 self._fill(rows, clip)
-            self._finish(rows)
+            self.finish(rows)
 
         map_blocks(fill_block, height, max(_MIN_BLOCK_ROWS, _BLOCK_CELLS // width))
         return matrix
@@ -264,6 +264,12 @@ class Preparation:
     def scaled_fills(self, *, clip: bool = True) -> Floats:
         """What a missing value becomes where there are no `fill_groups`."""
         return self._scale(self.layout.fills[:, None].copy(), clip)[:, 0]
+
+    def fill_columns(self) -> Columns:
+        layout = self.layout
+        is_yes_no = np.array([getattr(each, "kind", "") == "yes/no" for each in self.features])
+        is_indicator = layout.is_category | is_yes_no[layout.owners]
+        return Columns(layout.owners, layout.copies, self.scaled_fills(), is_indicator)
 
     def transform_centres(self, table: Table) -> Floats:
         """Centres that are given in original units, as rows of the matrix."""
@@ -323,9 +329,9 @@ class Preparation:
             np.copyto(rows, self.scaled_fills(clip=clip), where=np.isnan(rows))
         else:
             lacking = np.flatnonzero(np.isnan(rows).any(axis=1))
-            rows[lacking] = fill_missing(rows[lacking], self.fill_groups, self.layout.copies)
+            rows[lacking] = self.fill_groups.fill(rows[lacking], self.layout.copies)
 
-    def _finish(self, rows: Floats) -> None:
+    def finish(self, rows: Floats) -> None:
         """The steps that need a complete row, in place."""
         copies, parts = self.layout.copies, np.flatnonzero(self.layout.is_number)
         if self.scale == "shares":

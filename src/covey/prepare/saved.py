@@ -20,6 +20,7 @@ from covey.prepare.features import (
     TextFeature,
     VectorFeature,
 )
+from covey.prepare.imputation import FillGroups
 from covey.prepare.options import MAX_WEIGHT, check_table_metric
 from covey.prepare.preparation import Preparation
 from covey.prepare.ratings import RatingScale
@@ -41,8 +42,8 @@ _FORMAT_1_FIELDS = ("column", "scaling", "category", "date_format", "decimal", "
 
 def to_saved(preparation: Preparation) -> tuple[dict[str, Any], Arrays]:
     arrays = {"feature_weights": np.array(preparation.feature_weights, float)}
-    if preparation.fill_groups is not None:
-        arrays["fill_groups"] = preparation.fill_groups
+    if (groups := preparation.fill_groups) is not None:
+        arrays |= {"fill_centres": groups.centres, "fill_values": groups.values}
     data = {name: getattr(preparation, name) for name in _SETTINGS}
     data["features"] = [_feature_json(feature, arrays) for feature in preparation.features]
     return data, arrays
@@ -56,11 +57,13 @@ def from_saved(data: Any, arrays: Mapping[str, np.ndarray], version: int = 2) ->
     check_saved(isinstance(listed, list) and len(listed) > 0, "features", listed)
     weights = arrays.get("feature_weights", np.empty(0))
     check_saved(weights.ndim == 1 and (weights <= MAX_WEIGHT).all(), "feature_weights", weights)
+    groups = [arrays[name] for name in ("fill_centres", "fill_values") if name in arrays]
+    check_saved(len(groups) != 1, "fill_groups", groups)
     preparation = Preparation(
         tuple(_feature(each, arrays) for each in listed),
         **{name: read(data[name], name) for name, read in _SETTINGS.items()},
         feature_weights=tuple(weights.tolist()),
-        fill_groups=arrays["fill_groups"].astype(float) if "fill_groups" in arrays else None,
+        fill_groups=FillGroups(*(each.astype(float) for each in groups)) if groups else None,
     )
     _check_agreement(preparation)
     return preparation
@@ -90,9 +93,9 @@ def _check_agreement(preparation: Preparation) -> None:
     check_saved(not preparation.geo or numbers == len(features) == 2, "geo", preparation.geo)
     weights = preparation.feature_weights
     check_saved(len(weights) in (0, width) and min(weights, default=0) >= 0, "weights", weights)
-    if groups is not None:
-        is_sound = groups.ndim == 2 and groups.shape[1] == width and len(groups)
-        check_saved(is_sound and np.abs(groups).max() <= LARGEST_VALUE, "fill_groups", groups)
+    for array in () if groups is None else (groups.centres, groups.values):
+        is_sound = array.size and array.shape == (*groups.centres.shape[:1], width)  # type: ignore[union-attr]
+        check_saved(is_sound and np.abs(array).max() <= LARGEST_VALUE, "fill_groups", array)
 
 
 def _feature_json(feature: Feature, arrays: Arrays) -> dict[str, Any]:

@@ -30,7 +30,7 @@ def choose_by_graph(job: Job) -> Choice:
         raise CoveyError(
             "--method graph compares rows by their direction. Add --metric cosine or correlation."
         )
-    return _respecting_weights(job, lambda rows: choose_for_vectors(rows, job.ks, job.options.seed))
+    return _on_faithful_rows(job, lambda rows: choose_for_vectors(rows, job.ks, job.options.seed))
 
 
 def choose_within(job: Job, method: str | None, *, may_weigh_columns: bool = True) -> Choice:
@@ -38,14 +38,15 @@ def choose_within(job: Job, method: str | None, *, may_weigh_columns: bool = Tru
     if not may_weigh_columns or job.options.like is not None or job.space.metric != "euclidean":
         features = replace(features, has_fixed_weights=True)
     arguments = features, job.ks, job.options.seed, method
-    return _respecting_weights(job, lambda rows: choose(rows.astype(float, copy=False), *arguments))
+    return _on_faithful_rows(job, lambda rows: choose(rows.astype(float, copy=False), *arguments))
 
 
-def _respecting_weights(job: Job, chooser: Callable[[Floats], Choice]) -> Choice:
-    """With row weights, the choice is made on a weighted resample."""
-    if job.weights is None:
-        return chooser(job.points)
-    choice = chooser(job.points[_weighted_resample(job.weights)])
+def _on_faithful_rows(job: Job, chooser: Callable[[Floats], Choice]) -> Choice:
+    """The choice is made with missing values drawn at random, and on a weighted resample."""
+    rows = job.drawn_points
+    if job.weights is None and rows is job.points:
+        return chooser(rows)
+    choice = chooser(rows if job.weights is None else rows[_weighted_resample(job.weights)])
     points = job.points if choice.feature_weights is None else job.points * choice.feature_weights
     levels = [replace(fit, labels=fit.rule.assign(points), row_values={}) for fit in choice.levels]
     return replace(choice, levels=tuple(levels))

@@ -44,11 +44,15 @@ def prepared_row(preparation: Preparation, dialect: str) -> tuple[str, list[str]
 
 
 def fill_groups_table(preparation: Preparation) -> dict[str, str]:
-    if preparation.fill_groups is None or preparation.geo:
+    if (groups := preparation.fill_groups) is None or preparation.geo:
         return {}
     rows = [
-        f"SELECT {n} AS n, " + ", ".join(f"{number(x)} AS x{p}" for p, x in enumerate(group))
-        for n, group in enumerate(preparation.fill_groups)
+        f"SELECT {n} AS n, "
+        + ", ".join(
+            f"{number(x)} AS x{p}, {number(fill)} AS f{p}"
+            for p, (x, fill) in enumerate(zip(centre, groups.values[n], strict=True))
+        )
+        for n, centre in enumerate(groups.centres)
     ]
     return {_FILL_GROUPS: " UNION ALL ".join(rows)}
 
@@ -140,7 +144,7 @@ def _filled(preparation: Preparation, row: str, point: list[str]) -> str:
     # A complete row needs no search, so it meets only the first group.
     rest = f"FROM {row} CROSS JOIN {_FILL_GROUPS} AS g WHERE g.n = 0 OR {total(point)} IS NULL"
     rest += f" ORDER BY {total(squares)}, g.n"
-    return _step_to([f"COALESCE({x}, {g})" for x, g in pairs], rest)
+    return _step_to([f"COALESCE({x}, g.f{place})" for place, x in enumerate(point)], rest)
 
 
 def _finished(preparation: Preparation, row: str, point: list[str]) -> str:
