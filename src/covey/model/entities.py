@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from covey.core.arrays import SET_ASIDE, Ints
+from covey.core.forks import fork_safe
 from covey.files.source import Partition, Source
 from covey.files.table import Table
 from covey.prepare.rollup import RollUp
@@ -35,6 +36,7 @@ class Entities:
     def as_source(self) -> Source:
         return self.log.with_table(self.table)
 
+    @fork_safe
     def per_line(self, values: Ints, fill: int = SET_ASIDE) -> Any:
         """Each line's entity's value, or `fill` for a line that belongs to no entity."""
         frame = self.table.frame[:, :1]  # the workers need the keys alone
