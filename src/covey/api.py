@@ -59,7 +59,7 @@ class Analysis:
         self.model = rows.model
         self._rows, self._inputs = rows, options.input_files
         self._engine, self._scheduler = rows.source.engine, options.scheduler
-        self._frame_kind = FrameKind()
+        self._frame_kind, self._xlsx = FrameKind(), options.xlsx
 
     def __getstate__(self) -> Any:
         # A forked worker may send a result back, and Polars' own pickling would hang there.
@@ -149,10 +149,10 @@ class Analysis:
         return self.model.assign(rows, **reading)
 
     @fork_safe
-    def save(self, folder: FilePath, *, xlsx: bool = False) -> None:
+    def save(self, folder: FilePath, *, xlsx: bool | None = None) -> None:
         """Write report.html, the labelled rows, summary.json and model.covey: all, or none.
 
-        With `xlsx`, also write the workbook segments.xlsx.
+        With `xlsx`, here or in `analyze`, also write the workbook segments.xlsx.
         """
         folder = Path(folder).expanduser()
         writers: dict[str, Callable[[Path], object]] = {
@@ -162,7 +162,7 @@ class Analysis:
                 report_html(self.findings), "utf-8", "replace"
             ),
         }
-        if xlsx:
+        if self._xlsx if xlsx is None else xlsx:
             writers["segments.xlsx"] = self._workbook_writer()
         others = {folder / name: write for name, write in writers.items()}
         with dask_cluster(self._engine, self._scheduler), progress.stage("Writing the results"):
@@ -170,8 +170,7 @@ class Analysis:
 
     def _workbook_writer(self) -> Callable[[Path], None]:
         """Refuses, before anything is written, rows that a sheet cannot hold."""
-        if self._engine == "dask":
-            raise CoveyError("--engine dask cannot write --xlsx. Leave out one of the two.")
+        self._rows.source.check_fits_sheet()
         table, added = self._rows.prepared.table, self._rows.added_columns()
         check_sheet_size(table.frame.height, table.frame.width + added.width)
         rows = labelled_blocks(table, added, typed=True)

@@ -16,6 +16,7 @@ def test_a_log_is_clustered_by_customer_with_no_options(tmp_path):
     by_kind = lines.group_by(pl.col("customer_id").str.head(1)).agg(pl.col("cluster").unique())
     assert dict(by_kind.rows()) == {"L": [0], "R": [1], None: [-2]}
     assert [profile.size for profile in result.profiles] == [80, 40]
+    assert [result.labels[profile.typical_rows[0]] for profile in result.profiles] == [0, 1]
     assert "days since last order" in result.columns_used
     result.save(tmp_path)
     assert pl.read_csv(tmp_path / "clusters.csv")["customer_id"].n_unique() == 120

@@ -3,6 +3,9 @@
 import numpy as np
 import polars as pl
 import pytest
+from scipy.cluster import hierarchy
+from sklearn.cluster import DBSCAN
+from sklearn.metrics import adjusted_rand_score
 
 import covey
 from tests.segments import SEGMENTS, customers, places
@@ -78,3 +81,36 @@ def test_names_reach_every_output_and_stay_text(tmp_path):
 def test_a_misspelt_keyword_gets_a_suggestion():
     with pytest.raises(TypeError, match="Did you mean 'min_share'"):
         covey.analyze(customers(), minshare=0.1)
+
+
+@pytest.mark.parametrize("metric", ["manhattan", "chebyshev", "canberra", "cosine", "correlation"])
+def test_a_metric_gives_scipys_tree_and_a_model_that_repeats_it(metric, tmp_path):
+    rows = np.random.default_rng(0).lognormal(size=(120, 5))
+    result = covey.analyze(rows, metric=metric, scale="none", linkage="average", k=4)
+    tree = hierarchy.linkage(rows, "average", metric.replace("manhattan", "cityblock"))
+    assert adjusted_rand_score(hierarchy.fcluster(tree, 4, "maxclust"), result.labels) == 1
+    result.save(tmp_path)
+    assert np.array_equal(covey.load(tmp_path).assign(rows), result.labels)
+
+
+@pytest.mark.parametrize(("metric", "eps"), [("cosine", 0.012), ("manhattan", 0.8)])
+def test_eps_is_in_the_metrics_own_unit(metric, eps):
+    rows = np.random.default_rng(0).lognormal(size=(300, 3))
+    result = covey.analyze(rows, metric=metric, scale="none", eps=eps)
+    noise = DBSCAN(eps, metric=metric).fit_predict(rows) == -1
+    assert 0.05 < noise.mean() < 0.95
+    assert np.array_equal(result.labels == -1, noise)
+    assert np.array_equal(result.assign(rows), result.labels)
+
+
+def test_row_weights_are_repeated_rows():
+    rng = np.random.default_rng(0)
+    table = pl.DataFrame(
+        {"a": rng.normal(size=90), "b": rng.normal(size=90), "n": rng.integers(1, 9, 90)}
+    )
+    options, copies = {"init": table[:3, :2], "scale": "standard"}, np.repeat(range(90), table["n"])
+    weighted = covey.analyze(table, row_weight="n", **options)
+    repeated = covey.analyze(table[copies].drop("n"), **options)
+    assert np.array_equal(weighted.labels[copies], repeated.labels)
+    for ours, theirs in zip(weighted.profiles, repeated.profiles, strict=True):
+        assert (ours.size, ours.centre) == (theirs.size, pytest.approx(theirs.centre))

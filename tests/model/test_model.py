@@ -109,3 +109,12 @@ def test_another_unit_is_drift(scale, factor):
 def test_more_of_the_same_is_not_drift(model, size):
     batches = [customers(seed).sample(size, seed=seed) for seed in range(1, 21)]
     assert not [text for rows in batches for text in model.place(rows).warnings if "drift" in text]
+
+
+@pytest.mark.parametrize("options", [{"eps": 0.5}, {"min_cluster_size": 50}, {"linkage": "ward"}])
+def test_a_model_of_rows_keeps_each_only_once_and_says_so(options):
+    rows = np.tile(customers()["Income (k$)", "spending"].to_numpy()[::4], (60, 1))
+    result = covey.analyze(rows, **options)
+    assert len(result.model.rule.rows) == 45
+    assert "holds 45 distinct rows" in " ".join(str(result).split())
+    assert np.array_equal(result.assign(rows), result.labels)

@@ -73,7 +73,8 @@ def with_typical_lines(result: Result, entities: Entities) -> Result:
         replace(each, typical_rows=tuple(first_lines[list(each.typical_rows)].tolist()))
         for each in result.profiles
     ]
-    return replace(result, profiles=tuple(profiles))
+    lines = [list(each.typical_rows) for each in profiles]
+    return replace(result, profiles=tuple(profiles), typical_source_rows=lines)
 
 
 def _keeps_rows(options: Options, header: Table) -> bool:

@@ -8,12 +8,15 @@ from covey.analysis.fit import Choice, Fit
 from covey.analysis.job import Job
 from covey.analysis.options import Options, flag, is_path
 from covey.analysis.registry import METHODS
-from covey.core.arrays import Ints
+from covey.analysis.result import Movement
+from covey.core.arrays import NOISE, Floats, Ints
 from covey.core.errors import CoveyError
-from covey.core.words import count
+from covey.core.words import amount, count, short
+from covey.model.drift import is_plain_number
 from covey.model.file import load_model
 from covey.model.model import Model
 from covey.model.space import cluster_means
+from covey.prepare.feature_info import FeatureInfo
 
 
 def load_earlier(options: Options) -> Model:
@@ -36,7 +39,7 @@ def options_like(model: Model, options: Options) -> Options:
         "geo": preparation.geo,
         "text": [options.text] == preparation.columns,
         "scale": options.scale == preparation.scale,
-        "metric": options.metric == preparation.metric,
+        "metric": options.metric == preparation.compared_by,
         "by": options.by == (model.rollup.key if model.rollup else "none"),
         **dict.fromkeys(("weights", "text_model", "init", "height"), False),
     }
@@ -76,3 +79,28 @@ def earlier_order(job: Job, fit: Fit, model: Model) -> Ints:
     distances = np.square(model.extent.centres[:, None] - centres).sum(axis=2)
     tie_breaker = distances / (2 * distances.sum() or 1)
     return found[linear_sum_assignment(shared[:-1, found] - tie_breaker, maximize=True)[1]]
+
+
+def movements(job: Job, fit: Fit, centres: Floats, model: Model) -> tuple[Movement, ...]:
+    """How far each cluster is from where the model had it."""
+    steps = centres - model.extent.centres
+    distances = job.space.centre_distance_to_user(np.linalg.norm(steps, axis=1))
+    same = model.rule.assign(job.points) == fit.labels
+    agreements = np.bincount(fit.labels - NOISE, same)[1:] / np.bincount(fit.labels - NOISE)[1:]
+    changes = _largest_changes(model, centres, steps)
+    return tuple(map(Movement, distances.tolist(), agreements.tolist(), changes))
+
+
+def _largest_changes(model: Model, centres: Floats, steps: Floats) -> list[str | None]:
+    """For each cluster, a phrase on the number that moved most."""
+    features = FeatureInfo.of(model.preparation)
+    if model.preparation.metric != "euclidean" or not is_plain_number(features).any():
+        return [None] * model.k
+    then, now = map(model.preparation.to_original, (model.extent.centres, centres))
+    moved = np.where(is_plain_number(features), np.abs(steps), -1)
+    return [
+        f"{short(features.names[features.columns[f]])} {amount(then[c, f])} to {amount(now[c, f])}"
+        if amount(then[c, f]) != amount(now[c, f])
+        else None
+        for c, f in enumerate(moved.argmax(axis=1).tolist())
+    ]

@@ -42,13 +42,10 @@ def run(data: Any, options: Options) -> tuple[Result, LabelledRows]:
             choice, fit = _assess(job, choice)
             scores = score_rows(job, fit)
         with progress.stage("Describing the clusters"):
-            if entities is None:
-                warnings += by.key_suggestions(job.prepared.table, options)
-            names = options.names or (earlier.names if earlier else None)
-            result = describe(replace(job, options=options), choice, scores, names, warnings)
-            model = _model(job, fit, scores, tuple(profile.name for profile in result.profiles))
-    if entities is not None:
-        model = replace(model, rollup=entities.rollup)
+            result = _describe(
+                replace(job, options=options), choice, scores, warnings, entities, earlier
+            )
+            model = _model(job, fit, scores, result, entities)
     return result, LabelledRows(source, job.prepared, fit, scores, model, entities)
 
 
@@ -104,14 +101,38 @@ def _assess(job: Job, choice: Choice) -> tuple[Choice, Fit]:
     return replace(choice, levels=levels, best=best), levels[best]
 
 
-def _model(job: Job, fit: Fit, scores: RowScores, names: tuple[str, ...]) -> Model:
+def _describe(
+    job: Job,
+    choice: Choice,
+    scores: RowScores,
+    warnings: list[str],
+    entities: Entities | None,
+    earlier: Model | None,
+) -> Result:
+    names, fit = job.options.names, choice.levels[choice.best or 0]
+    movements = like.movements(job, fit, scores.centres, earlier) if earlier else ()
+    names = names or (list(earlier.names) if earlier else None)
+    if entities is None:
+        warnings = warnings + by.key_suggestions(job.prepared.table, job.options)
+        return describe(job, choice, scores, names, warnings, movements=movements)
+    noun, notes = entities.rollup.entity, [entities.headline]
+    result = describe(
+        job, choice, scores, names, warnings, row_noun=noun, notes=notes, movements=movements
+    )
+    return by.with_typical_lines(result, entities)
+
+
+def _model(
+    job: Job, fit: Fit, scores: RowScores, result: Result, entities: Entities | None
+) -> Model:
     return Model(
         method=fit.method,
         parameters=fit.parameters,
-        names=names,
+        names=tuple(profile.name for profile in result.profiles),
         preparation=job.prepared.preparation,
         rule=fit.rule,
         extent=Extent.of(scores.centres, fit.labels, scores.distances / job.space.unit),
         landmarks=Landmarks.of(fit.rule, job.points.shape[1]),
         marginals=Marginals.of(job.space.values),
+        rollup=entities.rollup if entities else None,
     )

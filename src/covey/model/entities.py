@@ -18,20 +18,22 @@ class Entities:
     log: Source
     rollup: RollUp
     table: Table  # a row for each entity
+    headline: str  # a sentence on how many lines became how many entities
 
     @classmethod
     def of(cls, log: Source, rollup: RollUp) -> "Entities":
         partials, warnings = zip(*log.gather(_sum_up, rollup), strict=True)
         table, read = rollup.finish(partials), log.without_rows()
+        headline, *notes = table.notes
         table = replace(
             table,
             name=read.name,
             path=log.path,
             encoding=read.encoding,
-            notes=(*table.notes, *read.notes),
+            notes=(*notes, *read.notes),
             warnings=(*log.warnings, *log.locate_warnings(list(warnings)), *table.warnings),
         )
-        return cls(log, rollup, table)
+        return cls(log, rollup, table, headline)
 
     def as_source(self) -> Source:
         return self.log.with_table(self.table)
