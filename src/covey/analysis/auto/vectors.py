@@ -223,7 +223,7 @@ class _Search:
     def _doubtful(self, centres: Floats, nearest: Ints, clusters: Ints) -> Mask:
         """For each level and row, whether another cluster's centre is almost as near as its own.
 
-        A row of zeros, such as a text with no known word, is always doubtful.
+        A row of zeros has no direction, so it is always doubtful.
         """
         doubtful = np.tile(~self.points.any(axis=1), (len(clusters), 1))
         rivals = np.packbits(clusters[:, :, None] != clusters[:, None, :], axis=2)
