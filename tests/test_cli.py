@@ -215,7 +215,7 @@ covey.cli.main(["analyze", "in.csv"])
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs such file names")
-@pytest.mark.parametrize("name", ["-x.csv", "two\nlines.csv"])
+@pytest.mark.parametrize("name", ["-x.csv", "two\nlines.csv", "~me.csv"])
 def test_the_repeat_command_runs_as_printed(covey, name):
     customers().with_columns(**{"-dash": 1.5, "a\nb": 2.5}).write_csv(f"./{name}")
     line = shlex.join(["analyze", str(Path(name).absolute()), "--exclude=-dash,a\nb", "-k", "2-3"])

@@ -26,6 +26,7 @@ from covey.core.forks import (
     polars_is_inherited,
     refuse_after_fork,
 )
+from covey.core.paths import user_path
 from covey.core.threads import limit_threads
 from covey.engines.choose import choose_engine
 from covey.files.frame_kind import FrameKind
@@ -154,7 +155,7 @@ class Analysis:
 
         With `xlsx`, here or in `analyze`, also write the workbook segments.xlsx.
         """
-        folder = Path(folder).expanduser()
+        folder = user_path(folder)
         writers: dict[str, Callable[[Path], object]] = {
             "summary.json": lambda path: path.write_text(self.summary_json(), "utf-8"),
             "model.covey": lambda path: save_model(self.model, path),

@@ -7,6 +7,7 @@ from covey import api
 from covey.analysis.options import Options, check_options
 from covey.core import progress
 from covey.core.errors import CoveyError
+from covey.core.paths import user_path
 from covey.core.precompile import compiling_in_parallel
 from covey.files.read import load_table
 from covey.files.source import open_source
@@ -23,7 +24,7 @@ _ONE_FILE_FORMATS = (".csv", ".tsv", ".txt", ".xlsx")
 
 def analyze(file: Path, folder: Path, **options: Any) -> api.Analysis:
     checked = check_options(Options(**options))
-    _check_folder(folder.expanduser(), file, checked)
+    _check_folder(user_path(folder), file, checked)
     with (
         compiling_in_parallel(also=chart_script),
         api.dask_cluster(checked.engine, checked.scheduler, processes=True),
@@ -44,7 +45,7 @@ def assign(
     **reading: str,
 ) -> str:
     """Write the rows of `file` with their clusters, and say what went where."""
-    out, inputs = out.expanduser(), [model_path(model), *([previous] if previous else [])]
+    out, inputs = user_path(out), [model_path(model), *([previous] if previous else [])]
     _check_assignment(out, [file, *inputs], engine, previous)
     loaded = api.load(model)
     with api.dask_cluster(engine, scheduler, processes=True):

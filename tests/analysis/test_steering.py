@@ -93,7 +93,7 @@ def test_a_metric_gives_scipys_tree_and_a_model_that_repeats_it(metric, tmp_path
     assert np.array_equal(covey.load(tmp_path).assign(rows), result.labels)
 
 
-@pytest.mark.parametrize(("metric", "eps"), [("cosine", 0.012), ("manhattan", 0.8)])
+@pytest.mark.parametrize(("metric", "eps"), [("cosine", 0.003), ("manhattan", 0.8)])
 def test_eps_is_in_the_metrics_own_unit(metric, eps):
     rows = np.random.default_rng(0).lognormal(size=(300, 3))
     result = covey.analyze(rows, metric=metric, scale="none", eps=eps)

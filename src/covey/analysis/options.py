@@ -19,6 +19,7 @@ from typing import Any
 from covey.analysis.registry import EUCLIDEAN_METRICS, METHODS, Method, find_method
 from covey.core.errors import CoveyError
 from covey.core.parameters import check_choice, check_count, check_number
+from covey.core.paths import user_path
 
 MOST_LEVELS = 30
 _METRICS = (
@@ -246,7 +247,7 @@ class Options:
     @property
     def input_files(self) -> list[Path]:
         """Those that options name. Saving the results must not overwrite them."""
-        paths = [Path(given).expanduser() for given in (self.init, self.like) if is_path(given)]
+        paths = [user_path(given) for given in (self.init, self.like) if is_path(given)]
         return [path / "model.covey" if path.is_dir() else path for path in paths]
 
     def given(self, group: str | None = None) -> dict[str, Any]:
@@ -331,7 +332,7 @@ def repeat_command(path: Path | str | None, options: Options) -> str:
 
 def _shell_path(given: Path | str) -> str:
     """A report is passed round, so it names no more of the user's folders than it must."""
-    path, here = Path(given).expanduser(), Path.cwd()
+    path, here = user_path(given), Path.cwd()
     text = str(path.relative_to(here) if here in path.parents else path)
     return f".{os.sep}{text}" if text.startswith(("-", "~")) else text
 

@@ -17,6 +17,7 @@ from covey.core.errors import CoveyError, warn
 from covey.core.forks import fork_safe
 from covey.core.memory import require_memory
 from covey.core.parameters import check_choice
+from covey.core.paths import user_path
 from covey.files.delimited import read_delimited
 from covey.files.frames import read_frame
 from covey.files.table import MAX_TEXT_BYTES, Table, check_unpacked, check_width, unique_names
@@ -64,7 +65,7 @@ def load_table(
     decimal = decimal_mark(decimal)
     if isinstance(source, str | os.PathLike):
         refuse_url(source)
-        path = Path(source).expanduser()
+        path = user_path(source)
         try:
             table = _read_file(path.absolute(), sheet, encoding, decimal)
         except FileNotFoundError:

@@ -15,6 +15,7 @@ from covey.core.arrays import LARGEST_VALUE, NOISE
 from covey.core.errors import CoveyError
 from covey.core.memory import require_memory
 from covey.core.parameters import check_choice, check_count, check_number
+from covey.core.paths import user_path
 from covey.model.drift import Extent, Landmarks, Marginals
 from covey.model.model import Model
 from covey.model.rules import RULES
@@ -77,7 +78,7 @@ def save_model(model: Model, path: Path) -> None:
 
 def model_path(given: str | os.PathLike[str]) -> Path:
     """From the file, or from the folder of results that holds it."""
-    path = Path(given).expanduser()
+    path = user_path(given)
     return path / "model.covey" if path.is_dir() else path
 
 

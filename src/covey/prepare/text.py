@@ -5,7 +5,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from scipy.sparse import csr_array, diags_array
 from covey.core import progress
 from covey.core.arrays import Floats
 from covey.core.errors import CoveyError
+from covey.core.paths import user_path
 from covey.prepare.text_terms import (
     LONGEST_TEXT,
     character_ngrams,
@@ -198,7 +198,7 @@ class ModelEncoder(TextEncoder):
 
     @classmethod
     def open(cls, model: str) -> "ModelEncoder":
-        folder = Path(model).expanduser()
+        folder = user_path(model)
         model = str(folder.resolve()) if folder.is_dir() else model
         return cls(model, _embed(model, [_PROBE])[0])
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from covey.core.errors import CoveyError
+from covey.core.paths import user_path
 from covey.files.read import refuse_url
 
 _TABLE_SUFFIXES = (".parquet", ".parq", ".pq", ".csv", ".tsv", ".gz")
@@ -19,7 +20,7 @@ Keys = dict[str, str | None]
 def find_files(source: str | os.PathLike[str]) -> dict[Path, Keys]:
     """Each file, part-9 before part-10, with the columns that its key=value folders spell."""
     refuse_url(source)
-    path = Path(source).expanduser().absolute()
+    path = user_path(source).absolute()
     if path.exists():
         root, matches = path, [path]
     else:

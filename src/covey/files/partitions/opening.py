@@ -10,6 +10,7 @@ import dask
 import polars as pl
 
 from covey.core.errors import CoveyError
+from covey.core.paths import user_path
 from covey.core.words import quoted
 from covey.engines.dask.source import collection_partitions
 from covey.files.columns import Convention, settles_point
@@ -41,7 +42,7 @@ def open_partitions(
         raise CoveyError(f"The Dask engine reads no workbooks, so it has no sheet {sheet!r}.")
     mark, path, files, name = decimal_mark(decimal), None, {}, "the table"
     if isinstance(data, str | os.PathLike):
-        files, path = find_files(data), Path(data).expanduser().absolute()
+        files, path = find_files(data), user_path(data).absolute()
         name = os.path.join(*path.parts[-1 if path.exists() else -2 :])  # noqa: PTH118
         plans = [dask.delayed(split_file)(*file, encoding, mark) for file in files.items()]
         sources = [piece for pieces in dask.compute(*plans) for piece in pieces]
