@@ -59,28 +59,39 @@ def cluster_moments(values: Floats, labels: Ints, k: int, weights: Floats | None
 
 
 def _block_moments(table: Floats, labels: Ints, k: int, weights: Floats | None) -> Moments:
-    columns = table.shape[1]
-    table = table.astype(np.float64, copy=False)
-    present = (np.abs(table) <= LARGEST_VALUE) & (labels >= 0)[:, None]
-    if weights is not None:
-        present &= (weights > 0)[:, None]
-        weights = np.broadcast_to(weights[:, None], table.shape)[present]
-    cells = (labels.astype(np.int64)[:, None] * columns + np.arange(columns))[present]
-    values = table[present]
+    moments = Moments(*np.zeros((3, k, table.shape[1])))
+    bins = np.where(labels >= 0 if weights is None else (labels >= 0) & (weights > 0), labels, k)
+    counts = np.bincount(bins, minlength=k + 1)[:k]
+    clusters = np.flatnonzero(counts)
+    if not len(clusters) or not table.shape[1]:
+        return moments
+    counts = counts[clusters]
+    # Each column becomes a row in which a cluster's values are adjacent. Small integers sort fast.
+    order = bins.astype(np.min_scalar_type(k)).argsort(kind="stable")[: counts.sum()]
+    values = np.ascontiguousarray(table.take(order, axis=0).T, np.float64)
+    starts = counts.cumsum() - counts
+    factors = None if weights is None else weights[order]
+    if not (present := np.abs(values) <= LARGEST_VALUE).all():
+        values[~present] = np.nan
+        factors = present * (1.0 if factors is None else factors)
 
-    def add(terms: Floats) -> np.ndarray:
-        return np.bincount(cells, terms if weights is None else terms * weights, k * columns)
+    def add(terms: Floats) -> Floats:
+        terms = terms if factors is None else np.nan_to_num(terms) * factors
+        return np.add.reduceat(terms, starts, axis=1)
 
-    # Offsets from one of the cell's own values keep their digits, and are 0 if it is constant.
-    anchors = np.zeros(k * columns)
-    anchors[cells] = values
-    offsets = values - anchors[cells]
-    sizes = np.bincount(cells, weights, k * columns).astype(np.float64)
-    shifts = _ratio(add(offsets), sizes)
-    offsets -= shifts[cells]
-    units = _ratio(add(np.abs(offsets)), sizes)  # in these units, squares stay within range
-    norms = units * np.sqrt(add(_ratio(offsets, units[cells]) ** 2))
-    return Moments(*(field.reshape(k, columns) for field in (sizes, anchors + shifts, norms)))
+    # Offsets from a cluster's least value keep their digits, and are 0 if it is constant.
+    # As shares of its range, their squares neither overflow nor underflow.
+    least, most = (np.nan_to_num(f.reduceat(values, starts, axis=1)) for f in (np.fmin, np.fmax))
+    units = np.where(most > least, most - least, 1)
+    values -= least.repeat(counts, axis=1)
+    values /= units.repeat(counts, axis=1)
+    sizes = counts[None, :] if factors is None else add(np.ones(values.shape))
+    shifts = _ratio(add(values), sizes)
+    values -= shifts.repeat(counts, axis=1)
+    norms = units * np.sqrt(add(np.square(values, out=values)))
+    for field, found in zip(moments, (sizes, least + units * shifts, norms), strict=True):
+        field[clusters] = found.T
+    return moments
 
 
 def _ratio(top: Floats, bottom: Floats) -> Floats:

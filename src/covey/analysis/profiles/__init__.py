@@ -8,14 +8,14 @@ from covey.analysis.profiles.columns import Groups, Rows
 from covey.analysis.profiles.curves import find_curves
 from covey.analysis.profiles.names import names_from_traits
 from covey.analysis.profiles.places import Place, locate_clusters, place_names
-from covey.analysis.profiles.table import find_drivers, profile_table
+from covey.analysis.profiles.table import find_drivers, moments_in_blocks, profile_table
 from covey.analysis.profiles.thresholds import threshold_rules
 from covey.analysis.profiles.traits import Candidate, find_traits
 from covey.analysis.profiles.words import names_from_words, telling_words
 from covey.analysis.result import ProfileTable, ThresholdRule
 from covey.core.arrays import Floats, Ints
 from covey.core.locks import cached_property
-from covey.geometry.moments import Moments, cluster_moments
+from covey.geometry.moments import Moments
 
 _TYPICAL_ROWS = 3
 _TYPICAL_CANDIDATES = 30  # of which texts that repeat an earlier one are passed over
@@ -42,9 +42,9 @@ class Description:
     @cached_property
     def _matrix_moments(self) -> Moments:
         """(k + 1, features), with the noise first."""
-        groups, rows = self.groups, self.rows
-        matrix = rows.matrix[:, :0] if rows.has_vectors else rows.matrix  # components say nothing
-        return cluster_moments(matrix, groups.bins, groups.k + 1, groups.weights)
+        matrix = self.rows.matrix
+        width = 0 if self.rows.has_vectors else matrix.shape[1]  # components say nothing alone
+        return moments_in_blocks(lambda rows, columns: matrix[rows, columns], width, self.groups)
 
     @property
     def matrix_means(self) -> Floats:

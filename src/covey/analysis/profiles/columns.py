@@ -170,7 +170,10 @@ class Groups:
 
 
 def as_column(values: pl.Series, role: Role) -> Column:
+    """From floats, an Enum of ordered answers, text or dates."""
     name, dtype = values.name, values.dtype
+    if dtype.is_float():
+        return Column(name, values, _kind_of_numbers(values), role)
     if isinstance(dtype, pl.Enum):
         answers, codes = tuple(dtype.categories), values.to_physical().cast(pl.Int16) + 1
         return Column(name, codes, "scale" if len(answers) > 2 else "category", role, answers)
@@ -180,12 +183,12 @@ def as_column(values: pl.Series, role: Role) -> Column:
         codes = values.cast(pl.Enum(common), strict=False).to_physical().cast(pl.Int16) + 1
         codes = codes.fill_null(0).set(values.is_null(), None)
         return Column(name, codes, "category", role, tuple(common))
-    if dtype == pl.Date:
-        return Column(name, 1970 + values.to_physical() / DAYS_IN_YEAR, "date", role)
-    return Column(name, values, _kind_of_numbers(values), role)
+    return Column(name, 1970 + values.to_physical() / DAYS_IN_YEAR, "date", role)
 
 
 def _kind_of_numbers(values: pl.Series) -> Kind:
+    if (values[0] or 0) % 1:  # which settles most columns without reading them
+        return "number"
     least, most = values.min(), values.max()
     if not isinstance(least, float | int) or not isinstance(most, float | int):
         return "number"

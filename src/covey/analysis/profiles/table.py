@@ -1,16 +1,18 @@
 """The profile table, which gives every column by cluster, and the columns that drive the split."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from covey.analysis.profiles.columns import Column, Groups, Rows
 from covey.analysis.result import Line, ProfileTable
+from covey.core.arrays import Floats
 from covey.core.threads import map_blocks
 from covey.files.words import Words
 from covey.geometry.moments import Moments, cluster_moments
 
-_BLOCK_VALUES = 2**18
+_BLOCK_VALUES, _BLOCK_COLUMNS = 2**17, 128
 _MOST_AMOUNTS = 50
 _MONEY = Words("""
     spend spending spent sales revenue revenues turnover amount amounts mnt profit purchases
@@ -28,15 +30,33 @@ _NOT_ADDITIVE = Words("""
 _SKEWED = 0.9  # the standard deviation, as a multiple of the mean
 
 
+def moments_in_blocks(
+    read: Callable[[slice, slice], Floats], width: int, groups: Groups
+) -> Moments:
+    """(k + 1, width), with the noise first. `read` gives a block of rows and columns."""
+
+    def of_columns(first: int, last: int) -> Moments:
+        def of_rows(start: int, stop: int) -> Moments:
+            rows = slice(start, stop)
+            weights = None if groups.weights is None else groups.weights[rows]
+            return cluster_moments(
+                read(rows, slice(first, last)), bins[rows], groups.k + 1, weights
+            )
+
+        height = max(_BLOCK_VALUES // (last - first), 16 * groups.k)
+        parts = map_blocks(of_rows, len(bins), height)
+        return parts[0] if len(parts) == 1 else Moments.stack(parts).pooled()
+
+    bins = groups.bins
+    return _side_by_side(map_blocks(of_columns, width, _BLOCK_COLUMNS), groups.k)
+
+
 def column_moments(columns: list[Column], groups: Groups) -> Moments:
-    """(k + 1, columns), with the noise first. Only a few columns are copied at a time."""
+    def read(rows: slice, places: slice) -> Floats:
+        block = [c.values.slice(rows.start, rows.stop - rows.start) for c in columns[places]]
+        return np.array([values.to_numpy() for values in block], np.float64).T
 
-    def of_block(start: int, stop: int) -> Moments:
-        block = np.stack([column.read() for column in columns[start:stop]], axis=1)
-        return cluster_moments(block, groups.bins, groups.k + 1, groups.weights)
-
-    blocks = map_blocks(of_block, len(columns), 1 + _BLOCK_VALUES // len(groups.labels))
-    return _side_by_side(blocks, groups.k)
+    return moments_in_blocks(read, len(columns), groups)
 
 
 def profile_table(columns: list[Column], groups: Groups) -> ProfileTable:
