@@ -72,7 +72,8 @@ def test_names_that_could_clash_as_keys_of_a_tooltip_still_draw(names):
 def test_numbers_of_centres_that_coincide_are_not_drawn_over_each_other():
     rings = np.array([[1, 0], [-1, 0], [0, 2], [0, -2], [5, 5]])
     (numbers, *_) = marks(plot.scatter(rings, [0, 0, 1, 1, 2]), "text")
-    assert {number["text"] for number in numbers} == {0, 2}
+    heights = {number["text"]: number["y"] for number in numbers}
+    assert heights[1] - heights[0] == pytest.approx(22)
 
 
 def test_the_silhouette_plot_has_each_clusters_rows_in_descending_order():

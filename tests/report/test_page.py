@@ -19,7 +19,7 @@ from covey.report import html as pages
 from covey.report.page import report_html
 from covey.report.terminal import summary_text
 from covey.report.wording import headline
-from tests.segments import customers, places
+from tests.segments import SEGMENTS, customers, places
 
 pytestmark = pytest.mark.filterwarnings("ignore::covey.CoveyWarning")
 
@@ -237,3 +237,57 @@ def test_each_chart_of_an_odd_little_table_draws(table, options, tmp_path):
     assert specs
     for spec in specs:
         assert "NaN" not in vl_convert.vegalite_to_svg(spec)
+
+
+def test_an_outcome_comes_first_on_the_cards_in_the_table_and_in_the_terminal():
+    table = customers().with_columns(
+        churn=np.where(np.arange(180) % (20 - 9 * SEGMENTS), "no", "yes")
+    )
+    result = covey.analyze(table, method="kmeans", k=3, describe=["churn"])
+    words = words_of(result.findings)
+    assert "churn = yes, 50% against 14% overall high" in words
+    assert "only describe the segments churn = yes 14% 6% 8% 50% Columns that formed" in words
+    assert re.search(r"churn = yes +Stability.*\n0 +90 +50% +6% ", str(result))
+
+
+def test_private_values_and_typing_errors_reach_no_file_that_is_sent_on(tmp_path):
+    table = customers().with_columns(
+        name=pl.format("person{}@example.org", pl.int_range(180)),
+        diagnosis=np.array(["asthma", "angina", "anaemia"])[SEGMENTS],
+    )
+    table[7, "spending"] = 999_999_999
+    result = covey.analyze(table, method="kmeans", k=3, exclude=["diagnosis"])
+    result.save(tmp_path)
+    for name in ("report.html", "summary.json", "model.covey"):
+        assert not re.search(b"example.org|asthma|angina|anaemia", (tmp_path / name).read_bytes())
+    spending = table["spending"].to_numpy()[:90]
+    assert result.profiles[0].centre["spending"] == pytest.approx(np.delete(spending, 7).mean())
+    assert np.nanmax(result.findings.scatter.axes[1].values) < 1000
+
+
+def test_columns_that_lost_their_influence_are_named(analysed):
+    findings = analysed("kmeans").findings
+    findings = replace(findings, data=replace(findings.data, downweighted=["shoe size"]))
+    assert "hardly count: shoe size." in words_of(findings)
+    assert "Hardly count: shoe size" in summary_text(findings)
+
+
+def test_vectors_are_named_by_their_texts_and_never_by_their_components():
+    rng = np.random.default_rng(0)
+    vectors = (np.eye(40)[SEGMENTS] + rng.normal(0, 0.05, (180, 40))).astype(np.float32)
+    table = pl.DataFrame({"embedding": vectors})
+    names = [profile.name for profile in covey.analyze(table, method="kmeans", k=3).profiles]
+    assert names == ["segment 0", "segment 1", "segment 2"]
+
+    topics = np.array(["parcel", "refund", "password"])[SEGMENTS]
+    endings = [f"u{n}@example.org" if n % 9 == 0 else f"desk {n}" for n in range(180)]
+    texts = [
+        f"Please help me with my {a}, and write to {b}"
+        for a, b in zip(topics, endings, strict=True)
+    ]
+    result = covey.analyze(table.with_columns(message=pl.Series(texts)), method="kmeans", k=3)
+    for profile, topic in zip(result.profiles, ("parcel", "refund", "password"), strict=True):
+        assert profile.name.startswith(topic)
+        assert f"my {topic}" in profile.typical_texts[0]
+    assert result.findings.scatter.view == "layout"
+    assert "example.org" not in report_html(result.findings) + result.summary_json()

@@ -31,7 +31,7 @@ from covey.prepare.feature_info import FeatureInfo
 RowNamer = Callable[[Ints], list[str]]
 
 _LEAST_HOPKINS_ROWS, _MOST_HOPKINS_ROWS = 10, 50_000
-_ELBOW_VALUES, _ELBOW_ROWS = 400_000, (500, 20_000)
+_ELBOW_VALUES, _ELBOW_ROWS = 400_000, (500, 10_000)
 _SKETCH_COLUMNS = 200
 _TINY_SHARE = 0.05
 _LOW_WEIGHT = 0.25  # of the largest column weight

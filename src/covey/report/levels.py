@@ -19,6 +19,7 @@ _LEAST_FLOW = 0.02  # of the smaller of two segments
 
 class Box(NamedTuple):
     place: int  # the segment's number, or the next one for the box of all the rest
+    is_rest: bool
     name: str
     share: str
     origin: str  # which of the previous level's segments it comes from
@@ -91,7 +92,9 @@ def _boxes(
         colour = key.colour(place) if key and place < k else style.GREY
         origin = _origin(level, place) if previous else ""
         own_height = round(_LEAST_HEIGHT + spare * shares[place], 1)
-        boxes.append(Box(place, names[place], texts[place], origin, colour, top, own_height))
+        boxes.append(
+            Box(place, place == k, names[place], texts[place], origin, colour, top, own_height)
+        )
         top = round(top + own_height + _SPACE, 1)
     return boxes
 

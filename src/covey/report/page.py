@@ -10,10 +10,11 @@ from covey.analysis.profiles.formats import format_shares
 from covey.analysis.registry import METHODS
 from covey.analysis.result import Profile, Result
 from covey.core.words import count
+from covey.prepare.decisions import merged
 from covey.report import charts, html, wording
 from covey.report.levels import level_rows
 from covey.report.style import MOST_CLUSTERS, Spec
-from covey.report.table import TableRow, choose_lines, table_rows, total_rows
+from covey.report.table import TableRow, choose_lines, outcome_figures, table_rows, total_rows
 
 _MOST_CARDS, _CARD_FACTS, _CARD_OUTCOMES = 1000, 4, 3
 _MOST_LINES, _MOST_CELLS, _MOST_TOTALS = 300, 6000, 8
@@ -53,6 +54,7 @@ def report_html(result: Result) -> str:
         key=key,
         wording=wording,
         methods=METHODS,
+        merged=merged,
         cards=_cards(result),
         table=_table(result),
         drivers=wording.shown_drivers(result, _MOST_DRIVERS),
@@ -82,14 +84,12 @@ def _cards(result: Result) -> list[Card]:
     if (main := table.main_amount) is not None:
         pairs = zip(shares, format_shares(table.totals[main]), strict=False)
         shares = [f"{rows} of {result.data.row_noun}s, {part} of {main}" for rows, part in pairs]
-    places = choose_lines(table, _MOST_LINES)
-    outcomes = [place for place in places if table.lines[place].role == "outcome"]
-    used = [place for place in places if table.lines[place].role == "used"]
-    explained = table.explained
-    outcome_rows, used_rows = (
-        table_rows(table, sorted(each, key=lambda n: -explained[n])[:most], len(profiles))
-        for each, most in ((outcomes, _CARD_OUTCOMES), (used, 2))
-    )
+    outcome_rows = outcome_figures(table, len(profiles))[:_CARD_OUTCOMES]
+    used = [
+        place for place in choose_lines(table, _MOST_LINES) if table.lines[place].role == "used"
+    ]
+    leading = np.array(used, np.int64)[np.argsort(-table.explained[used], kind="stable")[:2]]
+    used_rows = table_rows(table, leading.tolist(), len(profiles))
     return [
         Card(
             profile,
@@ -106,11 +106,11 @@ def _card_facts(
     profile: Profile, outcomes: list[TableRow], leading: list[TableRow]
 ) -> list[tuple[str, str]]:
     """The outcomes and then the traits. A segment without traits gives the leading columns."""
-
-    def figure(row: TableRow, phrase: str) -> tuple[str, str]:
-        return phrase, f"{row.cells[profile.cluster].text}, against {row.overall} overall"
-
-    facts = [figure(row, row.label) for row in outcomes]
+    cluster = profile.cluster
+    facts = [
+        (f"{row.label}, {row.cells[cluster].text}", f"against {row.overall} overall")
+        for row in outcomes
+    ]
     if profile.extent:
         facts.append(("extent", profile.extent))
     if profile.words:
@@ -122,7 +122,9 @@ def _card_facts(
     for trait in traits[:_CARD_FACTS]:
         facts.append((trait.phrase, trait.detail + " (describes only)" * (not trait.used)))
     if not any(trait.used for trait in traits) and not profile.extent:
-        facts += [figure(row, f"middling {row.label}") for row in leading]
+        for row in leading:
+            detail = f"{row.cells[cluster].text}, against {row.overall} overall"
+            facts.append((f"{row.label}: nothing unusual", detail))
     return facts
 
 

@@ -174,8 +174,11 @@ def _finish(spec: Spec, rows: Scatter, key: Key, data: list[Spec]) -> Spec:
     marks = [{**layer, "encoding": backdrop.encoding} for layer in spec["layer"]]
     radius = 9 if many else 11
     covered = f"indexof({_covered(axes, scales, k, height, radius)}, datum.cluster) >= 0"
-    hidden = f"chosen != datum.cluster && {covered} && across == 0 && up == 1"
-    numbers = style.badges(key, backdrop.encoding, radius, hidden)
+    covered += " && across == 0 && up == 1"
+    # A number that would lie under another steps aside or, among many, waits to be chosen.
+    hidden = f"chosen != datum.cluster && {covered}" if many else "false"
+    aside = {"expr": "0" if many else f"{covered} ? {2 * radius} : 0"}
+    numbers = style.badges(key, backdrop.encoding, radius, hidden, yOffset=aside)
     names = [
         ""
         if rows.view == "layout" and axis in axes[:2]

@@ -1,5 +1,6 @@
 """The profile table as the page shows it, and as a heat map. A cell's shade follows its number."""
 
+from collections import Counter
 from itertools import groupby
 from typing import NamedTuple
 
@@ -62,6 +63,15 @@ def table_rows(table: ProfileTable, places: list[int], k: int) -> list[TableRow]
     return rows
 
 
+def outcome_figures(table: ProfileTable, k: int) -> list[TableRow]:
+    """The outcomes that one figure sums up, such as a rate of churn."""
+    if not table.lines or table.lines[0].role != "outcome":
+        return []
+    places = [n for n in choose_lines(table, len(table.lines)) if table.lines[n].role == "outcome"]
+    lines = Counter(table.lines[place].column for place in places)
+    return table_rows(table, [n for n in places if lines[table.lines[n].column] == 1], k)
+
+
 def total_rows(table: ProfileTable, most: int) -> dict[str, list[str]]:
     """Each cluster's share of the total, for the main amount and the next few."""
     names = sorted(table.totals, key=lambda name: name != table.main_amount)[:most]
@@ -71,7 +81,7 @@ def total_rows(table: ProfileTable, most: int) -> dict[str, list[str]]:
 def line_label(line: Line) -> str:
     column = short(line.column, 200)
     if line.category is not None:
-        return f"{column}: {short(line.category, 100)}"
+        return f"{column} = {short(line.category, 100)}"
     return f"{column} = 1" if line.kind == "flag" else column
 
 

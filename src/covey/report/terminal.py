@@ -5,6 +5,7 @@ from covey.analysis.result import Result
 from covey.core.words import amount, count, short
 from covey.report import wording
 from covey.report.style import wrap
+from covey.report.table import outcome_figures
 
 _WIDTH, _HEIGHT = 80, 26
 _MOST_SEGMENTS, _NAME_LENGTH = 8, 90
@@ -34,7 +35,9 @@ def _segments(result: Result) -> list[str]:
         f"{result.data.row_noun.capitalize()}s": [f"{profile.rows:,}" for profile in profiles],
         "Share": wording.shares(result),
     }
-    if (main := result.table.main_amount) is not None:
+    if outcomes := outcome_figures(result.table, len(profiles)):
+        columns[short(outcomes[0].label, 18)] = [cell.text for cell in outcomes[0].cells]
+    elif (main := result.table.main_amount) is not None:
         columns[f"Of {short(main, 14)}"] = format_shares(result.table.totals[main])
     if result.level.stability is not None:
         columns["Stability"] = [f"{profile.stability:.2f}" for profile in profiles]
@@ -66,9 +69,14 @@ def _figures(result: Result) -> dict[str, str]:
         "Method": f"{method} ({settings})" if settings else method,
         "Figures": "; ".join(f"{name.lower()} {value}" for name, value in facts.items()),
         "Driven by": ", ".join(f"{short(name, 40)} ({part})" for name, part in drivers.items()),
-        "Hardly count": wording.listed(data.downweighted, _MOST_NAMES),
+        "Hardly count": _some(data.downweighted),
+        "Not used": _some(list(data.columns_left_out)),
         "Other levels": ", ".join(wording.first(levels, _MOST_NAMES)),
     }
+
+
+def _some(columns: list[str]) -> str:
+    return ", ".join(wording.first([short(name, 24) for name in columns], _MOST_NAMES))
 
 
 def _field(name: str, text: str) -> list[str]:
@@ -83,11 +91,9 @@ def _notes(result: Result, room: int) -> list[str]:
         for group in wording.grouped_decisions(data.decisions)
         if group[0].action == "set aside"
     ]
-    unused = wording.listed(data.columns_left_out, _MOST_NAMES)
     notes = [
         *(("Warning: ", group) for group in wording.folded(result.warnings)),
         *(("Note: ", [note]) for note in (*result.key_notes, *set_aside)),
-        *([("Note: ", [f"The segments are not based on {unused}."])] if unused else []),
     ]
     lines: list[str] = []
     skipped = 0
@@ -98,7 +104,7 @@ def _notes(result: Result, room: int) -> list[str]:
         else:
             skipped += 1
     more = f"{count(skipped, 'more note')}, and " if skipped else ""
-    return [*lines, f"The report has {more}every step that was taken."]
+    return [*lines, f"The report has {more}each step of the preparation."]
 
 
 def bullets(heading: str, items: list[str]) -> list[str]:

@@ -115,6 +115,11 @@ def shown_drivers(result: Result, most: int) -> dict[str, str]:
     return dict(zip((name for name, _ in parts), format_shares([p for _, p in parts]), strict=True))
 
 
+def share_of_total(column: str) -> str:
+    says_total = column.lower().startswith("total")
+    return f"Share of {'' if says_total else 'total '}{short(column, 200)}"
+
+
 def moved(movement: Movement, result: Result) -> str:
     unit = " km" if result.data.geo else ""
     change = f" ({movement.change})" if movement.change else ""

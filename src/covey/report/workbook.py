@@ -109,7 +109,7 @@ def _write_segments(sheet: _Sheet, result: Result) -> None:
         f"Share of {noun}s": (12, [(profile.share, share) for profile in profiles]),
     }
     if (main := result.table.main_amount) is not None:
-        columns[f"Share of total {main}"] = (
+        columns[wording.share_of_total(main)] = (
             14,
             [(p.share_of_total[main], share) for p in profiles],
         )

@@ -42,6 +42,8 @@ def decimals(values: Sequence[float], kind: Kind) -> int | None:
         return int(kind == "share" or 0 < largest < 0.1)
     if kind == "date":  # whether to give the day
         return int(span < 0.1)
+    if kind == "scale":
+        return 2
     if kind == "year":
         return int(0 < span < 3)
     if not 1e-5 < largest < 1e15:

@@ -116,7 +116,7 @@ def principal_components(
     for rank, loadings in enumerate(fitted.directions.T):
         heaviest = np.argsort(-np.abs(loadings), kind="stable")[:3]
         parts = [
-            f"{'higher' if loadings[column] > 0 else 'lower'} {short(names[column], 32)}"
+            _leaning(names[column], loadings[column] > 0)
             for column in heaviest
             if abs(loadings[column]) >= abs(loadings[heaviest[0]]) / 2
         ]
@@ -124,6 +124,11 @@ def principal_components(
         name += f": {', '.join(parts)}"
         axes.append(Axis(name, values[slice(None) if is_sample else shown, rank], middles[:, rank]))
     return axes
+
+
+def _leaning(feature: str, is_positive: bool) -> str:
+    words = ("less often", "more often") if "=" in feature else ("lower", "higher")
+    return f"{words[int(is_positive)]} {short(feature, 32)}"
 
 
 def _layout_axes(vectors: Floats, groups: Groups) -> list[Axis]:
