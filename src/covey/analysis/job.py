@@ -24,22 +24,19 @@ class Job:
 
     prepared: Prepared
     options: Options
+    space: Space  # the prepared rows as a matrix
 
     @classmethod
     def open(cls, prepared: Prepared, options: Options) -> "Job":
         """Refuses at once the rows, the k or the engine that no method could use."""
-        job, rows = cls(prepared, options), prepared.originals.height
-        if rows < 2:
+        if (rows := prepared.originals.height) < 2:
             name = prepared.table.name
             raise CoveyError(f"{name} has {count(rows, 'row')} to cluster. It takes 2.")
+        job = cls(prepared, options, Space(prepared.values, prepared.preparation.metric))
         if job.ks and job.ks[-1] > rows:
             raise CoveyError(f"k={job.ks[-1]} is more than the {rows:,} rows to cluster.")
         job.open_points()
         return job
-
-    @cached_property
-    def space(self) -> Space:
-        return Space(self.prepared.values, self.prepared.preparation.metric)
 
     @property
     def points(self) -> Floats:

@@ -43,7 +43,7 @@ def count_clusters(job: Job, levels: tuple[Fit, ...]) -> tuple[Job, tuple[Fit, .
     pairs = list(zip(levels, censuses, strict=True))
     missed = [census.rows_to_add(sampling.positions) for fit, census in pairs if fit.used_all_rows]
     if missed:
-        job = replace(job, prepared=with_more_rows(job.prepared, np.concatenate(missed)))
+        job = Job.open(with_more_rows(job.prepared, np.concatenate(missed)), job.options)
     assert job.prepared.sampling is not None
     positions, counted = job.prepared.sampling.positions[job.prepared.kept], []
     for fit, census in pairs:

@@ -49,6 +49,8 @@ def _amounts(numbers: list[pl.Series]) -> Floats:
     """The columns that could be added up, each in units of its largest value."""
     amounts = [c for c in reversed(numbers) if c.count() and (c >= 0).all() and (c > 0).any()]
     amounts = amounts[: _MAX_SEARCHED_CELLS // len(numbers[0]) + 1]
+    if not amounts:
+        return np.empty((len(numbers[0]), 0))
     values = pl.DataFrame(amounts).cast(pl.Float64).fill_null(0).to_numpy()
     return values / values.max(axis=0, initial=0)
 

@@ -7,7 +7,6 @@ scalar subquery, so the query can return the table's columns without knowing the
 from typing import TYPE_CHECKING
 
 import sqlglot
-from sqlglot.dialects import DIALECT_MODULE_NAMES
 
 from covey.core.errors import CoveyError
 from covey.core.parameters import check_choice
@@ -25,7 +24,9 @@ _MOST_FEATURES = 500  # PostgreSQL allows 1,664 columns in a row, and a step may
 
 def to_sql(model: "Model", table: str, dialect: str, rolled_up: bool) -> str:
     dialect = _DIALECT_ALIASES.get(str(dialect).lower(), str(dialect).lower())
-    check_choice(dialect, "The SQL dialect", sorted(DIALECT_MODULE_NAMES))
+    check_choice(
+        dialect, "The SQL dialect", [each.value for each in sqlglot.Dialects if each.value]
+    )
     preparation, rows, tables = model.preparation, table_name(table), {}
     if preparation.has_vectors:
         raise CoveyError("A model of text or vectors cannot be written as SQL. Use covey assign.")

@@ -45,7 +45,7 @@ def _costs(rule: Rule, point: list[str]) -> list[str] | None:
     if isinstance(rule, LikeliestComponent):
         costs = []
         for weight, mean, whitener in zip(rule.weights, rule.means, rule.whiteners, strict=True):
-            squares = [f"POWER({_dot(_offsets(point, mean), axis)}, 2)" for axis in whitener.T]
+            squares = [f"POWER(({_dot(_offsets(point, mean), axis)}), 2)" for axis in whitener.T]
             costs.append(total([*squares, number(-2 * np.log(weight))]))
         return costs
     return None
