@@ -322,3 +322,18 @@ def test_shares_add_up(shares, texts):
 def test_figures_have_no_exponent_at_everyday_sizes():
     assert format_values([22_460.2, 3.2, np.nan], "number") == ["22,460", "3", "–"]
     assert format_values([0.00123, -0.000001], "number") == ["0.00123", "0.00000"]
+
+
+def test_sizes_and_shares_respect_row_weights():
+    weights = np.where(SEGMENTS == 2, 10, 1)
+    result = covey.analyze(
+        customers().with_columns(w=weights), k=3, method="kmeans", row_weight="w"
+    )
+    assert [(each.size, each.rows) for each in result.profiles] == [(300, 30), (90, 90), (60, 60)]
+    assert result.profiles[0].share == pytest.approx(300 / 450)
+    assert result.summary()["sizes"] == [300, 90, 60]
+
+
+def test_the_profile_table_is_in_pandas_for_pandas_input():
+    table = customers().to_pandas()
+    assert isinstance(covey.analyze(table, method="kmeans", k=3).profile_table(), type(table))

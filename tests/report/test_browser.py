@@ -367,3 +367,21 @@ def test_the_repeat_command_is_shown_exactly(show, analysed):
         SimpleNamespace(findings=replace(analysed("kmeans").findings, repeat_command=command))
     )
     assert page.locator("pre").first.text_content() == command
+
+
+def test_the_levels_names_fit_their_boxes_on_a_phone(show, accounts):
+    page = show(covey.analyze(accounts.table, accounts.columns_used, "kmeans", k=[2, 3, 9]), PHONE)
+    boxes = page.locator(".levels li")
+    assert boxes.count() == 14
+    assert boxes.evaluate_all("boxes => boxes.every(box => box.scrollHeight <= box.clientHeight)")
+    assert page.evaluate("document.documentElement.scrollWidth") <= PHONE
+
+
+def test_the_cash_advances_of_real_customers_are_spread_out_and_readable(show, shared):
+    page = show(covey.analyze(shared / "tables" / "CC GENERAL.csv", method="kmeans", k=3))
+    page.get_by_label("Up").select_option(label="CASH_ADVANCE")
+    chart = figure(page, SCATTER).locator("svg")
+    assert not chart.evaluate(BAD_LABELS)
+    assert {"0", "1,000", "10,000", "CASH_ADVANCE (log scale)"} <= set(
+        chart.locator("text").all_text_contents()
+    )

@@ -191,7 +191,7 @@ def test_hundreds_of_clusters_make_a_report_and_a_summary_of_bounded_size():
     result = covey.analyze(rows, method="dbscan", eps=0.1, min_samples=3, scale="none")
     assert report_html(result.findings).count("<article") == 300
     assert "first 60 of 300 segments" in words_of(result.findings)
-    assert "and 292 more segments" in summary_text(result.findings)
+    assert "and 290 more segments" in summary_text(result.findings)
 
 
 def test_the_report_is_written_without_altair():

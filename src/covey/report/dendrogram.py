@@ -1,5 +1,6 @@
 """The dendrogram, lying on its side so that row names read across, with a cut that can move."""
 
+import json
 from collections.abc import Callable
 
 import numpy as np
@@ -131,8 +132,9 @@ def _layers(
     )
     stem = {"x": x, "x2": {"field": "high"}, "y": y}
     fork = {"x": {**x, "field": "high"}, "y": y, "y2": {"field": "joins"}}
+    rows = json.dumps(f" {key.row}s")
     tooltip = style.tooltip(
-        f"datum.rows == 1 ? names[datum.place] : format(datum.rows, ',') + ' {key.row}s'",
+        f"datum.rows == 1 ? names[datum.place] : format(datum.rows, ',') + {rows}",
         [("Merges at", style.formatted("datum.high"))],
     )
     grey = {"type": "rule", "color": style.GREY, "strokeWidth": 1.2, "strokeCap": "square"}

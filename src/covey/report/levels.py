@@ -7,13 +7,14 @@ import numpy as np
 from covey.analysis.profiles.levels import MOST_FLOWING_CLUSTERS
 from covey.analysis.registry import METHODS
 from covey.analysis.result import LevelSummary, Result
-from covey.core.words import count, percent
+from covey.core.words import count, percent, short
 from covey.report import style, wording
 from covey.report.style import Key
 
 _LEVELS_ACROSS = 3
-# In pixels: the least height of a box, the space between two, and what the boxes share by size.
-_LEAST_HEIGHT, _SPACE, _SHARED_HEIGHT = 52, 6, 200
+_NAME_LENGTH, _LETTERS_PER_LINE = 80, 28
+# In pixels: a line of text, the space round or between boxes, and what the boxes share by size.
+_LINE_HEIGHT, _SPACE, _SHARED_HEIGHT = 15, 6, 200
 _LEAST_FLOW = 0.02  # of the smaller of two segments
 
 
@@ -50,13 +51,12 @@ def level_rows(result: Result, key: Key) -> list[list[LevelColumn]]:
 
 
 def _columns(levels: tuple[LevelSummary, ...], result: Result, key: Key) -> list[LevelColumn]:
-    counts = [min(level.fit.k, MOST_FLOWING_CLUSTERS) + _has_rest(level) for level in levels]
-    height = max(counts) * (_LEAST_HEIGHT + _SPACE) + _SHARED_HEIGHT
+    height = max(sum(_least_heights(level)) for level in levels) + _SHARED_HEIGHT
     columns: list[LevelColumn] = []
-    for level, boxes_wanted in zip(levels, counts, strict=True):
+    for level in levels:
         fit, is_chosen = level.fit, level is result.level
         previous = columns[-1].boxes if columns else []
-        boxes = _boxes(level, boxes_wanted, height, key if is_chosen else None, previous)
+        boxes = _boxes(level, height, key if is_chosen else None, previous)
         details = [METHODS[fit.method].title]
         details += [wording.BORDERS[fit.verdict.kind]] if fit.verdict else []
         details += [] if level.stability is None else [wording.stability_word(level.stability)]
@@ -66,23 +66,29 @@ def _columns(levels: tuple[LevelSummary, ...], result: Result, key: Key) -> list
     return columns
 
 
-def _has_rest(level: LevelSummary) -> bool:
-    return level.fit.k > MOST_FLOWING_CLUSTERS or level.fit.noise > 0
+def _names(level: LevelSummary) -> list[str]:
+    """Of the first few segments and, last, of all the other rows if there are any."""
+    names = [short(name, _NAME_LENGTH) for name in level.names[:MOST_FLOWING_CLUSTERS]]
+    more = level.fit.k - len(names)
+    rest = [f"{more:,} more"] * bool(more) + ["noise"] * bool(level.fit.noise)
+    return [*names, ", and ".join(rest)] if rest else names
 
 
-def _boxes(
-    level: LevelSummary, wanted: int, height: float, key: Key | None, previous: list[Box]
-) -> list[Box]:
+def _least_heights(level: LevelSummary) -> list[int]:
+    """Room for each box's name and figures, and for the space below it."""
+    lines = (len(style.wrap(f"00 {name}", _LETTERS_PER_LINE)) + 1 for name in _names(level))
+    return [_LINE_HEIGHT * each + 2 * _SPACE for each in lines]
+
+
+def _boxes(level: LevelSummary, height: float, key: Key | None, previous: list[Box]) -> list[Box]:
     """Only the chosen level has a `key`, and so colours."""
-    k = min(level.fit.k, MOST_FLOWING_CLUSTERS)
-    names, shares, texts = level.names[:k], level.shares[:k].tolist(), wording.level_shares(level)
-    if _has_rest(level):
-        more = level.fit.k - k
-        names.append(f"{more:,} more" + ", and noise" * bool(level.fit.noise) if more else "noise")
-        shares.append(1 - sum(shares))
-        texts[k] = percent(shares[-1]) if more else texts[-1]
-    spare = height - wanted * (_LEAST_HEIGHT + _SPACE)
-    order = list(range(wanted))
+    k, names, least = min(level.fit.k, MOST_FLOWING_CLUSTERS), _names(level), _least_heights(level)
+    shares = [*level.shares[:k].tolist(), 1 - level.shares[:k].sum()]
+    texts = wording.level_shares(level)
+    if k < level.fit.k:
+        texts[k] = percent(shares[k])
+    spare = height - sum(least)
+    order = list(range(len(names)))
     if previous and level.flows is not None:  # each goes beside its sources, so few ribbons cross
         flows = level.flows[[box.place for box in previous], :k]
         sources = np.arange(len(previous)) @ flows / np.maximum(flows.sum(axis=0), 1e-12)
@@ -91,7 +97,7 @@ def _boxes(
     for place in order:
         colour = key.colour(place) if key and place < k else style.GREY
         origin = _origin(level, place) if previous else ""
-        own_height = round(_LEAST_HEIGHT + spare * shares[place], 1)
+        own_height = round(least[place] - _SPACE + spare * shares[place], 1)
         boxes.append(
             Box(place, place == k, names[place], texts[place], origin, colour, top, own_height)
         )

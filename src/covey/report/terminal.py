@@ -8,7 +8,7 @@ from covey.report.style import wrap
 from covey.report.table import outcome_figures
 
 _WIDTH, _HEIGHT = 80, 26
-_MOST_SEGMENTS, _NAME_LENGTH = 8, 90
+_SEGMENT_LINES, _NAME_LENGTH = 10, 90
 _FEWEST_NOTE_LINES = 7  # however long the rest is
 _MOST_NAMES = 4
 
@@ -27,7 +27,7 @@ def summary_text(result: Result) -> str:
 
 
 def _segments(result: Result) -> list[str]:
-    profiles = result.profiles[: _MOST_SEGMENTS + (len(result.profiles) == _MOST_SEGMENTS + 1)]
+    profiles = result.profiles[:_SEGMENT_LINES]
     if not profiles:
         return []
     columns = {
@@ -47,13 +47,15 @@ def _segments(result: Result) -> list[str]:
     aligned = [[cell.rjust(max(map(len, column))) for cell in column] for column in cells]
     # The name comes last, so that wide characters cannot push a column out of line.
     names = ["Name", *(short(profile.name, _NAME_LENGTH) for profile in profiles)]
-    lines = [
-        line
+    heading, *entries = (
+        wrap(name, _WIDTH, "  ".join(figures) + "  ")
         for *figures, name in zip(*aligned, names, strict=True)
-        for line in wrap(name, _WIDTH, "  ".join(figures) + "  ")
-    ]
-    rest = len(result.profiles) - len(profiles)
-    return [*lines, f"and {rest:,} more segments"] if rest else lines
+    )
+    while sum(map(len, entries)) > _SEGMENT_LINES + 2:
+        entries.pop()
+    lines = [line for entry in (heading, *entries) for line in entry]
+    rest = len(result.profiles) - len(entries)
+    return [*lines, f"and {count(rest, 'more segment')}"] if rest else lines
 
 
 def _figures(result: Result) -> dict[str, str]:
@@ -68,6 +70,7 @@ def _figures(result: Result) -> dict[str, str]:
     return {
         "Method": f"{method} ({settings})" if settings else method,
         "Figures": "; ".join(f"{name.lower()} {value}" for name, value in facts.items()),
+        "Weighted by": short(data.row_weight or ""),
         "Driven by": ", ".join(f"{short(name, 40)} ({part})" for name, part in drivers.items()),
         "Hardly count": _some(data.downweighted),
         "Not used": _some(list(data.columns_left_out)),

@@ -15,10 +15,11 @@ from covey.analysis.profiles.words import names_from_words, telling_words
 from covey.analysis.result import ProfileTable, ThresholdRule
 from covey.core.arrays import Floats, Ints
 from covey.core.locks import cached_property
-from covey.geometry.moments import Moments
+from covey.geometry.moments import Moments, cluster_moments
 
 _TYPICAL_ROWS = 3
 _TYPICAL_CANDIDATES = 30  # of which texts that repeat an earlier one are passed over
+_SAMPLED_VECTORS = 5000
 _WORDED_ROWS, _LEAST_WORDED_ROWS = 20_000, 50
 
 
@@ -63,8 +64,12 @@ class Description:
 
     @cached_property
     def drivers(self) -> dict[str, float]:
-        if self.rows.has_vectors:
-            return dict.fromkeys(self.rows.used_names, 1 / len(self.rows.used_names))
+        if self.rows.has_vectors:  # there may be gigabytes of them
+            rows, sample = self.groups.sample(_SAMPLED_VECTORS, 1)
+            moments = cluster_moments(
+                self.rows.matrix[rows], sample.labels, sample.k, sample.weights
+            )
+            return find_drivers(self.rows, moments)
         return find_drivers(self.rows, Moments(*(field[1:] for field in self._matrix_moments)))
 
     @cached_property
@@ -93,6 +98,8 @@ class Description:
             return self.given_names
         if self.rows.geo:
             return place_names(self.places)
+        if self.groups.k == 1 and not self.groups.counts[0]:
+            return ["all rows"]
         if self.rows.texts is not None:
             return names_from_words(self.words)
         return names_from_traits(self.traits, self.table, self.contrasts)

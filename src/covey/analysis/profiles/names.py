@@ -16,7 +16,7 @@ _CONTRARY_WORTH = 1.4
 _MANY_COLUMNS, _NEARLY_ALL = 5, 0.8
 _VERY = 1.4  # standard deviations
 _NEARLY_ALWAYS = 0.9
-_COLUMN_WIDTH = 44
+_COLUMN_WIDTH, _CATEGORY_WIDTH, _LONG_NAME = 44, 40, 80
 _NAMES_FOR_STYLE = 200
 _WORD_BREAK = re.compile(r"(?<=[A-Za-z][a-z])(?=[A-Z][a-z])|_|(?<=[a-z])\.(?=[A-Za-z])")
 _CAPITALISED = re.compile(r"[A-Z][a-z][^A-Z\d]*")
@@ -40,14 +40,16 @@ def names_from_traits(
     def wordings(cluster: int) -> list[str]:
         """From the shortest to the most exact."""
         own = candidates[cluster]
-        defining = [each for each in own if each.is_defining and not each.trait.used][:1]
+        defining = [each for each in own if _can_lead(each)][:1]
         strong = _most_telling([each for each in own if each.trait.used == has_used_columns])
         names = [
             _in_words(strong[:count], plain, graded) for count in (2, 3) for graded in (False, True)
         ]
         if not has_used_columns:  # as with vectors
             return [name or f"segment {cluster}" for name in names]
-        names = [_in_every_column(contrasts[cluster]) or names[0], *names]
+        is_long = len(_in_words(defining, plain) + names[0]) > _LONG_NAME
+        shortest = _in_words(strong[:1], plain) if is_long else names[0]
+        names = [_in_every_column(contrasts[cluster]) or shortest, *names]
         names = [name or "near the average" for name in names]
         places = [each.place for each in strong if table.lines[each.place].kind == "number"]
         places = [n for n in dict.fromkeys([*places, *numbers]) if table.lines[n].column in plain]
@@ -71,6 +73,12 @@ def first_distinct(wordings: Sequence[Sequence[str]]) -> list[str]:
         ]
     uses = Counter(names)
     return [name if uses[name] == 1 else f"{name} (#{n})" for n, name in enumerate(names)]
+
+
+def _can_lead(candidate: Candidate) -> bool:
+    """Whether it is a category, from outside the clustering, that all but names the cluster."""
+    is_short = len(candidate.category) <= _CATEGORY_WIDTH
+    return candidate.is_defining and not candidate.trait.used and is_short
 
 
 def _most_telling(candidates: Sequence[Candidate]) -> list[Candidate]:
@@ -97,7 +105,7 @@ def _in_words(
             link = (
                 "=" if each.share >= _NEARLY_ALWAYS else "mostly" if each.share > 0.5 else "often"
             )
-            phrases.append(f"{plain[each.subject]} {link} {short(each.category, 40)}")
+            phrases.append(f"{plain[each.subject]} {link} {short(each.category, _CATEGORY_WIDTH)}")
     return ", ".join(phrases)
 
 

@@ -20,7 +20,7 @@ _MOST_USED, _MOST_UNUSED = 5, 3
 _MOST_TRIED = 40  # lines for each cluster, of the used columns and again of the others
 _RUN_STRENGTH = 0.7  # a trait covers the neighbours on a curve that are this strong beside it
 _COMPARED_ROWS, _FEWEST_COMPARED_ROWS = 2000, 10
-_SAME_FACT = 0.9  # a correlation
+_SAME_FACT = 0.85  # a correlation
 _DIRECTIONS = {"date": ("early", "late"), "year": ("early", "late")}
 
 
@@ -117,8 +117,10 @@ class _Finder:
                 ):
                     continue
                 candidate, places = self._candidate(place, cluster)
-                found.append(candidate)
-                covered.update(self.table.lines[each].column for each in places)
+                columns = {self.table.lines[each].column for each in places}
+                if not columns & covered:
+                    found.append(candidate)
+                covered |= columns
         return sorted(found, key=lambda candidate: -candidate.trait.strength)
 
     @cached_property
