@@ -46,7 +46,7 @@ def draw(browser, path, text):
 def describing(n, d):
     """The seconds that describing takes, and the analysis."""
     starts = {}
-    with progress.listen(lambda stage: starts.update({stage: time.perf_counter()})):
+    with progress.listen(lambda stage: starts.setdefault(stage, time.perf_counter())):
         result = covey.analyze(blobs(n, d, 5)[0], method="kmeans", k=5)
     return time.perf_counter() - starts["Describing the clusters"], result
 

@@ -56,8 +56,12 @@ def scatter(
         return as_chart(charts.scatter_chart(findings, charts.key_of(findings), inner))
     given = check_labelled(X, labels, names)
     points = on_globe(given.rows) if geo else given.rows
-    marked = [inner_points(points, given.labels), outliers(points, given.labels)] if inner else []
-    rows = given.scatter(geo, *marked)
+    if inner:
+        rows = given.scatter(
+            geo, inner_points(points, given.labels), outliers(points, given.labels)
+        )
+    else:
+        rows = given.scatter(geo)
     return as_chart(scatter_spec(rows, Key(given.clusters, palette_for(rows)), inner))
 
 

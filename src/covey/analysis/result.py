@@ -98,7 +98,7 @@ class ProfileTable:
     overall: Floats  # (lines,) over all rows, noise included
     overall_spreads: Floats
     overall_counts: Floats
-    # For each column of amounts, each cluster's share of its total. Money comes first.
+    # For each column of amounts, each cluster's share of its total.
     totals: dict[str, Floats] = field(default_factory=dict)
     main_amount: str | None = None  # the one to quote beside a cluster's share of the rows
     curves: tuple[Curve, ...] = ()

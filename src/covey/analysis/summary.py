@@ -103,7 +103,7 @@ def profile_frame(result: Result) -> pl.DataFrame:
     """A row for each column or category. The clusters' columns bear their names."""
     table, labels = result.table, ["column", "category", "statistic", "overall"]
     names = unique_names(result.level.names, taken=labels)
-    texts = {
+    texts: dict[str, list[Any]] = {
         "column": [line.column for line in table.lines],
         "category": [line.category for line in table.lines],
         "statistic": [_STATISTICS[line.kind] for line in table.lines],

@@ -109,7 +109,7 @@ class Scale:
     @classmethod
     def of(cls, axis: Axis, labels: Ints) -> "Scale":
         """One that spreads out the bulk of the rows, however skewed they are."""
-        known = np.sort(axis.values[np.isfinite(axis.values)].astype(np.float64))
+        known: Floats = np.sort(axis.values[np.isfinite(axis.values)].astype(np.float64))
         if not len(known):
             return cls(0.0, 0.0, 1.0, False)
         unit = _log_unit(known) if axis.kind == "number" else 0.0
@@ -189,7 +189,7 @@ def plane(axes: list[Axis], scales: list[Scale], unlabelled: int = 0) -> Backdro
 
     The first `unlabelled` axes get no ticks.
     """
-    listed = []
+    listed: list[Spec] = []
     for axis, scale in zip(axes, scales, strict=True):
         ticks = {} if len(listed) < unlabelled else scale.ticks(axis)
         listed.append({**vars(scale), "ticks": list(ticks), "labels": list(ticks.values())})

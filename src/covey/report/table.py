@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from covey.analysis.profiles.formats import format_shares, format_values
-from covey.analysis.result import Line, ProfileTable
+from covey.analysis.result import Kind, Line, ProfileTable
 from covey.core.words import short
 from covey.report import style
 from covey.report.style import Key, Spec
@@ -55,7 +55,7 @@ def table_rows(table: ProfileTable, places: list[int], k: int) -> list[TableRow]
         overall, *texts = format_values([table.overall[place], *table.values[place, :k]], line.kind)
         spreads = [""] * k
         if line.kind in ("number", "year", "share", "scale"):
-            kind = "share" if line.kind == "share" else "number"
+            kind: Kind = "share" if line.kind == "share" else "number"
             spreads = [format_values([spread], kind)[0] for spread in table.spreads[place, :k]]
         shades = map(style.shade, differences[place, :k].tolist())
         cells = [Cell(*parts) for parts in zip(texts, shades, spreads, strict=True)]

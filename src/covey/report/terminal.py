@@ -3,6 +3,7 @@
 from covey.analysis.profiles.formats import format_shares
 from covey.analysis.result import Result
 from covey.core.words import amount, count, short
+from covey.prepare.decisions import merged
 from covey.report import wording
 from covey.report.style import wrap
 from covey.report.table import outcome_figures
@@ -89,14 +90,14 @@ def _field(name: str, text: str) -> list[str]:
 def _notes(result: Result, room: int) -> list[str]:
     """Warnings and notes, in order of importance, for as long as there is room."""
     data = result.data
-    set_aside = [
-        f"{group[0].subject}: {group[0].action}, because {group[0].reason}."
-        for group in wording.grouped_decisions(data.decisions)
-        if group[0].action == "set aside"
+    changes = [
+        f"{short(each.subject, 160)}: {each.action}, because {each.reason}."
+        for each in merged(data.decisions)
+        if each.action == "set aside" or "missing value" in each.action
     ]
     notes = [
         *(("Warning: ", group) for group in wording.folded(result.warnings)),
-        *(("Note: ", [note]) for note in (*result.key_notes, *set_aside)),
+        *(("Note: ", group) for group in wording.folded([*result.key_notes, *changes])),
     ]
     lines: list[str] = []
     skipped = 0

@@ -117,7 +117,7 @@ def _write_segments(sheet: _Sheet, result: Result) -> None:
         columns["Stability"] = (10, [(profile.stability, score) for profile in profiles])
     if result.movements:
         columns["Moved"] = (40, [wording.moved(each, result) for each in result.movements])
-    texts = {
+    texts: dict[str, list[Any]] = {
         "What sets it apart": [
             "; ".join([*p.words, *(f"{t.phrase} ({t.detail})" for t in p.traits[:4])]) or p.extent
             for p in profiles

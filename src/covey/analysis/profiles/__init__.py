@@ -123,7 +123,7 @@ class Description:
         columns, shown = self.rows.measurements, self.rows.by_name
         # The table shows some in another form: as shares, or as the words that they stand for.
         others = [column for column in columns if shown[column.name] is not column]
-        figures = {}
+        figures: dict[str, Floats] = {}
         for table in (self.table, profile_table(others, self.groups)):
             means = np.where(np.isnan(table.values), table.overall[:, None], table.values)
             pairs = np.stack([np.nan_to_num(means), table.spreads], axis=1)

@@ -95,7 +95,7 @@ def scatter_of(description: Description, shown: Ints, typical: Ints | None = Non
 
 def _most_telling(rows: Rows, table: ProfileTable) -> list[Column]:
     """The columns to offer: the used ones first, and those that differ most between clusters."""
-    order = np.lexsort((-table.explained, [line.role == "other" for line in table.lines]))
+    order = np.lexsort((-table.explained, np.array([line.role == "other" for line in table.lines])))
     ranked = [rows.by_name[name] for name in dict.fromkeys(table.lines[n].column for n in order)]
     numbers = [column.name for column in ranked if column.kind != "category"]
     categories = [column.name for column in ranked if column.kind == "category"]

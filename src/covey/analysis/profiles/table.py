@@ -27,6 +27,7 @@ _NOT_ADDITIVE = Words("""
     score index price age year years month months days since recency tenure distance limit level
     length width height depth size 평균 -율 -률 -率 平均
 """)
+_LARGEST_RATING = 10
 _SKEWED = 0.9  # the standard deviation, as a multiple of the mean
 
 
@@ -99,47 +100,44 @@ def _side_by_side(parts: list[Moments], k: int) -> Moments:
 
 
 def with_totals(table: ProfileTable, rows: Rows, groups: Groups) -> ProfileTable:
-    """The table with each cluster's share of the total, for the columns that hold amounts."""
+    """The table with each cluster's share of the total, for the columns that hold amounts.
+
+    The main amount is an outcome, or else the largest sum of money.
+    """
     originals = {column.name: column for column in (*rows.columns, *rows.measurements)}
-    explained, amounts = table.explained, []
-    for place in np.argsort(-explained, kind="stable")[: 10 * _MOST_AMOUNTS].tolist():
-        line = table.lines[place]
-        if rows.geo and line.role == "used":
-            continue
-        if line.kind in ("number", "share") and _is_amount(originals[line.column], table, place):
-            amounts.append(place)
-    amounts = sorted(amounts[:_MOST_AMOUNTS])
-    columns = [originals[table.lines[place].column] for place in amounts]
-    if any(table.lines[place].kind == "share" for place in amounts):
-        moments = column_moments(columns, groups)
-        sums, wholes = (moments.sizes * moments.means)[1:].T, (moments.sizes * moments.means).sum(0)
-    else:
-        weight_per_row = groups.totals / np.maximum(groups.counts, 1)
-        sizes = table.counts[amounts] * weight_per_row[1:]
-        noise = (table.overall_counts - table.counts.sum(axis=1))[amounts] * weight_per_row[0]
-        sums = sizes * np.nan_to_num(table.values[amounts])
-        wholes = table.overall[amounts] * (sizes.sum(axis=1) + noise)
-    totals = {c.name: own / whole for c, own, whole in zip(columns, sums, wholes, strict=True)}
-
-    def importance(column: Column) -> tuple[bool, float]:
-        return column.role == "outcome", wholes[columns.index(column)]
-
-    money = [c for c in columns if _MONEY.occur_in(c.name) or c.role == "outcome"]
-    main = max(money, key=importance).name if money else None
-    return replace(table, totals=totals, main_amount=main)
+    places = [
+        place
+        for place in np.argsort(-table.explained, kind="stable")[: 10 * _MOST_AMOUNTS].tolist()
+        if (line := table.lines[place]).kind in ("number", "share")
+        and not (rows.geo and line.role == "used")
+        and _is_amount(originals[line.column], table, place)
+    ]
+    totals, money = {}, {}
+    for place in sorted(places[:_MOST_AMOUNTS]):
+        column = originals[table.lines[place].column]
+        values = np.nan_to_num(column.read()) * (1 if groups.weights is None else groups.weights)
+        sums = np.bincount(groups.bins, values, groups.k + 1)
+        totals[column.name] = sums[1:] / sums.sum()
+        if column.role == "outcome" or _MONEY.occur_in(column.name):
+            money[column.name] = (column.role == "outcome", sums.sum())
+    return replace(
+        table, totals=totals, main_amount=max(money, key=money.__getitem__, default=None)
+    )
 
 
 def _is_amount(column: Column, table: ProfileTable, place: int) -> bool:
     """Whether its total means something: by its name, or by being skewed and never negative."""
     mean, spread = table.overall[place], table.overall_spreads[place]
     if not mean > 0 or table.lines[place].kind == "share":
-        return mean > 0
+        return bool(mean > 0)
     if "%" in column.name or _NOT_ADDITIVE.occur_in(column.name):
         return False
     if _MONEY.occur_in(column.name):
         return True
-    is_positive = column.values.min() >= 0 and column.values.max() > 10  # type: ignore[operator]
-    return is_positive and (spread >= _SKEWED * mean or _COUNTS.occur_in(column.name))
+    if spread < _SKEWED * mean and not _COUNTS.occur_in(column.name):
+        return False
+    values = column.read()
+    return bool(np.nanmin(values) >= 0 and np.nanmax(values) > _LARGEST_RATING)
 
 
 def find_drivers(rows: Rows, moments: Moments) -> dict[str, float]:

@@ -213,7 +213,7 @@ class _Finder:
             return False
         are_categories = all(self.table.lines[n].category is not None for n in (first, second))
         which = 0 if are_categories else 1
-        return abs(self._vector(first)[which] @ self._vector(second)[which]) > _SAME_FACT
+        return abs(float(self._vector(first)[which] @ self._vector(second)[which])) > _SAME_FACT
 
     @cached_property
     def _sample(self) -> Ints:
