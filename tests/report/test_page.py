@@ -13,6 +13,7 @@ import vl_convert
 
 import covey
 from covey.analysis.fit import RunnerUp
+from covey.analysis.fitters import centres
 from covey.analysis.result import Movement
 from covey.prepare.decisions import Decision
 from covey.report import html as pages
@@ -265,11 +266,21 @@ def test_private_values_and_typing_errors_reach_no_file_that_is_sent_on(tmp_path
     assert np.nanmax(result.findings.scatter.axes[1].values) < 1000
 
 
-def test_columns_that_lost_their_influence_are_named(analysed):
-    findings = analysed("kmeans").findings
-    findings = replace(findings, data=replace(findings.data, downweighted=["shoe size"]))
-    assert "hardly count: shoe size." in words_of(findings)
-    assert "Hardly count: shoe size" in summary_text(findings)
+def test_columns_that_lost_their_influence_are_named(monkeypatch):
+    fit_kmeans = centres.fit_kmeans
+
+    def without_the_last_column(job):
+        weights = np.array([1.0, 1.0, 0.0])
+        choice = fit_kmeans(replace(job, prepared=job.prepared.reweighted(weights)))
+        return replace(choice, feature_weights=weights)
+
+    monkeypatch.setattr(centres, "fit_kmeans", without_the_last_column)
+    table = customers().with_columns(luck=np.random.default_rng(1).random(180))
+    result = covey.analyze(table, method="kmeans", k=3)
+    assert result.summary()["columns_downweighted"] == ["luck"]
+    assert result.drivers["luck"] == 0
+    assert re.search("given no weight: luck.*Other columns .*luck", words_of(result.findings))
+    assert "No weight:    luck" in str(result)
 
 
 def test_vectors_are_named_by_their_texts_and_never_by_their_components():

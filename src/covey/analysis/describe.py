@@ -11,7 +11,7 @@ from covey.analysis.fitters.centres import K_MAX, LARGEST_K_MAX
 from covey.analysis.job import Job
 from covey.analysis.options import repeat_command
 from covey.analysis.profiles import Description
-from covey.analysis.profiles.columns import Rows
+from covey.analysis.profiles.columns import Rows, unweighted_columns
 from covey.analysis.profiles.levels import groups_of, sizes_of, summarise_levels
 from covey.analysis.profiles.scatter import sample_rows, scatter_of, silhouette_bands
 from covey.analysis.profiles.table import with_totals
@@ -26,7 +26,6 @@ from covey.model.rules import NearestCentre, NearestRow
 from covey.model.space import some_rows
 from covey.prepare import Prepared
 from covey.prepare.advice import size_advice
-from covey.prepare.feature_info import FeatureInfo
 
 RowNamer = Callable[[Ints], list[str]]
 
@@ -34,7 +33,6 @@ _LEAST_HOPKINS_ROWS, _MOST_HOPKINS_ROWS = 10, 50_000
 _ELBOW_VALUES, _ELBOW_ROWS = 400_000, (500, 10_000)
 _SKETCH_COLUMNS = 200
 _TINY_SHARE = 0.05
-_LOW_WEIGHT = 0.25  # of the largest column weight
 _LAST_MERGES = 200  # as many as a dendrogram draws
 _TEXT_LENGTH = 240
 
@@ -59,7 +57,7 @@ def describe(
     typical = description.typical_rows(scores.distances)
     positions = np.flatnonzero(prepared.kept)  # of the clustered rows, in the table
     name_rows = partial(_row_names, prepared, positions)
-    data = _data_summary(job, choice, fit, row_noun)
+    data = _data_summary(job, fit, row_noun)
 
     advice = filter(None, [size_advice(prepared, fit.labels), _shape_advice(job, fit)])
     named = f"The options set the method: {options.entry.title}."
@@ -190,14 +188,9 @@ def _leaf_names(fit: Fit, name_rows: RowNamer) -> dict[int, str]:
     return dict(zip(leaves.tolist(), name_rows(leaves), strict=True))
 
 
-def _data_summary(job: Job, choice: Choice, fit: Fit, row_noun: str) -> DataSummary:
+def _data_summary(job: Job, fit: Fit, row_noun: str) -> DataSummary:
     prepared = job.prepared
     set_aside = {reason: len(rows) for reason, rows in prepared.set_aside.items()}
-    downweighted = []
-    if (weights := choice.feature_weights) is not None:
-        features = FeatureInfo.of(prepared.preparation)
-        counting = set(features.columns[weights >= _LOW_WEIGHT * weights.max()].tolist())
-        downweighted = [name for place, name in enumerate(features.names) if place not in counting]
     return DataSummary(
         source=prepared.table.name,
         encoding=prepared.table.encoding,
@@ -207,7 +200,7 @@ def _data_summary(job: Job, choice: Choice, fit: Fit, row_noun: str) -> DataSumm
         column_count=prepared.table.frame.width,
         columns_used=prepared.columns_used,
         columns_left_out=prepared.columns_left_out,
-        downweighted=downweighted,
+        downweighted=unweighted_columns(prepared.preparation),
         row_weight=prepared.row_weight_column,
         scale=prepared.preparation.scale,
         geo=prepared.preparation.geo,

@@ -179,7 +179,7 @@ class DataSummary:
     column_count: int
     columns_used: list[str]
     columns_left_out: dict[str, str]  # with the reason
-    downweighted: list[str]  # used columns that showed no structure, and so hardly count
+    downweighted: list[str]  # used columns that showed no structure, and so got no weight
     row_weight: str | None  # the column of weights
     scale: str
     geo: bool

@@ -73,7 +73,7 @@ def _figures(result: Result) -> dict[str, str]:
         "Figures": "; ".join(f"{name.lower()} {value}" for name, value in facts.items()),
         "Weighted by": short(data.row_weight or ""),
         "Driven by": ", ".join(f"{short(name, 40)} ({part})" for name, part in drivers.items()),
-        "Hardly count": _some(data.downweighted),
+        "No weight": _some(data.downweighted),
         "Not used": _some(list(data.columns_left_out)),
         "Other levels": ", ".join(wording.first(levels, _MOST_NAMES)),
     }

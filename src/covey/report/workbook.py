@@ -93,7 +93,7 @@ def _write_summary(sheet: _Sheet, result: Result) -> None:
         ),
     )
     facts = wording.facts(result) | {"Settings": wording.settings(result)}
-    facts |= {"Columns that hardly count": wording.listed(data.downweighted, 50)}
+    facts |= {"Columns given no weight": wording.listed(data.downweighted, 50)}
     facts |= {"Weighted by": data.row_weight or "", "To repeat": result.repeat_command}
     sheet.add_section("The analysis", (pair for pair in facts.items() if pair[1]))
     sheet.add_section("Notes", ([note] for note in result.notes))

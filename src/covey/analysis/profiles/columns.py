@@ -13,6 +13,7 @@ from covey.core.arrays import NOISE, Floats, Ints
 from covey.core.locks import cached_property
 from covey.measures.members import Members
 from covey.prepare.feature_info import FeatureInfo
+from covey.prepare.preparation import Preparation
 
 _MOST_CATEGORIES = 250
 _FIRST_YEAR, _LAST_YEAR = 1800, 2100
@@ -52,8 +53,11 @@ class Rows:
     def of(cls, job: Job) -> "Rows":
         prepared, preparation = job.prepared, job.prepared.preparation
         roles: dict[str, Role] = dict.fromkeys(prepared.columns_used, "used")
+        roles |= dict.fromkeys(unweighted_columns(preparation), "other")
         roles |= dict.fromkeys(prepared.outcomes, "outcome")
-        used = measurements = [as_column(values, "used") for values in prepared.measurements()]
+        used = measurements = [
+            as_column(values, roles[values.name]) for values in prepared.measurements()
+        ]
         if preparation.geo:
             used = measurements = [column._replace(kind="number") for column in used]
         elif preparation.scale == "shares":
@@ -167,6 +171,15 @@ class Groups:
         if self.weights is not None:
             weights *= self.weights[rows]
         return rows, Groups(self.labels[rows], self.k, weights)
+
+
+def unweighted_columns(preparation: Preparation) -> list[str]:
+    """The columns that showed no structure, and so were given a weight of 0."""
+    if not preparation.feature_weights:
+        return []
+    features = FeatureInfo.of(preparation)
+    counting = set(features.columns[np.flatnonzero(preparation.feature_weights)].tolist())
+    return [name for place, name in enumerate(features.names) if place not in counting]
 
 
 def as_column(values: pl.Series, role: Role) -> Column:
