@@ -249,3 +249,46 @@ UNCLUSTERED = {
     "rounded": lambda rng, n, d: np.round(rng.normal(size=(n, d)) * rng.uniform(0.7, 4)),
     "ratings, 1 to 5": lambda rng, n, d: rng.integers(1, 6, (n, d)).astype(float),
 }
+
+
+def _categories(rng, n, d):
+    columns = []
+    for _ in range(d):
+        chances = rng.dirichlet(np.full(rng.integers(2, 7), 2))
+        columns.append(rng.choice(list("uvwxyz")[: len(chances)], n, p=chances))
+    return columns
+
+
+def _prices(rng, n, d):
+    """Each column draws from its own price list, in which some items sell far more often."""
+    columns = []
+    for _ in range(d):
+        prices = rng.lognormal(3, 0.8, _size(rng, 30, 500)).round(2)
+        popularity = rng.lognormal(size=len(prices))
+        columns.append(rng.choice(prices, n, p=popularity / popularity.sum()))
+    return columns
+
+
+def _related_ratings(rng, n, d):
+    opinions = rng.normal(size=n) + rng.normal(size=(d, n))
+    return list(np.clip(np.round(4 + opinions), 1, 7))
+
+
+def _with_missing(rng, n, d):
+    columns = _correlated(rng, n, d).T
+    return list(np.where(rng.random(columns.shape) < rng.uniform(0.03, 0.15), np.nan, columns))
+
+
+# Tables as a user would bring them, each as a list of columns.
+UNCLUSTERED_COLUMNS = {
+    **{name: lambda *shape, draw=draw: list(draw(*shape).T) for name, draw in UNCLUSTERED.items()},
+    "ratings, 1 to 7": lambda rng, n, d: list(rng.integers(1, 8, (d, n))),
+    "correlated ratings": _related_ratings,
+    "repeated amounts": _prices,
+    "categories": _categories,
+    "categories and numbers": lambda rng, n, d: [
+        *_categories(rng, n, d // 2 + 1),
+        *_correlated(rng, n, (d + 1) // 2).T,
+    ],
+    "missing cells": _with_missing,
+}

@@ -1,34 +1,42 @@
-from types import SimpleNamespace
-
 import numpy as np
 import polars as pl
 import pytest
-from sklearn.datasets import load_digits, load_iris
+from sklearn.datasets import load_digits, load_iris, load_wine
 from sklearn.metrics import adjusted_rand_score
 
 import covey
 from benchmarks import families
 from covey.analysis.auto import choose
-from covey.analysis.structure.sample import draw_sample, unround
-from covey.analysis.structure.survey import Survey
+from covey.analysis.auto.candidates import rand_index
+from covey.analysis.structure.ordering import Ordering
+from covey.analysis.structure.sample import draw_sample
+from covey.analysis.structure.ties import tie_noise
 
 
 def draw(family, seed=0):
     return families.CLUSTERED[family](np.random.default_rng(seed))
 
 
-def select(X, k=None, seed=0):
-    choice = choose(X, ks=[k] if k else [], seed=seed)
-    fit = choice.levels[choice.best]
-    return SimpleNamespace(clustering=fit, runners_up=choice.runners_up, **vars(fit))
+def best(X, k=None, seed=0):
+    choice = choose(X, ks=[k] if k else (), seed=seed)
+    return choice.levels[choice.best]
 
 
-def agreement(truth, selection):
-    return adjusted_rand_score(truth[truth >= 0], selection.clustering.labels[truth >= 0])
+def agreement(truth, fit):
+    return adjusted_rand_score(truth[truth >= 0], fit.labels[truth >= 0])
 
 
 def shares(labels):
     return np.bincount(labels) / len(labels)
+
+
+def survey(rng, rows=400, questions=10):
+    """Three kinds of respondent, each of whom gives its usual answer four times in five."""
+    kinds, usual = rng.integers(3, size=rows), rng.integers(3, size=(3, questions))
+    is_usual = rng.random((rows, questions)) < 0.8
+    answers = np.where(is_usual, usual[kinds], rng.integers(3, size=(rows, questions)))
+    words = np.array(["bus", "car", "train"])[answers]
+    return pl.DataFrame(words, [f"journey {letter}" for letter in "abcdefghij"]), kinds
 
 
 @pytest.mark.parametrize(
@@ -46,97 +54,152 @@ def shares(labels):
 )
 def test_the_simplest_method_that_finds_the_groups_wins(family, method):
     X, truth = draw(family)
-    selection = select(X)
-    clustering = selection.clustering
-    assert (clustering.method, clustering.k) == (method, truth.max() + 1)
-    assert agreement(truth, selection) > 0.9
-    assert np.array_equal(clustering.rule.assign(X), clustering.labels)
-    losers = {runner_up.method for runner_up in selection.runners_up}
-    assert losers == {"kmeans", "mixture", "density"} - {method}
+    choice = choose(X)
+    fit = choice.levels[choice.best]
+    assert (fit.method, fit.k) == (method, truth.max() + 1)
+    assert agreement(truth, fit) > 0.9
+    for level in choice.levels:
+        assert np.array_equal(level.rule.assign(X), level.labels)
+    losers = {runner_up.method for runner_up in choice.runners_up}
+    assert losers >= {"kmeans", "density"} - {method}
+    assert method not in losers
 
 
-def test_a_crowd_of_touching_gaussians_is_not_merged():
+def test_a_rule_for_shapes_holds_no_row():
+    X, _ = draw("evenly drawn spirals")
+    centres = best(X).rule.centres
+    assert len(centres) <= len(X) / 3
+    assert not (centres[:, None] == X).all(axis=2).any()
+
+
+def test_many_touching_gaussians_are_not_merged():
     X, truth = draw("20 to 45 touching Gaussians")
-    assert agreement(truth, select(X)) > 0.85
+    assert agreement(truth, best(X)) > 0.85
+
+
+def test_over_a_hundred_clusters_can_win():
+    rng = np.random.default_rng(0)
+    truth = np.arange(1500) % 130
+    assert best(rng.normal(0, 6, (130, 12))[truth] + rng.normal(size=(1500, 12))).k == 130
 
 
 @pytest.mark.parametrize("seed", range(6))
 def test_iris_has_three_groups_whatever_the_seed(seed):
     X, species = load_iris(return_X_y=True)
-    assert agreement(species, select(X, seed=seed)) > 0.85
+    assert agreement(species, best(X, seed=seed)) > 0.85
 
 
-def test_touching_classes_in_many_columns_are_not_given_up_for_slices():
+@pytest.mark.parametrize("seed", range(3))
+def test_wine_keeps_its_cultivars_on_a_subsample(seed):
+    X, cultivars = load_wine(return_X_y=True)
+    drawn = np.random.default_rng(seed).random(len(X)) < 0.75
+    assert agreement(cultivars[drawn], covey.analyze(X[drawn])) > 0.8
+
+
+def test_touching_classes_in_many_columns_are_found():
     X, digits = load_digits(return_X_y=True)
-    assert agreement(digits, select(X)) > 0.65
+    assert agreement(digits, best(X)) > 0.65
 
 
-def test_a_mixture_does_not_chop_a_shell_round_a_core():
+def test_a_mixture_does_not_split_a_shell_round_a_core():
     rng = np.random.default_rng(0)
     core, shell = rng.normal(size=(2, 400, 3))
     shell *= 20 / np.linalg.norm(shell, axis=1, keepdims=True)
-    assert agreement(np.repeat([0, 1], 400), select(np.vstack([core, shell]))) == 1
+    assert agreement(np.repeat([0, 1], 400), best(np.vstack([core, shell]))) == 1
 
 
 def test_chance_dips_do_not_split_small_gaussians():
     centres = np.repeat([[0, 0], [20, 0], [0, 20]], 60, axis=0)
     tables = (centres + np.random.default_rng(seed).normal(size=(180, 2)) for seed in range(30))
-    assert {Survey(X, 0).groups.k for X in tables} == {3}
+    assert {best(X).k for X in tables} == {3}
 
 
-def test_chance_dips_do_not_split_long_rings():
-    for seed in range(4):
-        rng = np.random.default_rng(seed)
-        angles, radii = rng.uniform(0, 7, 10_000), rng.integers(1, 3, (10_000, 1))
-        X = radii * np.c_[np.cos(angles), np.sin(angles)] + rng.normal(0, 0.05, (10_000, 2))
-        assert Survey(X, 0).groups.k == 2
+@pytest.mark.parametrize("seed", range(4))
+def test_chance_dips_do_not_split_long_rings(seed):
+    rng = np.random.default_rng(seed)
+    angles, radii = rng.uniform(0, 7, 10_000), rng.integers(1, 3, (10_000, 1))
+    X = radii * np.c_[np.cos(angles), np.sin(angles)] + rng.normal(0, 0.05, (10_000, 2))
+    assert best(X).k == 2
 
 
 def test_four_groups(four_groups):
-    selection = select(four_groups)
-    assert (selection.clustering.k, selection.verdict.kind) == (4, "distinct")
-    assert selection.stability.min() > 0.95
+    fit = best(four_groups)
+    assert (fit.k, fit.verdict.kind) == (4, "distinct")
+    assert fit.stability.min() > 0.95
+
+
+def test_a_table_of_categories_is_clustered():
+    table, kinds = survey(np.random.default_rng(0))
+    for method in ("auto", "latent"):
+        result = covey.analyze(table, method=method)
+        assert agreement(kinds, result) > 0.9
+        assert result.verdict != "none"
+    assert result.method == "latent"
+
+
+@pytest.mark.parametrize("method", ["mixture", "spectral", "density"])
+def test_a_named_method_is_the_one_used(method):
+    X, truth = draw("small Gaussians")
+    result = covey.analyze(X, method=method, scale="none")
+    assert {level.method for level in result.levels} == {method}
+    assert agreement(truth, result) > 0.9
+
+
+def test_a_method_that_cannot_do_the_job_says_so():
+    X, _ = draw("small Gaussians")
+    with pytest.raises(covey.CoveyError, match="needs columns of categories"):
+        covey.analyze(X, method="latent")
+    with pytest.raises(covey.CoveyError, match="does not find 60 clusters"):
+        covey.analyze(X, method="density", k=60)
 
 
 @pytest.mark.parametrize("family", ["uniform", "skewed", "heavy-tailed", "rounded"])
-def test_without_gaps_the_answer_is_slices_of_useful_size(family):
-    selection = select(families.UNCLUSTERED[family](np.random.default_rng(0), 600, 3))
-    sizes = shares(selection.clustering.labels)
-    assert 3 <= len(sizes) <= 7
+def test_without_clusters_the_answer_is_slices_of_useful_size(family):
+    fit = best(families.UNCLUSTERED[family](np.random.default_rng(0), 600, 3))
+    sizes = shares(fit.labels)
+    assert 2 <= len(sizes) <= 7
     assert 0.03 <= sizes.min() <= sizes.max() <= 0.6
-    assert "slices of a continuum" in selection.verdict.explanation
+    assert "slices of a continuum" in fit.verdict.explanation
 
 
-def test_a_lump_with_specks_is_only_a_runner_up():
+def test_one_cluster_and_a_few_outliers_is_no_answer():
     X = np.random.default_rng(0).normal(size=(1000, 2))
     X[:12] += 60
-    selection = select(X)
-    assert shares(selection.clustering.labels).max() <= 0.6
-    assert selection.runners_up[0].reason == "It is one lump with specks."
+    assert shares(best(X).labels).max() <= 0.6
 
 
-def test_a_column_of_mostly_zeros_does_not_leave_a_lump():
+def test_a_column_of_mostly_zeros_does_not_leave_one_large_cluster():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(1000, 4))
     X[:100, 0] += 10
-    assert shares(select(X).clustering.labels).max() == 0.9
+    assert shares(best(X).labels).max() == 0.9
     X[100:, 0] = 0
-    assert shares(select(X).clustering.labels).max() <= 0.6
+    assert shares(best(X).labels).max() <= 0.6
 
 
-@pytest.mark.parametrize("k", [1, 2, 3, 9])
+@pytest.mark.parametrize("family", ["moons", "ellipses, 8 columns"])
+def test_asking_for_a_levels_k_gives_that_level(family):
+    X, _ = draw(family)
+    levels = choose(X).levels
+    assert len(levels) == 3
+    assert [level.k for level in levels] == sorted({level.k for level in levels})
+    for level in levels:
+        assert np.array_equal(best(X, level.k).labels, level.labels)
+
+
+@pytest.mark.parametrize("k", [1, 2, 3, 9, 150])
 def test_a_given_k_is_kept(k):
     X, truth = draw("moons")
-    selection = select(X, k)
-    assert selection.clustering.k == len(selection.stability) == k
-    assert (agreement(truth, selection) == 1) == (k == 2)
+    fit = best(X, k)
+    assert fit.k == len(fit.stability) == k
+    assert (agreement(truth, fit) == 1) == (k == 2)
 
 
 def test_a_given_k_below_the_natural_one_keeps_groups_whole():
     X = np.random.default_rng(0).normal(size=(900, 2)) / 20
     radii, angles = np.arange(900) % 3 + 1, np.arange(900) * 2 * np.pi / 900
     X += radii[:, None] * np.c_[np.cos(angles), np.sin(angles)]
-    labels = select(X, 2).clustering.labels
+    labels = best(X, 2).labels
     assert len(set(labels)) == 2
     assert all(len(set(labels[radii == radius])) == 1 for radius in (1, 2, 3))
 
@@ -146,34 +209,81 @@ def test_a_large_table_is_sampled_and_keeps_its_small_cluster(columns):
     rng = np.random.default_rng(0)
     X, truth = families.gaussians(rng, 3, columns, 10, (40_000, 40_000))
     X[:40], truth[:40] = X[:40] + 40, 3
-    selection = select(X)
-    assert "on a sample of" in selection.reasons[-1]
-    assert np.bincount(selection.clustering.labels).min() == 40
-    assert agreement(truth, selection) > 0.999
+    fit = best(X)
+    assert "on a sample" in fit.reasons[-1]
+    assert np.bincount(fit.labels).min() == 40
+    assert agreement(truth, fit) > 0.999
 
 
 def test_far_rows_of_a_plain_tail_are_not_added_to_the_sample():
-    rng = np.random.default_rng(0)
-    assert len(draw_sample(rng.normal(size=(200_000, 3)), rng).positions) == 10_000
+    X = np.random.default_rng(0).normal(size=(200_000, 3))
+    assert len(draw_sample(X, None, 0).positions) == 10_000
 
 
 @pytest.mark.parametrize("family", ["chain links", "ellipses, 8 columns", "small Gaussians"])
 def test_a_wide_table_gets_a_rule_for_its_own_columns(family):
     X, truth = draw(family)
     rotation = np.linalg.qr(np.random.default_rng(1).normal(size=(100, 100)))[0]
-    assert agreement(truth, select(X @ rotation[: X.shape[1]] + 5)) > 0.95
+    assert agreement(truth, best(X @ rotation[: X.shape[1]] + 5)) > 0.95
 
 
-def test_rounding_is_undone_but_gaps_stay_open():
-    values = np.repeat([0.0, 1, 2, 50, 51, 52], 500)[:, None]
-    smoothed = unround(values, np.random.default_rng(0))[:, 0]
+def test_columns_of_noise_lose_their_influence():
+    X, _ = load_wine(return_X_y=True)
+    noisy = covey.analyze(np.hstack([X, np.random.default_rng(0).normal(size=(len(X), 3))]))
+    weights = np.array(noisy.model.preparation.feature_weights)
+    assert np.flatnonzero(weights == 0).tolist() == [13, 14, 15]
+    assert np.array_equal(noisy.labels, covey.analyze(X).labels)
+
+
+def test_a_column_with_two_peaks_keeps_its_influence_alone():
+    rng = np.random.default_rng(0)
+    X, truth = rng.normal(size=(300, 6)), np.arange(300) % 2
+    X[:, 2] += 7 * truth
+    result = covey.analyze(X)
+    assert np.flatnonzero(result.model.preparation.feature_weights).tolist() == [2]
+    assert agreement(truth, result) == 1
+
+
+def test_unrelated_columns_all_keep_their_influence():
+    result = covey.analyze(np.random.default_rng(0).normal(size=(300, 6)))
+    assert min(result.model.preparation.feature_weights) > 0.5
+
+
+@pytest.mark.parametrize("kind", ["Gaussian", "ratings, 1 to 7", "categories and numbers"])
+@pytest.mark.parametrize("rows", [200, 3000])
+def test_the_order_of_rows_and_columns_changes_nothing(kind, rows):
+    rng = np.random.default_rng(0)
+    columns = families.UNCLUSTERED_COLUMNS[kind](rng, rows, 6)
+    table, order = pl.DataFrame(columns), rng.permutation(rows)
+    shuffled = table[order].select(reversed(table.columns))
+    assert agreement(covey.analyze(table).labels[order], covey.analyze(shuffled)) == 1
+
+
+def test_columns_with_the_same_values_still_have_an_order_of_their_own():
+    rng = np.random.default_rng(0)
+    X = rng.permuted(np.tile(np.arange(200.0)[:, None] % 2, 8), axis=0)
+    shuffled = rng.permutation(X)[:, rng.permutation(8)]
+    ordered = [each[np.ix_(*Ordering.of(each))] for each in (X, shuffled)]
+    assert np.array_equal(*ordered)
+
+
+def test_rounding_is_undone_but_empty_space_stays_empty():
+    values = np.repeat([0.0, 1, 2, 50, 51, 52], 500)
+    smoothed = values + tie_noise(values, np.random.default_rng(0)).smoothing
     assert np.sort(np.diff(np.sort(smoothed)))[-2:] == pytest.approx([0, 46], abs=0.05)
 
 
+def test_the_rand_index_is_scikit_learns():
+    one, other = np.random.default_rng(0).integers(4, size=(2, 300))
+    other[:150] = one[:150]
+    assert rand_index(one, other) == pytest.approx(adjusted_rand_score(one, other))
+
+
 @pytest.mark.parametrize(("unit", "shift"), [(1e-150, 0), (1e149, 0), (1, 1.7e12)])
-def test_the_unit_and_origin_do_not_matter(unit, shift):
-    X, truth = draw("small Gaussians")
-    assert agreement(truth, select(X * unit + shift)) == agreement(truth, select(X))
+@pytest.mark.parametrize("family", ["small Gaussians", "parallel ellipses"])
+def test_the_unit_and_origin_do_not_matter(family, unit, shift):
+    X, truth = draw(family)
+    assert agreement(truth, best(X * unit + shift)) == agreement(truth, best(X))
 
 
 @pytest.mark.parametrize(
@@ -181,21 +291,23 @@ def test_the_unit_and_origin_do_not_matter(unit, shift):
     [([1, 1], 1), ([0, 1], 2), ([0, 1, 2, 10, 11, 12], 2), ([3] * 50 + [8] * 50, 2)],
 )
 def test_tiny_and_repetitive_tables(values, k):
-    selection = select(np.array(values, float)[:, None])
-    assert selection.clustering.k == k
-    assert np.isfinite(selection.stability).all()
+    fit = best(np.array(values, float)[:, None])
+    assert fit.k == k
+    assert np.isfinite(fit.stability).all()
 
 
-@pytest.mark.parametrize("family", ["moons", "parallel ellipses", "ball in a cup"])
+@pytest.mark.parametrize("family", ["moons", "parallel ellipses", "ellipses, 8 columns"])
 def test_the_thread_count_changes_nothing(family):
     X, _ = draw(family)
     with covey.limit_threads(1):
-        alone = select(X, seed=3)
+        alone = choose(X, seed=3)
     with covey.limit_threads(4):
-        shared = select(X, seed=3)
-    assert np.array_equal(alone.clustering.labels, shared.clustering.labels)
-    assert np.array_equal(alone.stability, shared.stability)
-    assert (alone.verdict, alone.runners_up) == (shared.verdict, shared.runners_up)
+        shared = choose(X, seed=3)
+    assert alone.runners_up == shared.runners_up
+    for one, other in zip(alone.levels, shared.levels, strict=True):
+        assert np.array_equal(one.labels, other.labels)
+        assert np.array_equal(one.stability, other.stability)
+        assert one.verdict == other.verdict
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -1,10 +1,13 @@
 from itertools import product
 
 import numpy as np
+import polars as pl
 import pytest
 
+import covey
 from benchmarks import families
-from covey.analysis.structure.reference import lumpiness
+from covey.analysis.structure.reference import numbers_cluster
+from covey.analysis.structure.sample import draw_sample
 from covey.analysis.verdict import judge
 from covey.methods.kmeans import kmeans
 
@@ -51,15 +54,37 @@ def test_the_verdict_is_on_the_clusters_given():
     assert judge(X, labels).kind == "distinct"
     wrong = judge(X, kmeans(X, 2).labels)
     assert wrong.kind == "overlapping"
-    assert "cut through a continuum" in wrong.explanation
+    assert "do not thin out at every border" in wrong.explanation
     unsplit = judge(X, np.full(len(X), -1)).explanation
-    assert f"{labels.max() + 1} natural groups, which this clustering does not tell" in unsplit
+    assert "groups, which one segment cannot tell apart" in unsplit
 
 
 def test_structure_without_any_valley_is_found_against_the_reference():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(900, 3)) / 5
     X[np.arange(900), rng.integers(3, size=900)] += rng.exponential(size=900)  # three spokes
-    assert lumpiness(X, rng) > 0.1
-    assert lumpiness(rng.permuted(X, axis=0), rng) == 0
-    assert lumpiness(np.exp(rng.normal(size=(900, 3)) @ rng.normal(size=(3, 3))), rng) == 0
+    skewed = np.exp(rng.normal(size=(900, 3)) @ rng.normal(size=(3, 3)))
+    tables = X, rng.permuted(X, axis=0), skewed
+    found = [numbers_cluster(draw_sample(each, None, 0), rng) for each in tables]
+    assert found == [True, False, False]
+
+
+@pytest.mark.parametrize(
+    "kind", ["repeated amounts", "correlated ratings", "categories and numbers", "missing cells"]
+)
+@pytest.mark.parametrize("columns", [2, 6])
+def test_everyday_columns_make_no_clusters(kind, columns):
+    table = families.UNCLUSTERED_COLUMNS[kind](np.random.default_rng(0), 3000, columns)
+    assert covey.analyze(pl.DataFrame(table)).verdict == "none"
+
+
+def test_a_lone_category_makes_no_distinct_clusters():
+    rng = np.random.default_rng(0)
+    table = pl.DataFrame({"plan": rng.choice(["a", "b", "c"], 900), "age": rng.normal(40, 9, 900)})
+    assert covey.analyze(table, columns=["plan", "age"]).verdict == "none"
+    assert covey.analyze(table, columns=["plan"]).verdict == "none"
+
+
+@pytest.mark.parametrize("columns", [["Sales"], ["Sales", "Profit"]])
+def test_repeated_prices_are_not_distinct_clusters(shared, columns):
+    assert covey.analyze(shared / "jobs" / "orders.csv.gz", columns=columns).verdict != "distinct"

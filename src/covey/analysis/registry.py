@@ -91,6 +91,8 @@ _ENTRIES = (
         dominance_remedy="a smaller --eps",
     ),
     Method("mixture", "Gaussian mixture", "automatic:choose_named", ("k",)),
+    Method("latent", "latent classes", "automatic:choose_named", ("k",)),
+    Method("spectral", "spectral clustering", "automatic:choose_named", ("k",), is_centred=False),
     Method("density", "dense regions", "automatic:choose_named", ("k",), is_centred=False),
     Method("graph", "neighbour graph", "automatic:choose_by_graph", ("k",)),
 )

@@ -1,11 +1,37 @@
-"""Chooses the method and the number of clusters."""
+"""Chooses the method and the number of clusters. docs/auto.md gives the rule in words."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
-from covey.analysis.auto.selection import select
-from covey.analysis.fit import Choice
+import numpy as np
+
+from covey.analysis.auto.candidates import Search, rand_index
+from covey.analysis.auto.columns import weigh_columns
+from covey.analysis.auto.resampling import measure_stability
+from covey.analysis.auto.rules import Assigner, simplest_rule
+from covey.analysis.auto.selection import Selection, Winner
+from covey.analysis.fit import Choice, Fit, RunnerUp
+from covey.analysis.structure.evidence import Evidence
+from covey.analysis.structure.ordering import Ordering
+from covey.analysis.structure.sample import Sample, draw_sample
+from covey.analysis.verdict import judge_all
 from covey.core.arrays import Floats
+from covey.core.errors import CoveyError, collect_warnings
+from covey.core.words import percent
+from covey.methods.kmeans import kmeans
+from covey.model.rules import NearestCentre
 from covey.prepare.feature_info import FeatureInfo
+
+_LLOYD_STEPS = 20
+_METHODS = ("kmeans", "mixture", "latent", "spectral", "density")
+_WHY = {
+    "kmeans": "k-means is the simplest method that finds them.",
+    "mixture": "A Gaussian mixture follows their shapes and spreads best.",
+    "latent": "Latent classes follow their typical answers best.",
+    "spectral": "Their shapes can only be followed from neighbour to neighbour.",
+    "density": "They are dense regions that no simpler method follows.",
+}
 
 
 def choose(
@@ -15,7 +41,106 @@ def choose(
     seed: int = 0,
     method: str | None = None,
 ) -> Choice:
-    """A level for each of `ks`, or else the levels that the rows suggest."""
-    chosen = [select(points, k, seed) for k in list(ks) or [None]]  # type: ignore[list-item]
-    best = 0 if len(chosen) == 1 else None
-    return Choice(tuple(fit for fit, _ in chosen), best, runners_up=chosen[0][1])
+    """A level for each of `ks`, or else up to three levels, for two or more prepared rows.
+
+    Without `features` the columns are numbers, and count as they stand.
+    """
+    ordering, weights = Ordering.of(points), None
+    if features and not features.has_fixed_weights and len(ordering.columns) > 1:
+        weights = weigh_columns(points, features, ordering)
+        points = points * weights
+        ordering = ordering if weights.all() else Ordering.of(points)
+    sample = draw_sample(points, features, seed, ordering)
+    if method == "latent" and not sample.is_indicator.any():
+        raise CoveyError(
+            "--method latent needs columns of categories. Name some in --columns, or use "
+            "--method mixture."
+        )
+    with collect_warnings():  # those of trial fits do not concern the user
+        evidence = Evidence(sample, seed)
+        selection = Selection(Search(sample, seed), evidence, method)
+    fits: dict[int, Fit] = {}
+    for k in ks or selection.levels():
+        fits[k] = _fit_level(points, ordering, sample, selection, k, method, seed, bool(ks))
+    if not ks:  # with few distinct rows, a rule may find fewer clusters than the search did
+        fits = {k: fit for k, fit in fits.items() if k in (fit.parameters["k"], selection.best_k)}
+
+    scores = {k: winner.score if (winner := selection.winner(k)) else -np.inf for k in fits}
+    best = selection.best_k if selection.best_k in fits else max(scores, key=scores.__getitem__)
+    verdicts = judge_all(evidence, [fit.labels for fit in fits.values()])
+    levels = [replace(fit, verdict=each) for fit, each in zip(fits.values(), verdicts, strict=True)]
+    runners_up = () if method else _runners_up(selection, sample, fits[best], best)
+    return Choice(tuple(levels), list(fits).index(best), weights, runners_up)
+
+
+def _fit_level(
+    points: Floats,
+    ordering: Ordering,
+    sample: Sample,
+    selection: Selection,
+    k: int,
+    method: str | None,
+    seed: int,
+    is_asked: bool,
+) -> Fit:
+    """The winner for k as a rule, and that rule's label for every row."""
+    with collect_warnings():
+        winner = selection.winner(k)
+        assigner = winner and simplest_rule(sample, winner.candidate, method is None)
+    if assigner and len(np.unique(assigner.rule.assign(sample.rows))) < k:
+        assigner = None
+    if assigner is None:
+        if is_asked and k > 1 and method not in (None, "kmeans"):
+            raise CoveyError(
+                f"--method {method} does not find {k} clusters in these rows. Ask for fewer, or "
+                "use --method kmeans."
+            )
+        with collect_warnings():
+            centres = kmeans(points[ordering.rows], k, seed=seed).centres
+        assigner, winner = Assigner("kmeans", "", NearestCentre(centres, np.arange(k))), None
+
+    rule = assigner.rule
+    if assigner.method == "kmeans" and len(points) > len(sample.rows):
+        with collect_warnings():
+            fit = kmeans(points, k, init=rule.cluster_centres(), max_iter=_LLOYD_STEPS)
+        rule, labels = NearestCentre(fit.centres, np.arange(k)), fit.labels
+    else:
+        labels = rule.assign(points)
+
+    parameters: dict[str, Any] = {"k": int(np.count_nonzero(np.bincount(labels)))}
+    if assigner.method == "mixture":
+        parameters["covariance"] = "shared" if assigner.variant == "tied" else "full"
+    with collect_warnings():
+        measured = measure_stability(sample, assigner, labels[sample.positions], seed)
+    stability = np.pad(measured, (0, k - len(measured)))
+    reasons = _reasons(winner, assigner.method, k, len(sample.rows), len(points))
+    return Fit(assigner.method, parameters, labels, rule, reasons, stability=stability)
+
+
+def _reasons(
+    winner: Winner | None, method: str, k: int, sampled: int, rows: int
+) -> tuple[str, ...]:
+    if winner is None:
+        return ("k-means cuts the most compact segments, and no other method does better.",)
+    if winner.is_natural:
+        found = f"The rows form {k} natural groups."
+    else:
+        found = f"On {k} segments, the methods' agreement is {winner.agreement:.2f} out of 1."
+    reason = f"{found} {_WHY[method]}"
+    if sampled < rows:
+        return reason, f"The choice was made on a sample of {sampled:,} rows."
+    return (reason,)
+
+
+def _runners_up(selection: Selection, sample: Sample, best: Fit, k: int) -> tuple[RunnerUp, ...]:
+    """The other methods at the best level's number of clusters."""
+    runners_up = []
+    for method in _METHODS:
+        if method != best.method and (other := selection.winner(k, method)):
+            likeness = rand_index(other.candidate.labels, best.labels[sample.positions])
+            if likeness > 0.95:
+                reason = "It finds much the same segments."
+            else:
+                reason = f"Its segments are less clear, and only {percent(max(likeness, 0))} alike."
+            runners_up.append(RunnerUp(method, k, reason))
+    return tuple(runners_up)

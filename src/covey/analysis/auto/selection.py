@@ -1,90 +1,111 @@
-"""The automatic choice from end to end: natural groups if they will serve, and slices if not."""
+"""Which partition wins for each number of clusters, and which numbers become the levels."""
 
-from dataclasses import replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from covey.analysis.auto.candidates import Choice, RunnerUp
-from covey.analysis.auto.faults import find_fault, instability
-from covey.analysis.auto.natural import choose_method
-from covey.analysis.auto.slices import choose_slices, reslice
-from covey.analysis.fit import Fit
-from covey.analysis.structure.groups import Groups
-from covey.analysis.structure.survey import Survey
-from covey.analysis.verdict import judge_surveyed, stand_apart
-from covey.core.arrays import Floats
-from covey.core.errors import collect_warnings
-from covey.core.words import count
-from covey.measures.stability import stability
-from covey.methods.kmeans import kmeans
-from covey.model.rules import NearestCentre
+from covey.analysis.auto.candidates import FEW_CLUSTERS, Candidate, Search, rand_index
+from covey.analysis.auto.groups import groups_in_few_columns, one_more_group
+from covey.analysis.structure.evidence import DOUBTFUL, Evidence, is_one_cluster_and_outliers
+from covey.analysis.structure.valleys import LEAST_ROWS
+
+LEVELS = 3
+MOST_SLICES = 7  # of a table without clusters
+_MODEL_BONUS = 0.1  # for a mixture or latent classes, which place borders best where they agree
+_CUT_COST = 1.5
+_EIGENGAP_GAIN = 0.25
+_MANY_CLUSTERS_COST = 0.06
+_LIKENESS_COST = 0.25  # of a level, for its adjusted Rand index with one already chosen
 
 
-def select(X: Floats, k: int | None = None, seed: int = 0) -> tuple[Fit, tuple[RunnerUp, ...]]:
-    """Choose a method for two or more prepared rows, and the number of clusters unless given."""
-    survey = Survey(X, seed)
-    with collect_warnings():  # those of trial fits do not concern the user
-        choice, losers = _first_sound(survey, k)
-        if choice is None and k is None:
-            choice = choose_slices(survey.sample.rows, seed)
-    if choice is None:
-        assert k is not None
-        fit = kmeans(X, k, seed=seed)
-        rule = NearestCentre(fit.centres, np.arange(k))
-        clustering = Fit("kmeans", {"k": int(np.count_nonzero(fit.sizes))}, fit.labels, rule)
-        steadiness = stability(X, fit.labels, reslice(k, seed), seed)
-        reason = f"k-means cuts the {k} most compact clusters, and no other method does better."
-    else:
-        clustering, reason = choice.winner.label_all(X, survey.sample), choice.reason
-        steadiness = np.pad(choice.stability, (0, max(clustering.k - len(choice.stability), 0)))
-        losers += choice.runners_up
-    verdict = judge_surveyed(survey, clustering.labels)
-    sampled = len(survey.points) if len(survey.points) < len(X) else None
-    heard = {clustering.method, *(loser.method for loser in losers)}
-    losers += [loser for loser in _unheard(survey, k) if loser.method not in heard]
-    reasons = (
-        (reason, f"The choice was made on a sample of {sampled:,} rows.") if sampled else (reason,)
-    )
-    return replace(clustering, verdict=verdict, stability=steadiness, reasons=reasons), tuple(
-        losers
-    )
+@dataclass(frozen=True, eq=False)
+class Winner:
+    candidate: Candidate
+    agreement: float  # the mean of its own and of all the methods', at its number of clusters
+    score: float
+    is_natural: bool = False
 
 
-def _proposals(survey: Survey, k: int | None) -> list[Groups]:
-    """The natural groups to try in turn."""
-    if k is not None:
-        groups = survey.groups_of(k) if k > 1 else None
-        return [groups] if groups else []
-    groups, firm = survey.groups, survey.firm
-    if 1 < firm.k < groups.k and stand_apart(survey, firm.labels).all():
-        return [groups, firm]  # should the finer ones fail, these have real gaps
-    return [groups] if groups.k > 1 else []
+class Selection:
+    """The winner for a given k is the same whether the user asked for that k or not."""
 
+    def __init__(self, search: Search, evidence: Evidence, method: str | None) -> None:
+        self._search, self._evidence, self._method = search, evidence, method
+        search.propose(search.usual_counts())
+        self._natural = None
+        if search.sample.has_few_columns:
+            self._natural = groups_in_few_columns(search, evidence)
+        self.best_k = self._natural.k if self._natural else self._most_agreed()
+        if self.best_k in search.proposals and not search.sample.has_few_columns:
+            self._natural = one_more_group(search, self.best_k)
+            self.best_k = self._natural.k if self._natural else self.best_k
 
-def _first_sound(survey: Survey, k: int | None) -> tuple[Choice | None, list[RunnerUp]]:
-    losers: list[RunnerUp] = []
-    for groups in _proposals(survey, k):
-        winner, reason, runners_up = choose_method(survey, groups)
-        if (fault := find_fault(survey, groups, winner, k is not None)) is None:
-            steadiness = stability(survey.points, winner.labels, winner.recluster, survey.seed)
-            if (fault := instability(survey, steadiness)) is None:
-                return Choice(winner, steadiness, reason, runners_up), losers
-        losers.append(winner.lost(fault))
-    return None, losers
+    def winner(self, k: int, method: str | None = None) -> Winner | None:
+        """None if no method found k clusters."""
+        method, special = method or self._method, self._dense_or_natural(k)
+        if special and method in (None, special.method):
+            voted = self._voted(k, None)
+            agreement, score = (voted.agreement, voted.score) if voted else (0.0, 0.0)
+            return Winner(special, agreement, score, special is self._natural)
+        return self._voted(k, method)
 
+    def levels(self) -> list[int]:
+        """The best count, and then others that score well and differ from those before them."""
+        winners = self._eligible()
+        chosen = [self.best_k]
 
-def _unheard(survey: Survey, k: int | None) -> list[RunnerUp]:
-    """What to say of a method that put no candidate forward."""
-    natural, dense = survey.groups.k, survey.dense.k
-    if k is not None and k != natural:
-        why = f"It follows natural groups, and the rows form {count(natural, 'group')}."
-        return [RunnerUp("mixture", k, why), RunnerUp("density", k, why)]
-    if dense == 1:
-        regions = "No border between dense regions stands clear of chance."
-    elif dense < natural:
-        regions = "It misses a shallow valley."
-    else:
-        regions = "It finds the natural groups no better, by a rule that is harder to explain."
-    best = survey.components.best_count(1) if natural == 1 else natural
-    gaussians = "No clear valley parts its components." if best > 1 else "One Gaussian fits best."
-    return [RunnerUp("mixture", best, gaussians), RunnerUp("density", dense, regions)]
+        def merit(k: int) -> float:
+            labels = winners[k].candidate.labels
+            others = (winners[each].candidate.labels for each in chosen if each in winners)
+            likeness = max((rand_index(labels, other) for other in others), default=0)
+            return winners[k].score - _LIKENESS_COST * likeness
+
+        while len(chosen) < LEVELS and (left := [k for k in winners if k not in chosen]):
+            chosen.append(max(left, key=merit))
+        return sorted(chosen)
+
+    def _most_agreed(self) -> int:
+        winners = self._eligible()
+        return max(winners, key=lambda k: winners[k].score, default=2)
+
+    def _eligible(self) -> dict[int, Winner]:
+        """Never one cluster with a few outliers, nor many slices of a table without clusters."""
+        winners = {
+            k: winner
+            for k in sorted(self._search.proposals)
+            if (winner := self.winner(k) or self._voted(k, None))
+            and not is_one_cluster_and_outliers(winner.candidate.labels)
+        }
+        ranked = sorted(winners, key=lambda k: -winners[k].score)
+        leaders = [winners[k].candidate.labels for k in ranked[:LEVELS]]
+        if self._natural or self._evidence.has_clusters(leaders):
+            return winners
+        return {k: winner for k, winner in winners.items() if k <= MOST_SLICES}
+
+    def _dense_or_natural(self, k: int) -> Candidate | None:
+        if self._natural and self._natural.k == k:
+            return self._natural
+        # Fewer clusters than there are shapes should keep each shape whole.
+        has_shapes = self._natural and self._natural.method == "density"
+        if has_shapes and 1 < k <= self._evidence.count_above(DOUBTFUL):
+            return Candidate("density", self._evidence.regions.cut(k))
+        return None
+
+    def _voted(self, k: int, method: str | None) -> Winner | None:
+        self._search.propose([k])
+        if (proposals := self._search.proposals.get(k)) is None:
+            return None
+        merits = {}
+        for place, each in enumerate(proposals.candidates):
+            if method in (None, each.method) and each.variant != "sphered":  # that one only votes
+                merit = proposals.agreements[place] - _CUT_COST * proposals.cuts[place]
+                merit += _MODEL_BONUS * (each.method in ("mixture", "latent"))
+                is_useful = not is_one_cluster_and_outliers(each.labels)
+                merits[place] = (is_useful, np.bincount(each.labels).min() >= LEAST_ROWS, merit)
+        if not merits:
+            return None
+        place = max(merits, key=merits.__getitem__)
+        agreement = float(proposals.agreements[place] + proposals.agreements.mean()) / 2
+        score = agreement * (1 + _EIGENGAP_GAIN * proposals.eigengap)
+        score -= _MANY_CLUSTERS_COST * (k > FEW_CLUSTERS)
+        return Winner(proposals.candidates[place], agreement, score)

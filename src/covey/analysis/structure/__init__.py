@@ -1,1 +1,1 @@
-"""What groups a table holds, if any. The automatic choice and the verdict both start from this."""
+"""Evidence that a table has clusters. The automatic choice and the verdict both rest on it."""

@@ -1,53 +1,77 @@
-"""A test for structure without valleys: is the table lumpier than tables made to have no groups?"""
+"""Tests for clusters that no valley separates, against reference tables that have none."""
 
 from statistics import NormalDist
 
 import numpy as np
 
-from covey.analysis.structure.fits import quick_kmeans
-from covey.core.arrays import Floats, Ints
+from covey.analysis.structure.quick import quick_centres
+from covey.analysis.structure.sample import Sample
+from covey.core.arrays import Floats
 from covey.core.threads import map_threads
+from covey.geometry.principal_axes import principal_axes
 
-_MOST_ROWS, _MOST_COLUMNS = 1000, 30
+_MOST_ROWS, _MOST_COLUMNS, _MOST_AXES = 1000, 500, 10
 _REFERENCES = 8
-_KS = (2, 3, 4, 6)
+_KS = (2, 3, 6, 20)
+_ROWS_PER_CLUSTER = 8
 _BUDGET = 5e5
 _LEAST_GAIN = 0.05
 _STANDARD_ERRORS = 4
+_LEAST_ASSOCIATION = 0.1
 
 
-def lumpiness(X: Floats, rng: np.random.Generator) -> float:
-    """The share by which k-means fits the rows better than references, or 0 if chance could do it.
+def numbers_cluster(sample: Sample, rng: np.random.Generator) -> bool:
+    """Whether k-means fits the numbers clearly better than Gaussians with their correlations.
 
-    Each reference has the rows' own spread in every column, and their correlations. All are
-    compared by rank, so skew and heavy tails count for nothing.
+    Each column is first given a normal distribution by rank, with ties in random order. So skew,
+    outliers and repeated values count for nothing.
     """
-    rows = X[rng.permutation(len(X))[:_MOST_ROWS]]
-    spreads = np.ptp(rows, axis=0)
-    widest = np.argsort(-spreads, kind="stable")[: np.count_nonzero(spreads)]
-    rows = rows[:, widest[:_MOST_COLUMNS]]
-    n_rows, columns = rows.shape
-    if columns < 2 or n_rows <= 2 * max(columns, *_KS):
-        return 0.0
-    ranks = _ranks(rows)
-    normals = np.array([NormalDist().inv_cdf((rank + 0.5) / n_rows) for rank in range(n_rows)])
-    _, lengths, directions = np.linalg.svd(normals[ranks], full_matrices=False)
+    columns = rng.permutation(sample.columns[~sample.is_indicator[sample.columns]])[:_MOST_COLUMNS]
+    rows = sample.rows[-_MOST_ROWS:, columns]
+    ks = [k for k in _KS if k * _ROWS_PER_CLUSTER <= len(rows)]
+    if len(columns) < 2 or not ks:
+        return False
+    ranks = np.lexsort((rng.random(rows.shape), rows), axis=0).argsort(axis=0)
+    normals = np.array([NormalDist().inv_cdf((n + 0.5) / len(rows)) for n in range(len(rows))])
+    axes = principal_axes(normals[ranks], min(_MOST_AXES, len(rows) // _ROWS_PER_CLUSTER))
 
-    def reference(rng: np.random.Generator) -> Floats:
-        noise = rng.standard_normal(rows.shape)
-        uncorrelated = np.linalg.qr(noise - noise.mean(axis=0))[0]
-        return _misfits(_ranks(uncorrelated * lengths @ directions), rng)
+    def misfits(scores: Floats, rng: np.random.Generator) -> Floats:
+        return np.log([quick_centres(scores, k, rng, _BUDGET)[1] for k in ks])
 
-    references = np.array(map_threads(reference, rng.spawn(_REFERENCES)))
-    gains = references.mean(axis=0) - _misfits(ranks, rng)
-    clear = gains > _LEAST_GAIN + _STANDARD_ERRORS * references.std(axis=0, ddof=1)
-    return float(-np.expm1(-gains[clear].max(initial=0)))
+    def of_reference(rng: np.random.Generator) -> Floats:
+        noise = rng.standard_normal((len(rows), len(axes.deviations)))
+        uncorrelated = np.linalg.qr(noise - noise.mean(axis=0)).Q * np.sqrt(len(rows) - 1)
+        return misfits(uncorrelated * axes.deviations, rng)
 
-
-def _ranks(X: Floats) -> Ints:
-    return X.argsort(axis=0, kind="stable").argsort(axis=0)
+    references = np.array(map_threads(of_reference, rng.spawn(_REFERENCES)))
+    gains = references.mean(axis=0) - misfits(axes.project(normals[ranks]), rng)
+    return bool(np.any(gains > _LEAST_GAIN + _STANDARD_ERRORS * references.std(axis=0, ddof=1)))
 
 
-def _misfits(ranks: Ints, rng: np.random.Generator) -> Floats:
-    points = ranks.astype(np.float64)
-    return np.log([quick_kmeans(points, k, rng, _BUDGET)[1] for k in _KS])
+def categories_cluster(sample: Sample, rng: np.random.Generator) -> bool:
+    """Whether the categories go together with the other columns clearly more than when shuffled.
+
+    The measure is the variance along the categories' best direction that other columns share.
+    """
+    columns = sample.columns[:_MOST_COLUMNS]
+    is_indicator, rows = sample.is_indicator[columns], sample.rows[-_MOST_ROWS:, columns]
+    # The numeric columns count as one variable, since their correlations are no sign of clusters.
+    variables = np.where(is_indicator, sample.variables[columns], -1)
+    distinct = list(dict.fromkeys(variables))
+    if len(distinct) < 2:
+        return False
+    rows = rows - rows.mean(axis=0)
+    are_apart = variables[:, None] != variables
+
+    def association(table: Floats) -> float:
+        return float(np.linalg.eigvalsh(table.T @ table * are_apart)[-1])
+
+    def of_reference(rng: np.random.Generator) -> float:
+        shuffled = np.empty_like(rows)
+        for variable in distinct:
+            shuffled[:, variables == variable] = rng.permutation(rows[:, variables == variable])
+        return association(shuffled)
+
+    references = np.array(map_threads(of_reference, rng.spawn(_REFERENCES)))
+    margin = _STANDARD_ERRORS * references.std(ddof=1) + _LEAST_ASSOCIATION * references.mean()
+    return bool(association(rows) > references.mean() + margin)

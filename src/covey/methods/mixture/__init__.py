@@ -2,9 +2,6 @@
 
 from covey.methods.mixture.assign import Mixture, likeliest
 from covey.methods.mixture.fit import GaussianMixtureFit, fit_gaussian_mixture
-from covey.methods.mixture.legacy import Axes as Axes
-from covey.methods.mixture.legacy import MixtureFit as MixtureFit
-from covey.methods.mixture.legacy import fit_mixture as fit_mixture
 from covey.methods.mixture.steps import COVARIANCE_TYPES, Components
 
 __all__ = [

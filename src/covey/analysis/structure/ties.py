@@ -1,0 +1,63 @@
+"""Random noise that separates tied values, so that ratings and prices do not pass for clusters."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from covey.core.arrays import Floats, Mask
+
+# With this much noise for each unit between them, two categories merge into one peak.
+_CATEGORY_NOISE = 0.5**0.5
+_STANDARD_ERRORS = 4
+_MOST_DISPERSION = 2  # counts that vary only by chance stay below 1
+
+
+class Noise(NamedTuple):
+    """Two alternative amounts to add to each value of a column."""
+
+    rounding: Floats  # spreads a tied value over the values that would round to it
+    smoothing: Floats  # also flattens categories and values that are repeated too often
+    is_repeated: Mask  # the rows that hold such values
+
+
+def tie_noise(column: Floats, rng: np.random.Generator, is_indicator: bool = False) -> Noise:
+    values, codes, counts = np.unique(column, return_inverse=True, return_counts=True)
+    if not 1 < len(values) < len(column):
+        return Noise(np.zeros(len(column)), np.zeros(len(column)), np.zeros(len(column), bool))
+    span = values[-1] - values[0]
+    if is_indicator or len(values) == 2:
+        noise = rng.normal(0, _CATEGORY_NOISE * span, len(column))
+        return Noise(noise / 4, noise, np.ones(len(column), bool))
+
+    below, above = _rounding_intervals(values)
+    rounding = rng.uniform(-below[codes], above[codes]) * (counts[codes] > 1)
+    # Silverman's bandwidth, where copies of one value count as a single observation.
+    observations = counts.sum() ** 2 / (counts @ counts)
+    bandwidth = 1.06 * span * np.std((column - values[0]) / span) * observations**-0.2
+    bandwidth = max(bandwidth, _CATEGORY_NOISE * float(np.median(np.diff(values))))
+    is_repeated = _are_repeated(counts, (below + above) / span)[codes]
+    smoothing = np.where(is_repeated, rng.normal(0, bandwidth, len(column)), rounding)
+    return Noise(rounding, smoothing, is_repeated)
+
+
+def _rounding_intervals(values: Floats) -> tuple[Floats, Floats]:
+    """How far each of three or more distinct values reaches below and above.
+
+    A step over twice as wide as those beside it is empty space rather than rounding, and stays so.
+    """
+    steps = np.diff(values)
+    beside = np.pad(steps, 1)
+    halves = np.pad(np.minimum(steps, 2 * np.maximum(beside[:-2], beside[2:])), 1, "edge") / 2
+    return halves[:-1], halves[1:]
+
+
+def _are_repeated(counts: Floats, widths: Floats) -> Mask:
+    """Which values occur more often than rounding explains, given their neighbours' counts.
+
+    If the counts are erratic throughout, as those of a price list are, that is every tied value.
+    """
+    near_counts, near_widths = np.pad(counts, 1), np.pad(widths, 1)
+    expected = widths * (near_counts[:-2] + near_counts[2:]) / (near_widths[:-2] + near_widths[2:])
+    errors = (counts - expected) / np.sqrt(counts + expected)
+    is_erratic = np.minimum(errors**2, _STANDARD_ERRORS**2).mean() > _MOST_DISPERSION
+    return counts > 1 if is_erratic else errors > _STANDARD_ERRORS
