@@ -285,7 +285,7 @@ UNCLUSTERED_COLUMNS = {
     "ratings, 1 to 7": lambda rng, n, d: list(rng.integers(1, 8, (d, n))),
     "correlated ratings": _related_ratings,
     "repeated amounts": _prices,
-    "categories": _categories,
+    "categories": lambda rng, n, d: _categories(rng, n, d + 1),
     "categories and numbers": lambda rng, n, d: [
         *_categories(rng, n, d // 2 + 1),
         *_correlated(rng, n, (d + 1) // 2).T,

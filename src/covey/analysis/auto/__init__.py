@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from covey.analysis.verdict import judge_all
 from covey.core.arrays import Floats
 from covey.core.errors import CoveyError, collect_warnings
 from covey.core.words import percent
+from covey.measures.stability import STABLE
 from covey.methods.kmeans import kmeans
 from covey.model.rules import NearestCentre
 from covey.prepare.feature_info import FeatureInfo
@@ -59,14 +61,22 @@ def choose(
     with collect_warnings():  # those of trial fits do not concern the user
         evidence = Evidence(sample, seed)
         selection = Selection(Search(sample, seed), evidence, method)
-    fits: dict[int, Fit] = {}
-    for k in ks or selection.levels():
-        fits[k] = _fit_level(points, ordering, sample, selection, k, method, seed, bool(ks))
-    if not ks:  # with few distinct rows, a rule may find fewer clusters than the search did
-        fits = {k: fit for k, fit in fits.items() if k in (fit.parameters["k"], selection.best_k)}
 
-    scores = {k: winner.score if (winner := selection.winner(k)) else -np.inf for k in fits}
-    best = selection.best_k if selection.best_k in fits else max(scores, key=scores.__getitem__)
+    @cache
+    def fit_level(k: int) -> Fit:
+        with collect_warnings():
+            return _fit_level(points, ordering, sample, selection, k, method, seed, bool(ks))
+
+    if ks:
+        fits = {k: fit_level(k) for k in ks}
+        scores = {k: winner.score if (winner := selection.winner(k)) else -np.inf for k in ks}
+        best = selection.best_k if selection.best_k in ks else max(scores, key=scores.__getitem__)
+    else:
+        options = [selection.best_k, *selection.alternatives()]
+        best = next((k for k in options if np.min(fit_level(k).stability) >= STABLE), options[0])
+        # With few distinct rows, a rule may find fewer clusters than the search did.
+        counts = [k for k in selection.levels(best) if k in (best, fit_level(k).parameters["k"])]
+        fits = {k: fit_level(k) for k in counts}
     verdicts = judge_all(evidence, [fit.labels for fit in fits.values()])
     levels = [replace(fit, verdict=each) for fit, each in zip(fits.values(), verdicts, strict=True)]
     runners_up = () if method else _runners_up(selection, sample, fits[best], best)
@@ -84,9 +94,8 @@ def _fit_level(
     is_asked: bool,
 ) -> Fit:
     """The winner for k as a rule, and that rule's label for every row."""
-    with collect_warnings():
-        winner = selection.winner(k)
-        assigner = winner and simplest_rule(sample, winner.candidate, method is None)
+    winner = selection.winner(k)
+    assigner = winner and simplest_rule(sample, winner.candidate, method is None)
     if assigner and len(np.unique(assigner.rule.assign(sample.rows))) < k:
         assigner = None
     if assigner is None:
@@ -95,14 +104,12 @@ def _fit_level(
                 f"--method {method} does not find {k} clusters in these rows. Ask for fewer, or "
                 "use --method kmeans."
             )
-        with collect_warnings():
-            centres = kmeans(points[ordering.rows], k, seed=seed).centres
+        centres = kmeans(points[ordering.rows], k, seed=seed).centres
         assigner, winner = Assigner("kmeans", "", NearestCentre(centres, np.arange(k))), None
 
     rule = assigner.rule
     if assigner.method == "kmeans" and len(points) > len(sample.rows):
-        with collect_warnings():
-            fit = kmeans(points, k, init=rule.cluster_centres(), max_iter=_LLOYD_STEPS)
+        fit = kmeans(points, k, init=rule.cluster_centres(), max_iter=_LLOYD_STEPS)
         rule, labels = NearestCentre(fit.centres, np.arange(k)), fit.labels
     else:
         labels = rule.assign(points)
@@ -110,8 +117,7 @@ def _fit_level(
     parameters: dict[str, Any] = {"k": int(np.count_nonzero(np.bincount(labels)))}
     if assigner.method == "mixture":
         parameters["covariance"] = "shared" if assigner.variant == "tied" else "full"
-    with collect_warnings():
-        measured = measure_stability(sample, assigner, labels[sample.positions], seed)
+    measured = measure_stability(sample, assigner, labels[sample.positions], seed)
     stability = np.pad(measured, (0, k - len(measured)))
     reasons = _reasons(winner, assigner.method, k, len(sample.rows), len(points))
     return Fit(assigner.method, parameters, labels, rule, reasons, stability=stability)

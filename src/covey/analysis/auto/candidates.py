@@ -7,7 +7,7 @@ import numpy as np
 
 from covey.analysis.structure.quick import quick_kmeans
 from covey.analysis.structure.sample import FEW_COLUMNS, SEARCH_ROWS, Sample, leading
-from covey.core.arrays import Floats, Ints
+from covey.core.arrays import Floats, Ints, Mask
 from covey.core.threads import map_threads
 from covey.methods.hierarchy import cut, linkage
 from covey.methods.latent_classes import fit_latent_classes
@@ -32,6 +32,7 @@ class Candidate:
     labels: Ints  # of the sample's first rows
     variant: str = ""
     bic: float = np.inf  # a mixture's Bayesian information criterion, halved, for each row
+    is_sure: Mask | None = None  # the other rows lie in valleys, and could go either way
 
     @property
     def k(self) -> int:

@@ -71,7 +71,7 @@ def _dependence(values: Floats, variables: Ints, is_indicator: Mask) -> Floats:
     rows, and a chi-squared test of quantile bins sees any other pattern.
     """
     n_rows, count = len(values), variables.max() + 1
-    bins = int(np.clip(np.sqrt(n_rows / 10), 2, 5))
+    bins = int(np.clip(np.sqrt(n_rows / 4.5), 2, 5))
     trends, patterns = [], []
     for variable in range(count):
         own = values[:, variables == variable]

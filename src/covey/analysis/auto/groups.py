@@ -4,16 +4,17 @@ import math
 
 import numpy as np
 
-from covey.analysis.auto.candidates import FEW_CLUSTERS, Candidate, Search, fit_mixture
+from covey.analysis.auto.candidates import Candidate, Search, fit_mixture
 from covey.analysis.structure.evidence import FAINT, FIRM, Evidence, is_one_cluster_and_outliers
 from covey.analysis.structure.sample import Sample, leading
 from covey.analysis.structure.valleys import valleys
 from covey.core.arrays import Floats, Ints
 
-_SOME_VALLEY, _DEEP_VALLEY, _DEEP_FLOOR = 1.4, 2.75, 0.5  # standard errors, and a density ratio
+_FAINT_VALLEY, _SOME_VALLEY = 0.5, 1.4  # standard errors
+_GOOD_AGREEMENT, _NEAR_UNANIMITY = 0.7, 0.9
 _NEARLY_BEST = 0.03  # in log-likelihood, for each row and axis
-_LEAST_AGREEMENT = 0.6
-_SAME_ROWS, _ROUGHLY_SAME_ROWS, _UNLIKE_ROWS = 0.98, 0.9, 0.8  # shares of the rows
+_SAME_ROWS, _ROUGHLY_SAME_ROWS = 0.98, 0.85  # shares of the rows
+_MOST_CROSSING = 4
 _BODY = 0.95  # the share of a cluster's rows that counts, so that outliers do not fake a tail
 _BELL_KURTOSIS = 2.15  # of that body: a uniform distribution has 1.8, and a Gaussian 2.3
 _ITERATIONS = 10
@@ -21,55 +22,69 @@ _BIC_STEPS = 3
 
 
 def groups_in_few_columns(search: Search, evidence: Evidence) -> Candidate | None:
-    """The dense regions, unless a Gaussian mixture shows more or better ones."""
+    """The dense regions, unless Gaussians show more groups, fewer, or better borders."""
     sample, count = search.sample, evidence.dense_count
-    firm = evidence.regions.cut(min(evidence.count_above(FIRM), count))
-    dense = Candidate("density", evidence.regions.cut(count))
-    is_firm = dense.k == firm.max() + 1
+    firm_count = min(evidence.count_above(FIRM), count)
+    if firm_count == 1 and sample.scores.shape[1] > 2:
+        return None  # a shallow valley in three columns is often only part of a continuum
+    dense, firm = dense_regions(evidence, count), dense_regions(evidence, firm_count)
+    gaussians = _gaussian_for_each(search, dense.labels)
     mixtures = _mixtures_by_bic(search, [count, evidence.steadiest_count(FAINT)])
-    searched = np.unique(dense.labels[: len(search.scores)], return_inverse=True)[1]
-    gaussians = fit_mixture(search.scores, searched, "full", _ITERATIONS)
 
-    # More components count if they fit about as well as any number does, and better than these.
-    bound = gaussians.bic / len(searched) / 2
-    if mixtures:
-        bound = min(bound, mixtures[0].bic + _NEARLY_BEST * sample.scores.shape[1])
+    # More components count if they fit better than these, and about as well as any number does.
     for mixture in mixtures:
-        if mixture.k > count and mixture.bic < bound and _lies_within(mixture.labels, firm):
-            finer = _on_whole_sample(sample, mixture)
-            if finer and _has_valleys(sample, finer.labels) and _are_bell_shaped(sample, finer):
-                return finer
+        bound = min(gaussians.bic, mixtures[0].bic + _NEARLY_BEST * sample.scores.shape[1])
+        if (
+            mixture.k > count
+            and mixture.bic < bound
+            and _lies_within(mixture.labels, firm.labels)
+            and (finer := _on_whole_sample(sample, mixture))
+            and _has_valleys(sample, finer, _SOME_VALLEY)
+            and _are_bell_shaped(sample, finer)
+            and evidence.has_clusters([finer.labels])
+        ):
+            return finer
     if is_one_cluster_and_outliers(dense.labels):
         return None
+    if firm_count == count:
+        return dense
 
-    # Borders that are not firm are better drawn by Gaussians, if those suit the rows.
-    kept = np.mean(gaussians.labels == searched)
-    redrawn = None
-    if not is_firm and kept > _ROUGHLY_SAME_ROWS:
-        redrawn = _on_whole_sample(sample, Candidate("mixture", gaussians.labels, "full"))
-        redrawn = redrawn if redrawn and _are_bell_shaped(sample, redrawn) else None
-    elif not firm.any() and kept < _UNLIKE_ROWS and mixtures and mixtures[0].k <= FEW_CLUSTERS / 2:
-        redrawn = _on_whole_sample(sample, mixtures[0])
-    return redrawn or dense
+    # Gaussians decide the borders that are not firm, if they suit the rows.
+    if np.mean(gaussians.labels == dense.labels[: len(gaussians.labels)]) > _ROUGHLY_SAME_ROWS:
+        if firm_count > 1 and _gaussian_for_each(search, firm.labels).bic < gaussians.bic:
+            return firm
+        redrawn = _on_whole_sample(sample, gaussians)
+        if redrawn and _are_bell_shaped(sample, redrawn):
+            return redrawn
+    elif firm_count == 1 and mixtures and mixtures[0].k <= _MOST_CROSSING:
+        return _on_whole_sample(sample, mixtures[0])  # long clusters that cross have no valley
+    return dense
+
+
+def dense_regions(evidence: Evidence, k: int) -> Candidate:
+    labels = evidence.regions.cut(k)
+    return Candidate("density", labels, is_sure=evidence.are_above_borders(labels))
 
 
 def one_more_group(search: Search, k: int) -> Candidate | None:
     """A mixture of k + 1 components, if it fits better than one of k and valleys separate them."""
     search.propose([k + 1])
     finer = search.proposals.get(k + 1)
-    if finer is None or not finer.candidates or finer.agreements.mean() < _LEAST_AGREEMENT:
+    if not finer or not finer.candidates or finer.agreements.mean() < _GOOD_AGREEMENT:
         return None
-    sample, bics = (
-        search.sample,
-        {each.variant: each.bic for each in search.proposals[k].candidates},
-    )
+    bics = {each.variant: each.bic for each in search.proposals[k].candidates}
     for mixture in finer.candidates:
         is_better = mixture.bic < bics.get(mixture.variant, np.inf)
-        if is_better and _has_valleys(sample, mixture.labels):
-            is_deep = _has_valleys(sample, mixture.labels, _DEEP_VALLEY, _DEEP_FLOOR)
-            if is_deep or _are_bell_shaped(sample, mixture):
+        if is_better and _has_valleys(search.sample, mixture, _FAINT_VALLEY):
+            is_plain = finer.agreements.mean() > _NEAR_UNANIMITY
+            if is_plain or _are_bell_shaped(search.sample, mixture):
                 return mixture
     return None
+
+
+def _gaussian_for_each(search: Search, labels: Ints) -> Candidate:
+    fit = fit_mixture(search.scores, labels[: len(search.scores)], "full", _ITERATIONS)
+    return Candidate("mixture", fit.labels, variant="full", bic=fit.bic / len(fit.labels) / 2)
 
 
 def _mixtures_by_bic(search: Search, counts: list[int]) -> list[Candidate]:
@@ -86,7 +101,7 @@ def _on_whole_sample(sample: Sample, mixture: Candidate) -> Candidate | None:
     """None if a component is left without rows."""
     labels = fit_mixture(sample.scores, mixture.labels, mixture.variant, _ITERATIONS).labels
     is_whole = np.count_nonzero(np.bincount(labels)) == mixture.k
-    return Candidate("mixture", labels, mixture.variant) if is_whole else None
+    return Candidate("mixture", labels, variant=mixture.variant) if is_whole else None
 
 
 def _lies_within(labels: Ints, coarse: Ints) -> bool:
@@ -95,11 +110,8 @@ def _lies_within(labels: Ints, coarse: Ints) -> bool:
     return bool(table.max(axis=1).sum() > _SAME_ROWS * len(labels))
 
 
-def _has_valleys(
-    sample: Sample, labels: Ints, evidence: float = _SOME_VALLEY, floor: float = np.inf
-) -> bool:
-    found = valleys(sample.smoothed, labels)
-    return all(valley.evidence > evidence and valley.floor < floor for valley in found)
+def _has_valleys(sample: Sample, groups: Candidate, evidence: float) -> bool:
+    return all(valley.evidence > evidence for valley in valleys(sample.smoothed, groups.labels))
 
 
 def _are_bell_shaped(sample: Sample, groups: Candidate) -> bool:

@@ -16,7 +16,8 @@ from covey.methods.latent_classes import fit_latent_classes
 from covey.methods.mixture import Mixture
 from covey.model.rules import HighestScore, LikeliestComponent, NearestCentre, Rule
 
-_SAME, _SAME_IN_FEW_COLUMNS = 0.02, 0.003  # the share of rows in which equal partitions differ
+_SLACK = 0.015  # the share of rows in which two partitions may differ and still count as the same
+_LEAST_SLACK, _SLACK_PER_UNSURE_ROW = 0.001, 0.1  # for dense regions, whose sure rows must stay
 _GROUP_ROWS = (48, 12, 4)  # the mean sizes to try for the small groups that trace a shape
 _MOST_GROUPS = 1000
 
@@ -30,13 +31,17 @@ class Assigner(NamedTuple):
 def simplest_rule(sample: Sample, candidate: Candidate, may_change_method: bool) -> Assigner:
     """k-means if it finds the same clusters, else a mixture, else averages of small groups."""
     labels, rows = candidate.labels, sample.rows[: len(candidate.labels)]
-    slack = _SAME_IN_FEW_COLUMNS if sample.has_few_columns else _SAME
+    is_sure, slack = np.ones(len(labels), bool), _SLACK
+    if candidate.is_sure is not None:
+        is_sure = candidate.is_sure
+        slack = _LEAST_SLACK + _SLACK_PER_UNSURE_ROW * (1 - is_sure.mean())
     tried: list[tuple[float, Assigner]] = []
     for assigner in _simplest_first(sample, candidate):
         if may_change_method or assigner.method == candidate.method:
             assigned = assigner.rule.assign(rows)
-            is_whole = np.count_nonzero(np.bincount(assigned)) == candidate.k
-            tried.append((float(np.mean(assigned != labels)) + (not is_whole), assigner))
+            is_whole = len(np.unique(labels[assigned == labels])) == candidate.k
+            misses = np.count_nonzero(is_sure & (assigned != labels)) / max(is_sure.sum(), 1)
+            tried.append((misses + (not is_whole), assigner))
             if tried[-1][0] <= slack:
                 break
     # Ties were separated at random during the search, so perhaps no rule reproduces every label.

@@ -5,16 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from covey.analysis.auto.candidates import FEW_CLUSTERS, Candidate, Search, rand_index
-from covey.analysis.auto.groups import groups_in_few_columns, one_more_group
+from covey.analysis.auto.groups import dense_regions, groups_in_few_columns, one_more_group
 from covey.analysis.structure.evidence import DOUBTFUL, Evidence, is_one_cluster_and_outliers
 from covey.analysis.structure.valleys import LEAST_ROWS
 
 LEVELS = 3
-MOST_SLICES = 7  # of a table without clusters
+_MOST_SLICES, _LARGEST_SLICE = 7, 0.8  # of a table without clusters
 _MODEL_BONUS = 0.1  # for a mixture or latent classes, which place borders best where they agree
 _CUT_COST = 1.5
 _EIGENGAP_GAIN = 0.25
 _MANY_CLUSTERS_COST = 0.06
+_HALVES_COST, _FAIR_AGREEMENT = 0.1, 0.6  # two segments say little, unless they are clear
+_NEARLY_BEST = 0.1
 _LIKENESS_COST = 0.25  # of a level, for its adjusted Rand index with one already chosen
 
 
@@ -36,7 +38,7 @@ class Selection:
         if search.sample.has_few_columns:
             self._natural = groups_in_few_columns(search, evidence)
         self.best_k = self._natural.k if self._natural else self._most_agreed()
-        if self.best_k in search.proposals and not search.sample.has_few_columns:
+        if self.best_k in search.proposals and not self._natural and search.scores.shape[1] > 2:
             self._natural = one_more_group(search, self.best_k)
             self.best_k = self._natural.k if self._natural else self.best_k
 
@@ -49,10 +51,18 @@ class Selection:
             return Winner(special, agreement, score, special is self._natural)
         return self._voted(k, method)
 
-    def levels(self) -> list[int]:
-        """The best count, and then others that score well and differ from those before them."""
+    def alternatives(self) -> list[int]:
+        """Counts of a few segments that score nearly as well, in case the best is unstable."""
         winners = self._eligible()
-        chosen = [self.best_k]
+        if self._natural or self.best_k not in winners:
+            return []
+        least = winners[self.best_k].score - _NEARLY_BEST
+        counts = [k for k in winners if 2 < k <= _MOST_SLICES and winners[k].score > least]
+        return sorted(counts, key=lambda k: -winners[k].score)
+
+    def levels(self, best: int) -> list[int]:
+        """The best count, and then others that score well and differ from those before them."""
+        winners, chosen = self._eligible(), [best]
 
         def merit(k: int) -> float:
             labels = winners[k].candidate.labels
@@ -69,18 +79,25 @@ class Selection:
         return max(winners, key=lambda k: winners[k].score, default=2)
 
     def _eligible(self) -> dict[int, Winner]:
-        """Never one cluster with a few outliers, nor many slices of a table without clusters."""
+        """Never one cluster with a few outliers, nor many or very uneven slices of a table without clusters."""
         winners = {
             k: winner
             for k in sorted(self._search.proposals)
             if (winner := self.winner(k) or self._voted(k, None))
             and not is_one_cluster_and_outliers(winner.candidate.labels)
         }
+        if self._search.sample.has_few_columns:  # there, all methods agree on any tiny clusters
+            winners = {k: w for k, w in winners.items() if k <= FEW_CLUSTERS or w.is_natural}
         ranked = sorted(winners, key=lambda k: -winners[k].score)
         leaders = [winners[k].candidate.labels for k in ranked[:LEVELS]]
         if self._natural or self._evidence.has_clusters(leaders):
             return winners
-        return {k: winner for k, winner in winners.items() if k <= MOST_SLICES}
+        return {
+            k: winner
+            for k, winner in winners.items()
+            if k <= _MOST_SLICES
+            and np.bincount(labels := winner.candidate.labels).max() <= _LARGEST_SLICE * len(labels)
+        }
 
     def _dense_or_natural(self, k: int) -> Candidate | None:
         if self._natural and self._natural.k == k:
@@ -88,7 +105,7 @@ class Selection:
         # Fewer clusters than there are shapes should keep each shape whole.
         has_shapes = self._natural and self._natural.method == "density"
         if has_shapes and 1 < k <= self._evidence.count_above(DOUBTFUL):
-            return Candidate("density", self._evidence.regions.cut(k))
+            return dense_regions(self._evidence, k)
         return None
 
     def _voted(self, k: int, method: str | None) -> Winner | None:
@@ -108,4 +125,5 @@ class Selection:
         agreement = float(proposals.agreements[place] + proposals.agreements.mean()) / 2
         score = agreement * (1 + _EIGENGAP_GAIN * proposals.eigengap)
         score -= _MANY_CLUSTERS_COST * (k > FEW_CLUSTERS)
+        score -= _HALVES_COST * (k == 2 and agreement < _FAIR_AGREEMENT)
         return Winner(proposals.candidates[place], agreement, score)

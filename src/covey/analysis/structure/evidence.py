@@ -20,6 +20,7 @@ _CLEAR_VALLEY = 3.5  # standard errors
 _EMPTY_FLOOR = 0.15  # a valley is nearly empty at this share of the lower peak's density
 _NEAREST, _MOST_CROSSING = 8, 0.01  # links from each row, and the share that may leave its cluster
 _SCALES = (2, 4, 8, 16)  # numbers of rows by which density is measured
+_SURE_SCALE = 4
 _DOMINANT_SHARE, _TINY_SHARE = 0.6, 0.04
 
 
@@ -56,6 +57,10 @@ class Evidence:
             return count
         is_backed = columns == 2 and self.count_above(DOUBTFUL) > 1 and self.beats_references
         return count if is_backed else 1
+
+    def are_above_borders(self, labels: Ints) -> Mask:
+        """The rows that lie in denser space than any border of their cluster does."""
+        return self._graph.radii(_SURE_SCALE) < self._graph.passes(labels, _SURE_SCALE)[labels]
 
     @cached_property
     def beats_references(self) -> bool:

@@ -8,8 +8,9 @@ from covey.core.arrays import Floats, Mask
 
 # With this much noise for each unit between them, two categories merge into one peak.
 _CATEGORY_NOISE = 0.5**0.5
-_STANDARD_ERRORS = 4
-_MOST_DISPERSION = 2  # counts that vary only by chance stay below 1
+_MOST_RATIO = 1.6  # between a value's count and its neighbours', in a smooth distribution
+_STANDARD_ERRORS = 2.5
+_MOST_DISPERSION = 0.5  # the mean squared error, which chance alone keeps far lower
 
 
 class Noise(NamedTuple):
@@ -36,6 +37,11 @@ def tie_noise(column: Floats, rng: np.random.Generator, is_indicator: bool = Fal
     bandwidth = 1.06 * span * np.std((column - values[0]) / span) * observations**-0.2
     bandwidth = max(bandwidth, _CATEGORY_NOISE * float(np.median(np.diff(values))))
     is_repeated = _are_repeated(counts, (below + above) / span)[codes]
+    if counts.max() > len(column) / 2:  # such as zero or not, which is a category in effect
+        is_usual = codes == counts.argmax()
+        distance = abs(np.mean(column[~is_usual] - values[counts.argmax()]))
+        noise = rng.normal(0, max(bandwidth, _CATEGORY_NOISE * distance), len(column))
+        return Noise(rounding, noise, is_repeated | is_usual)
     smoothing = np.where(is_repeated, rng.normal(0, bandwidth, len(column)), rounding)
     return Noise(rounding, smoothing, is_repeated)
 
@@ -58,6 +64,7 @@ def _are_repeated(counts: Floats, widths: Floats) -> Mask:
     """
     near_counts, near_widths = np.pad(counts, 1), np.pad(widths, 1)
     expected = widths * (near_counts[:-2] + near_counts[2:]) / (near_widths[:-2] + near_widths[2:])
-    errors = (counts - expected) / np.sqrt(counts + expected)
+    plausible = np.clip(counts, expected / _MOST_RATIO, expected * _MOST_RATIO)
+    errors = (counts - plausible) / np.sqrt(counts + plausible)
     is_erratic = np.minimum(errors**2, _STANDARD_ERRORS**2).mean() > _MOST_DISPERSION
     return counts > 1 if is_erratic else errors > _STANDARD_ERRORS
