@@ -79,7 +79,7 @@ class Selection:
         return max(winners, key=lambda k: winners[k].score, default=2)
 
     def _eligible(self) -> dict[int, Winner]:
-        """Never one cluster with a few outliers, nor many or very uneven slices of a table without clusters."""
+        """Never one cluster and a few outliers, nor many or uneven slices of a continuum."""
         winners = {
             k: winner
             for k in sorted(self._search.proposals)
