@@ -39,7 +39,7 @@ def test_an_option_implies_its_method(given, method):
         ({"geo": "lat"}, "two columns"),
         ({"geo": "a,b", "center": "median"}, "sphere"),
         ({"scheduler": "tcp://127.0.0.1:1"}, "needs --engine dask"),
-        ({"method": "spectral"}, "'spectral'"),
+        ({"method": "optics"}, "'optics'"),
         ({"method": None}, "None"),
         ({"k": 0}, "not 0"),
         ({"k": 2.5}, "not 2.5"),

@@ -32,14 +32,16 @@ def groups_in_few_columns(search: Search, evidence: Evidence) -> Candidate | Non
     mixtures = _mixtures_by_bic(search, [count, evidence.steadiest_count(FAINT)])
 
     # More components count if they fit better than these, and about as well as any number does.
+    nearly = _NEARLY_BEST * sample.scores.shape[1]
+    bound = min(each.bic + nearly * (each.k > count) for each in [gaussians, *mixtures])
     for mixture in mixtures:
-        bound = min(gaussians.bic, mixtures[0].bic + _NEARLY_BEST * sample.scores.shape[1])
+        is_plain = search.proposals[mixture.k].agreements.mean() > _NEAR_UNANIMITY
         if (
             mixture.k > count
             and mixture.bic < bound
             and _lies_within(mixture.labels, firm.labels)
             and (finer := _on_whole_sample(sample, mixture))
-            and _has_valleys(sample, finer, _SOME_VALLEY)
+            and _has_valleys(sample, finer, _FAINT_VALLEY if is_plain else _SOME_VALLEY)
             and _are_bell_shaped(sample, finer)
             and evidence.has_clusters([finer.labels])
         ):

@@ -1,6 +1,6 @@
 """Which partition wins for each number of clusters, and which numbers become the levels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -37,6 +37,10 @@ class Selection:
         self._natural = None
         if search.sample.has_few_columns:
             self._natural = groups_in_few_columns(search, evidence)
+        self._has_clusters = True  # until the leading partitions have been tested
+        if not self._natural:
+            leaders = sorted(self._eligible().values(), key=lambda winner: -winner.score)[:LEVELS]
+            self._has_clusters = evidence.has_clusters([each.candidate.labels for each in leaders])
         self.best_k = self._natural.k if self._natural else self._most_agreed()
         if self.best_k in search.proposals and not self._natural and search.scores.shape[1] > 2:
             self._natural = one_more_group(search, self.best_k)
@@ -49,7 +53,12 @@ class Selection:
             voted = self._voted(k, None)
             agreement, score = (voted.agreement, voted.score) if voted else (0.0, 0.0)
             return Winner(special, agreement, score, special is self._natural)
-        return self._voted(k, method)
+        voted = self._voted(k, method)
+        if voted and not (method or self._has_clusters or voted.agreement > _FAIR_AGREEMENT):
+            # Mere slices may as well be the simplest kind.
+            slices = self._voted(k, "kmeans") or voted
+            return replace(voted, candidate=slices.candidate)
+        return voted
 
     def alternatives(self) -> list[int]:
         """Counts of a few segments that score nearly as well, in case the best is unstable."""
@@ -88,9 +97,7 @@ class Selection:
         }
         if self._search.sample.has_few_columns:  # there, all methods agree on any tiny clusters
             winners = {k: w for k, w in winners.items() if k <= FEW_CLUSTERS or w.is_natural}
-        ranked = sorted(winners, key=lambda k: -winners[k].score)
-        leaders = [winners[k].candidate.labels for k in ranked[:LEVELS]]
-        if self._natural or self._evidence.has_clusters(leaders):
+        if self._has_clusters:
             return winners
         return {
             k: winner

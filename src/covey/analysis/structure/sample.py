@@ -65,8 +65,9 @@ def draw_sample(
         islands = _island_rows(X, positions, rng)
         positions = np.concatenate([islands[~np.isin(islands, positions)], positions])
     rows = X[positions]
-    variables = features.columns if features else np.arange(X.shape[1])
-    is_indicator = features.is_indicator if features else np.zeros(X.shape[1], bool)
+    variables, is_indicator = np.arange(X.shape[1]), np.zeros(X.shape[1], bool)
+    if features and features.is_indicator.any():
+        variables, is_indicator = features.columns, features.is_indicator
 
     axes = _principal_axes(rows, columns)
     unit = float(axes.deviations[0] * np.sqrt(np.sum((axes.shares + 1e-300) / axes.shares[0])))

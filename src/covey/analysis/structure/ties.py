@@ -10,7 +10,7 @@ from covey.core.arrays import Floats, Mask
 _CATEGORY_NOISE = 0.5**0.5
 _MOST_RATIO = 1.6  # between a value's count and its neighbours', in a smooth distribution
 _STANDARD_ERRORS = 2.5
-_MOST_DISPERSION = 0.5  # the mean squared error, which chance alone keeps far lower
+_MOST_DISPERSION = 0.4  # the mean squared error that chance alone can cause
 
 
 class Noise(NamedTuple):
@@ -66,5 +66,6 @@ def _are_repeated(counts: Floats, widths: Floats) -> Mask:
     expected = widths * (near_counts[:-2] + near_counts[2:]) / (near_widths[:-2] + near_widths[2:])
     plausible = np.clip(counts, expected / _MOST_RATIO, expected * _MOST_RATIO)
     errors = (counts - plausible) / np.sqrt(counts + plausible)
-    is_erratic = np.minimum(errors**2, _STANDARD_ERRORS**2).mean() > _MOST_DISPERSION
+    dispersion = np.minimum(errors**2, _STANDARD_ERRORS**2).mean()
+    is_erratic = dispersion > _MOST_DISPERSION + _STANDARD_ERRORS / np.sqrt(len(counts))
     return counts > 1 if is_erratic else errors > _STANDARD_ERRORS
