@@ -10,7 +10,7 @@ from covey.analysis.structure.evidence import DOUBTFUL, Evidence, is_one_cluster
 from covey.analysis.structure.valleys import LEAST_ROWS
 
 LEVELS = 3
-_MOST_SLICES, _LARGEST_SLICE = 7, 0.8  # of a table without clusters
+_MOST_SLICES, _SMALLEST_SLICE, _LARGEST_SLICE = 7, 0.03, 0.8  # of a table without clusters
 _MODEL_BONUS = 0.1  # for a mixture or latent classes, which place borders best where they agree
 _CUT_COST = 1.5
 _EIGENGAP_GAIN = 0.25
@@ -57,7 +57,8 @@ class Selection:
         if voted and not (method or self._has_clusters or voted.agreement > _FAIR_AGREEMENT):
             # Mere slices may as well be the simplest kind.
             slices = self._voted(k, "kmeans") or voted
-            return replace(voted, candidate=slices.candidate)
+            if _are_useful_slices(slices.candidate) or not _are_useful_slices(voted.candidate):
+                return replace(voted, candidate=slices.candidate)
         return voted
 
     def alternatives(self) -> list[int]:
@@ -99,12 +100,7 @@ class Selection:
             winners = {k: w for k, w in winners.items() if k <= FEW_CLUSTERS or w.is_natural}
         if self._has_clusters:
             return winners
-        return {
-            k: winner
-            for k, winner in winners.items()
-            if k <= _MOST_SLICES
-            and np.bincount(labels := winner.candidate.labels).max() <= _LARGEST_SLICE * len(labels)
-        }
+        return {k: w for k, w in winners.items() if _are_useful_slices(w.candidate)}
 
     def _dense_or_natural(self, k: int) -> Candidate | None:
         if self._natural and self._natural.k == k:
@@ -134,3 +130,11 @@ class Selection:
         score -= _MANY_CLUSTERS_COST * (k > FEW_CLUSTERS)
         score -= _HALVES_COST * (k == 2 and agreement < _FAIR_AGREEMENT)
         return Winner(proposals.candidates[place], agreement, score)
+
+
+def _are_useful_slices(slices: Candidate) -> bool:
+    shares = np.bincount(slices.labels) / len(slices.labels)
+    return (
+        slices.k <= _MOST_SLICES
+        and _SMALLEST_SLICE <= shares.min() <= shares.max() <= _LARGEST_SLICE
+    )
