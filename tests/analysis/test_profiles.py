@@ -320,6 +320,7 @@ def test_shares_add_up(shares, texts):
 
 
 def test_figures_have_no_exponent_at_everyday_sizes():
+    assert format_values([100.03, 100.08], "number", spread=20) == ["100", "100"]
     assert format_values([22_460.2, 3.2, np.nan], "number") == ["22,460", "3", "–"]
     assert format_values([0.00123, -0.000001], "number") == ["0.00123", "0.00000"]
 

@@ -1,5 +1,6 @@
 """report.html, and the same page in a notebook."""
 
+from collections import Counter
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -14,7 +15,14 @@ from covey.prepare.decisions import merged
 from covey.report import charts, html, wording
 from covey.report.levels import level_rows
 from covey.report.style import MOST_CLUSTERS, Spec
-from covey.report.table import TableRow, choose_lines, outcome_figures, table_rows, total_rows
+from covey.report.table import (
+    MOST_CATEGORIES,
+    TableRow,
+    choose_lines,
+    outcome_figures,
+    table_rows,
+    total_rows,
+)
 
 _MOST_CARDS, _CARD_FACTS, _CARD_OUTCOMES = 1000, 4, 3
 _MOST_LINES, _MOST_CELLS, _MOST_TOTALS = 300, 6000, 8
@@ -140,6 +148,10 @@ def _table(result: Result) -> dict[str, Any] | None:
     notes = []
     if len(shown) < len(columns):
         notes.append(f"Of {len(columns):,} columns, these {len(shown)} differ most.")
+    if max(Counter(row.line.column for row in rows).values()) == MOST_CATEGORIES:
+        notes.append(
+            f"A column shows at most {MOST_CATEGORIES} categories: those that differ most."
+        )
     if any(line.kind == "share" for line in table.lines):
         notes.append("Each amount that formed the segments is given as a share of its row's total.")
     if k < len(result.profiles):

@@ -12,7 +12,7 @@ from covey.core.words import short
 from covey.report import style
 from covey.report.style import Key, Spec
 
-_MOST_CATEGORIES = 10  # of one column
+MOST_CATEGORIES = 10  # of one column
 _MOST_HEAT_MAP_LINES, _LINE_PIXELS = 60, 28
 _YES = ("yes", "true", "1", "y")
 
@@ -42,7 +42,7 @@ def choose_lines(table: ProfileTable, most: int) -> list[int]:
             places = [n for n in places if str(table.lines[n].category).lower() in _YES] or places[
                 1:
             ]
-        chosen += sorted(places, key=lambda place: -explained[place])[:_MOST_CATEGORIES]
+        chosen += sorted(places, key=lambda place: -explained[place])[:MOST_CATEGORIES]
     chosen.sort(key=lambda place: (table.lines[place].role != "outcome", -explained[place]))
     return sorted(chosen[:most])
 
@@ -52,7 +52,8 @@ def table_rows(table: ProfileTable, places: list[int], k: int) -> list[TableRow]
     rows, differences = [], table.differences
     for place in places:
         line = table.lines[place]
-        overall, *texts = format_values([table.overall[place], *table.values[place, :k]], line.kind)
+        values = [table.overall[place], *table.values[place, :k]]
+        overall, *texts = format_values(values, line.kind, table.overall_spreads[place])
         spreads = [""] * k
         if line.kind in ("number", "year", "share", "scale"):
             kind: Kind = "share" if line.kind == "share" else "number"

@@ -1,5 +1,7 @@
 """The summary that `covey analyze` prints. It fits one screen; the report has the rest."""
 
+from textwrap import shorten
+
 from covey.analysis.profiles.formats import format_shares
 from covey.analysis.result import Result
 from covey.core.words import amount, count, short
@@ -91,7 +93,7 @@ def _notes(result: Result, room: int) -> list[str]:
     """Warnings and notes, in order of importance, for as long as there is room."""
     data = result.data
     changes = [
-        f"{short(each.subject, 160)}: {each.action}, because {each.reason}."
+        f"{shorten(each.subject, 120, placeholder=' …')}: {each.action}, because {each.reason}."
         for each in merged(data.decisions)
         if each.action == "set aside" or "missing value" in each.action
     ]

@@ -150,7 +150,7 @@ def _write_profiles(sheet: _Sheet, result: Result) -> None:
     differences = table.differences[:, :k].tolist()
     for place, line in enumerate(table.lines):
         values: list[Any] = [float(table.overall[place]), *table.values[place, :k].tolist()]
-        pattern = _number_format(values, line.kind)
+        pattern = _number_format(values, line.kind, table.overall_spreads[place])
         if line.kind == "date":
             values = [None if math.isnan(value) else to_date(value) for value in values]
         category = "1" if line.kind == "flag" else line.category or line_note(line) or None
@@ -164,11 +164,11 @@ def _write_profiles(sheet: _Sheet, result: Result) -> None:
         sheet.add(name, None, None, 1, *parts[:k].tolist(), num_format="0.0%")
 
 
-def _number_format(values: list[float], kind: Kind) -> str:
+def _number_format(values: list[float], kind: Kind, spread: float) -> str:
     if kind == "date":
         return "yyyy-mm-dd"
     if is_percentage(kind):
         return "0.0%"
-    if (digits := decimals(values, kind)) is None:
+    if (digits := decimals(values, kind, spread)) is None:
         return "0.00E+00"
     return ("0" if kind == "year" else "#,##0") + ("." + "0" * digits if digits else "")

@@ -15,10 +15,13 @@ _EPOCH = date(1970, 1, 1)
 MISSING = "–"
 
 
-def format_values(values: Sequence[float] | Floats, kind: Kind) -> list[str]:
-    """Figures that are read side by side, all with the digits that it takes to compare them."""
+def format_values(values: Sequence[float] | Floats, kind: Kind, spread: float = 0) -> list[str]:
+    """Figures that are read side by side, all with the digits that it takes to compare them.
+
+    A difference that is slight beside the column's `spread` gets no extra digits.
+    """
     listed = [float(value) for value in values]
-    digits = decimals(listed, kind)
+    digits = decimals(listed, kind, spread)
 
     def format_one(value: float) -> str:
         if math.isnan(value):
@@ -34,7 +37,7 @@ def format_values(values: Sequence[float] | Floats, kind: Kind) -> list[str]:
     return [format_one(value) for value in listed]
 
 
-def decimals(values: Sequence[float], kind: Kind) -> int | None:
+def decimals(values: Sequence[float], kind: Kind, spread: float = 0) -> int | None:
     """How many digits to put after the point, or None if the values need an exponent."""
     known = [value for value in values if not math.isnan(value)] or [0.0]
     largest, span = max(map(abs, known)), max(known) - min(known)
@@ -49,7 +52,7 @@ def decimals(values: Sequence[float], kind: Kind) -> int | None:
     if not 1e-5 < largest < 1e15:
         return None if largest else 0
     digits = 2 - math.floor(math.log10(largest))
-    if span > 1e-9 * largest:  # 37.512 and 37.548 need more than three digits
+    if span > max(1e-9 * largest, 0.3 * spread):  # 37.512 and 37.548 need more than three digits
         digits = max(digits, 1 - math.floor(math.log10(span)))
     return max(digits, 0)
 

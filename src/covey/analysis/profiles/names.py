@@ -37,6 +37,10 @@ def names_from_traits(
     plain = plain_columns([*subjects, *others, *(n.column for n in table.lines[:_NAMES_FOR_STYLE])])
     has_used_columns = any(line.role == "used" for line in table.lines)
 
+    overall = [_in_every_column(own) for own in contrasts]
+    directions = Counter(name.split()[0] for name in overall if name)
+    overall = [name if name and directions[name.split()[0]] == 1 else None for name in overall]
+
     def wordings(cluster: int) -> list[str]:
         """From the shortest to the most exact."""
         own = candidates[cluster]
@@ -49,7 +53,7 @@ def names_from_traits(
             return [name or f"segment {cluster}" for name in names]
         is_long = len(_in_words(defining, plain) + names[0]) > _LONG_NAME
         shortest = _in_words(strong[:1], plain) if is_long else names[0]
-        names = [_in_every_column(contrasts[cluster]) or shortest, *names]
+        names = [overall[cluster] or shortest, *names]
         names = [name or "near the average" for name in names]
         places = [each.place for each in strong if table.lines[each.place].kind == "number"]
         places = [n for n in dict.fromkeys([*places, *numbers]) if table.lines[n].column in plain]
