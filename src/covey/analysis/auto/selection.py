@@ -100,7 +100,11 @@ class Selection:
             winners = {k: w for k, w in winners.items() if k <= FEW_CLUSTERS or w.is_natural}
         if self._has_clusters:
             return winners
-        return {k: w for k, w in winners.items() if _are_useful_slices(w.candidate)}
+        # Far outliers may claim a tiny cluster at every count.
+        few = {k: winner for k, winner in winners.items() if k <= _MOST_SLICES}
+        return {
+            k: winner for k, winner in few.items() if _are_useful_slices(winner.candidate)
+        } or few
 
     def _dense_or_natural(self, k: int) -> Candidate | None:
         if self._natural and self._natural.k == k:
