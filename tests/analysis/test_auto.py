@@ -145,6 +145,16 @@ def test_a_named_method_is_the_one_used(method):
     assert agreement(truth, result) > 0.9
 
 
+def test_like_refits_a_mixture_or_latent_classes_from_the_earlier_clusters():
+    rng = np.random.default_rng(0)
+    clouds, answers = rng.normal(size=(2, 1500, 4)), survey(rng, 800)[0]
+    for method, tables in {"mixture": clouds, "latent": (answers[:400], answers[400:])}.items():
+        first = covey.analyze(tables[0], method=method, k=5)
+        later = covey.analyze(tables[1], like=first.model)
+        assert later.method == method
+        assert np.mean(later.labels == first.assign(tables[1])) > 0.7
+
+
 def test_a_method_that_cannot_do_the_job_says_so():
     X, _ = draw("small Gaussians")
     with pytest.raises(covey.CoveyError, match="needs columns of categories"):

@@ -1,7 +1,7 @@
-"""Dense regions: rows climb to local peaks, and these join across their weakest borders first.
+"""Dense regions: rows climb to local peaks of density, which merge across weak borders first.
 
-A border is strong if a gap runs along it, if it lies deep below the peaks on both sides, if it is a
-neck far narrower than they are, and if it parts many rows. A strength above 0 is more than chance.
+A border is strong if empty space runs along it, if it lies far below the peaks on both sides, if it
+is much narrower than the regions, and if both have many rows. A strength above 0 is beyond chance.
 """
 
 from typing import NamedTuple
@@ -15,9 +15,10 @@ from covey.geometry.union_find import connected_groups
 
 _LINKS = 16  # from each row
 _STEP = 3  # a row climbs to one of this many nearest
-_SCALES = (2, 8, _LINKS)  # counts of neighbours: the first sees gaps, and the others valleys
+_SCALES = (2, 8, _LINKS)  # counts of neighbours: the first finds empty space, the others valleys
 # Fitted to labelled and generated tables, and then rounded.
-_GAP_WEIGHT, _DEPTH_WEIGHT, _NECK_WEIGHT, _ROUGHNESS_WEIGHT, _CHANCE = 2, 2, 1.25, 3, 9
+_SEPARATION_WEIGHT, _DEPTH_WEIGHT, _NARROWNESS_WEIGHT = 2, 2, 1.25
+_ROUGHNESS_WEIGHT, _CHANCE = 3, 9
 _SPARE_LINKS, _SPARE_CROSSINGS = 8, 4  # added to counts, so that small ones weigh little
 _LEAST_ROUGHNESS = 0.02
 _SURELY_WEAK = -5
@@ -47,19 +48,21 @@ class Graph(NamedTuple):
         """From each row to that many neighbours, or to a third of a smaller table."""
         return self.distances[:, min(neighbours, max(len(self.distances) // 3, 1))].copy()
 
-    def reaches(self, neighbours: int) -> Floats:
-        """For each link, the least radius that spans it and holds `neighbours` at each end."""
+    def reachability(self, neighbours: int) -> Floats:
+        """Each link's mutual reachability: its length, or the radius at either end if greater."""
         return np.maximum(self.lengths, np.maximum(*self.radii(neighbours)[self.links]))
 
-    def passes(self, labels: Ints, neighbours: int) -> Floats:
-        """For each cluster, the least reach of a link that leaves it."""
-        ends, passes = labels[self.links], np.full(labels.max() + 1, np.inf)
+    def exit_distances(self, labels: Ints, neighbours: int) -> Floats:
+        """For each cluster, the least mutual reachability of a link that leaves it."""
+        ends, exits = labels[self.links], np.full(labels.max() + 1, np.inf)
         leaves = ends[0] != ends[1]
-        np.minimum.at(passes, ends[:, leaves].ravel(), np.tile(self.reaches(neighbours)[leaves], 2))
-        return passes
+        np.minimum.at(
+            exits, ends[:, leaves].ravel(), np.tile(self.reachability(neighbours)[leaves], 2)
+        )
+        return exits
 
     def dimension(self) -> float:
-        """In how many directions the rows spread, from how fast their neighbours recede."""
+        """The intrinsic dimension, from how fast the distances to the neighbours grow."""
         far = self.distances.shape[1] - 1
         near = max(far // 4, 1)
         growth = np.mean(self.distances[:, far] - self.distances[:, near])
@@ -78,21 +81,21 @@ class Regions(NamedTuple):
     strengths: Floats  # of each join's border, or of a stronger one inside the joined regions
 
     def cut(self, k: int) -> Ints:
-        """The k regions that the strongest borders part, or every patch if there are fewer."""
+        """The k regions that the strongest borders separate, or every patch if there are fewer."""
         return _number_groups(self.joins[k - 1 :], len(self.joins) + 1)[self.patches]
 
 
 def find_regions(graph: Graph) -> Regions:
     patches = _climb(graph)
-    borders, tally = _Borders.of(graph).between(patches), _Tally(graph, patches)
+    borders, totals = _Borders.of(graph).between(patches), _RegionTotals(graph, patches)
     joins: list[Ints] = [np.empty((0, 2), np.int64)]
     strengths = [np.empty(0)]
     held = np.full(patches.max() + 1, -np.inf)  # the strongest border inside each region
     while len(borders.links):
-        measured = tally.measure(borders)
+        measured = totals.measure(borders)
         weakest = _weakest_for_both_sides(borders.sides, measured)
         kept, absorbed = sides = borders.sides[:, weakest]
-        tally.absorb(kept, absorbed, borders.links[weakest])
+        totals.absorb(kept, absorbed, borders.links[weakest])
         held[kept] = np.maximum(held[sides].max(axis=0), measured[weakest])
         joins.append(sides.T)
         strengths.append(held[kept])
@@ -107,15 +110,15 @@ class _Borders(NamedTuple):
     sides: Ints  # (2, borders) the regions that each lies between
     links: Ints  # how many cross it
     crossings: Ints  # how many of those are between mutual neighbours
-    passes: Floats  # (scales, borders) the least reach of any link across it
+    exits: Floats  # (scales, borders) the least reachability of any link across it
 
     @classmethod
     def of(cls, graph: Graph) -> "_Borders":
         """A border across each link, as if every row were a region."""
         is_mutual = graph.lengths <= np.minimum(*graph.radii(_LINKS)[graph.links])
         crossings = is_mutual.astype(np.int64)
-        passes = np.array([graph.reaches(scale) for scale in _SCALES])
-        return cls(graph.links, np.ones_like(crossings), crossings, passes)
+        exits = np.array([graph.reachability(scale) for scale in _SCALES])
+        return cls(graph.links, np.ones_like(crossings), crossings, exits)
 
     def between(self, regions: Ints) -> "_Borders":
         """The borders that are left once each region has become part of `regions[region]`."""
@@ -130,11 +133,11 @@ class _Borders(NamedTuple):
             np.array([low[left[starts]], high[left[starts]]]),
             np.add.reduceat(self.links[left], starts),
             np.add.reduceat(self.crossings[left], starts),
-            np.minimum.reduceat(self.passes.take(left, axis=1), starts, axis=1),
+            np.minimum.reduceat(self.exits.take(left, axis=1), starts, axis=1),
         )
 
 
-class _Tally:
+class _RegionTotals:
     """What each region holds, and hence how strong its borders are."""
 
     def __init__(self, graph: Graph, patches: Ints) -> None:
@@ -145,28 +148,34 @@ class _Tally:
         self._sizes = np.bincount(patches)
         self._widths = np.zeros_like(self._sizes)  # the most links across a border inside each
         self._spacings = np.bincount(patches, graph.radii(_SCALES[0]))  # summed
-        self._summits = np.full((len(_SCALES) - 1, len(self._sizes)), np.inf)  # the least radii
-        for summits, scale in zip(self._summits, _SCALES[1:], strict=True):
-            np.minimum.at(summits, patches, graph.radii(scale))
+        self._peaks = np.full((len(_SCALES) - 1, len(self._sizes)), np.inf)  # the least radii
+        for peaks, scale in zip(self._peaks, _SCALES[1:], strict=True):
+            np.minimum.at(peaks, patches, graph.radii(scale))
 
     def measure(self, borders: _Borders) -> Floats:
         """Each term judges a border by its sparser, lower, thinner or smaller side."""
-        sides, _, crossings, passes = borders
+        sides, _, crossings, exits = borders
         spacing = (self._spacings / self._sizes)[sides].max(axis=0)
-        gap = np.arcsinh((passes[0] - spacing) / (2 * self._roughness))
-        summit = self._summits[:, sides].max(axis=1)
-        depth = np.arcsinh(self._dimension * (passes[1:] - summit)).mean(axis=0)
+        separation = np.arcsinh((exits[0] - spacing) / (2 * self._roughness))
+        peak = self._peaks[:, sides].max(axis=1)
+        depth = np.arcsinh(self._dimension * (exits[1:] - peak)).mean(axis=0)
         width = self._widths[sides].min(axis=0)
-        neck = np.log((width + _SPARE_LINKS) / (crossings + _SPARE_CROSSINGS))
+        narrowness = np.log((width + _SPARE_LINKS) / (crossings + _SPARE_CROSSINGS))
         size = np.log(self._sizes[sides].min(axis=0))
-        return _GAP_WEIGHT * gap + _DEPTH_WEIGHT * depth + _NECK_WEIGHT * neck + size - self._chance
+        return (
+            _SEPARATION_WEIGHT * separation
+            + _DEPTH_WEIGHT * depth
+            + _NARROWNESS_WEIGHT * narrowness
+            + size
+            - self._chance
+        )
 
     def absorb(self, kept: Ints, absorbed: Ints, links: Ints) -> None:
         """Join pairs of regions, across borders that so many `links` crossed."""
         self._widths[kept] = np.max([self._widths[kept], self._widths[absorbed], links], axis=0)
         self._sizes[kept] += self._sizes[absorbed]
         self._spacings[kept] += self._spacings[absorbed]
-        self._summits[:, kept] = np.minimum(self._summits[:, kept], self._summits[:, absorbed])
+        self._peaks[:, kept] = np.minimum(self._peaks[:, kept], self._peaks[:, absorbed])
 
 
 def _climb(graph: Graph) -> Ints:

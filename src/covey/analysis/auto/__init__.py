@@ -10,7 +10,7 @@ import numpy as np
 from covey.analysis.auto.candidates import Search, rand_index
 from covey.analysis.auto.columns import weigh_columns
 from covey.analysis.auto.resampling import measure_stability
-from covey.analysis.auto.rules import Assigner, simplest_rule
+from covey.analysis.auto.rules import Assigner, refitted_rule, simplest_rule
 from covey.analysis.auto.selection import Selection, Winner
 from covey.analysis.fit import Choice, Fit, RunnerUp
 from covey.analysis.structure.evidence import Evidence
@@ -22,7 +22,7 @@ from covey.core.errors import CoveyError, collect_warnings
 from covey.core.words import percent
 from covey.measures.stability import STABLE
 from covey.methods.kmeans import kmeans
-from covey.model.rules import NearestCentre
+from covey.model.rules import NearestCentre, Rule
 from covey.prepare.feature_info import FeatureInfo
 
 _LLOYD_STEPS = 20
@@ -73,7 +73,7 @@ def choose(
         best = selection.best_k if selection.best_k in ks else max(scores, key=scores.__getitem__)
     else:
         options = [selection.best_k, *selection.alternatives()]
-        best = next((k for k in options if np.min(fit_level(k).stability) >= STABLE), options[0])
+        best = next((k for k in options if _is_stable(fit_level(k))), options[0])
         # With few distinct rows, a rule may find fewer clusters than the search did.
         counts = [k for k in selection.levels(best) if k in (best, fit_level(k).parameters["k"])]
         fits = {k: fit_level(k) for k in counts}
@@ -81,6 +81,12 @@ def choose(
     levels = [replace(fit, verdict=each) for fit, each in zip(fits.values(), verdicts, strict=True)]
     runners_up = () if method else _runners_up(selection, sample, fits[best], best)
     return Choice(tuple(levels), list(fits).index(best), weights, runners_up)
+
+
+def refit(points: Floats, features: FeatureInfo, method: str, earlier: Rule, seed: int) -> Fit:
+    """A mixture or latent classes for new rows, starting from an earlier model's clusters."""
+    sample = draw_sample(points, features, seed)
+    return _label_all(points, sample, refitted_rule(sample, method, earlier), seed)
 
 
 def _fit_level(
@@ -95,7 +101,7 @@ def _fit_level(
 ) -> Fit:
     """The winner for k as a rule, and that rule's label for every row."""
     winner = selection.winner(k)
-    assigner = winner and simplest_rule(sample, winner.candidate, method is None)
+    assigner = simplest_rule(sample, winner.candidate, method is None) if winner else None
     if assigner and len(np.unique(assigner.rule.assign(sample.rows))) < k:
         assigner = None
     if assigner is None:
@@ -107,20 +113,26 @@ def _fit_level(
         centres = kmeans(points[ordering.rows], k, seed=seed).centres
         assigner, winner = Assigner("kmeans", "", NearestCentre(centres, np.arange(k))), None
 
-    rule = assigner.rule
     if assigner.method == "kmeans" and len(points) > len(sample.rows):
-        fit = kmeans(points, k, init=rule.cluster_centres(), max_iter=_LLOYD_STEPS)
-        rule, labels = NearestCentre(fit.centres, np.arange(k)), fit.labels
-    else:
-        labels = rule.assign(points)
+        start = assigner.rule.cluster_centres()
+        centres = kmeans(points, k, init=start, max_iter=_LLOYD_STEPS).centres
+        assigner = assigner._replace(rule=NearestCentre(centres, np.arange(k)))
+    reasons = _reasons(winner, assigner.method, k, len(sample.rows), len(points))
+    return replace(_label_all(points, sample, assigner, seed), reasons=reasons)
 
+
+def _label_all(points: Floats, sample: Sample, assigner: Assigner, seed: int) -> Fit:
+    rule, labels = assigner.rule, assigner.rule.assign(points)
     parameters: dict[str, Any] = {"k": int(np.count_nonzero(np.bincount(labels)))}
     if assigner.method == "mixture":
         parameters["covariance"] = "shared" if assigner.variant == "tied" else "full"
     measured = measure_stability(sample, assigner, labels[sample.positions], seed)
-    stability = np.pad(measured, (0, k - len(measured)))
-    reasons = _reasons(winner, assigner.method, k, len(sample.rows), len(points))
-    return Fit(assigner.method, parameters, labels, rule, reasons, stability=stability)
+    stability = np.pad(measured, (0, rule.labels.max() + 1 - len(measured)))
+    return Fit(assigner.method, parameters, labels, rule, stability=stability)
+
+
+def _is_stable(fit: Fit) -> bool:
+    return fit.stability is not None and bool(fit.stability.min() >= STABLE)
 
 
 def _reasons(

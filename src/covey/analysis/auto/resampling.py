@@ -23,11 +23,12 @@ _DIFFUSION_VECTORS = 10  # beyond k
 def measure_stability(sample: Sample, assigner: Assigner, labels: Ints, seed: int) -> Floats:
     """`labels` are those of the sample's rows."""
 
-    def recluster(drawn: np.ndarray, _: float) -> Ints:
+    def recluster(positions: Floats, _: float) -> Ints:
+        drawn = positions.astype(np.int64)
         return _fit_again(sample, assigner, drawn, labels[drawn], seed)
 
     rows = _SPECTRAL_ROWS if assigner.method == "spectral" else SEARCH_ROWS
-    return stability(np.arange(len(labels)), labels, recluster, seed, rows, _RESAMPLES)
+    return stability(np.arange(len(labels), dtype=float), labels, recluster, seed, rows, _RESAMPLES)
 
 
 def _fit_again(sample: Sample, assigner: Assigner, drawn: Ints, labels: Ints, seed: int) -> Ints:

@@ -20,6 +20,7 @@ _SLACK = 0.015  # the share of rows in which two partitions may differ and still
 _LEAST_SLACK, _SLACK_PER_UNSURE_ROW = 0.001, 0.1  # for dense regions, whose sure rows must stay
 _GROUP_ROWS = (48, 12, 4)  # the mean sizes to try for the small groups that trace a shape
 _MOST_GROUPS = 1000
+_REFIT_ITERATIONS = 10
 
 
 class Assigner(NamedTuple):
@@ -49,15 +50,24 @@ def simplest_rule(sample: Sample, candidate: Candidate, may_change_method: bool)
     return next(assigner for misses, assigner in tried if misses <= least + slack / 2)
 
 
+def refitted_rule(sample: Sample, method: str, earlier: Rule) -> Assigner:
+    """A mixture or latent classes, fitted from the clusters that an earlier rule gives."""
+    labels = earlier.assign(sample.rows)
+    if method == "latent":
+        return Assigner(method, "", _latent_rule(sample, labels))
+    covariance = "tied" if isinstance(earlier, HighestScore) else "full"
+    return Assigner(
+        method, covariance, _mixture_rule(sample, labels, covariance, _REFIT_ITERATIONS)
+    )
+
+
 def _simplest_first(sample: Sample, candidate: Candidate) -> Iterator[Assigner]:
     labels, method, k = candidate.labels, candidate.method, candidate.k
     rows, scores = sample.rows[: len(labels)], sample.scores[: len(labels)]
     centres = kmeans(rows, k, init=_means(rows, labels)).centres
     yield Assigner("kmeans", "", NearestCentre(centres, np.arange(k)))
     if method == "latent":
-        classes = fit_latent_classes(rows, labels, sample.variables, sample.is_indicator)
-        rule = HighestScore(classes.coefficients, classes.intercepts, np.arange(k))
-        yield Assigner(method, "", rule)
+        yield Assigner(method, "", _latent_rule(sample, labels))
     elif method != "kmeans":
         for covariance in [candidate.variant] if method == "mixture" else ["tied", "full"]:
             yield Assigner("mixture", covariance, _mixture_rule(sample, labels, covariance))
@@ -74,8 +84,18 @@ def _simplest_first(sample: Sample, candidate: Candidate) -> Iterator[Assigner]:
             yield Assigner(method, candidate.variant, NearestCentre(np.vstack(parts), owners))
 
 
-def _mixture_rule(sample: Sample, labels: Ints, covariance: str) -> Rule:
-    components = fit_mixture(sample.scores[: len(labels)], labels, covariance, 2).components
+def _latent_rule(sample: Sample, labels: Ints) -> Rule:
+    rows = sample.rows[: len(labels)]
+    classes = fit_latent_classes(rows, labels, sample.variables, sample.is_indicator)
+    return HighestScore(
+        classes.coefficients, classes.intercepts, np.arange(len(classes.intercepts))
+    )
+
+
+def _mixture_rule(sample: Sample, labels: Ints, covariance: str, iterations: int = 2) -> Rule:
+    components = fit_mixture(
+        sample.scores[: len(labels)], labels, covariance, iterations
+    ).components
     axes, count = sample.axes, components.means.shape[1]
     numbers = np.arange(len(components.means))
     project = axes.directions[:, :count] / sample.unit

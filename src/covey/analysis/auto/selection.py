@@ -11,8 +11,9 @@ from covey.analysis.structure.valleys import LEAST_ROWS
 
 LEVELS = 3
 _MOST_SLICES, _SMALLEST_SLICE, _LARGEST_SLICE = 7, 0.03, 0.8  # of a table without clusters
-_MODEL_BONUS = 0.1  # for a mixture or latent classes, which place borders best where they agree
-_CUT_COST = 1.5
+# Where the methods agree on the clusters, a model of the rows places the borders best.
+_BONUSES = {"mixture": 0.15, "latent": 0.25}
+_CUT_COST = 3
 _EIGENGAP_GAIN = 0.25
 _MANY_CLUSTERS_COST = 0.06
 _HALVES_COST, _FAIR_AGREEMENT = 0.1, 0.6  # two segments say little, unless they are clear
@@ -123,7 +124,7 @@ class Selection:
         for place, each in enumerate(proposals.candidates):
             if method in (None, each.method) and each.variant != "sphered":  # that one only votes
                 merit = proposals.agreements[place] - _CUT_COST * proposals.cuts[place]
-                merit += _MODEL_BONUS * (each.method in ("mixture", "latent"))
+                merit += _BONUSES.get(each.method, 0)
                 is_useful = not is_one_cluster_and_outliers(each.labels)
                 merits[place] = (is_useful, np.bincount(each.labels).min() >= LEAST_ROWS, merit)
         if not merits:

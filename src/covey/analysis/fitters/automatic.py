@@ -5,11 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from covey.analysis.auto import choose
-from covey.analysis.fit import Choice
+from covey.analysis.auto import choose, refit
+from covey.analysis.fit import Choice, Fit
 from covey.analysis.job import Job
 from covey.core.arrays import Floats, Ints
 from covey.core.errors import CoveyError
+from covey.model.rules import Rule
 from covey.prepare.feature_info import FeatureInfo
 
 
@@ -21,6 +22,12 @@ def choose_any(job: Job) -> Choice:
 
 def choose_named(job: Job) -> Choice:
     return choose_within(job, job.options.method)
+
+
+def refit_named(job: Job, rule: Rule) -> Fit:
+    arguments = FeatureInfo.of(job.prepared.preparation), job.options.method, rule, job.options.seed
+    choice = _on_faithful_rows(job, lambda rows: Choice((refit(rows.astype(float), *arguments),)))
+    return choice.levels[0]
 
 
 def choose_by_graph(job: Job) -> Choice:

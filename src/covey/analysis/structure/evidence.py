@@ -60,7 +60,9 @@ class Evidence:
 
     def are_above_borders(self, labels: Ints) -> Mask:
         """The rows that lie in denser space than any border of their cluster does."""
-        return self._graph.radii(_SURE_SCALE) < self._graph.passes(labels, _SURE_SCALE)[labels]
+        return (
+            self._graph.radii(_SURE_SCALE) < self._graph.exit_distances(labels, _SURE_SCALE)[labels]
+        )
 
     @cached_property
     def beats_references(self) -> bool:
@@ -97,7 +99,7 @@ class Evidence:
         is_closed = np.bincount(labels, crossing) <= _MOST_CROSSING * np.bincount(labels)
         is_apart = np.zeros(len(is_closed), bool)
         for scale in _SCALES if is_closed.any() else ():
-            radii, exits = graph.radii(scale - 1), np.exp(graph.passes(labels, scale - 1))
+            radii, exits = graph.radii(scale - 1), np.exp(graph.exit_distances(labels, scale - 1))
             for cluster in np.flatnonzero(is_closed & ~is_apart):
                 peak = points[np.where(labels == cluster, radii, np.inf).argmin()]
                 held = np.count_nonzero(np.linalg.norm(points - peak, axis=1) <= exits[cluster])

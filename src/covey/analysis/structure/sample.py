@@ -65,7 +65,8 @@ def draw_sample(
         islands = _island_rows(X, positions, rng)
         positions = np.concatenate([islands[~np.isin(islands, positions)], positions])
     rows = X[positions]
-    variables, is_indicator = np.arange(X.shape[1]), np.zeros(X.shape[1], bool)
+    variables: Ints = np.arange(X.shape[1])
+    is_indicator: Mask = np.zeros(X.shape[1], bool)
     if features and features.is_indicator.any():
         variables, is_indicator = features.columns, features.is_indicator
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covey.core.arrays import Floats, Mask
+from covey.core.arrays import Floats, Ints, Mask
 
 # With this much noise for each unit between them, two categories merge into one peak.
 _CATEGORY_NOISE = 0.5**0.5
@@ -57,7 +57,7 @@ def _rounding_intervals(values: Floats) -> tuple[Floats, Floats]:
     return halves[:-1], halves[1:]
 
 
-def _are_repeated(counts: Floats, widths: Floats) -> Mask:
+def _are_repeated(counts: Ints, widths: Floats) -> Mask:
     """Which values occur more often than rounding explains, given their neighbours' counts.
 
     If the counts are erratic throughout, as those of a price list are, that is every tied value.
