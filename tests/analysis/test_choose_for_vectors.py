@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 import tracemalloc
@@ -6,13 +7,13 @@ import numpy as np
 import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
+from scipy.cluster.hierarchy import fcluster, ward
 from sklearn.metrics import adjusted_mutual_info_score, adjusted_rand_score, silhouette_score
 
-from covey import CoveyError, limit_threads
-from covey.analysis.auto.vector_partitions import Separation
-from covey.analysis.auto.vector_sample import other_neighbours
+from covey import CoveyError, analyze, limit_threads
+from covey.analysis.auto import vectors
+from covey.analysis.auto.vector_partitions import Graph, Separation, merge_down
 from covey.analysis.auto.vectors import choose_for_vectors
-from covey.geometry.neighbours import nearest_neighbours
 from tests.topics import topic_vectors, unit
 
 
@@ -90,6 +91,12 @@ def test_one_cloud_has_no_clusters(shape, decay, shift):
     assert {fit.verdict.kind for fit in levels} == {"none"}
 
 
+@pytest.mark.parametrize("tails", ["lognormal", "exponential", "laplace"])
+def test_independent_columns_with_heavy_tails_have_no_clusters(tails):
+    rows = getattr(np.random.default_rng(0), tails)(size=(600, 30))
+    assert best(unit(rows)).verdict.kind == "none"
+
+
 def test_a_few_copies_of_each_row_are_no_clusters():
     rows = unit(np.random.default_rng(0).normal(size=(200, 32))).repeat(5, axis=0)
     assert best(rows).verdict.kind == "none"
@@ -114,27 +121,71 @@ def test_rows_between_clusters_and_empty_rows_are_doubtful():
     assert np.flatnonzero(fit.row_values["doubtful"]).tolist() == [450, 451]
 
 
-def test_many_rows_are_labelled_from_a_sample_without_a_copy():
-    rows, topics = topic_vectors([300] * 20, columns=512)
-    best(rows[::10].copy())
-    rows = np.tile(rows, (4, 1))
-    peaks = []
-    for points in (rows, np.tile(rows, (2, 1))):
-        tracemalloc.start()
-        fit = best(points)
-        peaks.append(tracemalloc.get_traced_memory()[1])
-        tracemalloc.stop()
-        assert adjusted_rand_score(topics, fit.labels[:6000]) == 1
-    assert peaks[1] - peaks[0] < rows.nbytes / 2
-    assert best(rows[:6000]).parameters["graph_rows"] == 4096
+@pytest.fixture(scope="module")
+def many():
+    """Too many rows for an exact graph, with topics of very different sizes."""
+    rows, topics = topic_vectors([1000] * 4 + [40] * 40, noise=1)
+    return rows, topics, choose_for_vectors(rows)
 
 
-def test_the_neighbours_and_the_silhouette_are_exact():
+def test_an_approximate_graph_finds_small_topics_and_states_its_recall(many):
+    rows, topics, choice = many
+    fit = choice.levels[choice.best]
+    assert adjusted_rand_score(topics, fit.labels) == 1
+    assert fit.parameters["graph_rows"] == len(rows)
+    assert 80 < int(re.search(r"approximate, with (\d+)% recall", fit.reasons[0])[1]) <= 100
+    assert_array_equal(fit.rule.assign(rows), fit.labels)
+
+
+def test_an_approximate_graph_depends_on_neither_order_nor_threads(many):
+    rows, _, choice = many
+    with limit_threads(1):
+        reverse = choose_for_vectors(rows[::-1].copy())
+    for fit, expected in zip(reverse.levels, choice.levels, strict=True):
+        assert_array_equal(fit.labels[::-1], expected.labels)
+        assert_array_equal(fit.row_values["doubtful"][::-1], expected.row_values["doubtful"])
+
+
+def test_broad_topics_are_a_level_even_if_no_edge_joins_their_parts():
+    broad, topics = topic_vectors([1400] * 4, noise=0, seed=1)
+    narrow, _ = topic_vectors([40] * 140, noise=0.1, seed=2)
+    found = {fit.k: fit.labels for fit in choose_for_vectors(unit(broad + narrow)).levels}
+    assert adjusted_rand_score(topics, found[4]) == 1
+
+
+def test_rows_outside_the_graph_are_labelled_without_a_copy(monkeypatch):
+    monkeypatch.setattr(vectors, "_SAMPLE_PER_ROOT", 4)
+    monkeypatch.setattr(vectors, "_BLOCK_ROWS", 1000)
+    rows, topics = topic_vectors([4000] * 6, columns=256)
+    best(rows[::100].copy())
+    tracemalloc.start()
+    fit = best(rows)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert fit.parameters["graph_rows"] < 1000
+    assert adjusted_rand_score(topics, fit.labels) == 1
+    assert peak < rows.nbytes
+
+
+def test_the_silhouette_is_exact():
     rows, topics = topic_vectors([700] * 3, noise=2, columns=16)
-    neighbours = other_neighbours(rows, 8)
-    assert np.mean(neighbours == nearest_neighbours(rows, 9).rows[:, 1:]) > 0.999
     expected = silhouette_score(rows, topics, metric="cosine")
-    assert Separation.of(rows, neighbours, topics).silhouette == pytest.approx(expected, abs=1e-5)
+    assert Separation.of(Graph(rows), topics).silhouette == pytest.approx(expected, abs=1e-5)
+
+
+def test_merging_follows_wards_rule():
+    rows = np.random.default_rng(0).normal(size=(80, 5))
+    expected = fcluster(ward(rows), 7, "maxclust")
+    assert adjusted_rand_score(expected, merge_down(7, rows, np.arange(80))) == 1
+
+
+@pytest.mark.parametrize("k", [40, 100, 150])
+def test_a_model_of_tiny_clusters_holds_no_row(k):
+    rows, _ = topic_vectors([50] * 6, noise=2)
+    result = analyze(rows, k=k)
+    assert result.k == k
+    for centres in (result.model.rule.centres, result.model.extent.centres):
+        assert (unit(centres) @ rows.T).max() < 0.97
 
 
 def test_does_not_import_scikit_learn():

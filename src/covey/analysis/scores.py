@@ -17,12 +17,14 @@ from covey.measures.silhouette import (
     reference_sample,
     silhouette_samples,
 )
+from covey.model.rules import NearestCentre
 from covey.model.space import Space, centre_distances, cluster_means
 
 _SILHOUETTE_WORK = 4.5e9  # pairs of rows times columns: a fraction of a second
 _COLUMNS_PER_ROOT = 14  # below this many columns, a distance costs about its square root
 _LEAST_OTHERS = 500  # puts a row's value within about 0.03
 _SCORE_SAMPLE = 4000
+_LEAST_AVERAGED = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,14 +97,22 @@ def score_rows(job: Job, fit: Fit) -> RowScores:
     points, labels = job.points, fit.labels
     outlier = outliers(points, labels)  # first, since it needs the most room
     silhouette = _silhouette(job.space, labels, job.options.seed) if fit.k > 1 else None
-    centres = fit.rule.cluster_centres()
-    centres = (
-        cluster_means(points, labels, job.weights) if centres is None else centres.astype(float)
-    )
+    centres = _centres(job, fit)
     distances = job.space.centre_distance_to_user(centre_distances(points, labels, centres))
     means = cluster_means(distances[:, None], labels)
     limits = np.append(inner_limit(means, job.options.inner_factor), np.nan)
     return RowScores(centres, distances, limits, distances <= limits[labels], outlier, silhouette)
+
+
+def _centres(job: Job, fit: Fit) -> Floats:
+    if (own := fit.rule.cluster_centres()) is not None:
+        return own.astype(float)
+    means = cluster_means(job.points, fit.labels, job.weights)
+    if isinstance(fit.rule, NearestCentre):
+        # The model saves these centres, and the mean of a row or two would give them away.
+        tiny = np.flatnonzero(fit.sizes < _LEAST_AVERAGED)
+        means[tiny] = cluster_means(fit.rule.centres, fit.rule.labels)[tiny]
+    return means
 
 
 def _silhouette(space: Space, labels: Ints, seed: int) -> SilhouetteScores:

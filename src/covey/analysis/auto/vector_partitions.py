@@ -1,79 +1,133 @@
 """Candidate partitions of a sample of vectors, and the measures by which they are compared."""
 
 import math
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from covey.analysis.auto.vector_sample import group_means, squared_distances
+from covey.analysis.auto.vector_sample import VectorSpace
 from covey.core.arrays import Floats, Ints
 from covey.core.errors import collect_warnings
-from covey.core.threads import map_threads
+from covey.geometry.approximate import EXACT_ROWS, group_means, nearest_targets, other_neighbours
 from covey.methods.graph import louvain, neighbour_graph, renumber
 from covey.methods.kmeans import kmeans
+from covey.prepare.vectors import unit_rows
 
-NEIGHBOUR_COUNTS = np.array([4, 8, 16, 32, 64])
 SMALLEST_GROUP = 3  # rows behind each saved centre, so that it gives no row away
 
-# At resolution r, a graph of n rows has communities of very roughly n / r rows: its "scale".
-_SMALLEST_SCALE = 12
-_GROUP_SCALE = 32
-_LOWEST_RESOLUTION, _HIGHEST_RESOLUTION = 1 / 8, 512
+_NEIGHBOUR_COUNTS = np.array([4, 8, 16, 32, 64])
+_APPROXIMATE_COUNTS = (16, 32)
+_LEAKAGE_NEIGHBOURS, _FEW_NEIGHBOURS = 4, 8
+_LOWEST_RESOLUTION, _HIGHEST_RESOLUTION = 1 / 8, 64
+# A graph's "scale" is its rows divided by the resolution. Communities grow with it.
+_SMALLEST_SCALE, _GROUP_SCALE = 12, 32
 _NEIGHBOUR_SHARE = 1 / 8  # of the scale
-_FEW_NEIGHBOURS = 8
 _LOW_RESOLUTIONS = (1, 1 / 4)
+_NODE_RESOLUTION = 256  # gives about 13 times the square root of the rows
+_HIGHEST_FOR_NODES = 32
+_RESOLUTIONS_FOR_AVERAGES = (4, 2, 1, 1 / 2, 1 / 4)
+_SILHOUETTE_ROWS = 1500
 
 
-def sweep_resolutions(
-    neighbours: Ints, subsets: list[Ints], most: float, rng: np.random.Generator
-) -> list[list[Ints]]:
-    """For each subset of the rows, its graph's communities at resolutions of at most `most`.
+class Graph:
+    """Each row's nearest neighbours, and their communities at many resolutions."""
 
-    Every subset has the same settings at the same place in its list, and the finest comes first.
-    """
-    rows = len(neighbours)
-    highest = np.clip(rows / _SMALLEST_SCALE, 1, most)
-    steps = np.arange(int(2 * math.log2(highest / _LOWEST_RESOLUTION)), -1, -1)
-    resolutions = _LOWEST_RESOLUTION * 2 ** (steps / 2)
-    # Broad topics show in wide neighbourhoods, which would swamp the narrow ones.
-    wanted = _NEIGHBOUR_SHARE * rows / resolutions
-    widths = NEIGHBOUR_COUNTS[np.abs(np.log(wanted[:, None] / NEIGHBOUR_COUNTS)).argmin(axis=1)]
-    whole = {width: neighbour_graph(neighbours[:, :width]) for width in {*widths, _FEW_NEIGHBOURS}}
+    def __init__(self, coordinates: Floats) -> None:
+        self.coordinates, self.is_exact = coordinates, len(coordinates) <= EXACT_ROWS
+        count = max(_NEIGHBOUR_COUNTS if self.is_exact else _APPROXIMATE_COUNTS)
+        self.neighbours = other_neighbours(coordinates, count)
+        self.norms = _squared_norms(coordinates)
+        self.edges = cache(lambda width: neighbour_graph(self.neighbours[:, :width]))
 
-    def sweep_subset(task: tuple[Ints, np.random.Generator]) -> list[Ints]:
-        subset, own_rng = task
-        graphs = {width: graph[subset][:, subset] for width, graph in whole.items()}
-        partitions, labels = [], None
-        for resolution, width in zip(resolutions, widths, strict=True):
-            labels = louvain(graphs[width], resolution, own_rng, labels, rounds=1)
-            partitions.append(labels)
+    def sweep(self, subset: Ints, rng: np.random.Generator) -> list[Ints]:
+        """Partitions of a subset of the rows, beginning with the finest.
+
+        The settings at each place in the list are the same for every subset.
+        """
+        return (self._sweep_rows if self.is_exact else self._sweep_groups)(subset, rng)
+
+    def _sweep_rows(self, subset: Ints, rng: np.random.Generator) -> list[Ints]:
+        rows = len(self.neighbours)
+        graph = cache(lambda width: self.edges(width)[subset][:, subset])
+        steps = []
+        for resolution in _resolutions(np.clip(rows / _SMALLEST_SCALE, 1, _HIGHEST_RESOLUTION)):
+            # Broad topics show in wide neighbourhoods, which would swamp the narrow ones.
+            ratios = _NEIGHBOUR_SHARE * rows / resolution / _NEIGHBOUR_COUNTS
+            steps.append((graph(_NEIGHBOUR_COUNTS[np.abs(np.log(ratios)).argmin()]), resolution))
+        partitions = _coarsen(steps, rng)
         # Few neighbours at a low resolution keep a large cluster whole beside small ones.
-        labels = partitions[0]
-        for resolution in _LOW_RESOLUTIONS:
-            labels = louvain(graphs[_FEW_NEIGHBOURS], resolution, own_rng, labels, rounds=1)
-            partitions.append(labels)
-        return partitions
+        steps = [(graph(_FEW_NEIGHBOURS), resolution) for resolution in _LOW_RESOLUTIONS]
+        return partitions + _coarsen(steps, rng, partitions[0])
 
-    return map_threads(sweep_subset, list(zip(subsets, rng.spawn(len(subsets)), strict=True)))
+    def _sweep_groups(self, subset: Ints, rng: np.random.Generator) -> list[Ints]:
+        """To save time, each community of a few rows is one node, and moves as a whole."""
+        narrow = self.edges(_FEW_NEIGHBOURS)[subset][:, subset]
+        nodes = louvain(narrow, _NODE_RESOLUTION, rng, rounds=1)
+        shape = nodes.max() + 1, len(self.neighbours)
+        members = csr_array((np.ones(len(nodes)), (nodes, subset)), shape)
+        fine, broad = (members @ self.edges(width) @ members.T for width in _APPROXIMATE_COUNTS)
+        steps = [(fine if r > 1 else broad, r) for r in _resolutions(_HIGHEST_FOR_NODES)]
+        partitions = [labels[nodes] for labels in _coarsen(steps, rng)]
+        # Among many rows, all of a row's neighbours may be near-copies, or in one narrow topic.
+        # A graph of the finest communities' averages reaches further.
+        averages = group_means(self.coordinates[subset], partitions[0])
+        unit_rows(averages)
+        graph = neighbour_graph(other_neighbours(averages, _FEW_NEIGHBOURS))
+        steps = [(graph, resolution) for resolution in _RESOLUTIONS_FOR_AVERAGES]
+        return partitions + [labels[partitions[0]] for labels in _coarsen(steps, rng)]
+
+    def small_groups(self, labels: Ints, others: list[Ints], seed: int) -> Ints:
+        """Communities of a few rows, each within one cluster of `labels`. Rows left over get -1.
+
+        They also avoid crossing the borders of the `others`, where that costs little.
+        """
+        graph = self.edges(_FEW_NEIGHBOURS).copy()
+        for clusters, factor in [(labels, 0), *((other, 0.5) for other in others)]:
+            graph.data[clusters.repeat(np.diff(graph.indptr)) != clusters[graph.indices]] *= factor
+        resolution = min(len(labels) / _GROUP_SCALE, _HIGHEST_RESOLUTION * (1 + self.is_exact))
+        groups = louvain(graph, resolution, np.random.default_rng(seed))
+        # A cluster's leftover rows may still be enough for one more group.
+        is_small = np.bincount(groups)[groups] < SMALLEST_GROUP
+        groups = np.where(is_small, len(labels) + labels, groups)
+        return np.where(np.bincount(groups)[groups] < SMALLEST_GROUP, -1, groups)
 
 
-def merge_down(k: int, coordinates: Floats, sweep: list[Ints]) -> Ints:
-    """The sweep's coarsest partition with at least k clusters, merged down to k by Ward's rule."""
-    by_resolution = sweep[: -len(_LOW_RESOLUTIONS)]
-    labels = next((p for p in reversed(by_resolution) if p.max() + 1 >= k), sweep[0]).copy()
+def _resolutions(highest: float) -> Floats:
+    """Two to each halving, from at most `highest` down."""
+    steps = np.arange(int(2 * math.log2(highest / _LOWEST_RESOLUTION)), -1, -1)
+    return _LOWEST_RESOLUTION * 2 ** (steps / 2)
+
+
+def _coarsen(
+    steps: list[tuple[csr_array, float]], rng: np.random.Generator, labels: Ints | None = None
+) -> list[Ints]:
+    """The communities for each graph and resolution, each found from the ones before."""
+    return [labels := louvain(*step, rng, labels, rounds=1) for step in steps]
+
+
+def merge_down(k: int, coordinates: Floats, labels: Ints) -> Ints:
+    """The clusters merged by Ward's rule, until at most k are left."""
     means, sizes = group_means(coordinates, labels), np.bincount(labels).astype(float)
-    is_gone = np.zeros(len(means), bool)
-    costs = squared_distances(means, means) / (1 / sizes + 1 / sizes[:, None])
+    owners, is_gone = np.arange(len(means)), np.zeros(len(means), bool)
+    norms = _squared_norms(means)
+    costs = (norms + norms[:, None] - 2 * means @ means.T) / (1 / sizes + 1 / sizes[:, None])
     np.fill_diagonal(costs, np.inf)
+    partners = costs.argmin(axis=1)
     for _ in range(len(means) - k):
-        kept, gone = divmod(int(costs.argmin()), len(means))
+        kept = costs[np.arange(len(costs)), partners].argmin()
+        gone = partners[kept]
         means[kept] = np.average(means[[kept, gone]], axis=0, weights=sizes[[kept, gone]])
         sizes[kept] += sizes[gone]
-        labels[labels == gone], is_gone[gone] = kept, True
-        new_costs = ((means - means[kept]) ** 2).sum(axis=1) / (1 / sizes + 1 / sizes[kept])
+        owners[owners == gone], is_gone[gone] = kept, True
+        new_costs = _squared_norms(means - means[kept]) / (1 / sizes + 1 / sizes[kept])
         costs[kept] = costs[:, kept] = np.where(is_gone, np.inf, new_costs)
         costs[gone] = costs[:, gone] = costs[kept, kept] = np.inf
-    return renumber(labels)
+        # Ward's rule never brings a merged cluster nearer to a third than both its parts were.
+        is_stale = ((partners == kept) | (partners == gone)) & ~is_gone
+        partners[is_stale] = costs[is_stale].argmin(axis=1)
+    return renumber(owners)[labels]
 
 
 def kmeans_labels(k: int, coordinates: Floats, seed: int) -> Ints:
@@ -81,21 +135,24 @@ def kmeans_labels(k: int, coordinates: Floats, seed: int) -> Ints:
         return renumber(kmeans(coordinates, min(k, len(coordinates)), seed=seed).labels)
 
 
-def small_groups(neighbours: Ints, labels: Ints, others: list[Ints], seed: int) -> Ints:
-    """Communities of a few rows, each within one cluster of `labels`. Rows left over get -1.
+def safe_centres(coordinates: Floats, labels: Ints, space: VectorSpace) -> Floats:
+    """The clusters' means. That of a tiny cluster is blended with the rows nearest to it.
 
-    They also avoid crossing the borders of the `others`, where that costs little.
+    A blend is given up if it leaves a cluster with no row that is nearest to its centre.
     """
-    graph = neighbour_graph(neighbours[:, :_FEW_NEIGHBOURS])
-    for clusters, factor in [(labels, 0), *((other, 0.5) for other in others)]:
-        graph.data[clusters.repeat(np.diff(graph.indptr)) != clusters[graph.indices]] *= factor
-    resolution = min(len(labels) / _GROUP_SCALE, _HIGHEST_RESOLUTION)
-    groups = louvain(graph, resolution, np.random.default_rng(seed))
-    # A cluster's leftover rows may still be enough for one more group.
-    groups = np.where(np.bincount(groups)[groups] < SMALLEST_GROUP, len(labels) + labels, groups)
-    is_large = np.bincount(groups)[groups] >= SMALLEST_GROUP
-    groups[is_large], groups[~is_large] = renumber(groups[is_large]), -1
-    return groups
+    means = space.normalise(group_means(coordinates, labels))
+    nearby = nearest_targets(means, coordinates, SMALLEST_GROUP).targets
+    blends = space.normalise((means + coordinates[nearby].sum(axis=1)) / (1 + nearby.shape[1]))
+    is_blended = np.bincount(labels) < SMALLEST_GROUP
+    while True:
+        centres = np.where(is_blended[:, None], blends, means)
+        nearest = nearest_targets(coordinates, centres, 1).targets[:, 0]
+        is_empty = np.bincount(nearest, minlength=len(means)) == 0
+        suspects = np.flatnonzero(is_empty & is_blended)
+        suspects = suspects if len(suspects) else nearest[is_empty[labels]]
+        if not is_blended[suspects].any():
+            return centres
+        is_blended[suspects] = False
 
 
 class Separation(NamedTuple):
@@ -108,26 +165,34 @@ class Separation(NamedTuple):
     modularity: float  # the share in the row's own cluster, less the share expected by chance
 
     @classmethod
-    def of(cls, coordinates: Floats, neighbours: Ints, labels: Ints) -> "Separation":
+    def of(cls, graph: Graph, labels: Ints) -> "Separation":
         sizes = np.bincount(labels)
         if len(sizes) == 1:
             return cls(1, 0.0, 0.0, 0.0, 0.0)
-        leaks = (labels[neighbours[:, : NEIGHBOUR_COUNTS[0]]] != labels[:, None]).mean(axis=1)
+        leaks = (labels[graph.neighbours[:, :_LEAKAGE_NEIGHBOURS].T.copy()] != labels).mean(axis=0)
         worst = (np.bincount(labels, leaks) / sizes).max()
         modularity = 1 - leaks.mean() - ((sizes / len(labels)) ** 2).sum()
-        return cls(len(sizes), _silhouette(coordinates, labels), leaks.mean(), worst, modularity)
+        silhouette = _silhouette(graph, labels)
+        return cls(len(sizes), silhouette, leaks.mean(), worst, modularity)
 
 
-def _silhouette(coordinates: Floats, labels: Ints) -> float:
+def _silhouette(graph: Graph, labels: Ints) -> float:
     """The mean silhouette under squared distances, which the clusters' means give exactly.
 
     Between rows of length 1, it equals the silhouette under the cosine distance.
     """
-    rows, sizes = np.arange(len(labels)), np.bincount(labels)
-    distances = squared_distances(coordinates, group_means(coordinates, labels))
-    distances += (np.bincount(labels, distances[rows, labels]) / sizes).astype(distances.dtype)
-    own = distances[rows, labels] * (sizes / np.maximum(sizes - 1, 1))[labels]
-    distances[rows, labels] = np.inf
-    other = distances.min(axis=1)
+    sizes, means = np.bincount(labels), group_means(graph.coordinates, labels)
+    variances = np.maximum(np.bincount(labels, graph.norms) / sizes - _squared_norms(means), 0)
+    # The mean squared distance to a cluster's rows is that to its mean, plus its variance.
+    lifted_means = np.column_stack([means, np.sqrt(variances).astype(means.dtype)])
+    step = 1 if graph.is_exact else len(labels) // _SILHOUETTE_ROWS
+    rows, labels = np.pad(graph.coordinates[::step], [(0, 0), (0, 1)]), labels[::step]
+    squares, nearest = nearest_targets(rows, lifted_means, 2)
+    other = np.where(nearest[:, 0] == labels, squares[:, 1], squares[:, 0]).clip(0)
+    own = _squared_norms(rows - lifted_means[labels]) * (sizes / np.maximum(sizes - 1, 1))[labels]
     values = (other - own) / np.maximum(np.maximum(own, other), np.finfo(np.float32).tiny)
     return float(np.where(sizes[labels] > 1, values, 0).mean())
+
+
+def _squared_norms(rows: Floats) -> Floats:
+    return np.einsum("rc,rc->r", rows, rows)

@@ -3,22 +3,19 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from covey.core.arrays import Floats, Ints
-from covey.core.threads import map_blocks, map_threads
+from covey.core.threads import map_blocks
 from covey.geometry.principal_axes import principal_axes
 from covey.prepare.vectors import unit_rows
 
 _COMPONENTS = 128
-_MOST_ROWS_FOR_AXES = 4096
 # With fewer effective dimensions than this, a row's distance from the mean is information.
 _MANY_DIMENSIONS = 10
 # A vector counts once, unless it is as common as a whole cluster, like the answer "none".
 _COMMON_COPIES, _COMMON_SHARE = 10, 0.005
 _MATCHING_STEPS = 8
 _BLOCK_VALUES = 2**18
-BLOCK_DISTANCES = 2**22
 
 
 def draw_distinct(points: Floats, size: int, rng: np.random.Generator) -> Ints:
@@ -56,7 +53,7 @@ class VectorSpace:
 
     @classmethod
     def fit(cls, rows: Floats) -> "VectorSpace":
-        axes = principal_axes(rows[:_MOST_ROWS_FOR_AXES], _COMPONENTS)
+        axes = principal_axes(rows, _COMPONENTS)
         is_spherical = axes.shares.sum() ** 2 > _MANY_DIMENSIONS * (axes.shares**2).sum()
         return cls(axes.origin, axes.directions, axes.deviations, bool(is_spherical))
 
@@ -95,42 +92,3 @@ class VectorSpace:
             mean = mean + target - rows.mean(axis=0)
             deviations = deviations * self.deviations / np.maximum(rows.std(axis=0), 1e-12)
         return self.normalise(((rows - target) / self.radius).astype(np.float32))
-
-
-def group_means(coordinates: Floats, labels: Ints) -> Floats:
-    """The mean row of each label. Every label up to the largest must be in use."""
-    shares = (1 / np.bincount(labels)).astype(coordinates.dtype)
-    return csr_array((shares[labels], (labels, np.arange(len(labels))))) @ coordinates
-
-
-def squared_distances(coordinates: Floats, centres: Floats) -> Floats:
-    """From each row to each centre, by one matrix product. Both must lie near the origin."""
-
-    def squares(rows: Floats) -> Floats:
-        return np.einsum("rc,rc->r", rows, rows)[:, None]
-
-    left = np.hstack([coordinates, squares(coordinates), np.ones_like(coordinates[:, :1])])
-    right = np.hstack([-2 * centres, np.ones_like(centres[:, :1]), squares(centres)])
-    products = left @ right.T
-    return np.abs(products, out=products)  # rounding can make a distance of 0 negative
-
-
-def other_neighbours(coordinates: Floats, count: int) -> Ints:
-    """Each row's `count` nearest other rows (or all the others), nearest first.
-
-    Every pair is measured. For so many neighbours in so many columns, float32 matrix products take
-    half the time of `nearest_neighbours`, and their rounding does not matter to a graph.
-    """
-    rows = len(coordinates)
-    count, size = min(count, rows - 1), BLOCK_DISTANCES // rows + 1
-
-    def nearest(distances: Floats) -> Ints:
-        found = distances.argpartition(count, axis=1)[:, :count]
-        return np.take_along_axis(found, np.take_along_axis(distances, found, 1).argsort(), 1)
-
-    parts = []
-    for start in range(0, rows, size):
-        distances = squared_distances(coordinates[start : start + size], coordinates)
-        np.fill_diagonal(distances[:, start:], np.inf)
-        parts += map_threads(nearest, np.array_split(distances, 16))
-    return np.concatenate(parts)
