@@ -108,6 +108,12 @@ def test_a_mixture_does_not_split_a_shell_round_a_core():
     assert agreement(np.repeat([0, 1], 400), best(np.vstack([core, shell]))) == 1
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_clusters_of_unlike_shapes_are_not_split_further(seed):
+    X, truth = draw("ellipses, 8 columns", seed)
+    assert best(X).k == truth.max() + 1
+
+
 def test_chance_dips_do_not_split_small_gaussians():
     centres = np.repeat([[0, 0], [20, 0], [0, 20]], 60, axis=0)
     tables = (centres + np.random.default_rng(seed).normal(size=(180, 2)) for seed in range(30))

@@ -13,6 +13,7 @@ NEIGHBOURS = 10
 REGULARISATION = 0.01
 _MOST_EXACT_ROWS = 400
 _EXTRA_VECTORS = 12  # iterating on more vectors than are wanted makes those converge sooner
+_NEGLIGIBLE = 0.01
 _ROUNDS, _DEGREE = 3, 16
 
 
@@ -28,7 +29,8 @@ class Spectrum(NamedTuple):
 
     def diffusion(self, steps: int) -> Floats:
         """Rows that are close if random walks of that many steps from them end up alike."""
-        return _unit_rows(self.vectors * np.maximum(self.values, 0) ** steps)
+        weights = np.maximum(self.values, 0) ** steps
+        return _unit_rows((self.vectors * weights)[:, weights > _NEGLIGIBLE])
 
     def eigengap(self, k: int) -> float:
         """How much better the graph splits into k parts than into more, as a logarithm."""

@@ -42,10 +42,6 @@ def summarise(values: Floats) -> Summary:
     return Summary(len(values), *map(float, figures))
 
 
-def fit_scaling(values: Floats, scale: str, *, may_log: bool = True) -> Scaling:
-    return fit_scalings(np.sort(values)[None], scale, np.array([may_log]))[0]
-
-
 def fit_scalings(ordered: Floats, scale: str, may_log: Mask) -> list[Scaling]:
     """Each row of `ordered` holds one column's values, ascending and not all equal."""
     if scale == "auto":

@@ -10,7 +10,7 @@ from covey.analysis.structure.valleys import has_two_peaks
 from covey.core.arrays import Floats, Ints, Mask
 from covey.prepare.feature_info import FeatureInfo
 
-_SAMPLE_VALUES, _LEAST_ROWS = 400_000, 1000
+_SAMPLE_VALUES, _LEAST_ROWS = 200_000, 1000
 _USUAL_RANGE = 4.2  # standard deviations from a typical column's 1st percentile to its 99th
 _MOST_WEIGHT = 1.5
 _CATEGORY_WEIGHT = 0.85

@@ -11,8 +11,10 @@ from covey.analysis.structure.valleys import valleys
 from covey.core.arrays import Floats, Ints
 
 _FAINT_VALLEY, _SOME_VALLEY = 0.5, 1.4  # standard errors
-_GOOD_AGREEMENT, _NEAR_UNANIMITY = 0.7, 0.9
+FAIR_AGREEMENT, _GOOD_AGREEMENT, _HIGH_AGREEMENT, _UNANIMITY = 0.6, 0.7, 0.9, 0.95
 _NEARLY_BEST = 0.03  # in log-likelihood, for each row and axis
+# With a shared covariance, one more component also gains a little on any cluster of another shape.
+_LEAST_GAINS = {"full": 0, "tied": 0.1}
 _SAME_ROWS, _ROUGHLY_SAME_ROWS = 0.98, 0.85  # shares of the rows
 _MOST_CROSSING = 4
 _BODY = 0.95  # the share of a cluster's rows that counts, so that outliers do not fake a tail
@@ -31,21 +33,8 @@ def groups_in_few_columns(search: Search, evidence: Evidence) -> Candidate | Non
     gaussians = _gaussian_for_each(search, dense.labels)
     mixtures = _mixtures_by_bic(search, [count, evidence.steadiest_count(FAINT)])
 
-    # More components count if they fit better than these, and about as well as any number does.
-    nearly = _NEARLY_BEST * sample.scores.shape[1]
-    bound = min(each.bic + nearly * (each.k > count) for each in [gaussians, *mixtures])
-    for mixture in mixtures:
-        is_plain = search.proposals[mixture.k].agreements.mean() > _NEAR_UNANIMITY
-        if (
-            mixture.k > count
-            and mixture.bic < bound
-            and _lies_within(mixture.labels, firm.labels)
-            and (finer := _on_whole_sample(sample, mixture))
-            and _has_valleys(sample, finer, _FAINT_VALLEY if is_plain else _SOME_VALLEY)
-            and _are_bell_shaped(sample, finer)
-            and evidence.has_clusters([finer.labels])
-        ):
-            return finer
+    if finer := _finer_mixture(search, evidence, [gaussians, *mixtures], firm):
+        return finer
     if is_one_cluster_and_outliers(dense.labels):
         return None
     if firm_count == count:
@@ -56,7 +45,7 @@ def groups_in_few_columns(search: Search, evidence: Evidence) -> Candidate | Non
         if firm_count > 1 and _gaussian_for_each(search, firm.labels).bic < gaussians.bic:
             return firm
         redrawn = _on_whole_sample(sample, gaussians)
-        if redrawn and _are_bell_shaped(sample, redrawn):
+        if redrawn and _lies_within(redrawn, firm) and _are_bell_shaped(sample, redrawn):
             return redrawn
     elif firm_count == 1 and mixtures and mixtures[0].k <= _MOST_CROSSING:
         return _on_whole_sample(sample, mixtures[0])  # long clusters that cross have no valley
@@ -69,18 +58,46 @@ def dense_regions(evidence: Evidence, k: int) -> Candidate:
 
 
 def one_more_group(search: Search, k: int) -> Candidate | None:
-    """A mixture of k + 1 components, if it fits better than one of k and valleys separate them."""
+    """A mixture of k + 1 components, if one fits better than k do and valleys separate them."""
     search.propose([k + 1])
-    finer = search.proposals.get(k + 1)
-    if not finer or not finer.candidates or finer.agreements.mean() < _GOOD_AGREEMENT:
+    finer, coarser = search.proposals.get(k + 1), search.proposals[k]
+    if not finer or not finer.candidates or finer.agreements.mean() < FAIR_AGREEMENT:
         return None
-    bics = {each.variant: each.bic for each in search.proposals[k].candidates}
-    for mixture in finer.candidates:
-        is_better = mixture.bic < bics.get(mixture.variant, np.inf)
-        if is_better and _has_valleys(search.sample, mixture, _FAINT_VALLEY):
-            is_plain = finer.agreements.mean() > _NEAR_UNANIMITY
-            if is_plain or _are_bell_shaped(search.sample, mixture):
-                return mixture
+    agreement, bics = finer.agreements.mean(), {c.variant: c.bic for c in coarser.candidates}
+    mixtures = [each for each in finer.candidates if each.method == "mixture"]
+    if not any(m.bic < bics.get(m.variant, np.inf) - _LEAST_GAINS[m.variant] for m in mixtures):
+        return None
+    valley = _FAINT_VALLEY if agreement > _GOOD_AGREEMENT else _SOME_VALLEY
+    for mixture in mixtures:
+        if _has_valleys(search.sample, mixture, valley) and (
+            agreement > _HIGH_AGREEMENT or _are_bell_shaped(search.sample, mixture)
+        ):
+            return mixture
+    return None
+
+
+def _finer_mixture(
+    search: Search, evidence: Evidence, mixtures: list[Candidate], firm: Candidate
+) -> Candidate | None:
+    """The best that has more components than there are dense regions, and valleys between them.
+
+    A mixture also cuts a bar or an arc into pieces. So unless all the methods find the same pieces,
+    they must be bell-shaped, and fit about as well as any number of components does.
+    """
+    sample, count = search.sample, evidence.dense_count
+    coarse_bic = min(each.bic for each in mixtures if each.k <= count)
+    nearly_best = min(each.bic for each in mixtures) + _NEARLY_BEST * sample.scores.shape[1]
+    for mixture in (each for each in mixtures if each.bic < coarse_bic):
+        is_unanimous = search.proposals[mixture.k].agreements.mean() > _UNANIMITY
+        if (
+            (is_unanimous or mixture.bic < nearly_best)
+            and _lies_within(mixture, firm)
+            and (finer := _on_whole_sample(sample, mixture))
+            and _has_valleys(sample, finer, _FAINT_VALLEY if is_unanimous else _SOME_VALLEY)
+            and (is_unanimous or _are_bell_shaped(sample, finer))
+            and evidence.has_clusters([finer.labels])
+        ):
+            return finer
     return None
 
 
@@ -106,10 +123,12 @@ def _on_whole_sample(sample: Sample, mixture: Candidate) -> Candidate | None:
     return Candidate("mixture", labels, variant=mixture.variant) if is_whole else None
 
 
-def _lies_within(labels: Ints, coarse: Ints) -> bool:
-    table = np.zeros((labels.max() + 1, coarse.max() + 1))
-    np.add.at(table, (labels, coarse[: len(labels)]), 1)
-    return bool(table.max(axis=1).sum() > _SAME_ROWS * len(labels))
+def _lies_within(groups: Candidate, regions: Candidate) -> bool:
+    """Whether each group lies in one of the regions, but for rows in the valleys between them."""
+    assert regions.is_sure is not None
+    table, first = np.zeros((groups.k, regions.k)), slice(len(groups.labels))
+    np.add.at(table, (groups.labels, regions.labels[first]), regions.is_sure[first])
+    return bool(table.max(axis=1).sum() >= _SAME_ROWS * table.sum())
 
 
 def _has_valleys(sample: Sample, groups: Candidate, evidence: float) -> bool:

@@ -5,7 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from covey.analysis.auto.candidates import FEW_CLUSTERS, Candidate, Search, rand_index
-from covey.analysis.auto.groups import dense_regions, groups_in_few_columns, one_more_group
+from covey.analysis.auto.groups import (
+    FAIR_AGREEMENT,
+    dense_regions,
+    groups_in_few_columns,
+    one_more_group,
+)
 from covey.analysis.structure.evidence import DOUBTFUL, Evidence, is_one_cluster_and_outliers
 from covey.analysis.structure.valleys import LEAST_ROWS
 
@@ -16,7 +21,7 @@ _BONUSES = {"mixture": 0.15, "latent": 0.25}
 _CUT_COST = 3
 _EIGENGAP_GAIN = 0.25
 _MANY_CLUSTERS_COST = 0.06
-_HALVES_COST, _FAIR_AGREEMENT = 0.1, 0.6  # two segments say little, unless they are clear
+_HALVES_COST = 0.1  # two segments say little, unless they are clear
 _NEARLY_BEST = 0.1
 _LIKENESS_COST = 0.25  # of a level, for its adjusted Rand index with one already chosen
 
@@ -55,7 +60,7 @@ class Selection:
             agreement, score = (voted.agreement, voted.score) if voted else (0.0, 0.0)
             return Winner(special, agreement, score, special is self._natural)
         voted = self._voted(k, method)
-        if voted and not (method or self._has_clusters or voted.agreement > _FAIR_AGREEMENT):
+        if voted and not (method or self._has_clusters or voted.agreement > FAIR_AGREEMENT):
             # Mere slices may as well be the simplest kind.
             slices = self._voted(k, "kmeans") or voted
             if _are_useful_slices(slices.candidate) or not _are_useful_slices(voted.candidate):
@@ -133,7 +138,7 @@ class Selection:
         agreement = float(proposals.agreements[place] + proposals.agreements.mean()) / 2
         score = agreement * (1 + _EIGENGAP_GAIN * proposals.eigengap)
         score -= _MANY_CLUSTERS_COST * (k > FEW_CLUSTERS)
-        score -= _HALVES_COST * (k == 2 and agreement < _FAIR_AGREEMENT)
+        score -= _HALVES_COST * (k == 2 and agreement < FAIR_AGREEMENT)
         return Winner(proposals.candidates[place], agreement, score)
 
 
