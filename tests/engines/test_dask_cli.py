@@ -37,7 +37,7 @@ def refusal(line, before=""):
 def test_analyze_on_a_cluster_of_its_own():
     done = run("analyze parts/*.parquet --method kmeans -k 3")
     assert (done.returncode, done.stderr) == (0, "")
-    assert "3 distinct clusters" in done.stdout
+    assert "3 stable segments" in done.stdout
     rows = pl.read_parquet("parts-clusters/clusters.parquet")
     assert rows["cluster"].to_list() == SEGMENTS.tolist()
 

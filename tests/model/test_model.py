@@ -118,3 +118,14 @@ def test_a_model_of_rows_keeps_each_only_once_and_says_so(options):
     assert len(result.model.rule.rows) == 45
     assert "holds 45 distinct rows" in " ".join(str(result).split())
     assert np.array_equal(result.assign(rows), result.labels)
+
+
+def test_a_model_that_auto_writes_holds_no_row(tmp_path):
+    angles = np.random.default_rng(0).uniform(0, 2 * np.pi, 800)
+    rings = np.column_stack([np.cos(angles), np.sin(angles)]) * np.repeat([[2], [5]], 400, axis=0)
+    result = covey.analyze(rings + np.random.default_rng(1).normal(0, 0.1, (800, 2)), scale="none")
+    result.save(tmp_path)
+    saved = (tmp_path / "model.covey").read_bytes()
+    assert result.method == "density"
+    assert sum(row.tobytes() in saved for row in result.table.to_numpy(order="c")) == 0
+    assert result.model.place(np.array([[0.0, 0], [0, 2]])).far.tolist() == [True, False]

@@ -132,7 +132,7 @@ def _model(
         preparation=job.prepared.preparation,
         rule=fit.rule,
         extent=Extent.of(scores.centres, fit.labels, scores.distances / job.space.unit),
-        landmarks=Landmarks.of(fit.rule, job.points.shape[1]),
+        landmarks=Landmarks.of(fit.rule, job.points, fit.labels),
         marginals=Marginals.of(job.space.values),
         rollup=entities.rollup if entities else None,
     )

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, compress, islice
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -37,6 +38,8 @@ from covey.files.table import (
     text_columns,
 )
 from covey.files.text import CHUNK_BYTES, Block, TextFile, last_record_end
+
+Parsed = TypeVar("Parsed")
 
 _BLOCKS_AT_ONCE = 2
 _LONG_BLOCK_BYTES = 2**23  # such blocks are parsed one at a time, to save memory
@@ -78,11 +81,15 @@ class FileCells:
         if not is_csv or file.has_filler or file_stamp(self.text.path) != self.stamp:
             yield from self()
             return
-        yield file.head
-        for block, is_end in _with_tail(islice(self.text.blocks(lengthen=False), 1, None)):
+
+        def copy(block: Block) -> pl.Series | pl.DataFrame:
+            content, is_end = block
             # A cell that starts with a tab must be marked as text, so it cannot be copied.
-            lines = None if is_end or b"\t" in block else csv_lines(block, file.width)
-            yield file.body(block, dict(file.head.schema), is_end) if lines is None else lines
+            lines = None if is_end or b"\t" in content else csv_lines(content, file.width)
+            return file.body(content, dict(file.head.schema), is_end) if lines is None else lines
+
+        yield file.head
+        yield from _overlapped(copy, _with_tail(islice(self.text.blocks(lengthen=False), 1, None)))
 
 
 class Delimited:
@@ -260,11 +267,9 @@ def _with_tail(blocks: Iterator[Block]) -> Iterator[Block]:
             yield block[end:], True
 
 
-def _overlapped(
-    parse: Callable[[Block], pl.DataFrame], blocks: Iterator[Block]
-) -> Iterator[pl.DataFrame]:
+def _overlapped(parse: Callable[[Block], Parsed], blocks: Iterator[Block]) -> Iterator[Parsed]:
     """Polars spreads each block over the cores. Overlapping blocks keeps them busy in between."""
-    waiting: deque[Callable[[], pl.DataFrame]] = deque()
+    waiting: deque[Callable[[], Parsed]] = deque()
     with ThreadPoolExecutor(_BLOCKS_AT_ONCE) as pool:
         for block in blocks:
             try:

@@ -129,8 +129,9 @@ def _quoted(column: pl.Series) -> pl.Series:
     """Text with the quotes that CSV needs, as Polars would write it."""
     if column.dtype != pl.String:
         return column
-    quoted = '"' + column.str.replace_all('"', '""', literal=True) + '"'
-    return quoted.zip_with(column.str.contains(r'[,"\r\n]|^$'), column).alias(column.name)
+    values = column.drop_nulls().unique()  # a few names, each on many rows
+    values = values.filter(values.str.contains(r'[,"\r\n]|^$'))
+    return column.replace(values, '"' + values.str.replace_all('"', '""', literal=True) + '"')
 
 
 def _is_formula(cells: pl.Series) -> pl.Series:

@@ -4,10 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from covey.core.arrays import NOISE, Floats, Ints, Mask
+from covey.core.arrays import Floats, Ints, Mask
+from covey.core.errors import collect_warnings
 from covey.core.words import amount, count, percent, short
 from covey.geometry.neighbours import nearest_neighbours
 from covey.measures.members import Members
+from covey.methods.kmeans import kmeans
 from covey.model.rules import Rule
 from covey.model.space import lengths, some_rows
 from covey.prepare.feature_info import FeatureInfo
@@ -16,8 +18,9 @@ from covey.prepare.preparation import Preparation
 _EDGE_QUANTILE = 0.99
 _MARGIN = 1.5
 _FEW_ROWS = 20
-_LANDMARKS = 2000
-_LANDMARK_MARGIN = 3  # times the greatest distance from a landmark to its nearest other
+_LANDMARK_ROWS, _ROWS_PER_LANDMARK = 3000, 8
+_LEAST_AVERAGED = 3  # so that no landmark is a row of the data
+_LANDMARK_MARGIN = 2  # times the greatest distance from a clustered row to its nearest landmark
 _MOST_LANDMARK_COLUMNS = 12  # in more, that margin is wider than the clusters' own radii
 _MANY_FAR, _FEW_FAR = 0.1, 3  # as a share of a batch, and as a count
 
@@ -61,21 +64,26 @@ class Extent:
 
 @dataclass(frozen=True, eq=False)
 class Landmarks:
-    """Points that the rule holds anyway. They trace a ring or a coastline, which a ball cannot."""
+    """Averages of small groups of rows. They trace a ring or a coastline, which a ball cannot."""
 
     rows: Floats  # (landmarks, columns); none for clusters that are round
     reach: float  # a row further than this from them all is far
 
     @classmethod
-    def of(cls, rule: Rule, columns: int) -> "Landmarks":
-        points = rule.outline() if columns <= _MOST_LANDMARK_COLUMNS else None
-        if points is not None and len(points) >= _FEW_ROWS:
-            members = Members.of(rule.labels[rule.labels != NOISE], int(rule.labels.max()) + 1)
-            drawn = members.draw(members.shares(_LANDMARKS, _FEW_ROWS), np.random.default_rng(0))
-            rows = points[np.sort(drawn.positions)]
-            widest = nearest_neighbours(rows, 2).distances[:, 1].max()
-            return cls(rows, _LANDMARK_MARGIN * float(widest))
-        return cls(np.empty((0, columns)), 0.0)
+    def of(cls, rule: Rule, points: Floats, labels: Ints) -> "Landmarks":
+        none = cls(np.empty((0, points.shape[1])), 0.0)
+        if not rule.follows_shapes or points.shape[1] > _MOST_LANDMARK_COLUMNS:
+            return none
+        members = Members.of(labels, int(labels.max()) + 1)
+        if members.count < _ROWS_PER_LANDMARK * _FEW_ROWS:
+            return none
+        drawn = members.draw(members.shares(_LANDMARK_ROWS, _FEW_ROWS), np.random.default_rng(0))
+        rows = points[drawn.positions]
+        with collect_warnings():  # such as that few rows are distinct
+            groups = kmeans(rows, len(rows) // _ROWS_PER_LANDMARK, local_search=False, max_iter=5)
+        averages = groups.centres[groups.sizes >= _LEAST_AVERAGED].astype(np.float64)
+        farthest = nearest_neighbours(averages, 1, rows).distances.max()
+        return cls(averages, _LANDMARK_MARGIN * float(farthest)) if farthest else none
 
     def are_far_from(self, points: Floats) -> Mask:
         if not len(self.rows):

@@ -44,9 +44,10 @@ class Rule(ABC):
         """(k, d), for a rule that has exactly one centre for each cluster."""
         return None
 
-    def outline(self) -> Floats | None:
-        """Points that trace the clusters, for a rule whose clusters may have any shape."""
-        return None
+    @property
+    def follows_shapes(self) -> bool:
+        """Whether it stores many points for a cluster, which may then have any shape."""
+        return False
 
     def renumbered(self, order: Ints) -> Self:
         """With cluster `order[i]` as cluster i, and without the entries of any other cluster."""
@@ -81,8 +82,9 @@ class NearestCentre(Rule):
         places = np.argsort(self.labels)[np.count_nonzero(self.labels == NOISE) :]
         return self.centres[places] if len(places) == self.labels.max() + 1 else None
 
-    def outline(self) -> Floats | None:
-        return self.centres if self.cluster_centres() is None else None
+    @property
+    def follows_shapes(self) -> bool:
+        return self.cluster_centres() is None
 
 
 @dataclass(frozen=True, eq=False)
@@ -164,8 +166,9 @@ class NearestRow(Rule):
         if check_metric(self.metric) in ("precomputed", "haversine"):
             raise CoveyError(f"the rule's metric cannot be {self.metric}")
 
-    def outline(self) -> Floats:
-        return self.rows[self.labels != NOISE]
+    @property
+    def follows_shapes(self) -> bool:
+        return True
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ _MOST_ENTRIES, _MOST_CONSTANTS = 1000, 100_000
 
 def cluster_of_row(rule: Rule, method: str, row: str, point: list[str]) -> str:
     """A query for the cluster of `row`, whose coordinates are `point`."""
-    costs = _costs(rule, point) if rule.outline() is None else None
+    costs = _costs(rule, point)
     if costs is None:
         raise CoveyError(
             f"This model ({method}) assigns a row by the nearest of {len(rule.labels):,} stored "
