@@ -103,18 +103,20 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         out = Path(folder)
         header("command", "rows", "Covey", "usual script", "ratio", "agreement of each")
-        for rows in (300, 20_000, 1_000_000):
+        for rows in (300, 1_000_000):
             compare(out, rows)
 
         auto, kmeans, fuzzy = [], ["--method", "kmeans"], ["--method", "fuzzy"]
         write_table(out / "table.csv", 20_000)
         for options in (kmeans, fuzzy):  # so that no run below compiles
             covey("analyze", out / "table.csv", "--out", out, *options)
+        write_table(out / "table.csv", 1000, 2000)
+        covey("analyze", out / "table.csv", "--out", out)
         header("table", "command", "time", "numbers", "memory", "memory / numbers", "agreement")
         grow(out, 200_000, COLUMNS, auto)
-        grow(out, 1_000_000, COLUMNS, auto)
         grow(out, 2_000_000, COLUMNS, fuzzy, kmeans, auto)
         grow(out, 200_000, 100, auto)
+        grow(out, 1000, 20_000, auto)
 
 
 if __name__ == "__main__":

@@ -37,8 +37,8 @@ def assess(job: Job, fit: Fit) -> Fit:
 
 def best_by_silhouette(job: Job, levels: tuple[Fit, ...]) -> int:
     def score(fit: Fit) -> float:
-        sampling = {"sample_size": _SILHOUETTE_ROWS, "random_state": job.options.seed}
-        return silhouette_score(job.space.values, fit.labels, job.space.metric, **sampling)
+        rows, seed = (job.space.values, fit.labels, job.space.metric), job.options.seed
+        return silhouette_score(*rows, sample_size=_SILHOUETTE_ROWS, random_state=seed)
 
     if len(levels) == 1:
         return 0

@@ -27,7 +27,8 @@ def to_sql(model: "Model", table: str, dialect: str, rolled_up: bool) -> str:
     check_choice(
         dialect, "The SQL dialect", [each.value for each in sqlglot.Dialects if each.value]
     )
-    preparation, rows, tables = model.preparation, table_name(table), {}
+    preparation, rows = model.preparation, table_name(table)
+    tables: dict[str, str] = {}
     if preparation.has_vectors:
         raise CoveyError("A model of text or vectors cannot be written as SQL. Use covey assign.")
     if (features := len(preparation.feature_names)) > _MOST_FEATURES:
