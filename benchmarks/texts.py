@@ -3,11 +3,13 @@ sets in data/texts, from their all-MiniLM-L6-v2 vectors and from their words alo
 nothing, except in the column that says so. EVoC's noise rows join the commonest cluster of their
 five nearest neighbours. These four sets were used in developing the rule.
 
-Speed: `AutoClustering` against EVoC, both warm, on float32 blends of those vectors. Each row mixes
-a real vector with two others of its class, and takes that class. Memory is the peak of what Covey
-allocates beyond the input. EVoC runs on a million rows only with `--all`.
+Speed: `AutoClustering` against EVoC, both warm, on the four sets together and on float32 blends of
+them. A blend mixes a real vector with two others of its class, and takes that class. Scores are
+for the first 15,000 rows. Recall is what Covey reports for its approximate graph, and memory is the
+peak of what it allocates beyond the input. EVoC runs on a million rows only with `--all`.
 """
 
+import re
 import sys
 import tracemalloc
 
@@ -53,11 +55,16 @@ def compare_scores():
     row("mean", "", "", *(f"{score:.3f}" for score in np.mean(scores, axis=0)))
 
 
-def blends(count):
+def all_sets():
+    """The real vectors and their classes, sorted by class."""
     sets = [read(name) for name in SETS]
     vectors = np.vstack([vectors for vectors, _, _ in sets])
     classes = np.concatenate([1000 * place + own for place, (_, _, own) in enumerate(sets)])
-    vectors, classes = vectors[classes.argsort()], np.sort(classes)
+    return vectors[classes.argsort()], np.sort(classes)
+
+
+def blends(count):
+    vectors, classes = all_sets()
     rng = np.random.default_rng(0)
     drawn = rng.integers(len(vectors), size=count)
     rows = vectors[drawn]
@@ -70,31 +77,32 @@ def blends(count):
     return rows, classes[drawn]
 
 
-def compare_speed(count, with_peer):
-    rows, classes = blends(count)
-
+def compare_speed(name, rows, classes, with_peer=True):
     def score(labels):
         first = slice(SIZES[0])
         filled = without_noise(rows[first], labels[first])
-        return f"{adjusted_mutual_info_score(classes[first], filled):.2f}"
+        return f"{adjusted_mutual_info_score(classes[first], filled):.3f}"
 
     ours, labels = best_time(lambda: covey.AutoClustering().fit_predict(rows), 2)
     tracemalloc.start()
-    covey.AutoClustering().fit(rows)
+    model = covey.AutoClustering().fit(rows)
     peak = f"{tracemalloc.get_traced_memory()[1] / 1e6:.0f} MB"
     tracemalloc.stop()
     peer = ["not run", "", ""]
     if with_peer:
         theirs, their_labels = best_time(lambda: EVoC().fit_predict(rows), 2)
         peer = [seconds(theirs), score(their_labels), f"{theirs / ours:.1f}x"]
-    row(f"{count:,}", seconds(ours), peak, score(labels), *peer)
+    recall = re.search(r"(\d+%) recall", model.reasons_[0])[1]
+    row(name, seconds(ours), peak, recall, score(labels), *peer)
 
 
 def main():
     compare_scores()
-    header("rows", "Covey", "its memory", "its score", "EVoC", "its score", "ratio")
+    header("rows", "Covey", "its memory", "its recall", "its score", "EVoC", "its score", "ratio")
+    vectors, classes = all_sets()
+    compare_speed(f"{len(vectors):,} real", vectors, classes)
     for count in SIZES:
-        compare_speed(count, count < SIZES[-1] or "--all" in sys.argv)
+        compare_speed(f"{count:,}", *blends(count), count < SIZES[-1] or "--all" in sys.argv)
 
 
 if __name__ == "__main__":

@@ -44,6 +44,7 @@ class AutoClustering(ClusterMixin, BaseEstimator):
         verdict_: its `kind` is "distinct", "overlapping" or "none", and it has an `explanation`.
         doubtful_: for vectors, the rows that are almost as near to another cluster. Else None.
         n_clusters_, method_, metric_: what was chosen.
+        reasons_: sentences on how it was chosen. For vectors, they state the graph's recall.
     """
 
     def __init__(
@@ -83,7 +84,7 @@ class AutoClustering(ClusterMixin, BaseEstimator):
         self._rule, self._numbers, self._weights = fit.rule, _by_size(fit), choice.feature_weights
         self.levels_ = levels
         self.n_clusters_, self.labels_, self.verdict_ = levels[best]
-        self.method_, self.metric_ = fit.method, metric
+        self.method_, self.metric_, self.reasons_ = fit.method, metric, fit.reasons
         self.doubtful_ = fit.row_values.get("doubtful")
         return self
 

@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 from covey.core.arrays import Floats, Ints
 from covey.core.kernel import kernel
 from covey.core.threads import map_blocks, map_threads
-from covey.core.vector import fma, lane_bits, load, lowest_bit, store
+from covey.core.vector import fma, lane_bits, load, lowest_bit, splat, store
 from covey.geometry.tiles import GROUP, TILE, aligned_empty
 
 EXACT_ROWS = 5000  # up to this many, every pair is measured
@@ -102,7 +102,7 @@ class _Search:
 
     def run(self, asking: Ints, candidates: Ints) -> None:
         """Fill the lists of the queries at `asking`, from the targets at `candidates`."""
-        tile = aligned_empty((self.queries.shape[1] + 2 + GROUP, TILE), np.float32)
+        tile = aligned_empty((self.queries.shape[1] + 1 + GROUP, TILE), np.float32)
         _search(self.queries, asking, self.targets, self.norms, candidates, tile, self.nearest)
 
 
@@ -118,23 +118,25 @@ def _search(
 ) -> None:
     """TILE queries at a time are compared with GROUP candidates, as |q|^2 - 2 q.t + |t|^2.
 
-    Each lane of `tile` holds a query times -2, its squared norm, the distance that a candidate
-    must beat, and the distances to the current candidates.
+    Each lane of `tile` holds a query times -2, the distance that a candidate must beat, and the
+    distances to the current candidates.
     """
     columns, last = queries.shape[1], len(candidates) - 1
-    norm, limit, current = columns, columns + 1, columns + 2
+    limit, current = columns, columns + 1
     for first in range(0, len(asking), TILE):
         for lane in range(TILE):
             query = asking[min(first + lane, len(asking) - 1)]
-            tile[norm, lane] = 0
             tile[limit, lane] = np.inf if first + lane < len(asking) else -np.inf
             for column in range(columns):
                 tile[column, lane] = -2 * queries[query, column]
-                tile[norm, lane] += queries[query, column] ** 2
+        own = splat(np.float32(0), TILE)
+        for column in range(columns):
+            values = load(tile, (column, 0), TILE)
+            own = fma(values, values * np.float32(0.25), own)
         for start in range(0, len(candidates), GROUP):
             i, j = candidates[start], candidates[min(start + 1, last)]
             k, m = candidates[min(start + 2, last)], candidates[min(start + 3, last)]
-            a = b = c = d = load(tile, (norm, 0), TILE)
+            a = b = c = d = own
             for column in range(columns):
                 values = load(tile, (column, 0), TILE)
                 a, b = fma(values, targets[i, column], a), fma(values, targets[j, column], b)

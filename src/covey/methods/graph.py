@@ -10,15 +10,20 @@ _INDEX = np.uint32  # with an unsigned index, the kernels skip the test for a ne
 
 
 def neighbour_graph(neighbours: Ints) -> csr_array:
-    """A symmetric graph from each row's neighbours (rows, count), which are listed nearest first.
+    """A symmetric graph from each row's neighbours (rows, count), nearest first."""
+    directed = rank_weights(neighbours, len(neighbours))
+    return directed + directed.T
+
+
+def rank_weights(neighbours: Ints, targets: int) -> csr_array:
+    """Edges (rows, targets) from each row to its neighbours, which are listed nearest first.
 
     An edge's weight falls with the neighbour's rank, not its distance, so that dense and sparse
     regions count alike.
     """
     rows, count = neighbours.shape
     weights = np.tile(1 / (np.arange(count) + count / 4), rows)
-    directed = csr_array((weights, neighbours.flatten(), np.arange(rows + 1) * count), (rows, rows))
-    return directed + directed.T
+    return csr_array((weights, neighbours.flatten(), np.arange(rows + 1) * count), (rows, targets))
 
 
 def louvain(

@@ -11,23 +11,25 @@ from covey.analysis.auto.vector_sample import VectorSpace
 from covey.core.arrays import Floats, Ints
 from covey.core.errors import collect_warnings
 from covey.geometry.approximate import EXACT_ROWS, group_means, nearest_targets, other_neighbours
-from covey.methods.graph import louvain, neighbour_graph, renumber
+from covey.methods.graph import louvain, neighbour_graph, rank_weights, renumber
 from covey.methods.kmeans import kmeans
-from covey.prepare.vectors import unit_rows
 
 SMALLEST_GROUP = 3  # rows behind each saved centre, so that it gives no row away
 
 _NEIGHBOUR_COUNTS = np.array([4, 8, 16, 32, 64])
-_APPROXIMATE_COUNTS = (16, 32)
 _LEAKAGE_NEIGHBOURS, _FEW_NEIGHBOURS = 4, 8
 _LOWEST_RESOLUTION, _HIGHEST_RESOLUTION = 1 / 8, 64
 # A graph's "scale" is its rows divided by the resolution. Communities grow with it.
 _SMALLEST_SCALE, _GROUP_SCALE = 12, 32
 _NEIGHBOUR_SHARE = 1 / 8  # of the scale
 _LOW_RESOLUTIONS = (1, 1 / 4)
-_NODE_RESOLUTION = 256  # gives about 13 times the square root of the rows
-_HIGHEST_FOR_NODES = 32
-_RESOLUTIONS_FOR_AVERAGES = (4, 2, 1, 1 / 2, 1 / 4)
+
+# For an approximate graph:
+_APPROXIMATE_NEIGHBOURS = 16
+_GROUPING_RESOLUTION = 256  # gives about 13 times as many nodes as the square root of the rows
+_NODE_RESOLUTIONS = (32, 18, 11, 7, 4, 2.8, 2, 1.4, 1, 0.7, 0.5)
+_ANCHOR_RESOLUTIONS = (1.4, 1, 0.7, 0.5, 0.35, 0.25)
+_ANCHOR_STEP = 2  # the place of the partition whose averages are the anchors
 _SILHOUETTE_ROWS = 1500
 
 
@@ -36,7 +38,7 @@ class Graph:
 
     def __init__(self, coordinates: Floats) -> None:
         self.coordinates, self.is_exact = coordinates, len(coordinates) <= EXACT_ROWS
-        count = max(_NEIGHBOUR_COUNTS if self.is_exact else _APPROXIMATE_COUNTS)
+        count = _NEIGHBOUR_COUNTS[-1] if self.is_exact else _APPROXIMATE_NEIGHBOURS
         self.neighbours = other_neighbours(coordinates, count)
         self.norms = _squared_norms(coordinates)
         self.edges = cache(lambda width: neighbour_graph(self.neighbours[:, :width]))
@@ -52,7 +54,9 @@ class Graph:
         rows = len(self.neighbours)
         graph = cache(lambda width: self.edges(width)[subset][:, subset])
         steps = []
-        for resolution in _resolutions(np.clip(rows / _SMALLEST_SCALE, 1, _HIGHEST_RESOLUTION)):
+        highest = np.clip(rows / _SMALLEST_SCALE, 1, _HIGHEST_RESOLUTION)
+        half_octaves = np.arange(int(2 * math.log2(highest / _LOWEST_RESOLUTION)), -1, -1)
+        for resolution in _LOWEST_RESOLUTION * 2 ** (half_octaves / 2):
             # Broad topics show in wide neighbourhoods, which would swamp the narrow ones.
             ratios = _NEIGHBOUR_SHARE * rows / resolution / _NEIGHBOUR_COUNTS
             steps.append((graph(_NEIGHBOUR_COUNTS[np.abs(np.log(ratios)).argmin()]), resolution))
@@ -64,19 +68,13 @@ class Graph:
     def _sweep_groups(self, subset: Ints, rng: np.random.Generator) -> list[Ints]:
         """To save time, each community of a few rows is one node, and moves as a whole."""
         narrow = self.edges(_FEW_NEIGHBOURS)[subset][:, subset]
-        nodes = louvain(narrow, _NODE_RESOLUTION, rng, rounds=1)
+        nodes = louvain(narrow, _GROUPING_RESOLUTION, rng, rounds=1)
         shape = nodes.max() + 1, len(self.neighbours)
         members = csr_array((np.ones(len(nodes)), (nodes, subset)), shape)
-        fine, broad = (members @ self.edges(width) @ members.T for width in _APPROXIMATE_COUNTS)
-        steps = [(fine if r > 1 else broad, r) for r in _resolutions(_HIGHEST_FOR_NODES)]
+        graph = members @ self.edges(_APPROXIMATE_NEIGHBOURS) @ members.T
+        steps = [(graph, resolution) for resolution in _NODE_RESOLUTIONS]
         partitions = [labels[nodes] for labels in _coarsen(steps, rng)]
-        # Among many rows, all of a row's neighbours may be near-copies, or in one narrow topic.
-        # A graph of the finest communities' averages reaches further.
-        averages = group_means(self.coordinates[subset], partitions[0])
-        unit_rows(averages)
-        graph = neighbour_graph(other_neighbours(averages, _FEW_NEIGHBOURS))
-        steps = [(graph, resolution) for resolution in _RESOLUTIONS_FOR_AVERAGES]
-        return partitions + [labels[partitions[0]] for labels in _coarsen(steps, rng)]
+        return partitions + _sweep_anchors(self.coordinates[subset], partitions[_ANCHOR_STEP], rng)
 
     def small_groups(self, labels: Ints, others: list[Ints], seed: int) -> Ints:
         """Communities of a few rows, each within one cluster of `labels`. Rows left over get -1.
@@ -86,7 +84,8 @@ class Graph:
         graph = self.edges(_FEW_NEIGHBOURS).copy()
         for clusters, factor in [(labels, 0), *((other, 0.5) for other in others)]:
             graph.data[clusters.repeat(np.diff(graph.indptr)) != clusters[graph.indices]] *= factor
-        resolution = min(len(labels) / _GROUP_SCALE, _HIGHEST_RESOLUTION * (1 + self.is_exact))
+        # Every row is compared with every group, so many rows get larger groups.
+        resolution = len(labels) / _GROUP_SCALE if self.is_exact else _HIGHEST_RESOLUTION
         groups = louvain(graph, resolution, np.random.default_rng(seed))
         # A cluster's leftover rows may still be enough for one more group.
         is_small = np.bincount(groups)[groups] < SMALLEST_GROUP
@@ -94,10 +93,25 @@ class Graph:
         return np.where(np.bincount(groups)[groups] < SMALLEST_GROUP, -1, groups)
 
 
-def _resolutions(highest: float) -> Floats:
-    """Two to each halving, from at most `highest` down."""
-    steps = np.arange(int(2 * math.log2(highest / _LOWEST_RESOLUTION)), -1, -1)
-    return _LOWEST_RESOLUTION * 2 ** (steps / 2)
+def _sweep_anchors(coordinates: Floats, groups: Ints, rng: np.random.Generator) -> list[Ints]:
+    """Broad partitions, from a graph that joins each row to the nearest averages of `groups`.
+
+    Among many rows, a row's neighbours are too near to show broad topics. The averages ("anchors")
+    reach further. They are partitioned by the rows that they share, and then vote on each row.
+    """
+    anchors = group_means(coordinates, groups)
+    # An average is shorter than its rows, and the shortest would be nearest to every row.
+    wanted = np.bincount(groups, _squared_norms(coordinates)) / np.bincount(groups)
+    anchors *= np.sqrt(wanted / np.maximum(_squared_norms(anchors), 1e-12))[:, None]
+    nearest = nearest_targets(coordinates, anchors, _FEW_NEIGHBOURS).targets
+    links = rank_weights(nearest, len(anchors))
+    graph, voters = links.T.tocsr() @ links, nearest.T.copy()
+    partitions = []
+    for labels in _coarsen([(graph, each) for each in _ANCHOR_RESOLUTIONS], rng):
+        votes = labels.astype(np.int16).take(voters)
+        support = (votes[:, None] == votes).sum(axis=0, dtype=np.int8)
+        partitions.append(renumber(votes[support.argmax(axis=0), np.arange(len(groups))]))
+    return partitions
 
 
 def _coarsen(

@@ -1,7 +1,7 @@
 """Chooses clusters for embedding vectors, from the communities of their neighbour graph.
 
-The Louvain method partitions the graph at many resolutions, and again on resamples. A partition's
-score is silhouette x modularity x stability cubed. docs/text.md explains the steps.
+The Louvain method partitions the graph at many resolutions, and again on resamples. Partitions
+are scored by their silhouette, modularity and stability. docs/text.md explains the steps.
 """
 
 import math
@@ -151,7 +151,9 @@ class _Search:
         labels, *resampled = partitions
         found = Separation.of(self.graph, labels)
         stability = self._stability(labels, resampled, found.k)[labels].mean()
-        score = max(found.silhouette, 0) * max(found.modularity, 0) * stability**3
+        # Stability guards against tiny accidental clusters, which a large graph does not offer.
+        power = 3 if self.graph.is_exact else 1.5
+        score = max(found.silhouette, 0) * max(found.modularity, 0) * stability**power
         beats_chance = self.reference.is_beaten_by(found, kmeans_seed)
         return _Candidate(labels, resampled, found, score, beats_chance, origin)
 
@@ -248,10 +250,10 @@ class _Search:
     def _fit(self, candidate: _Candidate, rule: NearestCentre, labels: Ints, doubts: Mask) -> Fit:
         k = int(labels.max()) + 1
         reasons = (
-            f"{self._graph_description} The clusters are {candidate.origin}.",
-            f"Every row takes the cluster of the nearest of {count(len(rule.labels), 'average')} "
+            f"{self._graph_description} The segments are {candidate.origin}.",
+            f"Every row takes the segment of the nearest of {count(len(rule.labels), 'average')} "
             f"of small groups. {percent(doubts.mean())} of the rows are marked doubtful, because "
-            "another cluster is almost as near.",
+            "another segment is almost as near.",
         )
         return Fit(
             method="graph",
