@@ -17,7 +17,7 @@ from covey.analysis.structure.valleys import LEAST_ROWS
 LEVELS = 3
 _MOST_SLICES, _SMALLEST_SLICE, _LARGEST_SLICE = 7, 0.03, 0.8  # of a table without clusters
 # Where the methods agree on the clusters, a model of the rows places the borders best.
-_BONUSES = {"mixture": 0.15, "latent": 0.25}
+_BONUSES = {"mixture": 0.15, "latent": 0.4}
 _CUT_COST = 3
 _EIGENGAP_GAIN = 0.25
 _MANY_CLUSTERS_COST = 0.06
@@ -51,6 +51,8 @@ class Selection:
         if self.best_k in search.proposals and not self._natural and search.scores.shape[1] > 2:
             self._natural = one_more_group(search, self.best_k)
             self.best_k = self._natural.k if self._natural else self.best_k
+        if not self.winner(self.best_k):  # the method that was named cannot find that many
+            self.best_k = self._most_agreed()
 
     def winner(self, k: int, method: str | None = None) -> Winner | None:
         """None if no method found k clusters."""
@@ -99,7 +101,7 @@ class Selection:
         winners = {
             k: winner
             for k in sorted(self._search.proposals)
-            if (winner := self.winner(k) or self._voted(k, None))
+            if (winner := self.winner(k))
             and not is_one_cluster_and_outliers(winner.candidate.labels)
         }
         if self._search.sample.has_few_columns:  # there, all methods agree on any tiny clusters
