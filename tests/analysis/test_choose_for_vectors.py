@@ -6,11 +6,17 @@ import tracemalloc
 import numpy as np
 import polars as pl
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy.cluster.hierarchy import fcluster, ward
-from sklearn.metrics import adjusted_mutual_info_score, adjusted_rand_score, silhouette_score
+from sklearn.metrics import (
+    adjusted_mutual_info_score,
+    adjusted_rand_score,
+    silhouette_samples,
+    silhouette_score,
+)
 
 from covey import CoveyError, analyze, limit_threads
+from covey.analysis import scores
 from covey.analysis.auto import vectors
 from covey.analysis.auto.vector_partitions import Graph, Separation, merge_down
 from covey.analysis.auto.vectors import choose_for_vectors
@@ -202,3 +208,11 @@ def test_real_questions_and_snippets(shared, name, least):
     fit = best(unit(np.load(shared / "texts" / f"{name}.npy").astype(np.float32)))
     assert adjusted_mutual_info_score(classes, fit.labels) > least
     assert fit.verdict.kind == "overlapping"
+
+
+def test_the_silhouettes_of_many_vectors_are_exact(monkeypatch):
+    monkeypatch.setattr(scores, "_SILHOUETTE_WORK", 1)
+    rows, _ = topic_vectors([400] * 3, noise=2)
+    result = analyze(rows)
+    expected = silhouette_samples(rows, result.labels, metric="cosine")
+    assert_allclose(result.to_frame()["silhouette"], expected, atol=1e-4)

@@ -7,7 +7,7 @@ import numpy as np
 
 from covey.analysis.fit import Fit
 from covey.analysis.job import Job
-from covey.core.arrays import Floats, Ints, Mask
+from covey.core.arrays import NOISE, Floats, Ints, Mask
 from covey.geometry.neighbours import nearest_neighbours
 from covey.measures.inner import inner_limit
 from covey.measures.outliers import OutlierLimits, outlier_limits, outliers
@@ -17,6 +17,7 @@ from covey.measures.silhouette import (
     reference_sample,
     silhouette_samples,
 )
+from covey.measures.silhouette.plans import from_means, split_means
 from covey.model.rules import NearestCentre
 from covey.model.space import Space, centre_distances, cluster_means
 
@@ -25,6 +26,7 @@ _COLUMNS_PER_ROOT = 14  # below this many columns, a distance costs about its sq
 _LEAST_OTHERS = 500  # puts a row's value within about 0.03
 _SCORE_SAMPLE = 4000
 _LEAST_AVERAGED = 3
+_BLOCK_VALUES = 2**21
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,6 +123,8 @@ def _silhouette(space: Space, labels: Ints, seed: int) -> SilhouetteScores:
     affordable = int(_SILHOUETTE_WORK / (rows * max(columns, _COLUMNS_PER_ROOT)))
     others = max(affordable, _LEAST_OTHERS)  # to measure each row against
     sample = None if rows <= 2 * others else _SCORE_SAMPLE  # an exact one measures each pair once
+    if sample and space.metric == "cosine":
+        return _cosine_silhouette(space.points, labels)
     measured = measure_silhouette(*arguments, sample_size=sample, random_state=seed)
     if measured.exact:
         values: Floats = np.zeros(rows)
@@ -128,3 +132,18 @@ def _silhouette(space: Space, labels: Ints, seed: int) -> SilhouetteScores:
     else:
         values = silhouette_samples(*arguments, sample_size=others, random_state=seed)
     return SilhouetteScores(measured.score, measured.error, values)
+
+
+def _cosine_silhouette(points: Floats, labels: Ints) -> SilhouetteScores:
+    """Exact, without a copy: a unit row's mean distance to a cluster is 1 - row . cluster mean."""
+    rows = np.flatnonzero(labels != NOISE)
+    sizes, values = np.bincount(labels[rows]), np.zeros(len(labels))
+    means, step = (
+        cluster_means(points, labels),
+        _BLOCK_VALUES // max(points.shape[1], len(sizes)) + 1,
+    )
+    for start in range(0, len(rows), step):
+        block = rows[start : start + step]
+        distances = np.where(sizes[:, None] > 0, np.maximum(1 - means @ points[block].T, 0), np.inf)
+        values[block] = from_means(*split_means(distances, labels[block]), sizes[labels[block]])
+    return SilhouetteScores(float(values[rows].mean()), 0.0, values)

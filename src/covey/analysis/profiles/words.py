@@ -52,7 +52,7 @@ def telling_words(texts: pl.Series, labels: Ints, k: int, count: int = 8) -> lis
         .agg(pl.col("term").head(_CANDIDATES_PER_WORD * count))
     )
     ranked = dict(best.iter_rows())
-    return [_without_repeats(ranked.get(cluster, []))[:count] for cluster in range(k)]
+    return [_without_repeats(ranked.get(cluster, []), count) for cluster in range(k)]
 
 
 def names_from_words(words: list[list[str]]) -> list[str]:
@@ -120,9 +120,11 @@ def _unspaced_words(runs: pl.DataFrame) -> pl.DataFrame:
     return ngrams.join(counts.join(fragments, on="term", how="anti"), on="term", how="semi")
 
 
-def _without_repeats(terms: list[str]) -> list[str]:
+def _without_repeats(terms: list[str], count: int) -> list[str]:
     kept: list[str] = []
     for term in terms:
+        if len(kept) == count:
+            break
         earlier = " ".join(kept).split()
         words = [word for word in term.split() if word not in _VERB_PARTICLES]
         if not any(_are_alike(word, other) for word in words for other in earlier):
