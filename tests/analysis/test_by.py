@@ -48,3 +48,49 @@ def test_another_repeating_key_gets_a_suggestion():
 def test_a_log_with_no_dates_is_refused():
     with pytest.raises(covey.CoveyError, match="no column of dates"):
         covey.analyze(order_log().drop("order_date"), by="customer_id")
+
+
+def sent_on(result, folder):
+    result.save(folder)
+    files = ("report.html", "summary.json", "model.covey")
+    return b"".join((folder / name).read_bytes() for name in files).decode(errors="replace")
+
+
+def test_contact_details_and_excluded_values_in_a_log_are_not_sent_on(tmp_path):
+    line = pl.int_range(pl.len())
+    log = order_log().with_columns(
+        pl.col("customer_id") + "@buyer.org",
+        seller=(line % 5).cast(pl.String) + "@seller.org",
+        courier_mobile=3105550000 + line % 9,
+        dose=pl.when(line == 5).then(pl.lit("overdose")).otherwise(line.cast(pl.String)),
+    )
+    log.write_csv(tmp_path / "log.csv")
+    text = sent_on(covey.analyze(tmp_path / "log.csv", k=2, exclude=["dose"]), tmp_path)
+    assert "120 customers" in text
+    assert [w for w in ("buyer.org", "seller.org", "courier_mobile", "overdose") if w in text] == []
+
+
+def test_like_can_exclude_a_column_that_the_first_roll_up_had(tmp_path):
+    first = covey.analyze(order_log(), k=2)
+    assert "Games" in sent_on(first, tmp_path)
+    later = covey.analyze(order_log(1), like=first.model, exclude=["category"])
+    assert "Games" not in sent_on(later, tmp_path)
+
+
+def test_an_excluded_key_still_rolls_the_log_up():
+    assert covey.analyze(order_log(), k=2, exclude=["customer_id"]).summary()["rows"] == 120
+
+
+def test_any_column_of_the_log_can_describe():
+    line = pl.int_range(pl.len())
+    log = order_log().with_columns(
+        **{name: (line % n).cast(pl.String) + "x" for n, name in enumerate(["channel", "pay"], 2)}
+    )
+    result = covey.analyze(log, k=2, describe=["pay", "amount"])
+    assert result.profile_table()["column"][0].startswith("share of pay: ")
+    assert result.columns_used == [
+        "days since last order",
+        "number of orders",
+        "days since first order",
+    ]
+    assert not any("--columns" in why for why in result.summary()["columns_left_out"].values())

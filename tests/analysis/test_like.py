@@ -55,3 +55,16 @@ def test_an_option_that_contradicts_the_model_is_refused(options):
     with pytest.raises(covey.CoveyError, match=f"cannot take this -+{next(iter(options))}"):
         covey.analyze(customers(1), like=model, **options)
     assert covey.analyze(customers(1), like=model, k=3, method="kmeans").k == 3
+
+
+def test_excluded_columns_and_row_weights_carry_over(tmp_path):
+    table = customers().with_columns(
+        diagnosis=np.where(SEGMENTS, "gout", "flu"), factor=SEGMENTS + 1
+    )
+    first = covey.analyze(table, k=3, exclude=["diagnosis"], row_weight="factor")
+    first.save(tmp_path)
+    later = covey.analyze(table, like=tmp_path)
+    assert "gout" not in later.summary_json()
+    assert later.summary()["sizes"] == first.summary()["sizes"]
+    assert "gout" in covey.analyze(table, like=tmp_path, describe=["diagnosis"]).summary_json()
+    assert covey.analyze(customers(), like=tmp_path).summary()["row_weight"] is None

@@ -115,6 +115,27 @@ def test_a_log_is_rolled_up_in_the_query(query):
     assert found["cluster"].to_list() == rows["cluster"].to_list()
 
 
+def test_cancelled_lines_and_refunds_are_told_by_their_words(query):
+    def marked(seed, statuses):
+        log, rng = order_log(seed), np.random.default_rng(seed)
+        return log.with_columns(
+            pl.col("amount") * np.where(np.arange(len(log)) % 17, 1, -1),
+            status=pl.Series(rng.choice(statuses, len(log))).shift(3),
+            type=rng.choice(["Sale"] * 12 + ["Refund (full)", "Credit note"], len(log)),
+            is_returned=rng.random(len(log)) < 0.1,
+        )
+
+    model = covey.analyze(marked(0, ["paid", "paid", "cancelled"]), method="kmeans", k=6).model
+    assert (model.rollup.cancelled_by, model.rollup.line_type) == (
+        ("status", "is_returned"),
+        "type",
+    )
+    log = marked(1, ["paid", "Order_Canceled", "Отменён", "주문취소", "부분취소", "not returned"])
+    table = model.place(log).rows.originals
+    found = query(model, log).sort("customer_id")
+    assert np.allclose(found[table.columns].cast(pl.Float64), table)
+
+
 def test_sqlite_reads_dates_and_missing_values_as_a_csv_import_leaves_them():
     log = order_log().with_columns(pl.col("order_date").dt.strftime("%-m/%-d/%Y"))
     result = covey.analyze(log, method="kmeans", k=6)

@@ -176,3 +176,22 @@ def test_new_rows_with_unseen_words_are_warned_of_and_filled():
 def test_a_rare_step_of_a_rating_weighs_no_more_than_a_mismatch():
     values = prepared(mixed(2, 0) | {"pain": np.r_[2, 2, 2, 3, np.ones(N - 4, int)]}).values[:, 2]
     assert (values[0] - values[-1]) ** 2 == pytest.approx(2)
+
+
+def test_skewed_ratings_give_one_matrix_in_words_and_coded_from_0():
+    codes = np.random.default_rng(0).choice(5, (200, 3), p=[0.6, 0.2, 0.1, 0.05, 0.05])
+    answers = np.array(["Never", "Rarely", "Sometimes", "Often", "Always"])[codes]
+    coded, worded = (
+        prepare_table(load_table(pl.DataFrame(each, ["pain", "cough", "fever"], orient="row")))
+        for each in (codes, answers)
+    )
+    assert np.allclose(coded.values, worded.values)
+
+
+def test_a_near_duplicate_and_a_mostly_missing_column_still_describe():
+    minutes, calls, rare = np.random.default_rng(0).normal(100, 20, (3, 200))
+    rare[40:] = np.nan
+    table = {"charge": 0.17 * minutes, "minutes": minutes, "calls": calls, "rare": rare}
+    prepared = prepare_table(load_table(table))
+    assert prepared.columns_used == ["charge", "calls"]
+    assert prepared.described().columns == ["minutes", "rare"]

@@ -73,8 +73,8 @@ def test_a_shops_log_becomes_its_customers():
     plan, customers = rolled(shop())
     assert_is_naive(customers)
     assert plan.cluster_columns == MEASURES
-    assert customers.frame.columns == ["CustomerID", *MEASURES, *plan.describing_columns]
-    assert {"share of Category: Toys", "total Quantity", "Region"} < set(plan.describing_columns)
+    assert customers.frame.columns[:6] == ["CustomerID", *MEASURES]
+    assert {"share of Category: Toys", "total Quantity", "Region"} < set(customers.frame.columns)
     notes = " ".join(customers.notes)
     assert "'UnitPrice' times 'Quantity'" in notes and not customers.warnings
     assert f"Set aside {shop()['CustomerID'].null_count()} lines with no customer" in notes

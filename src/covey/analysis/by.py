@@ -13,19 +13,22 @@ from covey.files.table import Table
 from covey.model.entities import Entities
 from covey.model.model import Model
 from covey.prepare.options import find_columns
-from covey.prepare.rollup import RollUp, plan_rollup, suggest_key
+from covey.prepare.rollup import plan_rollup, suggest_key
 
 _PLANNING_ROWS = 100_000
 
 
 def find_entities(source: Source, options: Options, earlier: Model | None) -> Entities | None:
     """None if the rows themselves are to be clustered."""
+    excluded = _own_columns(header := source.without_rows(), options.exclude)
     if earlier is not None:
-        return earlier.entities_of(source)
-    if _keeps_rows(options, header := source.without_rows()):
+        rollup = earlier.rollup and earlier.rollup.without(excluded)
+        return replace(earlier, rollup=rollup).entities_of(source)
+    if _keeps_rows(options, header):
         return None
-    excluded = _own_columns(header, options.exclude)
-    rollup = plan_rollup(source.some_rows(_PLANNING_ROWS), options.by, excluded, source.height)
+    named = [*(options.columns or ()), *(options.describe or ()), *(options.weights or ())]
+    lines, wanted = source.some_rows(_PLANNING_ROWS), _own_columns(header, named)
+    rollup = plan_rollup(lines, options.by, excluded, source.height, wanted)
     return None if rollup is None else Entities.of(source, rollup)
 
 
@@ -36,7 +39,7 @@ def key_suggestions(table: Table, options: Options) -> list[str]:
     return list(filter(None, [suggest_key(table, _own_columns(table, options.exclude))]))
 
 
-def options_for(entities: Entities, options: Options, *, choose_columns: bool) -> Options:
+def options_for(entities: Entities, options: Options) -> Options:
     """With each column of the log replaced by the columns that were made from it."""
     header, rollup = entities.log.without_rows(), entities.rollup
 
@@ -44,20 +47,17 @@ def options_for(entities: Entities, options: Options, *, choose_columns: bool) -
         found = []
         for name in names or []:
             of_log = _own_columns(header, [name])
-            made = [new for old in of_log for new in _made_from(old, rollup, entities.table)]
+            made = [new for old in of_log for new in rollup.made_from(old)]
+            made = [new for new in made if new in entities.table.frame]
             found += made if made or (of_log and not required) else [name]
         return found
 
-    describe, exclude = translated(options.describe), translated(options.exclude, required=False)
-    unused = find_columns(entities.table, [*describe, *exclude])
-    usual = [name for name in rollup.cluster_columns if name not in unused]
-    has_columns = options.geo or options.text or not choose_columns
     weights = {new: w for old, w in (options.weights or {}).items() for new in translated([old])}
     return replace(
         options,
-        columns=translated(options.columns) or (None if has_columns else usual),
-        describe=describe or None,
-        exclude=exclude or None,
+        columns=translated(options.columns) or None,
+        describe=translated(options.describe) or None,
+        exclude=translated(options.exclude, required=False) or None,
         weights=weights or None,
     )
 
@@ -92,8 +92,3 @@ def _own_columns(table: Table, names: list[str] | None) -> list[str]:
         with suppress(CoveyError):
             found += find_columns(table, [name])
     return found
-
-
-def _made_from(name: str, rollup: RollUp, table: Table) -> list[str]:
-    whole = {name, f"total {name}", f"mean {name}", *["total amount"] * (name == rollup.amount)}
-    return [c for c in table.frame.columns if c in whole or c.startswith(f"share of {name}: ")]

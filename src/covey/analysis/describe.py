@@ -201,7 +201,7 @@ def _data_summary(job: Job, fit: Fit, row_noun: str) -> DataSummary:
         columns_used=prepared.columns_used,
         columns_left_out=prepared.columns_left_out,
         downweighted=unweighted_columns(prepared.preparation),
-        row_weight=prepared.row_weight_column,
+        row_weight=prepared.preparation.row_weight,
         scale=prepared.preparation.scale,
         geo=prepared.preparation.geo,
         decisions=prepared.decisions,

@@ -12,11 +12,13 @@ from covey.analysis.result import Movement
 from covey.core.arrays import NOISE, Floats, Ints
 from covey.core.errors import CoveyError
 from covey.core.words import amount, count, short
+from covey.files.table import Table
 from covey.model.drift import is_plain_number
 from covey.model.file import load_model
 from covey.model.model import Model
 from covey.model.space import cluster_means
 from covey.prepare.feature_info import FeatureInfo
+from covey.prepare.options import find_columns
 
 
 def load_earlier(options: Options) -> Model:
@@ -29,7 +31,7 @@ def load_earlier(options: Options) -> Model:
     return model
 
 
-def options_like(model: Model, options: Options) -> Options:
+def options_like(model: Model, options: Options, table: Table) -> Options:
     """The options that repeat the model's method. One that contradicts the model is refused."""
     preparation, given = model.preparation, options.given()
     agrees = {
@@ -53,6 +55,13 @@ def options_like(model: Model, options: Options) -> Options:
     saved = {name: value for name, value in model.parameters.items() if name in own}
     saved |= {"k": [model.k] if "k" in own else None, "height": None}
     fixed = {"method": model.method, **dict.fromkeys(agrees.keys() - {"method", "k", "scale"})}
+    # What was kept out of the first report stays out, unless it is now asked for.
+    asked = find_columns(table, options.describe or ())
+    excluded = [name for name in preparation.excluded if table.has(name)]
+    excluded = [name for name in excluded if table.find(name) not in asked]
+    saved["exclude"] = [*(options.exclude or ()), *excluded]
+    if options.row_weight is None and (name := preparation.row_weight) and table.has(name):
+        saved["row_weight"] = name
     return replace(options, **{**saved, **options.given("method"), **fixed})
 
 

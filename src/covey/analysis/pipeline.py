@@ -54,11 +54,14 @@ def _prepare(
 ) -> Job:
     if options.xlsx:
         source.check_fits_sheet()
+    fixed: dict[str, Any] = {}
     if entities is not None:
-        options = by.options_for(entities, options, choose_columns=earlier is None)
+        options = by.options_for(entities, options)
+        fixed["default_columns"] = entities.rollup.cluster_columns
     if earlier is not None:
-        options = like.options_like(earlier, options)
-    columns = options.given("columns") | ({"like": earlier.preparation} if earlier else {})
+        options = like.options_like(earlier, options, source.without_rows())
+        fixed["like"] = earlier.preparation
+    columns = options.given("columns") | fixed
     return Job.open(prepare_source(source, options.entry.sample_rows, **columns), options)
 
 

@@ -71,6 +71,12 @@ class Table:
         hint = f"Did you mean {close[0]!r}?" if close else f"Its columns are {quoted(names, 12)}."
         raise CoveyError(f"There is no column {name!r} in {self.name}. {hint}")
 
+    def has(self, name: str) -> bool:
+        """Whether `find` would find it."""
+        return (
+            name in self.frame or list(map(_folded, self.frame.columns)).count(_folded(name)) == 1
+        )
+
 
 def present_values(column: pl.Series) -> Floats:
     return (column.drop_nulls() if column.has_nulls() else column).cast(pl.Float64).to_numpy()

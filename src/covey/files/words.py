@@ -81,17 +81,6 @@ SERIAL = Words("""
     no num number numero nro # key ref serial seq row rank ranking rang -id -nr -code unnamed idx
     obs account acct invoice номер -순위 -排名 -名次 -号 -順位
 """)
-CATEGORY = Words("""
-    -class reg label target category cat type kind group cluster segment species variety cultivar
-    region channel gender sex status marital race ethnicity religion occupation country state
-    province county city district zone area store branch department dept brand origin season color
-    colour team batch site method mode center centre sector industry treatment block classification
-    plan tier flag seg grp cls typ rgn chnl ctry prov loc src mkt terr div
-    klasse kategorie -typ -gruppe geschlecht bundesland kanal filiale classe categorie groupe sexe
-    canal departement clase categoria tipo grupo sexo genero estado provincia regiao regione zona uf
-    пол тип класс группа регион категория -구분 -유형 -분류 -등급 -성별 -지역 -채널 -그룹 -종류
-    -업종 -직업 -类型 -类别 -性别 -地区 -区域 -渠道 -分类 -等级 -区分 -種別 -性別 -地域
-""")
 MEASURE = Words("""
     family household dependents age count counts total sum amount amt qty quantity size price cost
     income salary sales revenue spend spending profit balance score rating rate level weight height
@@ -107,21 +96,10 @@ MEASURE = Words("""
 YEAR = Words(
     "year yr fy -jahr annee ano anno jaar rok ar yil tahun год -연도 -년도 년 -年份 -年度 年"
 )
-LIFETIME = Words("""
-    birth born dob birthday built build construction founded model manufacture remod renovated
-    geburtsjahr baujahr naissance nacimiento nascimento рождения 출생연도 출생년도 건축년도 건축연도
-    出生年份 出生年
-""")
-CALENDAR = Words("""
-    month mnth day weekday dow doy hour week quarter date timestamp monat tag quartal datum mois
-    jour mes dia fecha trimestre месяц дата 월 -분기 -요일 -일자 -날짜 -년월 -연월 月 -月份 -季度
-    -日期 -年月 -日付
-""")
 EVENT = Words("""
     joined created updated modified signup signed registered enrolled hired opened closed ordered
     shipped delivered start started end ended due since dob born birthday dt
 """)
-_BESIDE_EVENT = Words("at on date first last account order contract")
 CLOCK = Words("t ts time timestamp datetime epoch unix elapsed zeit temps tiempo -시간 -时间 時刻")
 DURATION = Words("""
     duration elapsed length lap pace split runtime spent taken total avg average mean wait waiting
@@ -133,7 +111,6 @@ LATITUDE = Words("lat latitude latitud latitudine breitengrad широта -위�
 LONGITUDE = Words(
     "lon lng long longitude longitud longitudine langengrad долгота -경도 -经度 -経度"
 )
-NAME = Words("-name nom nombre nome naam title item название -명 -이름 -名 -名称 -名前")
 
 
 def is_id_name(name: str) -> bool:
@@ -144,13 +121,6 @@ def is_id_name(name: str) -> bool:
     numbers_entity = len(tokens(name)) == 2 and is_numbered and NUMBER.end(name)
     is_prefixed = ID_PREFIX.start(name) and not MEASURE.occur_in(name)
     return ID.end(name) or ENTITY.make_up(name) or numbers_entity or is_prefixed
-
-
-def is_event_name(name: str) -> bool:
-    """Whether it is like `created_at` or `Member since`, and not `Units shipped`."""
-    others = [token for token in tokens(name) if token not in EVENT]
-    is_bare = all(token in _BESIDE_EVENT or token in ENTITY for token in others)
-    return "dt" in tokens(name) or (is_bare and EVENT.occur_in(name))
 
 
 def is_place_name(name: str) -> bool:
@@ -166,17 +136,6 @@ _TOTAL = (
 _TOTAL_CJK = r"[합총소누]\s*계|총\s*합계?|전\s*[체국]|[合总小總総共]\s*[计計]|全\s*[国國体]|汇总"
 TOTAL_LABEL = rf"(?i)^[\s*(\[<]*(?:{_TOTAL}|{_TOTAL_CJK}|계|計)[\s*:)\]>]*$"
 TOTAL_MENTION = rf"(?i)(?:^|[\s(_-]){_TOTAL}(?:$|[\s:,)_])|{_TOTAL_CJK}|(?:^|\s)[계計]\s*$"
-# Ordinary categories too, so these count only once, and at either end of a table.
-SUMMARY_LABEL = (
-    r"(?i)^\s*(?:(?:\w+ )?average|avg|mean|median|overall|all|world|national|durchschnitt"
-    r"|mittelwert|moyenne|promedio|m[eé]dia|среднее|평\s*균|平\s*均值?)[\s:.]*$"
-)
-# Max is also a name and SD a state, so these count only beside an average at the foot of a table.
-STATISTIC_LABEL = (
-    r"(?i)^\s*(?:min(?:imum)?|max(?:imum)?|range|count|n|s\.?[de]|sem|cv|var(?:iance)?|std"
-    r"|(?:std?|standard)\.? ?(?:dev|deviation|error)"
-    r"|표준\s*편차|标准差|최[대소]값?|最[大小]值)[\s:.]*$"
-)
 NOTE_START = (
     r"(?i)^(?:#(?:\s|#|$|[a-z]+\s)|[*※©†]|//|sep=|\(?[0-9a-z]\)\s|[0-9]/\s|[¹²³]"
     r"|(?:data )?(?:sources?|notes?|footnotes?|quellen?|stand|hinweis|fuentes?|notas?|fonte"

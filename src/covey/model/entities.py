@@ -10,6 +10,7 @@ from covey.core.arrays import SET_ASIDE, Ints
 from covey.core.forks import fork_safe
 from covey.files.source import Partition, Source
 from covey.files.table import Table
+from covey.prepare.privacy import safe_messages
 from covey.prepare.rollup import RollUp
 
 
@@ -25,13 +26,18 @@ class Entities:
         partials, warnings = zip(*log.gather(_sum_up, rollup), strict=True)
         table, read = rollup.finish(partials), log.without_rows()
         headline, *notes = table.notes
+        # A message on reading quotes cells, and an unused column may be an excluded one.
+        unused = [name for name in read.frame.columns if not rollup.made_from(name)]
+        unused = [name for name in unused if name not in rollup.log_columns]
+        unused += filter(None, (rollup.key, rollup.order))  # whose cells need not be numbers
+        of_log = safe_messages([*log.warnings, *log.locate_warnings(list(warnings))], unused)
         table = replace(
             table,
             name=read.name,
             path=log.path,
             encoding=read.encoding,
-            notes=(*notes, *read.notes),
-            warnings=(*log.warnings, *log.locate_warnings(list(warnings)), *table.warnings),
+            notes=(*notes, *safe_messages(read.notes, unused)),
+            warnings=(*of_log, *table.warnings),
         )
         return cls(log, rollup, table, headline)
 

@@ -51,7 +51,6 @@ class Prepared(PreparedRows):
     suggestions: list[str]
     sampling: "Sampling | None" = None  # if these rows are only a sample of the source
     row_weights: Floats | None = None  # of the kept rows
-    row_weight_column: str | None = None
     outcomes: list[str] = field(default_factory=list)  # the columns in --describe, in its order
     text_column: str | None = None  # that is clustered on, or that stands beside the vectors
     rating_scales: dict[str, RatingScale] = field(default_factory=dict)
@@ -163,6 +162,7 @@ def prepare_table(table: Table, like: Preparation | None = None, **given: Any) -
     frame = _wanted_rows(table, unwanted)
     selection = select_columns(table, frame, options, fixed)
     unscaled = like or list_features(table, frame, selection, options)
+    unscaled = replace(unscaled, excluded=tuple(options.exclude), row_weight=options.row_weight)
     if unscaled.has_vectors:  # which sum nothing up, whatever the numbers beside them do
         unwanted = {reason: rows for reason, rows in unwanted.items() if reason == NO_WEIGHT}
     elif countries is not None:
@@ -248,7 +248,6 @@ def _explained(
         ],
         suggestions=suggestions,
         row_weights=weights,
-        row_weight_column=options.row_weight,
         outcomes=[name for name in options.describe if name in shown],
         text_column=selection.text,
         rating_scales=selection.rating_scales

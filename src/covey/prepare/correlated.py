@@ -38,7 +38,7 @@ def near_duplicates(sample: pl.DataFrame, measurements: list[str]) -> dict[str, 
         # One far row or two far groups also give a high correlation, but not of the ranks.
         if _rank_correlation(sample[first, second]) >= _SAME_UNDER_ONE_NAME:
             reason = f"it repeats {first!r} (correlation {linear[earlier, later]:.3f})"
-            repeats[second] = Role(Kind.UNUSABLE, reason)
+            repeats[second] = Role(Kind.REDUNDANT, reason)
     return repeats
 
 
@@ -62,7 +62,7 @@ def total_column(parts: pl.DataFrame) -> dict[str, Role]:
     is_half = np.isclose(2 * values, values.sum(axis=1, keepdims=True), rtol=0.01, atol=0)
     places = np.flatnonzero(is_half.mean(axis=0) > 0.95)
     return {
-        parts.columns[p]: Role(Kind.UNUSABLE, "it is the sum of the others") for p in places[:1]
+        parts.columns[p]: Role(Kind.REDUNDANT, "it is the sum of the others") for p in places[:1]
     }
 
 

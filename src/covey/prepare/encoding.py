@@ -243,9 +243,8 @@ def _fit_sorted(
         Scaling(v, 0.0 if scale in ("none", "shares") else v) for v in low[~varies].tolist()
     ]
     if varies.any():
-        # A short run from 0 is a count. One from 1 is a rating, whose steps are taken to be equal.
-        may_log = ~is_binary & (~is_short | (low == 0))
-        may_log &= [not _is_place(names[place]) for place in places.tolist()]
+        # The steps of a rating are taken to be equal, whether it is coded from 0 or from 1.
+        may_log = ~is_short & [not _is_place(names[place]) for place in places.tolist()]
         values = ordered if varies.all() else ordered[varies]
         scalings += fit_scalings(_thinned(values, scale), scale, may_log[varies])
     found = dict(zip(np.argsort(varies, kind="stable").tolist(), scalings, strict=True))
@@ -254,7 +253,7 @@ def _fit_sorted(
         if is_binary[row]:
             step = float(high[row] - low[row])
             found[row] = Scaling(found[row].fill, float(low[row]), step * _STEP_SPREAD)
-        elif found[row].log_unit is None:
+        else:
             found[row] = replace(found[row], spread=max(found[row].spread, _STEP_SPREAD))
     kinds = np.where(is_binary, "yes/no", np.where(is_short, "ordinal", "number")).tolist()
     return [(found[row], kind) for row, kind in enumerate(kinds)]

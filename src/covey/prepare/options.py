@@ -40,6 +40,7 @@ class ColumnOptions:
     row_weight: str | None = None
     # The columns that were named one by one, rather than caught by a range or a pattern.
     spelled_out: frozenset[str] = frozenset()
+    default_columns: list[str] | None = None  # those that a roll-up made to be clustered on
 
     @property
     def withheld(self) -> dict[str, str]:
@@ -65,6 +66,7 @@ def check_options(
     metric: str | None = None,
     weights: Mapping[str, float] | None = None,
     row_weight: str | None = None,
+    default_columns: list[str] | None = None,
 ) -> ColumnOptions:
     check_choice(scale, "scale", SCALES)
     used = None if columns is None else _expand(table, columns)
@@ -100,6 +102,7 @@ def check_options(
         {name: weight for name, (weight, _) in weighted.items()},
         weight_column,
         frozenset(n for each in [*claims.values(), _named(weighted)] for n in each if each[n]),
+        default_columns,
     )
     withheld = options.withheld
     for name, (weight, is_spelled_out) in weighted.items():

@@ -122,6 +122,9 @@ class Preparation:
     # Averages of small groups of scaled rows, from which missing values are filled.
     fill_groups: FillGroups | None = field(default=None, repr=False)
     country_column: str | None = None  # in which rows such as "World" are looked for
+    # What --exclude and --row-weight named, so that --like can do the same.
+    excluded: tuple[str, ...] = ()
+    row_weight: str | None = None
     # In a model of format 1, a row needs a number, and an unseen category matches no known one.
     is_format_1: bool = False
 

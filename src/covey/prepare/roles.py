@@ -28,6 +28,28 @@ _DAY_IN_1927, _DAY_IN_1980, _DAY_IN_2050 = 10_000, 29_300, 55_000
 # Sums such as 0.1 + 0.2 miss 0.3 by this much.
 _ROUNDING = 4 * math.ulp(1.0)
 
+_CATEGORY = words.Words("""
+    -class reg label target category cat type kind group cluster segment species variety cultivar
+    region channel gender sex status marital race ethnicity religion occupation country state
+    province county city district zone area store branch department dept brand origin season color
+    colour team batch site method mode center centre sector industry treatment block classification
+    plan tier flag seg grp cls typ rgn chnl ctry prov loc src mkt terr div
+    klasse kategorie -typ -gruppe geschlecht bundesland kanal filiale classe categorie groupe sexe
+    canal departement clase categoria tipo grupo sexo genero estado provincia regiao regione zona uf
+    пол тип класс группа регион категория -구분 -유형 -분류 -등급 -성별 -지역 -채널 -그룹 -종류
+    -업종 -직업 -类型 -类别 -性别 -地区 -区域 -渠道 -分类 -等级 -区分 -種別 -性別 -地域
+""")
+_LIFETIME = words.Words("""
+    birth born dob birthday built build construction founded model manufacture remod renovated
+    geburtsjahr baujahr naissance nacimiento nascimento рождения 출생연도 출생년도 건축년도 건축연도
+    出生年份 出生年
+""")
+_CALENDAR = words.Words("""
+    month mnth day weekday dow doy hour week quarter date timestamp monat tag quartal datum mois
+    jour mes dia fecha trimestre месяц дата 월 -분기 -요일 -일자 -날짜 -년월 -연월 月 -月份 -季度
+    -日期 -年月 -日付
+""")
+_BESIDE_EVENT = words.Words("at on date first last account order contract")
 _RATED = words.Words("brand color colour store shop product room seat flight variety team site")
 _BAND = words.Words("group class category tier type")  # "age group" is no measure, as "age" is
 _OUTCOME = words.Words("class label target cluster segment outcome")
@@ -36,6 +58,7 @@ _OUTCOME = words.Words("class label target cluster segment outcome")
 class Kind(Enum):
     MEASUREMENT = auto()
     SPARSE = auto()  # a measurement that most rows lack
+    REDUNDANT = auto()  # a measurement that repeats or sums others
     CATEGORY = auto()  # forms the clusters if many columns are like it, and otherwise describes
     CONTEXT = auto()  # a category that only ever describes, such as a year or a known class
     DATE = auto()
@@ -192,7 +215,7 @@ class _WholeNumbers:
         self.is_measure = words.MEASURE.occur_in(name)
 
     def as_time(self) -> Role | None:
-        if words.LIFETIME.occur_in(self.name) and self.high <= 2100:
+        if _LIFETIME.occur_in(self.name) and self.high <= 2100:
             return None  # the year of a birth or a building is an age
         if words.YEAR.make_up(self.name):
             return self._period("it is a year")
@@ -206,10 +229,10 @@ class _WholeNumbers:
             days = pl.Series(self.values.astype(np.int64))
             if date_format(days):
                 return Role(Kind.DATE, "it holds dates")
-        earliest = _DAY_IN_1927 if words.LIFETIME.occur_in(self.name) else _DAY_IN_1980
-        if words.is_event_name(self.name) and earliest < self.low <= self.high < _DAY_IN_2050:
+        earliest = _DAY_IN_1927 if _LIFETIME.occur_in(self.name) else _DAY_IN_1980
+        if _is_event_name(self.name) and earliest < self.low <= self.high < _DAY_IN_2050:
             return Role(Kind.UNUSABLE, "its values look like a spreadsheet's dates", True)
-        if self.low >= 0 and words.CALENDAR.end(self.name) and not self.is_measure:
+        if self.low >= 0 and _CALENDAR.end(self.name) and not self.is_measure:
             is_unit = len(words.tokens(self.name)) == 1 or self.low > 20_000
             if is_unit or (self.low == 1 and self.high in (4, 7, 12, 31)):
                 return self._period("it is a date or a part of one")
@@ -251,9 +274,7 @@ class _WholeNumbers:
             return None
         is_run = self.low in (0, 1) and self.high - self.low + 1 == distinct
         may_be_code = is_run or (distinct <= 20 and self.counts.mean() >= 5)
-        if (may_be_code and words.CATEGORY.end(self.name)) or (
-            is_run and words.CATEGORY.start(self.name)
-        ):
+        if (may_be_code and _CATEGORY.end(self.name)) or (is_run and _CATEGORY.start(self.name)):
             return Role(Kind.CATEGORY, "it is a category code")
         like_codes = self._is_run_of_codes() if is_run else self._is_numbered_in_hundreds()
         if like_codes and may_guess and self.counts.mean() >= 4:
@@ -296,6 +317,13 @@ class _WholeNumbers:
 def _real_values(column: pl.Series) -> Floats:
     values, code = present_values(column), missing_code(column)
     return values if code is None else values[values != code]
+
+
+def _is_event_name(name: str) -> bool:
+    """Whether it is like `created_at` or `Member since`, and not `Units shipped`."""
+    others = [token for token in words.tokens(name) if token not in words.EVENT]
+    is_bare = all(token in _BESIDE_EVENT or token in words.ENTITY for token in others)
+    return "dt" in words.tokens(name) or (is_bare and words.EVENT.occur_in(name))
 
 
 def _is_clock(name: str, values: Floats) -> bool:

@@ -158,7 +158,14 @@ def _from_format_1(data: Any) -> dict[str, Any]:
             new |= {name: old[name] for name in ("scaling", "decimal", "unit")}
         features.append(new | {"column": column})
     added = {"compared_by": "euclidean", "country_column": None, "is_format_1": True}
-    return {**data, **added, "weights": {}, "features": features}
+    return {
+        **data,
+        **added,
+        "weights": {},
+        "excluded": [],
+        "row_weight": None,
+        "features": features,
+    }
 
 
 # Each reader takes a saved value and its name, and returns the value as the records hold it.
@@ -240,5 +247,7 @@ _SETTINGS: dict[str, Reader] = {
     "compared_by": _where(lambda value: isinstance(value, str), check_table_metric),
     "weights": _mapping_of(_where(lambda value: _is_number(value) and 0 < value <= MAX_WEIGHT)),
     "country_column": _optional(_text),
+    "excluded": _tuple_of(_text),
+    "row_weight": _optional(_text),
     "is_format_1": _flag,
 }

@@ -8,8 +8,8 @@ import polars as pl
 from covey.core.arrays import Ints
 from covey.core.errors import CoveyError
 from covey.core.words import quoted
-from covey.files import words
 from covey.files.table import Table, replace_columns
+from covey.files.words import Words
 from covey.prepare.correlated import near_duplicates, predictable_columns, total_column
 from covey.prepare.features import answer_codes
 from covey.prepare.options import BY_MATCHING, ColumnOptions
@@ -23,6 +23,7 @@ _JUDGED_RUNS, _RUN_ROWS = 40, 500
 _FEW_CATEGORIES = 30  # a column with more, such as a state, describes unless nothing else is left
 _DOMINANT_SHARE = 0.9
 _MIN_PRESENT_SHARE = 0.1
+_NAME = Words("-name nom nombre nome naam title item название -명 -이름 -名 -名称 -名前")
 _COMPONENT = Role(Kind.VECTOR, "it is a component of a vector")
 
 
@@ -53,10 +54,12 @@ def select_columns(
     _refuse_personal(roles, [*options.spelled_out - {*options.exclude}, *(given or ())])
     idle = (Kind.PERSONAL,) if options.geo else (Kind.PERSONAL, Kind.CONSTANT)
     candidates = [name for name in candidates if roles[name].kind not in idle]
-    if given is None and options.columns is None:
-        used = _choose(sample, roles, candidates, options)
-    else:
+    if given is not None or options.columns is not None:
         used = given or candidates
+    elif options.default_columns is not None:
+        used = [n for n in candidates if n in options.default_columns or n in options.spelled_out]
+    else:
+        used = _choose(sample, roles, candidates, options)
     unused = roles.keys() - used
     left_out = {
         name: _reason(role, withheld.get(name), options, given is not None)
@@ -210,13 +213,13 @@ def _shown_columns(
     numbers: list[str] = []
     for name in (name for name in unused if name not in hidden):
         kind = roles[name].kind
-        if name in asked and kind in (Kind.SPARSE, Kind.UNUSABLE, Kind.IDENTIFIER):
+        if name in asked and kind in (Kind.UNUSABLE, Kind.IDENTIFIER):
             is_number = sample[name].dtype.is_numeric() and kind is not Kind.IDENTIFIER
             kind = Kind.MEASUREMENT if is_number else Kind.CONTEXT
-        if kind in (Kind.MEASUREMENT, Kind.CATEGORY, Kind.CONTEXT, Kind.DATE):
-            (numbers if kind is Kind.MEASUREMENT and name not in scales else describing).append(
-                name
-            )
+        if kind in (Kind.MEASUREMENT, Kind.SPARSE, Kind.REDUNDANT):
+            (describing if name in scales else numbers).append(name)
+        elif kind in (Kind.CATEGORY, Kind.CONTEXT, Kind.DATE):
+            describing.append(name)
     return describing, numbers
 
 
@@ -228,7 +231,8 @@ def _reason(role: Role, option: str | None, options: ColumnOptions, is_given: bo
     if is_given:
         return "it is not in the model of --like"
     if options.columns is None:
-        return "the segments rest on the vectors"
+        basis = "recency, frequency and value" if options.default_columns else "the vectors"
+        return f"the segments rest on {basis}"
     return f"it is not in {'--geo' if options.geo else '--text' if options.text else '--columns'}"
 
 
@@ -269,5 +273,5 @@ def _label(sample: pl.DataFrame, roles: dict[str, Role], names: list[str]) -> st
             is_text = sample[name].dtype == pl.String
             is_short = np.median(cells.str.len_chars().to_numpy()) <= 50
             is_wordy = 2 * cells.str.contains("[0-9]{2}").sum() < len(cells)
-            merits[name] = is_text * (bool(is_short), is_wordy, words.NAME.occur_in(name))
+            merits[name] = is_text * (bool(is_short), is_wordy, _NAME.occur_in(name))
     return max(merits, key=merits.__getitem__, default=None)

@@ -5,7 +5,7 @@ import polars as pl
 
 from covey.core.arrays import Floats, Ints, Mask
 from covey.files.table import Table, text_columns
-from covey.files.words import STATISTIC_LABEL, SUMMARY_LABEL, TOTAL_LABEL, TOTAL_MENTION
+from covey.files.words import TOTAL_LABEL, TOTAL_MENTION
 
 _EDGE_ROWS = 3
 _MAX_SEARCHED_ROWS = 50_000
@@ -15,6 +15,17 @@ _LONGEST_LABEL = 60
 _MAX_COLUMNS = 60
 _TOLERANCE = 2e-3  # published totals are rounded apart from their parts
 _MIN_PARTS = 5
+# Ordinary categories too, so these count only once, and at either end of a table.
+SUMMARY_LABEL = (
+    r"(?i)^\s*(?:(?:\w+ )?average|avg|mean|median|overall|all|world|national|durchschnitt"
+    r"|mittelwert|moyenne|promedio|m[eé]dia|среднее|평\s*균|平\s*均值?)[\s:.]*$"
+)
+# Max is also a name and SD a state, so these count only beside an average at the foot of a table.
+STATISTIC_LABEL = (
+    r"(?i)^\s*(?:min(?:imum)?|max(?:imum)?|range|count|n|s\.?[de]|sem|cv|var(?:iance)?|std"
+    r"|(?:std?|standard)\.? ?(?:dev|deviation|error)"
+    r"|표준\s*편차|标准差|최[대소]값?|最[大小]值)[\s:.]*$"
+)
 
 
 def find_totals(table: Table) -> Mask:

@@ -12,6 +12,7 @@ from covey.model.sql.syntax import (
     column,
     is_in,
     joined,
+    lowered_forms,
     number,
     step,
     total,
@@ -83,9 +84,7 @@ def _answer_code(cell: str, scale: RatingScale) -> str:
     spellings: dict[int, list[str]] = {}
     for label, code in scale.codes.items():
         if code is not None:
-            # SQLite lowers only the letters of ASCII.
-            forms = [form.encode().lower().decode() for form in (label.capitalize(), label.upper())]
-            spellings.setdefault(code, [str(code), f"{code}.0"]).extend([label, *forms])
+            spellings.setdefault(code, [str(code), f"{code}.0"]).extend(lowered_forms(label))
     return case((is_in(answer, each), number(code)) for code, each in sorted(spellings.items()))
 
 

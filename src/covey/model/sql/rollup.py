@@ -2,28 +2,44 @@
 
 from covey.core.errors import CoveyError
 from covey.core.words import quoted
-from covey.model.sql.syntax import as_days, as_number, as_text, case, column, identifier, is_in
+from covey.model.sql.syntax import (
+    as_days,
+    as_number,
+    as_text,
+    case,
+    column,
+    identifier,
+    is_in,
+    joined,
+    lowered_forms,
+    text,
+)
 from covey.prepare.rollup import RollUp
+from covey.prepare.rollup import vocabulary as words
 from covey.prepare.rollup.lines import UNIX_FORMATS
 from covey.prepare.rollup.rollup import ISOLATED_DAYS, ISOLATED_SHARE, MIN_ISOLATING_CUSTOMERS
-from covey.prepare.rollup.vocabulary import NO_CUSTOMER
 
 
 def entity_tables(rollup: RollUp, needed: list[str], log: str, dialect: str) -> dict[str, str]:
     """Each table's query, by name. The last has the key and the `rollup.cluster_columns`."""
     _check_supported(rollup, needed)
     key = identifier(rollup.key)
-    no_customer = [*NO_CUSTOMER, "", *["0"] * rollup.zero_is_missing]
+    no_customer = [*words.NO_CUSTOMER, "", *["0"] * rollup.zero_is_missing]
     date = as_text(column(rollup.date))
     order = (
         f"COALESCE(NULLIF({as_text(column(rollup.order))}, ''), {date}, '')"
         if rollup.order
         else date
     )
+    amount = _amount(rollup, log, dialect)
+    # A cancellation with a negative amount reverses an earlier line, as a return does.
+    cancelled = [_is_cancelled(name, log) for name in rollup.cancelled_by]
+    is_kept = case([(each, f"{amount} < 0") for each in cancelled], otherwise="1 = 1")
     lines = f"""
         SELECT {column(rollup.key)} AS customer, {_day(rollup, dialect)} AS order_day,
-            {order} AS order_key, {_amount(rollup, dialect)} AS amount
+            {order} AS order_key, {amount} AS amount
         FROM {log} AS t WHERE NOT {is_in(f"LOWER({as_text(column(rollup.key))})", no_customer)}"""
+    lines += f" AND {is_kept}" if cancelled else ""
     is_sale = "COALESCE(amount, 0) >= 0"  # a return lowers the total, but is no order
     sums = f"""
         SELECT customer, COUNT(DISTINCT {case([(is_sale, "order_key")])}) AS orders,
@@ -53,10 +69,8 @@ def entity_tables(rollup: RollUp, needed: list[str], log: str, dialect: str) -> 
 
 
 def _check_supported(rollup: RollUp, needed: list[str]) -> None:
-    by_words = [name for name in (*rollup.cancelled_by, rollup.line_type) if name]
     others = [name for name in needed if name not in rollup.cluster_columns]
     obstacles = {
-        f"tells cancelled lines and refunds by the words in {quoted(by_words)}": by_words,
         "totals money in and money out": rollup.is_account,
         "counts each order's total once": rollup.amount_is_per_order,
         f"makes {quoted(others)}": others,
@@ -75,7 +89,7 @@ def _day(rollup: RollUp, dialect: str) -> str:
     return as_days(cell, rollup.date_format, dialect)
 
 
-def _amount(rollup: RollUp, dialect: str) -> str:
+def _amount(rollup: RollUp, log: str, dialect: str) -> str:
     if rollup.amount is None:
         return "CAST(NULL AS DOUBLE)"
     amount = as_number(column(rollup.amount), dialect)
@@ -84,7 +98,37 @@ def _amount(rollup: RollUp, dialect: str) -> str:
         amount = f"{quantity} * {case([(f'{quantity} < 0', f'ABS({amount})')], otherwise=amount)}"
     if rollup.discount:
         amount += f" * (1 - COALESCE({as_number(column(rollup.discount), dialect)}, 0))"
-    return amount
+    if rollup.line_type:
+        whole = [f"{word}{rest}" for word in words.REFUND_WORDS for rest in ("", "(%)")]
+        is_refund = _has_word(rollup.line_type, log, _is_like(whole))
+        amount = case([(is_refund, f"-ABS({amount})")], otherwise=amount)
+    return f"({amount})"
+
+
+def _is_cancelled(name: str, log: str) -> str:
+    patterns = [f"{start}%" for start in words.UNDONE_STARTS]
+    if words.matches(words.UNDONE_FLAG, name):
+        patterns += [*words.YES_WORDS, "1.0"]
+    has_part, is_qualified = (
+        _is_like([f"%{word}%" for word in each]) for each in (words.UNDONE_PARTS, words.QUALIFIERS)
+    )
+    return _has_word(name, log, f"{_is_like(patterns)} OR ({has_part} AND NOT {is_qualified})")
+
+
+def _has_word(name: str, log: str, condition: str) -> str:
+    """Whether a line's cell meets a condition on its `word`. Each distinct cell is tested once."""
+    cell, word = as_text(column(name)), "LOWER(d.cell)"
+    for mark in " _-:/":
+        word = f"REPLACE({word}, {text(mark)}, '')"
+    cells = (
+        f"SELECT d.cell, {word} AS word FROM (SELECT DISTINCT {cell} AS cell FROM {log} AS t) AS d"
+    )
+    return f"{cell} IN (SELECT w.cell FROM ({cells}) AS w WHERE {condition})"
+
+
+def _is_like(patterns: list[str]) -> str:
+    forms = [form for pattern in patterns for form in lowered_forms(pattern)]
+    return joined([f"w.word LIKE {text(form)}" for form in forms], " OR ")
 
 
 def _days_since(day: str) -> str:

@@ -77,6 +77,12 @@ def is_in(value: str, choices: Iterable[str]) -> str:
     return f"{value} IN ({', '.join(map(text, dict.fromkeys(choices)))})"
 
 
+def lowered_forms(word: str) -> list[str]:
+    """What LOWER makes of a word in any usual case. SQLite lowers only the letters of ASCII."""
+    forms = (form.encode().lower().decode() for form in (word, word.capitalize(), word.upper()))
+    return list(dict.fromkeys(forms))
+
+
 def joined(terms: Sequence[str], separator: str, function: str = "") -> str:
     """Terms joined by an operator, or as a function's arguments, in groups of a safe size."""
     if len(terms) > _FLAT_TERMS:

@@ -11,6 +11,7 @@ from covey.core.errors import CoveyError
 from covey.core.words import printable
 from covey.files.table import Table, is_made_up
 from covey.files.words import is_id_name
+from covey.prepare.privacy import is_personal, masked_categories
 from covey.prepare.rollup import vocabulary as names
 from covey.prepare.rollup.lines import (
     as_days,
@@ -37,22 +38,25 @@ _MAX_NUMBERS, _MAX_ATTRIBUTES = 6, 10
 
 
 def plan_rollup(
-    table: Table, by: str | None, exclude: Collection[str] = (), total_rows: int | None = None
+    table: Table,
+    by: str | None,
+    exclude: Collection[str] = (),
+    total_rows: int | None = None,
+    wanted: Collection[str] = (),
 ) -> RollUp | None:
     """How to give each value of `by` one row. Without `by`, only for a plain log of customers.
 
-    The columns in `exclude` play no part. If `table` is a random sample of a log's lines,
-    `total_rows` is the number that the log has.
+    Of the columns in `exclude`, only the key may play a part. Those that are `wanted` get a place
+    in the rows. If `table` is a random sample of a log's lines, `total_rows` is the number it has.
     """
     sampled_share = table.frame.height / (total_rows or table.frame.height)
     if by is not None:
-        return _plan_for_key(table, table.find(by), exclude, sampled_share)
+        return _plan_for_key(table, table.find(by), exclude, wanted, sampled_share)
     if table.frame.width > _MAX_COLUMNS:
         return None
-    columns = [name for name in table.frame.columns if name not in exclude]
-    for key in _ranked(columns, names.CUSTOMER_KEYS):
+    for key in sorted(_ranked(table.frame.columns, names.CUSTOMER_KEYS), key=exclude.__contains__):
         if _can_be_key(table.frame[key]):
-            log = _Log(table, key, exclude)
+            log = _Log(table, key, exclude, wanted)
             if log.dates and (plan := log.plan()).amount and log.is_plain(plan, sampled_share):
                 return plan
     return None
@@ -74,11 +78,13 @@ def suggest_key(table: Table, exclude: Collection[str] = ()) -> str | None:
     return None
 
 
-def _plan_for_key(table: Table, key: str, exclude: Collection[str], sampled_share: float) -> RollUp:
+def _plan_for_key(
+    table: Table, key: str, exclude: Collection[str], wanted: Collection[str], sampled_share: float
+) -> RollUp:
     column = table.frame[key]
     if column.dtype.is_nested() or is_no_customer(column.unique(), False).all():
         raise CoveyError(f"--by needs a column of IDs or names, and {key!r} has none.")
-    log = _Log(table, key, exclude)
+    log = _Log(table, key, exclude, wanted)
     if not log.dates:
         raise CoveyError(
             f"--by {key!r} needs a log with a date on each line, and {table.name} has no column "
@@ -111,8 +117,10 @@ def _shell_word(name: str) -> str:
 class _Log:
     """All the lines of a sample of the customers, from which each column's part is judged."""
 
-    def __init__(self, table: Table, key: str, exclude: Collection[str]) -> None:
-        self.table, self.key = table, key
+    def __init__(
+        self, table: Table, key: str, exclude: Collection[str], wanted: Collection[str] = ()
+    ) -> None:
+        self.table, self.key, self.wanted = table, key, wanted
         lines = table.frame
         if (step := lines.height // _SAMPLED_LINES) > 1:
             sample = lines.filter(lines[key].hash(seed=0) % step == 0)
@@ -312,25 +320,36 @@ class _Log:
         categories: list[str] = []
         for name in self.columns:
             column = self.lines[name]
-            distinct = column.drop_nulls().n_unique()
+            distinct = len(values := as_keys(column).drop_nulls().unique(maintain_order=True))
             is_used = name in plan.log_columns and name not in (plan.quantity, plan.discount)
-            if is_used or distinct < 2 or is_id_name(name) or matches(names.NUMBERED, name):
-                continue
+            is_id = is_id_name(name) or matches(names.NUMBERED, name)
             is_category = distinct <= min(_MAX_CATEGORIES, self.customers / 2) or distinct <= 12
-            if name not in self.numbers and not is_category:
-                continue  # names, addresses and free text
+            is_telling = distinct > 1 and not is_id and (name in self.numbers or is_category)
+            if not (name in self.wanted or (is_telling and not is_used)):
+                continue
+            if name in (plan.amount, plan.order):
+                continue
+            if not (column.dtype.is_float() and (column % 1 > 0).any()) and is_personal(
+                name, values
+            ):
+                continue
             if self._is_constant(name, [self.key]):
                 attributes.append(name)
             else:
                 (numbers if name in self.numbers else categories).append(name)
-        totals = self._named(names.ADDITIVE, numbers[:_MAX_NUMBERS])
+        numbers = self._first(numbers, _MAX_NUMBERS)
+        totals = self._named(names.ADDITIVE, numbers)
         return replace(
             plan,
             mixes=tuple(map(self._mix, self._mixed_columns(categories))),
             totals=tuple(totals),
-            means=tuple(name for name in numbers[:_MAX_NUMBERS] if name not in totals),
-            attributes=tuple(attributes[:_MAX_ATTRIBUTES]),
+            means=tuple(name for name in numbers if name not in totals),
+            attributes=tuple(self._first(attributes, _MAX_ATTRIBUTES)),
         )
+
+    def _first(self, columns: list[str], most: int) -> list[str]:
+        """The first few, and any others that the user asked for."""
+        return [name for place, name in enumerate(columns) if place < most or name in self.wanted]
 
     def _mixed_columns(self, categories: list[str]) -> list[str]:
         """The broadest grouping of products, and one other, such as the sales channel."""
@@ -338,12 +357,12 @@ class _Log:
         broadest = sorted(groups, key=lambda name: self.lines[name].n_unique())[:1]
         others = [name for name in categories if name not in groups]
         others.sort(key=lambda name: self.lines[name].n_unique() > _SHOWN_CATEGORIES)
-        return [*broadest, *others][:2]
+        usual = [*broadest, *others][:2]
+        return self._first(list(dict.fromkeys([*usual, *categories])), len(usual))
 
     def _mix(self, name: str) -> tuple[str, ...]:
         """The column's name and its commonest values."""
-        counts = (
-            as_keys(self.lines[name]).cast(pl.String).drop_nulls().rename("value").value_counts()
-        )
+        values = masked_categories(as_keys(self.lines[name]).cast(pl.String).drop_nulls())
+        counts = values.rename("value").value_counts()
         commonest = counts.sort(["count", "value"], descending=[True, False])
         return (name, *commonest["value"].head(_SHOWN_CATEGORIES))

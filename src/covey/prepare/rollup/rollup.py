@@ -4,8 +4,8 @@
 Each row lists its orders' codes, so an order whose lines lie in two partitions counts once.
 """
 
-from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, fields
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import asdict, dataclass, fields, replace
 from datetime import date, timedelta
 from functools import partial
 from typing import Any
@@ -79,10 +79,24 @@ class RollUp:
         """Recency, frequency, value and tenure, which should form the clusters."""
         return list(self._names().values())[1 : 1 + len(self._measures())]
 
-    @property
-    def describing_columns(self) -> list[str]:
-        """The rest. A dozen shares of categories would outweigh the measures if they joined in."""
-        return list(self._names().values())[1 + len(self._measures()) :]
+    def made_from(self, column: str) -> list[str]:
+        """The columns of the result that stand for a column of the log."""
+        parts = {f"{kind} {column}" for kind in ("total", "mean", "attribute")}
+        for number, (name, *values) in enumerate(self.mixes):
+            parts |= {f"mix {number} {value}" for value in values if name == column}
+        measures = {self.key: {"key"}, self.date: {"recency", "tenure"}, self.order: {"frequency"}}
+        measures[self.amount] = {"net", "mean", "gross", "negative"}
+        parts |= measures.get(column, set())
+        return [name for part, name in self._names().items() if part in parts]
+
+    def without(self, columns: Collection[str]) -> "RollUp":
+        """With nothing that describes the segments by these columns of the log."""
+        mixes = tuple(mix for mix in self.mixes if mix[0] not in columns)
+        totals, means, attributes = (
+            tuple(name for name in names if name not in columns)
+            for names in (self.totals, self.means, self.attributes)
+        )
+        return replace(self, mixes=mixes, totals=totals, means=means, attributes=attributes)
 
     @property
     def notes(self) -> list[str]:
@@ -187,7 +201,7 @@ class RollUp:
         def column(name: str) -> pl.Series:
             return table.frame[table.find(name)]
 
-        if absent := [name for name in self.log_columns if not _has_column(table, name)]:
+        if absent := [name for name in self.log_columns if not table.has(name)]:
             raise CoveyError(
                 f"Each {self.entity}'s row is made from a log with the columns "
                 f"{quoted(self.log_columns, 12)}, and {table.name} lacks {quoted(absent)}."
@@ -212,13 +226,12 @@ class RollUp:
             "cancelled": cancelled,
             "counts": ~(cancelled | is_return),
         }
-        has = partial(_has_column, table)
         for number, (name, *_) in enumerate(self.mixes):
-            if has(name):
+            if table.has(name):
                 lines[f"mix {number}"] = as_keys(column(name)).cast(pl.String)
-        lines |= {f"total {n}": self._numbers(table, n) for n in filter(has, self.totals)}
-        lines |= {f"mean {n}": self._numbers(table, n) for n in filter(has, self.means)}
-        lines |= {f"attribute {n}": column(n) for n in filter(has, self.attributes)}
+        lines |= {f"total {n}": self._numbers(table, n) for n in filter(table.has, self.totals)}
+        lines |= {f"mean {n}": self._numbers(table, n) for n in filter(table.has, self.means)}
+        lines |= {f"attribute {n}": column(n) for n in filter(table.has, self.attributes)}
         return pl.DataFrame(lines)
 
     def _amounts(self, table: Table) -> pl.Series:
@@ -418,14 +431,6 @@ class RollUp:
         needs_amount = record.is_account or record.amount_is_per_order
         _check_saved(record.amount is not None or not needs_amount, "amount", record.amount)
         return record
-
-
-def _has_column(table: Table, name: str) -> bool:
-    try:
-        table.find(name)
-    except CoveyError:
-        return False
-    return True
 
 
 def _total(sums: pl.DataFrame, name: str) -> int:

@@ -95,14 +95,28 @@ UNDONE_FLAG = (
     "|^(?:취소|반품|환불)여부$|^是否(?:取消|退货|退款)$"
 )
 
-# The patterns below are for the cells of those columns.
-UNDONE = (
-    r"^(?:order|payment)?(?:cancel|void|refund|return|fail|declined|rejected|unavailable|storn"
-    "|annul|отмен|возврат)|^(?!.*(?:부분|部分|未|无)).*(?:취소|환불|반품|取消|关闭|退款|退货|キャンセル|返品)"
-)
-REFUND = r"^(?:returns?|refunds?|creditnote|chargeback|반품|환불|退货|退款|返品)$"
-YES = r"^(?:y|yes|true|1|예|是)$"
-YES_OR_NO = r"^(?:y|yes|true|1|예|是|n|no|false|0|아니[오요]|否)$"
+# The words below are for the cells of those columns. They are lists, so that SQL can use them too.
+UNDONE_STARTS = [
+    f"{prefix}{stem}"
+    for stem in (
+        *("cancel", "void", "refund", "return", "fail", "declined", "rejected", "unavailable"),
+        *("storn", "annul", "отмен", "возврат"),
+    )
+    for prefix in ("", "order", "payment")
+]
+# These may stand anywhere in a cell, unless it also says "partly" or "not".
+UNDONE_PARTS = ["취소", "환불", "반품", "取消", "关闭", "退款", "退货", "キャンセル", "返品"]
+QUALIFIERS = ["부분", "部分", "未", "无"]
+REFUND_WORDS = [
+    *("return", "returns", "refund", "refunds", "creditnote", "chargeback"),
+    *("반품", "환불", "退货", "退款", "返品"),
+]
+YES_WORDS = ["y", "yes", "true", "1", "예", "是"]
+_STARTS, _PARTS, _QUALIFIERS = map("|".join, (UNDONE_STARTS, UNDONE_PARTS, QUALIFIERS))
+UNDONE = f"^(?:{_STARTS})|^(?!.*(?:{_QUALIFIERS})).*(?:{_PARTS})"
+REFUND = f"^(?:{'|'.join(REFUND_WORDS)})$"
+YES = f"^(?:{'|'.join(YES_WORDS)})$"
+YES_OR_NO = f"{YES}|^(?:n|no|false|0|아니[오요]|否)$"
 NO_CUSTOMER = [
     *("guest", "anonymous", "anon", "unknown", "none", "null", "missing", "walk-in", "walk in"),
     *("-", "-1", "비회원", "非会员", "散客", "游客"),
