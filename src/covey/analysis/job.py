@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from covey.analysis.options import Options
 from covey.core.arrays import Floats, Ints
 from covey.core.errors import CoveyError
@@ -37,6 +39,11 @@ class Job:
             raise CoveyError(f"k={job.ks[-1]} is more than the {rows:,} rows to cluster.")
         job.open_points()
         return job
+
+    def reweighted(self, feature_weights: Floats) -> "Job":
+        """The job with its columns multiplied. It takes over this one's matrix, to spare a copy."""
+        np.multiply(self.space.values, feature_weights, out=self.space.values)
+        return Job(self.prepared.reweighted(feature_weights), self.options, self.space)
 
     @property
     def points(self) -> Floats:

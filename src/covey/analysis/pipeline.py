@@ -69,7 +69,7 @@ def _fit(job: Job, earlier: Model | None) -> tuple[Job, Choice]:
     """The method's levels, and the job with the column weights that their rules expect."""
     choice = job.options.entry.fit(job) if earlier is None else like.refit(job, earlier)
     if choice.feature_weights is not None:
-        job = Job.open(job.prepared.reweighted(choice.feature_weights), job.options)
+        job = job.reweighted(choice.feature_weights)
     if job.is_sample or job.weights is not None:
         choice = replace(choice, levels=tuple(_on_all_rows(job, fit) for fit in choice.levels))
     release_freed_memory()

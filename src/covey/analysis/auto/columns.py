@@ -8,9 +8,12 @@ from covey.analysis.structure.ordering import Ordering
 from covey.analysis.structure.ties import tie_noise
 from covey.analysis.structure.valleys import has_two_peaks
 from covey.core.arrays import Floats, Ints, Mask
+from covey.core.threads import map_blocks
 from covey.prepare.feature_info import FeatureInfo
+from covey.prepare.scaling import quantile
 
 _SAMPLE_VALUES, _LEAST_ROWS = 200_000, 1000
+_BLOCK_VALUES = 2**17
 _USUAL_RANGE = 4.2  # standard deviations from a typical column's 1st percentile to its 99th
 _MOST_WEIGHT = 1.5
 _CATEGORY_WEIGHT = 0.85
@@ -23,22 +26,29 @@ def weigh_columns(X: Floats, features: FeatureInfo, ordering: Ordering) -> Float
     """A multiplier for each column of the matrix. It is 0 for one that carries no structure."""
     rng, columns = np.random.default_rng(0), ordering.columns
     drawn = ordering.draw(max(_SAMPLE_VALUES // X.shape[1], _LEAST_ROWS), rng)
-    values, is_indicator = X[np.ix_(drawn, columns)], features.is_indicator[columns]
-    weights = np.ones(X.shape[1])
-    weights[columns] = np.where(is_indicator, _CATEGORY_WEIGHT, _range_weights(values))
+    weights, is_indicator = np.ones(X.shape[1]), features.is_indicator[columns]
+    by_range = _range_weights(X, drawn)[columns]
+    weights[columns] = np.where(is_indicator, _CATEGORY_WEIGHT, by_range)
     variables = np.unique(features.columns[columns], return_inverse=True)[1]
     if len(columns) <= _MOST_TESTED_COLUMNS and variables.max(initial=0) >= 2:
+        values = X[np.ix_(drawn, columns)]
         weights[columns] *= _carry_structure(values, variables, is_indicator, rng)[variables]
     return weights
 
 
-def _range_weights(values: Floats) -> Floats:
+def _range_weights(X: Floats, drawn: Ints) -> Floats:
     """Dividing by the range favours columns with two peaks over those with a long tail.
 
     Standardising alone does the opposite (Milligan and Cooper, 1988).
     """
-    low, high = np.quantile(values, [0.01, 0.99], axis=0)
-    ranges = np.where(high > low, high - low, np.ptp(values, axis=0))
+
+    def ranges_of(start: int, stop: int) -> Floats:
+        ordered = np.ascontiguousarray(X[drawn, start:stop].T)
+        ordered.sort()
+        low, high = quantile(ordered, 0.01), quantile(ordered, 0.99)
+        return np.where(high > low, high - low, ordered[:, -1] - ordered[:, 0])
+
+    ranges = np.concatenate(map_blocks(ranges_of, X.shape[1], _BLOCK_VALUES // len(drawn) + 1))
     return _USUAL_RANGE / np.maximum(ranges, _USUAL_RANGE / _MOST_WEIGHT)
 
 

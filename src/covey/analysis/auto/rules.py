@@ -15,6 +15,7 @@ from covey.methods.kmeans import kmeans, nearest_centres
 from covey.methods.latent_classes import fit_latent_classes
 from covey.methods.mixture import Mixture
 from covey.model.rules import HighestScore, LikeliestComponent, NearestCentre, Rule
+from covey.model.space import cluster_means
 
 _SLACK = 0.015  # the share of rows in which two partitions may differ and still count as the same
 _LEAST_SLACK, _SLACK_PER_UNSURE_ROW = 0.001, 0.1  # for dense regions, whose sure rows must stay
@@ -64,7 +65,7 @@ def refitted_rule(sample: Sample, method: str, earlier: Rule) -> Assigner:
 def _simplest_first(sample: Sample, candidate: Candidate) -> Iterator[Assigner]:
     labels, method, k = candidate.labels, candidate.method, candidate.k
     rows, scores = sample.rows[: len(labels)], sample.scores[: len(labels)]
-    centres = kmeans(rows, k, init=_means(rows, labels)).centres
+    centres = kmeans(rows, k, init=cluster_means(rows, labels)).centres
     yield Assigner("kmeans", "", NearestCentre(centres, np.arange(k)))
     if method == "latent":
         yield Assigner(method, "", _latent_rule(sample, labels))
@@ -118,11 +119,5 @@ def _group_means(rows: Floats, scores: Floats, tree: Floats | None, size: int) -
         return rows.mean(axis=0, keepdims=True)
     groups = cut(tree, len(rows) // size)
     is_large = np.bincount(groups) >= LEAST_ROWS
-    nearest = nearest_centres(scores, _means(scores, groups)[is_large])
-    return _means(rows, np.where(is_large[groups], np.cumsum(is_large)[groups] - 1, nearest))
-
-
-def _means(rows: Floats, labels: Ints) -> Floats:
-    sizes = np.bincount(labels)
-    sums = np.add.reduceat(rows[labels.argsort(kind="stable")], np.cumsum(sizes) - sizes)
-    return sums / sizes[:, None]
+    nearest = nearest_centres(scores, cluster_means(scores, groups)[is_large])
+    return cluster_means(rows, np.where(is_large[groups], np.cumsum(is_large)[groups] - 1, nearest))
