@@ -4,8 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import covey.core.forks  # noqa: F401  (it must see every fork from now on)
-from covey.core.elsewhere import missing_name_error
 from covey.core.locks import loading
+from covey.core.missing_names import missing_name_error
 from covey.core.threads import limit_threads
 
 __version__ = "0.1.0"

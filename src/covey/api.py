@@ -26,7 +26,7 @@ from covey.core.forks import (
     polars_is_inherited,
     refuse_after_fork,
 )
-from covey.core.paths import user_path
+from covey.core.parameters import user_path
 from covey.core.threads import limit_threads
 from covey.engines.choose import choose_engine
 from covey.files.frame_kind import FrameKind

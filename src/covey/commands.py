@@ -7,7 +7,7 @@ from covey import api
 from covey.analysis.options import Options, check_options
 from covey.core import progress
 from covey.core.errors import CoveyError
-from covey.core.paths import user_path
+from covey.core.parameters import user_path
 from covey.core.precompile import compiling_in_parallel
 from covey.files.read import load_table
 from covey.files.source import open_source

@@ -13,11 +13,11 @@ from triton.backends.compiler import GPUTarget
 
 from covey.engines.gpu.rows import GpuRows
 from covey.engines.gpu.shortlists import Shortlister
-from covey.measures.gpu import own_and_nearest
 from covey.measures.members import Members
+from covey.measures.silhouette.gpu import own_and_nearest
 from covey.methods.fuzzy.gpu import weighted_sums
 from covey.methods.kmeans.gpu.tracker import GpuTracker
-from covey.methods.kmeans.passes import Space
+from covey.methods.kmeans.passes import CentreSpace
 
 _launch = triton.JITFunction.run
 
@@ -32,7 +32,7 @@ def main():
         tracker = GpuTracker(X, weights)
         tracker.assign(X[:k].double().numpy())
         tracker.squares()
-    GpuRows(X).gather(weighted_sums, Space(), np.ones((3, 20)), 1.5)
+    GpuRows(X).gather(weighted_sums, CentreSpace(), np.ones((3, 20)), 1.5)
     for metric, columns in (("euclidean", 20), ("haversine", 2)):
         own_and_nearest(GpuRows(X[:, :columns]), Members.of(np.arange(600) % 3, 3), metric)
     everyone = torch.arange(600)

@@ -13,7 +13,7 @@ import covey
 from covey.core.errors import CoveyError
 from covey.engines.choose import open_rows
 from covey.methods.kmeans import kmeans, passes
-from covey.methods.kmeans.lloyd import Rule, lloyd
+from covey.methods.kmeans.lloyd import LloydSettings, lloyd
 
 da = pytest.importorskip("dask.array", reason="the dask extra is not installed")
 dd = pytest.importorskip("dask.dataframe", reason="the dask extra is not installed")
@@ -72,7 +72,7 @@ def test_passes_over_held_rows_need_no_tasks_and_move_no_rows(dask_client):
     rows.gather(passes.column_range)
     places = dask_client.who_has(distributed.futures_of(rows.parts))
     with distributed.get_task_stream() as stream:
-        lloyd(rows, passes.Space(), ROWS[:8], Rule())
+        lloyd(rows, passes.CentreSpace(), ROWS[:8], LloydSettings())
     assert stream.data == []
     assert dask_client.who_has(distributed.futures_of(rows.parts)) == places
 
@@ -131,10 +131,10 @@ def test_dbscan_gives_the_local_labels(rows, options):
 
 
 def test_dbscans_cells_are_balanced_on_skewed_rows():
-    from covey.methods.dbscan_cells import plan_cuts, route
+    from covey.methods.dbscan_cells import plan_splits, route
 
     rows = skewed_places(40_000)
-    owned = [own.sum() for _, own in route(plan_cuts(rows[::10], 8, 0.002), rows, 0.002)]
+    owned = [own.sum() for _, own in route(plan_splits(rows[::10], 8, 0.002), rows, 0.002)]
     assert (len(owned), sum(owned)) == (8, 40_000)
     assert max(owned) < 1.2 * 5000
 

@@ -155,13 +155,16 @@ def test_centres_far_from_every_row(far):
 
 @pytest.mark.parametrize("weighted", [False, True])
 def test_sums_keep_small_terms_after_huge_ones_leave(weighted):
-    from covey.engines.gpu.lists import scannable
+    from covey.engines.gpu.lists import padded_for_scans
     from covey.engines.gpu.sums import ClusterSums
 
     rng = np.random.default_rng(0)
     values = rng.uniform(1, 2, (90, 3)) * np.repeat([1e-100, 1, 1e100], 30)[:, None]
     weights = 10 ** rng.uniform(-9, 9, 90) if weighted else np.ones(90)
-    labels, held = np.arange(3).repeat(30), scannable(90, 0, torch.int32, torch.device(DEVICE))
+    labels, held = (
+        np.arange(3).repeat(30),
+        padded_for_scans(90, 0, torch.int32, torch.device(DEVICE)),
+    )
     sums = ClusterSums(on_device(values), on_device(weights) if weighted else None, held, 3)
     sums.update()
     held.copy_(on_device(labels))

@@ -5,7 +5,6 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.estimator_checks import check_estimator
 
 from covey import CoveyError, GaussianMixture
-from covey.methods.mixture import COVARIANCE_TYPES
 
 ATTRIBUTES = "weights_ means_ covariances_ precisions_ precisions_cholesky_ lower_bound_ n_iter_"
 
@@ -23,7 +22,7 @@ def assert_same(ours, theirs, rows):
         assert np.allclose(getattr(ours, name)(rows), getattr(theirs, name)(rows)), name
 
 
-@pytest.mark.parametrize("kind", COVARIANCE_TYPES)
+@pytest.mark.parametrize("kind", ["full", "tied", "diag", "spherical"])
 @pytest.mark.parametrize("init", ["kmeans", "k-means++", "random", "random_from_data"])
 def test_gives_scikit_learns_answer_from_the_same_seed(rows, kind, init):
     options = {"covariance_type": kind, "init_params": init, "random_state": 1}
@@ -36,7 +35,7 @@ def test_gives_scikit_learns_answer_from_the_same_seed(rows, kind, init):
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-@pytest.mark.parametrize("kind", COVARIANCE_TYPES)
+@pytest.mark.parametrize("kind", ["full", "tied", "diag", "spherical"])
 @pytest.mark.parametrize("given", ["means", "precisions", "weights means precisions"])
 def test_given_parameters_and_a_warm_start_follow_scikit_learn(rows, kind, given):
     first = mixture.GaussianMixture(3, covariance_type=kind, random_state=0).fit(rows[:60])

@@ -10,7 +10,7 @@ from covey import CoveyError, CoveyWarning, limit_threads
 from covey.engines.rows import LocalRows
 from covey.methods.fuzzy import fuzzy_cmeans, fuzzy_memberships
 from covey.methods.fuzzy.fit import centres_from_memberships, partition_scores
-from covey.methods.kmeans.passes import Space
+from covey.methods.kmeans.passes import CentreSpace
 from tests.naive import fuzzy as naive
 from tests.split_rows import SplitRows
 
@@ -54,7 +54,7 @@ def test_every_seed_finds_each_pair():
 def test_partition_coefficient():
     X, centres = column(1 / 3, 1 / (1 + np.sqrt(3 / 7))), column(0, 1)
     assert_allclose(fuzzy_memberships(X, centres, 2), [[0.8, 0.2], [0.3, 0.7]])
-    assert partition_scores(LocalRows(X), Space(), centres, 2.0)[1] == pytest.approx(0.63)
+    assert partition_scores(LocalRows(X), CentreSpace(), centres, 2.0)[1] == pytest.approx(0.63)
 
 
 @pytest.mark.parametrize("init", ["k-means++", "random"])

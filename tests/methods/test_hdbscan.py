@@ -7,7 +7,7 @@ from sklearn import cluster
 from sklearn.metrics import adjusted_rand_score
 
 from covey.geometry.neighbours import label_by_nearest
-from covey.methods.hdbscan import Selection, hdbscan
+from covey.methods.hdbscan import ClusterSelection, hdbscan
 from tests.awkward import KINDS, clumps, rows_for, structure, table  # noqa: F401
 from tests.naive import density as naive
 
@@ -18,7 +18,7 @@ def column(values):
 
 def assert_as_defined(X, smallest, min_samples, *choices):
     labels, strengths, scores = naive.hdbscan(naive.distances(X), smallest, min_samples, *choices)
-    fit = hdbscan(X, smallest, min_samples, selection=Selection(*choices))
+    fit = hdbscan(X, smallest, min_samples, selection=ClusterSelection(*choices))
     assert fit.labels.tolist() == naive.in_order(labels)
     assert fit.strengths == pytest.approx(strengths)
     assert fit.outlier_scores == pytest.approx(scores)
@@ -61,13 +61,13 @@ def test_repeats_leave_every_score_finite():
 
 @pytest.mark.parametrize("epsilon", [0, 0.01])
 def test_equal_rows_can_be_a_single_cluster(epsilon):
-    selection = Selection(epsilon=epsilon, allow_single_cluster=True)
+    selection = ClusterSelection(epsilon=epsilon, allow_single_cluster=True)
     assert hdbscan(column([3] * 6 + [9]), selection=selection).labels.tolist() == [0] * 6 + [-1]
 
 
 @pytest.mark.parametrize("n", [1, 2, 4])
 def test_fewer_rows_than_a_cluster_are_noise(n):
-    fit = hdbscan(clumps(n, 2), 5, 1, selection=Selection(allow_single_cluster=True))
+    fit = hdbscan(clumps(n, 2), 5, 1, selection=ClusterSelection(allow_single_cluster=True))
     assert fit.labels.tolist() == [-1] * n
     assert np.isfinite([fit.strengths, fit.outlier_scores, fit.reach]).all()
 
@@ -94,7 +94,7 @@ def test_equals_scikit_learn_where_no_edges_tie(metric, method):
     X = rows_for(metric, 800)
     options = {"metric": metric, "cluster_selection_method": method, "copy": True}
     peer = cluster.HDBSCAN(15, 1, **options).fit(X)
-    fit = hdbscan(X, 15, 1, metric, Selection(method))
+    fit = hdbscan(X, 15, 1, metric, ClusterSelection(method))
     assert fit.labels.tolist() == naive.in_order(peer.labels_)
     assert fit.strengths == pytest.approx(peer.probabilities_, abs=1e-6)
 

@@ -3,10 +3,10 @@ import pytest
 
 from covey.core.threads import limit_threads
 from covey.geometry.principal_axes import principal_axes
-from covey.methods.mixture import COVARIANCE_TYPES, Mixture, fit_gaussian_mixture, likeliest
+from covey.methods.mixture import Mixture, fit_gaussian_mixture, likeliest
 from tests.naive import mixture as naive
 
-pytestmark = pytest.mark.parametrize("kind", COVARIANCE_TYPES)
+pytestmark = pytest.mark.parametrize("kind", ["full", "tied", "diag", "spherical"])
 
 
 def ellipses(n=700, d=3, k=3):

@@ -2,14 +2,14 @@ import numpy as np
 import pytest
 
 from covey.methods.kmeans import hartigan, swaps
-from covey.methods.kmeans.starts import Sample
+from covey.methods.kmeans.starts import TiledSample
 from tests import awkward
 from tests.naive import kmeans as naive
 
 
 def settled(rows, weights, k):
-    sample = Sample.of(rows, weights)
-    partition = hartigan.Partition.blank(sample, k)
+    sample = TiledSample.of(rows, weights)
+    partition = hartigan.SampleClusters.blank(sample, k)
     partition.centres[:] = rows[:k]
     moved = hartigan.MovedCentres(*np.empty((2, k), np.int64))
     cost, _ = hartigan.converge_from_centres(sample, partition, moved)
@@ -42,6 +42,8 @@ def test_the_cost_is_true_under_uneven_weights(kind):
 
 def test_the_search_finds_every_group_and_reports_its_true_cost():
     rows = (100 * np.arange(8)[:, None] + np.arange(10.0)).reshape(-1, 1)
-    centres, cost = swaps.improve(Sample.of(rows, None), rows[:8], np.random.default_rng(0), 1e9)
+    centres, cost = swaps.swap_centres(
+        TiledSample.of(rows, None), rows[:8], np.random.default_rng(0), 1e9
+    )
     assert cost == pytest.approx(np.square(rows - centres.T).min(axis=1).sum())
     assert cost == pytest.approx(660)

@@ -18,8 +18,7 @@ from typing import Any
 
 from covey.analysis.registry import EUCLIDEAN_METRICS, METHODS, Method, find_method
 from covey.core.errors import CoveyError
-from covey.core.parameters import check_choice, check_count, check_number
-from covey.core.paths import user_path
+from covey.core.parameters import check_choice, check_count, check_number, user_path
 
 MOST_LEVELS = 30
 _METRICS = (

@@ -44,10 +44,10 @@ class Kernel(CPUDispatcher):
 
     @cached_property
     def _numba_type_(self) -> Any:
-        """What other kernels call: a twin that Python cannot call, and so has no machine code."""
-        is_twin = self.targetoptions["no_cpython_wrapper"]
-        self._twin = self if is_twin else Kernel(*self._arguments)  # its type holds it weakly
-        return types.Dispatcher(self._twin)
+        """What other kernels call: a copy that Python cannot call, and so has no machine code."""
+        is_callee = self.targetoptions["no_cpython_wrapper"]
+        self._callee = self if is_callee else Kernel(*self._arguments)  # its type holds it weakly
+        return types.Dispatcher(self._callee)
 
     def compile(self, signature: Any) -> Any:
         with loading:

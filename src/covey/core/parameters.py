@@ -1,8 +1,10 @@
 """Checks of a caller's parameters. Unlike those of arrays, they load no compiler."""
 
 import math
+import os
 from collections.abc import Collection
 from numbers import Integral, Real
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from covey.core.errors import CoveyError
@@ -32,6 +34,14 @@ def check_choice(value: Any, name: str, choices: Collection[str]) -> str:
     return value
 
 
+def check_flag(value: Any, name: str) -> bool:
+    import numpy as np
+
+    if not isinstance(value, bool | np.bool_):
+        raise CoveyError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
+
+
 def check_cluster_count(k: Any, n_rows: int, name: str = "n_clusters") -> int:
     if check_count(k, name) > n_rows:
         raise CoveyError(f"{name}={k} is more than the number of rows (n_samples={n_rows}).")
@@ -49,3 +59,8 @@ def check_seed(seed: Any) -> "np.random.Generator":
         source: Any = np.random if seed is None else seed
         return np.random.default_rng(source.randint(2**31 - 1))
     return np.random.default_rng(check_count(seed, "The seed (random_state)", least=0))
+
+
+def user_path(given: str | os.PathLike[str]) -> Path:
+    """With a leading ~ expanded. Path's own method fails on a file such as ~$book.xlsx."""
+    return Path(os.path.expanduser(given))  # noqa: PTH111

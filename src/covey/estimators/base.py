@@ -1,9 +1,8 @@
-"""What every estimator shares: scikit-learn's record of the columns, and refusing parameters."""
+"""What every estimator shares: recording the fitted columns, and checking new rows by them."""
 
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -55,14 +54,4 @@ def _match_width(estimator: BaseEstimator, n_columns: int) -> None:
         raise CoveyError(
             f"X has {n_columns} features, but {type(estimator).__name__} is expecting "
             f"{estimator.n_features_in_} features as input."
-        )
-
-
-def refuse_parameter(estimator: BaseEstimator, name: str, default: Any = None) -> None:
-    """Refuse one of scikit-learn's parameters that Covey cannot honour, if it was given."""
-    value = getattr(estimator, name)
-    if value is not default and not (np.isscalar(value) and value == default):
-        raise CoveyError(
-            f"Covey's {type(estimator).__name__} does not support {name}={value!r:.60}. Leave it "
-            "out, or use scikit-learn's class for this call."
         )

@@ -11,7 +11,7 @@ from covey.estimators.base import open_new_rows, record_columns
 from covey.methods.fuzzy import fuzzy_cmeans, fuzzy_memberships
 from covey.methods.fuzzy.fit import partition_scores
 from covey.methods.kmeans import nearest_centres
-from covey.methods.kmeans.passes import Space
+from covey.methods.kmeans.passes import CentreSpace
 
 
 class FuzzyCMeans(ClusterMixin, BaseEstimator):
@@ -90,7 +90,7 @@ class FuzzyCMeans(ClusterMixin, BaseEstimator):
         """Minus the objective of these rows at the fitted centres."""
         with limit_threads(self.n_jobs):
             rows = self._open(X, sample_weight)
-            return -partition_scores(rows, Space(), self.cluster_centers_, self._fitted_m)[0]
+            return -partition_scores(rows, CentreSpace(), self.cluster_centers_, self._fitted_m)[0]
 
     def _open(self, X: Any, weights: Any = None) -> Rows:
         return open_new_rows(self, X, weights, self.engine)

@@ -25,7 +25,7 @@ from covey.estimators.base import record_columns
 from covey.estimators.metric_clusterer import FittedRows, MetricClusterer, check_density_input
 from covey.geometry.metrics import check_metric
 from covey.geometry.spanning_tree import SpanningTree, merge_matrix, spanning_tree
-from covey.methods.hdbscan import Selection, cut_tree, hdbscan_from_tree
+from covey.methods.hdbscan import ClusterSelection, cut_tree, hdbscan_from_tree
 from covey.methods.hdbscan.fit import centroids, medoids
 
 _INFINITE, _MISSING = -2, -3  # scikit-learn's labels for rows that hold infinity or NaN
@@ -109,7 +109,7 @@ class HDBSCAN(MetricClusterer):
         self.engine = engine
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        selection = Selection(
+        selection = ClusterSelection(
             self.cluster_selection_method,
             self.cluster_selection_epsilon,
             self.allow_single_cluster,

@@ -23,7 +23,7 @@ from covey.estimators.base import check_new_rows, open_new_rows, record_columns
 from covey.methods.balanced import BoundedFit, bounded_kmeans, nearest_with_offsets
 from covey.methods.kmeans import KMeansFit, kmeans, passes
 from covey.methods.kmeans.fit import check_centres, given_starts
-from covey.methods.kmeans.passes import Space
+from covey.methods.kmeans.passes import CentreSpace
 from covey.methods.kmeans.sparse import open_any_rows
 
 _STARTS_WITHOUT_SEARCH = 10  # as in scikit-learn
@@ -86,7 +86,6 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         with limit_threads(self.n_jobs):
             rows = open_any_rows(X, sample_weight, self.engine)
             init, n_init = self._starts(X)
-            fit: KMeansFit | BoundedFit
             offsets: Floats
             if self.size_min is None and self.size_max is None:
                 fit = self._fit_unbounded(rows, init, n_init)
@@ -95,7 +94,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
                 fit = self._fit_bounded(rows, sample_weight, init, n_init)
                 centres, offsets = fit.centres, fit.offsets
         record_columns(self, X, rows.shape[1])
-        self._space = Space(manhattan=self.center == "median")
+        self._space = CentreSpace(manhattan=self.center == "median")
         self._n_features_out = len(centres)
         self.cluster_centers_ = centres
         self.distance_offsets_ = offsets
@@ -199,7 +198,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
             return open_any_rows(check_new_rows(self, X, check_any_rows), weights, self.engine)
         return open_new_rows(self, X, weights, self.engine)
 
-    def _centres(self) -> tuple[Space, Floats]:
+    def _centres(self) -> tuple[CentreSpace, Floats]:
         """Read from `cluster_centers_` each time, since callers may replace it."""
         shape = len(self.cluster_centers_), self.n_features_in_
         return self._space, check_centres(self.cluster_centers_, *shape, "cluster_centers_")

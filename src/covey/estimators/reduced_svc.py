@@ -12,9 +12,9 @@ from sklearn.utils.validation import column_or_1d
 from covey.core.arrays import Floats, Ints
 from covey.core.checks import check_rows, check_weights
 from covey.core.errors import CoveyError
-from covey.core.parameters import check_choice, check_count, check_number, check_seed
+from covey.core.parameters import check_choice, check_count, check_flag, check_number, check_seed
 from covey.core.threads import limit_threads, map_blocks
-from covey.estimators.base import check_new_rows, record_columns, refuse_parameter
+from covey.estimators.base import check_new_rows, record_columns
 from covey.measures.inner import inner_points
 from covey.methods.svm.working_set import FirstRows, Problem, train_exactly, train_once
 
@@ -86,8 +86,11 @@ class ReducedSVC(ClassifierMixin, BaseEstimator):
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        if self.probability != "deprecated":  # SVC's own default
-            refuse_parameter(self, "probability", False)
+        if self.probability not in (False, "deprecated"):  # the second is SVC's own default
+            raise CoveyError(
+                f"Covey's ReducedSVC does not support probability={self.probability!r:.60}. Wrap "
+                "it in CalibratedClassifierCV, or use scikit-learn's SVC."
+            )
         values = check_rows(X).astype(np.float64, copy=False)
         names, classes = _check_classes(y, len(values))
         weights = check_weights(sample_weight, len(values))
@@ -151,6 +154,9 @@ class ReducedSVC(ClassifierMixin, BaseEstimator):
         elif gamma == "scale":
             variance = values.var()
             gamma = 1 / (values.shape[1] * variance) if variance else 1.0
+        verbose = self.verbose
+        if not isinstance(verbose, bool | np.bool_):
+            check_count(verbose, "verbose", 0)
         return {
             "C": self.C if np.inf == self.C else check_number(self.C, "C", strict=True),
             "kernel": check_choice(self.kernel, "kernel", _KERNELS),
@@ -163,19 +169,11 @@ class ReducedSVC(ClassifierMixin, BaseEstimator):
             "decision_function_shape": check_choice(
                 self.decision_function_shape, "decision_function_shape", ("ovr", "ovo")
             ),
-            "shrinking": _check_switch(self.shrinking, "shrinking"),
-            "break_ties": _check_switch(self.break_ties, "break_ties"),
-            "verbose": _check_switch(self.verbose, "verbose", may_count=True),
+            "shrinking": check_flag(self.shrinking, "shrinking"),
+            "break_ties": check_flag(self.break_ties, "break_ties"),
+            "verbose": bool(verbose),
             "random_state": 0,  # unused, but SVC would draw a seed from NumPy's global state
         }
-
-
-def _check_switch(value: Any, name: str, *, may_count: bool = False) -> bool:
-    if isinstance(value, bool | np.bool_):
-        return bool(value)
-    if may_count:
-        return check_count(value, name, 0) > 0
-    raise CoveyError(f"{name} must be True or False, not {value!r}.")
 
 
 def _check_classes(y: Any, n_rows: int) -> tuple[np.ndarray, Ints]:

@@ -16,8 +16,7 @@ import polars as pl
 from covey.core.errors import CoveyError, warn
 from covey.core.forks import fork_safe
 from covey.core.memory import require_memory
-from covey.core.parameters import check_choice
-from covey.core.paths import user_path
+from covey.core.parameters import check_choice, user_path
 from covey.files.delimited import read_delimited
 from covey.files.frames import read_frame
 from covey.files.table import MAX_TEXT_BYTES, Table, check_unpacked, check_width, unique_names

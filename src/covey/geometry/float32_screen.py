@@ -28,7 +28,7 @@ from covey.core.vector import (
     sqrt,
     store,
 )
-from covey.geometry.rounding import approximate_median
+from covey.geometry.moments import approximate_median
 from covey.geometry.tiles import GROUP, HALF_TILE, TILE, aligned_empty, group_indices
 
 SCREEN_COLUMNS = 12  # with fewer, exact distances cost little more
@@ -41,7 +41,7 @@ _LEAST_EXTENT = 1e-150  # keeps the square of the scale finite
 _BLOCK_VALUES = 2**17
 
 
-class Screen(NamedTuple):
+class Float32Screen(NamedTuple):
     """Points as `(point - centre) * scale`. The arrays are padded with infinitely far points."""
 
     tiles: Floats  # (tiles, d, TILE)
@@ -53,25 +53,25 @@ class Screen(NamedTuple):
 
 
 _EMPTY = np.empty((0, 0, 0), np.float32)
-NO_SCREEN = Screen(_EMPTY, _EMPTY.reshape(0, 0), _EMPTY.ravel(), np.empty(0), 0.0, 0.0)
+NO_SCREEN = Float32Screen(_EMPTY, _EMPTY.reshape(0, 0), _EMPTY.ravel(), np.empty(0), 0.0, 0.0)
 
 
 def make_screen(
     points: Floats, scaling: tuple[Floats, float] | None = None, tiled: bool = True
-) -> Screen:
+) -> Float32Screen:
     """Unless `tiled`, the points can only be compared with other points' tiles."""
     count, columns = points.shape
     centre, scale = scaling or fit_scaling(points, points)
     tiles = scaled_tiles(points, centre, scale, TILE) if tiled else _EMPTY
     padded = count + -count % TILE + GROUP
     arrays = np.zeros((padded, columns), np.float32), np.empty(padded, np.float32)
-    screen = Screen(tiles, *arrays, centre, scale, (3 * columns + 32) * _ROUNDING)
+    screen = Float32Screen(tiles, *arrays, centre, scale, (3 * columns + 32) * _ROUNDING)
     _fill_factors(points, screen)
     return screen
 
 
 @kernel
-def _fill_factors(points: Floats, screen: Screen) -> None:
+def _fill_factors(points: Floats, screen: Float32Screen) -> None:
     for point in range(len(screen.norms)):
         norm = 0.0 if point < len(points) else np.inf
         for column in range(points.shape[1] if point < len(points) else 0):
@@ -115,7 +115,7 @@ def _fill_tiles(points: Floats, centre: Floats, scale: float, tiles: Floats) -> 
 
 @kernel(inline=True)
 def _group_bounds(
-    tile: Floats, norms: Vector, screen: Screen, first: int
+    tile: Floats, norms: Vector, screen: Float32Screen, first: int
 ) -> tuple[Vector, Vector, Vector, Vector]:
     """Lower bounds on the scaled squared distances from a tile to GROUP points from `first` on."""
     factors, (i, j, k, m) = screen.factors, group_indices(first)
@@ -130,7 +130,7 @@ def _group_bounds(
 
 @kernel(inline=True)
 def store_group_bounds(
-    screen: Screen, tile: int, first: int, rooted: bool, out: Floats, at: tuple[int, int]
+    screen: Float32Screen, tile: int, first: int, rooted: bool, out: Floats, at: tuple[int, int]
 ) -> None:
     """As `store_group_distances`, but never above the true ones, and squared unless `rooted`."""
     norms, (row, start) = load(screen.norms, tile * TILE, TILE), at
@@ -166,7 +166,7 @@ def nearest_points(rows: Floats, points: Floats) -> Ints:
 
 
 @kernel
-def nearest_in_tiles(tiles: Floats, screen: Screen, count: int, nearest: Ints) -> None:
+def nearest_in_tiles(tiles: Floats, screen: Float32Screen, count: int, nearest: Ints) -> None:
     """As `nearest_points`, for tiles with the scaling of the screen, which has `count` points.
 
     A point's index takes the place of its distance's lowest bits, so this suits up to a few

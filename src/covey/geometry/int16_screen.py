@@ -43,7 +43,7 @@ _INT32 = ir.IntType(32)
 _X86_PRODUCT = {16: "sse2.pmadd.wd", 32: "avx2.pmadd.wd", 64: "avx512.pmaddw.d.512"}
 
 
-class Codes(NamedTuple):
+class Int16Codes(NamedTuple):
     words: Ints  # (points, words) int32
     lengths: Floats  # (points,)
     origin: Floats
@@ -55,15 +55,15 @@ class TiledCodes(NamedTuple):
     lengths: Floats  # (tiles, lanes) float32
 
 
-def empty_codes(count: int, origin: Floats) -> Codes:
+def empty_codes(count: int, origin: Floats) -> Int16Codes:
     columns = len(origin)
     words = np.zeros((count, -(-columns // (2 * WORD_GROUP)) * WORD_GROUP), np.int32)
     # Rounding moves a code by at most half the square root of the number of columns.
     error = math.ceil(CODE_LENGTH * math.sqrt(columns) + columns / 4)
-    return Codes(words, np.zeros(count), origin, error)
+    return Int16Codes(words, np.zeros(count), origin, error)
 
 
-def encode(points: Floats, origin: Floats, padding: int = 0) -> Codes:
+def encode(points: Floats, origin: Floats, padding: int = 0) -> Int16Codes:
     """The points' codes, followed by `padding` codes of length 0."""
     codes = empty_codes(len(points) + padding, origin)
     block = _BLOCK_VALUES // len(origin) + 1
@@ -82,13 +82,13 @@ def encode_tiles(tiles: Floats) -> TiledCodes:
 
 
 @kernel
-def _encode_rows(points: Floats, start: int, stop: int, codes: Codes) -> None:
+def _encode_rows(points: Floats, start: int, stop: int, codes: Int16Codes) -> None:
     for row in range(start, stop):
         encode_row(points, row, codes)
 
 
 @kernel(inline=True)
-def encode_row(points: Floats, row: int, codes: Codes | None) -> None:
+def encode_row(points: Floats, row: int, codes: Int16Codes | None) -> None:
     """Write one point's code in the same row of `codes`, if there are any."""
     if codes is None:
         return

@@ -49,7 +49,7 @@ _BLOCK_VALUES = 2**18
 _X86_PRODUCT = {16: "ssse3.pmadd.ub.sw.128", 32: "avx2.pmadd.ub.sw", 64: "avx512.pmaddubs.w.512"}
 
 
-class ByteCodes(NamedTuple):
+class Int8Codes(NamedTuple):
     """A point is about `origin + length * step * code`."""
 
     words: Ints  # (points, words) int32
@@ -59,9 +59,9 @@ class ByteCodes(NamedTuple):
     errors: Floats  # (points,) float32: the point's share of the error in a cosine
 
 
-def encode_bytes(points: Floats, origin: Floats) -> ByteCodes:
+def encode_bytes(points: Floats, origin: Floats) -> Int8Codes:
     count, segments = len(points), -(-len(origin) // SEGMENT)
-    codes = ByteCodes(
+    codes = Int8Codes(
         words=np.empty((count, segments * _WORDS), np.int32),
         offsets=np.empty((count, segments), np.int32),
         lengths=np.empty(count),
@@ -78,7 +78,7 @@ def encode_bytes(points: Floats, origin: Floats) -> ByteCodes:
 
 @kernel
 def _encode_rows(
-    points: Floats, origin: Floats, start: int, stop: int, centred: Floats, codes: ByteCodes
+    points: Floats, origin: Floats, start: int, stop: int, centred: Floats, codes: Int8Codes
 ) -> None:
     for row in range(start, stop):
         for column in range(len(origin)):
@@ -124,7 +124,7 @@ def make_unsigned(tile: Ints) -> None:
 
 @kernel(inline=True)
 def group_products(
-    tile: Ints, codes: ByteCodes, points: Ints, first: int
+    tile: Ints, codes: Int8Codes, points: Ints, first: int
 ) -> tuple[Vector, Vector, Vector, Vector]:
     """The dot products of an unsigned tile's codes with those of four `points` from `first` on.
 

@@ -1,4 +1,4 @@
-"""Means and variances of clusters, and each row's distance to its own cluster's centre."""
+"""Means, medians and variances, and each row's distance to its own cluster's centre."""
 
 import math
 from collections.abc import Sequence
@@ -11,6 +11,7 @@ from covey.core.kernel import kernel
 from covey.core.threads import map_blocks
 
 _BLOCK_VALUES = 2**17
+_MEDIAN_SAMPLE = 64
 
 
 class Moments(NamedTuple):
@@ -92,6 +93,12 @@ def _block_moments(table: Floats, labels: Ints, k: int, weights: Floats | None) 
     for field, found in zip(moments, (sizes, least + units * shifts, norms), strict=True):
         field[clusters] = found.T
     return moments
+
+
+def approximate_median(values: Floats) -> Floats:
+    """Each column's median among a few rows, as float64. Outliers would drag a mean away."""
+    sample = np.sort(values[:: len(values) // _MEDIAN_SAMPLE + 1], axis=0)
+    return sample[len(sample) // 2].astype(np.float64)
 
 
 def _ratio(top: Floats, bottom: Floats) -> Floats:

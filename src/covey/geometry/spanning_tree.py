@@ -44,12 +44,7 @@ def spanning_tree(
         duplicates = Distinct(index.rows, index.inverse).duplicates()
         edges = np.concatenate([duplicates, edges])
         lengths = np.concatenate([core[duplicates[:, 1]], lengths])
-    return SpanningTree(*_sort_edges(edges, lengths), core)
-
-
-def link_edges(edges: Ints, lengths: Floats) -> Floats:
-    """SciPy's matrix of single linkage, from a spanning tree's edges in any order."""
-    return merge_matrix(*_sort_edges(edges, lengths))
+    return SpanningTree(*sort_edges(edges, lengths), core)
 
 
 def merge_matrix(edges: Ints, lengths: Floats) -> Floats:
@@ -59,7 +54,7 @@ def merge_matrix(edges: Ints, lengths: Floats) -> Floats:
     return merges
 
 
-def _sort_edges(edges: Ints, lengths: Floats) -> tuple[Ints, Floats]:
+def sort_edges(edges: Ints, lengths: Floats) -> tuple[Ints, Floats]:
     order = stable_argsort(lengths)
     return edges.take(order, 0), lengths[order]
 

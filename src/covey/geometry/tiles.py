@@ -35,13 +35,7 @@ GROUP = 4  # points that are compared with a tile at once
 def aligned_empty(shape: tuple[int, ...], dtype: type = np.float64) -> np.ndarray:
     """An array that starts on a cache line, so that no vector load straddles two."""
     buffer = np.empty(math.prod(shape) * np.dtype(dtype).itemsize + 64, np.uint8)
-    return np.ndarray(shape, dtype, buffer, _bytes_to_cache_line(buffer))
-
-
-@kernel
-def _bytes_to_cache_line(buffer: np.ndarray) -> int:
-    """Compiled, because Python takes several times as long to find an array's address."""
-    return -int(np.int64(buffer.ctypes.data)) % 64
+    return np.ndarray(shape, dtype, buffer, -buffer.ctypes.data % 64)
 
 
 def to_tiles(rows: Floats, padding: float = np.inf) -> Floats:

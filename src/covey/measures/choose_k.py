@@ -14,10 +14,10 @@ from covey.engines.rows import Rows
 from covey.geometry.principal_axes import principal_axes
 from covey.measures.silhouette import silhouette_score
 from covey.methods.kmeans import passes
-from covey.methods.kmeans.lloyd import Rule, Run, lloyd
-from covey.methods.kmeans.passes import Space, find_origin
-from covey.methods.kmeans.starts import Sample, spread_centres, summarise
-from covey.methods.kmeans.swaps import improve
+from covey.methods.kmeans.lloyd import LloydRun, LloydSettings, lloyd
+from covey.methods.kmeans.passes import CentreSpace, find_origin
+from covey.methods.kmeans.starts import TiledSample, draw_sample, greedy_centres, tile_sample
+from covey.methods.kmeans.swaps import swap_centres
 
 _SAMPLED_FOR_K = 40  # up to this k_max the sample, and so each k's fit, is the same
 _SEARCH_BUDGET = 3e7
@@ -54,8 +54,9 @@ def choose_k(X: Any, k_max: int = 20, explained: float = 0.9, random_state: Any 
     if check_number(explained, "explained", strict=True) > 1:
         raise CoveyError(f"explained is a share, at most 1, not {explained!r}.")
     seed = int(check_seed(random_state).integers(2**31))
-    space = Space(origin=find_origin(rows))
-    sample = summarise(rows, space, max(k_max, _SAMPLED_FOR_K), np.random.default_rng(seed))
+    space = CentreSpace(origin=find_origin(rows))
+    rng = np.random.default_rng(seed)
+    sample = tile_sample(draw_sample(rows, space, max(k_max, _SAMPLED_FOR_K), rng))
     runs, silhouettes = _fit_each_k(rows, space, sample, k_max, seed)
 
     ks = np.arange(1, len(runs) + 1)
@@ -75,21 +76,21 @@ def choose_k(X: Any, k_max: int = 20, explained: float = 0.9, random_state: Any 
 
 
 def _fit_each_k(
-    rows: Rows, space: Space, sample: Sample, k_max: int, seed: int
-) -> tuple[list[Run], Floats]:
+    rows: Rows, space: CentreSpace, sample: TiledSample, k_max: int, seed: int
+) -> tuple[list[LloydRun], Floats]:
     def start(k: int) -> Floats:
         rng = np.random.default_rng([seed, k])
-        return improve(sample, spread_centres(sample, k, rng), rng, _SEARCH_BUDGET)[0]
+        return swap_centres(sample, greedy_centres(sample, k, rng), rng, _SEARCH_BUDGET)[0]
 
     # Centres found on a sample are close already, and the curve needs no more than that.
-    rule = Rule() if len(sample.points) == rows.shape[0] else Rule(max_iter=1)
-    runs: list[Run] = []
+    settings = LloydSettings() if len(sample.points) == rows.shape[0] else LloydSettings(max_iter=1)
+    runs: list[LloydRun] = []
     silhouettes = [0.0]
     for centres in map_threads(start, range(1, min(k_max, rows.shape[0]) + 1)):
-        run = lloyd(rows, space, centres, rule)
+        run = lloyd(rows, space, centres, settings)
         if runs and (run.within.sum() >= runs[-1].within.sum() or not run.sizes.all()):
             # A repeated centre is empty, so it takes the farthest row, and the curve falls.
-            run = lloyd(rows, space, np.r_[runs[-1].centres, runs[-1].centres[:1]], Rule())
+            run = lloyd(rows, space, np.r_[runs[-1].centres, runs[-1].centres[:1]], LloydSettings())
             if not run.sizes.all():
                 break
         if runs:
@@ -101,9 +102,9 @@ def _fit_each_k(
 
 
 def _gap_statistic(
-    sample: Sample, n_rows: int, unexplained: Floats, seed: int
+    sample: TiledSample, n_rows: int, unexplained: Floats, seed: int
 ) -> tuple[Floats, Floats]:
-    """How much more each k explains than it does of uniform data, as a log, with its error.
+    """The gap statistic for each k, and its standard error.
 
     `unexplained` is a share for each k. References fill the data's box along its principal axes
     (Tibshirani, Walther and Hastie, 2001), and the curve is shifted to 0 at k=1.
@@ -119,9 +120,9 @@ def _gap_statistic(
 
     def reference_curve(number: int) -> Floats:
         rng = np.random.default_rng([seed, 0, number + 1])
-        uniform = Sample.of(rng.random((size, len(extents))) * extents, None)
-        starts = (spread_centres(uniform, k, rng) for k in range(1, len(unexplained) + 1))
-        return np.array([improve(uniform, centres, rng, 0)[1] for centres in starts])
+        uniform = TiledSample.of(rng.random((size, len(extents))) * extents, None)
+        starts = (greedy_centres(uniform, k, rng) for k in range(1, len(unexplained) + 1))
+        return np.array([swap_centres(uniform, centres, rng, 0)[1] for centres in starts])
 
     curves = np.array(map_threads(reference_curve, range(count)))
     logs = np.log(np.maximum(curves / np.maximum(curves[:, :1], 1e-300), 1e-12))

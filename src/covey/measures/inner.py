@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from covey.core.arrays import NOISE, Floats, Ints, Mask
+from covey.core.arrays import NOISE, SUM_ROUNDING, Floats, Ints, Mask
 from covey.core.checks import check_rows
 from covey.core.errors import CoveyError
 from covey.core.kernel import kernel
@@ -13,9 +13,7 @@ from covey.core.threads import map_blocks
 from covey.engines.choose import open_rows
 from covey.engines.rows import Part, Rows
 from covey.geometry.moments import own_centre_distances
-from covey.geometry.rounding import SUM_ROUNDING
-from covey.measures.labelled import codes_of, open_labels, take_rows
-from covey.measures.members import Strata
+from covey.measures.members import Strata, codes_of, open_labels, take_rows
 
 _BLOCK_VALUES = 2**20
 _MEASURED = "distances to centres"  # in a part's scratch, from one pass to the next

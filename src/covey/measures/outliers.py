@@ -4,12 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from covey.core.arrays import NOISE, Floats, Ints, Mask
+from covey.core.arrays import NOISE, SUM_ROUNDING, Floats, Ints, Mask
 from covey.core.checks import check_labels, check_rows
 from covey.core.parameters import check_number
 from covey.core.threads import map_threads
 from covey.geometry.moments import own_centre_distances
-from covey.geometry.rounding import SUM_ROUNDING
 from covey.measures.members import Members
 
 _BLOCK_VALUES = 2**20

@@ -5,11 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from covey.core.arrays import NOISE, Floats, Ints, Mask
+from covey.core.arrays import NOISE, SUM_ROUNDING, Floats, Ints, Mask
 from covey.core.parameters import check_cluster_count, check_count, check_number
 from covey.geometry.metrics import Metric, from_reduced, reduced_radius
 from covey.geometry.neighbours import open_index
-from covey.geometry.rounding import SUM_ROUNDING
 from covey.geometry.spanning_tree import spanning_tree
 from covey.geometry.union_find import number_groups
 

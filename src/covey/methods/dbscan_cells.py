@@ -32,8 +32,8 @@ class Split(NamedTuple):
     above: "Split | None"
 
 
-class _Shipment(NamedTuple):
-    """The rows that one part sends to one cell."""
+class _CellRows(NamedTuple):
+    """The rows of one cell, or the batch of them that one part sends."""
 
     values: Floats
     weights: Floats
@@ -65,13 +65,13 @@ def dbscan_in_cells(rows: DaskRows, eps: float, min_samples: int, metric: Any) -
     overlap = _OVERLAP * to_embedded(eps, metric)
     count = min(rows.shape[0], _SAMPLE_ROWS_PER_CELL * len(rows.lengths))
     drawn = np.sort(np.random.default_rng(0).choice(rows.shape[0], count, replace=False))
-    plan = plan_cuts(embed(rows.take(drawn)[0], metric), len(rows.lengths), overlap)
+    plan = plan_splits(embed(rows.take(drawn)[0], metric), len(rows.lengths), overlap)
     cell_count = len(route(plan, np.empty((0, rows.shape[1] + 1)), overlap))
 
     send = dask.delayed(_send, nout=cell_count)
-    shipments = [list(send(part, plan, overlap, metric)) for part in rows.unread]
-    cluster = dask.delayed(_cluster_cell, nout=len(shipments) + 1)
-    cells = [cluster(list(sent), eps, min_samples, metric) for sent in zip(*shipments, strict=True)]
+    batches = [list(send(part, plan, overlap, metric)) for part in rows.unread]
+    cluster = dask.delayed(_cluster_cell, nout=len(batches) + 1)
+    cells = [cluster(list(sent), eps, min_samples, metric) for sent in zip(*batches, strict=True)]
     overlaps, *replies = zip(*cells, strict=True)
     numbers = dask.delayed(_merge)(list(overlaps))
     answers = [
@@ -82,7 +82,7 @@ def dbscan_in_cells(rows: DaskRows, eps: float, min_samples: int, metric: Any) -
     return rows.join(labels, np.int64), rows.join(core, bool)
 
 
-def plan_cuts(sample: Floats, cells: int, overlap: float) -> Split | None:
+def plan_splits(sample: Floats, cells: int, overlap: float) -> Split | None:
     """Up to `cells` cells with about as many rows each, however skewed the rows are."""
     if cells == 1 or len(sample) < 2:
         return None
@@ -92,8 +92,8 @@ def plan_cuts(sample: Floats, cells: int, overlap: float) -> Split | None:
         return None
     value = float(np.quantile(sample[:, column], cells // 2 / cells))
     is_below = sample[:, column] <= value
-    below = plan_cuts(sample[is_below], cells // 2, overlap)
-    return Split(column, value, below, plan_cuts(sample[~is_below], cells - cells // 2, overlap))
+    below = plan_splits(sample[is_below], cells // 2, overlap)
+    return Split(column, value, below, plan_splits(sample[~is_below], cells - cells // 2, overlap))
 
 
 def route(plan: Split | None, points: Floats, overlap: float) -> list[tuple[Ints, Mask]]:
@@ -110,21 +110,19 @@ def route(plan: Split | None, points: Floats, overlap: float) -> list[tuple[Ints
     return descend(plan, np.arange(len(points)), np.ones(len(points), bool))
 
 
-def _send(part: Part, plan: Split | None, overlap: float, metric: str) -> list[_Shipment]:
+def _send(part: Part, plan: Split | None, overlap: float, metric: str) -> list[_CellRows]:
     routes = route(plan, embed(part.values, metric), overlap)
     shared = np.bincount(np.concatenate([near for near, _ in routes])) > 1
     weights = np.ones(len(shared)) if part.weights is None else part.weights
     return [
-        _Shipment(part.values[near], weights[near], part.start + near, own, shared[near])
+        _CellRows(part.values[near], weights[near], part.start + near, own, shared[near])
         for near, own in routes
     ]
 
 
-def _cluster_cell(
-    shipments: list[_Shipment], eps: float, min_samples: int, metric: str
-) -> list[Any]:
+def _cluster_cell(batches: list[_CellRows], eps: float, min_samples: int, metric: str) -> list[Any]:
     """The cell's overlap, then for each part its rows' positions, local labels and core status."""
-    cell = _Shipment(*map(np.concatenate, zip(*shipments, strict=True)))
+    cell = _CellRows(*map(np.concatenate, zip(*batches, strict=True)))
     labels: Ints = np.empty(0, np.int64)
     core: Mask = np.empty(0, bool)
     if len(cell.values):
@@ -133,9 +131,7 @@ def _cluster_cell(
         labels, core = fit.labels, fit.core
     firsts = cell.positions[core][np.unique(labels[core], return_index=True)[1]]
     shared_cores = _Overlap(firsts, cell.positions[core & cell.shared], labels[core & cell.shared])
-    ends = np.cumsum(
-        [np.count_nonzero(shipment.own) for shipment in shipments[:-1]], dtype=np.int64
-    )
+    ends = np.cumsum([np.count_nonzero(batch.own) for batch in batches[:-1]], dtype=np.int64)
     replies = (np.split(each[cell.own], ends) for each in (cell.positions, labels, core))
     return [shared_cores, *zip(*replies, strict=True)]
 

@@ -14,8 +14,7 @@ from covey import __version__
 from covey.core.arrays import LARGEST_VALUE, NOISE
 from covey.core.errors import CoveyError
 from covey.core.memory import require_memory
-from covey.core.parameters import check_choice, check_count, check_number
-from covey.core.paths import user_path
+from covey.core.parameters import check_choice, check_count, check_number, user_path
 from covey.model.drift import Extent, Landmarks, Marginals
 from covey.model.model import Model
 from covey.model.rules import RULES

@@ -15,7 +15,7 @@ from scipy.sparse import csr_array, diags_array
 from covey.core import progress
 from covey.core.arrays import Floats
 from covey.core.errors import CoveyError
-from covey.core.paths import user_path
+from covey.core.parameters import user_path
 from covey.prepare.text_terms import (
     LONGEST_TEXT,
     character_ngrams,

@@ -3,7 +3,7 @@ import pytest
 from scipy.cluster import hierarchy
 
 from covey import CoveyError, cut, linkage
-from covey.methods.hierarchy import LINKAGES, leaf_order
+from covey.methods.hierarchy import LINKAGES
 
 PAIR_AND_ONE = [[0, 1, 1.0, 2], [2, 3, 5.0, 3]]
 
@@ -32,15 +32,10 @@ def test_height_follows_fcluster(tree):
         assert cut(tree, height=height).tolist() == by_first_row(expected)
 
 
-def test_leaf_order_follows_scipy(tree):
-    np.testing.assert_array_equal(leaf_order(tree), hierarchy.leaves_list(tree))
-
-
 def test_a_tree_as_deep_as_its_rows():
     Z = linkage(np.arange(50_000.0)[:, None] ** 2, "single")
     assert Z[:, 3].tolist() == list(range(2, 50_001))
     assert np.bincount(cut(Z, 3)).tolist() == [49_998, 1, 1]
-    assert leaf_order(Z).tolist() == [*range(49_999, 1, -1), 0, 1]
 
 
 @pytest.mark.parametrize(

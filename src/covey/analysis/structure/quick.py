@@ -4,8 +4,8 @@ import numpy as np
 
 from covey.core.arrays import Floats, Ints
 from covey.methods.kmeans import nearest_centres
-from covey.methods.kmeans.starts import Sample, spread_centres
-from covey.methods.kmeans.swaps import improve
+from covey.methods.kmeans.starts import TiledSample, greedy_centres
+from covey.methods.kmeans.swaps import swap_centres
 
 _BUDGET = 2e6  # multiplications, for the local search
 
@@ -14,8 +14,8 @@ def quick_centres(
     scores: Floats, k: int, rng: np.random.Generator, budget: float = _BUDGET
 ) -> tuple[Floats, float]:
     """k-means centres and their sum of squares, for rows that lie around the origin."""
-    sample = Sample.of(np.ascontiguousarray(scores), None)
-    return improve(sample, spread_centres(sample, k, rng), rng, budget)
+    sample = TiledSample.of(np.ascontiguousarray(scores), None)
+    return swap_centres(sample, greedy_centres(sample, k, rng), rng, budget)
 
 
 def quick_kmeans(scores: Floats, k: int, rng: np.random.Generator, budget: float = _BUDGET) -> Ints:

@@ -1,4 +1,4 @@
-"""The card: finding it, moving arrays to it, and sizing launches for it."""
+"""The GPU: finding it, moving arrays to it, and sizing launches for it."""
 
 from collections.abc import Callable
 from functools import cache, partial
@@ -32,7 +32,7 @@ class Launch:
 
 
 def find_device(X: Any = None) -> torch.device:
-    """The card that holds `X`, or else the current one. Triton's interpreter runs on the CPU."""
+    """The GPU that holds `X`, or else the current one. Triton's interpreter runs on the CPU."""
     if _INTERPRETED:
         return torch.device("cpu")
     if not torch.cuda.is_available() or torch.version.cuda is None:
@@ -72,19 +72,19 @@ def start_download(*tensors: torch.Tensor) -> Callable[[], list[np.ndarray]]:
     return finish
 
 
-def seeded(rng: np.random.Generator, device: torch.device) -> torch.Generator:
+def seeded_generator(rng: np.random.Generator, device: torch.device) -> torch.Generator:
     return torch.Generator(device).manual_seed(int(rng.integers(2**63)))
 
 
 def free_bytes(device: torch.device) -> float:
-    """What the card has free, counting what PyTorch holds but does not use."""
+    """What the GPU has free, counting what PyTorch holds but does not use."""
     if _INTERPRETED:
         return np.inf
     spare = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
     return torch.cuda.mem_get_info(device)[0] + spare
 
 
-def tiles(count: int, size: int) -> int:
+def ceil_div(count: int, size: int) -> int:
     """How many runs of `size` cover `count`."""
     return -(-count // size)
 
@@ -95,7 +95,7 @@ def block_width(count: int, least: int, most: int) -> int:
 
 
 def looping_grid(work: int, per_processor: int, device: torch.device) -> tuple[int]:
-    """A grid for a kernel that loops over at most `work` tiles, and learns how many on the card."""
+    """A grid for a kernel that loops over up to `work` tiles. Only the GPU knows how many."""
     return (min(work, per_processor * _processors(device)),)
 
 

@@ -4,7 +4,7 @@ import torch
 import triton
 import triton.language as tl
 
-from covey.engines.gpu.device import block_width, tiles
+from covey.engines.gpu.device import block_width, ceil_div
 
 TABLE_VALUES = 2**26
 _COLUMN_BLOCK = tl.constexpr(32)
@@ -17,16 +17,16 @@ def squares_to_own_centres(
 ) -> torch.Tensor:
     """Each row's squared distance to the centre that its label names."""
     squares = values.new_empty(len(values), dtype=torch.float64)
-    _squares_to_own_centres[(tiles(len(values), 64),)](
+    _squares_to_own_centres[(ceil_div(len(values), 64),)](
         values, len(values), centres, labels, squares, COLUMNS=values.shape[1], ROWS=64
     )
     return squares
 
 
 def by_columns(points: torch.Tensor) -> torch.Tensor:
-    """(columns, points) in float64. Padding beyond the points saves `distance_tile` any masks."""
+    """(columns, points) in float64. It is padded, so that `distance_tile` needs no masks."""
     across = points.new_zeros(
-        (points.shape[1], PADDING * (tiles(len(points), PADDING) + 1)), dtype=torch.float64
+        (points.shape[1], PADDING * (ceil_div(len(points), PADDING) + 1)), dtype=torch.float64
     )
     across[:, : len(points)] = points.T
     return across[:, : len(points)]
@@ -45,7 +45,7 @@ def distance_table(
     table = these.new_empty((these.shape[1], those.shape[1]))
     group = block_width(table.shape[1], 8, 128)
     rows = _TILE_PAIRS // group
-    _fill_table[(tiles(len(table), rows) * tiles(table.shape[1], group),)](
+    _fill_table[(ceil_div(len(table), rows) * ceil_div(table.shape[1], group),)](
         *(these, these.stride(0), those, those.stride(0), table, *table.shape),
         *(len(those), manhattan, rows, group),
     )

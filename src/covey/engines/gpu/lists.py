@@ -1,4 +1,4 @@
-"""Lists of rows that one kernel makes for the next, without the host learning their length.
+"""Lists of rows that one kernel makes for the next. Their length is never copied to the CPU.
 
 A list is an array and a counter. Its order varies from run to run, so nothing that reads
 one may depend on that.
@@ -8,16 +8,16 @@ import torch
 import triton
 import triton.language as tl
 
-from covey.engines.gpu.device import tiles
+from covey.engines.gpu.device import ceil_div
 
 SCAN_ROWS = tl.constexpr(2048)  # rows that one program considers for a list
 
 
 def scan_grid(n_rows: int) -> tuple[int]:
-    return (tiles(n_rows, SCAN_ROWS.value),)
+    return (ceil_div(n_rows, SCAN_ROWS.value),)
 
 
-def scannable(
+def padded_for_scans(
     n_rows: int, value: float, dtype: torch.dtype, device: torch.device, padding: float = 0
 ) -> torch.Tensor:
     """`value` for each row, in memory that is padded to whole scans, which then need no masks."""

@@ -12,13 +12,13 @@ import torch
 from covey.core.arrays import Floats, Ints, Mask
 from covey.engines.gpu.device import find_device, upload
 from covey.engines.gpu.distances import table_runs
-from covey.engines.gpu.rows import on_card
+from covey.engines.gpu.rows import on_device
 from covey.engines.gpu.shortlists import BLOCK, Shortlist, Shortlister
 from covey.geometry.neighbours import Index, wide_index
 from covey.geometry.union_find import connect, connected_groups
 
 _SPARE_BLOCKS = 2
-_WORK_PER_VALUE = 2**14  # columns of pairs that take about as long as a value of a table
+_WORK_PER_VALUE = 2**14  # pairs times columns that take as long as one entry of a table
 _GROWTH = 8  # of a shortlist that proved too short
 
 # From queries and their shortlist: whether each answer is certain, then two values for each.
@@ -27,11 +27,11 @@ _Evaluate = Callable[[torch.Tensor, Shortlist], tuple[torch.Tensor, ...]]
 
 @contextmanager
 def search_on_gpu(X: Any) -> Iterator[None]:
-    """Index wide tables on the card that holds `X`, or else on the current one."""
+    """Index wide tables on the GPU that holds `X`, or else on the current one."""
     device = find_device(X)
     token = wide_index.set(partial(GpuIndex, device=device))
     try:
-        with on_card(device):
+        with on_device(device):
             yield
     finally:
         wide_index.reset(token)
@@ -71,13 +71,11 @@ class GpuIndex(Index):
         return *self._grow_forest(to_floors(core), math.inf), core
 
     def find_core(self, radius: float, weights: Floats, enough: float) -> tuple[Mask, Mask]:
-        on_card_weights = self._upload(weights)
+        gpu_weights = self._upload(weights)
 
         def evaluate(queries: torch.Tensor, found: Shortlist) -> tuple[torch.Tensor, ...]:
             within = found.distances <= radius
-            totals = on_card_weights[queries] + (_take(on_card_weights, found.points) * within).sum(
-                dim=1
-            )
+            totals = gpu_weights[queries] + (_take(gpu_weights, found.points) * within).sum(dim=1)
             return (totals >= enough) | (found.beyond >= radius), totals, within.any(dim=1)
 
         needed = math.ceil(min(enough / weights.mean(), len(weights)))
@@ -96,7 +94,7 @@ class GpuIndex(Index):
     def _grow_forest(self, floors: Floats, longest: float) -> tuple[Ints, Floats]:
         """Borůvka's rounds: each group takes its shortest edge to another, up to `longest`."""
         groups, partners = self._all_points, self._all_points.copy()
-        reaches = floors.copy()  # each point's shortest edge out, or less if its partner is in
+        reaches = floors.copy()  # each point's shortest edge to another group, or a lower bound
         edges, lengths = np.empty((0, 2), np.int64), np.empty(0)
         while True:
             # The others will find the largest group, so it need not look for them.
@@ -113,10 +111,8 @@ class GpuIndex(Index):
             leaders = leaders[np.unique(groups[leaders], return_index=True)[1]]
             ends = np.column_stack([leaders, partners[leaders]])
             kept = connect(ends, groups.copy())  # a cycle's edges are equal, so any one may go
-            edges, lengths = (
-                np.vstack([edges, ends[kept]]),
-                np.append(lengths, reaches[leaders[kept]]),
-            )
+            edges = np.vstack([edges, ends[kept]])
+            lengths = np.append(lengths, reaches[leaders[kept]])
             groups = connected_groups(edges, len(groups))
 
     def _shortest_edges(

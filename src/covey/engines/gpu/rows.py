@@ -1,4 +1,4 @@
-"""A table's rows on a GPU: a CUDA tensor where it lies, or a host array a part at a time."""
+"""A table's rows on a GPU: a CUDA tensor in place, or a NumPy array a part at a time."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -16,7 +16,7 @@ from covey.core.memory import require_memory
 from covey.engines.gpu.device import find_device, free_bytes, is_resident, upload
 from covey.engines.rows import Part, Result, Rows
 
-# Parts have a fixed size, so that the card's free memory never changes a bit of a result.
+# Parts have a fixed size, so that the GPU's free memory never changes a bit of a result.
 PART_BYTES = 2**30
 _MOST_PART_ROWS = 2**30  # kernels number a part's rows in 32 bits
 # Beside its rows, a part needs up to this much for two float64 copies, codes and results.
@@ -24,7 +24,7 @@ _WORKING_BYTES_PER_VALUE, _WORKING_BYTES_PER_ROW = 18, 96
 
 
 class GpuPart(Part):
-    """`tensor` is on the card and `values` on the host. Each is copied over when first read."""
+    """`tensor` is on the GPU and `values` on the host. Each is copied over when first read."""
 
     on_gpu = True
 
@@ -52,14 +52,14 @@ class GpuPart(Part):
         return self.tensor.new_ones(1, dtype=torch.float64).expand(len(self.tensor))
 
     def release(self) -> None:
-        """Give up everything that this part has put on the card."""
+        """Give up everything that this part has put on the GPU."""
         self.scratch.clear()
         vars(self).pop("tensor", None)
         vars(self).pop("weight_tensor", None)
 
 
 class GpuRows(Rows):
-    """As many parts as fit stay on the card, and the rest pass through it on every pass.
+    """As many parts as fit stay on the GPU, and the rest pass through it on every pass.
 
     Results for each row are tensors if the rows came as one, and otherwise NumPy arrays.
     """
@@ -70,12 +70,14 @@ class GpuRows(Rows):
         self.shape = n_rows, columns = tuple(self._source.shape)
         self.dtype = np.dtype(f"f{self._source.itemsize}")
         self._weights = check_weights(weights, n_rows)
-        size, self._staying = _MOST_PART_ROWS, n_rows
+        size, self._resident_rows = _MOST_PART_ROWS, n_rows
         if not is_resident(X):
             size = max(PART_BYTES // (columns * self.dtype.itemsize + _WORKING_BYTES_PER_ROW), 1)
             row_bytes = columns * (self.dtype.itemsize + _WORKING_BYTES_PER_VALUE)
             # One part's room is kept for those that pass through.
-            self._staying = free_bytes(self.device) / (row_bytes + _WORKING_BYTES_PER_ROW) - size
+            self._resident_rows = (
+                free_bytes(self.device) / (row_bytes + _WORKING_BYTES_PER_ROW) - size
+            )
         self._runs = [slice(first, min(first + size, n_rows)) for first in range(0, n_rows, size)]
         self._parts = [
             GpuPart(self._source[run], self._weights_of(run), run.start, self.device)
@@ -84,10 +86,10 @@ class GpuRows(Rows):
 
     def gather(self, task: Callable[..., Result], *arguments: Any) -> list[Result]:
         results = []
-        with on_card(self.device):
+        with on_device(self.device):
             for run, part in zip(self._runs, self._parts, strict=True):
                 results.append(task(part, *arguments))
-                if run.stop > self._staying and len(self._parts) > 1:
+                if run.stop > self._resident_rows and len(self._parts) > 1:
                     part.release()
         return results
 
@@ -115,7 +117,7 @@ class GpuRows(Rows):
         return to_host(self._pick(positions)), self._weights_of(positions)
 
     def take_tensor(self, positions: Ints) -> torch.Tensor:
-        """The rows at `positions`, which come in any order, on the card."""
+        """The rows at `positions`, which come in any order, on the GPU."""
         picked = self._pick(positions)
         return picked if is_resident(picked) else upload(picked, self.device)
 
@@ -128,7 +130,7 @@ class GpuRows(Rows):
 
 
 @contextmanager
-def on_card(device: torch.device) -> Iterator[None]:
+def on_device(device: torch.device) -> Iterator[None]:
     """Launch kernels on `device` inside the block, and explain it if its memory runs out."""
     try:
         with torch.cuda.device(device if device.type == "cuda" else -1):
@@ -141,7 +143,7 @@ def on_card(device: torch.device) -> Iterator[None]:
 
 
 def _check_tensor(X: torch.Tensor) -> torch.Tensor:
-    """As `check_rows`, without leaving the card unless there is an error to report."""
+    """As `check_rows`, without leaving the GPU unless there is an error to report."""
     if X.layout != torch.strided:
         raise CoveyError("X is a sparse tensor, which Covey does not support. Pass X.to_dense().")
     if X.ndim != 2 or X.numel() == 0 or X.is_complex():

@@ -11,7 +11,7 @@ import triton
 import triton.language as tl
 from torch.nn.functional import pad
 
-from covey.engines.gpu.device import tiles
+from covey.engines.gpu.device import ceil_div
 from covey.engines.gpu.distances import PADDING, by_columns, distance_tile
 from covey.engines.gpu.products import (
     LONGEST,
@@ -23,7 +23,7 @@ from covey.engines.gpu.products import (
 )
 
 BLOCK = tl.constexpr(128)
-_SLICE = tl.constexpr(32)  # blocks that one program looks at, so that few queries fill a card
+_SLICE = tl.constexpr(32)  # blocks that one program looks at, so that few queries fill a GPU
 _ROUND_DOWN = tl.constexpr(1 - 2.0**-22)
 _FLOAT32_REACH = tl.constexpr(1e37)
 
@@ -39,7 +39,7 @@ class Shortlist(NamedTuple):
 class Shortlister:
     def __init__(self, points: torch.Tensor, manhattan: bool) -> None:
         self._across, self._manhattan = by_columns(points), manhattan
-        self.blocks = tiles(len(points), BLOCK.value)
+        self.blocks = ceil_div(len(points), BLOCK.value)
         offsets = centred(points)
         radii = offsets.norm(dim=1, keepdim=True)
         reach = radii.max().minimum(16 * radii.median()).clamp(min=1e-150)
@@ -76,16 +76,9 @@ class Shortlister:
         narrow = (narrow - 1 / _FLOAT32_REACH.value).masked_fill(floors == torch.inf, torch.inf)
         bounds = narrow.new_full((len(queries), self.blocks + 1), torch.inf)
         rows = 32 if self._manhattan else 128
-        _bound_blocks[(tiles(len(queries), rows), tiles(self.blocks, _SLICE.value))](
-            *(
-                self._across,
-                self._across.stride(0),
-                self._factors,
-                self._unit,
-                queries,
-                len(queries),
-            ),
-            *(narrow, groups, bounds, self.blocks, len(self._across), rows),
+        _bound_blocks[(ceil_div(len(queries), rows), ceil_div(self.blocks, _SLICE.value))](
+            *(self._across, self._across.stride(0), self._factors, self._unit, queries),
+            *(len(queries), narrow, groups, bounds, self.blocks, len(self._across), rows),
             num_stages=2,
         )
         return bounds

@@ -13,8 +13,8 @@ import triton
 import triton.language as tl
 
 from covey.core.arrays import Floats
-from covey.engines.gpu.device import Launch, block_width, looping_grid, tiles, upload
-from covey.engines.gpu.lists import SCAN_ROWS, reserve, scan_grid, scannable
+from covey.engines.gpu.device import Launch, block_width, ceil_div, looping_grid, upload
+from covey.engines.gpu.lists import SCAN_ROWS, padded_for_scans, reserve, scan_grid
 
 _TILE_VALUES = 1024
 _SPREAD_DIGITS = 2**17  # a small table of sums is held in copies, so that threads seldom collide
@@ -23,7 +23,7 @@ _LEAST_EXPONENT = -900  # keeps the scale finite
 
 
 class ClusterSums:
-    """The weighted sums of `values` (rows, columns) by `scannable` labels, which may change.
+    """The weighted sums of `values` (rows, columns) by `padded_for_scans` labels, which may change.
 
     Each `update` fills `sums` (k, columns + 1), whose last column is the weight, and `means`. It
     counts in `moved` the rows whose labels changed, and keeps a copy of the labels in `labels`.
@@ -38,18 +38,21 @@ class ClusterSums:
         known_magnitudes: tuple[float, float] | None = None,
     ) -> None:
         (n_rows, columns), device = values.shape, values.device
-        self.labels, self.moved = scannable(n_rows, -1, torch.int32, device), labels.new_empty(())
+        self.labels, self.moved = (
+            padded_for_scans(n_rows, -1, torch.int32, device),
+            labels.new_empty(()),
+        )
         self.sums = values.new_empty((k, columns + 1), dtype=torch.float64)
         self.means = self.sums.new_empty((k, columns))
         scales = upload(_scales(values, weights, known_magnitudes or magnitudes(values)), device)
-        places, width = len(scales) - 2, 4 * tiles(columns + 1, 4)  # whole sectors of the cache
-        copies = block_width(tiles(_SPREAD_DIGITS, k * width), 1, _MOST_COPIES)
+        places, width = len(scales) - 2, 4 * ceil_div(columns + 1, 4)  # whole sectors of the cache
+        copies = block_width(ceil_div(_SPREAD_DIGITS, k * width), 1, _MOST_COPIES)
         digits = values.new_zeros((copies, places, k, width), dtype=torch.int64)
         moves, table = digits.new_empty(n_rows), (scales, digits, *digits.shape, columns)
         block = block_width(columns, 1, 128)
         rows = min(_TILE_VALUES // block, 256)
         movers = values, weights, labels, moves, self.moved
-        grid = looping_grid(tiles(n_rows, rows), 8, device)
+        grid = looping_grid(ceil_div(n_rows, rows), 8, device)
         self._steps = [
             self.moved.zero_,
             Launch(_list_moves, scan_grid(n_rows), labels, self.labels, moves, self.moved),
@@ -76,7 +79,7 @@ def _scales(
         lowest = smallest + _exponent(lightest) - 54
         highest = max(highest + _exponent(heaviest), _LEAST_EXPONENT)
     bits = 63 - len(values).bit_length()  # however many rows join, their digits' sum fits
-    places = np.arange(1, max(tiles(highest - lowest, bits), 1) + 1)
+    places = np.arange(1, max(ceil_div(highest - lowest, bits), 1) + 1)
     return np.ldexp(1.0, [bits - highest, bits, *(highest - bits * places)])
 
 
@@ -87,7 +90,7 @@ def _exponent(value: float) -> int:
 
 def magnitudes(values: torch.Tensor) -> tuple[float, float]:
     """The least magnitude above zero, or infinity, and the greatest."""
-    grid = looping_grid(tiles(values.numel(), 4096), 8, values.device)
+    grid = looping_grid(ceil_div(values.numel(), 4096), 8, values.device)
     ends = values.new_empty((2, *grid))
     _find_magnitudes[grid](values, values.numel(), ends, BLOCK=4096, num_warps=8)
     leasts, greatests = ends.numpy(force=True)

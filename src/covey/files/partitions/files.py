@@ -8,7 +8,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from covey.core.errors import CoveyError
-from covey.core.paths import user_path
+from covey.core.parameters import user_path
 from covey.files.read import refuse_url
 
 _TABLE_SUFFIXES = (".parquet", ".parq", ".pq", ".csv", ".tsv", ".gz")

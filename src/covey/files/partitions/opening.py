@@ -10,7 +10,7 @@ import dask
 import polars as pl
 
 from covey.core.errors import CoveyError
-from covey.core.paths import user_path
+from covey.core.parameters import user_path
 from covey.core.words import quoted
 from covey.engines.dask.source import collection_partitions
 from covey.files.columns import Convention, settles_point

@@ -12,7 +12,7 @@ from covey.core.vector import count_bits, lane_bits, load, lowest_bit, select, s
 from covey.geometry.neighbours.distinct import Distinct
 from covey.geometry.neighbours.index import Index
 from covey.geometry.neighbours.prim import prim_on_demand, prim_on_matrix
-from covey.geometry.neighbours.ranking import NO_POINT, Nearest, insert
+from covey.geometry.neighbours.ranking import NO_POINT, NearestLists, insert
 from covey.geometry.pairwise import Distances, Precomputed
 from covey.geometry.tiles import TILE
 from covey.geometry.union_find import find_root, flatten
@@ -70,9 +70,9 @@ class BlockIndex(Index):
         groups[positions] = positions[flatten(parents)]
         return groups
 
-    def nearest_member(self, members: Mask, asking: Ints, radius: float) -> Ints:
+    def nearest_member(self, members: Mask, queries: Ints, radius: float) -> Ints:
         targets = members.nonzero()[0]
-        found = nearest_in_blocks(self._distances, self._coordinates[targets], 1, asking, targets)
+        found = nearest_in_blocks(self._distances, self._coordinates[targets], 1, queries, targets)
         return np.where(found.distances[:, 0] <= radius, targets[found.points[:, 0]], NO_POINT)
 
 
@@ -82,15 +82,17 @@ def nearest_in_blocks(
     k: int,
     queries: Ints | None = None,
     targets: Ints | None = None,
-) -> Nearest:
+) -> NearestLists:
     """Each query's k nearest targets. The targets' `coordinates` break ties."""
 
-    def search(_: Ints, block: Floats) -> Nearest:
-        nearest = Nearest(np.full((len(block), k), np.inf), np.full((len(block), k), NO_POINT))
+    def search(_: Ints, block: Floats) -> NearestLists:
+        nearest = NearestLists(np.full((len(block), k), np.inf), np.full((len(block), k), NO_POINT))
         _list_nearest(block, coordinates, nearest)
         return nearest
 
-    return Nearest(*map(np.concatenate, zip(*distances.map(search, queries, targets), strict=True)))
+    return NearestLists(
+        *map(np.concatenate, zip(*distances.map(search, queries, targets), strict=True))
+    )
 
 
 def tie_coordinates(points: Floats | Sparse) -> Floats:
@@ -155,7 +157,7 @@ def _connect_neighbours(first: int, block: Floats, radius: float, parents: Ints)
 
 
 @kernel
-def _list_nearest(block: Floats, coordinates: Floats, nearest: Nearest) -> None:
+def _list_nearest(block: Floats, coordinates: Floats, nearest: NearestLists) -> None:
     for query in range(len(block)):
         row = block[query]
         for start in range(0, len(row), TILE):

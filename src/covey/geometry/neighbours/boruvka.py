@@ -1,6 +1,6 @@
 """Borůvka's rounds on the k-d tree: each group of points takes its shortest edge to another.
 
-Each point has a *floor*, and an edge's length is the greatest of its distance and its ends' floors.
+Each point has a *floor*: an edge's length is the greatest of its distance and its ends' floors.
 Floors of 0 give the plain spanning tree, and core distances give mutual reachability. If all floors
 are eps and no longer edge is allowed, the groups that remain are DBSCAN's clusters.
 """
@@ -15,7 +15,7 @@ from covey.core.kernel import kernel
 from covey.core.threads import map_blocks
 from covey.core.vector import load, lowest_bit, select
 from covey.geometry.neighbours.kdtree import KDTree, exact_distance, node_ranges
-from covey.geometry.neighbours.ranking import WINS_TIES, Nearest
+from covey.geometry.neighbours.ranking import WINS_TIES, NearestLists
 from covey.geometry.neighbours.splits import LEAF
 from covey.geometry.neighbours.traversal import (
     FINISHED,
@@ -39,7 +39,7 @@ _CACHE_SLOTS = 512
 _LIST_BLOCK = 2**15
 
 
-class Forest(NamedTuple):
+class SpanningForest(NamedTuple):
     edges: Ints  # (edges, 2) positions in the tree
     lengths: Floats  # reduced
     groups: Ints  # (points,) which tree of the forest each point is in
@@ -69,15 +69,15 @@ class _Task(NamedTuple):
 
 
 def grow_forest(
-    tree: KDTree, floors: Floats, nearest: Nearest | None = None, cap: float = np.inf
-) -> Forest:
+    tree: KDTree, floors: Floats, nearest: NearestLists | None = None, cap: float = np.inf
+) -> SpanningForest:
     """The minimum spanning forest of edges shorter than `cap`, without points of infinite floor.
 
     `nearest`, if given, lists each point's nearest points, and most edges then need no search.
     """
     points = _first_points(tree, floors, nearest)
     count = int(points.groups[-1]) + 1
-    forest = Forest(np.empty((count - 1, 2), np.int64), np.empty(count - 1), points.groups)
+    forest = SpanningForest(np.empty((count - 1, 2), np.int64), np.empty(count - 1), points.groups)
     targets, sizes, taken = new_targets(tree, floors), np.ones(count, np.int64), 0
     bounds, best_points, block = np.empty(count), np.empty(count, np.int32), block_queries(tree)
     while len(sizes) > 1:
@@ -98,10 +98,12 @@ def grow_forest(
         if not joined:
             break
         sizes, taken = sizes[: len(sizes) - joined], taken + joined
-    return Forest(forest.edges[:taken], forest.lengths[:taken], points.groups[: len(floors)])
+    return SpanningForest(
+        forest.edges[:taken], forest.lengths[:taken], points.groups[: len(floors)]
+    )
 
 
-def _first_points(tree: KDTree, floors: Floats, nearest: Nearest | None) -> _Points:
+def _first_points(tree: KDTree, floors: Floats, nearest: NearestLists | None) -> _Points:
     # A point that is left out shares its predecessor's group, so it adds no group to a node.
     groups = np.zeros(len(tree.tiles) * LEAF, np.int32)
     members = floors < np.inf
@@ -116,7 +118,7 @@ def _first_points(tree: KDTree, floors: Floats, nearest: Nearest | None) -> _Poi
 
 
 @kernel
-def _read_lists(nearest: Nearest, points: _Points, start: int, stop: int) -> None:
+def _read_lists(nearest: NearestLists, points: _Points, start: int, stop: int) -> None:
     """Replace each edge that now lies inside its group by the shortest listed one that leaves."""
     for point in range(start, stop):
         group, partner = points.groups[point], points.partners[point]
@@ -144,7 +146,9 @@ def _find_best_points(points: _Points, groups: _Groups) -> None:
 
 
 @kernel
-def _join(points: _Points, groups: _Groups, parents: Ints, forest: Forest, taken: int) -> int:
+def _join(
+    points: _Points, groups: _Groups, parents: Ints, forest: SpanningForest, taken: int
+) -> int:
     """Take each group's best edge unless it closes a cycle, and renumber. Returns how many."""
     edge = taken
     for group in range(len(parents)):

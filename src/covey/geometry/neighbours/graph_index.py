@@ -8,7 +8,7 @@ from covey.core.arrays import Floats, Ints, Mask
 from covey.core.checks import Sparse
 from covey.core.kernel import kernel
 from covey.geometry.neighbours.index import Index
-from covey.geometry.neighbours.ranking import NO_POINT, Nearest
+from covey.geometry.neighbours.ranking import NO_POINT, NearestLists
 from covey.geometry.neighbours.splits import split_at
 from covey.geometry.union_find import connected_groups, kruskal
 
@@ -47,16 +47,16 @@ class GraphIndex(Index):
         linked = (self._lengths <= radius) & np.logical_and(*members[self._edges.T])
         return connected_groups(self._edges[linked], len(members))
 
-    def nearest_member(self, members: Mask, asking: Ints, radius: float) -> Ints:
+    def nearest_member(self, members: Mask, queries: Ints, radius: float) -> Ints:
         targets = members.nonzero()[0]
-        found = nearest_in_graph(self._graph[asking][:, targets])
+        found = nearest_in_graph(self._graph[queries][:, targets])
         return np.where(found.distances[:, 0] <= radius, targets[found.points[:, 0]], NO_POINT)
 
 
-def nearest_in_graph(graph: Sparse) -> Nearest:
+def nearest_in_graph(graph: Sparse) -> NearestLists:
     """The least stored distance in each row of a CSR matrix, and the first column that has it."""
     count = graph.shape[0]
-    nearest = Nearest(np.full((count, 1), np.inf), np.full((count, 1), NO_POINT))
+    nearest = NearestLists(np.full((count, 1), np.inf), np.full((count, 1), NO_POINT))
     filled = np.diff(graph.indptr).nonzero()[0]
     if len(filled):
         starts = graph.indptr[filled]

@@ -22,7 +22,7 @@ class Index(ABC):
     ) -> tuple[Ints, Floats, Floats]:
         """The minimum spanning tree's edges (points - 1, 2), their lengths, and core distances.
 
-        `to_floors(core distances)` gives each point a floor: no edge of its counts as shorter.
+        `to_floors(core distances)` gives each point a floor: the least length of its edges.
         """
 
     @abstractmethod
@@ -34,5 +34,5 @@ class Index(ABC):
         """A number for each point, shared by members that steps within `radius` connect."""
 
     @abstractmethod
-    def nearest_member(self, members: Mask, asking: Ints, radius: float) -> Ints:
-        """For each of the ascending points `asking`, the nearest member within `radius`, or -1."""
+    def nearest_member(self, members: Mask, queries: Ints, radius: float) -> Ints:
+        """For each of the ascending points `queries`, the nearest member within `radius`, or -1."""

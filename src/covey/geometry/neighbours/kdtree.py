@@ -29,7 +29,7 @@ Norm = int | float | None
 _NORMS: dict[float, Norm] = {2: None, 1: 1, math.inf: math.inf}
 
 
-class Screen(NamedTuple):
+class TreeScreen(NamedTuple):
     centre: Floats
     scale: float
     unit: float  # a reduced distance of 1, on the screen
@@ -48,7 +48,7 @@ class KDTree(NamedTuple):
     boxes: Floats  # the same, on the screen
     right: Ints
     axis: Ints
-    screen: Screen
+    screen: TreeScreen
     codes: TiledCodes | None  # the tiles on the 16-bit screen, which comes first in many columns
     norm: Norm
 
@@ -85,7 +85,7 @@ def node_ranges(values: np.ndarray, right: Ints) -> np.ndarray:
     return ranges
 
 
-def _fit_screen(centre: Floats, scale: float, dtype: type, p: float) -> Screen:
+def _fit_screen(centre: Floats, scale: float, dtype: type, p: float) -> TreeScreen:
     precision, columns = np.finfo(dtype), len(centre)
     step, largest = float(precision.eps), float(precision.max)
     error_factor = (1 + step) ** (columns + 16)  # covers this sum's rounding and the exact one's
@@ -96,16 +96,8 @@ def _fit_screen(centre: Floats, scale: float, dtype: type, p: float) -> Screen:
     unit = scale * scale if p == 2 else scale
     underflow = 4 * columns * (float(precision.tiny) + math.ulp(0.0) * unit)
     least_error = math.sqrt(underflow) if p == 2 else underflow
-    return Screen(
-        centre,
-        scale,
-        unit,
-        error_factor,
-        step * error_factor**2,
-        least_error,
-        max_coordinate,
-        largest,
-    )
+    errors = error_factor, step * error_factor**2, least_error
+    return TreeScreen(centre, scale, unit, *errors, max_coordinate, largest)
 
 
 @kernel
@@ -124,7 +116,7 @@ def _fill_bounds(points: Floats, right: Ints, bounds: Floats) -> None:
 
 
 @kernel
-def _resolves_leaves(boxes: Floats, right: Ints, screen: Screen) -> bool:
+def _resolves_leaves(boxes: Floats, right: Ints, screen: TreeScreen) -> bool:
     """Whether nearly all the leaves are many times wider than their rounding error."""
     unresolved = 0
     for node in range(len(right)):

@@ -11,7 +11,7 @@ NO_POINT = -1  # an empty slot, which loses every tie
 WINS_TIES = -2  # in place of a point, when only a strictly nearer one is of use
 
 
-class Nearest(NamedTuple):
+class NearestLists(NamedTuple):
     """Each query's nearest points, nearest first."""
 
     distances: Floats  # (queries, k) reduced; the search's radius where no point was found
@@ -19,7 +19,7 @@ class Nearest(NamedTuple):
 
 
 @kernel(inline=True)
-def insert(nearest: Nearest, query: int, distance: float, point: int, points: Floats) -> None:
+def insert(nearest: NearestLists, query: int, distance: float, point: int, points: Floats) -> None:
     """Insert one of `points` into a query's list, if it ranks before the last entry."""
     distances, listed, own = nearest.distances[query], nearest.points[query], points[point]
     slot = len(listed) - 1

@@ -17,7 +17,7 @@ from covey.core.vector import (
     total,
 )
 from covey.geometry.neighbours.kdtree import KDTree, exact_distance, reduced, unreduced
-from covey.geometry.neighbours.ranking import NO_POINT, Nearest, insert
+from covey.geometry.neighbours.ranking import NO_POINT, NearestLists, insert
 from covey.geometry.neighbours.splits import LEAF, split_at
 from covey.geometry.neighbours.traversal import (
     FINISHED,
@@ -41,7 +41,7 @@ _ROUNDING, _UNDERFLOW = 1 + 1e-9, 1e-307
 
 class Queries(NamedTuple):
     values: Floats  # (queries, d), quickest if near ones are adjacent
-    homes: Ints  # (queries,) a tile near each, which is searched first
+    homes: Ints  # (queries,) the leaf that each query falls in, which is searched first
 
 
 class RadiusCount(NamedTuple):
@@ -54,18 +54,18 @@ class RadiusCount(NamedTuple):
 
 def find_nearest(
     tree: KDTree, targets: Targets, queries: Queries, k: int, radius: float = np.inf
-) -> Nearest:
+) -> NearestLists:
     shape = (len(queries.homes), k)
     distances, points = np.empty(shape), np.empty(shape, np.int32)
 
     def search(start: int, stop: int) -> None:
         distances[start:stop], points[start:stop] = radius, NO_POINT
         asked = Queries(queries.values[start:stop], queries.homes[start:stop])
-        found = Nearest(distances[start:stop], points[start:stop])
+        found = NearestLists(distances[start:stop], points[start:stop])
         _find_nearest(tree, targets, new_packet(tree), asked, found)
 
     map_blocks(search, len(distances), block_queries(tree, k))
-    return Nearest(distances, points)
+    return NearestLists(distances, points)
 
 
 @kernel
@@ -81,7 +81,7 @@ def find_homes(tree: KDTree, queries: Floats, homes: Ints) -> None:
 
 @kernel
 def _find_nearest(
-    tree: KDTree, targets: Targets, packet: Packet, queries: Queries, nearest: Nearest
+    tree: KDTree, targets: Targets, packet: Packet, queries: Queries, nearest: NearestLists
 ) -> None:
     for first in range(0, len(queries.homes), LEAF):
         count = min(LEAF, len(queries.homes) - first)
@@ -102,7 +102,7 @@ def _find_nearest(
 
 @kernel(inline=True)
 def _scan(
-    tree: KDTree, targets: Targets, tile: int, packet: Packet, query: int, nearest: Nearest
+    tree: KDTree, targets: Targets, tile: int, packet: Packet, query: int, nearest: NearestLists
 ) -> None:
     """Take a tile's points nearest first, so that few enter the list only to leave it."""
     lane = query % LEAF

@@ -24,7 +24,7 @@ from covey.core.vector import (
     splat,
 )
 from covey.geometry.int16_screen import (
-    Codes,
+    Int16Codes,
     TiledCodes,
     empty_codes,
     encode_row,
@@ -34,7 +34,7 @@ from covey.geometry.int16_screen import (
 from covey.geometry.neighbours.kdtree import (
     KDTree,
     Norm,
-    Screen,
+    TreeScreen,
     accumulate,
     node_ranges,
     reduced,
@@ -61,7 +61,7 @@ class Packet(NamedTuple):
     incumbents: Ints  # (LEAF,) the point that a tie at the radius must rank before
     columns: Floats  # (d, LEAF) the queries, on the screen
     rows: Floats  # (LEAF, d) the same, for reading one at a time
-    codes: Codes | None  # the same on the 16-bit screen, if the tree uses it
+    codes: Int16Codes | None  # the same on the 16-bit screen, if the tree uses it
     limits: Floats  # (LEAF,) the radii, on the screen
     errors: Floats  # (LEAF,)
     groups: Ints  # (LEAF,) a query skips nodes that hold only its own group
@@ -111,7 +111,7 @@ def block_queries(tree: KDTree, k: int = 1) -> int:
 
 
 @kernel
-def _screen_floors(floors: Floats, screen: Screen, screened: Floats) -> None:
+def _screen_floors(floors: Floats, screen: TreeScreen, screened: Floats) -> None:
     for point in range(len(screened)):
         floor = floors[point] if point < len(floors) else np.inf
         screened[point] = min(floor * screen.unit, screen.max_limit) if floor < np.inf else floor

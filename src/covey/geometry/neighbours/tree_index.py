@@ -13,7 +13,7 @@ from covey.geometry.neighbours.boruvka import grow_forest
 from covey.geometry.neighbours.distinct import Distinct, distinct_rows
 from covey.geometry.neighbours.index import Index
 from covey.geometry.neighbours.kdtree import build_tree
-from covey.geometry.neighbours.ranking import Nearest
+from covey.geometry.neighbours.ranking import NearestLists
 from covey.geometry.neighbours.searches import (
     Queries,
     RadiusCount,
@@ -74,25 +74,23 @@ class TreeIndex(Index):
         # A count may stop once it has enough, unless a negative weight could bring it back down.
         stop_at = enough if weights.min() >= 0 else np.inf
         counting = RadiusCount(padded, radius, stop_at, np.zeros(count), np.zeros(count, np.int32))
-        map_blocks(
-            lambda start, stop: count_within(
-                tree, targets, new_packet(tree), counting, start, stop
-            ),
-            count,
-            block_queries(tree),
-        )
+
+        def count_block(start: int, stop: int) -> None:
+            count_within(tree, targets, new_packet(tree), counting, start, stop)
+
+        map_blocks(count_block, count, block_queries(tree))
         return counting.totals >= enough, counting.candidates > 1
 
     def link(self, members: Mask, radius: float) -> Ints:
         floors = np.where(members, radius, np.inf)
         return grow_forest(self.tree, floors, cap=math.nextafter(radius, math.inf)).groups
 
-    def nearest_member(self, members: Mask, asking: Ints, radius: float) -> Ints:
+    def nearest_member(self, members: Mask, queries: Ints, radius: float) -> Ints:
         targets = new_targets(self.tree, np.where(members, 0.0, np.inf))
-        queries = Queries(self.tree.points.take(asking, 0), asking // LEAF)
-        return find_nearest(self.tree, targets, queries, 1, radius).points[:, 0]
+        asked = Queries(self.tree.points.take(queries, 0), queries // LEAF)
+        return find_nearest(self.tree, targets, asked, 1, radius).points[:, 0]
 
-    def _neighbourhoods(self, k: int, listed: int) -> tuple[Floats, Nearest | None]:
+    def _neighbourhoods(self, k: int, listed: int) -> tuple[Floats, NearestLists | None]:
         """Core distances, and the lists of nearest points that they came from if k is small."""
         tree, count = self.tree, len(self.rows)
         if k > _LONGEST_LIST:
@@ -104,7 +102,7 @@ class TreeIndex(Index):
         short = self._counts[nearest.points[:, :k]].cumsum(axis=1) < k
         return nearest.distances[np.arange(count), short.sum(axis=1)], nearest
 
-    def _by_rows(self, nearest: Nearest, k: int) -> tuple[Floats, Ints]:
+    def _by_rows(self, nearest: NearestLists, k: int) -> tuple[Floats, Ints]:
         """Lists of points as the distances to the first k rows at them, and those rows."""
         if k == 1 or len(self.rows) == len(self.inverse):
             return nearest.distances, self.rows[nearest.points]

@@ -112,7 +112,7 @@ class PrunedSearch:
     """
 
     def __init__(self, points: Floats, members: Members, others: Balls, metric: Metric) -> None:
-        self._tally = _RunningSums.start(members)._replace(bounds=others.bounds)
+        self._sums = _RunningSums.start(members)._replace(bounds=others.bounds)
         self._tiles, self._count = to_tiles(points, padding=0.0), len(points)
         self._targets = others, _CODES[metric]
         self._block = 1 + 2**26 // (len(others.points) * (points.shape[1] + 16))
@@ -124,13 +124,13 @@ class PrunedSearch:
 
     def own_and_nearest(self) -> tuple[Floats, Floats]:
         map_blocks(lambda *run: self._visit(np.arange(*run)), len(self._tiles), self._block)
-        return self._tally.own[: self._count], self._tally.nearest[: self._count]
+        return self._sums.own[: self._count], self._sums.nearest[: self._count]
 
     def _visit(self, chosen: Ints) -> int:
-        lower_bounds = np.empty((len(self._tally.bounds) - 1, TILE))
+        lower_bounds = np.empty((len(self._sums.bounds) - 1, TILE))
         scratch = aligned_empty((_BATCH, TILE))
         return _measure_unpruned(
-            self._tiles, chosen, self._targets, self._tally, lower_bounds, scratch
+            self._tiles, chosen, self._targets, self._sums, lower_bounds, scratch
         )
 
 
@@ -168,9 +168,8 @@ def _measure_unpruned(
                 upper_bound = minimum(upper_bound, most)
         upper_bound *= 1 + BOUND_MARGIN
         for cluster in range(len(lower_bounds)):
-            if lane_bits(
-                (load(lower_bounds, (cluster, 0), TILE) <= upper_bound) | (labels == cluster)
-            ):
+            may_be_nearest = load(lower_bounds, (cluster, 0), TILE) <= upper_bound
+            if lane_bits(may_be_nearest | (labels == cluster)):
                 others = balls.points[balls.bounds[cluster] : balls.bounds[cluster + 1]]
                 sums = _sum_to(tiles[tile], others, metric, scratch)
                 _finish_cluster_for_tile(state, tile * TILE, cluster, sums)

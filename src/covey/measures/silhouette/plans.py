@@ -31,7 +31,7 @@ _TRIAL_ROWS = 128
 
 
 class Plan(NamedTuple):
-    """One such way, and its cost."""
+    """An algorithm that is ready to run, and its cost."""
 
     distances: float  # about how many it computes
     own_and_nearest: Callable[[], tuple[Floats, Floats]]
@@ -118,13 +118,8 @@ def _balls(points: Floats, members: Members, metric: Metric) -> Balls:
     if metric == "manhattan":
         radii = np.abs(moments.offsets).sum(axis=1)
     greatest = np.maximum.reduceat(radii, members.bounds[:-1])
-    return Balls(
-        points,
-        members.bounds,
-        moments.centres,
-        moments.centre_errors,
-        greatest + moments.centre_errors,
-    )
+    errors = moments.centre_errors
+    return Balls(points, members.bounds, moments.centres, errors, greatest + errors)
 
 
 class _MomentBounds:
@@ -135,20 +130,15 @@ class _MomentBounds:
         self._points, self._members, self._bounds = points, members, members.bounds
         self._moments = moments = _Moments(points, members)
         self._slack = moments.centre_errors[:, None]
-        self._axis_deviation = np.zeros_like(
-            moments.variances
-        )  # the deviation along the longest axis
-        self._radius_deviation = np.zeros_like(
-            moments.variances
-        )  # the deviation of the squared radii
+        # Standard deviations: along the first principal axis, and of the squared radii.
+        self._axis_deviation, self._radius_deviation = np.zeros((2, *moments.variances.shape))
         for cluster in np.flatnonzero(moments.variances):
             rows, variance = slice(*self._bounds[cluster : cluster + 2]), moments.variances[cluster]
             scaled = moments.offsets[rows] / np.sqrt(variance)  # fourth powers could overflow
             longest = np.linalg.eigvalsh(scaled.T @ scaled)[-1] / len(scaled)
             self._axis_deviation[cluster] = np.sqrt(longest * variance)
-            self._radius_deviation[cluster] = (
-                moments.radii_squared[rows] / variance
-            ).std() * variance
+            scaled_squares = moments.radii_squared[rows] / variance
+            self._radius_deviation[cluster] = scaled_squares.std() * variance
 
     def plan(self) -> Plan:
         n, sizes = len(self._points), self._members.sizes
@@ -176,9 +166,8 @@ class _MomentBounds:
         """(k, rows): every other cluster that may be a row's nearest."""
         squares = self._moments.squares_to_centres(points)
         mean_squares = squares + self._moments.variances
-        deviations = self._radius_deviation + 2 * self._axis_deviation * np.sqrt(
-            squares
-        )  # at least sqrt(V)
+        # An upper bound on sqrt(V).
+        deviations = self._radius_deviation + 2 * self._axis_deviation * np.sqrt(squares)
         spreads = deviations / np.maximum(mean_squares, np.finfo(float).tiny)
         lower_bounds = np.sqrt(np.maximum(mean_squares / (1 + spreads**2), squares)) - self._slack
         _, upper_bound = split_means(np.sqrt(mean_squares) + self._slack, labels)

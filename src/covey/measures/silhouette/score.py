@@ -16,8 +16,7 @@ from covey.engines.rows import LocalRows, Part, Rows, gpu_version
 from covey.geometry.metrics import Metric, check_metric, check_rows_for, embed, from_reduced
 from covey.geometry.pairwise import open_distances
 from covey.geometry.precomputed import check_square
-from covey.measures.labelled import codes_of, open_labels, take_rows
-from covey.measures.members import Members, Strata
+from covey.measures.members import Members, Strata, codes_of, open_labels, take_rows
 from covey.measures.silhouette.kernels import SQUARED_METRICS
 from covey.measures.silhouette.plans import Plan, from_means, plan_exact, plan_pruned, split_means
 from covey.measures.silhouette.reference import ReferenceSample, has_kernels
@@ -150,11 +149,13 @@ def reference_sample(
     return reference if cluster_sizes is None else replace(reference, cluster_sizes=cluster_sizes)
 
 
-def _open_table(X: Any, labels: Any, metric: Metric, noise_label: Any, engine: Any) -> "_Table":
-    table: _Table
+def _open_table(
+    X: Any, labels: Any, metric: Metric, noise_label: Any, engine: Any
+) -> "_LabelledRows":
+    table: _LabelledRows
     if has_kernels(X, metric):
         rows = open_rows(X, None, engine)
-        table = _KernelTable(rows, *open_labels(rows, labels, noise_label), metric)
+        table = _DenseLabelledRows(rows, *open_labels(rows, labels, noise_label), metric)
     else:
         if engine not in (None, "local") or choose_engine(X, engine) == "dask":
             raise CoveyError(
@@ -166,7 +167,7 @@ def _open_table(X: Any, labels: Any, metric: Metric, noise_label: Any, engine: A
             (check_square(X), metric) if metric == "precomputed" else check_rows_for(X, metric)
         )
         codes, k = check_labels(labels, X.shape[0], noise_label)
-        table = _Table(X, codes, Members.of(codes, k), metric)
+        table = _LabelledRows(X, codes, Members.of(codes, k), metric)
     if (k := len(table.strata.sizes)) < 2:
         has_noise = table.strata.count < table.rows.shape[0]
         noise = f" besides noise ({noise_label!r})" if has_noise else ""
@@ -181,7 +182,7 @@ def _check_defined(values: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class _Table:
+class _LabelledRows:
     """Checked rows in memory with their clusters, under any metric."""
 
     rows: Any
@@ -191,7 +192,7 @@ class _Table:
 
     @cached_property
     def members(self) -> Members:
-        return self.strata.everyone()
+        return self.strata.all_members()
 
     def take(self, positions: Ints) -> Any:
         return self.rows[positions]
@@ -231,7 +232,7 @@ class _Table:
         return _check_defined(reference.silhouettes(self.rows, self.codes))
 
 
-class _KernelTable(_Table):
+class _DenseLabelledRows(_LabelledRows):
     """Dense rows on any engine, under a metric whose kernels can skip most of the distances."""
 
     rows: Rows
@@ -279,7 +280,7 @@ class _KernelTable(_Table):
         return plan_exact(self._points, self.members, self.metric)
 
 
-@gpu_version("covey.measures.gpu")
+@gpu_version("covey.measures.silhouette.gpu")
 def own_and_nearest(rows: Rows, members: Members, metric: Metric) -> tuple[Floats, Floats]:
     """Each member's mean distance to its cluster, itself included, and to the nearest other."""
     points = embed(take_rows(rows, members.positions), metric)

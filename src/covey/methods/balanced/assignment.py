@@ -15,7 +15,7 @@ _HEAP_ENTRIES_PER_ROW = 6
 _CENTRING_SWEEPS = 50
 
 
-class Assignment(NamedTuple):
+class BoundedAssignment(NamedTuple):
     labels: Ints
     offsets: Floats  # (k,) each row's centre has the least squared distance plus offset
     sizes: Ints
@@ -28,13 +28,13 @@ class BoundedAssigner:
 
     def __init__(self, rows: Floats, k: int, bounds: tuple[int, int]) -> None:
         self._rows, self._bounds = rows, bounds
-        self._members = flow.Members(*np.empty((2, len(rows) + k), np.int64))
+        self._members = flow.RowLists(*np.empty((2, len(rows) + k), np.int64))
         room = _HEAP_ENTRIES_PER_ROW * len(rows) + 64 * k
         starts, counts, capacities = np.zeros((3, k, k), np.int64)
         entries = np.zeros(room), np.zeros(room, np.int64)
         self._heaps = flow.Heaps(*entries, starts, counts, capacities, np.zeros(1, np.int64))
 
-    def assign(self, centres: Floats, offsets: Floats) -> Assignment:
+    def assign(self, centres: Floats, offsets: Floats) -> BoundedAssignment:
         """Any `offsets` give the optimum. Those of nearby centres leave few rows to move."""
         k = len(centres)
         clusters, cost = _label(self._rows, centres, offsets)
@@ -44,7 +44,7 @@ class BoundedAssigner:
         quotas = quotas.clip(least, most)
         surplus = np.append(clusters.sizes - quotas, quotas.sum() - len(self._rows))
         parents, movers = np.zeros((2, k + 1), np.int64)
-        search = flow.Search(
+        search = flow.PathSearch(
             quotas, surplus, np.zeros(k + 1), parents, np.zeros(k + 1, bool), movers
         )
         flow.link_members(clusters.labels, self._members)
@@ -56,7 +56,7 @@ class BoundedAssigner:
             )
         is_bound = (clusters.sizes == least) | (clusters.sizes == most)
         offsets = np.where(is_bound, clusters.offsets[:k] - clusters.offsets[k], 0)
-        return Assignment(clusters.labels, offsets, clusters.sizes, clusters.sums, cost)
+        return BoundedAssignment(clusters.labels, offsets, clusters.sizes, clusters.sums, cost)
 
 
 def nearest_with_offsets(X: Floats, centres: Floats, offsets: Floats) -> Ints:
@@ -64,7 +64,7 @@ def nearest_with_offsets(X: Floats, centres: Floats, offsets: Floats) -> Ints:
     return _label(np.ascontiguousarray(X, np.float64), centres, offsets)[0].labels
 
 
-def centre_offsets(rows: Floats, centres: Floats, assignment: Assignment) -> Floats:
+def centre_offsets(rows: Floats, centres: Floats, assignment: BoundedAssignment) -> Floats:
     """Offsets that put each border between rows. The flow's own put it exactly through one."""
     k, offsets = len(centres), assignment.offsets
     clusters = _empty_clusters(rows, centres, offsets, assignment.labels)

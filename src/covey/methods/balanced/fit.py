@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from covey.core.arrays import Floats, Ints
+from covey.core.arrays import Floats
 from covey.core.checks import check_rows
 from covey.core.errors import CoveyError, collect_warnings
 from covey.core.memory import require_memory
 from covey.core.parameters import check_cluster_count, check_count, check_seed
 from covey.core.threads import map_threads
 from covey.geometry.moments import own_centre_distances
-from covey.methods.balanced.assignment import Assignment, BoundedAssigner, centre_offsets
-from covey.methods.kmeans import kmeans
+from covey.methods.balanced.assignment import BoundedAssigner, BoundedAssignment, centre_offsets
+from covey.methods.kmeans import KMeansFit, kmeans
 
 _FIRST_SAMPLE_PER_CLUSTER, _LEAST_FIRST_SAMPLE = 100, 5000
 _SAMPLE_GROWTH = 10  # from one round of the search to the next
@@ -29,24 +29,13 @@ _EXACT_ROWS = 10_000  # up to here, the last run goes on until no row moves
 
 
 @dataclass(frozen=True, eq=False)
-class BoundedFit:
-    centres: Floats  # (k, d)
+class BoundedFit(KMeansFit):
     # (k,) A row belongs to the centre with the least squared distance plus offset. That repeats
     # `labels`, unless the bounds forced equal rows into different clusters.
     offsets: Floats
-    labels: Ints
-    sizes: Ints
-    withinss: Floats
-    totss: float
-    n_iter: int
-    converged: bool
-
-    @property
-    def inertia(self) -> float:
-        return float(self.withinss.sum())
 
 
-class _Rule(NamedTuple):
+class _Settings(NamedTuple):
     max_iter: int
     tol: float
     step: float = 1  # how far a centre moves, as a multiple of the way to its cluster's mean
@@ -54,12 +43,12 @@ class _Rule(NamedTuple):
 
 class _Run(NamedTuple):
     centres: Floats
-    assignment: Assignment
+    assignment: BoundedAssignment
     n_iter: int
     converged: bool
 
 
-def check_size_bounds(n_rows: int, k: int, size_min: Any, size_max: Any) -> tuple[int, int]:
+def _check_size_bounds(n_rows: int, k: int, size_min: Any, size_max: Any) -> tuple[int, int]:
     """The least and greatest size, or an error if no partition of the rows can meet them."""
     least = 1 if size_min is None else max(check_count(size_min, "size_min", least=0), 1)
     most = n_rows if size_max is None else min(check_count(size_max, "size_max"), n_rows)
@@ -101,7 +90,7 @@ def bounded_kmeans(
     values = check_rows(X)
     n, d = values.shape
     k, max_iter = check_cluster_count(k, n), check_count(max_iter, "max_iter")
-    bounds = check_size_bounds(n, k, size_min, size_max)
+    bounds = _check_size_bounds(n, k, size_min, size_max)
     require_memory(
         n * (8 * d + 150) + 80 * k * k,
         f"Bounded k-means with k={k:,}",
@@ -113,14 +102,14 @@ def bounded_kmeans(
         start = _search(rows, k, bounds, n_init, max_iter, check_seed(seed))
     else:
         start = init - origin, np.zeros(k)
-    run = _lloyd(rows, bounds, _Rule(max_iter, 0 if n <= _EXACT_ROWS else _FINAL_TOL), start)
+    run = _lloyd(rows, bounds, _Settings(max_iter, 0 if n <= _EXACT_ROWS else _FINAL_TOL), start)
     labels, sizes = run.assignment.labels, run.assignment.sizes
     withinss: np.ndarray = np.bincount(
         labels, own_centre_distances(rows, labels, run.centres) ** 2, k
     )
     offsets = centre_offsets(rows, run.centres, run.assignment)
     totals = sizes, withinss, float(np.einsum("rc,rc->", rows, rows))
-    return BoundedFit(origin + run.centres, offsets, labels, *totals, run.n_iter, run.converged)
+    return BoundedFit(origin + run.centres, labels, *totals, run.n_iter, run.converged, offsets)
 
 
 def _search(
@@ -136,14 +125,14 @@ def _search(
     size = max(_FIRST_SAMPLE_PER_CLUSTER * k, _LEAST_FIRST_SAMPLE)
     if n_init is None:
         n_init = int(np.clip(_SEARCH_OPERATIONS // (min(size, n) * k * (d + 4)), 1, _MOST_STARTS))
-    search_rule = _Rule(max_iter, _SEARCH_TOL, _OVER_RELAXATION)
+    search_settings = _Settings(max_iter, _SEARCH_TOL, _OVER_RELAXATION)
     starts: list[tuple[Floats, Floats]] = []
     while size < n or len(starts) != 1:
         sample = rows[np.sort(rng.choice(n, size, replace=False))] if size < n else rows
         starts = starts or _first_centres(sample, k, check_count(n_init, "n_init"), rng)
         share = len(sample) / n
         scaled = max(math.floor(bounds[0] * share), 1), math.ceil(bounds[1] * share)
-        runs = map_threads(partial(_lloyd, sample, scaled, search_rule), starts)
+        runs = map_threads(partial(_lloyd, sample, scaled, search_settings), starts)
         runs.sort(key=lambda run: run.assignment.cost)
         survivors = runs[: max(len(runs) // _SURVIVORS, 1) if size < n else 1]
         starts = [(run.centres, run.assignment.offsets) for run in survivors]
@@ -170,18 +159,18 @@ def _first_centres(
 
 
 def _lloyd(
-    rows: Floats, bounds: tuple[int, int], rule: _Rule, start: tuple[Floats, Floats]
+    rows: Floats, bounds: tuple[int, int], settings: _Settings, start: tuple[Floats, Floats]
 ) -> _Run:
     centres, offsets = start
     assigner = BoundedAssigner(rows, len(centres), bounds)
     assignment = assigner.assign(centres, offsets)
-    for n_iter in range(1, rule.max_iter + 1):
+    for n_iter in range(1, settings.max_iter + 1):
         previous = assignment
         means = previous.sums / previous.sizes[:, None]
         gain = previous.sizes @ np.square(means - centres).sum(axis=1)
-        centres = means + (rule.step - 1) * (means - centres)
+        centres = means + (settings.step - 1) * (means - centres)
         assignment = assigner.assign(centres, previous.offsets)
         # The second test also ends a run in which equal rows merely trade places.
-        if gain <= rule.tol * previous.cost or assignment.cost >= previous.cost:
+        if gain <= settings.tol * previous.cost or assignment.cost >= previous.cost:
             return _Run(centres, assignment, n_iter, True)
-    return _Run(centres, assignment, rule.max_iter, False)
+    return _Run(centres, assignment, settings.max_iter, False)

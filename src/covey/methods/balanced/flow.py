@@ -37,7 +37,7 @@ class Clusters(NamedTuple):
     distances: Floats  # (width,) a buffer for one row's squared distances
 
 
-class Members(NamedTuple):
+class RowLists(NamedTuple):
     """A circular, doubly linked list of each cluster's rows. Place n + cluster is its head."""
 
     after: Ints
@@ -55,7 +55,7 @@ class Heaps(NamedTuple):
     used: Ints  # (1,) how much of the shared arrays is taken
 
 
-class Search(NamedTuple):
+class PathSearch(NamedTuple):
     """Each array has an entry for every node."""
 
     quotas: Ints
@@ -105,7 +105,7 @@ def _enter(clusters: Clusters, row: int, cluster: int) -> None:
 
 
 @kernel
-def link_members(labels: Ints, members: Members) -> None:
+def link_members(labels: Ints, members: RowLists) -> None:
     for head in range(len(labels), len(members.after)):
         members.after[head] = members.before[head] = head
     for row in range(len(labels)):
@@ -113,7 +113,7 @@ def link_members(labels: Ints, members: Members) -> None:
 
 
 @kernel(inline=True)
-def _append(members: Members, row: int, head: int) -> None:
+def _append(members: RowLists, row: int, head: int) -> None:
     last = members.before[head]
     members.after[last], members.before[row] = row, last
     members.after[row], members.before[head] = head, row
@@ -122,9 +122,9 @@ def _append(members: Members, row: int, head: int) -> None:
 @kernel
 def move_rows(
     clusters: Clusters,
-    members: Members,
+    members: RowLists,
     heaps: Heaps,
-    search: Search,
+    search: PathSearch,
     bounds: tuple[int, int],
     most_paths: int,
 ) -> float:
@@ -168,7 +168,7 @@ def move_rows(
 
 
 @kernel
-def _shortest_path(edges: Floats, offsets: Floats, search: Search, source: int) -> int:
+def _shortest_path(edges: Floats, offsets: Floats, search: PathSearch, source: int) -> int:
     """Dijkstra's search for the nearest node with a deficit. Offsets then make the path free."""
     lengths, nodes = search.lengths, len(edges)
     for node in range(nodes):
@@ -193,7 +193,7 @@ def _shortest_path(edges: Floats, offsets: Floats, search: Search, source: int) 
 
 
 @kernel
-def _cheapest_row(clusters: Clusters, members: Members, heaps: Heaps, old: int, new: int) -> int:
+def _cheapest_row(clusters: Clusters, members: RowLists, heaps: Heaps, old: int, new: int) -> int:
     """The row that is cheapest to move from `old` to `new`. The edge gets its exact cost."""
     if heaps.capacities[old, new] == 0:
         _build_heap(clusters, members, heaps, old, new)
@@ -207,7 +207,7 @@ def _cheapest_row(clusters: Clusters, members: Members, heaps: Heaps, old: int, 
 
 
 @kernel(inline=True)
-def _build_heap(clusters: Clusters, members: Members, heaps: Heaps, old: int, new: int) -> None:
+def _build_heap(clusters: Clusters, members: RowLists, heaps: Heaps, old: int, new: int) -> None:
     count = clusters.sizes[old]
     capacity = count + count // 2 + 4
     if heaps.used[0] + capacity > len(heaps.rows):  # drop every heap; each can be built again
@@ -251,7 +251,7 @@ def _put(heaps: Heaps, index: int, cost: float, row: int) -> None:
 
 
 @kernel(inline=True)
-def _move(clusters: Clusters, members: Members, heaps: Heaps, row: int, new: int) -> float:
+def _move(clusters: Clusters, members: RowLists, heaps: Heaps, row: int, new: int) -> float:
     old = clusters.labels[row]
     clusters.sizes[old] -= 1
     for column in range(len(clusters.centres)):

@@ -20,8 +20,14 @@ from covey.engines.choose import open_rows
 from covey.engines.rows import LocalRows, Rows
 from covey.methods.fuzzy import passes
 from covey.methods.kmeans.fit import check_centres, nearest_centres, search_locally
-from covey.methods.kmeans.passes import Space, farthest_rows, find_origin, merge_copies
-from covey.methods.kmeans.starts import as_sample, draw_sample, seed_centres
+from covey.methods.kmeans.passes import (
+    CentreSpace,
+    cluster_means,
+    farthest_rows,
+    find_origin,
+    merge_copies,
+)
+from covey.methods.kmeans.starts import draw_sample, seed_centres, tile_sample
 
 _FIRST_WATCHED_ROWS = 24
 _SEARCH_PASSES = 30  # k-means' local search may cost about this many passes over the rows
@@ -60,8 +66,8 @@ def fuzzy_cmeans(
     k = check_cluster_count(k, rows.shape[0])
     m = check_number(m, "The fuzzifier m", 1, strict=True)
     max_iter, tol = check_count(max_iter, "max_iter"), check_number(tol, "tol")
-    _require_room(rows, k)
-    space = Space(origin=find_origin(rows))
+    _check_memory(rows, k)
+    space = CentreSpace(origin=find_origin(rows))
     offsets = _start(rows, space, k, m, init, seed)
     test = _ConvergenceTest(rows, space, m, offsets)
     n_iter, converged = 0, False
@@ -88,11 +94,15 @@ def fuzzy_memberships(X: Any, centres: Floats, m: float) -> Any:
     """(n, k): each row's membership of each centre."""
     rows, k = open_rows(X), len(centres)
     centres = check_centres(centres, k, rows.shape[1], "centres")
-    _require_room(rows, k)
-    return rows.per_row(passes.memberships, Space(), centres, float(m), dtype=np.float64, width=k)
+    _check_memory(rows, k)
+    return rows.per_row(
+        passes.memberships, CentreSpace(), centres, float(m), dtype=np.float64, width=k
+    )
 
 
-def partition_scores(rows: Rows, space: Space, centres: Floats, m: float) -> tuple[float, ...]:
+def partition_scores(
+    rows: Rows, space: CentreSpace, centres: Floats, m: float
+) -> tuple[float, ...]:
     """The objective, the partition coefficient and the partition entropy."""
     parts = rows.gather(passes.score_sums, space, centres, m)
     objective, squares, entropy, weight = np.sum(parts, axis=0)
@@ -108,21 +118,21 @@ def centres_from_memberships(
     return np.einsum("ik,id->kd", powers, values) / powers.sum(axis=0)[:, None]
 
 
-def _require_room(rows: Rows, k: int) -> None:
+def _check_memory(rows: Rows, k: int) -> None:
     if isinstance(rows, LocalRows):
         n_rows, columns = rows.shape
         job = f"Fuzzy c-means with {n_rows:,} rows and {k:,} clusters"
         require_memory(8 * n_rows * (k + columns), job, "Use fewer clusters, or k-means.")
 
 
-def _start(rows: Rows, space: Space, k: int, m: float, init: Any, seed: Any) -> Floats:
+def _start(rows: Rows, space: CentreSpace, k: int, m: float, init: Any, seed: Any) -> Floats:
     if not isinstance(init, str):
         return space.relative(check_centres(init, k, rows.shape[1]))
     check_choice(init, "init", ("k-means++", "random"))
     rng = check_seed(seed)
     sample = draw_sample(rows, space, k, rng)
     if init == "random":
-        points, _, weights = as_sample(sample)
+        points, _, weights = tile_sample(sample)
         memberships = rng.dirichlet(np.ones(k), len(points))
         return centres_from_memberships(points, weights[: len(points)], memberships, m)
     # The search also moves the centres off the rows, where a large m would trap them.
@@ -130,13 +140,12 @@ def _start(rows: Rows, space: Space, k: int, m: float, init: Any, seed: Any) -> 
     return search_locally(sample, seed_centres(rows, sample, k, rng), rng, budget)
 
 
-def _recompute(rows: Rows, space: Space, centres: Floats, m: float) -> Floats:
+def _recompute(rows: Rows, space: CentreSpace, centres: Floats, m: float) -> Floats:
     sums = reduce(np.add, rows.gather(passes.weighted_sums, space, centres, m))
-    powers = sums[:, -1:]
+    updated, powers = cluster_means(sums, centres), sums[:, -1]
     if powers.all():
-        return sums[:, :-1] / powers
+        return updated
     # With m near 1 a centre can lose every row. As in k-means, it takes the farthest one.
-    updated = np.divide(sums[:, :-1], powers, out=centres.copy(), where=powers > 0)
     farthest = merge_copies(np.concatenate(rows.gather(farthest_rows, space, centres, 1)))[0]
     if farthest[0] != 0:
         updated[powers.argmin()] = farthest[1:-2]
@@ -152,7 +161,7 @@ class _ConvergenceTest:
 
     _memberships: Floats  # of the watched rows, at the latest centres
 
-    def __init__(self, rows: Rows, space: Space, m: float, centres: Floats) -> None:
+    def __init__(self, rows: Rows, space: CentreSpace, m: float, centres: Floats) -> None:
         self._rows, self._space, self._m, self._centres = rows, space, m, centres
         self._watch(np.arange(0, rows.shape[0], rows.shape[0] // _FIRST_WATCHED_ROWS + 1))
 

@@ -11,18 +11,18 @@ import triton
 import triton.language as tl
 
 from covey.core.arrays import Floats
-from covey.engines.gpu.device import block_width, tiles, upload
+from covey.engines.gpu.device import block_width, ceil_div, upload
 from covey.engines.gpu.distances import by_columns, distance_table, table_runs
 from covey.engines.gpu.rows import GpuPart
 from covey.methods.fuzzy.kernels import MOST_LOG_SCALE
 from covey.methods.kmeans.gpu import relative_rows
-from covey.methods.kmeans.passes import Space
+from covey.methods.kmeans.passes import CentreSpace
 
 _TILE_VALUES = 1024
 _MOST_LOG_SCALE = tl.constexpr(MOST_LOG_SCALE)
 
 
-def weighted_sums(part: GpuPart, space: Space, centres: Floats, m: float) -> Floats:
+def weighted_sums(part: GpuPart, space: CentreSpace, centres: Floats, m: float) -> Floats:
     sums = part.tensor.new_zeros((centres.shape[1] + 1, len(centres)), dtype=torch.float64)
     targets = by_columns(upload(centres, part.device))
     for run, columns in _runs(part, space, len(centres)):
@@ -33,7 +33,7 @@ def weighted_sums(part: GpuPart, space: Space, centres: Floats, m: float) -> Flo
     return sums.T.contiguous().numpy(force=True)
 
 
-def memberships(part: GpuPart, space: Space, centres: Floats, m: float) -> torch.Tensor:
+def memberships(part: GpuPart, space: CentreSpace, centres: Floats, m: float) -> torch.Tensor:
     result = part.tensor.new_empty((len(part.tensor), len(centres)), dtype=torch.float64)
     for run, squares in _squares(part, space, centres):
         result[run] = _to_memberships(squares, m)
@@ -41,7 +41,7 @@ def memberships(part: GpuPart, space: Space, centres: Floats, m: float) -> torch
 
 
 def greatest_change(
-    part: GpuPart, space: Space, before: Floats, after: Floats, m: float
+    part: GpuPart, space: CentreSpace, before: Floats, after: Floats, m: float
 ) -> tuple[float, int]:
     changes = part.tensor.new_empty(len(part.tensor), dtype=torch.float64)
     tables = zip(_squares(part, space, before), _squares(part, space, after), strict=True)
@@ -51,7 +51,7 @@ def greatest_change(
     return float(change), part.start + int(row)
 
 
-def score_sums(part: GpuPart, space: Space, centres: Floats, m: float) -> Floats:
+def score_sums(part: GpuPart, space: CentreSpace, centres: Floats, m: float) -> Floats:
     sums = part.tensor.new_zeros(4, dtype=torch.float64)
     for run, squares in _squares(part, space, centres):
         nearest = squares.amin(dim=1)
@@ -66,13 +66,15 @@ def score_sums(part: GpuPart, space: Space, centres: Floats, m: float) -> Floats
     return sums.numpy(force=True)
 
 
-def _squares(part: GpuPart, space: Space, centres: Floats) -> Iterator[tuple[slice, torch.Tensor]]:
+def _squares(
+    part: GpuPart, space: CentreSpace, centres: Floats
+) -> Iterator[tuple[slice, torch.Tensor]]:
     targets = by_columns(upload(centres, part.device))
     for run, columns in _runs(part, space, len(centres)):
         yield run, distance_table(columns[:-1], targets)
 
 
-def _runs(part: GpuPart, space: Space, k: int) -> list[tuple[slice, torch.Tensor]]:
+def _runs(part: GpuPart, space: CentreSpace, k: int) -> list[tuple[slice, torch.Tensor]]:
     """Runs of rows, each with its columns and then a column of ones."""
     key = "fuzzy on the GPU", k, space.key
     if key not in part.scratch:
@@ -89,7 +91,7 @@ def _to_memberships(squares: torch.Tensor, m: float, powers: bool = False) -> to
     n_rows, k = squares.shape
     group = block_width(k, 2, 256)
     rows = _TILE_VALUES // group
-    _membership_rows[(tiles(n_rows, rows),)](
+    _membership_rows[(ceil_div(n_rows, rows),)](
         squares, n_rows, k, m, math.log(k), m == 2, powers, ROWS=rows, CENTRES=group
     )
     return squares
@@ -130,6 +132,5 @@ def _membership_rows(
     else:
         scale = tl.exp(tl.minimum((log_k - tl.log(normaliser)) * m, _MOST_LOG_SCALE))
     for start in range(0, k, CENTRES):
-        tl.store(
-            table + start, tl.load(table + start, start < remaining) * scale, start < remaining
-        )
+        inside = start < remaining
+        tl.store(table + start, tl.load(table + start, inside) * scale, inside)

@@ -10,7 +10,7 @@ from covey.core.threads import map_blocks, map_threads
 from covey.engines.rows import Part, gpu_version
 from covey.geometry.tiles import GROUP, TILE, aligned_empty, tiled_weights, to_tiles
 from covey.methods.fuzzy.kernels import CHUNK, add_scores, add_weighted_rows, fill_memberships
-from covey.methods.kmeans.passes import Space
+from covey.methods.kmeans.passes import CentreSpace
 
 on_gpu = gpu_version("covey.methods.fuzzy.gpu")
 
@@ -35,7 +35,7 @@ class Block(NamedTuple):
 
 
 @on_gpu
-def weighted_sums(part: Part, space: Space, centres: Floats, m: float) -> Floats:
+def weighted_sums(part: Part, space: CentreSpace, centres: Floats, m: float) -> Floats:
     """(k, d + 1): the sums of the rows weighted by membership ** m, then of those weights."""
     k, columns = centres.shape
 
@@ -49,7 +49,7 @@ def weighted_sums(part: Part, space: Space, centres: Floats, m: float) -> Floats
 
 
 @on_gpu
-def memberships(part: Part, space: Space, centres: Floats, m: float) -> Floats:
+def memberships(part: Part, space: CentreSpace, centres: Floats, m: float) -> Floats:
     out = np.empty((len(part.values), len(centres)))
     blocks = _blocks(part, space, len(centres))
     map_threads(lambda block: block.memberships(centres, m, out[block.rows]), blocks)
@@ -58,7 +58,7 @@ def memberships(part: Part, space: Space, centres: Floats, m: float) -> Floats:
 
 @on_gpu
 def greatest_change(
-    part: Part, space: Space, before: Floats, after: Floats, m: float
+    part: Part, space: CentreSpace, before: Floats, after: Floats, m: float
 ) -> tuple[float, int]:
     """The most that any membership of a row with weight changes, and that row's position."""
 
@@ -73,7 +73,7 @@ def greatest_change(
 
 
 @on_gpu
-def score_sums(part: Part, space: Space, centres: Floats, m: float) -> Floats:
+def score_sums(part: Part, space: CentreSpace, centres: Floats, m: float) -> Floats:
     """Weighted sums over the rows: of the objective, u ** 2, -u log u, and 1."""
 
     def add(block: Block) -> tuple[float, ...]:
@@ -82,7 +82,7 @@ def score_sums(part: Part, space: Space, centres: Floats, m: float) -> Floats:
     return np.sum(map_threads(add, _blocks(part, space, len(centres))), axis=0)
 
 
-def _blocks(part: Part, space: Space, k: int) -> list[Block]:
+def _blocks(part: Part, space: CentreSpace, k: int) -> list[Block]:
     key = "fuzzy", k, space.key
     if key not in part.scratch:
         n_rows, columns = part.values.shape

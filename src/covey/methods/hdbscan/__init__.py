@@ -1,6 +1,6 @@
 """HDBSCAN: clusters of any shape and density, from the hierarchy of DBSCAN at every eps."""
 
 from covey.methods.hdbscan.fit import HDBSCANFit, cut_tree, hdbscan, hdbscan_from_tree
-from covey.methods.hdbscan.selection import Selection
+from covey.methods.hdbscan.selection import ClusterSelection
 
-__all__ = ["HDBSCANFit", "Selection", "cut_tree", "hdbscan", "hdbscan_from_tree"]
+__all__ = ["ClusterSelection", "HDBSCANFit", "cut_tree", "hdbscan", "hdbscan_from_tree"]

@@ -15,9 +15,9 @@ from covey.geometry.pairwise import open_distances
 from covey.geometry.spanning_tree import SpanningTree, spanning_tree
 from covey.geometry.union_find import connected_groups, number_groups
 from covey.methods.hdbscan.condense import UNCONNECTED, CondensedTree, condense
-from covey.methods.hdbscan.selection import Selection, select_clusters
+from covey.methods.hdbscan.selection import ClusterSelection, select_clusters
 
-_EXCESS_OF_MASS = Selection()
+_EXCESS_OF_MASS = ClusterSelection()
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ def hdbscan(
     min_cluster_size: int = 5,
     min_samples: int | None = None,
     metric: Metric = "euclidean",
-    selection: Selection = _EXCESS_OF_MASS,
+    selection: ClusterSelection = _EXCESS_OF_MASS,
     alpha: float = 1.0,
 ) -> HDBSCANFit:
     """Cluster checked rows. `min_samples` counts the row itself, and defaults to the size."""
@@ -47,7 +47,7 @@ def hdbscan(
 
 
 def hdbscan_from_tree(
-    tree: SpanningTree, min_cluster_size: int, selection: Selection = _EXCESS_OF_MASS
+    tree: SpanningTree, min_cluster_size: int, selection: ClusterSelection = _EXCESS_OF_MASS
 ) -> HDBSCANFit:
     """Everything after the spanning tree, in time linear in the rows."""
     min_cluster_size = check_count(min_cluster_size, "min_cluster_size", least=2)

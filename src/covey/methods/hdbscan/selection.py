@@ -4,16 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from covey.core.arrays import NOISE, Floats, Ints, Mask
-from covey.core.errors import CoveyError
+from covey.core.arrays import NOISE, SUM_ROUNDING, Floats, Ints, Mask
 from covey.core.kernel import kernel
-from covey.core.parameters import check_choice, check_count, check_number
-from covey.geometry.rounding import SUM_ROUNDING
+from covey.core.parameters import check_choice, check_count, check_flag, check_number
 from covey.methods.hdbscan.condense import CondensedTree
 
 
 @dataclass(frozen=True)
-class Selection:
+class ClusterSelection:
     method: str = "eom"  # the greatest excess of mass, or every "leaf"
     epsilon: float = 0.0  # a split at less than this distance is undone
     allow_single_cluster: bool = False
@@ -22,15 +20,12 @@ class Selection:
     def __post_init__(self) -> None:
         check_choice(self.method, "cluster_selection_method", ("eom", "leaf"))
         check_number(self.epsilon, "cluster_selection_epsilon")
-        if not isinstance(self.allow_single_cluster, bool | np.bool_):
-            raise CoveyError(
-                f"allow_single_cluster must be True or False, not {self.allow_single_cluster!r}."
-            )
+        check_flag(self.allow_single_cluster, "allow_single_cluster")
         if self.max_cluster_size is not None:
             check_count(self.max_cluster_size, "max_cluster_size")
 
 
-def select_clusters(tree: CondensedTree, selection: Selection) -> Ints:
+def select_clusters(tree: CondensedTree, selection: ClusterSelection) -> Ints:
     """For each cluster of the tree, the selected one that contains it, or noise."""
     if selection.method == "leaf":
         chosen = np.ones(len(tree.parents), bool)

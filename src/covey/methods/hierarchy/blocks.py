@@ -12,7 +12,7 @@ from covey.core.arrays import Floats, Ints
 from covey.core.kernel import kernel
 from covey.core.threads import map_threads
 from covey.core.vector import Vector, fma, load, maximum, splat, store
-from covey.geometry.float32_screen import NO_SCREEN, Screen, make_screen, store_group_bounds
+from covey.geometry.float32_screen import NO_SCREEN, Float32Screen, make_screen, store_group_bounds
 from covey.geometry.neighbours.splits import LEAF
 from covey.geometry.tiles import (
     GROUP,
@@ -28,7 +28,7 @@ from covey.methods.hierarchy.rules import ARC, COMPLETE, EUCLIDEAN, MANHATTAN, W
 _NANOSECONDS_PER_TASK = 5e6
 
 
-class Layout(NamedTuple):
+class TiledClusters(NamedTuple):
     method: int
     measure: int
     points: Floats  # cluster by cluster
@@ -37,10 +37,10 @@ class Layout(NamedTuple):
     owners: Ints  # each point's cluster
     starts: Ints  # each cluster's first point; each leaf starts a tile
     ends: Ints
-    screen: Screen  # unless this is empty, blocks hold lower bounds
+    screen: Float32Screen  # unless this is empty, blocks hold lower bounds
 
 
-def lay_out(forest: Forest, clusters: Ints, screened: bool = False) -> Layout:
+def lay_out(forest: Forest, clusters: Ints, screened: bool = False) -> TiledClusters:
     counts = forest.counts[clusters]
     if len(forest.offsets) or counts.max() == 1:
         points, shares = centres(forest, clusters), np.ones(len(clusters))
@@ -57,7 +57,7 @@ def lay_out(forest: Forest, clusters: Ints, screened: bool = False) -> Layout:
         shares = forest.weights[members] / forest.sizes[clusters][owners]
     tiles = to_tiles(points[:0] if screened else points)
     screen = make_screen(points) if screened else NO_SCREEN
-    return Layout(
+    return TiledClusters(
         forest.method, forest.measure, points, tiles, shares, owners, starts, ends, screen
     )
 
@@ -67,7 +67,7 @@ def pair_nanoseconds(columns: int) -> float:
     return 0.7 + columns / 20
 
 
-def block_nanoseconds(layout: Layout) -> float:
+def block_nanoseconds(layout: TiledClusters) -> float:
     count, columns = layout.points.shape
     return (LEAF * count / len(layout.starts)) ** 2 * pair_nanoseconds(columns)
 
@@ -105,7 +105,7 @@ def _fill_ward(forest: Forest, clusters: Ints, leaf: int, matrix: Floats) -> Non
 
 @kernel
 def _fill_matrix(
-    layout: Layout, run: tuple[int, int], matrix: Floats, block: Floats, scratch: Floats
+    layout: TiledClusters, run: tuple[int, int], matrix: Floats, block: Floats, scratch: Floats
 ) -> None:
     """Fill a run of the pairs of leaves, which are numbered along the rows of a triangle."""
     left, right = run[0], 0
@@ -120,10 +120,12 @@ def _fill_matrix(
 
 
 @kernel
-def fill_block(layout: Layout, left: int, right: int, block: Floats, scratch: Floats) -> None:
+def fill_block(
+    layout: TiledClusters, left: int, right: int, block: Floats, scratch: Floats
+) -> None:
     """Distances from leaf `left` to leaf `right`; for a leaf and itself, those above the diagonal.
 
-    Ward's lack their factor for the clusters' sizes.
+    Ward distances are not yet multiplied by their factor for the clusters' sizes.
     """
     starts, ends, owners = layout.starts, layout.ends, layout.owners
     first, end = left * LEAF, min((left + 1) * LEAF, len(starts))
@@ -137,13 +139,8 @@ def fill_block(layout: Layout, left: int, right: int, block: Floats, scratch: Fl
         running = splat(0.0, TILE)
         for point in range(starts[first], ends[last - 1], LEAF):
             run = point, min(point + LEAF, ends[last - 1])
-            _measure(
-                layout,
-                tile,
-                run,
-                block if one_point_each else scratch,
-                (tile * TILE - start) * one_point_each,
-            )
+            out = block if one_point_each else scratch
+            _measure(layout, tile, run, out, (tile * TILE - start) * one_point_each)
             if not one_point_each:
                 running = _reduce_rows(layout, run, first, running, scratch)
         if not one_point_each:
@@ -151,7 +148,9 @@ def fill_block(layout: Layout, left: int, right: int, block: Floats, scratch: Fl
 
 
 @kernel(inline=True)
-def _measure(layout: Layout, tile: int, run: tuple[int, int], out: Floats, column: int) -> None:
+def _measure(
+    layout: TiledClusters, tile: int, run: tuple[int, int], out: Floats, column: int
+) -> None:
     """From a tile to a run of points: a row of `out` for each point, from `column` on."""
     start, stop = run
     rooted = layout.measure in (EUCLIDEAN, ARC)
@@ -168,7 +167,7 @@ def _measure(layout: Layout, tile: int, run: tuple[int, int], out: Floats, colum
 
 @kernel(inline=True)
 def _reduce_rows(
-    layout: Layout, run: tuple[int, int], first: int, running: Vector, scratch: Floats
+    layout: TiledClusters, run: tuple[int, int], first: int, running: Vector, scratch: Floats
 ) -> Vector:
     """From a row of `scratch` per point to, in its second half, a row per cluster."""
     for point in range(run[0], run[1]):
@@ -185,7 +184,7 @@ def _reduce_rows(
 
 @kernel(inline=True)
 def _reduce_lanes(
-    layout: Layout, lanes: tuple[int, int], rows: int, scratch: Floats, block: Floats
+    layout: TiledClusters, lanes: tuple[int, int], rows: int, scratch: Floats, block: Floats
 ) -> None:
     """From a lane of `scratch` per point to a column of `block` per cluster."""
     for point in range(lanes[0], lanes[1]):

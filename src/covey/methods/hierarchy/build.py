@@ -182,14 +182,14 @@ def _merge_many(points: Floats, weights: Floats, method: int, measure: int) -> M
         pairs, heights = merge_centroids(forest)
         return Merges(rows[pairs], heights)
     pairs, heights = map(np.concatenate, zip(*merge_in_rounds(forest), strict=True))
-    _raise_to_parts(pairs, heights, np.zeros(count))
+    _make_heights_monotone(pairs, heights, np.zeros(count))
     order = stable_argsort(heights)
     return Merges(rows[pairs[order]], heights[order])
 
 
 @kernel
-def _raise_to_parts(pairs: Ints, heights: Floats, latest: Floats) -> None:
-    """Rounding can put a merge just below one that made its parts, and sorting would swap them."""
+def _make_heights_monotone(pairs: Ints, heights: Floats, latest: Floats) -> None:
+    """Rounding can put a merge just below an earlier one inside it, and sorting would swap them."""
     for step in range(len(pairs)):
         kept, absorbed = pairs[step, 0], pairs[step, 1]
         heights[step] = latest[kept] = max(heights[step], latest[kept], latest[absorbed])

@@ -25,7 +25,7 @@ from covey.core.vector import (
     sqrt,
     store,
 )
-from covey.geometry.float32_screen import UNDERFLOW, Screen, make_screen
+from covey.geometry.float32_screen import UNDERFLOW, Float32Screen, make_screen
 from covey.geometry.tiles import TILE, to_tiles
 from covey.methods.hierarchy.forest import Forest, centre_distance, centres
 
@@ -34,7 +34,7 @@ ABSORBED = 2**62  # the birth of an absorbed cluster: later than any other
 # Rounding moves a centre c by e < 2**-22 |c|, and (d - e)**2 >= d**2 (1 - m) - e**2 / m.
 _MARGIN = 2.0**-10
 _ERROR_RATE = 2.0**-44 / _MARGIN
-_HUB_RATIO = 8
+_HUB_RATIO = 8  # searches skip a younger cluster with this many times as many points
 _CACHES = 32
 _LEAST_POINTS_TO_CACHE = 16  # a smaller cluster moves too far at each merge
 
@@ -64,7 +64,7 @@ class CentreIndex(NamedTuple):
     births: Ints
     clusters: Ints  # at each slot
     slots: Ints  # of each cluster
-    screen: Screen
+    screen: Float32Screen
     tile_boxes: _Boxes
     group_boxes: _Boxes  # a group is TILE tiles
     caches: _BoundCaches
@@ -140,9 +140,8 @@ def find_partner(forest: Forest, index: CentreIndex, a: int) -> int:
         return _search_by_cache(forest, index, a, error)
     nearest, tiles_read = _search_by_boxes(forest, index, a, error)
     # A cache costs about as much as reading two columns of every tile.
-    if forest.counts[a] >= _LEAST_POINTS_TO_CACHE and tiles_read * columns > 2 * len(
-        index.screen.tiles
-    ):
+    is_slow = tiles_read * columns > 2 * len(index.screen.tiles)
+    if is_slow and forest.counts[a] >= _LEAST_POINTS_TO_CACHE:
         numbers[a] = started[0] % _CACHES
         started[0] += 1
     return nearest

@@ -1,4 +1,4 @@
-"""Reading a linkage matrix: flat clusters, and the order of the leaves."""
+"""Cuts a linkage matrix into flat clusters."""
 
 from typing import Any
 
@@ -28,14 +28,6 @@ def cut(Z: Any, k: int | None = None, height: float | None = None) -> Ints:
     labels = np.empty(count, np.int64)
     _label_subtrees(children, kept, np.arange(2 * count - 1), np.full(2 * count - 1, -1), labels)
     return labels
-
-
-def leaf_order(Z: Any) -> Ints:
-    """The rows from left to right in the dendrogram."""
-    children, _ = _read_tree(Z)
-    order = np.empty(len(children) + 1, np.int64)
-    _walk_leaves(children, np.empty_like(order), order)
-    return order
 
 
 def _read_tree(Z: Any) -> tuple[Ints, Floats]:
@@ -75,17 +67,3 @@ def _label_subtrees(children: Ints, kept: Mask, roots: Ints, numbers: Ints, labe
             numbers[roots[row]] = found
             found += 1
         labels[row] = numbers[roots[row]]
-
-
-@kernel
-def _walk_leaves(children: Ints, stack: Ints, order: Ints) -> None:
-    count = len(order)
-    stack[0], depth = 2 * count - 2, 0
-    for position in range(count):
-        node = stack[depth]
-        while node >= count:
-            stack[depth] = children[node - count, 1]
-            node = children[node - count, 0]
-            depth += 1
-        order[position] = node
-        depth -= 1

@@ -22,13 +22,7 @@ from covey.core.vector import (
     store,
 )
 from covey.geometry.tiles import TILE, aligned_empty, locate_least
-from covey.methods.hierarchy.rules import (
-    Merges,
-    empty_merges,
-    first_merges,
-    record,
-    to_union,
-)
+from covey.methods.hierarchy.rules import Merges, empty_merges, first_merges, record, to_union
 
 _ENTRIES_PER_CALL = 2**26
 # The rows of `state`. The first three have an entry for each cluster: one that has never merged
@@ -70,12 +64,8 @@ def _gather(matrix: Floats, births: Ints, rows: Ints, distances: Floats) -> None
 @kernel
 def _start(matrix: Floats, sizes: Floats, state: Floats) -> None:
     for a in range(matrix.shape[1]):
-        state[_SIZE, a], state[_NEAREST, a], state[_BIRTH, a], state[_UNIONS, a] = (
-            1,
-            np.inf,
-            np.inf,
-            0,
-        )
+        state[_SIZE, a], state[_UNIONS, a] = 1, 0
+        state[_NEAREST, a] = state[_BIRTH, a] = np.inf
     for a in range(len(sizes)):
         state[_SIZE, a], state[_BIRTH, a] = sizes[a], a
     for a in range(len(sizes)):

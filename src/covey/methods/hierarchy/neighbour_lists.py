@@ -16,7 +16,7 @@ from covey.core.threads import map_threads
 from covey.core.vector import greatest, lane_bits, load, lowest_bit, maximum
 from covey.geometry.neighbours.splits import LEAF
 from covey.methods.hierarchy.blocks import (
-    Layout,
+    TiledClusters,
     block_buffers,
     block_nanoseconds,
     fill_block,
@@ -85,7 +85,7 @@ def find_neighbour_lists(
     return search.lists, blocks * per_block
 
 
-def _start_search(forest: Forest, clusters: Ints, layout: Layout, length: int) -> _Search:
+def _start_search(forest: Forest, clusters: Ints, layout: TiledClusters, length: int) -> _Search:
     count = len(clusters)
     lists = NeighbourLists(np.full((count, length), np.inf), np.full((count, length), -1))
     radii, size_terms = np.zeros((2, -(-count // LEAF) * LEAF))
@@ -103,9 +103,8 @@ def _start_search(forest: Forest, clusters: Ints, layout: Layout, length: int) -
 def _near_groups(groups: _Search, measure: int, step: int, lefts: Ints) -> int:
     count = 0
     for left in range(len(lefts)):
-        if left <= left ^ step < len(lefts) and _may_have_neighbours(
-            groups, measure, left, left ^ step
-        ):
+        right = left ^ step
+        if left <= right < len(lefts) and _may_have_neighbours(groups, measure, left, right):
             lefts[count] = left
             count += 1
     return count
@@ -113,7 +112,11 @@ def _near_groups(groups: _Search, measure: int, step: int, lefts: Ints) -> int:
 
 @kernel
 def _compare_groups(
-    layout: Layout, search: _Search, groups: tuple[int, int, int], block: Floats, scratch: Floats
+    layout: TiledClusters,
+    search: _Search,
+    groups: tuple[int, int, int],
+    block: Floats,
+    scratch: Floats,
 ) -> int:
     """Compare the leaves of two groups. Returns how many blocks that took."""
     first_left, first_right, span = groups
@@ -121,9 +124,8 @@ def _compare_groups(
     for step in range(span):
         for position in range(span):
             left, right = first_left + position, first_right + (position ^ step)
-            if left <= right < len(search.lows) and _may_have_neighbours(
-                search, layout.measure, left, right
-            ):
+            is_pair = left <= right < len(search.lows)
+            if is_pair and _may_have_neighbours(search, layout.measure, left, right):
                 fill_block(layout, left, right, block, scratch)
                 _insert_block(search, left, right, block)
                 for leaf in (left, right):

@@ -14,7 +14,7 @@ from covey.core.memory import require_memory
 from covey.core.threads import map_blocks
 from covey.geometry.neighbours.prim import condensed_position, prim_on_matrix
 from covey.geometry.precomputed import check_distances, check_values
-from covey.geometry.spanning_tree import link_edges, merge_matrix
+from covey.geometry.spanning_tree import merge_matrix, sort_edges
 from covey.geometry.tiles import TILE, aligned_empty, mirror_tile, padded_width
 from covey.methods.hierarchy.matrix import merge_by_matrix
 from covey.methods.hierarchy.rules import BY_CENTRES, SINGLE, safe_scale
@@ -34,7 +34,7 @@ def link_precomputed(distances: Floats, method: int) -> Floats:
     """Ward, centroid and median linkage take the distances to be Euclidean."""
     count = _count_rows(distances) if distances.ndim == 1 else len(distances)
     if method == SINGLE:
-        return link_edges(*prim_on_matrix(distances, np.zeros(count)))
+        return merge_matrix(*sort_edges(*prim_on_matrix(distances, np.zeros(count))))
     scale = safe_scale(value_range(distances.ravel())[1]) if method in BY_CENTRES else 0.0
     matrix = _working_matrix(distances, count, scale)
     pairs, heights = merge_by_matrix(matrix, np.ones(count), method)

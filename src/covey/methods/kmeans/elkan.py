@@ -37,9 +37,9 @@ from covey.core.vector import (
     sqrt,
     store,
 )
-from covey.geometry.int8_screen import ByteCodes, encode_bytes, group_products, make_unsigned
+from covey.geometry.int8_screen import Int8Codes, encode_bytes, group_products, make_unsigned
 from covey.geometry.int16_screen import gather_words
-from covey.geometry.rounding import approximate_median
+from covey.geometry.moments import approximate_median
 from covey.geometry.tiles import GROUP, TILE, aligned_empty, row_squared_distance
 from covey.methods.kmeans.hamerly import UNDERFLOW, squared_moves
 from covey.methods.kmeans.screened import two_least
@@ -57,14 +57,14 @@ _BLOCK_WORK = 2**28
 
 class _Rows(NamedTuple):
     values: Floats
-    codes: ByteCodes
+    codes: Int8Codes
     lengths: Floats
     unit: float
 
 
 class _Centres(NamedTuple):
     values: Floats
-    codes: ByteCodes
+    codes: Int8Codes
     lengths: Floats
     drift: Floats  # padded to whole tiles
 
@@ -127,13 +127,11 @@ class ElkanBounds:
             return None
 
         before, block = labels.copy(), min(_BLOCK_WORK // centres.size, len(labels) // 8)
-        map_blocks(
-            lambda start, stop: self._search(
-                self._order, start, stop, targets, self._bounds, labels
-            ),
-            len(self._order) // TILE,
-            max(block // TILE, 16),
-        )
+
+        def search(start: int, stop: int) -> None:
+            self._search(self._order, start, stop, targets, self._bounds, labels)
+
+        map_blocks(search, len(self._order) // TILE, max(block // TILE, 16))
         moved = np.flatnonzero(labels != before).astype(np.uint32)
         self._centres, self._is_sorted = centres, not is_first and len(moved) < len(labels) / 2
         return [np.column_stack([moved, labels[moved], before[moved]])]
@@ -258,24 +256,18 @@ def _screen(
 
     Returns an upper bound on the squared distance to that centre, and a lower bound for the others.
     """
-    listed, lengths = scratch.listed, gather(rows.lengths, positions)
+    listed, squares, lengths = scratch.listed, scratch.squares, gather(rows.lengths, positions)
     steps, errors = gather(rows.codes.steps, positions), gather(rows.codes.errors, positions)
     terms = lengths * lengths * (1 - _FLOAT32_ERROR) - _TINY, steps * lengths, errors * lengths
     for spare in range(count, count + 2 * GROUP):
         listed[spare] = listed[0]
     for first in range(0, count, GROUP):
         a, b, c, d = group_products(scratch.tile, centres.codes, listed, first)
-        store(scratch.squares, (first, 0), _lower(a, lengths, terms, centres, listed[first]))
-        store(
-            scratch.squares, (first + 1, 0), _lower(b, lengths, terms, centres, listed[first + 1])
-        )
-        store(
-            scratch.squares, (first + 2, 0), _lower(c, lengths, terms, centres, listed[first + 2])
-        )
-        store(
-            scratch.squares, (first + 3, 0), _lower(d, lengths, terms, centres, listed[first + 3])
-        )
-    place, lower, second = two_least(scratch.squares, count)
+        store(squares, (first, 0), _lower(a, lengths, terms, centres, listed[first]))
+        store(squares, (first + 1, 0), _lower(b, lengths, terms, centres, listed[first + 1]))
+        store(squares, (first + 2, 0), _lower(c, lengths, terms, centres, listed[first + 2]))
+        store(squares, (first + 3, 0), _lower(d, lengths, terms, centres, listed[first + 3]))
+    place, lower, second = two_least(squares, count)
     nearest = gather(listed, place)
     store(scratch.nearest, 0, nearest)
     own = gather(centres.lengths, nearest)

@@ -24,7 +24,7 @@ _CENTRE_OVERHEAD = 6
 _MOST_WORK = 320
 _SMALL_PASS = 2**22  # work on all the rows that takes too little time for bounds to save any
 _WORK_PER_MOVE = 60_000  # bounds cost as much as this for each row that moves
-_PATIENCE = 4  # setting bounds up costs a few passes
+_PATIENCE = 4  # wasteful passes before giving up, since setting up bounds costs about as many
 
 
 def suits_exhaustive(shape: tuple[int, int], k: int) -> bool:
@@ -50,11 +50,8 @@ class ExhaustiveSearch:
         screen = make_screen(centres, self._scaling, tiled=False)
 
         def reassign_block(start: int, stop: int) -> tuple[Ints, int]:
-            tiles, nearest = (
-                self._tiles[start // TILE : -(-stop // TILE)],
-                BUFFERS.due.view(np.int32),
-            )
-            nearest_in_tiles(tiles, screen, k, nearest)
+            nearest = BUFFERS.due.view(np.int32)
+            nearest_in_tiles(self._tiles[start // TILE : -(-stop // TILE)], screen, k, nearest)
             moved, undecided = _record(
                 self._values, centres, start, stop, nearest, labels, BUFFERS.moves
             )

@@ -19,21 +19,19 @@ from covey.core.parameters import (
 )
 from covey.engines.rows import LocalRows, Rows
 from covey.methods.kmeans import passes
-from covey.methods.kmeans.lloyd import Rule, Run, lloyd
-from covey.methods.kmeans.passes import Space, find_origin
+from covey.methods.kmeans.lloyd import LloydRun, LloydSettings, lloyd
+from covey.methods.kmeans.passes import CentreSpace, find_origin
 from covey.methods.kmeans.robust import robust_cost
 from covey.methods.kmeans.sparse import SparseRows, open_any_rows, to_dense
 from covey.methods.kmeans.split_merge import split_and_merge
 from covey.methods.kmeans.starts import (
-    as_sample,
     draw_sample,
     is_large,
     random_centres,
     seed_centres,
+    tile_sample,
 )
-from covey.methods.kmeans.swaps import improve
-
-CENTRE_KINDS = ("mean", "median", "medoid")
+from covey.methods.kmeans.swaps import swap_centres
 
 _ROBUST_SWAPS = 8
 _COPIES_OF_CENTRES = 15  # the most that a fit holds at once, in the local search
@@ -54,10 +52,6 @@ class KMeansFit:
     @property
     def inertia(self) -> float:
         return float(self.withinss.sum())
-
-    @property
-    def explained(self) -> float:
-        return 1 - self.inertia / self.totss if self.totss > 0 else 0.0
 
 
 def kmeans(
@@ -85,20 +79,20 @@ def kmeans(
     rows = open_any_rows(X, weights)
     k = check_cluster_count(k, rows.shape[0])
     n_init = check_count(n_init, "n_init")
-    rule = Rule(
-        check_choice(center, "center", CENTRE_KINDS),
+    settings = LloydSettings(
+        check_choice(center, "center", ("mean", "median", "medoid")),
         check_count(max_iter, "max_iter"),
         None if tol is None else check_number(tol, "tol"),
         dtype,
     )
     _check_engine(rows, k, center)
-    space = Space(center == "median", find_origin(rows))
+    space = CentreSpace(center == "median", find_origin(rows))
     if isinstance(init, str):
-        starts = list(_drawn_starts(rows, space, k, init, n_init, rule, local_search, seed))
+        starts = list(_drawn_starts(rows, space, k, init, n_init, settings, local_search, seed))
     else:
         starts = [space.relative(start) for start in given_starts(init, n_init, k, rows.shape[1])]
-    runs = (lloyd(rows, space, centres, rule) for centres in starts)
-    run = min(runs, key=lambda run: _cost(rows, space, run, rule) if len(starts) > 1 else 0)
+    runs = (lloyd(rows, space, centres, settings) for centres in starts)
+    run = min(runs, key=lambda run: _cost(rows, space, run, settings) if len(starts) > 1 else 0)
 
     if run.converged and (distinct := np.count_nonzero(run.sums[:, -1])) < k:
         warn(f"{k} clusters were asked for, but there are only {distinct} distinct rows.", warning)
@@ -109,7 +103,7 @@ def kmeans(
 
 def nearest_centres(X: Any, centres: Floats, metric: str = "euclidean") -> Any:
     """Each row's nearest centre, exactly. A tie goes to the lowest index."""
-    space = Space(check_choice(metric, "metric", ("euclidean", "manhattan")) == "manhattan")
+    space = CentreSpace(check_choice(metric, "metric", ("euclidean", "manhattan")) == "manhattan")
     rows = open_any_rows(X)
     centres = check_centres(centres, len(centres), rows.shape[1], "centres")
     return rows.per_row(passes.label_once, space, centres, dtype=np.int32)
@@ -136,7 +130,7 @@ def search_locally(
     """Better centres for a sample. Swaps one at a time may take `budget` multiplications."""
     if is_large(sample, len(centres)):
         return split_and_merge(sample, centres, rng)
-    return improve(as_sample(sample), centres, rng, budget)[0]
+    return swap_centres(tile_sample(sample), centres, rng, budget)[0]
 
 
 def _check_engine(rows: Rows, k: int, center: str) -> None:
@@ -153,7 +147,14 @@ def _check_engine(rows: Rows, k: int, center: str) -> None:
 
 
 def _drawn_starts(
-    rows: Rows, space: Space, k: int, init: str, count: int, rule: Rule, search: bool, seed: Any
+    rows: Rows,
+    space: CentreSpace,
+    k: int,
+    init: str,
+    count: int,
+    settings: LloydSettings,
+    search: bool,
+    seed: Any,
 ) -> Iterator[Floats]:
     check_choice(init, "init", ("k-means++", "random"))
     rng = check_seed(seed)
@@ -167,8 +168,8 @@ def _drawn_starts(
             centres = seed_centres(rows, sample, k, rng)
         if search:
             centres = search_locally(sample, centres, rng, budget)
-        if search and rule.center != "mean":
-            centres = _swap_small_clusters(sample, centres, rule.center, rng)
+        if search and settings.center != "mean":
+            centres = _swap_small_clusters(sample, centres, settings.center, rng)
         yield centres
 
 
@@ -176,18 +177,18 @@ def _swap_small_clusters(
     sample: LocalRows, centres: Floats, center: str, rng: np.random.Generator
 ) -> Floats:
     """The search for means may spend a centre on outliers, which a median or medoid can ignore."""
-    space, rule = Space(center == "median"), Rule(center, max_iter=5)
-    best = lloyd(sample, space, centres, rule)
+    space, settings = CentreSpace(center == "median"), LloydSettings(center, max_iter=5)
+    best = lloyd(sample, space, centres, settings)
     for turn in range(_ROBUST_SWAPS):
         swapped, small = best.centres.copy(), np.argsort(best.sums[:, -1])[turn // 2 % len(centres)]
         swapped[small] = random_centres(sample, 1, rng)
-        cost = _cost(sample, space, best, rule)
-        if _cost(sample, space, trial := lloyd(sample, space, swapped, rule), rule) < cost:
+        cost = _cost(sample, space, best, settings)
+        if _cost(sample, space, trial := lloyd(sample, space, swapped, settings), settings) < cost:
             best = trial
     return best.centres
 
 
-def _cost(rows: Rows, space: Space, run: Run, rule: Rule) -> float:
-    if rule.center == "mean":
+def _cost(rows: Rows, space: CentreSpace, run: LloydRun, settings: LloydSettings) -> float:
+    if settings.center == "mean":
         return float(run.within.sum())
     return sum(rows.gather(robust_cost, space, run.centres))

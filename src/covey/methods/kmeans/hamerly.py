@@ -35,7 +35,7 @@ class _Buffers(local):
 BUFFERS = _Buffers()
 
 
-class Search(Protocol):
+class CentreSearch(Protocol):
     def set_centres(self, centres: Floats) -> None: ...
 
     def search(self, rows: Ints, count: int, labels: Ints | None) -> Ints:
@@ -49,7 +49,7 @@ class Search(Protocol):
 class HamerlyBounds:
     """Keeps the uint32 `labels` up to date as k centres move."""
 
-    def __init__(self, search: Search, labels: Ints, k: int, manhattan: bool) -> None:
+    def __init__(self, search: CentreSearch, labels: Ints, k: int, manhattan: bool) -> None:
         self._search, self._labels, self._manhattan = search, labels, manhattan
         self._centres: Floats | None = None
         self._drift = np.zeros(k)

@@ -12,7 +12,7 @@ from covey.core.arrays import Floats, Ints
 from covey.core.kernel import kernel
 from covey.core.vector import lane_bits, load, lowest_bit, minimum, select, splat, store
 from covey.geometry.tiles import TILE, row_squared_distance, squared_distances
-from covey.methods.kmeans.starts import Sample
+from covey.methods.kmeans.starts import TiledSample
 
 UNASSIGNED = -1
 _MOST_SWEEPS = 30
@@ -26,26 +26,24 @@ _TOLERANCE = 1e-5  # a sweep that gains less than this share of the sum of squar
 _FIXED = 1e30  # the weight of a centre that no row can shift
 
 
-class Partition(NamedTuple):
-    """The sample's rows in clusters, as views of `whole`, so that one copy duplicates them all."""
+class SampleClusters(NamedTuple):
+    """A clustering of the sample. The fields are views of `buffer`, so one copy saves them all."""
 
-    whole: Floats
+    buffer: Floats
     centres: Floats  # (k, d)
     weights: Floats  # (k,)
     sizes: Floats  # (k,)
     within: Floats  # (k,) each cluster's sum of squares
     labels: Floats  # (rows,), held as floats to share a vector's type with the distances
-    costs: (
-        Floats  # (rows,) about what each row adds to its cluster's sum of squares, per unit weight
-    )
+    costs: Floats  # (rows,) about what each adds to its cluster's sum of squares, per unit weight
 
     @classmethod
-    def blank(cls, sample: Sample, k: int) -> "Partition":
+    def blank(cls, sample: TiledSample, k: int) -> "SampleClusters":
         n_rows, columns = len(sample.weights), sample.points.shape[1]
-        whole = np.zeros(2 * n_rows + k * (columns + 3))
-        per_row, totals = whole[: 2 * n_rows].reshape(2, n_rows), whole[-3 * k :].reshape(3, k)
-        centres = whole[2 * n_rows : -3 * k].reshape(k, columns)
-        return cls(whole, centres, totals[0], totals[1], totals[2], per_row[0], per_row[1])
+        buffer = np.zeros(2 * n_rows + k * (columns + 3))
+        per_row, totals = buffer[: 2 * n_rows].reshape(2, n_rows), buffer[-3 * k :].reshape(3, k)
+        centres = buffer[2 * n_rows : -3 * k].reshape(k, columns)
+        return cls(buffer, centres, totals[0], totals[1], totals[2], per_row[0], per_row[1])
 
 
 class MovedCentres(NamedTuple):
@@ -57,61 +55,58 @@ class MovedCentres(NamedTuple):
 
 @kernel
 def converge_from_centres(
-    sample: Sample, partition: Partition, moved: MovedCentres
+    sample: TiledSample, clusters: SampleClusters, moved: MovedCentres
 ) -> tuple[float, int]:
     """Give each row to its nearest centre, then `converge`."""
-    for centre in range(len(partition.centres)):
-        partition.weights[centre] = partition.sizes[centre] = _FIXED
+    for centre in range(len(clusters.centres)):
+        clusters.weights[centre] = clusters.sizes[centre] = _FIXED
         moved.flags[centre] = 1
     for row in range(len(sample.points)):
-        partition.labels[row] = UNASSIGNED
-    assigning = _sweep(sample, partition, moved)
-    recount(sample, partition)
-    _, converging = converge(sample, partition, moved, np.inf)
-    return recount(sample, partition), assigning + converging
+        clusters.labels[row] = UNASSIGNED
+    assigning = _sweep(sample, clusters, moved)
+    recount(sample, clusters)
+    _, converging = converge(sample, clusters, moved, np.inf)
+    return recount(sample, clusters), assigning + converging
 
 
 @kernel
 def converge(
-    sample: Sample, partition: Partition, moved: MovedCentres, to_beat: float
+    sample: TiledSample, clusters: SampleClusters, moved: MovedCentres, to_beat: float
 ) -> tuple[float, int]:
     """Sweep until no row moves or `to_beat` is out of reach. Returns the cost and the work."""
     cost, work = np.inf, 0
     for _ in range(_MOST_SWEEPS):
-        work += _sweep(sample, partition, moved)
-        before, cost = cost, total_within(partition)
+        work += _sweep(sample, clusters, moved)
+        before, cost = cost, total_within(clusters)
         gain = before - cost
-        if (
-            cost - _LOOKAHEAD * gain > to_beat
-            or gain <= abs(cost) * _TOLERANCE
-            or work > LONGEST_CALL
-        ):
+        is_out_of_reach = cost - _LOOKAHEAD * gain > to_beat
+        if is_out_of_reach or gain <= abs(cost) * _TOLERANCE or work > LONGEST_CALL:
             break
     return cost, work
 
 
 @kernel
-def recount(sample: Sample, partition: Partition) -> float:
+def recount(sample: TiledSample, clusters: SampleClusters) -> float:
     """Recompute the means and sums of squares, in which moves leave rounding error."""
-    for centre in range(len(partition.centres)):
-        partition.weights[centre] = partition.sizes[centre] = partition.within[centre] = 0
+    for centre in range(len(clusters.centres)):
+        clusters.weights[centre] = clusters.sizes[centre] = clusters.within[centre] = 0
     for row in range(len(sample.points)):
-        _join(sample, partition, row, int(partition.labels[row]))
-    return total_within(partition)
+        _join(sample, clusters, row, int(clusters.labels[row]))
+    return total_within(clusters)
 
 
 @kernel(inline=True)
-def total_within(partition: Partition) -> float:
+def total_within(clusters: SampleClusters) -> float:
     cost = 0.0
-    for centre in range(len(partition.within)):
-        cost += partition.within[centre]
+    for centre in range(len(clusters.within)):
+        cost += clusters.within[centre]
     return cost
 
 
 @kernel
-def _sweep(sample: Sample, partition: Partition, moved: MovedCentres) -> int:
+def _sweep(sample: TiledSample, clusters: SampleClusters, moved: MovedCentres) -> int:
     """Try each row in its cheapest cluster. Returns the work."""
-    k, columns = partition.centres.shape
+    k, columns = clusters.centres.shape
     moved_count = distances = moves = 0
     for centre in range(k):
         moved.listed[moved_count] = centre
@@ -119,69 +114,69 @@ def _sweep(sample: Sample, partition: Partition, moved: MovedCentres) -> int:
         moved.flags[centre] = 0
     for tile in range(len(sample.tiles)):
         first = tile * TILE
-        winner = old = load(partition.labels, first, TILE)
+        winner = old = load(clusters.labels, first, TILE)
         affected = old == UNASSIGNED
         for position in range(moved_count):
             affected |= old == moved.listed[position]
         # If a row's own centre has not moved, only a centre that has moved can take it.
         search_all = lane_bits(affected) != 0
-        best = splat(np.inf, TILE) if search_all else load(partition.costs, first, TILE)
+        best = splat(np.inf, TILE) if search_all else load(clusters.costs, first, TILE)
         for position in range(k if search_all else moved_count):
             centre = position if search_all else moved.listed[position]
-            size = partition.sizes[centre]
+            size = clusters.sizes[centre]
             # These factors assume equal weights. `move` checks with the true ones.
             leaving, joining = size / max(size - 1, 0.5), splat(size / (size + 1), TILE)
-            squares = squared_distances(sample.tiles, tile, partition.centres, centre)
+            squares = squared_distances(sample.tiles, tile, clusters.centres, centre)
             costs = squares * select(old == centre, leaving, joining)
             winner = select(costs < best, centre, winner)
             best = minimum(best, costs)
             distances += 1
-        store(partition.costs, first, best)
+        store(clusters.costs, first, best)
 
         proposed = lane_bits(winner != old) & ((1 << min(len(sample.points) - first, TILE)) - 1)
         while proposed:
             lane = lowest_bit(proposed)
             proposed &= proposed - 1
-            move(sample, partition, moved, first + lane, int(winner[lane]))
+            move(sample, clusters, moved, first + lane, int(winner[lane]))
             moves += 1
     measuring = distances * _COUNTED_LANES * (columns + _DISTANCE_OVERHEAD)
     return measuring + moves * (4 * columns + _MOVE_OVERHEAD)
 
 
 @kernel(inline=True)
-def move(sample: Sample, partition: Partition, moved: MovedCentres, row: int, target: int) -> None:
+def move(
+    sample: TiledSample, clusters: SampleClusters, moved: MovedCentres, row: int, target: int
+) -> None:
     """Move a row to `target` if it has no cluster, or if that lowers the sum of squares."""
-    weight, point, source = sample.weights[row], sample.points[row], int(partition.labels[row])
+    weight, point, source = sample.weights[row], sample.points[row], int(clusters.labels[row])
     if source != UNASSIGNED:
-        staying = partition.weights[source] - weight
-        if partition.sizes[source] < 2 or staying <= weight * 1e-12:
+        staying = clusters.weights[source] - weight
+        if clusters.sizes[source] < 2 or staying <= weight * 1e-12:
             return
-        saved = row_squared_distance(partition.centres, source, point) * (
-            partition.weights[source] / staying
-        )
-        factor = partition.weights[target] / (partition.weights[target] + weight)
-        if not row_squared_distance(partition.centres, target, point) * factor < saved:
+        saved = row_squared_distance(clusters.centres, source, point)
+        saved *= clusters.weights[source] / staying
+        factor = clusters.weights[target] / (clusters.weights[target] + weight)
+        if not row_squared_distance(clusters.centres, target, point) * factor < saved:
             return
-        _shift(partition.centres, source, point, -weight / staying)
-        partition.weights[source] = staying
-        partition.sizes[source] -= 1
-        partition.within[source] -= weight * saved
+        _shift(clusters.centres, source, point, -weight / staying)
+        clusters.weights[source] = staying
+        clusters.sizes[source] -= 1
+        clusters.within[source] -= weight * saved
         moved.flags[source] = 1
-    _join(sample, partition, row, target)
+    _join(sample, clusters, row, target)
     moved.flags[target] = 1
 
 
 @kernel(inline=True)
-def _join(sample: Sample, partition: Partition, row: int, cluster: int) -> None:
-    weight, point, before = sample.weights[row], sample.points[row], partition.weights[cluster]
+def _join(sample: TiledSample, clusters: SampleClusters, row: int, cluster: int) -> None:
+    weight, point, before = sample.weights[row], sample.points[row], clusters.weights[cluster]
     share = weight / (before + weight) if weight > 0 else 0.0
-    partition.within[cluster] += row_squared_distance(partition.centres, cluster, point) * (
-        before * share
-    )
-    _shift(partition.centres, cluster, point, share)
-    partition.weights[cluster] = before + weight
-    partition.sizes[cluster] += 1
-    partition.labels[row] = cluster
+    square = row_squared_distance(clusters.centres, cluster, point)
+    clusters.within[cluster] += square * (before * share)
+    _shift(clusters.centres, cluster, point, share)
+    clusters.weights[cluster] = before + weight
+    clusters.sizes[cluster] += 1
+    clusters.labels[row] = cluster
 
 
 @kernel(inline=True)

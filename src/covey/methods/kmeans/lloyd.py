@@ -9,23 +9,23 @@ from covey.core.arrays import Floats, Ints
 from covey.engines.rows import Rows
 from covey.methods.kmeans import passes
 from covey.methods.kmeans.hamerly import squared_moves
-from covey.methods.kmeans.passes import Space
+from covey.methods.kmeans.passes import CentreSpace
 from covey.methods.kmeans.robust import robust_centres
 
 _EXACT_UP_TO_ROWS = 10_000
-_SETTLED_SHARE = 1 / 1000
+_CONVERGED_SHARE = 1 / 1000  # on more rows, the loop stops once fewer than this share move
 
 
-class Rule(NamedTuple):
+class LloydSettings(NamedTuple):
     """How centres are recomputed, and when to stop."""
 
     center: str = "mean"
     max_iter: int = 300
     tol: float | None = None  # of the centres' squared moves, as a share of the mean variance
-    dtype: Any = np.float64  # in which the final centres are published
+    dtype: Any = np.float64  # the final centres are rounded to this
 
 
-class Run(NamedTuple):
+class LloydRun(NamedTuple):
     centres: Floats
     sums: Floats  # (k, d + 1), as Tracker.sums
     sizes: Ints
@@ -48,49 +48,51 @@ class Run(NamedTuple):
         return max(float(self.within.sum() + between), 0.0)
 
 
-def lloyd(rows: Rows, space: Space, centres: Floats, rule: Rule) -> Run:
+def lloyd(rows: Rows, space: CentreSpace, centres: Floats, settings: LloydSettings) -> LloydRun:
     """Run from `centres`. Iterations are counted as scikit-learn counts them.
 
-    The final centres are rounded as they will be published, and the rows are labelled by those.
+    The final centres are rounded to their dtype, and the rows are labelled by the rounded ones.
     """
     n_rows, columns = rows.shape
-    few = n_rows * _SETTLED_SHARE if rule.tol is None and n_rows > _EXACT_UP_TO_ROWS else 1
+    few = n_rows * _CONVERGED_SHARE if settings.tol is None and n_rows > _EXACT_UP_TO_ROWS else 1
     moved, sums = _step(rows, space, None, centres)
     tolerance = None
-    if rule.tol:
+    if settings.tol:
         squares = _measure(rows, space, centres, sums).total_squares
-        tolerance = rule.tol * squares / sums[:, -1].sum() / columns
+        tolerance = settings.tol * squares / sums[:, -1].sum() / columns
 
     is_rounding = False
-    for iteration in range(1, rule.max_iter + 1):
-        updated, refilled = _recompute(rows, space, centres, sums, rule.center)
+    for iteration in range(1, settings.max_iter + 1):
+        updated, refilled = _recompute(rows, space, centres, sums, settings.center)
         none_moved = moved == 0
-        settled = not refilled and (
+        converged = not refilled and (
             moved < few
             or (tolerance is not None and squared_moves(centres, updated).sum() <= tolerance)
         )
-        if settled or iteration == rule.max_iter:
+        if converged or iteration == settings.max_iter:
             is_rounding = True  # it stays on, or the loop could return to the unrounded centres
-            if rule.center == "mean":
+            if settings.center == "mean":
                 # Running sums carry the rounding error of every row that has passed through them.
                 sums = reduce(np.add, rows.gather(passes.fresh_sums, space, centres))
-                updated, _ = _recompute(rows, space, centres, sums, rule.center)
+                updated, _ = _recompute(rows, space, centres, sums, settings.center)
         if is_rounding:
-            updated = as_published(updated, space, rule.dtype)
-        if settled and none_moved and (updated == centres).all():
+            updated = _round_centres(updated, space, settings.dtype)
+        if converged and none_moved and (updated == centres).all():
             break
         filled = np.count_nonzero(sums[:, -1])
         moved, sums = _step(rows, space, centres, updated)
         centres = updated
         # The last step must not move rows that had stopped, nor empty a cluster.
-        settled = settled and not (none_moved and moved) and np.count_nonzero(sums[:, -1]) >= filled
-        if settled:
+        converged = (
+            converged and not (none_moved and moved) and np.count_nonzero(sums[:, -1]) >= filled
+        )
+        if converged:
             break
     run = _measure(rows, space, centres, sums.copy())
-    return run._replace(n_iter=iteration, converged=bool(settled or moved == 0))
+    return run._replace(n_iter=iteration, converged=bool(converged or moved == 0))
 
 
-def as_published(offsets: Floats, space: Space, dtype: Any) -> Floats:
+def _round_centres(offsets: Floats, space: CentreSpace, dtype: Any) -> Floats:
     """The offsets of the nearest centres that `dtype` can hold."""
     centres = space.absolute(offsets)
     if dtype == np.float32:
@@ -99,18 +101,20 @@ def as_published(offsets: Floats, space: Space, dtype: Any) -> Floats:
     return space.relative(centres)
 
 
-def _step(rows: Rows, space: Space, previous: Floats | None, centres: Floats) -> tuple[int, Floats]:
+def _step(
+    rows: Rows, space: CentreSpace, previous: Floats | None, centres: Floats
+) -> tuple[int, Floats]:
     moved, sums = zip(*rows.gather(passes.step, space, previous, centres), strict=True)
     return sum(moved), reduce(np.add, sums)
 
 
-def _measure(rows: Rows, space: Space, centres: Floats, sums: Floats) -> Run:
+def _measure(rows: Rows, space: CentreSpace, centres: Floats, sums: Floats) -> LloydRun:
     sizes, within = zip(*rows.gather(passes.measure, space, centres), strict=True)
-    return Run(centres, sums, reduce(np.add, sizes), reduce(np.add, within), 0, False)
+    return LloydRun(centres, sums, reduce(np.add, sizes), reduce(np.add, within), 0, False)
 
 
 def _recompute(
-    rows: Rows, space: Space, centres: Floats, sums: Floats, center: str
+    rows: Rows, space: CentreSpace, centres: Floats, sums: Floats, center: str
 ) -> tuple[Floats, bool]:
     """The next centres, and whether an empty cluster took a row."""
     if center == "mean" and np.count_nonzero(sums[:, -1]) == len(sums):
@@ -118,8 +122,7 @@ def _recompute(
     sums = sums.copy()
     taken, lone = _refill(rows, space, centres, sums)
     if center == "mean":
-        weights = sums[:, -1:]
-        updated = np.divide(sums[:, :-1], weights, out=centres.copy(), where=weights > 0)
+        updated = passes.cluster_means(sums, centres)
     else:
         (updated,) = rows.gather(robust_centres, space, centres, center, list(taken.values()))
     # The mean of a row's copies can miss it by a rounding, and lose them all to an empty cluster.
@@ -129,7 +132,7 @@ def _recompute(
 
 
 def _refill(
-    rows: Rows, space: Space, centres: Floats, sums: Floats
+    rows: Rows, space: CentreSpace, centres: Floats, sums: Floats
 ) -> tuple[dict[int, Floats], dict[int, Floats]]:
     """The row that each empty cluster takes, and the rows skipped as the last of their cluster.
 

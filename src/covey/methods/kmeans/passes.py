@@ -34,8 +34,8 @@ _FLOAT32_LIMITS = (4096, 24), (32, 96)  # most centres, most columns
 _BLOCK_WORK = 2**22
 
 
-class Space(NamedTuple):
-    """How distances are measured. Centres are held as offsets from `origin`, if there is one."""
+class CentreSpace(NamedTuple):
+    """The metric of k-means, and the `origin`, if any, from which its centres are measured."""
 
     manhattan: bool = False
     origin: Floats | None = None
@@ -78,7 +78,7 @@ def table_range(rows: Rows) -> tuple[Floats, Floats]:
     return reduce(np.minimum, lows), reduce(np.maximum, highs)
 
 
-def tracker_at(part: Part, space: Space, centres: Floats) -> Tracker:
+def tracker_at(part: Part, space: CentreSpace, centres: Floats) -> Tracker:
     """The part's tracker, with its rows assigned to `centres`."""
     key = "k-means", space.key
     if key not in part.scratch:
@@ -91,13 +91,15 @@ def tracker_at(part: Part, space: Space, centres: Floats) -> Tracker:
 
 
 @on_gpu
-def new_tracker(part: Part, space: Space) -> LocalTracker:
+def new_tracker(part: Part, space: CentreSpace) -> LocalTracker:
     if _is_sparse(part, space):
         return SparseTracker(part.values, part.weights)
     return LocalTracker(space.relative(part.values), part.weights, space.manhattan)
 
 
-def step(part: Part, space: Space, previous: Floats | None, centres: Floats) -> tuple[int, Floats]:
+def step(
+    part: Part, space: CentreSpace, previous: Floats | None, centres: Floats
+) -> tuple[int, Floats]:
     """How many rows change cluster between two sets of centres, and the clusters' new sums."""
     if previous is None:
         tracker = tracker_at(part, space, centres)
@@ -106,20 +108,20 @@ def step(part: Part, space: Space, previous: Floats | None, centres: Floats) -> 
     return tracker.assign(centres), tracker.sums(fresh=False)
 
 
-def fresh_sums(part: Part, space: Space, centres: Floats) -> Floats:
+def fresh_sums(part: Part, space: CentreSpace, centres: Floats) -> Floats:
     return tracker_at(part, space, centres).sums(fresh=True)
 
 
-def measure(part: Part, space: Space, centres: Floats) -> tuple[Ints, Floats]:
+def measure(part: Part, space: CentreSpace, centres: Floats) -> tuple[Ints, Floats]:
     return tracker_at(part, space, centres).measure()
 
 
-def labels(part: Part, space: Space, centres: Floats) -> Any:
+def labels(part: Part, space: CentreSpace, centres: Floats) -> Any:
     return tracker_at(part, space, centres).labels
 
 
 @on_gpu
-def label_once(part: Part, space: Space, centres: Floats) -> Any:
+def label_once(part: Part, space: CentreSpace, centres: Floats) -> Any:
     """As `labels`, for rows that no other pass will visit."""
     k, columns = centres.shape
     is_small = any(k <= most_k and columns <= most for most_k, most in _FLOAT32_LIMITS)
@@ -132,13 +134,13 @@ def label_once(part: Part, space: Space, centres: Floats) -> Any:
 
 
 @on_gpu
-def measure_once(part: Part, space: Space, centres: Floats) -> tuple[Ints, Floats]:
+def measure_once(part: Part, space: CentreSpace, centres: Floats) -> tuple[Ints, Floats]:
     """As `measure`, for rows that no other pass will visit."""
     return new_tracker(part, space).measure_by(label_once(part, space, centres), centres)
 
 
 @on_gpu
-def distances_to_centres(part: Part, space: Space, centres: Floats) -> Floats:
+def distances_to_centres(part: Part, space: CentreSpace, centres: Floats) -> Floats:
     """(rows, k), in the rows' own dtype."""
     values, (k, columns), dtype = space.relative(part.values), centres.shape, part.values.dtype
     size = values.shape[0] * k * dtype.itemsize
@@ -156,14 +158,14 @@ def distances_to_centres(part: Part, space: Space, centres: Floats) -> Floats:
 
 
 @on_gpu
-def farthest_rows(part: Part, space: Space, centres: Floats, count: int) -> Floats:
+def farthest_rows(part: Part, space: CentreSpace, centres: Floats, count: int) -> Floats:
     """At least the `count` distinct rows that are farthest from their centres.
 
     Each row of the result holds minus the squared or Manhattan distance, the coordinates, the
     label, and the weight of all the row's copies.
     """
     clusters, distances = tracker_at(part, space, centres).squared_distances()
-    values, weights = space.relative(part.values), _weights(part)
+    values, weights = space.relative(part.values), row_weights(part)
     if space.manhattan:
         distances = np.abs(values - centres[clusters]).sum(axis=1)
     distances[weights == 0] = -1
@@ -173,6 +175,12 @@ def farthest_rows(part: Part, space: Space, centres: Floats, count: int) -> Floa
         far, far_weights = least_distinct_rows(values, far, -distances, weights, count)
     table = np.column_stack([-distances[far], to_dense(values[far]), clusters[far], far_weights])
     return merge_copies(table)
+
+
+def cluster_means(sums: Floats, fallback: Floats) -> Floats:
+    """From sums (k, d + 1) that end with each cluster's weight. Empty clusters keep `fallback`."""
+    weights = sums[:, -1:]
+    return np.divide(sums[:, :-1], weights, out=fallback.copy(), where=weights > 0)
 
 
 def merge_copies(table: Floats) -> Floats:
@@ -188,7 +196,7 @@ def merge_copies(table: Floats) -> Floats:
 
 @on_gpu
 def draw(
-    part: Part, space: Space, centres: Floats, per_weight: float, per_square: float, seed: int
+    part: Part, space: CentreSpace, centres: Floats, per_weight: float, per_square: float, seed: int
 ) -> tuple[Ints, Floats]:
     """An importance sample: the rows' positions in the table, and the weight each stands for.
 
@@ -198,9 +206,9 @@ def draw(
     chances *= per_square
     chances += per_weight
     if part.weights is not None:
-        chances *= _weights(part)
+        chances *= row_weights(part)
     drawn = np.flatnonzero(np.random.default_rng([seed, part.start]).random(len(chances)) < chances)
-    return part.start + drawn, _weights(part)[drawn] / np.minimum(chances[drawn], 1)
+    return part.start + drawn, row_weights(part)[drawn] / np.minimum(chances[drawn], 1)
 
 
 def total_weight(part: Part) -> float:
@@ -213,11 +221,11 @@ def column_range(part: Part) -> tuple[Floats, Floats]:
     return column_extremes(part.values)
 
 
-def _weights(part: Part) -> Floats:
+def row_weights(part: Part) -> Floats:
     return np.broadcast_to(1.0, part.values.shape[0]) if part.weights is None else part.weights
 
 
-def _is_sparse(part: Part, space: Space) -> bool:
+def _is_sparse(part: Part, space: CentreSpace) -> bool:
     if is_sparse(part.values) and space.manhattan:
         raise CoveyError("Centres that are medians need dense rows. Pass X.toarray().")
     return is_sparse(part.values)

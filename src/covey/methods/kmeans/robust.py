@@ -2,21 +2,20 @@
 
 import numpy as np
 
-from covey.core.arrays import Floats
+from covey.core.arrays import SUM_ROUNDING, Floats
 from covey.core.kernel import kernel
 from covey.core.threads import map_threads
 from covey.core.vector import fma, load, splat, sqrt, total
 from covey.engines.rows import Part
-from covey.geometry.rounding import SUM_ROUNDING
 from covey.geometry.tiles import TILE, squared_distances, tiled_weights, to_tiles
-from covey.methods.kmeans.passes import Space, tracker_at
+from covey.methods.kmeans.passes import CentreSpace, tracker_at
 
 _BATCH = 32
 _WEISZFELD_STEPS = 8
 
 
 def robust_centres(
-    part: Part, space: Space, centres: Floats, center: str, taken: list[Floats]
+    part: Part, space: CentreSpace, centres: Floats, center: str, taken: list[Floats]
 ) -> Floats:
     """Each cluster's "median" or "medoid", without the rows that empty clusters have `taken`."""
     labels = tracker_at(part, space, centres).labels
@@ -38,7 +37,7 @@ def robust_centres(
     return np.array(map_threads(centre_of, range(len(centres))))
 
 
-def robust_cost(part: Part, space: Space, centres: Floats) -> float:
+def robust_cost(part: Part, space: CentreSpace, centres: Floats) -> float:
     """The weighted sum of distances, which medians and medoids minimise."""
     labels, squares = tracker_at(part, space, centres).squared_distances()
     if space.manhattan:
@@ -75,9 +74,8 @@ def medoid(rows: Floats, weights: Floats | None) -> Floats:
         if bounds[order_by_bound[start]] > best * (1 + 1e-9):
             break
         # Each distinct row is measured once, however many copies it has.
-        if batch := list(
-            set(map(tuple, rows[order_by_bound[start : start + _BATCH]])) - costs.keys()
-        ):
+        candidates = set(map(tuple, rows[order_by_bound[start : start + _BATCH]]))
+        if batch := list(candidates - costs.keys()):
             _total_distances(tiles, padded, np.array(batch), found := np.empty(len(batch)))
             costs.update(zip(batch, found, strict=True))
             best = min(best, found.min())

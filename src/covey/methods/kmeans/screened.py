@@ -26,8 +26,8 @@ from covey.core.vector import (
     sqrt,
     store,
 )
-from covey.geometry.int16_screen import CODE_LENGTH, Codes, encode, gather_words, pair_products
-from covey.geometry.rounding import approximate_median
+from covey.geometry.int16_screen import CODE_LENGTH, Int16Codes, encode, gather_words, pair_products
+from covey.geometry.moments import approximate_median
 from covey.geometry.tiles import (
     GROUP,
     TILE,
@@ -43,7 +43,7 @@ _TINY, _HUGE = 1e-30, 1e30  # float32 keeps its precision between these
 
 
 class _Centres(NamedTuple):
-    """All but `values` is padded to whole groups. Lengths are in `unit`s."""
+    """Every array but `values` is padded to whole groups. Lengths are in `unit`s."""
 
     values: Floats
     words: Ints
@@ -109,7 +109,7 @@ def _scale_lengths(lengths: Floats, k: int, squares: Floats, factors: Floats) ->
 @kernel
 def _search(
     values: Floats,
-    codes: Codes,
+    codes: Int16Codes,
     rows: Ints,
     count: int,
     centres: _Centres,
@@ -141,7 +141,9 @@ def _search(
 
 
 @kernel(inline=True)
-def _gather_codes(codes: Codes, rows: Ints, first: int, count: int, scratch: _Scratch) -> Vector:
+def _gather_codes(
+    codes: Int16Codes, rows: Ints, first: int, count: int, scratch: _Scratch
+) -> Vector:
     """Fill the tile with the codes of `rows[first:]`, and return their lengths."""
     listed = load_tile(rows, first, count)
     store(scratch.rows, 0, listed)

@@ -146,9 +146,8 @@ def sparse_distances(values: Sparse, centres: Floats, distances: Floats) -> None
         norms = block.power(2).sum(axis=1)[:, None] + targets.norms[0]
         squares = norms - 2 * (block @ transposed)
         rows, labels = np.nonzero(squares * _MOST_CANCELLATION <= norms)
-        _measure_pairs(
-            csr, rows + start, targets, labels.astype(np.int32), exact := np.empty(len(rows))
-        )
+        exact = np.empty(len(rows))
+        _measure_pairs(csr, rows + start, targets, labels.astype(np.int32), exact)
         squares[rows, labels] = exact
         distances[start:stop] = np.sqrt(squares)
 
@@ -197,10 +196,8 @@ def _fill_panel(centres: _Centres, first: int, unit: float, panel: Floats | None
             if panel is not None:
                 store(panel, (column, lane), convert(cells * (1 / unit), np.float32))
         for place in range(LANES_32):
-            centres.norms[0, listed[place]], centres.norms[1, listed[place]] = (
-                high[place],
-                low[place],
-            )
+            centres.norms[0, listed[place]] = high[place]
+            centres.norms[1, listed[place]] = low[place]
 
 
 @kernel

@@ -12,7 +12,7 @@ from covey.core.threads import map_blocks
 from covey.core.vector import load, minimum, select, splat, store
 from covey.engines.rows import LocalRows
 from covey.geometry.tiles import GROUP, TILE, store_group_distances, tiled_weights, to_tiles
-from covey.methods.kmeans.passes import Space, new_tracker
+from covey.methods.kmeans.passes import CentreSpace, cluster_means, new_tracker
 from covey.methods.kmeans.sparse import to_dense
 from covey.methods.kmeans.tracker import LocalTracker
 
@@ -24,7 +24,7 @@ _BLOCK_WORK = 2**24
 
 def split_and_merge(sample: LocalRows, centres: Floats, rng: np.random.Generator) -> Floats:
     """Better centres for the sample. Each round is also one of Lloyd's iterations."""
-    tracker, k = new_tracker(sample.part, Space()), len(centres)
+    tracker, k = new_tracker(sample.part, CentreSpace()), len(centres)
     for _ in range(_MOST_ROUNDS):
         tracker.assign(centres)
         centres, weights = _means(tracker.sums(fresh=False), centres)
@@ -44,8 +44,7 @@ def split_and_merge(sample: LocalRows, centres: Floats, rng: np.random.Generator
 
 def _means(sums: Floats, fallback: Floats) -> tuple[Floats, Floats]:
     """The clusters' means, or `fallback` for the empty ones, and their weights."""
-    weights = sums[:, -1:].copy()
-    return np.divide(sums[:, :-1], weights, out=fallback.copy(), where=weights > 0), weights[:, 0]
+    return cluster_means(sums, fallback), sums[:, -1].copy()
 
 
 def _draw_from_each(

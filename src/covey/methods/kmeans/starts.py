@@ -12,7 +12,7 @@ from covey.core.vector import fma, load, minimum, splat, store, total
 from covey.engines.rows import LocalRows, Rows
 from covey.geometry.tiles import TILE, squared_distances, tiled_weights, to_tiles
 from covey.methods.kmeans import passes
-from covey.methods.kmeans.passes import Space
+from covey.methods.kmeans.passes import CentreSpace, row_weights
 from covey.methods.kmeans.sparse import SparseRows, to_dense
 
 LARGE_PASS = 2**27  # multiplications in one pass of a sample over all the centres
@@ -24,28 +24,24 @@ _SMALLEST_BATCH = 1 / 32  # of the centres
 _BATCH_TRIALS = 3
 
 
-class Sample(NamedTuple):
-    """Weighted rows as kernels take them. Weights are at most 1, and 0 in the spare lanes."""
+class TiledSample(NamedTuple):
+    """Weighted rows, also laid out in tiles. Weights are at most 1, and 0 in the padding."""
 
     points: Floats
     tiles: Floats
     weights: Floats
 
     @classmethod
-    def of(cls, values: Floats, weights: Floats | None) -> "Sample":
+    def of(cls, values: Floats, weights: Floats | None) -> "TiledSample":
         padded = tiled_weights(None if weights is None else weights / weights.max(), len(values))
         return cls(np.ascontiguousarray(values, np.float64), to_tiles(values, padding=0.0), padded)
 
 
-def as_sample(rows: LocalRows) -> Sample:
-    return Sample.of(rows.part.values, rows.part.weights)
+def tile_sample(rows: LocalRows) -> TiledSample:
+    return TiledSample.of(rows.part.values, rows.part.weights)
 
 
-def summarise(rows: Rows, space: Space, k: int, rng: np.random.Generator) -> Sample:
-    return as_sample(draw_sample(rows, space, k, rng))
-
-
-def draw_sample(rows: Rows, space: Space, k: int, rng: np.random.Generator) -> LocalRows:
+def draw_sample(rows: Rows, space: CentreSpace, k: int, rng: np.random.Generator) -> LocalRows:
     """A small table itself, or a sample of a large one that keeps its small, far clusters.
 
     Half the draws go by weight and half by squared distance to rough centres, as in a coreset.
@@ -67,7 +63,7 @@ def draw_sample(rows: Rows, space: Space, k: int, rng: np.random.Generator) -> L
     return _in_memory(space, rows.take(positions)[0], weights)
 
 
-def _in_memory(space: Space, values: Any, weights: Floats | None = None) -> LocalRows:
+def _in_memory(space: CentreSpace, values: Any, weights: Floats | None = None) -> LocalRows:
     weights = None if weights is None else weights / weights.max()
     if not is_sparse(values):
         return LocalRows(space.relative(values), weights)
@@ -84,7 +80,7 @@ def is_large(sample: LocalRows, k: int) -> bool:
 
 def random_centres(sample: LocalRows, k: int, rng: np.random.Generator) -> Floats:
     """k rows drawn by weight."""
-    return to_dense(sample.part.values[_draw(_weights(sample), k, rng)])
+    return to_dense(sample.part.values[_draw(row_weights(sample.part), k, rng)])
 
 
 @passes.on_gpu
@@ -96,24 +92,21 @@ def seed_centres(rows: Rows, sample: LocalRows, k: int, rng: np.random.Generator
 def kmeans_plusplus(sample: LocalRows, k: int, rng: np.random.Generator) -> Floats:
     """Greedy k-means++: each centre is the best of a few rows drawn by squared distance."""
     if is_large(sample, k):
-        return _spread_in_batches(sample, k, rng)
-    return spread_centres(as_sample(sample), k, rng)
+        return _greedy_in_batches(sample, k, rng)
+    return greedy_centres(tile_sample(sample), k, rng)
 
 
 def greedy_trials(k: int) -> int:
     return 2 + int(math.log(k))
 
 
-def _spread_in_batches(sample: LocalRows, k: int, rng: np.random.Generator) -> Floats:
+def _greedy_in_batches(sample: LocalRows, k: int, rng: np.random.Generator) -> Floats:
     """k-means++ in about ten passes, each of which draws many candidates and keeps the best.
 
     A batch's centres may duplicate each other, so the first and last batches are small.
     """
-    values, weights, tracker = (
-        sample.part.values,
-        _weights(sample),
-        passes.new_tracker(sample.part, Space()),
-    )
+    values, weights = sample.part.values, row_weights(sample.part)
+    tracker = passes.new_tracker(sample.part, CentreSpace())
 
     def nearest_of(rows: Ints) -> tuple[Ints, Floats]:
         tracker.assign(to_dense(values[rows]))
@@ -134,17 +127,13 @@ def _spread_in_batches(sample: LocalRows, k: int, rng: np.random.Generator) -> F
     return to_dense(values[chosen])
 
 
-def _weights(sample: LocalRows) -> Floats:
-    return np.ones(sample.shape[0]) if sample.part.weights is None else sample.part.weights
-
-
 def _draw(chances: Floats, count: int, rng: np.random.Generator) -> Ints:
     """Positions drawn by their chances, and distinct unless too few have any."""
     shares = chances / chances.sum()
     return rng.choice(len(shares), count, replace=int(np.count_nonzero(shares)) < count, p=shares)
 
 
-def spread_centres(sample: Sample, k: int, rng: np.random.Generator) -> Floats:
+def greedy_centres(sample: TiledSample, k: int, rng: np.random.Generator) -> Floats:
     """Greedy k-means++, one centre at a time."""
     trials = greedy_trials(k)
     draws = rng.random((k, trials))
@@ -178,7 +167,7 @@ def pick_row(chances: Floats, draw: float) -> int:
 
 @kernel
 def _add_centre(
-    sample: Sample, draws: Floats, squares: Floats, chances: Floats, picks: Ints, costs: Floats
+    sample: TiledSample, draws: Floats, squares: Floats, chances: Floats, picks: Ints, costs: Floats
 ) -> int:
     """Choose a centre, and update each row's squared distance and chance of being the next."""
     points, tiles, weights = sample

@@ -16,26 +16,26 @@ from covey.methods.kmeans.hartigan import (
     LONGEST_CALL,
     UNASSIGNED,
     MovedCentres,
-    Partition,
+    SampleClusters,
     converge,
     converge_from_centres,
     move,
     recount,
     total_within,
 )
-from covey.methods.kmeans.starts import Sample, pick_row
+from covey.methods.kmeans.starts import TiledSample, pick_row
 
 _WORTHWHILE = 0.02  # a swap that gains less of a cluster's mean sum of squares counts as a failure
-_PATIENCE = 24  # failures in a row
-_LEAST_WORK = 600_000  # for each centre and ten more: small tables get a millisecond or two anyway
+_PATIENCE = 24  # consecutive failed swaps before the search may stop
+_LEAST_WORK = 600_000  # multiplications, times k + 10: a millisecond or two, even for few rows
 _TRIALS_PER_CALL = 128
 _PREFERENCE = 4  # the power to which the likeliest clusters are preferred
 _DECAY = 0.85  # of a cluster's odds, each time that it is tried
 
 
 class _Search(NamedTuple):
-    best: Partition
-    trial: Partition
+    best: SampleClusters
+    trial: SampleClusters
     moved: MovedCentres
     split_odds: Floats  # (k,), padded to whole tiles
     removal_odds: Floats  # likewise
@@ -43,7 +43,7 @@ class _Search(NamedTuple):
 
 
 class _Limits(NamedTuple):
-    """The search ends at either `most`, or once both `least` are reached."""
+    """The search stops when it reaches either upper limit, or both of the lower ones."""
 
     least_failures: int
     most_failures: int
@@ -51,20 +51,18 @@ class _Limits(NamedTuple):
     most_work: float
 
 
-def improve(
-    sample: Sample, centres: Floats, rng: np.random.Generator, budget: float
+def swap_centres(
+    sample: TiledSample, centres: Floats, rng: np.random.Generator, budget: float
 ) -> tuple[Floats, float]:
     """Better centres and their sum of squares, found within about `budget` multiplications."""
     k = len(centres)
-    best, moved = (
-        Partition.blank(sample, k),
-        MovedCentres(np.empty(k, np.int64), np.empty(k, np.int64)),
-    )
+    best = SampleClusters.blank(sample, k)
+    moved = MovedCentres(np.empty(k, np.int64), np.empty(k, np.int64))
     best.centres[:] = centres
     cost, work = converge_from_centres(sample, best, moved)
     if k > 1 and work < budget:
         odds = np.zeros(k + -k % TILE), np.zeros(k + -k % TILE), np.empty(len(sample.weights))
-        search = _Search(best, Partition.blank(sample, k), moved, *odds)
+        search = _Search(best, SampleClusters.blank(sample, k), moved, *odds)
         # Few clusters have few ways to go wrong.
         failures = min(2 * k, _PATIENCE), 2 * k + k**3 * 5 // 8
         limits = _Limits(*failures, (k + 10) * _LEAST_WORK, float(budget))
@@ -76,17 +74,17 @@ def improve(
     return best.centres.copy(), cost
 
 
-def _sort_by_cluster(sample: Sample, partition: Partition) -> Sample:
+def _sort_by_cluster(sample: TiledSample, clusters: SampleClusters) -> TiledSample:
     """With each tile's rows in one cluster, a swap leaves most tiles as they were."""
-    order = partition.labels[: len(sample.points)].astype(np.uint16).argsort(kind="stable")
-    for per_row in (partition.labels, partition.costs):
+    order = clusters.labels[: len(sample.points)].astype(np.uint16).argsort(kind="stable")
+    for per_row in (clusters.labels, clusters.costs):
         per_row[: len(order)] = per_row[order]
-    return Sample.of(sample.points.take(order, axis=0), sample.weights[order])
+    return TiledSample.of(sample.points.take(order, axis=0), sample.weights[order])
 
 
 @kernel
 def _try_swaps(
-    sample: Sample,
+    sample: TiledSample,
     search: _Search,
     limits: _Limits,
     draws: Floats,
@@ -104,16 +102,15 @@ def _try_swaps(
             return (cost, failures, work), True
         _swap(sample, search, draws[turn])
         trial_cost, spent = converge(sample, trial, search.moved, cost)
-        failures, work = failures + 1, work + spent + 4 * len(best.whole)
+        failures, work = failures + 1, work + spent + 4 * len(best.buffer)
         if trial_cost < cost * (1 - 1e-9) and recount(sample, trial) < cost:
             before, cost = cost, total_within(trial)
             if before - cost > _WORTHWHILE * before / len(best.centres):
                 failures = 0
-            _copy(trial.whole, best.whole)
+            _copy(trial.buffer, best.buffer)
             can_gain = _set_odds(search)
-            work += (4 * len(sample.points) + len(best.centres) ** 2) * (
-                sample.points.shape[1] + 32
-            )
+            n_rows, columns = sample.points.shape
+            work += (4 * n_rows + len(best.centres) ** 2) * (columns + 32)
         if work > pause:
             break
     return (cost, failures, work), False
@@ -144,7 +141,7 @@ def _set_odds(search: _Search) -> bool:
 
 
 @kernel(inline=True)
-def _swap(sample: Sample, search: _Search, draws: Floats) -> None:
+def _swap(sample: TiledSample, search: _Search, draws: Floats) -> None:
     """Start a trial: empty one cluster, and start it again at a far row of another."""
     best, trial, removal_odds = search.best, search.trial, search.removal_odds
     split = pick_row(search.split_odds, draws[0])
@@ -154,7 +151,7 @@ def _swap(sample: Sample, search: _Search, draws: Floats) -> None:
     search.split_odds[split] *= _DECAY
     removal_odds[removed] *= _DECAY
 
-    _copy(best.whole, trial.whole)
+    _copy(best.buffer, trial.buffer)
     for first in range(0, len(best.labels), TILE):
         labels = load(best.labels, first, TILE)
         shares = load(best.costs, first, TILE) * load(sample.weights, first, TILE)

@@ -15,7 +15,7 @@ from covey.geometry.tiles import row_squared_distance
 from covey.methods.kmeans.elkan import ElkanBounds, suits_elkan
 from covey.methods.kmeans.exact import ExactSearch
 from covey.methods.kmeans.exhaustive import ExhaustiveSearch, suits_exhaustive
-from covey.methods.kmeans.hamerly import HamerlyBounds, Search
+from covey.methods.kmeans.hamerly import CentreSearch, HamerlyBounds
 from covey.methods.kmeans.screened import ScreenedSearch
 
 _LEAST_COLUMNS_TO_SCREEN = 5
@@ -49,13 +49,13 @@ class Tracker(Protocol):
         """Each row's label, and its squared distance to that centre."""
 
 
-class Assigner(Protocol):
+class Reassigner(Protocol):
     """A way to keep a LocalTracker's labels up to date. All give the same labels."""
 
     def reassign(self, centres: Floats, list_moves: bool) -> list[Ints] | None:
         """Relabel the rows. With `list_moves`, returns blocks of (row, new label, old label).
 
-        None leaves the labels as they were, and the job to Hamerly's bounds.
+        None means that it gave up and changed nothing. Hamerly's bounds then take over.
         """
 
 
@@ -71,8 +71,8 @@ class LocalTracker:
         self._weights = NO_VALUES if weights is None else weights
         self._sums: Floats | None = None
         self._peak_weights: Floats = NO_VALUES
-        self._assigner: Assigner | None = None
-        self._search: Search | None = None  # Hamerly's, kept for any number of centres
+        self._assigner: Reassigner | None = None
+        self._search: CentreSearch | None = None  # Hamerly's, kept for any number of centres
         self._needs_hamerly = manhattan
 
     def assign(self, centres: Floats) -> int:
@@ -149,7 +149,7 @@ class LocalTracker:
             self._assigner = self._choose_assigner(centres)
         return moves
 
-    def _choose_assigner(self, centres: Floats) -> Assigner:
+    def _choose_assigner(self, centres: Floats) -> Reassigner:
         values, k, last = self._values, len(centres), self._assigner
         labels = self.labels.view(np.uint32)  # saves kernels the test for negative indices
         if not self._needs_hamerly and suits_exhaustive(values.shape, k):

@@ -2,13 +2,6 @@
 
 from covey.methods.mixture.assign import Mixture, likeliest
 from covey.methods.mixture.fit import GaussianMixtureFit, fit_gaussian_mixture
-from covey.methods.mixture.steps import COVARIANCE_TYPES, Components
+from covey.methods.mixture.steps import Components
 
-__all__ = [
-    "COVARIANCE_TYPES",
-    "Components",
-    "GaussianMixtureFit",
-    "Mixture",
-    "fit_gaussian_mixture",
-    "likeliest",
-]
+__all__ = ["Components", "GaussianMixtureFit", "Mixture", "fit_gaussian_mixture", "likeliest"]

@@ -15,8 +15,6 @@ from covey.methods.mixture.kernels import GROUP, PANEL
 
 Result = TypeVar("Result")
 
-COVARIANCE_TYPES = ("full", "tied", "diag", "spherical")
-
 _BLOCK_OPERATIONS = 2**23
 _FAR_DEVIATIONS = 1000
 _LEAST_SIZE = 10 * np.finfo(np.float64).eps  # so that an empty component divides by no zero

@@ -70,7 +70,7 @@ class Trained(NamedTuple):
 
 
 def train_once(problem: Problem, first: FirstRows) -> Trained:
-    """The one-pass rule: leave out the inner points, and hope that none was a support vector."""
+    """One fit without the inner points. It is inexact if any of them is a support vector."""
     members = (np.flatnonzero(problem.classes == c) for c in range(problem.classes.max() + 1))
     rows = np.sort(np.concatenate([first.outer_rows(problem, each) for each in members]))
     return Trained(problem.train(rows), rows, 1)

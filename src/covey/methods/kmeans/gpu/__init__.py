@@ -7,31 +7,31 @@ import torch
 
 from covey.core.arrays import Floats, Ints
 from covey.core.errors import CoveyError
-from covey.engines.gpu.device import seeded, upload
+from covey.engines.gpu.device import seeded_generator, upload
 from covey.engines.gpu.distances import by_columns, distance_table, table_runs
-from covey.engines.gpu.rows import GpuPart, GpuRows, on_card
+from covey.engines.gpu.rows import GpuPart, GpuRows, on_device
 from covey.engines.rows import LocalRows
 from covey.methods.kmeans import passes, starts
 from covey.methods.kmeans.gpu.tracker import GpuTracker
-from covey.methods.kmeans.passes import Space, tracker_at
+from covey.methods.kmeans.passes import CentreSpace, tracker_at
 
 _LEAST_SAMPLE_VALUES = 2**18  # in a smaller sample, a centre takes less time than its launches
 
 label_once, measure_once = passes.labels, passes.measure
 
 
-def relative_rows(part: GpuPart, space: Space) -> torch.Tensor:
-    """The part's rows on the card, as offsets in `space`."""
+def relative_rows(part: GpuPart, space: CentreSpace) -> torch.Tensor:
+    """The part's rows on the GPU, as offsets in `space`."""
     return part.tensor if space.origin is None else part.tensor - upload(space.origin, part.device)
 
 
-def new_tracker(part: GpuPart, space: Space) -> GpuTracker:
+def new_tracker(part: GpuPart, space: CentreSpace) -> GpuTracker:
     if space.manhattan:
         raise CoveyError("Centres that are medians need the local engine.")
     return GpuTracker(relative_rows(part, space), part.weight_tensor)
 
 
-def farthest_rows(part: GpuPart, space: Space, centres: Floats, count: int) -> Floats:
+def farthest_rows(part: GpuPart, space: CentreSpace, centres: Floats, count: int) -> Floats:
     tracker = cast(GpuTracker, tracker_at(part, space, centres))
     squares, weights = tracker.squares(), part.counted_weights
     squares[weights == 0] = -1
@@ -44,12 +44,17 @@ def farthest_rows(part: GpuPart, space: Space, centres: Floats, count: int) -> F
 
 
 def draw(
-    part: GpuPart, space: Space, centres: Floats, per_weight: float, per_square: float, seed: int
+    part: GpuPart,
+    space: CentreSpace,
+    centres: Floats,
+    per_weight: float,
+    per_square: float,
+    seed: int,
 ) -> tuple[Ints, Floats]:
     weights = part.counted_weights
     chances = cast(GpuTracker, tracker_at(part, space, centres)).squares()
     chances.mul_(per_square).add_(per_weight).mul_(weights)
-    generator = seeded(np.random.default_rng([seed, part.start]), part.device)
+    generator = seeded_generator(np.random.default_rng([seed, part.start]), part.device)
     drawn = (torch.empty_like(chances).uniform_(generator=generator) < chances).nonzero()[:, 0]
     stands_for = weights[drawn] / chances[drawn].clamp(max=1)
     return part.start + drawn.numpy(force=True), stands_for.numpy(force=True)
@@ -59,15 +64,12 @@ def seed_centres(rows: GpuRows, sample: LocalRows, k: int, rng: np.random.Genera
     values, weights = sample.part.values, sample.part.weights
     if values.size < _LEAST_SAMPLE_VALUES:
         return starts.kmeans_plusplus(sample, k, rng)
-    generator, chosen = seeded(rng, rows.device), []
-    with on_card(rows.device):
+    generator, chosen = seeded_generator(rng, rows.device), []
+    with on_device(rows.device):
         points = upload(values, rows.device).double()
         row_weights = upload(np.ones(len(values)) if weights is None else weights, rows.device)
-        across, squares, chances = (
-            by_columns(points),
-            torch.full_like(row_weights, torch.inf),
-            row_weights,
-        )
+        across, chances = by_columns(points), row_weights
+        squares = torch.full_like(row_weights, torch.inf)
         for centre in range(k):
             # Exponential keys draw by weight without a running sum, whose rounding varies on a GPU.
             keys = points.new_empty((starts.greedy_trials(k) if centre else 1, len(points)))
@@ -85,7 +87,7 @@ def column_range(part: GpuPart) -> tuple[Floats, Floats]:
     return low.double().numpy(force=True), high.double().numpy(force=True)
 
 
-def distances_to_centres(part: GpuPart, space: Space, centres: Floats) -> torch.Tensor:
+def distances_to_centres(part: GpuPart, space: CentreSpace, centres: Floats) -> torch.Tensor:
     values, targets = relative_rows(part, space), by_columns(upload(centres, part.device))
     distances = part.tensor.new_empty((len(values), len(centres)))
     for run in table_runs(len(values), max(centres.shape)):

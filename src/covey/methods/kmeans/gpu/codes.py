@@ -11,9 +11,9 @@ import torch
 import triton
 import triton.language as tl
 
-from covey.engines.gpu.device import Launch, block_width, tiles, upload
+from covey.engines.gpu.device import Launch, block_width, ceil_div, upload
 from covey.engines.gpu.sums import magnitudes
-from covey.geometry.rounding import approximate_median
+from covey.geometry.moments import approximate_median
 
 _TILE_VALUES = 2048
 # No row is nearly this long, so a centre that is shortened to it is still far from them all.
@@ -21,7 +21,7 @@ _LONGEST = tl.constexpr(2.0**40)
 _SHORTEST = tl.constexpr(2.0**-100)
 
 
-class Codes(NamedTuple):
+class Float16Codes(NamedTuple):
     directions: torch.Tensor  # (points, width) float16, padded with zeros
     lengths: torch.Tensor  # (points,) float32
     error: torch.Tensor  # (1,) float32: the farthest that rounding moved any direction
@@ -30,7 +30,7 @@ class Codes(NamedTuple):
 class QuantisedRows(NamedTuple):
     values: torch.Tensor
     scaling: torch.Tensor  # the rows' median, then 1 / the unit
-    codes: Codes
+    codes: Float16Codes
     range: tuple[float, float]  # the values' `magnitudes`
 
     @classmethod
@@ -50,20 +50,20 @@ def code_block(columns: int) -> int:
     return block_width(columns, 16, 128) if columns <= 128 else 64
 
 
-def empty_codes(count: int, columns: int, error: torch.Tensor) -> Codes:
+def empty_codes(count: int, columns: int, error: torch.Tensor) -> Float16Codes:
     """Room for `count` points. Any that stay empty are farther off than every real one."""
-    width = code_block(columns) * tiles(columns, code_block(columns))
+    width = code_block(columns) * ceil_div(columns, code_block(columns))
     directions = error.new_zeros((count, width), dtype=torch.float16)
-    return Codes(directions, error.new_full((count,), _LONGEST.value * 1024), error)
+    return Float16Codes(directions, error.new_full((count,), _LONGEST.value * 1024), error)
 
 
-def encoding(points: torch.Tensor, scaling: torch.Tensor, codes: Codes) -> Launch:
+def encoding(points: torch.Tensor, scaling: torch.Tensor, codes: Float16Codes) -> Launch:
     """The launch that fills `codes`, whose error must start at 0."""
     count, columns = points.shape
     block = code_block(columns)
     rows = _TILE_VALUES // block
     return Launch(
-        _encode, (tiles(count, rows),), points, count, scaling, *codes, columns, rows, block
+        _encode, (ceil_div(count, rows),), points, count, scaling, *codes, columns, rows, block
     )
 
 

@@ -16,8 +16,8 @@ import triton
 import triton.language as tl
 
 from covey.core.errors import CoveyError
-from covey.engines.gpu.device import Launch, block_width, looping_grid, tiles
-from covey.engines.gpu.lists import SCAN_ROWS, reserve, scan_grid, scannable
+from covey.engines.gpu.device import Launch, block_width, ceil_div, looping_grid
+from covey.engines.gpu.lists import SCAN_ROWS, padded_for_scans, reserve, scan_grid
 from covey.methods.kmeans.gpu.codes import QuantisedRows, code_block, empty_codes, encoding
 from covey.methods.kmeans.gpu.screen import (
     ROUNDING,
@@ -35,7 +35,7 @@ _SCREEN_ROWS, _EXACT_ROWS = 128, 64
 _MOST_GROUP = 128  # centres screened at once; a key spares 7 bits to tell them apart
 
 
-class Search:
+class GpuSearch:
     """`nearest` holds each row's nearest of the k centres that were last set."""
 
     def __init__(self, rows: QuantisedRows, k: int) -> None:
@@ -46,11 +46,11 @@ class Search:
                 f"{k:,} centres of {columns:,} columns are too many for the GPU engine, which "
                 f"takes {_MOST_COLUMNS:,} columns and {_MOST_CENTRE_VALUES:,} values in all."
             )
-        self.nearest = scannable(n_rows, 0, torch.int32, device)
-        self._margins = scannable(n_rows, 0, torch.float32, device, padding=torch.inf)
+        self.nearest = padded_for_scans(n_rows, 0, torch.int32, device)
+        self._margins = padded_for_scans(n_rows, 0, torch.float32, device, padding=torch.inf)
         # Upper bounds on the rows' distances to their centres, for `screen_far_movers`.
         many = k >= _LEAST_CENTRES_FOR_FAR_MOVERS
-        self._radii = scannable(n_rows, 0, torch.float32, device) if many else None
+        self._radii = padded_for_scans(n_rows, 0, torch.float32, device) if many else None
         self._listed = torch.empty_like(self.nearest)
         self._centres, before = scaling.new_zeros((k, columns)), scaling.new_zeros((k, columns))
         counters = self.nearest.new_empty((5, 4))  # one tensor, so that one launch clears them
@@ -59,26 +59,19 @@ class Search:
         drift = self.nearest, self._margins.new_empty(k), longest_move
         group = block_width(k, 16, _MOST_GROUP)
         self._row_codes = tuple(row_codes)
-        self._codes = empty_codes(group * tiles(k, group), columns, error)
+        self._codes = empty_codes(group * ceil_div(k, group), columns, error)
 
         common = tuple(self._codes), k, self.nearest
+        exact_inputs = values, self._centres, columns
         self._steps = [
             counters.zero_,
             Launch(_measure_moves, (k,), before, self._centres, scaling, *drift[1:], columns),
             encoding(self._centres, scaling, self._codes),
             *(self._far_mover_steps(at_risk, drift) if many else []),
-            self._listing(due, None if many else drift),
-            self._over(due, screen, (_SCREEN_ROWS, group), *common, self._margins, self._radii),
-            self._listing(undecided),
-            self._over(
-                undecided,
-                decide_exactly,
-                (_EXACT_ROWS, group),
-                *common,
-                values,
-                self._centres,
-                columns,
-            ),
+            self._list_rows(due, None if many else drift),
+            self._screen(due, screen, (_SCREEN_ROWS, group), *common, self._margins, self._radii),
+            self._list_rows(undecided),
+            self._screen(undecided, decide_exactly, (_EXACT_ROWS, group), *common, *exact_inputs),
         ]
 
     def set_centres(self, centres: torch.Tensor) -> None:
@@ -91,33 +84,27 @@ class Search:
         moves = lengths.new_empty(_MOVERS.value)
         movers = torch.empty_like(moves, dtype=torch.int64)
         codes = empty_codes(len(movers), self._centres.shape[1], error)
-        rows = self.nearest, self._margins, self._radii
+        inputs = tuple(codes), movers, moves, self.nearest, self._margins, self._radii
         return [
             partial(torch.topk, drift[1], len(movers), out=(moves, movers)),
             partial(torch.index_select, directions, 0, movers, out=codes.directions),
             partial(torch.index_select, lengths, 0, movers, out=codes.lengths),
-            self._listing(count, drift, moves),
-            self._over(
-                count,
-                screen_far_movers,
-                (_SCREEN_ROWS, len(movers)),
-                tuple(codes),
-                movers,
-                moves,
-                *rows,
-            ),
+            self._list_rows(count, drift, moves),
+            self._screen(count, screen_far_movers, (_SCREEN_ROWS, len(movers)), *inputs),
         ]
 
-    def _listing(
+    def _list_rows(
         self, count: torch.Tensor, drift: tuple | None = None, far_moves: torch.Tensor | None = None
     ) -> Launch:
         rows = self._margins, self._radii, self._listed
         return Launch(_list_due, scan_grid(len(self._margins)), *rows, count, drift, far_moves)
 
-    def _over(self, count: torch.Tensor, kernel: Any, tile: tuple[int, int], *rest: Any) -> Launch:
-        """One of the screen's kernels, over the `count` rows that were last listed."""
+    def _screen(
+        self, count: torch.Tensor, kernel: Any, tile: tuple[int, int], *rest: Any
+    ) -> Launch:
+        """The launch of one of screen.py's kernels on the `count` rows that were last listed."""
         shape = *tile, code_block(self._centres.shape[1]), self._codes.directions.shape[1]
-        grid = looping_grid(tiles(len(self._margins), tile[0]), 4, self._margins.device)
+        grid = looping_grid(ceil_div(len(self._margins), tile[0]), 4, self._margins.device)
         return Launch(
             kernel, grid, self._listed, count, self._row_codes, *rest, shape, num_stages=2
         )
@@ -141,9 +128,7 @@ def _measure_moves(
         now = tl.load(after + at, inside, 0.0)
         steps = (now - tl.load(before + at, inside, 0.0)) * per_unit
         tl.store(before + at, now, inside)
-        steps = tl.minimum(
-            tl.abs(steps), 2.0**60
-        )  # more than any margin, and still finite as a float32
+        steps = tl.minimum(tl.abs(steps), 2.0**60)  # beyond any margin, but finite as a float32
         squares += steps * steps
     move = tl.sqrt(tl.sum(squares)).to(tl.float32) * (1 + ROUNDING)
     tl.store(moves + centre, move)

@@ -8,11 +8,11 @@ from covey.engines.gpu.device import start_download, upload
 from covey.engines.gpu.distances import squares_to_own_centres
 from covey.engines.gpu.sums import ClusterSums
 from covey.methods.kmeans.gpu.codes import QuantisedRows
-from covey.methods.kmeans.gpu.search import Search
+from covey.methods.kmeans.gpu.search import GpuSearch
 
 
 class GpuTracker:
-    """While the caller keeps passing in the clusters' means, the card searches one step ahead.
+    """While the caller keeps passing in the clusters' means, the GPU searches one step ahead.
 
     Otherwise it would idle while the host computes the next centres. A wrong guess costs only
     time: to the search it is one more move of the centres, and the labels follow only real ones.
@@ -26,7 +26,7 @@ class GpuTracker:
     def assign(self, centres: Floats) -> int:
         if self.centres is None or len(self.centres) != len(centres):
             k = len(centres)
-            self._search = Search(self._rows, k)
+            self._search = GpuSearch(self._rows, k)
             self._running = ClusterSums(
                 self._values, self._weights, self._search.nearest, k, self._rows.range
             )
@@ -61,7 +61,7 @@ class GpuTracker:
         return self.labels.numpy(force=True), self.squares().numpy(force=True)
 
     def squares(self) -> torch.Tensor:
-        """Each row's squared distance to its centre, on the card."""
+        """Each row's squared distance to its centre, on the GPU."""
         assert self.centres is not None
         centres = upload(self.centres, self._values.device)
         return squares_to_own_centres(self._values, centres, self.labels)

@@ -1,8 +1,8 @@
 """The exact silhouette's mean distances on a GPU.
 
-Every pair is measured, from its differences in float64. For float32 rows under Euclidean distance
-the tensor cores try each run of rows first. Their products cancel where rows are near each other,
-so a run is kept only if its sum still has about five digits.
+Every pair is measured. The exact way subtracts the rows in float64. For float32 rows under
+Euclidean distance, each run of rows is first tried as a matrix product on the tensor cores. That
+loses digits where rows are close, so the run is measured again unless about five digits remain.
 """
 
 import math
@@ -16,38 +16,40 @@ from torch.nn.functional import pad
 
 from covey.core.arrays import Floats
 from covey.core.vector_math import ARCSINE_SERIES
-from covey.engines.gpu.device import tiles, upload
+from covey.engines.gpu.device import ceil_div, upload
 from covey.engines.gpu.distances import PADDING, by_columns, distance_tile
 from covey.engines.gpu.products import LONGEST, centred, factors, first_factors, product_tile
-from covey.engines.gpu.rows import on_card
+from covey.engines.gpu.rows import on_device
 from covey.geometry.metrics import embed
 from covey.measures.members import Members
 
-_RUN = tl.constexpr(2048)
-_LEAST_LENGTH = tl.constexpr(0.5)  # below this, the small halves underflow and lose digits
-_MOST_CANCELLING = tl.constexpr(16)
+_RUN_ROWS = tl.constexpr(2048)
+_LEAST_LENGTH = tl.constexpr(0.5)  # for a shorter row, the low float16 part underflows
+_MOST_CANCELLATION = tl.constexpr(16)  # the mean ratio of squared length to squared distance
 _ARCSINE = tl.constexpr(ARCSINE_SERIES)
 _PI = tl.constexpr(math.pi)
-_LAUNCH_WORK = 2**41  # columns of pairs: under a second, after which Ctrl-C is seen
-_FULL_CARD = 2**15  # the fewest rows that keep a card busy
+_LAUNCH_WORK = 2**41  # pairs times columns: under a second, after which Ctrl-C is seen
+_LEAST_LAUNCH_ROWS = 2**15  # the fewest rows that keep a GPU busy
 
 
 def own_and_nearest(rows: Any, members: Members, metric: str) -> tuple[Floats, Floats]:
     """Each member's mean distance to its cluster, itself included, and to the nearest other."""
-    with on_card(rows.device):
+    with on_device(rows.device):
         points = rows.take_tensor(members.positions)
         if metric in ("cosine", "haversine"):
             points = upload(embed(points.numpy(force=True), metric), rows.device)
         count, columns = points.shape
-        narrow = points.dtype == torch.float32 and metric == "euclidean"
-        products = _products(points) if narrow else None
+        use_products = points.dtype == torch.float32 and metric == "euclidean"
+        products = _products(points) if use_products else None
         points = by_columns(points)
         bounds = upload(members.bounds.astype(np.int32), rows.device)
         means = points.new_empty((2, count))
-        tile = (64, 128) if narrow else (256, 8)  # rows, and others, at once
-        size = _FULL_CARD * tiles(_LAUNCH_WORK, count * (columns + 16) * _FULL_CARD)
+        tile = (64, 128) if use_products else (256, 8)  # the shape of one tile of distances
+        size = _LEAST_LAUNCH_ROWS * ceil_div(
+            _LAUNCH_WORK, count * (columns + 16) * _LEAST_LAUNCH_ROWS
+        )
         for start in range(0, count, size):
-            _mean_distances[(tiles(min(size, count - start), tile[0]),)](
+            _mean_distances[(ceil_div(min(size, count - start), tile[0]),)](
                 *(points, points.stride(0), products, start, count),
                 *(bounds, len(members.sizes), means, columns, metric, *tile),
             )
@@ -84,8 +86,8 @@ def _mean_distances(
     for cluster in range(k):
         low, high = tl.load(bounds + cluster), tl.load(bounds + cluster + 1)
         total = tl.zeros((ROWS,), tl.float64)
-        for first in range(low, high, _RUN):
-            stop = tl.minimum(first + _RUN, high)
+        for first in range(low, high, _RUN_ROWS):
+            stop = tl.minimum(first + _RUN_ROWS, high)
             if products is None:
                 sums = _by_differences(points, stride, rows, first, stop, COLUMNS, METRIC, OTHERS)
             else:
@@ -121,10 +123,10 @@ def _by_products(
         inverse = tl.where((others < stop)[None, :], tl.rsqrt(squares), 0.0)
         sums += tl.sum(squares * inverse, 1)
         inverses += tl.sum(inverse * inverse, 1)
-    # A square's error goes with the row's squared length, so their ratio is what has cancelled.
+    # The error grows with the row's squared length, so length over distance is the precision lost.
     cancelled = (tl.load(lengths + rows) + _LEAST_LENGTH) * inverses / (stop - first)
     totals = sums.to(tl.float64) * tl.load(unit)
-    return tl.where(cancelled <= _MOST_CANCELLING, totals, float("nan"))
+    return tl.where(cancelled <= _MOST_CANCELLATION, totals, float("nan"))
 
 
 @triton.jit
