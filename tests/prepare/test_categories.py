@@ -195,3 +195,25 @@ def test_a_near_duplicate_and_a_mostly_missing_column_still_describe():
     prepared = prepare_table(load_table(table))
     assert prepared.columns_used == ["charge", "calls"]
     assert prepared.described().columns == ["minutes", "rare"]
+
+
+@pytest.mark.parametrize(
+    "answers",
+    [
+        ["1 - Strongly disagree", "2 - Disagree", "3 - Neutral", "4 - Agree", "5 - Strongly agree"],
+        ["Never (1)", "Rarely (2)", "Sometimes (3)", "Often (4)", "Always (5)"],
+        ["① 전혀 그렇지 않다", "② 그렇지 않다", "③ 보통이다", "④ 그렇다", "⑤ 매우 그렇다"],
+        ["A.非常不满意", "B.不满意", "C.一般", "D.满意", "E.非常满意"],
+        ["1 Not at all likely", "2", "3", "4", "5 Extremely likely"],
+        ["★☆☆☆☆", "★★☆☆☆", "★★★☆☆", "★★★★☆", "★★★★★"],
+    ],
+)
+def test_numbered_answers_are_read_as_their_codes(answers):
+    codes = np.random.default_rng(0).integers(5, size=(3, N))
+    found = prepared(dict(zip("uvw", np.array(answers)[codes], strict=True)))
+    assert np.array_equal(found.measurements().to_numpy().T, codes + 1)
+
+
+def test_numbers_that_are_no_numbering_make_no_scale():
+    orders = ["1 small", "2 small", "1 medium", "1 large"]
+    assert find_scales({"order": orders, "region": ["1 - North", "2 - South", "3 - West"]}) == {}

@@ -49,7 +49,11 @@ _NUMBER_PARTS = (
 _WORD_AFTER_NUMBER = r"^[^\p{L}]*[0-9] (\p{L}[\p{L}/²³]*?)s?$"
 _SURE_BILLION = rf"(?:{_CURRENCY}|[.,]) ?[0-9]+B"
 # The ends of a scale whose middle is bare: "1 - Poor", 2, 3.
-_LABELLED_RATING = r"^([0-9]|10) ?[-–=:(] ?\p{L}{3}[^0-9]*$"
+_LABELLED_RATING = (
+    r"^([0-9]|10)(?: ?[-–=:(] ?\p{L}{3}|\.? ?\(?"
+    r"(?i:not |very |extremely|strongly|completely|neutral|neither"
+    r"|전혀|매우|보통|非常|完全|一般))[^0-9]*$"
+)
 _LIMIT = r"^[<>≤≥]|\+$"
 # A spreadsheet's accounting format shows zero as a dash beside the currency.
 _ACCOUNTING_ZERO = rf"^(?:(?:{_CURRENCY}) *-+|-+ *(?:{_CURRENCY}))$"

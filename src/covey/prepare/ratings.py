@@ -38,6 +38,10 @@ _NO_ANSWER = re.compile(
     r"|unknown|no (answer|opinion|response)|refused|prefer not to.*|can.?t say|missing|skipped|\?"
     r"|(잘)?(모름|모르겠.*)|해당(사항)?없음|무응답|不知道|不清楚|不适用|不適用|不了解|说不清|拒绝回答"
 )
+# Survey tools export "1 - Agree", "① Agree", "A. Agree" or "Agree (1)".
+_NUMBERING = re.compile(
+    r"^\s*(?:\(?(?:\d\d?|[A-Ga-g]) ?[-–=:.)、．）]|\d\d? |[①-⑩])\s*(?=\D)|\s*[(\[]\d\d?[)\]]\s*$"
+)
 _QUALITY = _scores(
     "worst|terrible|awful|최악|极差",
     "very poor|very bad|worse|매우나쁨|매우미흡|很差|非常差",
@@ -79,6 +83,7 @@ _LISTED = (
         "several times a day",
     ),
     _QUALITY,
+    _scores(*(f"{'★' * n}|{'★' * n + '☆' * (5 - n)}|{'⭐' * n}" for n in range(1, 6))),
     _scores(
         "xxs", "xs|tiny|extra small", "s|small", "m|medium", "l|large", "xl|extra large", "xxl"
     ),
@@ -205,7 +210,10 @@ def _as_scale(
 
 def _scored(cells: list[str]) -> tuple[object, dict[str, float | None]] | None:
     """What kind of scale the cells belong to, and a score for each that gives their order."""
-    answers = {cell: _plain(cell) for cell in cells if not _NO_ANSWER.fullmatch(_plain(cell))}
+    plain = {cell: _plain(_NUMBERING.sub("", cell)) for cell in cells}
+    if len(set(plain.values())) < len(set(map(_plain, cells))):  # as in "1 large" and "2 large"
+        plain = {cell: _plain(cell) for cell in cells}
+    answers = {cell: label for cell, label in plain.items() if not _NO_ANSWER.fullmatch(label)}
     labels = list(answers.values())
     # "High risk" and "Low risk" are ordered by what is left without the word that they share.
     shared = set.intersection(*(set(label.split()) for label in labels)) if labels else set()

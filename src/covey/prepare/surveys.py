@@ -25,7 +25,7 @@ _SURVEY_WEIGHT = re.compile(
     r"|frequency|household|person|analysis|pop|hh|svy)(weights?|wgt|wt)\d*"
     r"|[pdf]weight|fnlwgt|perwt|pspwght|anweight|wtss(all|nr)?|.*가중치|(抽样|样本)?权[重数]"
 )
-_WEIGHT = re.compile(r"(final)?(weights?|wgt|wt)\d*")
+_WEIGHT = re.compile(r"(final)?(weights?|wgt|wt)(final)?\d*")
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]")
 
 

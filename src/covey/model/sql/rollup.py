@@ -120,9 +120,9 @@ def _has_word(name: str, log: str, condition: str) -> str:
     cell, word = as_text(column(name)), "LOWER(d.cell)"
     for mark in " _-:/":
         word = f"REPLACE({word}, {text(mark)}, '')"
-    cells = (
-        f"SELECT d.cell, {word} AS word FROM (SELECT DISTINCT {cell} AS cell FROM {log} AS t) AS d"
-    )
+    # Without LIMIT, SQLite would move the condition inside, and test every line.
+    distinct = f"SELECT DISTINCT {cell} AS cell FROM {log} AS t LIMIT {2**31 - 1}"
+    cells = f"SELECT d.cell, {word} AS word FROM ({distinct}) AS d"
     return f"{cell} IN (SELECT w.cell FROM ({cells}) AS w WHERE {condition})"
 
 
