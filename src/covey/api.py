@@ -48,7 +48,7 @@ class Level:
     k: int
     method: str
     verdict: str
-    sizes: list[int]
+    sizes: list[int | float]  # rows or, under row weights, their total weight
     labels: Ints = field(repr=False)  # one for each input row
 
 
@@ -78,8 +78,8 @@ class Analysis:
     def levels(self) -> list[Level]:
         """The answers that were compared, from coarse to fine. This analysis is one of them."""
         return [
-            Level(fit.k, fit.method, fit.verdict.kind, fit.sizes.tolist(), self._rows.labels(fit))
-            for fit in self.findings.levels
+            Level(fit.k, fit.method, fit.verdict.kind, level.sizes, self._rows.labels(fit))
+            for level, fit in zip(self.findings.level_summaries, self.findings.levels, strict=True)
             if fit.verdict is not None
         ]
 

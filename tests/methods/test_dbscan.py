@@ -101,7 +101,7 @@ def test_places_near_the_pole_and_across_the_date_line(km, labels):
 def test_dense_squares_need_no_neighbour_lists():
     X = np.random.default_rng(0).random((60_000, 2))
     X[30_000:] += 100
-    dbscan(X[:1000], 2, 5)
+    dbscan(X, 2, 5)  # so that loading the kernels is not counted
     tracemalloc.start()
     labels = dbscan(X, 2, 5).labels
     peak = tracemalloc.get_traced_memory()[1]

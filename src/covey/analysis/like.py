@@ -45,11 +45,11 @@ def options_like(model: Model, options: Options, table: Table) -> Options:
         "by": options.by == (model.rollup.key if model.rollup else "none"),
         **dict.fromkeys(("weights", "text_model", "init", "height"), False),
     }
-    for name in given:
-        if not agrees.get(name, True):
+    for option in given:
+        if not agrees.get(option, True):
             raise CoveyError(
                 f"--like keeps the model's columns, method ({model.method}) and k ({model.k}), so "
-                f"it cannot take this {flag(name)}. Leave one of the two out."
+                f"it cannot take this {flag(option)}. Leave one of the two out."
             )
     own = METHODS[model.method].options
     saved = {name: value for name, value in model.parameters.items() if name in own}
@@ -60,8 +60,8 @@ def options_like(model: Model, options: Options, table: Table) -> Options:
     excluded = [name for name in preparation.excluded if table.has(name)]
     excluded = [name for name in excluded if table.find(name) not in asked]
     saved["exclude"] = [*(options.exclude or ()), *excluded]
-    if options.row_weight is None and (name := preparation.row_weight) and table.has(name):
-        saved["row_weight"] = name
+    if options.row_weight is None and (column := preparation.row_weight) and table.has(column):
+        saved["row_weight"] = column
     return replace(options, **{**saved, **options.given("method"), **fixed})
 
 
