@@ -50,6 +50,12 @@ class Graph:
         """
         return (self._sweep_rows if self.is_exact else self._sweep_groups)(subset, rng)
 
+    def coarsest_with(self, k: int, sweep: list[Ints]) -> Ints:
+        """The coarsest partition with at least k clusters, or else the finest."""
+        # Those from few neighbours at a low resolution are too uneven to merge well.
+        usable = sweep[: -len(_LOW_RESOLUTIONS)] if self.is_exact else sweep
+        return min((p for p in usable if p.max() + 1 >= k), key=np.max, default=sweep[0])
+
     def _sweep_rows(self, subset: Ints, rng: np.random.Generator) -> list[Ints]:
         rows = len(self.neighbours)
         graph = cache(lambda width: self.edges(width)[subset][:, subset])

@@ -171,10 +171,7 @@ class _Search:
             )
         parts = [self.coordinates[rows] for rows in self.subsets]
         if self.sweeps[0][0].max() + 1 >= k:
-            starts = [
-                min((p for p in sweep if p.max() + 1 >= k), key=np.max, default=sweep[0])
-                for sweep in self.sweeps
-            ]
+            starts = [self.graph.coarsest_with(k, sweep) for sweep in self.sweeps]
             merged = [merge_down(k, *pair) for pair in zip(parts, starts, strict=True)]
             candidate = self._candidate(merged, "communities of the graph, merged to that number")
             for level in self.fit_levels([candidate]):
