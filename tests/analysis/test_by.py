@@ -94,3 +94,13 @@ def test_any_column_of_the_log_can_describe():
         "days since first order",
     ]
     assert not any("--columns" in why for why in result.summary()["columns_left_out"].values())
+
+
+def test_a_second_date_can_describe_and_a_phone_number_cannot():
+    log = order_log().with_columns(
+        signup_date=pl.min("order_date").over("customer_id"),
+        phone=2125550000 + pl.int_range(pl.len()),
+    )
+    assert covey.analyze(log, k=2, describe=["signup_date"]).profile_table()[0, 0] == "signup_date"
+    with pytest.raises(covey.CoveyError, match=r"'phone' cannot be .* contact details"):
+        covey.analyze(log, k=2, describe=["phone"])

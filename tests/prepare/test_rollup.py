@@ -8,6 +8,7 @@ import pytest
 
 from covey import CoveyError
 from covey.files.read import load_table
+from covey.prepare.dates import date_format, to_dates
 from covey.prepare.rollup import RollUp, plan_rollup, suggest_key
 from tests.naive.rollup import roll_up
 
@@ -382,3 +383,12 @@ def test_no_other_real_table_is_taken_for_a_log(shared):
     for path in [*(shared / "tables").glob("*.csv"), *(shared / "jobs").glob("[!o]*.gz")]:
         table = load_table(path)
         assert plan_rollup(table, None) is None and suggest_key(table) is None, path.name
+
+
+@pytest.mark.parametrize(
+    "cell",
+    ["2024. 1. 15.", "2024. 1. 15 오후 3:04:05", "2024/1/15 下午3:04", "1/15/2024, 3:04:05 PM"],
+)
+def test_dates_as_local_spreadsheets_and_browsers_write_them(cell):
+    column = pl.Series([cell])
+    assert to_dates(column, date_format(column)).cast(pl.String).to_list() == ["2024-01-15"]

@@ -37,12 +37,12 @@ def options_like(model: Model, options: Options, table: Table) -> Options:
     agrees = {
         "method": options.method == model.method,
         "k": options.k == [model.k],
-        "columns": set(options.columns or ()) == set(preparation.columns),
+        "columns": {*find_columns(table, options.columns or ())} == {*preparation.columns},
         "geo": preparation.geo,
         "text": [options.text] == preparation.columns,
         "scale": options.scale == preparation.scale,
         "metric": options.metric == preparation.compared_by,
-        "by": options.by == (model.rollup.key if model.rollup else "none"),
+        "by": str(options.by).lower() == (model.rollup.key.lower() if model.rollup else "none"),
         **dict.fromkeys(("weights", "text_model", "init", "height"), False),
     }
     for option in given:

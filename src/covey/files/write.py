@@ -61,12 +61,18 @@ def labelled_blocks(
     extra.columns = unique_names(extra.columns, taken=table.frame.columns)
     start = 0
     for block in table.cells():
-        for cells in block.iter_slices(max(1000, _WRITTEN_CELLS // block.width)):
+        for cells in _slices(block):
             if typed:
                 read = table.frame.slice(start, cells.height)
                 cells = _typed(cells, read, table.annotated, mixed)
             yield cells.hstack(extra.slice(start, cells.height))
             start += cells.height
+
+
+def _slices(block: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    """Few enough rows at a time to hold as text. A vector is as large as hundreds of cells."""
+    has_vectors = any(map(holds_number_lists, block.dtypes))
+    return block.iter_slices(1000 if has_vectors else max(1000, _WRITTEN_CELLS // block.width))
 
 
 def _typed(
@@ -110,8 +116,7 @@ def _write_csv(path: Path, table: Table, added: pl.DataFrame) -> None:
                 lines = pl.DataFrame([block.alias(names[0]), *map(_quoted, labels)])
                 lines.write_csv(file, include_header=False, quote_style="never")
                 continue
-            rows = max(1000, _WRITTEN_CELLS // block.width)
-            for cells in block.hstack(labels).iter_slices(rows):
+            for cells in _slices(block.hstack(labels)):
                 _csv_cells(cells, others).write_csv(file, include_header=False)
 
 

@@ -12,7 +12,8 @@ FORMATS = (
     *("%d %B %Y", "%d-%b-%Y", "%B %d, %Y", "%B %d %Y", "%Y-%m", "%Y%m%d"),
 )
 _DATE_LIKE = r"^(?:[0-9]{1,4}[-/. 년年]|[A-Z][a-z]+ [0-9]|[12][0-9]{7}(?:T|$))"
-_TIME_OF_DAY = r"(?:[T ][0-9]{1,2}:[0-9]{2}|T[0-9]{6}).*$"
+# With the full stop that may end a Korean date, and the Korean and Chinese words for AM and PM.
+_TIME_OF_DAY = r"(?:[.,]?[T ](?:(?:오[전후]|[上下]午) ?)?[0-9]{1,2}:[0-9]{2}|T[0-9]{6}).*$|\.$"
 _LAST_DAY = 120_000  # since 1970, either way; a four-digit year that is farther is a misreading
 
 

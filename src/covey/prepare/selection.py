@@ -237,6 +237,8 @@ def _reason(role: Role, option: str | None, options: ColumnOptions, is_given: bo
 
 
 def _nothing_to_use(table: Table, names: list[str], left_out: dict[str, str]) -> str:
+    if table.frame.height == 1:
+        return f"There is only one row to cluster in {table.name}. It takes two."
     reasons = "; ".join(f"{name!r}: {left_out[name]}" for name in names[:8])
     return (
         f"There is no numeric column to cluster on in {table.name} ({reasons}"

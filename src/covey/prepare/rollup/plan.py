@@ -315,7 +315,7 @@ class _Log:
 
     def _with_descriptions(self, plan: RollUp) -> RollUp:
         """The plan, with the other columns that are worth a place in each customer's row."""
-        attributes: list[str] = []
+        attributes = [name for name in self.dates[1:] if name in self.wanted]
         numbers: list[str] = []
         categories: list[str] = []
         for name in self.columns:
@@ -329,11 +329,11 @@ class _Log:
                 continue
             if name in (plan.amount, plan.order):
                 continue
-            if not (column.dtype.is_float() and (column % 1 > 0).any()) and is_personal(
-                name, values
-            ):
-                continue
-            if self._is_constant(name, [self.key]):
+            is_whole = not (column.dtype.is_float() and (column % 1 > 0).any())
+            if is_whole and is_personal(name, values):
+                # Shares or means would give it away. As it is, the preparation knows to hide it.
+                attributes += [name] * (name in self.wanted)
+            elif self._is_constant(name, [self.key]):
                 attributes.append(name)
             else:
                 (numbers if name in self.numbers else categories).append(name)
