@@ -15,7 +15,8 @@ import pytest
 from covey import CoveyError
 from covey.files import write
 from covey.files.read import load_table
-from covey.files.write import check_fits, folder_lock, write_all, write_labelled
+from covey.files.write import folder_lock, write_all, write_labelled
+from covey.files.write_xlsx import check_sheet_size
 
 
 def numbered(table):
@@ -120,12 +121,11 @@ def test_a_sheet_takes_a_frames_types(tmp_path):
 
 
 def test_what_a_sheet_cannot_hold_is_refused(tmp_path):
-    check_fits(Path("out.csv"), 2**20, 2**15)
-    check_fits(Path("out.xlsx"), 2**20 - 1, 2**14)
+    check_sheet_size(2**20 - 1, 2**14)
     with pytest.raises(CoveyError, match="at most 1,048,575 rows"):
-        check_fits(Path("out.XLSX"), 2**20, 1)
+        check_sheet_size(2**20, 1)
     with pytest.raises(CoveyError, match="at most 16,384 columns"):
-        check_fits(Path("out.xlsx"), 1, 2**14 + 1)
+        check_sheet_size(1, 2**14 + 1)
     with pytest.raises(CoveyError, match="32,767 characters, and 'essay' has a longer one"):
         sheet_cells(load_table({"essay": ["a", "b" * 40_000]}), tmp_path)
 

@@ -113,3 +113,14 @@ def test_no_file_but_the_labelled_rows_holds_excluded_or_personal_values(tmp_pat
         assert [each for each in secrets if each in (tmp_path / name).read_bytes()] == [], name
     assert "overdosed" not in str(result.model.place(table).warnings)
     assert b"scurvy" in (tmp_path / "clusters.csv").read_bytes()
+
+
+def test_messages_that_all_have_a_signature_are_masked_and_not_refused():
+    topics = ["my card was lost and needs blocking", "the parcel is late again this week"]
+    messages = [
+        f"Hello, I am writing because {topics[n % 2]}. Please could you look into it as soon as "
+        f"you can? Thanks, user{n}@example.org"
+        for n in range(40)
+    ]
+    texts = prepare_table(load_table({"message": messages}), text="message").texts()
+    assert texts.str.ends_with("Thanks, [hidden]").all()

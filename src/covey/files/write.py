@@ -42,12 +42,6 @@ def write_labelled(path: Path, table: Table, added: pl.DataFrame) -> None:
         _write_csv(path, table, added)
 
 
-def check_fits(path: Path, rows: int, columns: int) -> None:
-    """Refuses at once a table that `write_labelled` could not write to `path`."""
-    if path.suffix.lower() == ".xlsx":
-        check_sheet_size(rows, columns)
-
-
 def labelled_blocks(
     table: Table, added: pl.DataFrame, *, typed: bool = False, mixed: bool = True
 ) -> Iterator[pl.DataFrame]:

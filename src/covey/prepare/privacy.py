@@ -9,6 +9,7 @@ from covey.files.words import Words, tokens
 
 MASK = "[hidden]"
 _PROBED_VALUES = 200
+_LONGEST_ADDRESS = 100  # bytes
 _COMMON = 5  # rows
 
 _STREETS = "St|Rd|Ave|Lane|Ln|Drive|Dr|Blvd|Way|Court|Ct|Place|Pl|Terrace|Highway|Hwy|Square|Close"
@@ -81,6 +82,8 @@ def is_personal(name: str, values: pl.Series, *, is_prose: bool = False) -> bool
         return True
     if len(values) < 3 or "version" in name.lower():
         return False
+    if is_prose and (masked(probe).str.len_bytes() > _LONGEST_ADDRESS).sum() > len(probe) / 2:
+        return False  # messages that each end with a signature
     needed = 0.8 if is_prose or len(values) < 20 else 0.2
     return _share(probe, _any_of(*_UNMISTAKABLE, *_LIKELY)) >= needed
 

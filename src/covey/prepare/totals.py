@@ -70,9 +70,9 @@ def _labelled(table: Table) -> Mask:
     """The rows that are called a total, mention one, or are called an average or a statistic."""
     found = np.zeros((4, table.frame.height), bool)
     labels = [(column, None) for column in text_columns(table.frame)]
-    strays = [(cells["cell"], cells["row"]) for cells in table.non_numbers.values()]
+    among_numbers = [(cells["cell"], cells["row"]) for cells in table.non_numbers.values()]
     patterns = (TOTAL_LABEL, TOTAL_MENTION, SUMMARY_LABEL, STATISTIC_LABEL)
-    for cells, rows in [*labels, *strays]:
+    for cells, rows in [*labels, *among_numbers]:
         hits = cells.str.contains("|".join(f"(?:{pattern})" for pattern in patterns))
         hits &= cells.str.len_bytes() <= _LONGEST_LABEL
         if not 0 < hits.sum() < table.frame.height:  # "Total" on every row sets none apart
