@@ -335,7 +335,7 @@ def test_real_tables_get_the_answers_that_an_analyst_expects(shared, seed):
     species = pl.read_csv(shared / "tables" / "penguins.csv")["species"].to_numpy()
     assert adjusted_rand_score(species[labels >= 0], labels[labels >= 0]) > 0.9
     assert analyze("ruspini.csv").k == 4
-    assert analyze("Mall_Customers.csv").k in (5, 6, 7)
+    assert analyze("Mall_Customers.csv").k in (5, 6)
 
 
 @pytest.mark.parametrize("name", ["marketing_campaign.csv", "CC GENERAL.csv"])
@@ -345,3 +345,10 @@ def test_customer_tables_get_a_few_stable_segments(shared, name):
     assert 3 <= len(sizes) <= 7
     assert 0.03 <= sizes.min() <= sizes.max() <= 0.6
     assert min(profile.stability for profile in result.profiles) >= 0.75
+
+
+def test_the_other_levels_are_a_coarser_and_a_finer_one():
+    X, _ = families.gaussians(np.random.default_rng(0), 5, 6, 8, (80, 80))
+    result = covey.analyze(X)
+    assert [np.sign(level.k - 5) for level in result.levels] == [-1, 0, 1]
+    assert result.k == 5

@@ -54,7 +54,7 @@ def test_the_verdict_is_on_the_clusters_given():
     assert judge(X, labels).kind == "distinct"
     wrong = judge(X, kmeans(X, 2).labels)
     assert wrong.kind == "overlapping"
-    assert "but" in wrong.explanation
+    assert "do not thin out at every border" in wrong.explanation
     unsplit = judge(X, np.full(len(X), -1)).explanation
     assert "groups, which one segment cannot tell apart" in unsplit
 

@@ -5,10 +5,12 @@ import numpy as np
 from covey.analysis.fit import Verdict
 from covey.analysis.structure.evidence import Evidence, is_one_cluster_and_outliers
 from covey.analysis.structure.sample import draw_sample
-from covey.analysis.structure.valleys import valleys
+from covey.analysis.structure.valleys import Valley, valleys
 from covey.core.arrays import NOISE, Floats, Ints
 from covey.geometry.neighbours import nearest_neighbours
 from covey.prepare.feature_info import FeatureInfo
+
+_SHALLOWEST_FLOOR = 0.75  # of the lower peak's density
 
 
 def judge(
@@ -43,11 +45,16 @@ def _on_clustered_table(evidence: Evidence, labels: Ints) -> Verdict:
         return Verdict("distinct", "Few or no rows lie between one segment and the next.")
     if 0 < apart < k:
         found = f"Empty space surrounds {apart} of the {k} segments. The others touch a neighbour."
-    elif all(valley.evidence > 1 for valley in valleys(evidence.sample.smoothed, labels)):
+    elif all(map(_thins_out, valleys(evidence.sample.smoothed, labels))):
         found = "The rows thin out between the segments, but some lie in between."
     else:
         found = "The rows bunch more than chance explains, but do not thin out at every border."
     return Verdict("overlapping", found)
+
+
+def _thins_out(valley: Valley) -> bool:
+    """The lowest of many windows is often a standard error down by chance, so depth counts too."""
+    return valley.evidence > 1 and valley.floor < _SHALLOWEST_FLOOR
 
 
 def _without_noise(points: Floats, labels: Ints) -> Ints:

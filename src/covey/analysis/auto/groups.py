@@ -4,8 +4,14 @@ import math
 
 import numpy as np
 
-from covey.analysis.auto.candidates import Candidate, Search, fit_mixture
-from covey.analysis.structure.evidence import FAINT, FIRM, Evidence, is_one_cluster_and_outliers
+from covey.analysis.auto.candidates import Candidate, Proposals, Search, fit_mixture, rand_index
+from covey.analysis.structure.evidence import (
+    DOUBTFUL,
+    FAINT,
+    FIRM,
+    Evidence,
+    is_one_cluster_and_outliers,
+)
 from covey.analysis.structure.sample import Sample, leading
 from covey.analysis.structure.valleys import valleys
 from covey.core.arrays import Floats, Ints
@@ -63,7 +69,7 @@ def one_more_group(search: Search, k: int) -> Candidate | None:
     finer, coarser = search.proposals.get(k + 1), search.proposals[k]
     if not finer or not finer.candidates or finer.agreements.mean() < FAIR_AGREEMENT:
         return None
-    agreement, bics = finer.agreements.mean(), {c.variant: c.bic for c in coarser.candidates}
+    agreement, bics = finer.agreements.mean(), _bics(coarser)
     mixtures = [each for each in finer.candidates if each.method == "mixture"]
     if not any(m.bic < bics.get(m.variant, np.inf) - _LEAST_GAINS[m.variant] for m in mixtures):
         return None
@@ -74,6 +80,19 @@ def one_more_group(search: Search, k: int) -> Candidate | None:
         ):
             return mixture
     return None
+
+
+def has_group_too_many(search: Search, k: int) -> bool:
+    """Whether every kind of mixture fits better with k - 1 components, and the methods agree."""
+    coarser = search.proposals.get(k - 1)
+    if not coarser or not coarser.candidates or coarser.agreements.mean() < _GOOD_AGREEMENT:
+        return False
+    fewer, bics = _bics(coarser), _bics(search.proposals[k])
+    return bool(bics) and all(fewer.get(kind, np.inf) < bic for kind, bic in bics.items())
+
+
+def _bics(proposals: Proposals) -> dict[str, float]:
+    return {each.variant: each.bic for each in proposals.candidates if each.method == "mixture"}
 
 
 def _finer_mixture(
@@ -94,7 +113,7 @@ def _finer_mixture(
             and _lies_within(mixture, firm)
             and (finer := _on_whole_sample(sample, mixture))
             and _has_valleys(sample, finer, _FAINT_VALLEY if is_unanimous else _SOME_VALLEY)
-            and (is_unanimous or _are_bell_shaped(sample, finer))
+            and (is_unanimous or _are_bell_shaped(sample, finer) or _are_regions(evidence, finer))
             and evidence.has_clusters([finer.labels])
         ):
             return finer
@@ -129,6 +148,12 @@ def _lies_within(groups: Candidate, regions: Candidate) -> bool:
     table, first = np.zeros((groups.k, regions.k)), slice(len(groups.labels))
     np.add.at(table, (groups.labels, regions.labels[first]), regions.is_sure[first])
     return bool(table.max(axis=1).sum() >= _SAME_ROWS * table.sum())
+
+
+def _are_regions(evidence: Evidence, groups: Candidate) -> bool:
+    """Whether the dense regions are the same groups, once their doubtful borders count."""
+    regions = evidence.regions.cut(evidence.count_above(DOUBTFUL))
+    return regions.max() + 1 == groups.k and rand_index(regions, groups.labels) > _HIGH_AGREEMENT
 
 
 def _has_valleys(sample: Sample, groups: Candidate, evidence: float) -> bool:

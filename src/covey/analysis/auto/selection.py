@@ -9,6 +9,7 @@ from covey.analysis.auto.groups import (
     FAIR_AGREEMENT,
     dense_regions,
     groups_in_few_columns,
+    has_group_too_many,
     one_more_group,
 )
 from covey.analysis.structure.evidence import DOUBTFUL, Evidence, is_one_cluster_and_outliers
@@ -23,15 +24,25 @@ _EIGENGAP_GAIN = 0.25
 _MANY_CLUSTERS_COST = 0.06
 _HALVES_COST = 0.1  # two segments say little, unless they are clear
 _NEARLY_BEST = 0.1
-_LIKENESS_COST = 0.25  # of a level, for its adjusted Rand index with one already chosen
+# The costs of a further level: for its adjusted Rand index with one that is already chosen, and
+# for the logarithm of the ratio between its count and the best.
+_LIKENESS_COST, _DISTANCE_COST = 0.5, 0.1
 
 
 @dataclass(frozen=True, eq=False)
 class Winner:
     candidate: Candidate
     agreement: float  # the mean of its own and of all the methods', at its number of clusters
-    score: float
+    support: float  # the agreement, raised by a gap in the graph's eigenvalues
     is_natural: bool = False
+
+    @property
+    def score(self) -> float:
+        """The support, less the margin by which some counts must win to become the default."""
+        k = self.candidate.k
+        is_disputed_halves = k == 2 and self.agreement < FAIR_AGREEMENT
+        cost = _MANY_CLUSTERS_COST * (k > FEW_CLUSTERS) + _HALVES_COST * is_disputed_halves
+        return self.support - cost
 
 
 class Selection:
@@ -50,7 +61,10 @@ class Selection:
         self.best_k = self._natural.k if self._natural else self._most_agreed()
         if self.best_k in search.proposals and not self._natural and search.scores.shape[1] > 2:
             self._natural = one_more_group(search, self.best_k)
-            self.best_k = self._natural.k if self._natural else self.best_k
+            if self._natural:
+                self.best_k += 1
+            elif has_group_too_many(search, self.best_k) and self.best_k - 1 in self._eligible():
+                self.best_k -= 1
         if not self.winner(self.best_k):  # the method that was named cannot find that many
             self.best_k = self._most_agreed()
 
@@ -59,8 +73,8 @@ class Selection:
         method, special = method or self._method, self._dense_or_natural(k)
         if special and method in (None, special.method):
             voted = self._voted(k, None)
-            agreement, score = (voted.agreement, voted.score) if voted else (0.0, 0.0)
-            return Winner(special, agreement, score, special is self._natural)
+            agreement, support = (voted.agreement, voted.support) if voted else (0.0, 0.0)
+            return Winner(special, agreement, support, special is self._natural)
         voted = self._voted(k, method)
         if voted and not (method or self._has_clusters or voted.agreement > FAIR_AGREEMENT):
             # Mere slices may as well be the simplest kind.
@@ -79,14 +93,15 @@ class Selection:
         return sorted(counts, key=lambda k: -winners[k].score)
 
     def levels(self, best: int) -> list[int]:
-        """The best count, and then others that score well and differ from those before them."""
+        """The best count and, where there are any, a smaller and a larger that differ from it."""
         winners, chosen = self._eligible(), [best]
 
-        def merit(k: int) -> float:
+        def merit(k: int) -> tuple[bool, float]:
             labels = winners[k].candidate.labels
             others = (winners[each].candidate.labels for each in chosen if each in winners)
             likeness = max((rand_index(labels, other) for other in others), default=0)
-            return winners[k].score - _LIKENESS_COST * likeness
+            cost = _LIKENESS_COST * likeness + _DISTANCE_COST * abs(np.log(k / best))
+            return (k < best) != (chosen[-1] < best) or len(chosen) == 1, winners[k].support - cost
 
         while len(chosen) < LEVELS and (left := [k for k in winners if k not in chosen]):
             chosen.append(max(left, key=merit))
@@ -138,10 +153,8 @@ class Selection:
             return None
         place = max(merits, key=merits.__getitem__)
         agreement = float(proposals.agreements[place] + proposals.agreements.mean()) / 2
-        score = agreement * (1 + _EIGENGAP_GAIN * proposals.eigengap)
-        score -= _MANY_CLUSTERS_COST * (k > FEW_CLUSTERS)
-        score -= _HALVES_COST * (k == 2 and agreement < FAIR_AGREEMENT)
-        return Winner(proposals.candidates[place], agreement, score)
+        support = agreement * (1 + _EIGENGAP_GAIN * proposals.eigengap)
+        return Winner(proposals.candidates[place], agreement, support)
 
 
 def _are_useful_slices(slices: Candidate) -> bool:

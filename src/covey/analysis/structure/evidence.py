@@ -14,7 +14,7 @@ from covey.methods.regions import Graph, find_regions
 # Strengths of the borders between dense regions.
 FIRM, CLEAR, DOUBTFUL, FAINT = 2.5, 0, -1.25, -3
 _STRENGTH_SPREAD = 3  # the strength that chance reaches varies by about this much between tables
-_MOST_REGIONS = 500
+_MOST_REGIONS, _COMPARED_COUNTS = 500, 8
 
 _CLEAR_VALLEY = 3.5  # standard errors
 _EMPTY_FLOOR = 0.15  # a valley is nearly empty at this share of the lower peak's density
@@ -43,9 +43,22 @@ class Evidence:
         return int(np.count_nonzero(self._strengths > strength)) + 1
 
     def steadiest_count(self, strength: float) -> int:
-        """The count from 2 that comes out most often as the threshold varies round `strength`."""
+        """The count from 2 whose regions recur most as the threshold varies round `strength`.
+
+        Counts with nearly the same regions support one another, so that a run of borders of
+        similar strength is not cut at a chance step.
+        """
+        if len(self._strengths) == 1:
+            return 1
         below = [NormalDist(strength, _STRENGTH_SPREAD).cdf(each) for each in self._strengths]
-        return int(np.diff(below).argmin()) + 2 if len(below) > 1 else 1
+        chances = -np.diff(below)
+        likeliest = np.argsort(-chances, kind="stable")[:_COMPARED_COUNTS]
+        sizes = [np.bincount(self.regions.cut(place + 2)) for place in likeliest]
+        # The cuts are nested, so the shares of pairs that they join give the adjusted Rand index.
+        pairs = np.array([[each @ each / each.sum() ** 2] for each in sizes])
+        expected = pairs * pairs.T
+        likeness = (np.minimum(pairs, pairs.T) - expected) / ((pairs + pairs.T) / 2 - expected)
+        return int(likeliest[np.argmax(likeness**4 @ chances[likeliest] ** 2)]) + 2
 
     @cached_property
     def dense_count(self) -> int:
