@@ -17,6 +17,8 @@ EXAMPLES = [
 def test_example_runs(page, code, tmp_path, monkeypatch):
     if page == "gpu.md" and not pytest.importorskip("torch").cuda.is_available():
         pytest.skip("there is no GPU")
+    if page == "dask.md":
+        pytest.importorskip("dask", reason="the dask extra is not installed")
     monkeypatch.chdir(tmp_path)
     exec(compile(code, page, "exec"), {"__name__": "__main__"})
 

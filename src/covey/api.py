@@ -231,9 +231,9 @@ def dask_cluster(
     """One Dask cluster for all the work inside the block, if that is the engine."""
     if check_options(Options(engine=engine, scheduler=scheduler)).engine != "dask":
         return nullcontext()
+    refuse_after_fork("The Dask engine")
     from covey.engines.dask.cluster import connect
 
-    refuse_after_fork("The Dask engine")
     return connect(scheduler, processes=processes)
 
 

@@ -114,3 +114,24 @@ def test_row_weights_are_repeated_rows():
     assert np.array_equal(weighted.labels[copies], repeated.labels)
     for ours, theirs in zip(weighted.profiles, repeated.profiles, strict=True):
         assert (ours.size, ours.centre) == (theirs.size, pytest.approx(theirs.centre))
+
+
+def three_blobs(rows=600):
+    """In the order 0, 1, 2, 0, 1, 2, ..."""
+    groups = np.arange(rows) % 3
+    centres = np.array([[0, 0, 0], [8, 8, 0], [0, 8, 8]])
+    return centres[groups] + np.random.default_rng(0).normal(size=(rows, 3)), groups
+
+
+def test_row_weights_hide_no_group_from_auto():
+    rows, groups = three_blobs()
+    table = pl.DataFrame(rows).with_columns(n=pl.Series(np.where(groups == 0, 5, 1)))
+    assert adjusted_rand_score(groups, covey.analyze(table, row_weight="n").labels) == 1
+
+
+def test_missing_values_leave_no_level_twice():
+    rows, _ = three_blobs()
+    rows[np.random.default_rng(1).random(rows.shape) < 0.15] = np.nan
+    result = covey.analyze(rows)
+    counts = [level.k for level in result.levels]
+    assert (result.k, counts) == (3, sorted(set(counts)))

@@ -5,9 +5,9 @@ from numpy.testing import assert_allclose
 from sklearn.datasets import make_circles
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.utils.estimator_checks import check_estimator
 
 from covey import ClusterFeatures, CoveyError
+from tests.estimators.contract import check_estimator
 
 
 @pytest.mark.filterwarnings("ignore")

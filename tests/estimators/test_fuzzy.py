@@ -3,9 +3,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils.estimator_checks import check_estimator
 
 from covey import FuzzyCMeans
+from tests.estimators.contract import check_estimator
 from tests.naive import kmeans as naive
 
 

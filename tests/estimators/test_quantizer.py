@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from scipy.cluster.vq import vq
-from sklearn.utils.estimator_checks import check_estimator
 
 from covey import CoveyError, CoveyWarning, VectorQuantizer
+from tests.estimators.contract import check_estimator
 
 
 def noise(n, columns, seed=0):

@@ -3,10 +3,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import make_blobs, make_moons
 from sklearn.svm import SVC
-from sklearn.utils.estimator_checks import check_estimator
 
 from covey import CoveyError, ReducedSVC, limit_threads
 from covey.methods.svm.margins import least_margins
+from tests.estimators.contract import check_estimator
 
 KERNELS = [{"kernel": "rbf"}, {"kernel": "linear"}, {"kernel": "poly", "coef0": 1, "degree": 2}]
 

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from covey.analysis.profiles import Description
-from covey.analysis.profiles.columns import Groups, Rows, as_column
+from covey.analysis.profiles.columns import DescribedRows, Groups, as_column
 
 
 def described(table, labels, weights=None):
@@ -21,7 +21,7 @@ def described(table, labels, weights=None):
         else:
             parts.append(np.nan_to_num((values - np.nanmean(values)) / np.nanstd(values)))
         sources += [place] * (len(parts) - len(sources))
-    rows = Rows(
+    rows = DescribedRows(
         columns=columns,
         measurements=[column for column in columns if not column.categories],
         texts=None,

@@ -11,7 +11,7 @@ from covey.analysis.fitters.centres import K_MAX, LARGEST_K_MAX
 from covey.analysis.job import Job
 from covey.analysis.options import repeat_command
 from covey.analysis.profiles import Description
-from covey.analysis.profiles.columns import Rows, unweighted_columns
+from covey.analysis.profiles.columns import DescribedRows, unweighted_columns
 from covey.analysis.profiles.levels import groups_of, sizes_of, summarise_levels
 from covey.analysis.profiles.scatter import sample_rows, scatter_of, silhouette_bands
 from covey.analysis.profiles.table import with_totals
@@ -51,7 +51,7 @@ def describe(
     """`names` replace the clusters' generated names. `warnings` are those raised so far."""
     prepared, options = job.prepared, job.options
     fit = choice.levels[choice.best or 0]
-    rows, groups = Rows.of(job), groups_of(fit, job.weights)
+    rows, groups = DescribedRows.of(job), groups_of(fit, job.weights)
     description = Description(rows, groups, None if names is None else list(names))
     table = with_totals(description.table, rows, groups)
     typical = description.typical_rows(scores.distances)
@@ -209,7 +209,7 @@ def _data_summary(job: Job, fit: Fit, row_noun: str) -> DataSummary:
 
 
 def _fitted_centres(
-    prepared: Prepared, rows: Rows, fit: Fit, scores: RowScores
+    prepared: Prepared, rows: DescribedRows, fit: Fit, scores: RowScores
 ) -> list[dict[str, float]] | None:
     if not isinstance(fit.rule, NearestCentre) or rows.geo or not rows.feature_names:
         return None

@@ -22,14 +22,14 @@ from covey.prepare.dates import date_format, to_dates
 from covey.prepare.decisions import Decision, column_decisions, row_decisions, value_decisions
 from covey.prepare.encoding import fit_preparation, list_features, number_feature, with_limits
 from covey.prepare.features import NumberFeature, TextFeature, answer_codes, as_categories
-from covey.prepare.imputation import RowSample, row_hashes
+from covey.prepare.imputation import RowSample, content_order
 from covey.prepare.missing import find_typing_errors
 from covey.prepare.options import ColumnOptions, check_options, read_row_weights
 from covey.prepare.preparation import NO_WEIGHT, Preparation, PreparedRows, summary_rows
 from covey.prepare.privacy import masked, masked_categories, safe_messages
 from covey.prepare.ratings import RatingScale
 from covey.prepare.roles import Kind
-from covey.prepare.selection import Selection, select_columns
+from covey.prepare.selection import ColumnSelection, select_columns
 
 if TYPE_CHECKING:
     from covey.files.partitions.source import DaskSource
@@ -77,7 +77,7 @@ class Prepared(PreparedRows):
         lacking = np.flatnonzero(
             originals.select(pl.any_horizontal(pl.all().is_null())).to_series()
         )
-        lacking = lacking[row_hashes(originals[lacking]).argsort()]  # the same in any order of rows
+        lacking = lacking[content_order(originals[lacking])]
         ranks = np.argsort(np.argsort(originals.columns))
         rows = preparation.fill_groups.fill_at_random(
             preparation.scaled(originals[lacking]).T.copy(),
@@ -209,7 +209,7 @@ def _explained(
     table: Table,
     frame: pl.DataFrame,
     rows: PreparedRows,
-    selection: Selection,
+    selection: ColumnSelection,
     options: ColumnOptions,
     weights: Floats | None,
 ) -> Prepared:

@@ -10,7 +10,7 @@ from covey.files import words
 from covey.prepare.features import NumberFeature
 from covey.prepare.preparation import BY_DIRECTION, PreparedRows
 from covey.prepare.scaling import mean_and_deviation
-from covey.prepare.selection import Selection
+from covey.prepare.selection import ColumnSelection
 
 _DOMINANT_SHARE = 0.9
 _SIZE_SHARE = 0.85
@@ -51,7 +51,7 @@ def geo_suggestions(rows: PreparedRows) -> list[str]:
     ]
 
 
-def text_suggestions(selection: Selection, withheld: Collection[str]) -> list[str]:
+def text_suggestions(selection: ColumnSelection, withheld: Collection[str]) -> list[str]:
     """A table of reviews would otherwise be clustered on its one rating without a word."""
     prose = [name for name in selection.left_out if selection.roles[name].is_prose]
     prose = [name for name in prose if name not in withheld]

@@ -29,7 +29,7 @@ from covey.prepare.preparation import (
 from covey.prepare.privacy import masked
 from covey.prepare.roles import SURVEY_WEIGHT, Kind
 from covey.prepare.scaling import CLIP
-from covey.prepare.selection import Selection
+from covey.prepare.selection import ColumnSelection
 
 _MAX_NAMES, _MAX_AGGREGATES = 20, 100
 _SCALINGS = {
@@ -88,7 +88,7 @@ def merged(decisions: Iterable[Decision]) -> list[Decision]:
     ]
 
 
-def column_decisions(selection: Selection) -> list[Decision]:
+def column_decisions(selection: ColumnSelection) -> list[Decision]:
     """On the columns that were left out."""
     decisions, describing = [], {*selection.describing, *selection.unused_measurements}
     for name, reason in selection.left_out.items():

@@ -32,7 +32,7 @@ from covey.prepare.preparation import BY_DIRECTION, Preparation, check_magnitude
 from covey.prepare.privacy import MASK, masked, masked_categories
 from covey.prepare.roles import MAX_CATEGORIES, MAX_RATING_RANGE, Kind, is_coordinate_name
 from covey.prepare.scaling import Scaling, fit_scalings, mean_and_deviation
-from covey.prepare.selection import Selection
+from covey.prepare.selection import ColumnSelection
 
 # `auto` fits on this many evenly spaced quantiles of a longer column.
 _FITTED_VALUES = 50_000
@@ -44,7 +44,7 @@ _STEP_SPREAD = 0.5**0.5
 
 
 def list_features(
-    table: Table, frame: pl.DataFrame, selection: Selection, options: ColumnOptions
+    table: Table, frame: pl.DataFrame, selection: ColumnSelection, options: ColumnOptions
 ) -> Preparation:
     """How each chosen column is read, not yet how it is scaled. `frame` holds the rows to go by."""
     used, metric = selection.used, options.metric or "euclidean"
@@ -114,7 +114,7 @@ def fit_preparation(
 
 
 def _feature(
-    table: Table, column: pl.Series, selection: Selection, options: ColumnOptions
+    table: Table, column: pl.Series, selection: ColumnSelection, options: ColumnOptions
 ) -> Feature:
     name, role = column.name, selection.roles[column.name]
     if options.geo:
@@ -152,7 +152,7 @@ def _is_mostly_numbers(column: pl.Series) -> bool:
 
 
 def _vector_preparation(
-    frame: pl.DataFrame, selection: Selection, options: ColumnOptions
+    frame: pl.DataFrame, selection: ColumnSelection, options: ColumnOptions
 ) -> Preparation:
     used, first = selection.used, frame[selection.used[0]]
     if len(used) > 1 and any(not dtype.is_float() for dtype in frame[used].dtypes):

@@ -14,6 +14,7 @@ from covey.core.arrays import Floats, Ints, Mask
 from covey.core.kernel import kernel
 
 MAX_GROUPS = 32
+_SORTED_COLUMNS = 32
 _MIN_AVERAGED = 3  # a saved average rests on at least this many values
 _SAMPLE_ROWS, _MIN_SAMPLE_ROWS, _SAMPLE_CELLS = 4000, 128, 1_000_000
 _POWER_ITERATIONS = 4
@@ -34,7 +35,7 @@ class RowSample:
 
     @classmethod
     def of(cls, rows: pl.DataFrame) -> "RowSample":
-        return cls._least(rows, row_hashes(rows), np.ones(rows.height))
+        return cls._least(rows, _row_hashes(rows), np.ones(rows.height))
 
     @classmethod
     def merged(cls, parts: list["RowSample"]) -> "RowSample":
@@ -54,10 +55,21 @@ class RowSample:
     def with_repeats(self) -> pl.DataFrame:
         """The rows, each repeated in proportion to its count."""
         repeats = np.ceil(self.counts * min(1, _size(self.rows) / self.counts.sum()))
-        return self.rows[np.repeat(np.arange(len(repeats)), repeats.astype(np.int64))]
+        order = content_order(self.rows)
+        return self.rows[np.repeat(order, repeats[order].astype(np.int64))]
 
 
-def row_hashes(rows: pl.DataFrame) -> Ints:
+def content_order(rows: pl.DataFrame) -> Ints:
+    """Positions that sort the rows alike in any order of rows and columns.
+
+    Hashes only break ties, since they differ between versions of Polars.
+    """
+    keys = [*rows[sorted(rows.columns)[:_SORTED_COLUMNS]], pl.Series(_row_hashes(rows))]
+    named = pl.DataFrame({str(place): key for place, key in enumerate(keys)})
+    return named.select(pl.arg_sort_by(named.columns)).to_series().to_numpy()
+
+
+def _row_hashes(rows: pl.DataFrame) -> Ints:
     """The same in any order of the columns, and whether or not whole numbers are held as floats."""
     floats = rows[sorted(rows.columns)].cast({pl.Int64: pl.Float64, pl.Int8: pl.Float64})
     return floats.hash_rows().to_numpy()

@@ -77,7 +77,7 @@ class PreparedRows:
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
+class MatrixLayout:
     """The features' settings as arrays, with an entry for each column of the matrix."""
 
     owners: Ints  # the position of the feature that it belongs to
@@ -90,7 +90,7 @@ class Layout:
     copies: Floats  # how many copies of it the user's weights ask for
 
     @classmethod
-    def of(cls, features: tuple[Feature, ...], weights: Mapping[str, float]) -> "Layout":
+    def of(cls, features: tuple[Feature, ...], weights: Mapping[str, float]) -> "MatrixLayout":
         scalings = [_scalings(feature) for feature in features]
         owners = np.repeat(np.arange(len(features)), [len(own) for own in scalings])
         figures = [(s.fill, s.centre, s.spread, s.log_unit or 0) for own in scalings for s in own]
@@ -150,8 +150,8 @@ class Preparation:
         return [name for feature in self.features for name in feature.names]
 
     @cached_property
-    def layout(self) -> Layout:
-        return Layout.of(self.features, self.weights)
+    def layout(self) -> MatrixLayout:
+        return MatrixLayout.of(self.features, self.weights)
 
     def replay(self, table: Table) -> PreparedRows:
         """Prepare new rows as the fitted ones were."""

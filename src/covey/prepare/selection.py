@@ -28,7 +28,7 @@ _COMPONENT = Role(Kind.VECTOR, "it is a component of a vector")
 
 
 @dataclass(frozen=True)
-class Selection:
+class ColumnSelection:
     used: list[str]
     roles: dict[str, Role]  # of every column
     left_out: dict[str, str]  # each with its reason
@@ -41,7 +41,7 @@ class Selection:
 
 def select_columns(
     table: Table, frame: pl.DataFrame, options: ColumnOptions, given: list[str] | None = None
-) -> Selection:
+) -> ColumnSelection:
     """`frame` holds the rows to go by. An earlier model may have `given` the columns to use."""
     sample = _runs_of_rows(frame) if table.runs is None else table.runs
     withheld = options.withheld
@@ -71,7 +71,7 @@ def select_columns(
     spare = [name for name in left_out if name not in withheld]
     describing, numbers = _shown_columns(sample, roles, list(left_out), scales, options)
     text = _text_column(sample, roles, used, spare, options)
-    return Selection(
+    return ColumnSelection(
         used, roles, left_out, scales, describing, numbers, _label(sample, roles, spare), text
     )
 

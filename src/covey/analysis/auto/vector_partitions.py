@@ -33,7 +33,7 @@ _ANCHOR_STEP = 2  # the place of the partition whose averages are the anchors
 _SILHOUETTE_ROWS = 1500
 
 
-class Graph:
+class VectorGraph:
     """Each row's nearest neighbours, and their communities at many resolutions."""
 
     def __init__(self, coordinates: Floats) -> None:
@@ -185,7 +185,7 @@ class Separation(NamedTuple):
     modularity: float  # the share in the row's own cluster, less the share expected by chance
 
     @classmethod
-    def of(cls, graph: Graph, labels: Ints) -> "Separation":
+    def of(cls, graph: VectorGraph, labels: Ints) -> "Separation":
         sizes = np.bincount(labels)
         if len(sizes) == 1:
             return cls(1, 0.0, 0.0, 0.0, 0.0)
@@ -196,7 +196,7 @@ class Separation(NamedTuple):
         return cls(len(sizes), silhouette, leaks.mean(), worst, modularity)
 
 
-def _silhouette(graph: Graph, labels: Ints) -> float:
+def _silhouette(graph: VectorGraph, labels: Ints) -> float:
     """The mean silhouette under squared distances, which the clusters' means give exactly.
 
     Between rows of length 1, it equals the silhouette under the cosine distance.

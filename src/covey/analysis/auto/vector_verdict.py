@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from covey.analysis.auto.vector_partitions import Graph, Separation, kmeans_labels
+from covey.analysis.auto.vector_partitions import Separation, VectorGraph, kmeans_labels
 from covey.analysis.auto.vector_sample import VectorSpace
 from covey.analysis.fit import Verdict
 from covey.core.arrays import Floats
@@ -29,13 +29,13 @@ class Reference:
         self, sample: Floats, space: VectorSpace, graph_rows: int, rng: np.random.Generator
     ) -> None:
         self.graph_rows, sample = graph_rows, sample[:_REFERENCE_ROWS].astype(np.float32)
-        self.graphs = [Graph(space.draw_gaussian(len(sample), rng))]
+        self.graphs = [VectorGraph(space.draw_gaussian(len(sample), rng))]
         if _has_heavy_tails(sample):
             # Scaling a row to length 1 has shrunk its other values where one is extreme.
             typical = np.median(np.abs(sample), axis=1, keepdims=True)
             shuffled = rng.permuted(sample / (typical + np.abs(sample).mean() / 100), axis=0)
             unit_rows(shuffled)
-            self.graphs.append(Graph(space.project(shuffled)))
+            self.graphs.append(VectorGraph(space.project(shuffled)))
         self.curve = [
             Separation.of(graph, labels)
             for graph in self.graphs

@@ -14,8 +14,8 @@ import numpy as np
 
 from covey.analysis.auto.vector_partitions import (
     SMALLEST_GROUP,
-    Graph,
     Separation,
+    VectorGraph,
     kmeans_labels,
     merge_down,
     safe_centres,
@@ -126,7 +126,7 @@ class _Search:
         self.coordinates = np.concatenate(
             [self.space.project(points[rows]) for rows in _blocks(self.rows)]
         )
-        self.graph = Graph(self.coordinates)
+        self.graph = VectorGraph(self.coordinates)
         drawn = math.ceil(_RESAMPLED_SHARE * size)
         resamples = _RESAMPLES if self.graph.is_exact else _RESAMPLES_OF_MANY
         self.resamples = [np.sort(rng.permutation(size)[:drawn]) for _ in range(resamples)]

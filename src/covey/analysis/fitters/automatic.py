@@ -8,7 +8,8 @@ import numpy as np
 from covey.analysis.auto import choose, refit
 from covey.analysis.fit import Choice, Fit
 from covey.analysis.job import Job
-from covey.core.arrays import Floats, Ints
+from covey.analysis.structure.ordering import Ordering
+from covey.core.arrays import Floats
 from covey.core.errors import CoveyError
 from covey.model.rules import Rule
 from covey.prepare.feature_info import FeatureInfo
@@ -53,13 +54,22 @@ def _on_faithful_rows(job: Job, chooser: Callable[[Floats], Choice]) -> Choice:
     rows = job.drawn_points
     if job.weights is None and rows is job.points:
         return chooser(rows)
-    choice = chooser(rows if job.weights is None else rows[_weighted_resample(job.weights)])
+    choice = chooser(rows if job.weights is None else _weighted_resample(rows, job.weights))
     points = job.points if choice.feature_weights is None else job.points * choice.feature_weights
     levels = [replace(fit, labels=fit.rule.assign(points), row_values={}) for fit in choice.levels]
-    return replace(choice, levels=tuple(levels))
+    best = levels[choice.best or 0]
+    if not job.ks:  # a finer level's extra clusters may hold only rows with values drawn at random
+        by_count = {np.count_nonzero(np.bincount(fit.labels)): fit for fit in [*levels[::-1], best]}
+        levels = [by_count[count] for count in sorted(by_count)]
+    place = next(place for place, fit in enumerate(levels) if fit is best)
+    return replace(choice, levels=tuple(levels), best=place)
 
 
-def _weighted_resample(weights: Floats) -> Ints:
-    """As many positions as there are rows, with each row repeated in proportion to its weight."""
-    ends = np.cumsum(weights)
-    return ends.searchsorted((np.arange(len(weights)) + 0.5) * (ends[-1] / len(weights)))
+def _weighted_resample(rows: Floats, weights: Floats) -> Floats:
+    """As many rows as before, with each repeated in proportion to its weight.
+
+    Even steps through the table's own order would skip whole groups where that order is periodic.
+    """
+    order = Ordering.of(rows).rows
+    ends = np.cumsum(weights[order])
+    return rows[order[ends.searchsorted((np.arange(len(rows)) + 0.5) * (ends[-1] / len(rows)))]]

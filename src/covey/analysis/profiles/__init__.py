@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from covey.analysis.profiles.columns import Groups, Rows
+from covey.analysis.profiles.columns import DescribedRows, Groups
 from covey.analysis.profiles.curves import find_curves
 from covey.analysis.profiles.names import names_from_traits
 from covey.analysis.profiles.places import Place, locate_clusters, place_names
 from covey.analysis.profiles.table import find_drivers, moments_in_blocks, profile_table
 from covey.analysis.profiles.thresholds import threshold_rules
-from covey.analysis.profiles.traits import Candidate, find_traits
+from covey.analysis.profiles.traits import TraitCandidate, find_traits
 from covey.analysis.profiles.words import names_from_words, telling_words
 from covey.analysis.result import ProfileTable, ThresholdRule
 from covey.core.arrays import Floats, Ints
@@ -27,7 +27,7 @@ _WORDED_ROWS, _LEAST_WORDED_ROWS = 20_000, 50
 class Description:
     """What can be said of one partition of the rows. Each part is worked out when first needed."""
 
-    rows: Rows
+    rows: DescribedRows
     groups: Groups
     given_names: list[str] | None = None
 
@@ -73,7 +73,7 @@ class Description:
         return find_drivers(self.rows, Moments(*(field[1:] for field in self._matrix_moments)))
 
     @cached_property
-    def traits(self) -> list[list[Candidate]]:
+    def traits(self) -> list[list[TraitCandidate]]:
         return find_traits(self.rows, self.groups, self.table, self._matrix_contrasts)
 
     @cached_property

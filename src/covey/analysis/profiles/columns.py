@@ -35,7 +35,7 @@ class Column(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class DescribedRows:
     """The clustered rows, both as the user knows them and as the method saw them."""
 
     columns: list[Column]  # the outcomes, the used columns, and then the others
@@ -50,7 +50,7 @@ class Rows:
     has_vectors: bool = False  # whether each row of the matrix is one vector, such as an embedding
 
     @classmethod
-    def of(cls, job: Job) -> "Rows":
+    def of(cls, job: Job) -> "DescribedRows":
         prepared, preparation = job.prepared, job.prepared.preparation
         roles: dict[str, Role] = dict.fromkeys(prepared.columns_used, "used")
         roles |= dict.fromkeys(unweighted_columns(preparation), "other")
@@ -98,7 +98,7 @@ class Rows:
         places = {self.used_names[n]: place for place, n in enumerate(self.sources.tolist())}
         return {column.name: places[column.name] for column in self.measurements}
 
-    def only(self, names: list[str]) -> "Rows":
+    def only(self, names: list[str]) -> "DescribedRows":
         """With no columns but these. The matrix keeps those that come from them."""
         wanted = set(names)
         is_kept = np.array([name in wanted for name in self.used_names])[self.sources]
@@ -110,7 +110,7 @@ class Rows:
             sources=self.sources[is_kept],
         )
 
-    def take(self, rows: Ints) -> "Rows":
+    def take(self, rows: Ints) -> "DescribedRows":
         def taken(columns: list[Column]) -> list[Column]:
             return [column._replace(values=column.values.gather(rows)) for column in columns]
 

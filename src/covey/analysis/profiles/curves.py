@@ -5,7 +5,7 @@ from itertools import takewhile
 
 import numpy as np
 
-from covey.analysis.profiles.columns import Column, Rows
+from covey.analysis.profiles.columns import Column, DescribedRows
 from covey.analysis.result import Curve, ProfileTable
 
 _FEWEST_STEPS = 5
@@ -25,7 +25,7 @@ _TIME = re.compile(
 _RANGE_MARK = re.compile(r"\s*(?:~|–|-| to )")
 
 
-def find_curves(rows: Rows, table: ProfileTable) -> tuple[Curve, ...]:
+def find_curves(rows: DescribedRows, table: ProfileTable) -> tuple[Curve, ...]:
     """Their names differ only in a number or a month, and either name a time or vary smoothly."""
     families: dict[tuple[str, str], list[int]] = {}
     for place, line in enumerate(table.lines):

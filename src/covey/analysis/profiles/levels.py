@@ -6,7 +6,7 @@ import numpy as np
 
 from covey.analysis.fit import Fit
 from covey.analysis.profiles import Description
-from covey.analysis.profiles.columns import Groups, Rows
+from covey.analysis.profiles.columns import DescribedRows, Groups
 from covey.analysis.result import LevelSummary
 from covey.core.arrays import Floats, Ints
 
@@ -56,7 +56,7 @@ def _names_from_a_sample(chosen: Description, groups: Groups) -> list[str]:
     return Description(_taken(rows, positions), groups).names
 
 
-def _taken(rows: Rows, positions: Ints) -> Rows:
+def _taken(rows: DescribedRows, positions: Ints) -> DescribedRows:
     return rows if len(positions) == len(rows.matrix) else rows.take(positions)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from covey.analysis.profiles.traits import Candidate
+from covey.analysis.profiles.traits import TraitCandidate
 from covey.analysis.result import ProfileTable
 from covey.core.arrays import Floats
 from covey.core.words import short
@@ -24,7 +24,7 @@ _UNIT = re.compile(r"(?:[(\[][^()\[\]]*[)\]]|_(?:[kcm]m|[km]?g|usd|eur))$")
 
 
 def names_from_traits(
-    candidates: Sequence[Sequence[Candidate]], table: ProfileTable, contrasts: Floats
+    candidates: Sequence[Sequence[TraitCandidate]], table: ProfileTable, contrasts: Floats
 ) -> list[str]:
     """`contrasts` (k, columns) are of the used number columns."""
     subjects = [candidate.subject for own in candidates for candidate in own]
@@ -79,17 +79,17 @@ def first_distinct(wordings: Sequence[Sequence[str]]) -> list[str]:
     return [name if uses[name] == 1 else f"{name} (#{n})" for n, name in enumerate(names)]
 
 
-def _can_lead(candidate: Candidate) -> bool:
+def _can_lead(candidate: TraitCandidate) -> bool:
     """Whether it is a category, from outside the clustering, that all but names the cluster."""
     is_short = len(candidate.category) <= _CATEGORY_WIDTH
     return candidate.is_defining and not candidate.trait.used and is_short
 
 
-def _most_telling(candidates: Sequence[Candidate]) -> list[Candidate]:
+def _most_telling(candidates: Sequence[TraitCandidate]) -> list[TraitCandidate]:
     """The strongest trait, then the rest. One that points the other way adds most to it."""
     strong = [each for each in candidates if each.trait.strength >= _LEAST_STRENGTH]
 
-    def worth(each: Candidate) -> float:
+    def worth(each: TraitCandidate) -> float:
         is_contrary = each.direction and strong[0].direction not in ("", each.direction)
         return each.trait.strength * (_CONTRARY_WORTH if is_contrary else 1)
 
@@ -97,7 +97,7 @@ def _most_telling(candidates: Sequence[Candidate]) -> list[Candidate]:
 
 
 def _in_words(
-    candidates: Sequence[Candidate], plain: Mapping[str, str], graded: bool = False
+    candidates: Sequence[TraitCandidate], plain: Mapping[str, str], graded: bool = False
 ) -> str:
     """In the table's order, so that the same traits always give the same name."""
     phrases = []

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covey.analysis.profiles.columns import Groups, Rows
+from covey.analysis.profiles.columns import DescribedRows, Groups
 from covey.analysis.profiles.names import first_distinct
 from covey.core.arrays import Floats
 from covey.core.words import amount
@@ -35,7 +35,7 @@ class Place(NamedTuple):
         return f"{amount(tall)} km north to south, {amount(wide)} km west to east"
 
 
-def locate_clusters(rows: Rows, groups: Groups) -> list[Place]:
+def locate_clusters(rows: DescribedRows, groups: Groups) -> list[Place]:
     latitudes, longitudes = (column.read() for column in rows.measurements)
     places = []
     for cluster in range(groups.k):

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from covey.analysis.profiles import Description
-from covey.analysis.profiles.columns import Column, Groups, Rows
+from covey.analysis.profiles.columns import Column, DescribedRows, Groups
 from covey.analysis.result import Axis, ProfileTable, Scatter, SilhouetteBand
 from covey.core.arrays import Floats, Ints, Mask
 from covey.core.words import percent, short
@@ -93,7 +93,7 @@ def scatter_of(description: Description, shown: Ints, typical: Ints | None = Non
     return replace(scatter, axes=axes, tooltip_axes=tuple(telling))
 
 
-def _most_telling(rows: Rows, table: ProfileTable) -> list[Column]:
+def _most_telling(rows: DescribedRows, table: ProfileTable) -> list[Column]:
     """The columns to offer: the used ones first, and those that differ most between clusters."""
     order = np.lexsort((-table.explained, np.array([line.role == "other" for line in table.lines])))
     ranked = [rows.by_name[name] for name in dict.fromkeys(table.lines[n].column for n in order)]

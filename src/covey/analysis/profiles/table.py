@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from covey.analysis.profiles.columns import Column, Groups, Rows
+from covey.analysis.profiles.columns import Column, DescribedRows, Groups
 from covey.analysis.result import Line, ProfileTable
 from covey.core.arrays import Floats
 from covey.core.threads import map_blocks
@@ -99,7 +99,7 @@ def _side_by_side(parts: list[Moments], k: int) -> Moments:
     return Moments(*map(np.hstack, zip(empty, *parts, strict=True)))
 
 
-def with_totals(table: ProfileTable, rows: Rows, groups: Groups) -> ProfileTable:
+def with_totals(table: ProfileTable, rows: DescribedRows, groups: Groups) -> ProfileTable:
     """The table with each cluster's share of the total, for the columns that hold amounts.
 
     The main amount is an outcome, or else the largest sum of money.
@@ -140,7 +140,7 @@ def _is_amount(column: Column, table: ProfileTable, place: int) -> bool:
     return bool(np.nanmin(values) >= 0 and np.nanmax(values) > _LARGEST_RATING)
 
 
-def find_drivers(rows: Rows, moments: Moments) -> dict[str, float]:
+def find_drivers(rows: DescribedRows, moments: Moments) -> dict[str, float]:
     """Each used column's share of the sum of squares between the clusters, largest first.
 
     `moments` are the clusters', of the matrix.

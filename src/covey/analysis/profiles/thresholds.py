@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from covey.analysis.profiles.columns import Groups, Rows
+from covey.analysis.profiles.columns import DescribedRows, Groups
 from covey.analysis.profiles.traits import line_values
 from covey.analysis.result import Line, ProfileTable, ThresholdRule
 from covey.core.arrays import Floats, Ints
@@ -64,7 +64,9 @@ class _Sample:
         return score, _Cut(int(column), bool(side), limit)
 
 
-def threshold_rules(rows: Rows, groups: Groups, table: ProfileTable) -> list[ThresholdRule | None]:
+def threshold_rules(
+    rows: DescribedRows, groups: Groups, table: ProfileTable
+) -> list[ThresholdRule | None]:
     """Rules are sought on a sample, and their accuracy is measured on every row."""
     rules: list[ThresholdRule | None] = [None] * groups.k
     promising = _promising_lines(table)[:_MOST_CLUSTERS]

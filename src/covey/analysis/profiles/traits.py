@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covey.analysis.profiles.columns import Groups, Rows
+from covey.analysis.profiles.columns import DescribedRows, Groups
 from covey.analysis.profiles.formats import format_values
 from covey.analysis.result import Curve, Line, ProfileTable, Trait
 from covey.core.arrays import Floats, Ints
@@ -24,7 +24,7 @@ _SAME_FACT = 0.85  # a correlation
 _DIRECTIONS = {"date": ("early", "late"), "year": ("early", "late")}
 
 
-class Candidate(NamedTuple):
+class TraitCandidate(NamedTuple):
     """A trait, with the pieces from which a name can be made."""
 
     trait: Trait
@@ -38,14 +38,16 @@ class Candidate(NamedTuple):
 
 
 def find_traits(
-    rows: Rows, groups: Groups, table: ProfileTable, contrasts: Floats
-) -> list[list[Candidate]]:
+    rows: DescribedRows, groups: Groups, table: ProfileTable, contrasts: Floats
+) -> list[list[TraitCandidate]]:
     """Each cluster's traits, strongest first. `contrasts` (k, features) are of the matrix."""
     finder = _Finder(rows, groups, table, _strengths(rows, groups, table, contrasts))
     return [finder.traits_of(cluster) for cluster in range(groups.k)]
 
 
-def _strengths(rows: Rows, groups: Groups, table: ProfileTable, contrasts: Floats) -> Floats:
+def _strengths(
+    rows: DescribedRows, groups: Groups, table: ProfileTable, contrasts: Floats
+) -> Floats:
     """(lines, k) Signed differences in about standard deviations, or 0 for what is no trait."""
     counts, total = table.counts, table.overall_counts[:, None]
     strengths = _from_the_others(table.differences, counts, total)
@@ -96,16 +98,16 @@ def _cohens_h(table: ProfileTable, places: list[int]) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class _Finder:
-    rows: Rows
+    rows: DescribedRows
     groups: Groups
     table: ProfileTable
     strengths: Floats
     _vectors: dict[int, tuple[Floats, Floats]] = field(default_factory=dict)
 
-    def traits_of(self, cluster: int) -> list[Candidate]:
+    def traits_of(self, cluster: int) -> list[TraitCandidate]:
         strengths = np.abs(self.strengths[:, cluster])
         order = np.argsort(-strengths, kind="stable")[: np.count_nonzero(strengths)]
-        found: list[Candidate] = []
+        found: list[TraitCandidate] = []
         covered: set[str] = set()
         for used, most in ((True, _MOST_USED), (False, _MOST_UNUSED)):
             most += len(found)
@@ -133,7 +135,7 @@ class _Finder:
         curves = self.table.curves
         return {place: (curve, n) for curve in curves for n, place in enumerate(curve.lines)}
 
-    def _candidate(self, place: int, cluster: int) -> tuple[Candidate, list[int]]:
+    def _candidate(self, place: int, cluster: int) -> tuple[TraitCandidate, list[int]]:
         """The trait, and the lines that it covers."""
         table, line = self.table, self.table.lines[place]
         value, overall = float(table.values[place, cluster]), float(table.overall[place])
@@ -153,7 +155,7 @@ class _Finder:
         own, usual = format_values([value, overall], line.kind)
         phrase, detail = f"{direction} {subject}{suffix}", f"average {own}{where}, against {usual}"
         trait = self._trait(place, cluster, phrase, f"{detail} overall")
-        return Candidate(trait, place, subject, direction, suffix), places
+        return TraitCandidate(trait, place, subject, direction, suffix), places
 
     def _trait(self, place: int, cluster: int, phrase: str, detail: str) -> Trait:
         line, strength = self.table.lines[place], float(abs(self.strengths[place, cluster]))
@@ -161,14 +163,14 @@ class _Finder:
 
     def _of_category(
         self, place: int, cluster: int, category: str, share: float, overall: float
-    ) -> Candidate:
+    ) -> TraitCandidate:
         column, category = self.table.lines[place].column, short(category)
         extent = "all" if share > 1 - 1e-9 else "mostly" if share > 0.5 else "more often"
         detail = f"{percent(share)}, against {percent(overall)} overall"
         trait = self._trait(place, cluster, f"{column}: {extent} {category}", detail)
         rows, everywhere = self.table.counts[place, cluster], self.table.overall_counts[place]
         is_defining = share * min(1, rows / (overall * everywhere)) >= _DEFINING_SHARE
-        return Candidate(
+        return TraitCandidate(
             trait, place, column, category=category, share=share, is_defining=is_defining
         )
 
@@ -231,7 +233,7 @@ class _Finder:
         return self._vectors[place]
 
 
-def line_values(rows: Rows, line: Line, positions: Ints | None = None) -> Floats:
+def line_values(rows: DescribedRows, line: Line, positions: Ints | None = None) -> Floats:
     """The values of a line's column or, for a category, its 0/1 indicator. NaN is missing."""
     column = rows.by_name[line.column]
     values = column.read(positions)
