@@ -18,7 +18,7 @@ from sklearn.metrics import (
 from covey import CoveyError, analyze, limit_threads
 from covey.analysis import scores
 from covey.analysis.auto import vectors
-from covey.analysis.auto.vector_partitions import Graph, Separation, merge_down
+from covey.analysis.auto.vector_partitions import Separation, VectorGraph, merge_down
 from covey.analysis.auto.vectors import choose_for_vectors
 from tests.topics import topic_vectors, unit
 
@@ -176,7 +176,7 @@ def test_rows_outside_the_graph_are_labelled_without_a_copy(monkeypatch):
 def test_the_silhouette_is_exact():
     rows, topics = topic_vectors([700] * 3, noise=2, columns=16)
     expected = silhouette_score(rows, topics, metric="cosine")
-    assert Separation.of(Graph(rows), topics).silhouette == pytest.approx(expected, abs=1e-5)
+    assert Separation.of(VectorGraph(rows), topics).silhouette == pytest.approx(expected, abs=1e-5)
 
 
 def test_merging_follows_wards_rule():

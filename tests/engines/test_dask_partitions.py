@@ -92,7 +92,7 @@ def test_bad_sources_get_a_clear_error(tmp_path):
 @pytest.mark.parametrize("sampled", [0, 3, 500])
 def test_quantiles_are_exact_whatever_the_sample(monkeypatch, sampled):
     monkeypatch.setattr(quantiles, "_EDGES", 8)
-    monkeypatch.setattr(quantiles, "_MOST_FETCHED", 10)
+    monkeypatch.setattr(quantiles, "_MAX_FETCHED", 10)
     rng, levels = np.random.default_rng(sampled), [0, 0.25, 0.5, 0.75, 1]
     columns = np.stack([rng.lognormal(0, 5, 1000), rng.integers(4, size=1000), -np.arange(1000)])
     parts = [
