@@ -16,7 +16,7 @@ import polars as pl
 
 from benchmarks.harness import best_time, header, row, seconds
 from covey.files.read import load_table
-from covey.prepare.rollup import plan_rollup
+from covey.prepare.rollup import merge_partitions, plan_rollup, sum_partition
 
 CATEGORIES = ["Books", "Clothes", "Food", "Garden", "Music", "Shoes", "Tools", "Toys"]
 
@@ -65,7 +65,7 @@ def with_polars(path):
 def with_covey(path):
     table = load_table(path)
     rollup = plan_rollup(table, None)
-    return rollup.finish([rollup.partial(table)]).frame
+    return merge_partitions(rollup, [sum_partition(rollup, table)]).frame
 
 
 def main(lines=10_000_000):

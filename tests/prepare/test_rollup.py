@@ -9,7 +9,14 @@ import pytest
 from covey import CoveyError
 from covey.files.read import load_table
 from covey.prepare.dates import date_format, to_dates
-from covey.prepare.rollup import RollUp, plan_rollup, suggest_key
+from covey.prepare.rollup import (
+    RollUp,
+    entity_rows,
+    merge_partitions,
+    plan_rollup,
+    suggest_key,
+    sum_partition,
+)
 from tests.naive.rollup import roll_up
 
 MEASURES = [
@@ -55,7 +62,7 @@ def with_amount(log, name="Amount"):
 def rolled(frame, by=None, **options):
     table = load_table(frame)
     plan = plan_rollup(table, by, **options)
-    return plan, plan.finish([plan.partial(table)])
+    return plan, merge_partitions(plan, [sum_partition(plan, table)])
 
 
 def assert_is_naive(customers, log=None, order="InvoiceNo"):
@@ -89,7 +96,7 @@ def test_one_customer_by_hand(load):
         "b,5,2024-01-21,Toys,5,paid\nc,6,2024-01-22,Toys,-5,paid\nGuest,7,2024-01-23,Toys,5,paid\n"
     )
     plan = plan_rollup(table, "Customer")
-    customers = plan.finish([plan.partial(table)])
+    customers = merge_partitions(plan, [sum_partition(plan, table)])
     assert customers.frame.row(0, named=True) == {
         "customer": "a",
         **dict(zip(MEASURES, [10, 2, 80, 40, 20], strict=True)),
@@ -98,7 +105,7 @@ def test_one_customer_by_hand(load):
         "share of category: Toys": 0.3,
         "share of category: Food": 0.7,
     }
-    assert plan.entity_rows(table, customers).tolist() == [0, 0, 0, 0, 0, 1, -1, -1]
+    assert entity_rows(plan, table, customers).tolist() == [0, 0, 0, 0, 0, 1, -1, -1]
     assert "Set aside 1 customer with only returns or cancelled lines." in customers.notes
 
 
@@ -111,9 +118,9 @@ def order_totals():
 def test_partitions_may_cut_through_orders(log):
     plan, whole = rolled(log())
     parts = [load_table(part) for part in log().iter_slices(37)]
-    merged = plan.finish(map(plan.partial, parts))
+    merged = merge_partitions(plan, [sum_partition(plan, part) for part in parts])
     assert merged.frame.equals(whole.frame) and merged.notes == whole.notes
-    rows = np.concatenate([plan.entity_rows(part, merged) for part in parts])
+    rows = np.concatenate([entity_rows(plan, part, merged) for part in parts])
     keys = [merged.frame["CustomerID"][int(row)] if row >= 0 else None for row in rows]
     assert keys == [
         key if key in whole.frame["CustomerID"] else None for key in log()["CustomerID"]
@@ -124,13 +131,15 @@ def test_partitions_may_read_ids_as_numbers_or_as_text():
     first = {"customer": [1, 2], "order id": [7, 8], "date": ["2024-01-01"] * 2, "amount": [1, 2]}
     second = first | {"customer": ["1", "k9"], "order id": ["7", "C9"]}
     plan = RollUp("customer", "date", "%Y-%m-%d", "order id", "amount")
-    customers = plan.finish(plan.partial(load_table(part)) for part in (first, second))
+    customers = merge_partitions(
+        plan, [sum_partition(plan, load_table(part)) for part in (first, second)]
+    )
     assert customers.frame["customer", *MEASURES[1:3]].rows() == [
         ("1", 1, 2),
         ("2", 1, 2),
         ("k9", 1, 2),
     ]
-    assert plan.entity_rows(load_table(first), customers).tolist() == [0, 1]
+    assert entity_rows(plan, load_table(first), customers).tolist() == [0, 1]
 
 
 def test_a_key_with_a_letter_among_numbers_is_a_key():
@@ -345,12 +354,12 @@ def test_a_saved_plan_replays_on_a_later_log():
     assert saved == plan
     later = shop().filter(DAY.dt.day() <= 12)  # so that the dates could be read either way
     written = later.with_columns(DAY.dt.to_string("%d/%m/%Y")).drop("Category")
-    assert_is_naive(saved.finish([saved.partial(load_table(written))]), later)
+    assert_is_naive(merge_partitions(saved, [sum_partition(saved, load_table(written))]), later)
     with pytest.raises(CoveyError, match="lacks 'UnitPrice'"):
-        saved.partial(load_table(later.drop("UnitPrice")))
+        sum_partition(saved, load_table(later.drop("UnitPrice")))
     american = load_table(shop().with_columns(DAY.dt.to_string("%m/%d/%Y")))
     with pytest.raises(CoveyError, match="no date in the format %d/%m/%Y"):
-        saved.finish([saved.partial(american)])
+        merge_partitions(saved, [sum_partition(saved, american)])
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from covey.core.forks import fork_safe
 from covey.files.source import Partition, Source
 from covey.files.table import Table
 from covey.prepare.privacy import safe_messages
-from covey.prepare.rollup import RollUp
+from covey.prepare.rollup import RollUp, entity_rows, merge_partitions, sum_partition
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +24,7 @@ class Entities:
     @classmethod
     def of(cls, log: Source, rollup: RollUp) -> "Entities":
         partials, warnings = zip(*log.gather(_sum_up, rollup), strict=True)
-        table, read = rollup.finish(partials), log.without_rows()
+        table, read = merge_partitions(rollup, partials), log.without_rows()
         headline, *notes = table.notes
         # A message on reading quotes cells, and an unused column may be an excluded one.
         unused = [name for name in read.frame.columns if not rollup.made_from(name)]
@@ -53,8 +53,8 @@ class Entities:
 
 
 def _sum_up(partition: Partition, rollup: RollUp) -> tuple[Any, list[str]]:
-    return rollup.partial(partition.table), list(partition.table.warnings)
+    return sum_partition(rollup, partition.table), list(partition.table.warnings)
 
 
 def _look_up(partition: Partition, rollup: RollUp, keys: Table, values: Ints) -> Ints:
-    return values[rollup.entity_rows(partition.table, keys)]  # -1 reads the fill
+    return values[entity_rows(rollup, partition.table, keys)]  # -1 reads the fill

@@ -17,7 +17,7 @@ from covey.model.sql.syntax import (
 from covey.prepare.rollup import RollUp
 from covey.prepare.rollup import vocabulary as words
 from covey.prepare.rollup.lines import UNIX_FORMATS
-from covey.prepare.rollup.rollup import ISOLATED_DAYS, ISOLATED_SHARE, MIN_ISOLATING_CUSTOMERS
+from covey.prepare.rollup.sums import ISOLATED_DAYS, ISOLATED_SHARE, MIN_ISOLATING_CUSTOMERS
 
 
 def entity_tables(rollup: RollUp, needed: list[str], log: str, dialect: str) -> dict[str, str]:
