@@ -48,3 +48,12 @@ def test_rows_past_a_sheets_limit_are_refused_and_nothing_is_written(result, tmp
     with pytest.raises(covey.CoveyError, match="at most 179 rows"):
         result.save(tmp_path, xlsx=True)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_row_is_tall_enough_for_its_wrapped_text(tmp_path):
+    names = ["a name that is far too long for one line of its narrow column", "b", "c"]
+    result = covey.analyze(customers(), ["Income (k$)", "spending"], "kmeans", k=3, names=names)
+    result.save(tmp_path, xlsx=True)
+    sheet = openpyxl.load_workbook(tmp_path / "segments.xlsx")["Profiles"]
+    assert sheet.row_dimensions[1].height >= 4 * 15  # 64 characters, at 16 to a line
+    assert sheet.row_dimensions[2].height is None

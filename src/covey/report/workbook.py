@@ -16,6 +16,7 @@ from covey.report import style, wording
 from covey.report.table import line_note
 
 _MOST_SEGMENTS = 1000  # in the profile table, where each is a column
+_LINE_POINTS, _MOST_ROW_POINTS = 15, 409  # heights; the second is the most that Excel allows
 _HEADING = {"bold": True, "font_color": "white", "bg_color": style.INK, "text_wrap": True}
 _SECTION = {"bold": True, "font_size": 12}
 _ROLES = {"outcome": "outcome", "used": "formed the segments", "other": "describes only"}
@@ -33,22 +34,28 @@ class _Sheet:
 
     def __init__(self, book: Any, name: str) -> None:
         self.sheet, self.row = book.add_worksheet(name), 0
+        self._widths: tuple[int, ...] = ()
         self._format = cache(lambda items: book.add_format({"valign": "top", **dict(items)}))
         self.sheet.hide_gridlines(2)
         self.sheet.set_landscape()
         self.sheet.fit_to_pages(1, 0)
 
     def add(self, *cells: Any, **common: Any) -> None:
+        lines = 1
         for column, cell in enumerate(cells):
             value, own = cell if isinstance(cell, tuple) else (cell, {})
             cell_format = self._format(tuple((common | own).items()))
             if isinstance(value, str):  # never read as a formula, a link or a number
                 text = printable(value)[:MAX_CELL_CHARACTERS]
                 self.sheet.write_string(self.row, column, text, cell_format)
+                if common.get("text_wrap"):
+                    lines = max(lines, len(style.wrap(text, self._widths[column])))
             elif value is None or (isinstance(value, float) and math.isnan(value)):
                 self.sheet.write_blank(self.row, column, None, cell_format)
             else:
                 self.sheet.write(self.row, column, value, cell_format)
+        if lines > 1:  # LibreOffice does not always make room for wrapped text
+            self.sheet.set_row(self.row, min(lines * _LINE_POINTS, _MOST_ROW_POINTS))
         self.row += 1
 
     def add_section(self, title: str, rows: Iterable[Iterable[Any]]) -> None:
@@ -59,7 +66,8 @@ class _Sheet:
             for cells in rows:
                 self.add(None, *cells)
 
-    def set_widths(self, *widths: float) -> None:
+    def set_widths(self, *widths: int) -> None:
+        self._widths = widths
         for column, width in enumerate(widths):
             self.sheet.set_column(column, column, width)
 
@@ -77,7 +85,7 @@ def _write_summary(sheet: _Sheet, result: Result) -> None:
     sheet.add_section(
         "What drives the split",
         (
-            [name, (result.drivers[name], {"num_format": "0%"})]
+            [name, (result.drivers[name], {"num_format": "0.0%"})]
             for name in wording.shown_drivers(result, 20)
         ),
     )
