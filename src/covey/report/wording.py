@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
+from itertools import islice
 from typing import TypeVar
 
 from covey.analysis.profiles.formats import format_shares
@@ -110,9 +111,9 @@ def shown_drivers(result: Result, most: int) -> dict[str, str]:
     known = {line.column for line in result.table.lines if line.role == "used"}
     if len(result.drivers) < 2 or not known or result.data.geo:
         return {}
-    parts = list(result.drivers.items())[:most]
-    parts = [(name, part) for name, part in parts if part >= 0.01] or parts
-    return dict(zip((name for name, _ in parts), format_shares([p for _, p in parts]), strict=True))
+    parts = {name: part for name, part in result.drivers.items() if part >= 0.01} or result.drivers
+    # Rounded before the cut, so that a short list and a long one show the same figures.
+    return dict(islice(zip(parts, format_shares(list(parts.values())), strict=True), most))
 
 
 def share_of_total(column: str) -> str:
