@@ -42,7 +42,9 @@ class _Offline:
         path.write_bytes(image)
 
     def _page(self) -> str:
-        return html.render("chart.html", spec=self.to_dict(validate=False))
+        spec = self.to_dict(validate=False)
+        del spec["$schema"]  # it names Altair's version of Vega-Lite, and the page brings its own
+        return html.render("chart.html", spec=spec)
 
     def _repr_mimebundle_(self, *args: Any, **kwargs: Any) -> dict[str, str]:
         return {"text/html": html.framed(self._page(), "Chart")}
