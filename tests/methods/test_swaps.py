@@ -9,10 +9,8 @@ from tests.naive import kmeans as naive
 
 def settled(rows, weights, k):
     sample = TiledSample.of(rows, weights)
-    partition = hartigan.SampleClusters.blank(sample, k)
-    partition.centres[:] = rows[:k]
-    moved = hartigan.MovedCentres(*np.empty((2, k), np.int64))
-    cost, _ = hartigan.converge_from_centres(sample, partition, moved)
+    partition, _ = hartigan.start_clusters(sample, rows[:k])
+    cost, _ = hartigan.converge_from_centres(sample, partition)
     return partition.labels[: len(rows)].astype(int), cost
 
 

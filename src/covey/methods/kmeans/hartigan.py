@@ -10,7 +10,17 @@ import numpy as np
 
 from covey.core.arrays import Floats, Ints
 from covey.core.kernel import kernel
-from covey.core.vector import lane_bits, load, lowest_bit, minimum, select, splat, store
+from covey.core.vector import (
+    Vector,
+    count_bits,
+    lane_bits,
+    load,
+    lowest_bit,
+    minimum,
+    select,
+    splat,
+    store,
+)
 from covey.geometry.tiles import TILE, row_squared_distance, squared_distances
 from covey.methods.kmeans.starts import TiledSample
 
@@ -24,164 +34,161 @@ _COUNTED_LANES = min(TILE, 16)  # a wider tile takes no longer, so it must not c
 _LOOKAHEAD = 4  # a trial is dropped if this many more sweeps like its last would not be enough
 _TOLERANCE = 1e-5  # a sweep that gains less than this share of the sum of squares is the last
 _FIXED = 1e30  # the weight of a centre that no row can shift
+_ALL_LANES = np.int64(-1)
 
 
 class SampleClusters(NamedTuple):
-    """A clustering of the sample. The fields are views of `buffer`, so one copy saves them all."""
+    """A clustering of the sample."""
 
-    buffer: Floats
     centres: Floats  # (k, d)
     weights: Floats  # (k,)
     sizes: Floats  # (k,)
     within: Floats  # (k,) each cluster's sum of squares
     labels: Floats  # (rows,), held as floats to share a vector's type with the distances
     costs: Floats  # (rows,) about what each adds to its cluster's sum of squares, per unit weight
-
-    @classmethod
-    def blank(cls, sample: TiledSample, k: int) -> "SampleClusters":
-        n_rows, columns = len(sample.weights), sample.points.shape[1]
-        buffer = np.zeros(2 * n_rows + k * (columns + 3))
-        per_row, totals = buffer[: 2 * n_rows].reshape(2, n_rows), buffer[-3 * k :].reshape(3, k)
-        centres = buffer[2 * n_rows : -3 * k].reshape(k, columns)
-        return cls(buffer, centres, totals[0], totals[1], totals[2], per_row[0], per_row[1])
+    moved: Ints  # (2, k): a 1 for each centre that has moved since the last sweep, then scratch
 
 
-class MovedCentres(NamedTuple):
-    """The centres that have moved since rows were last measured against them."""
-
-    flags: Ints  # (k,)
-    listed: Ints  # (k,) scratch
+def start_clusters(sample: TiledSample, centres: Floats) -> tuple[SampleClusters, Floats]:
+    """Centres with no rows yet, and the array that holds the floats, so one copy saves them all."""
+    n_rows, (k, columns) = len(sample.weights), centres.shape
+    state = np.zeros(2 * n_rows + k * (columns + 3))
+    (labels, costs), totals = state[: 2 * n_rows].reshape(2, n_rows), state[-3 * k :].reshape(3, k)
+    held = state[2 * n_rows : -3 * k].reshape(k, columns)
+    held[:], labels[: len(sample.points)], totals[:2] = centres, UNASSIGNED, _FIXED
+    moved = np.ones((2, k), np.int64)
+    return SampleClusters(held, totals[0], totals[1], totals[2], labels, costs, moved), state
 
 
 @kernel
-def converge_from_centres(
-    sample: TiledSample, clusters: SampleClusters, moved: MovedCentres
-) -> tuple[float, int]:
+def converge_from_centres(sample: TiledSample, clusters: SampleClusters) -> tuple[float, int]:
     """Give each row to its nearest centre, then `converge`."""
-    for centre in range(len(clusters.centres)):
-        clusters.weights[centre] = clusters.sizes[centre] = _FIXED
-        moved.flags[centre] = 1
-    for row in range(len(sample.points)):
-        clusters.labels[row] = UNASSIGNED
-    assigning = _sweep(sample, clusters, moved)
-    recount(sample, clusters)
-    _, converging = converge(sample, clusters, moved, np.inf)
-    return recount(sample, clusters), assigning + converging
+    assigning = _sweep(sample, clusters)
+    _recount(sample, clusters)
+    cost, converging = converge(sample, clusters, np.inf)
+    return cost, assigning + converging
 
 
 @kernel
-def converge(
-    sample: TiledSample, clusters: SampleClusters, moved: MovedCentres, to_beat: float
-) -> tuple[float, int]:
-    """Sweep until no row moves or `to_beat` is out of reach. Returns the cost and the work."""
+def converge(sample: TiledSample, clusters: SampleClusters, to_beat: float) -> tuple[float, int]:
+    """Sweep until no row moves or `to_beat` is out of reach. Returns the cost and the work.
+
+    The cost is infinite if it does not clearly beat `to_beat`.
+    """
     cost, work = np.inf, 0
     for _ in range(_MOST_SWEEPS):
-        work += _sweep(sample, clusters, moved)
-        before, cost = cost, total_within(clusters)
+        work += _sweep(sample, clusters)
+        before, cost = cost, _sum(clusters.within)
         gain = before - cost
         is_out_of_reach = cost - _LOOKAHEAD * gain > to_beat
         if is_out_of_reach or gain <= abs(cost) * _TOLERANCE or work > LONGEST_CALL:
             break
-    return cost, work
+    if not cost < to_beat * (1 - 1e-9):
+        return np.inf, work
+    _recount(sample, clusters)
+    return _sum(clusters.within), work
 
 
 @kernel
-def recount(sample: TiledSample, clusters: SampleClusters) -> float:
+def _recount(sample: TiledSample, clusters: SampleClusters) -> None:
     """Recompute the means and sums of squares, in which moves leave rounding error."""
-    for centre in range(len(clusters.centres)):
-        clusters.weights[centre] = clusters.sizes[centre] = clusters.within[centre] = 0
-    for row in range(len(sample.points)):
-        _join(sample, clusters, row, int(clusters.labels[row]))
-    return total_within(clusters)
+    _, weights, sizes, within, labels, _, _ = clusters
+    for centre in range(len(weights)):
+        weights[centre] = sizes[centre] = within[centre] = 0
+    for first in range(0, len(labels), TILE):
+        move_rows(sample, clusters, first, _ALL_LANES, load(labels, first, TILE))
 
 
 @kernel(inline=True)
-def total_within(clusters: SampleClusters) -> float:
-    cost = 0.0
-    for centre in range(len(clusters.within)):
-        cost += clusters.within[centre]
-    return cost
+def _sum(values: Floats) -> float:
+    total = 0.0
+    for value in values:
+        total += value
+    return total
 
 
 @kernel
-def _sweep(sample: TiledSample, clusters: SampleClusters, moved: MovedCentres) -> int:
+def _sweep(sample: TiledSample, clusters: SampleClusters) -> int:
     """Try each row in its cheapest cluster. Returns the work."""
-    k, columns = clusters.centres.shape
+    centres, _, sizes, _, labels, row_costs, moved = clusters
+    tiles = sample.tiles
+    k, columns = centres.shape
     moved_count = distances = moves = 0
     for centre in range(k):
-        moved.listed[moved_count] = centre
-        moved_count += moved.flags[centre]
-        moved.flags[centre] = 0
-    for tile in range(len(sample.tiles)):
+        moved[1, moved_count] = centre
+        moved_count += moved[0, centre]
+        moved[0, centre] = 0
+    for tile in range(len(tiles)):
         first = tile * TILE
-        winner = old = load(clusters.labels, first, TILE)
+        winner = old = load(labels, first, TILE)
         affected = old == UNASSIGNED
         for position in range(moved_count):
-            affected |= old == moved.listed[position]
+            affected |= old == moved[1, position]
         # If a row's own centre has not moved, only a centre that has moved can take it.
         search_all = lane_bits(affected) != 0
-        best = splat(np.inf, TILE) if search_all else load(clusters.costs, first, TILE)
+        best = splat(np.inf, TILE) if search_all else load(row_costs, first, TILE)
         for position in range(k if search_all else moved_count):
-            centre = position if search_all else moved.listed[position]
-            size = clusters.sizes[centre]
-            # These factors assume equal weights. `move` checks with the true ones.
+            centre = position if search_all else moved[1, position]
+            size = sizes[centre]
+            # These factors assume equal weights. `move_rows` checks with the true ones.
             leaving, joining = size / max(size - 1, 0.5), splat(size / (size + 1), TILE)
-            squares = squared_distances(sample.tiles, tile, clusters.centres, centre)
+            squares = squared_distances(tiles, tile, centres, centre)
             costs = squares * select(old == centre, leaving, joining)
             winner = select(costs < best, centre, winner)
             best = minimum(best, costs)
             distances += 1
-        store(clusters.costs, first, best)
-
-        proposed = lane_bits(winner != old) & ((1 << min(len(sample.points) - first, TILE)) - 1)
-        while proposed:
-            lane = lowest_bit(proposed)
-            proposed &= proposed - 1
-            move(sample, clusters, moved, first + lane, int(winner[lane]))
-            moves += 1
+        store(row_costs, first, best)
+        proposed = lane_bits(winner != old)
+        if proposed:
+            moves += move_rows(sample, clusters, first, proposed, winner)
     measuring = distances * _COUNTED_LANES * (columns + _DISTANCE_OVERHEAD)
     return measuring + moves * (4 * columns + _MOVE_OVERHEAD)
 
 
-@kernel(inline=True)
-def move(
-    sample: TiledSample, clusters: SampleClusters, moved: MovedCentres, row: int, target: int
-) -> None:
-    """Move a row to `target` if it has no cluster, or if that lowers the sum of squares."""
-    weight, point, source = sample.weights[row], sample.points[row], int(clusters.labels[row])
-    if source != UNASSIGNED:
-        staying = clusters.weights[source] - weight
-        if clusters.sizes[source] < 2 or staying <= weight * 1e-12:
-            return
-        saved = row_squared_distance(clusters.centres, source, point)
-        saved *= clusters.weights[source] / staying
-        factor = clusters.weights[target] / (clusters.weights[target] + weight)
-        if not row_squared_distance(clusters.centres, target, point) * factor < saved:
-            return
-        _shift(clusters.centres, source, point, -weight / staying)
-        clusters.weights[source] = staying
-        clusters.sizes[source] -= 1
-        clusters.within[source] -= weight * saved
-        moved.flags[source] = 1
-    _join(sample, clusters, row, target)
-    moved.flags[target] = 1
+@kernel
+def move_rows(
+    sample: TiledSample, clusters: SampleClusters, first: int, lanes: int, targets: Vector
+) -> int:
+    """Move the tile's rows in `lanes` to their `targets`, each if that lowers the sum of squares.
 
-
-@kernel(inline=True)
-def _join(sample: TiledSample, clusters: SampleClusters, row: int, cluster: int) -> None:
-    weight, point, before = sample.weights[row], sample.points[row], clusters.weights[cluster]
-    share = weight / (before + weight) if weight > 0 else 0.0
-    square = row_squared_distance(clusters.centres, cluster, point)
-    clusters.within[cluster] += square * (before * share)
-    _shift(clusters.centres, cluster, point, share)
-    clusters.weights[cluster] = before + weight
-    clusters.sizes[cluster] += 1
-    clusters.labels[row] = cluster
+    A row that is in no other cluster just joins its target. Returns how many rows were tried.
+    """
+    points, _, row_weights = sample
+    centres, weights, sizes, within, labels, _, moved = clusters
+    lanes &= (1 << min(len(points) - first, TILE)) - 1
+    tried = count_bits(lanes)
+    while lanes:
+        lane = lowest_bit(lanes)
+        lanes &= lanes - 1
+        row, target = first + lane, int(targets[lane])
+        weight, point, source = row_weights[row], points[row], int(labels[row])
+        square, before = row_squared_distance(centres, target, point), weights[target]
+        if source != UNASSIGNED and source != target:
+            staying = weights[source] - weight
+            if sizes[source] < 2 or staying <= weight * 1e-12:
+                continue
+            saved = row_squared_distance(centres, source, point) * (weights[source] / staying)
+            if not square * (before / (before + weight)) < saved:
+                continue
+            _shift(centres, source, point, -weight / staying)
+            weights[source] = staying
+            sizes[source] -= 1
+            within[source] -= weight * saved
+            moved[0, source] = 1
+        share = weight / (before + weight) if weight > 0 else 0.0
+        _shift(centres, target, point, share)
+        weights[target] = before + weight
+        sizes[target] += 1
+        within[target] += square * (before * share)
+        moved[0, target] = 1
+        labels[row] = target
+    return tried
 
 
 @kernel(inline=True)
 def _shift(centres: Floats, centre: int, point: Floats, share: float) -> None:
     """Move a centre `share` of the way to a point. All the way is exact."""
+    kept = 0.0 if share == 1 else 1.0
     for column in range(len(point)):
-        start = 0.0 if share == 1 else centres[centre, column]
+        start = centres[centre, column] * kept
         centres[centre, column] = start + (point[column] - start) * share

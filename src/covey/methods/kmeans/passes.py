@@ -31,6 +31,7 @@ on_gpu = gpu_version("covey.methods.kmeans.gpu")
 
 # For one pass, the float32 screen beats quantising the rows if the columns or centres are few.
 _FLOAT32_LIMITS = (4096, 24), (32, 96)  # most centres, most columns
+_QUICK_PASS = 2**24  # multiplications: about a millisecond, on either screen
 _BLOCK_WORK = 2**22
 
 
@@ -65,7 +66,7 @@ def find_origin(rows: Rows) -> Floats | None:
 
     # A few rows nearly always rule it out, which saves a pass.
     few, _ = rows.take(np.arange(0, rows.shape[0], rows.shape[0] // 16 + 1))
-    if not is_far(*column_extremes(few)).any():
+    if not is_far(few.min(axis=0).astype(float), few.max(axis=0)).any():
         return None
     low, high = table_range(rows)
     far = is_far(low, high)
@@ -125,6 +126,7 @@ def label_once(part: Part, space: CentreSpace, centres: Floats) -> Any:
     """As `labels`, for rows that no other pass will visit."""
     k, columns = centres.shape
     is_small = any(k <= most_k and columns <= most for most_k, most in _FLOAT32_LIMITS)
+    is_small |= k <= _FLOAT32_LIMITS[0][0] and part.values.shape[0] * centres.size <= _QUICK_PASS
     if space.manhattan or not is_small or is_sparse(part.values):
         return labels(part, space, centres)
     found = nearest_points(space.relative(part.values), centres)

@@ -146,7 +146,7 @@ def greedy_centres(sample: TiledSample, k: int, rng: np.random.Generator) -> Flo
     return sample.points[chosen]
 
 
-@kernel(inline=True)
+@kernel
 def pick_row(chances: Floats, draw: float) -> int:
     """The row that a uniform `draw` lands on. `chances` fills whole tiles."""
     sums = splat(0.0, TILE)
@@ -171,21 +171,22 @@ def _add_centre(
 ) -> int:
     """Choose a centre, and update each row's squared distance and chance of being the next."""
     points, tiles, weights = sample
-    for trial, draw in enumerate(draws):
-        picks[trial] = pick_row(chances, draw)
+    for trial in range(len(draws)):
+        picks[trial] = pick_row(chances, draws[trial])
         store(costs, (trial, 0), splat(0.0, TILE))
     for tile in range(len(tiles)):
         before, weight = load(squares, tile * TILE, TILE), load(weights, tile * TILE, TILE)
         for trial in range(len(draws)):
             after = minimum(before, squared_distances(tiles, tile, points, picks[trial]))
             store(costs, (trial, 0), fma(after, weight, load(costs, (trial, 0), TILE)))
-    best = 0
-    for trial in range(1, len(draws)):
-        if total(load(costs, (trial, 0), TILE)) < total(load(costs, (best, 0), TILE)):
-            best = trial
+    best, least = picks[0], np.inf
+    for trial in range(len(draws)):
+        cost = total(load(costs, (trial, 0), TILE))
+        if cost < least:
+            best, least = picks[trial], cost
     for tile in range(len(tiles)):
         before = load(squares, tile * TILE, TILE)
-        after = minimum(before, squared_distances(tiles, tile, points, picks[best]))
+        after = minimum(before, squared_distances(tiles, tile, points, best))
         store(squares, tile * TILE, after)
         store(chances, tile * TILE, after * load(weights, tile * TILE, TILE))
-    return picks[best]
+    return best
