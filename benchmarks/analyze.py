@@ -1,13 +1,8 @@
-"""The whole `covey analyze` and `covey assign` processes against the usual scripts.
-
-Each job is a fresh process that reads a CSV file (of 10 columns, unless said), with compiled
-kernels already on disk. The usual script reads it with pandas, standardises, runs scikit-learn's
-k-means with ten starts for k = 2 to 10, keeps the best silhouette on 10,000 sampled rows, and
-writes a CSV file and a plot. The usual way to assign rows loads that scaler and model, predicts,
-and writes a CSV file. Covey runs with no options unless said, and also writes its report.
-"Agreement" is the adjusted Rand index with the five groups that generated the rows. "Numbers" is
-the table's size as 64-bit floats. "Memory" is the peak of the whole process, of which the
-interpreter and libraries take about 220 MB whatever the table.
+"""Each job is a whole process that reads a CSV file with five generated clusters, which the ARI is
+measured against. The peer is the usual script: it reads with pandas, standardises, runs
+scikit-learn's k-means with ten starts for k = 2 to 10, keeps the best silhouette on 10,000 sampled
+rows, and writes a CSV file and a plot. To assign rows, it loads that model, predicts and writes a
+CSV file.
 """
 
 import tempfile
@@ -17,7 +12,7 @@ import numpy as np
 import polars as pl
 from sklearn.metrics import adjusted_rand_score
 
-from benchmarks.harness import blobs, header, row, run_alone, seconds
+from benchmarks.harness import blobs, header, race_cells, row, run_alone, seconds
 
 COLUMNS, GROUPS = 10, 5
 
@@ -81,8 +76,7 @@ def compare(out, rows):
         code = script.format(table=str(table), out=str(out))
         usual = min(run_alone(code)[0] for _ in range(2 if rows < 1000 else 1))
         answers = [agreement(out / file, groups) for file in ("clusters.csv", "usual.csv")]
-        times = [seconds(ours), seconds(usual), f"{usual / ours:.1f}x"]
-        row(name, f"{rows:,}", *times, " and ".join(answers))
+        row(name, f"{rows:,} x {COLUMNS}", *race_cells(ours, usual), *answers)
 
 
 def grow(out, rows, columns, *variants):
@@ -92,30 +86,27 @@ def grow(out, rows, columns, *variants):
         " ".join(["analyze", *more]): ["analyze", table, "--out", out, *more] for more in variants
     }
     jobs["assign"] = ["assign", out / "model.covey", table, "--out", written]
-    numbers = rows * columns * 8 / 1e6
     for name, arguments in jobs.items():
         taken, megabytes = covey(*arguments)
-        sizes = [f"{numbers:.0f} MB", f"{megabytes:.0f} MB", f"{megabytes / numbers:.1f}"]
-        row(f"{rows:,} x {columns}", name, seconds(taken), *sizes, agreement(written, groups))
+        costs = seconds(taken), f"{megabytes:.0f} MB"
+        row(name, f"{rows:,} x {columns:,}", *costs, agreement(written, groups))
 
 
 def main():
     with tempfile.TemporaryDirectory() as folder:
         out = Path(folder)
-        header("command", "rows", "Covey", "usual script", "ratio", "agreement of each")
+        header("command", "size", "time", "ratio", "ARI", "script's ARI")
         for rows in (300, 1_000_000):
             compare(out, rows)
 
-        auto, kmeans, fuzzy = [], ["--method", "kmeans"], ["--method", "fuzzy"]
+        auto, fuzzy = [], ["--method", "fuzzy"]
         write_table(out / "table.csv", 20_000)
-        for options in (kmeans, fuzzy):  # so that no run below compiles
-            covey("analyze", out / "table.csv", "--out", out, *options)
+        covey("analyze", out / "table.csv", "--out", out, *fuzzy)  # so that no run below compiles
         write_table(out / "table.csv", 1000, 2000)
         covey("analyze", out / "table.csv", "--out", out)
-        header("table", "command", "time", "numbers", "memory", "memory / numbers", "agreement")
+        header("command", "size", "time", "memory", "ARI")
         grow(out, 200_000, COLUMNS, auto)
-        grow(out, 2_000_000, COLUMNS, fuzzy, kmeans, auto)
-        grow(out, 200_000, 100, auto)
+        grow(out, 2_000_000, COLUMNS, fuzzy, auto)
         grow(out, 1000, 20_000, auto)
 
 

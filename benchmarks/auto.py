@@ -1,17 +1,16 @@
-"""How well `covey.analyze` finds known groups unaided, and how honest and steady it is.
+"""A score is the ARI of `covey.analyze` with the known classes. The real tables are analysed with
+no options. The benchmark sets are those of up to 10,000 rows in half of Gagolewski's suite
+(SoftwareX 20, 2022), unscaled, without their noise rows, and scored against their best reference
+labelling. `auto` was tuned on these tables and sets, and on other draws of the generated families,
+so new data may score less.
 
-A score is the adjusted Rand index with the known classes. The real tables are analysed with no
-options. The labelled sets are those with at most 10,000 rows in half of Gagolewski's suite
-(SoftwareX 20, 2022): their columns are unscaled, reference noise is left out, and the best
-reference labelling counts. The rule's few thresholds were set on these tables, on subsets of their
-rows, columns and classes, and on other draws of the generated families, so new data may score less.
-Tables without clusters have 50 to 5,000 rows and 1 to 20 columns, and a few have up to 1,000,000
-rows. A changed table gives the same partition if the index is at least 0.8; the changes are made to
-the everyday files in data/tables.
+A changed table keeps its partition if the ARI is at least 0.8. The tables without clusters are
+generated, in 13 kinds, with 50 to 1,000,000 rows and 1 to 20 columns.
 """
 
+import sys
 import warnings
-from collections import Counter
+from collections import defaultdict
 
 import numpy as np
 import polars as pl
@@ -33,35 +32,56 @@ def score(references, labels):
     return max(adjusted_rand_score(truth[truth >= 0], labels[truth >= 0]) for truth in references)
 
 
+def note(name, result, *scores):
+    """Shows one table's answer to whoever runs the benchmark. Only stdout goes into the docs."""
+    figures = (f"{each:.2f}" for each in scores)
+    levels = [level.k for level in result.levels]
+    print(name, result.method, result.k, levels, result.verdict, *figures, file=sys.stderr)
+
+
+def mean(scores):
+    return f"{np.mean(list(scores.values())):.3f}"
+
+
+def listed(scores):
+    return ", ".join(f"{name} {scores[name]:.2f}" for name in sorted(scores, key=scores.get))
+
+
 def real_tables():
-    answer = ["method", "levels", "verdict"]
-    header("real table", "classes", *answer, "told nothing", "best of the levels", "told k")
-    scores = []
+    """Prints the mean scores. Returns each table's score, and the tables that were called none."""
+    unaided, best, told, called_none = {}, {}, {}, []
     for path in sorted((SHARED / "classes").glob("*.csv.gz")):
-        table = pl.read_csv(path, infer_schema_length=None)
+        name, table = path.name.split(".")[0], pl.read_csv(path, infer_schema_length=None)
         classes, table = table["known_class"].rank("dense").to_numpy(), table.drop("known_class")
         result, k = covey.analyze(table), int(classes.max())
         levels = {level.k: score([classes], level.labels) for level in result.levels}
-        told = levels[k] if k in levels else score([classes], covey.analyze(table, k=k).labels)
-        scores.append((levels[result.k], max(levels.values()), told))
-        counts = ", ".join(f"**{each}**" if each == result.k else str(each) for each in levels)
-        figures = (f"{each:.2f}" for each in scores[-1])
-        row(path.name.split(".")[0], k, result.method, counts, result.verdict, *figures)
-    row(f"mean of {len(scores)}", *[""] * 4, *(f"{mean:.3f}" for mean in np.mean(scores, axis=0)))
+        unaided[name], best[name] = levels[result.k], max(levels.values())
+        if k not in levels:
+            levels[k] = score([classes], covey.analyze(table, k=k).labels)
+        told[name] = levels[k]
+        if result.verdict == "none":
+            called_none.append(name)
+        note(name, result, unaided[name], best[name], told[name])
+    row(f"{len(unaided)} real tables", mean(unaided))
+    row("the same, taking the best level", mean(best))
+    row("the same, given k", mean(told))
+    return unaided, called_none
 
 
 def labelled_sets():
-    header("labelled set", "rows", "columns", "method", "k", "verdict", "score")
-    scores = []
+    """Prints the mean score. Returns each set's score, and the sets that were called none."""
+    scores, called_none = {}, []
     for path in sorted((SHARED / "labelled").glob("*.csv.gz")):
-        table = pl.read_csv(path, infer_schema_length=None)
+        name, table = path.name.split(".")[0], pl.read_csv(path, infer_schema_length=None)
         if len(table) <= 10_000:
             X, references = table.select("^x.*$").to_numpy(), table.drop("^x.*$").to_numpy().T
             result = covey.analyze(X, scale="none")
-            scores.append(score(references - 1, result.labels))
-            answer = result.method, result.k, result.verdict
-            row(path.name.split(".")[0], *X.shape, *answer, f"{scores[-1]:.2f}")
-    row(f"mean of {len(scores)}", *[""] * 5, f"{np.mean(scores):.3f}")
+            scores[name] = score(references - 1, result.labels)
+            if result.verdict == "none":
+                called_none.append(name)
+            note(name, result, scores[name])
+    row(f"{len(scores)} benchmark sets", mean(scores))
+    return scores, called_none
 
 
 def generated_families():
@@ -69,31 +89,36 @@ def generated_families():
     for number, (name, draw) in enumerate(families.CLUSTERED.items()):
         X, truth = draw(np.random.default_rng([2, number, 0]))
         scores[name] = score([truth], covey.analyze(X, scale="none").labels)
-    header("generated families with clusters", "mean score", "below 0.8")
-    missed = "; ".join(f"{name} ({value:.2f})" for name, value in scores.items() if value < 0.8)
-    row(len(scores), f"{np.mean(list(scores.values())):.3f}", missed)
+    row(f"{len(scores)} generated families", mean(scores))
+    return scores
+
+
+def known_classes():
+    header("data", "mean score")
+    (tables, tables_none), (sets, sets_none) = real_tables(), labelled_sets()
+    weak = {name: value for name, value in (sets | generated_families()).items() if value < 0.8}
+    print(f"\n- The real tables, from the weakest: {listed(tables)}.")
+    print(f"- The sets and families that score below 0.8: {listed(weak)}.")
+    print(f"- Have classes, but get the verdict `none`: {', '.join(tables_none + sets_none)}.")
 
 
 def verdicts():
-    header("table without clusters", "none", "overlapping", "distinct")
-    total = Counter()
+    found = defaultdict(list)
     for number, (name, draw) in enumerate(families.UNCLUSTERED_COLUMNS.items()):
-        counts = Counter()
         for n, d in SHAPES + [shape for kind, *shape in LARGE if kind == name]:
             columns = draw(np.random.default_rng([3, number, n, d]), n, d)
             table = pl.DataFrame(columns, [f"c{place}" for place in range(len(columns))])
-            counts[covey.analyze(table).verdict] += 1
-        total += counts
-        row(name, counts["none"], counts["overlapping"], counts["distinct"])
-    row(
-        "all",
-        *(f"{total[kind] / total.total():.1%}" for kind in ("none", "overlapping", "distinct")),
-    )
+            found[covey.analyze(table).verdict].append(name)
+    total = sum(map(len, found.values()))
+    header("verdict on tables without clusters", "share", "kinds misjudged")
+    for verdict in ("none", "overlapping", "distinct"):
+        misjudged = "" if verdict == "none" else "; ".join(dict.fromkeys(found[verdict]))
+        row(verdict, f"{len(found[verdict]) / total:.1%}", misjudged)
 
 
 def steadiness():
-    header("change", "same partition", "files that change")
-    changed = {"rows and columns shuffled": [], "three columns of noise": [], "5% of rows out": []}
+    header("change to an everyday table", "keep their partition", "do not")
+    changed = {"rows and columns shuffled": [], "three columns of noise": [], "5% fewer rows": []}
     paths = [path for path in sorted((SHARED / "tables").iterdir()) if path.suffix != ".json"]
     for number, path in enumerate(paths):
         table, rng = load_table(path).frame, np.random.default_rng(number)
@@ -116,11 +141,8 @@ def steadiness():
 
 def main():
     warnings.simplefilter("ignore", covey.CoveyWarning)
-    if SHARED.is_dir():
-        real_tables()
-        labelled_sets()
-        steadiness()
-    generated_families()
+    known_classes()
+    steadiness()
     verdicts()
 
 

@@ -1,13 +1,8 @@
-"""Connectivity, the other metrics and sparse rows, beside scikit-learn and SciPy.
-
-Connectivity joins each pixel to its four neighbours in the centre 300 x 300 of scikit-learn's
-photograph china.jpg, as 8-bit colours. Ward's tree must match merge for merge, although many
-distances tie. The other linkages break ties differently, so they get the pixels with a little noise
-added, and their heights must match. The metrics run on ten Gaussian blobs in 16 columns: rounded
-for Hamming, and as the signs of 256 columns for Jaccard. Sparse rows are TF-IDF vectors of
-generated documents, under the cosine metric. DBSCAN's core rows and the silhouette must match.
-HDBSCAN and average linkage break ties differently, so HDBSCAN's edge lengths must match, and the
-sum of the linkage's heights within 1%. Every library may use all the cores that its options allow.
+"""The peer is scikit-learn, or SciPy for average linkage in the second table, whose cells are
+ratios on 4,000 generated rows. Connectivity joins each pixel of a photograph to its four
+neighbours. Ward's merges, the other linkages' heights, DBSCAN's core rows, HDBSCAN's edge lengths
+and the silhouette must match. Where distances tie, average linkage's summed heights must agree to
+1%.
 """
 
 import warnings
@@ -21,27 +16,27 @@ from sklearn.feature_extraction.image import grid_to_graph
 from sklearn.feature_extraction.text import TfidfTransformer
 
 import covey
-from benchmarks.harness import best_time, blobs, header, row, seconds
+from benchmarks.harness import best_time, blobs, header, race_cells, row
 
 SIDE, ROWS = 300, 4000
 
 
 def race(ours, theirs):
-    """A table's cell, and both answers."""
+    """The cells "time" and "ratio", and both answers."""
     ours()
     (our_time, our_answer), (their_time, their_answer) = (
         best_time(ours, 0.3),
         best_time(theirs, 0.3),
     )
-    return f"{their_time / our_time:.1f}x ({seconds(our_time)})", our_answer, their_answer
+    return race_cells(our_time, their_time), our_answer, their_answer
 
 
 def compare_connectivity(linkage, side):
     pixels = load_sample_image("china.jpg")[60 : 60 + side, 170 : 170 + side].reshape(-1, 3) * 1.0
-    if linkage != "ward":
+    if linkage != "ward":  # only Ward breaks ties as scikit-learn does
         pixels += np.random.default_rng(0).random(pixels.shape)
     options = {"linkage": linkage, "connectivity": grid_to_graph(side, side)}
-    cell, ours, theirs = race(
+    cells, ours, theirs = race(
         lambda: covey.AgglomerativeClustering(27, **options).fit(pixels),
         lambda: cluster.AgglomerativeClustering(27, compute_distances=True, **options).fit(pixels),
     )
@@ -49,7 +44,7 @@ def compare_connectivity(linkage, side):
     if linkage == "ward":
         np.testing.assert_array_equal(ours.children_, theirs.children_)
         np.testing.assert_array_equal(ours.labels_, theirs.labels_)
-    row(linkage, f"{side} x {side}", cell)
+    row(linkage, f"{side} x {side}", *cells)
 
 
 def documents(n, words=20_000, length=60):
@@ -72,38 +67,38 @@ def table_for(metric):
 def compare_metric(metric):
     X, labels = table_for(metric)
     eps = np.quantile(metrics.pairwise_distances(X[:300], metric=metric), 0.01) + 1e-9
-    dbscan, ours, theirs = race(
+    (_, dbscan), ours, theirs = race(
         lambda: covey.DBSCAN(eps, metric=metric).fit(X),
         lambda: cluster.DBSCAN(eps, metric=metric, n_jobs=-1).fit(X),
     )
     np.testing.assert_array_equal(ours.core_sample_indices_, theirs.core_sample_indices_)
-    hdbscan, ours, theirs = race(
+    (_, hdbscan), ours, theirs = race(
         lambda: covey.HDBSCAN(20, 5, metric=metric).fit(X).single_linkage_tree_[:, 2],
         lambda: cluster.HDBSCAN(20, 5, metric=metric, n_jobs=-1, copy=False).fit(X),
     )
     np.testing.assert_allclose(ours, theirs._single_linkage_tree_["value"], atol=1e-9)
-    silhouette, ours, theirs = race(
+    (_, silhouette), ours, theirs = race(
         lambda: covey.silhouette_score(X, labels, metric),
         lambda: metrics.silhouette_score(X, labels, metric=metric, n_jobs=-1),
     )
     np.testing.assert_allclose(ours, theirs)
-    average = "SciPy needs dense rows"
+    average = ""  # SciPy needs dense rows
     if not sparse.issparse(X):
-        average, ours, theirs = race(
+        (_, average), ours, theirs = race(
             lambda: covey.linkage(X, "average", metric),
             lambda: hierarchy.linkage(X, "average", metric),
         )
         np.testing.assert_allclose(ours[:, 2].sum(), theirs[:, 2].sum(), rtol=0.01)
     name = "cosine, sparse" if sparse.issparse(X) else metric
-    row(name, f"{X.shape[0]:,} x {X.shape[1]:,}", dbscan, hdbscan, silhouette, average)
+    row(name, f"{X.shape[1]:,}", dbscan, hdbscan, silhouette, average)
 
 
 def main():
     warnings.simplefilter("ignore")
-    header("linkage with connectivity", "image", "faster than scikit-learn")
+    header("linkage with connectivity", "image", "time", "ratio")
     for linkage, side in (("ward", SIDE), ("complete", SIDE), ("average", 150), ("single", SIDE)):
         compare_connectivity(linkage, side)
-    header("metric", "rows x columns", "DBSCAN", "HDBSCAN", "silhouette", "average linkage")
+    header("metric", "columns", "DBSCAN", "HDBSCAN", "silhouette", "average linkage")
     for metric in ("correlation", "chebyshev", "hamming", "jaccard", "canberra", "cosine"):
         compare_metric(metric)
 

@@ -1,9 +1,7 @@
-"""Two worker processes of one thread each, on loopback, share two cores with the scheduler and the
-client. k-means runs from the same centres on rows that the workers already hold. Covey's time per
-iteration is a whole 30-iteration fit over 30. A peer's is the difference between a fit of 2
-iterations and one of 10, over 8, so it leaves out their fixed costs. Centres are checked. In the
-larger-than-memory fit, every pass generates the rows afresh. The larger-than-memory `covey analyze`
-reads Parquet files and writes every labelled row back.
+"""Two single-threaded workers share two cores with the scheduler and the client. k-means starts
+from the same centres, on rows that the workers already hold, and the final centres must match. Only
+Covey's time per iteration includes a share of the fit's fixed costs. In the last table, the workers
+have 1.2 GB of memory in all.
 """
 
 import os
@@ -76,15 +74,15 @@ def time_spark(rows, start, expected):
 
 
 def beside_the_local_engine():
-    header("job", "local", "Dask", "Dask over local")
-    for n, d, k in [(1_000_000, 16, 32), (8_000_000, 16, 32), (1_000_000, 128, 64)]:
+    header("job", "time on Dask", "times as long as locally")
+    for n, d, k in [(1_000_000, 16, 32), (8_000_000, 16, 32)]:
         rows, _ = blobs(n, d, k, separation=3)
         lazy, start = spread(rows), rows[:k]
         fit(rows[:9999], start, 3), fit(spread(rows[:9999]), start, 3)
         here, local = best_time(partial(fit, rows, start, 30), 3)
         there, model = best_time(partial(fit, lazy, start, 30), 3)
         assert abs(model.inertia_ / local.inertia_ - 1) < 1e-9
-        row(f"k-means, {n:,} x {d}, k={k}", seconds(here), seconds(there), f"{there / here:.1f}x")
+        row(f"k-means, {n:,} x {d}, k={k}", seconds(there), f"{there / here:.1f}x")
 
     places = real_rows("uk_road_accidents")
     lazy, model = spread(places, 4), covey.DBSCAN(0.002)
@@ -92,7 +90,7 @@ def beside_the_local_engine():
     here, local = best_time(lambda: model.fit_predict(places))
     there, labels = best_time(lambda: model.fit_predict(lazy).compute())
     assert (labels == local).all()
-    row("DBSCAN, uk_road_accidents", seconds(here), seconds(there), f"{there / here:.1f}x")
+    row("DBSCAN, uk_road_accidents", seconds(there), f"{there / here:.1f}x")
 
 
 def beside_peers():
@@ -143,18 +141,17 @@ def analyze_more_than_memory():
 
 
 def memory_row(job, blocks, took, peak):
-    sizes = f"{blocks * BLOCK_ROWS * 128 / 1e9:.1f} GB", f"{2 * WORKER_LIMIT / 1e9:.1f} GB"
-    row(job, f"{blocks * BLOCK_ROWS:,} x 16", *sizes, f"{peak:.0f} MB", seconds(took))
+    row(job, f"{blocks * BLOCK_ROWS * 128 / 1e9:.1f} GB", f"{peak:.0f} MB", seconds(took))
 
 
 def main():
     with cluster() as workers, Client(workers):
         beside_the_local_engine()
         beside_peers()
-    header("job, k=8", "rows", "data", "workers' memory", "client's peak", "time")
+    header("job, 16 columns, k=8", "data", "client's memory", "time")
     fitted = run_alone("import benchmarks.dask_engine as b; b.fit_more_than_memory()")
-    memory_row("default k-means fit", BLOCKS, *fitted)
-    memory_row("covey analyze --init", FILES, *analyze_more_than_memory())
+    memory_row("k-means, generating the rows on each pass", BLOCKS, *fitted)
+    memory_row("`covey analyze --init`, from and to Parquet", FILES, *analyze_more_than_memory())
 
 
 if __name__ == "__main__":

@@ -1,10 +1,7 @@
-"""DBSCAN and the Hopkins statistic.
-
-DBSCAN runs with `min_samples=10` and an eps that makes four rows in five core, on 20 Gaussian
-clusters or on real tables. The ratio is against the faster of scikit-learn and the `dbscan`
-package, which takes at most 20 columns. "Same" means that the core rows, their labels and the noise
-equal scikit-learn's. Hopkins is timed against as many draws on SciPy's k-d tree or, at 32 columns,
-scikit-learn's brute force.
+"""DBSCAN runs with `min_samples=10` and an eps that makes 80% of the rows core. The peers are
+scikit-learn, whose core rows, labels and noise Covey must match, and the dbscan package, which
+takes up to 20 columns. The Hopkins statistic's peer is scikit-learn's brute force at 32
+columns, and SciPy's k-d tree at 8.
 """
 
 import dbscan as dbscan_package
@@ -14,13 +11,12 @@ from sklearn import cluster
 from sklearn.neighbors import NearestNeighbors
 
 import covey
-from benchmarks.harness import SHARED, best_time, blobs, header, real_rows, row, seconds
+from benchmarks.harness import SHARED, best_time, blobs, header, race_cells, real_rows, row
 from covey.geometry.neighbours import nearest_neighbours
 
 MIN_SAMPLES = 10
 REAL = ("uk_road_accidents", "skin", "shuttle", "letter")
-SHAPES = [(1_000_000, 2), (500_000, 3), (50_000, 8), (40_000, 32), (20_000, 128), (20_000, 2)]
-SMALL = [(200, 2), (200, 32)]
+SHAPES = [(1_000_000, 2), (500_000, 3), (50_000, 8), (40_000, 32), (20_000, 128), (200, 2)]
 
 
 def tables(shapes):
@@ -28,8 +24,7 @@ def tables(shapes):
     for n, d in shapes:
         yield f"{n:,} x {d}", blobs(n, d, 20 if n > 1000 else 4)[0]
     for name in REAL if SHARED.is_dir() else ():
-        X = real_rows(name)
-        yield f"{name}, {len(X):,} x {X.shape[1]}", X
+        yield name, real_rows(name)
 
 
 def time_dbscan(name, X):
@@ -43,13 +38,10 @@ def time_dbscan(name, X):
     if X.shape[1] <= 20:
         package, _ = best_time(lambda: dbscan_package.DBSCAN(X, eps, MIN_SAMPLES))
     core = peer.core_sample_indices_
-    same = (
-        np.array_equal(model.core_sample_indices_, core)
-        and np.array_equal(model.labels_[core], peer.labels_[core])
-        and np.array_equal(model.labels_ < 0, peer.labels_ < 0)
-    )
-    times = [seconds(time) if time < np.inf else "-" for time in (ours, theirs, package)]
-    row(name, *times, f"{min(theirs, package) / ours:.1f}x", "yes" if same else "NO")
+    np.testing.assert_array_equal(model.core_sample_indices_, core)
+    np.testing.assert_array_equal(model.labels_[core], peer.labels_[core])
+    np.testing.assert_array_equal(model.labels_ < 0, peer.labels_ < 0)
+    row(name, *race_cells(ours, theirs, package))
 
 
 def hopkins_by_peer(X, n_samples):
@@ -71,16 +63,15 @@ def time_hopkins(n, d):
     n_samples = covey.hopkins(X).n_samples
     ours, result = best_time(lambda: covey.hopkins(X))
     theirs, statistic = best_time(lambda: hopkins_by_peer(X, n_samples))
-    ratio, both = f"{theirs / ours:.1f}x", f"{result.statistic:.2f}, {statistic:.2f}"
-    row(f"{n:,} x {d}", seconds(ours), seconds(theirs), ratio, both)
+    row(f"{n:,} x {d}", *race_cells(ours, theirs), f"{result.statistic:.2f}", f"{statistic:.2f}")
 
 
 def main():
-    header("DBSCAN", "Covey", "scikit-learn", "dbscan", "ratio", "same")
-    for name, X in tables(SHAPES + SMALL):
+    header("DBSCAN", "time", "ratio")
+    for name, X in tables(SHAPES):
         time_dbscan(name, X)
-    header("Hopkins", "Covey", "peer", "ratio", "statistics, from different draws")
-    for n, d in [(1_000_000, 2), (1_000_000, 8), (1_000_000, 32), (20_000, 8), (200, 8)]:
+    header("Hopkins", "time", "ratio", "statistic", "peer's")
+    for n, d in [(1_000_000, 32), (200, 8)]:
         time_hopkins(n, d)
 
 

@@ -1,11 +1,7 @@
-"""HDBSCAN.
-
-It runs with `min_cluster_size=50` (10 on 200 rows) and `min_samples=10` (9 for the peers, which
-leave out the row itself). The ratio is against the faster of fast_hdbscan, which is exact only up
-to 30 columns, and hdbscan, which to save time is not run above 20,000 rows. The exact check is that
-the tree's lengths equal those from quitefastmst. The adjusted Rand index compares labels with the
-faster peer's: the peers cut equal edges one at a time and give repeated rows infinite density, and
-hdbscan's default tree is approximate.
+"""`min_cluster_size=50` (10 on 200 rows) and `min_samples=10`, against fast_hdbscan (exact up to 30
+columns) and hdbscan (run up to 20,000 rows). The tree's edge lengths must equal quitefastmst's. The
+ARI compares with the faster peer's labels, which differ where distances tie or rows repeat, and
+where hdbscan's default tree is approximate.
 """
 
 import warnings
@@ -16,14 +12,15 @@ import quitefastmst
 from sklearn.metrics import adjusted_rand_score
 
 import covey
-from benchmarks.density import SMALL, tables
-from benchmarks.harness import best_time, blobs, header, row, seconds
-from benchmarks.spanning_tree import SHAPES, same_lengths
+from benchmarks.density import tables
+from benchmarks.harness import best_time, blobs, header, race_cells, row
+from benchmarks.spanning_tree import SHAPES, check_lengths
 
 SIZE, MIN_SAMPLES = 50, 10
 
 
 def peers(X):
+    # The peers do not count a row among its own neighbours.
     options = {"min_cluster_size": min(SIZE, len(X) // 20), "min_samples": MIN_SAMPLES - 1}
     return (
         fast_hdbscan.HDBSCAN(**options) if X.shape[1] <= 30 else None,
@@ -37,14 +34,8 @@ def time_hdbscan(name, X):
     runs = [peer and best_time(lambda p=peer: p.fit(X).labels_, 0.3) for peer in peers(X)]
     theirs, labels = min(filter(None, runs), key=lambda run: run[0])
     exact = quitefastmst.mst_euclid(X, MIN_SAMPLES - 1)[0]
-    row(
-        name,
-        seconds(ours),
-        *(seconds(run[0]) if run else "-" for run in runs),
-        f"{theirs / ours:.1f}x",
-        f"{adjusted_rand_score(model.labels_, labels):.3f}",
-        same_lengths(model.single_linkage_tree_[:, 2], exact),
-    )
+    check_lengths(model.single_linkage_tree_[:, 2], exact)
+    row(name, *race_cells(ours, theirs), f"{adjusted_rand_score(model.labels_, labels):.3f}")
 
 
 def main():
@@ -52,8 +43,8 @@ def main():
     warm = blobs(2000, 2, 4)[0]
     for peer in peers(warm):
         peer.fit(warm)
-    header("HDBSCAN", "Covey", "fast_hdbscan", "hdbscan", "ratio", "Rand index", "same tree")
-    for name, X in tables(SHAPES + SMALL):
+    header("data", "time", "ratio", "ARI")
+    for name, X in tables([*SHAPES, (200, 2)]):
         time_hdbscan(name, X)
 
 

@@ -1,6 +1,6 @@
-"""Whole processes, timed from outside. `covey analyze` starts on an empty cache, and so compiles
-all that it needs: first for Mall_Customers.csv, then for "CC GENERAL.csv". The bare script reads
-Mall_Customers.csv with pandas, scales it, fits scikit-learn's KMeans and writes the labels.
+"""`covey analyze` runs on Mall_Customers.csv and then on "CC GENERAL.csv". With an empty cache, it
+compiles all that it needs. The bare script reads the first file with pandas, scales it, fits
+scikit-learn's `KMeans` and writes the labels.
 """
 
 import os
@@ -27,11 +27,11 @@ def main():
         script = BARE.format(table=str(TABLES[0]), out=str(Path(folder, "bare.csv")))
         bare = min(run_alone(script)[0] for _ in range(2))
         jobs = [ANALYZE.format(table=str(t), out=str(Path(folder, t.stem))) for t in TABLES]
-        header("run", *(table.name for table in TABLES), "together", "over the bare script")
-        row("bare script", seconds(bare), "", "", "")
+        header("run", *(table.name for table in TABLES), "both, divided by the bare script")
+        row("bare script", seconds(bare), "", "")
         for name in ("empty cache", "full cache"):
             times = [run_alone(job)[0] for job in jobs]
-            row(name, *map(seconds, times), seconds(sum(times)), f"{sum(times) / bare:.1f}x")
+            row(name, *map(seconds, times), f"{sum(times) / bare:.1f}x")
 
 
 if __name__ == "__main__":

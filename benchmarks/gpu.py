@@ -1,11 +1,8 @@
-"""The data is float32 and already on the card. Both k-means start from the same rows and run 30
-iterations; Covey's time is the whole `fit`, with its checks and sums of squares. Blobs are k unit
-Gaussians about 10 apart, and noise is one Gaussian, on which bounds settle no row. "Wrong" counts
-the rows that a library does not give to the nearest of its own final centres, as measured in
-float64. The sums of squares must agree to 1%, since those rows send the runs apart. The
-silhouette's peer is `torch.cdist` in chunks, and both are checked against float64. The last table
-sets the card against the local engine on every core of the same machine, from a NumPy array.
-It needs the gpu extra and flash-kmeans.
+"""k-means runs 30 iterations on float32 rows that are already on the card, from the same centres as
+flash-kmeans. The sums of squares must agree to 1%. "Peer's errors" counts the rows that
+flash-kmeans does not give to their nearest centre; Covey must have none. The silhouette's peer is
+`torch.cdist`, and both are checked against float64. In the last table, the peer is Covey's local
+engine, whose labels must match.
 """
 
 from functools import partial
@@ -15,11 +12,11 @@ import torch
 from flash_kmeans import batch_kmeans_Euclid
 
 import covey
-from benchmarks.harness import best_time, header, row, seconds
+from benchmarks.harness import best_time, header, race_cells, row
 from covey.core.threads import thread_count
 
 SHAPES = [(10_000_000, 16, 32), (4_000_000, 128, 256), (2_000_000, 128, 1024)]
-SEPARATION = {"blobs": 10, "noise": 0}
+SEPARATION = {"separated": 10, "noise": 0}
 ITERATIONS = 30
 
 
@@ -71,8 +68,7 @@ def compare_kmeans(n, d, k, kind):
     theirs, (centres, _) = card_time(lambda: flash_kmeans(X, X[:k], ITERATIONS))
     their_wrong, their_squares = wrong_and_squares(X, centres, flash_kmeans(X, centres, 1)[1])
     assert abs(squares / their_squares - 1) < 0.01
-    times = seconds(ours), seconds(theirs), f"{theirs / ours:.1f}x"
-    row(f"{n:,} x {d}, k={k}", kind, *times, wrong, f"{their_wrong:,}")
+    row(f"{n:,} x {d}, k={k}", kind, *race_cells(ours, theirs), f"{their_wrong:,}")
 
 
 def chunked_silhouette(X, labels, measured):
@@ -93,7 +89,7 @@ def compare_silhouette(dtype):
     theirs, given = best_time(lambda: chunked_silhouette(X, labels, len(X)))
     errors = [np.abs(values[: len(truth)] - truth).max() for values in (found, given)]
     assert max(errors) < 1e-5
-    row(f"500,000 x 16, {dtype}", seconds(ours), seconds(theirs), f"{theirs / ours:.1f}x")
+    row(f"500,000 x 16, {dtype}", *race_cells(ours, theirs))
 
 
 def compare_engines(name, build, n, d):
@@ -102,7 +98,7 @@ def compare_engines(name, build, n, d):
     local, expected = best_time(lambda: build(X, engine="local").fit_predict(X))
     gpu, found = card_time(lambda: build(X, engine="gpu").fit_predict(X))
     assert np.array_equal(found, expected)
-    row(f"{name}, {n:,} x {d}", seconds(gpu), seconds(local), f"{local / gpu:.1f}x")
+    row(f"{name}, {n:,} x {d}", *race_cells(gpu, local))
 
 
 def from_first_rows(estimator, X, **options):
@@ -111,14 +107,14 @@ def from_first_rows(estimator, X, **options):
 
 def main():
     print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}, {thread_count()} cores.")
-    header("k-means", "data", "Covey", "flash-kmeans", "ratio", "wrong: Covey", "flash-kmeans")
+    header("k-means", "data", "time", "ratio", "peer's errors")
     for kind in SEPARATION:
         for shape in SHAPES:
             compare_kmeans(*shape, kind)
-    header("exact silhouette", "Covey", "torch.cdist", "ratio")
+    header("exact silhouette", "time", "ratio")
     for dtype in ("float32", "float64"):
         compare_silhouette(dtype)
-    header("from the host", "GPU engine", "local engine", "ratio")
+    header("from a NumPy array", "time", "ratio")
     compare_engines("KMeans, k=32", partial(from_first_rows, covey.KMeans), 4_000_000, 64)
     fuzzy = partial(from_first_rows, covey.FuzzyCMeans, m=1.2)
     compare_engines("FuzzyCMeans, k=32", fuzzy, 2_000_000, 16)

@@ -54,11 +54,16 @@ def seconds(value):
     return f"{value:.3g} s" if value >= 0.9995 else f"{value * 1000:.3g} ms"
 
 
+def race_cells(ours, *theirs):
+    """The cells "time" and "ratio", from Covey's seconds and those of its peers."""
+    return seconds(ours), f"{min(theirs) / ours:.1f}x"
+
+
 def header(*names):
     """Start a Markdown table, ready for the docs."""
     print()
     row(*names)
-    row(*["---"] * len(names))
+    print("|---" * len(names) + "|")
 
 
 def row(*cells):

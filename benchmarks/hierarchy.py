@@ -1,11 +1,6 @@
-"""Hierarchical clustering beside fastcluster, as how many times faster Covey is.
-
-fastcluster's time is the lesser of its two routes: `linkage_vector`, where the linkage allows it
-and the table is narrow enough for it to compete, and SciPy's `pdist` followed by `linkage` in
-place. Both use one core, as they have no threads. Generated rows are ten Gaussian blobs, and real
-ones are a random sample. On generated rows every height must match. Real rows have tied
-distances, which the libraries break differently, so there the heights' sums must be within 2%.
-Peak memory is that of a whole fresh process.
+"""Each linkage's column is the ratio to fastcluster's quicker function, which uses one core. Real
+tables are sampled to 10,000 rows. On generated rows, every height must match. Real rows have tied
+distances, so there the heights' sums must agree to 2%.
 """
 
 from functools import partial
@@ -44,26 +39,32 @@ def peer_times(X, budget):
         yield min(routes, key=lambda route: route[0])
 
 
+def print_ratios(name, times):
+    """`times` has Covey's seconds and fastcluster's for each linkage."""
+    ratios = (f"{theirs / ours:.1f}x" for ours, theirs in times.values())
+    row(name, *ratios, seconds(times["ward"][0]))
+
+
 def compare(name, X, tied=False, budget=0.1):
-    cells = []
+    times = {}
     for method, (theirs, expected) in zip(LINKAGES, peer_times(X, budget), strict=True):
         ours, tree = best_time(partial(covey.linkage, X, method), 3 * budget)
         if tied:
             np.testing.assert_allclose(tree[:, 2].sum(), expected[:, 2].sum(), rtol=0.02)
         else:
             np.testing.assert_allclose(tree[:, 2], expected[:, 2], rtol=1e-9)
-        cells.append(f"{theirs / ours:.1f}x ({seconds(ours)})")
-    row(name, f"{len(X):,} x {X.shape[1]}", *cells)
+        times[method] = ours, theirs
+    print_ratios(name, times)
 
 
 def compare_given_distances(n):
-    distances, cells = pdist(blobs(n, 2, 10)[0]), []
+    distances, times = pdist(blobs(n, 2, 10)[0]), {}
     for method in LINKAGES:
         theirs, expected = best_time(partial(fastcluster.linkage, distances, method), 0.2)
         ours, tree = best_time(partial(covey.linkage, distances, method), 0.2)
         np.testing.assert_allclose(tree[:, 2], expected[:, 2], rtol=1e-9)
-        cells.append(f"{theirs / ours:.1f}x ({seconds(ours)})")
-    row("condensed distances", f"{n:,}", *cells)
+        times[method] = ours, theirs
+    print_ratios(f"distances of {n:,} rows", times)
 
 
 def main(rows=10_000):
@@ -71,28 +72,19 @@ def main(rows=10_000):
         for n, d in ((200, 2), (3000, 2), (3000, 32)):
             covey.linkage(blobs(n, d, 10)[0], method)
         covey.linkage([1, 2, 3], method)
-    header("data", "rows x columns", *LINKAGES)
-    for d in (2, 8, 128):
-        compare("blobs", blobs(200, d, 10)[0])
-    compare("blobs", blobs(20_000, 2, 10)[0])
-    for d in (3, 8, 32, 128):
-        compare("blobs", blobs(rows, d, 10)[0])
+    header("data", *LINKAGES, "Ward's time")
+    for n, d in [(200, 2), (200, 8), (2 * rows, 2), *((rows, d) for d in (3, 8, 32, 128))]:
+        compare(f"{n:,} x {d}", blobs(n, d, 10)[0])
     for name in REAL:
         compare(name, np.random.default_rng(0).permutation(real_rows(name))[:rows], tied=True)
     compare_given_distances(4000)
-    header("linkage", "rows x columns", "time", "peak memory", "the distances alone")
+    header("linkage", "size", "time", "memory")
     for method, n in LARGE_JOBS:
         taken, megabytes = run_alone(
             "import covey\nfrom benchmarks.harness import blobs\n"
             f"assert covey.linkage(blobs({n}, 2, 10)[0], {method!r})[-1, 3] == {n}"
         )
-        row(
-            method,
-            f"{n:,} x 2",
-            seconds(taken),
-            f"{megabytes:.0f} MB",
-            f"{4 * n * n / 1e9:,.0f} GB",
-        )
+        row(method, f"{n:,} x 2", seconds(taken), f"{megabytes:.0f} MB")
 
 
 if __name__ == "__main__":

@@ -1,9 +1,6 @@
-"""Every library starts from the same centres and runs 30 iterations, or fewer if no row moves any
-more. faiss runs with subsampling off, on a float32 copy made beforehand. Generated sets are unit
-Gaussians whose centres lie about 2 apart (overlapping) or 12 apart (separated). The ratio is to
-the fastest peer. "Same labels" is the share of rows labelled as scikit-learn labels them; in
-float32 its rounding sends a few rows, and then the centres, another way, so the sum of squares is
-checked as well, to 0.1%.
+"""Covey, scikit-learn, scikit-learn-intelex and faiss (in float32, without subsampling) run up to
+30 iterations from the same centres. "Same labels" compares with scikit-learn, whose float32
+rounding changes a few labels and then the centres. The sums of squares must agree to 0.1%.
 """
 
 import faiss
@@ -12,7 +9,7 @@ import sklearn.cluster
 import sklearnex.cluster
 
 import covey
-from benchmarks.harness import best_time, blobs, header, real_rows, row, seconds
+from benchmarks.harness import best_time, blobs, header, race_cells, real_rows, row
 
 SEPARATION = {"overlapping": 2, "separated": 12}
 SHAPES = [
@@ -57,19 +54,18 @@ def time_faiss(rows, start, iterations):
 
 
 def main():
-    names = "Covey", "scikit-learn", "intelex", "faiss"
-    header("data", "rows x columns", "k", *names, "ratio", "same labels")
+    header("data", "size", "k", "time", "ratio", "same labels")
     ratios = []
     for name, rows, start in cases():
         ours, model = time_estimator(covey, rows, start)
         plain, peer = time_estimator(sklearn.cluster, rows, start)
         intelex, _ = time_estimator(sklearnex.cluster, rows, start)
-        times = [ours, plain, intelex, time_faiss(rows, start, model.n_iter_)]
+        fastest = min(plain, intelex, time_faiss(rows, start, model.n_iter_))
         assert abs(model.inertia_ / peer.inertia_ - 1) < 1e-3, name
-        ratios.append(min(times[1:]) / ours)
+        ratios.append(fastest / ours)
         shape, same = "{:,} x {}".format(*rows.shape), np.mean(model.labels_ == peer.labels_)
-        row(name, shape, len(start), *map(seconds, times), f"{ratios[-1]:.1f}x", f"{same:.2%}")
-    print(f"\nGeometric mean {np.exp(np.mean(np.log(ratios))):.1f}x, least {min(ratios):.1f}x.")
+        row(name, shape, len(start), *race_cells(ours, fastest), f"{same:.2%}")
+    print(f"\nThe geometric mean of the ratios is {np.exp(np.mean(np.log(ratios))):.1f}x.")
 
 
 if __name__ == "__main__":

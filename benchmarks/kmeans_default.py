@@ -1,7 +1,6 @@
-"""`KMeans(k)` with no other setting. A fit has found every cluster when its centres and the true
-ones pair off as each other's nearest (centroid index 0), over 200 seeds for Covey and 10 for
-scikit-learn. The peer's time is for one start from 100,000 rows up and for ten below, and the last
-column is Covey's sum of squares over that peer's.
+"""`KMeans(k)` against scikit-learn's, which is timed with ten starts, or one from 100,000 rows.
+"Finds all" is the share of seeds (200 for Covey, 10 for scikit-learn) that give each true cluster
+its own centre.
 """
 
 import numpy as np
@@ -10,15 +9,15 @@ import sklearn.cluster
 from scipy.spatial.distance import cdist
 
 import covey
-from benchmarks.harness import SHARED, best_time, blobs, header, real_rows, row, seconds
+from benchmarks.harness import SHARED, best_time, blobs, header, race_cells, real_rows, row
 
 
 def found_share(library, rows, truth, seeds):
     def found(seed):
-        gaps = cdist(
+        distances = cdist(
             truth, library.KMeans(len(truth), random_state=seed).fit(rows).cluster_centers_
         )
-        return len(set(gaps.argmin(0))) == len(set(gaps.argmin(1))) == len(truth)
+        return len(set(distances.argmin(0))) == len(set(distances.argmin(1))) == len(truth)
 
     return f"{np.mean([found(seed) for seed in range(seeds)]):.1%}"
 
@@ -29,14 +28,12 @@ def race(name, rows, k, *found):
     ours, model = best_time(lambda: covey.KMeans(k, random_state=0).fit(rows), 0.5)
     peer = sklearn.cluster.KMeans(k, n_init=starts, random_state=0)
     theirs, _ = best_time(lambda: peer.fit(rows), 0.5)
-    times = seconds(ours), seconds(theirs), f"{theirs / ours:.1f}x"
-    shape = "{:,} x {}".format(*rows.shape)
-    row(name, shape, k, *found, *times, f"{model.inertia_ / peer.inertia_:.3f}")
+    row(name, k, *found, *race_cells(ours, theirs), f"{model.inertia_ / peer.inertia_:.3f}")
 
 
 def main():
-    timing = "Covey", "scikit-learn", "ratio", "sum of squares"
-    header("set", "rows x columns", "k", "Covey finds all", "scikit-learn finds all", *timing)
+    timing = "time", "ratio", "sum of squares"
+    header("benchmark set", "k", "finds all", "scikit-learn finds all", *timing)
     for name in ["a2", "d31", "s2", "s4", "unbalance", "birch1"]:
         table = pl.read_csv(SHARED / "labelled" / f"sipu_{name}.csv.gz").to_numpy().astype(float)
         rows, labels = np.ascontiguousarray(table[:, :2]), table[:, 2]
@@ -44,14 +41,11 @@ def main():
         found = found_share(covey, rows, truth, 200), found_share(sklearn.cluster, rows, truth, 10)
         race(name, rows, len(truth), *found)
 
-    header("data", "rows x columns", "k", *timing)
-    race("separated", blobs(1_000_000, 2, 4, 20)[0], 4)
-    race("overlapping", blobs(500_000, 16, 32, 3)[0], 32)
-    race("separated, float32", blobs(100_000, 128, 8, 30, dtype=np.float32)[0], 8)
-    race("separated, float32", blobs(100_000, 256, 100, 20, dtype=np.float32)[0], 100)
-    race("overlapping", blobs(5000, 50, 20, 3)[0], 20)
+    header("data", "k", *timing)
+    race("overlapping, 500,000 x 16", blobs(500_000, 16, 32, 3)[0], 32)
+    race("separated, 100,000 x 128", blobs(100_000, 128, 8, 30, dtype=np.float32)[0], 8)
+    race("overlapping, 5,000 x 50", blobs(5000, 50, 20, 3)[0], 20)
     race("skin", real_rows("skin"), 64)
-    race("shuttle", real_rows("shuttle"), 7)
     race("letter", real_rows("letter"), 26)
 
 

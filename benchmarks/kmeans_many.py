@@ -1,10 +1,6 @@
-"""200,000 float32 rows of 384 columns. Each is a unit-length blend of two of the real sentence
-vectors in ../shared/data/texts: a random one, and up to half of either one of its 50 nearest
-("similar") or any other ("any"). SuperKMeans runs ten iterations from its own random rows: flat, on
-every row, and with early stopping off. Covey runs ten exact iterations from random rows, and then
-`KMeans(k)` with its defaults. Covey's times include labelling the rows by the final centres, and
-SuperKMeans' do not. Each sum of squares is over every row at its nearest final centre, as a
-multiple of SuperKMeans'.
+"""The rows are 200,000 x 384 blends of two real sentence vectors, which are either similar or any
+two. SuperKMeans (flat, without sampling or early stopping) runs ten iterations. Covey runs ten
+exact iterations, and then a fit with its defaults. Only Covey's times include labelling the rows.
 """
 
 import numpy as np
@@ -12,7 +8,7 @@ from scipy.spatial.distance import cdist
 from superkmeans import SuperKMeans
 
 import covey
-from benchmarks.harness import SHARED, best_time, header, row, seconds
+from benchmarks.harness import SHARED, best_time, header, race_cells, row
 
 ROWS, NEIGHBOURS = 200_000, 50
 
@@ -44,16 +40,13 @@ def race(kind, rows, k):
     squares = np.array([fit.inertia_, model.inertia_])
     fit.cluster_centers_ = centres
     squares /= -fit.score(rows)
-    row(
-        *(kind, f"{k:,}", seconds(theirs)),
-        *(seconds(ten), f"{theirs / ten:.1f}x", f"{squares[0]:.3f}"),
-        *(seconds(default), f"{theirs / default:.1f}x", f"{squares[1]:.3f}"),
-    )
+    first = *race_cells(ten, theirs), f"{squares[0]:.3f}"
+    row(kind, f"{k:,}", *first, f"{theirs / default:.1f}x", f"{squares[1]:.3f}")
 
 
 def main():
     results = "ratio", "sum of squares"
-    header("blend", "k", "SuperKMeans", "ten iterations", *results, "defaults", *results)
+    header("blend", "k", "ten iterations", *results, "defaults: ratio", "sum of squares")
     for kind in ("similar", "any"):
         rows = blends(kind)
         covey.KMeans(256, max_iter=2).fit(rows[:20_000])

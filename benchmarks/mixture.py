@@ -1,20 +1,18 @@
-"""Gaussian mixtures of 200,000 x 10 rows: k=8, 30 iterations, `fit` with its k-means start. Both
-libraries get the same seed, and the last column is the largest difference between their means.
-"""
+"""200,000 x 10 with k=8, for 30 iterations from the same seed as scikit-learn."""
 
 import warnings
 
 import numpy as np
 from sklearn import mixture
 
-from benchmarks.harness import best_time, blobs, header, row, seconds
+from benchmarks.harness import best_time, blobs, header, race_cells, row
 from covey import GaussianMixture
 
 
 def main():
     warnings.simplefilter("ignore")  # neither converges, since tol is 0
     rows, _ = blobs(200_000, 10, 8, separation=5)
-    header("covariance", "scikit-learn", "Covey", "ratio", "difference")
+    header("covariance", "time", "ratio", "largest difference between the means")
     for kind in ("full", "tied", "diag", "spherical"):
         results = []
         for library in (mixture.GaussianMixture, GaussianMixture):
@@ -23,7 +21,7 @@ def main():
             results.append(best_time(lambda model=model: model.fit(rows)))
         (peer, theirs), (own, ours) = results
         difference = np.abs(theirs.means_ - ours.means_).max()
-        row(kind, seconds(peer), seconds(own), f"{peer / own:.1f}x", f"{difference:.0e}")
+        row(kind, *race_cells(own, peer), f"{difference:.0e}")
 
 
 if __name__ == "__main__":

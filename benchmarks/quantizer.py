@@ -1,7 +1,6 @@
-"""Fitting: `VectorQuantizer` against scikit-learn's default `KMeans` on the 240,000 pixels of
-coffee.png, as the mean of five seeds. Distortion is the mean squared distance from a pixel to its
-colour. Encoding: against faiss's exact search (`IndexFlatL2`, or `ProductQuantizer` for
-sub-spaces) on float32 rows with the same codebook. faiss rounds, so a few of its codes may differ.
+"""`VectorQuantizer` is fitted to the 240,000 pixels of coffee.png, against scikit-learn's `KMeans`,
+as the mean of five seeds. It then encodes float32 rows, against faiss's exact search, and 99.9% of
+the codes must match.
 """
 
 import faiss
@@ -9,7 +8,7 @@ import numpy as np
 from PIL import Image
 from sklearn.cluster import KMeans
 
-from benchmarks.harness import SHARED, best_time, blobs, header, row, seconds
+from benchmarks.harness import SHARED, best_time, blobs, header, race_cells, row
 from covey import VectorQuantizer
 
 
@@ -21,8 +20,7 @@ def compare_fits(pixels, colours):
 
     VectorQuantizer(colours).fit(pixels)
     ours, theirs, *distortions = np.mean([both(seed) for seed in range(5)], axis=0)
-    times = seconds(ours), seconds(theirs), f"{theirs / ours:.1f}x"
-    row(colours, *times, *(f"{value:.2f}" for value in distortions))
+    row(colours, *race_cells(ours, theirs), *(f"{value:.2f}" for value in distortions))
 
 
 def faiss_encoder(model):
@@ -44,26 +42,24 @@ def compare_encoding(name, rows, n_codes, n_subspaces=1):
     encode = faiss_encoder(model)
     ours, codes = best_time(lambda: model.encode(rows))
     theirs, expected = best_time(lambda: encode(rows))
-    same = np.mean(codes == expected)
-    assert same > 0.999
-    times = seconds(ours), seconds(theirs), f"{theirs / ours:.1f}x"
-    row(name, f"{len(rows):,} x {rows.shape[1]}", n_codes, n_subspaces, *times, f"{same:.3%}")
+    assert np.mean(codes == expected) > 0.999
+    row(name, n_codes, n_subspaces, *race_cells(ours, theirs))
 
 
 def main():
     picture = Image.open(SHARED / "large" / "coffee.png").convert("RGB")
     pixels = np.asarray(picture, float).reshape(-1, 3)
-    header("colours", "Covey", "scikit-learn", "ratio", "Covey's distortion", "scikit-learn's")
+    header("colours", "time", "ratio", "distortion", "scikit-learn's")
     for colours in (16, 256):
         compare_fits(pixels, colours)
 
-    header("encoding", "shape", "codes", "sub-spaces", "Covey", "faiss", "ratio", "same codes")
+    header("encoding", "codes", "subspaces", "time", "ratio")
     for colours in (16, 256):
         compare_encoding("coffee.png", pixels, colours)
-    compare_encoding("generated", blobs(200_000, 16, 50)[0], 256)
+    compare_encoding("200,000 x 16", blobs(200_000, 16, 50)[0], 256)
     wide = blobs(100_000, 128, 50)[0]
-    compare_encoding("generated", wide, 256)
-    compare_encoding("generated", wide, 256, 16)
+    compare_encoding("100,000 x 128", wide, 256)
+    compare_encoding("100,000 x 128", wide, 256, 16)
 
 
 if __name__ == "__main__":

@@ -1,10 +1,6 @@
-"""Reading an order log and rolling it up, beside a Polars query that is told every column's part.
-
-The log is generated: 10,000,000 lines in orders of two or three, 500,000 customers, two years of
-dates, eight categories, and amounts that are quantity times price, with 2% returns. Polars reads
-the CSV file, parses the dates, and groups by customer for the first and last day, the number of
-orders, the total amount and the amount in each category. Covey also finds the layout and each
-column's part. Both run warm on all cores, and their numbers of orders and totals must be equal.
+"""Covey reads a generated log of 500,000 customers' orders, recognises its columns and rolls it up.
+Polars reads and groups it, given each column's role. Their numbers of orders and totals must be
+equal.
 """
 
 import sys
@@ -69,7 +65,7 @@ def with_covey(path):
 
 
 def main(lines=10_000_000):
-    header("IDs", "lines", "Polars reads and groups", "Covey reads and rolls up", "times as long")
+    header("IDs", "lines", "time", "times as long as Polars")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "log.csv"
         for ids in ("numbers", "text"):
@@ -81,7 +77,7 @@ def main(lines=10_000_000):
             expected = expected.filter(pl.col("orders") > 0).sort("customer_id")
             assert found["number of orders"].equals(expected["orders"])
             np.testing.assert_allclose(found["total amount"], expected["total"], atol=1e-6)
-            row(ids, f"{lines:,}", seconds(peer), seconds(ours), f"{ours / peer:.1f}")
+            row(ids, f"{lines:,}", seconds(ours), f"{ours / peer:.1f}")
 
 
 if __name__ == "__main__":

@@ -1,28 +1,28 @@
-"""`silhouette_samples` against scikit-learn's, with every row's value checked to 1e-6. Generated
-sets are unit Gaussians whose centres lie about 10 apart (separated) or 2 apart (overlapping). With
-five or more clusters that are not too much alike, Covey rules most of them out as a row's nearest.
-The sampled score is timed against scikit-learn's with the same `sample_size`, and each miss is the
-distance from the exact score. Memory is the peak of a fresh process, its imports included.
+"""`silhouette_samples` against scikit-learn's. Every row's value must agree to 1e-6. The second
+table estimates the score of 200,000 x 8 from a sample.
 """
 
 import numpy as np
 from sklearn import metrics
 
 import covey
-from benchmarks.harness import best_time, blobs, header, real_rows, row, run_alone, seconds
+from benchmarks.harness import (
+    best_time,
+    blobs,
+    header,
+    race_cells,
+    real_rows,
+    row,
+    run_alone,
+)
 from covey.measures.silhouette import measure_silhouette
 
 SEPARATION = {"separated": 10, "overlapping": 2}
 SHAPES = [
     (200, 4, 4, "separated"),
-    (2000, 8, 8, "separated"),
     (25_000, 2, 10, "separated"),
-    (25_000, 2, 3, "overlapping"),
-    (25_000, 8, 10, "overlapping"),
     (25_000, 16, 10, "separated"),
     (25_000, 16, 3, "overlapping"),
-    (25_000, 16, 50, "separated"),
-    (20_000, 128, 10, "separated"),
     (20_000, 128, 3, "overlapping"),
     (8000, 768, 10, "separated"),
 ]
@@ -46,9 +46,7 @@ def compare_exact(name, rows, labels, metric):
     ours, values = best_time(lambda: covey.silhouette_samples(rows, labels, metric))
     theirs, expected = best_time(lambda: metrics.silhouette_samples(rows, labels, metric=metric))
     np.testing.assert_allclose(values, expected, atol=1e-6)
-    shape = f"{len(rows):,} x {rows.shape[1]:,}"
-    times = seconds(ours), seconds(theirs), f"{theirs / ours:.1f}x"
-    row(name, shape, labels.max() + 1, metric, *times)
+    row(name, f"{len(rows):,} x {rows.shape[1]:,}", metric, *race_cells(ours, theirs))
 
 
 def compare_sampled(rows, labels, exact, size):
@@ -57,23 +55,22 @@ def compare_sampled(rows, labels, exact, size):
     theirs, score = best_time(lambda: metrics.silhouette_score(rows, labels, **options))
     assert abs(result.score - exact) < 4 * result.error
     errors = (f"{value:.4f}" for value in (result.error, result.score - exact, score - exact))
-    row(f"{size:,}", seconds(ours), seconds(theirs), f"{theirs / ours:.1f}x", *errors)
+    row(f"{size:,}", *race_cells(ours, theirs), *errors)
 
 
 def main():
-    header("data", "shape", "k", "metric", "Covey", "scikit-learn", "ratio")
+    header("data", "size", "metric", "time", "ratio")
     for case in cases():
         compare_exact(*case)
 
     rows, labels = blobs(200_000, 8, 10, separation=4, seed=1)
     exact = covey.silhouette_score(rows, labels)
-    misses = "Covey's stated error", "its miss", "scikit-learn's miss"
-    header("sample of 200,000 x 8", "Covey", "scikit-learn", "ratio", *misses)
+    header("sample", "time", "ratio", "stated error", "actual error", "scikit-learn's")
     for size in (1000, 10_000):
         compare_sampled(rows, labels, exact, size)
 
-    header("rows x 2, k = rows / 10", "Covey's peak memory")
-    for n in (1000, 50_000, 100_000):
+    header("rows, in clusters of ten", "memory")
+    for n in (1000, 100_000):
         arguments = f"np.random.rand({n}, 2), np.arange({n}) // 10"
         _, peak = run_alone(f"import covey, numpy as np; covey.silhouette_samples({arguments})")
         row(f"{n:,}", f"{peak:.0f} MB")

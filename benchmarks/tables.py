@@ -1,9 +1,6 @@
-"""Reading and preparing a table, beside Polars' `read_csv`, which only reads it.
-
-The files are generated: ten columns, four of them skewed, so that `--scale auto` takes logs.
-Covey's time covers finding the layout, reading, judging the columns and building the scaled
-matrix. Both run warm on all cores, and the numbers read must be equal. Peak memory is that of a
-fresh process above its imports, as a multiple of the table's numbers at 8 bytes each.
+"""Covey reads a CSV file of ten columns, chooses the columns and scales them. Polars only reads it,
+and must get the same numbers. Memory leaves out the imports, and is a multiple of the table's size
+in float64.
 """
 
 import tempfile
@@ -22,7 +19,6 @@ DECIMAL_COMMAS = {"separator": ";", "decimal_comma": True}
 JOBS = [
     ("decimals", 5_000_000, 4, {}),
     ("whole numbers", 5_000_000, 0, {}),
-    ("decimals", 20_000, 4, {}),
     ("decimals", 200, 4, {}),
     ("decimal commas", 1_000_000, 2, DECIMAL_COMMAS),
 ]
@@ -45,7 +41,7 @@ def compare(path, options):
 
 def main():
     _, at_start = run_alone(IMPORTS)
-    header("file", "rows", "Polars reads", "Covey reads and prepares", "times as long", "memory")
+    header("file", "rows", "time", "times as long as Polars", "memory")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "table.csv"
         for name, rows, decimals, options in JOBS:
@@ -55,7 +51,7 @@ def main():
             if rows >= 1_000_000:
                 _, peak = run_alone(f"{IMPORTS}; prepare_table(load_table({str(path)!r})).values")
                 memory = f"{(peak - at_start) / (rows * 80 / 1e6):.1f}x"
-            row(name, f"{rows:,}", seconds(peer), seconds(ours), f"{ours / peer:.1f}", memory)
+            row(name, f"{rows:,}", seconds(ours), f"{ours / peer:.1f}", memory)
 
 
 if __name__ == "__main__":

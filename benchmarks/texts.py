@@ -1,12 +1,10 @@
-"""Scores: the adjusted mutual information of `covey.analyze` with the known classes of the four
-sets in data/texts, from their all-MiniLM-L6-v2 vectors and from their words alone. Covey is told
-nothing, except in the column that says so. EVoC's noise rows join the commonest cluster of their
-five nearest neighbours. These four sets were used in developing the rule.
+"""A score is the adjusted mutual information with the known classes. The four sets of texts were
+used in developing the method. Their vectors come from all-MiniLM-L6-v2, and "from words" uses no
+model. EVoC's noise rows join the commonest cluster among their five nearest neighbours.
 
-Speed: `AutoClustering` against EVoC, both warm, on the four sets together and on float32 blends of
-them. A blend mixes a real vector with two others of its class, and takes that class. Scores are
-for the first 15,000 rows. Recall is what Covey reports for its approximate graph, and memory is the
-peak of what it allocates beyond the input. EVoC runs on a million rows only with `--all`.
+The second table times `AutoClustering` on all four sets together, and on blends of three vectors of
+one class, and scores the first 15,000 rows. Memory is what Covey allocates beyond the input. EVoC
+runs on a million rows only with `--all`.
 """
 
 import re
@@ -39,7 +37,7 @@ def without_noise(vectors, labels):
 
 
 def compare_scores():
-    header("set", "classes", "k found", "Covey", "told k", "EVoC", "Covey from words")
+    header("set", "classes", "k found", "score", "given k", "EVoC's score", "from words")
     scores = []
     for name in SETS:
         vectors, texts, classes = read(name)
@@ -88,17 +86,17 @@ def compare_speed(name, rows, classes, with_peer=True):
     model = covey.AutoClustering().fit(rows)
     peak = f"{tracemalloc.get_traced_memory()[1] / 1e6:.0f} MB"
     tracemalloc.stop()
-    peer = ["not run", "", ""]
+    peer = ["", "not run"]
     if with_peer:
         theirs, their_labels = best_time(lambda: EVoC().fit_predict(rows), 2)
-        peer = [seconds(theirs), score(their_labels), f"{theirs / ours:.1f}x"]
+        peer = [score(their_labels), f"{theirs / ours:.1f}x"]
     recall = re.search(r"(\d+%) recall", model.reasons_[0])[1]
     row(name, seconds(ours), peak, recall, score(labels), *peer)
 
 
 def main():
     compare_scores()
-    header("rows", "Covey", "its memory", "its recall", "its score", "EVoC", "its score", "ratio")
+    header("rows", "time", "memory", "recall", "score", "EVoC's score", "ratio")
     vectors, classes = all_sets()
     compare_speed(f"{len(vectors):,} real", vectors, classes)
     for count in SIZES:
