@@ -2,8 +2,14 @@ import numpy as np
 import pytest
 from scipy.spatial import KDTree
 
-from covey import CoveyError
-from covey.geometry.neighbours import TreeIndex, label_by_nearest, nearest_neighbours, open_index
+from covey import CoveyError, linkage
+from covey.geometry.neighbours import (
+    TreeIndex,
+    brute_force_up_to,
+    label_by_nearest,
+    nearest_neighbours,
+    open_index,
+)
 from covey.geometry.neighbours.distinct import distinct_rows
 from covey.geometry.precomputed import check_distances
 from tests.awkward import KINDS, clumps, rows_for, structure, table  # noqa: F401
@@ -111,3 +117,16 @@ def test_a_new_row_takes_the_label_of_its_nearest_row_within_reach(reach, expect
     assert label_by_nearest(queries, rows, labels, reach).tolist() == expected
     assert label_by_nearest(queries, rows[:0], labels[:0]).tolist() == [-1] * 3
     assert label_by_nearest(queries[:0], rows, labels, reach).tolist() == []
+
+
+def test_brute_force_on_request_builds_no_tree_and_finds_the_same(monkeypatch):
+    X = np.random.default_rng(0).normal(size=(1200, 2))
+    by_tree = nearest_neighbours(X, 5), linkage(X, "single"), linkage(X[:, :1], "ward")
+    monkeypatch.delattr("covey.geometry.neighbours.TreeIndex")
+    monkeypatch.delattr("covey.methods.hierarchy.build._merge_many")
+    with brute_force_up_to(1200):
+        np.testing.assert_array_equal(nearest_neighbours(X, 5), by_tree[0])
+        np.testing.assert_array_equal(linkage(X, "single"), by_tree[1])
+        np.testing.assert_allclose(linkage(X[:, :1], "ward"), by_tree[2], rtol=1e-6)
+    with pytest.raises(NameError):
+        nearest_neighbours(X, 5)

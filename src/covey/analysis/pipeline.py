@@ -19,12 +19,16 @@ from covey.core.arrays import Ints
 from covey.core.errors import collect_warnings
 from covey.core.memory import release_freed_memory
 from covey.files.source import Source, open_source
+from covey.geometry.neighbours import brute_force_up_to
 from covey.model.drift import Extent, Landmarks, Marginals
 from covey.model.entities import Entities
 from covey.model.model import Model
 from covey.prepare import prepare_source
 
+_BRUTE_FORCE_ROWS = 3000  # more than the samples that `auto` and the verdict search
 
+
+@brute_force_up_to(_BRUTE_FORCE_ROWS)
 def run(data: Any, options: Options) -> tuple[Result, LabelledRows]:
     earlier = None if options.like is None else like.load_earlier(options)
     with collect_warnings() as warnings:

@@ -28,15 +28,15 @@ from covey.core.precompile import start_helpers
 class Kernel(CPUDispatcher):
     """A compiled function with Covey's cache, and one specialisation for read-only arrays too."""
 
-    def __init__(self, function: FunctionType, options: dict[str, Any], allocates: bool) -> None:
-        self._arguments = function, options | {"no_cpython_wrapper": True}, allocates
+    def __init__(self, function: FunctionType, options: dict[str, Any]) -> None:
+        self._arguments = function, options | {"no_cpython_wrapper": True}
         options = options | {
             "nopython": True,
             "fastmath": False,
             "boundscheck": None,
             "no_cpython_wrapper": options.get("no_cpython_wrapper", options["forceinline"]),
             "no_cfunc_wrapper": True,
-            "_nrt": allocates,
+            "_nrt": False,
         }
         super().__init__(function, targetoptions=options, pipeline_class=_QuickCompiler)
         self._cache = _KernelCache(function, options)
@@ -131,7 +131,7 @@ class _QuickCompiler(Compiler):
         constants = self.state.func_id.code.co_consts
         is_needed = {
             "inline_closure_likes": any(isinstance(each, CodeType) for each in constants),
-            "nopython_rewrites": self.state.flags.nrt,  # it fuses expressions on whole arrays
+            "nopython_rewrites": False,  # it fuses expressions that make arrays
         }
         [pipeline] = super().define_pipelines()
         pipeline.passes[:] = [p for p in pipeline.passes if is_needed.get(p[0].name(), True)]

@@ -1,6 +1,7 @@
 """Exact neighbour search: by a k-d tree where the metric allows, or else by brute force."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
@@ -17,8 +18,7 @@ from covey.geometry.neighbours.index import Index
 from covey.geometry.neighbours.tree_index import TreeIndex
 from covey.geometry.pairwise import between_points, open_distances, search_points
 
-# Up to this many pairs, brute force is as quick as a tree, and takes seconds less to compile.
-MATRIX_PAIRS = 500**2
+MATRIX_PAIRS = 500**2  # up to this many pairs, brute force is as quick as a tree
 WIDE_COLUMNS = 12  # from here on, a tree prunes few rows
 _UNPRUNED_COLUMNS = 32  # and from here on, hardly any
 # Brute force keeps all the distances, so as to compute each only once, if there are no more than:
@@ -27,6 +27,26 @@ _KEPT_PAIRS, _KEPT_EXTERNAL_PAIRS = 2**20, 2**25
 # An engine that can measure every pair faster sets this, and then indexes the wide tables.
 _OpenIndex = Callable[[Floats, bool], Index]
 wide_index: ContextVar[_OpenIndex | None] = ContextVar("index", default=None)
+
+_brute_force_pairs = ContextVar("brute_force_pairs", default=0)
+
+
+@contextmanager
+def brute_force_up_to(rows: int) -> Iterator[None]:
+    """Inside the block, neighbour searches and linkages of so few rows measure every pair.
+
+    At a few thousand rows that costs milliseconds, and a tree would take seconds to compile.
+    """
+    token = _brute_force_pairs.set(rows**2)
+    try:
+        yield
+    finally:
+        _brute_force_pairs.reset(token)
+
+
+def pair_limit(usual: float) -> float:
+    """The most pairs to measure by brute force: `usual`, unless `brute_force_up_to` allows more."""
+    return max(usual, _brute_force_pairs.get())
 
 
 class Neighbours(NamedTuple):
@@ -49,13 +69,13 @@ def open_index(X: Any, metric: Metric) -> Index:
     is_external = isinstance(metric, ExternalMetric)
     if not is_sparse(X) and not is_external:  # an external metric may put equal rows apart
         distinct = distinct_rows(points)
-    most_pairs = MATRIX_PAIRS * (4 if X.shape[1] >= _UNPRUNED_COLUMNS else 1)
+    most_pairs = pair_limit(MATRIX_PAIRS * (4 if X.shape[1] >= _UNPRUNED_COLUMNS else 1))
     if norm and len(points) * len(distinct.rows) > most_pairs:
         return TreeIndex(points, norm, distinct)
     points = points[distinct.rows]
     distances = between_points(points, points, metric)
-    is_kept = len(distinct.rows) ** 2 <= (_KEPT_EXTERNAL_PAIRS if is_external else _KEPT_PAIRS)
-    source = distances.matrix() if is_kept else distances
+    kept_pairs = pair_limit(_KEPT_EXTERNAL_PAIRS if is_external else _KEPT_PAIRS)
+    source = distances.matrix() if len(distinct.rows) ** 2 <= kept_pairs else distances
     return BlockIndex(source, tie_coordinates(points), distinct)
 
 
@@ -73,7 +93,7 @@ def nearest_neighbours(
     if not queries.shape[0]:
         return Neighbours(np.empty((0, k)), np.empty((0, k), np.int64))
     is_dense, norm = not (is_sparse(X) or is_sparse(queries)), norm_of(metric)
-    if is_dense and norm and len(X) * len(queries) > MATRIX_PAIRS:
+    if is_dense and norm and len(X) * len(queries) > pair_limit(MATRIX_PAIRS):
         tree = TreeIndex(search_points(X, metric), norm)
         found = tree.nearest_rows(search_points(queries, metric), k)
     elif metric != "precomputed":

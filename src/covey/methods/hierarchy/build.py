@@ -22,6 +22,7 @@ from covey.geometry.metrics import (
     from_reduced,
     norm_of,
 )
+from covey.geometry.neighbours import pair_limit
 from covey.geometry.neighbours.distinct import distinct_rows
 from covey.geometry.neighbours.splits import split_points
 from covey.geometry.pairwise import between_points, open_distances, reduced_distances, search_points
@@ -152,7 +153,8 @@ def _merge_by_coordinates(method: int, metric: Metric, points: Floats, weights: 
     low, high = value_range(points.ravel())
     scale = 1.0 if measure == ARC else safe_scale(max(-low, high))
     points *= scale
-    if len(points) <= FEW_ROWS * min(1 + points.shape[1] / 10, 1.8):
+    few_rows = FEW_ROWS * min(1 + points.shape[1] / 10, 1.8)
+    if len(points) ** 2 <= pair_limit(few_rows**2):
         matrix = _point_matrix(points, weights, method, measure)
         pairs, heights = merge_by_matrix(matrix, weights, method)
     else:

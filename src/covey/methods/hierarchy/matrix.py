@@ -25,21 +25,24 @@ from covey.geometry.tiles import TILE, aligned_empty, locate_least
 from covey.methods.hierarchy.rules import Merges, empty_merges, first_merges, record, to_union
 
 _ENTRIES_PER_CALL = 2**26
-# The rows of `state`. The first three have an entry for each cluster: one that has never merged
-# was born at its own number, and an absorbed one at infinity. _UNIONS holds integers: how many
-# unions remain, and then their numbers, oldest first.
-_SIZE, _NEAREST, _BIRTH, _UNIONS = range(4)
+# The rows of `state`, which has a column for each cluster. One that has never merged was born at
+# its own number, and an absorbed one at infinity.
+_SIZE, _NEAREST, _BIRTH = range(3)
 
 
 def merge_by_matrix(matrix: Floats, sizes: Floats, method: int, ceiling: float = np.inf) -> Merges:
     """Merge the closest pair until none is within `ceiling`, overwriting the matrix."""
     count, width = len(sizes), matrix.shape[1]
-    state, merges = aligned_empty((4, width)), empty_merges(count - 1)
-    _start(matrix, sizes, state)
+    state, merges = aligned_empty((3, width)), empty_merges(count - 1)
+    state[_SIZE], state[_NEAREST], state[_BIRTH] = 1, np.inf, np.inf
+    state[_SIZE, :count], state[_BIRTH, :count] = sizes, range(count)
+    # How many unions remain, and then their numbers, oldest first. Unsigned integers save a test
+    # for negative indices.
+    unions = np.zeros(width, np.uint64)
     done = stop = 0
     while done == stop < count - 1:
         stop = min(done + _ENTRIES_PER_CALL // width + 1, count - 1)
-        done = _merge_closest(matrix, state, merges, (done, stop), method, ceiling)
+        done = _merge_closest(matrix, state, unions, merges, (done, stop), method, ceiling)
     return merges if done == count - 1 else first_merges(merges, done)
 
 
@@ -62,21 +65,19 @@ def _gather(matrix: Floats, births: Ints, rows: Ints, distances: Floats) -> None
 
 
 @kernel
-def _start(matrix: Floats, sizes: Floats, state: Floats) -> None:
-    for a in range(matrix.shape[1]):
-        state[_SIZE, a], state[_UNIONS, a] = 1, 0
-        state[_NEAREST, a] = state[_BIRTH, a] = np.inf
-    for a in range(len(sizes)):
-        state[_SIZE, a], state[_BIRTH, a] = sizes[a], a
-    for a in range(len(sizes)):
-        _update_nearest(matrix, state, a)
-
-
-@kernel
 def _merge_closest(
-    matrix: Floats, state: Floats, merges: Merges, steps: tuple[int, int], method: int, limit: float
+    matrix: Floats,
+    state: Floats,
+    unions: Ints,
+    merges: Merges,
+    steps: tuple[int, int],
+    method: int,
+    limit: float,
 ) -> int:
     step, stop = steps
+    if step == 0:
+        for a in range(len(merges.heights) + 1):
+            _update_nearest(matrix, state, a)
     while step < stop:
         a = locate_least(state[_NEAREST])
         height = state[_NEAREST, a]
@@ -86,7 +87,7 @@ def _merge_closest(
         if b >= 0:
             a, b = min(a, b), max(a, b)
             record(merges, step, a, b, height)
-            _merge_rows(matrix, state, a, b, method, height)
+            _merge_rows(matrix, state, unions, a, b, method, height)
             step += 1
             state[_BIRTH, a] = matrix.shape[1] + step
             state[_BIRTH, b] = state[_NEAREST, b] = np.inf
@@ -95,9 +96,10 @@ def _merge_closest(
 
 
 @kernel(inline=True)
-def _merge_rows(matrix: Floats, state: Floats, a: int, b: int, method: int, height: float) -> None:
+def _merge_rows(
+    matrix: Floats, state: Floats, unions: Ints, a: int, b: int, method: int, height: float
+) -> None:
     """Make row `a` the union's."""
-    unions = state[_UNIONS].view(np.uint64)  # unsigned, which saves a test for negative indices
     for part in (a, b):
         _refresh_row(matrix, unions, part, state[_BIRTH, part] != part)
     unions[0] += 1
