@@ -40,7 +40,7 @@ def compare_connectivity(linkage, side):
         lambda: covey.AgglomerativeClustering(27, **options).fit(pixels),
         lambda: cluster.AgglomerativeClustering(27, compute_distances=True, **options).fit(pixels),
     )
-    np.testing.assert_allclose(ours.distances_, theirs.distances_, rtol=1e-9)
+    np.testing.assert_allclose(ours.linkage_matrix_[:, 2], theirs.distances_, rtol=1e-9)
     if linkage == "ward":
         np.testing.assert_array_equal(ours.children_, theirs.children_)
         np.testing.assert_array_equal(ours.labels_, theirs.labels_)

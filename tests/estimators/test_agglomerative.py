@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 from sklearn import cluster
+from sklearn.neighbors import kneighbors_graph
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
@@ -38,6 +39,19 @@ def test_matches_scikit_learn_down_to_the_label_numbers(options):
     np.testing.assert_array_equal(ours.children_, np.sort(theirs.children_))
     np.testing.assert_allclose(ours.distances_, theirs.distances_)
     np.testing.assert_array_equal(ours.predict(data), ours.labels_)
+
+
+@pytest.mark.parametrize("full_tree", ["auto", True, False])
+@pytest.mark.parametrize("k", [4, 110])
+def test_with_connectivity_the_attributes_are_as_complete_as_scikit_learns(k, full_tree):
+    options = {"connectivity": kneighbors_graph(X, 8), "compute_full_tree": full_tree}
+    ours = AgglomerativeClustering(k, compute_distances=True, **options).fit(X)
+    theirs = cluster.AgglomerativeClustering(k, compute_distances=True, **options).fit(X)
+    np.testing.assert_array_equal(ours.labels_, theirs.labels_)
+    np.testing.assert_array_equal(ours.children_, np.sort(theirs.children_))
+    np.testing.assert_allclose(ours.distances_, theirs.distances_)
+    assert not hasattr(ours.set_params(compute_distances=False).fit(X), "distances_")
+    assert len(ours.linkage_matrix_) == len(X) - 1
 
 
 @pytest.mark.parametrize(("threshold", "count"), [(1.0, 3), (1.01, 2), (np.inf, 1)])

@@ -141,6 +141,18 @@ def test_sparse_rows_stay_sparse_and_their_distances_are_not_kept():
         assert peak < 15e6  # the distances take 72 MB
 
 
+@pytest.mark.parametrize("tree", ["kd_tree", "ball_tree"])
+def test_hdbscan_refuses_a_tree_that_cannot_search_the_input(tree):
+    X = clumps(60, 3)
+    with pytest.raises(CoveyError, match="metric='correlation'"):
+        HDBSCAN(metric="correlation", algorithm=tree).fit(X)
+    with pytest.raises(CoveyError, match="sparse rows"):
+        HDBSCAN(algorithm=tree).fit(sparse.csr_array(X))
+    for metric, given in (("manhattan", X), ("cosine", X), ("precomputed", cdist(X, X))):
+        expected = HDBSCAN(metric=metric).fit_predict(given)
+        assert_array_equal(HDBSCAN(metric=metric, algorithm=tree).fit_predict(given), expected)
+
+
 def test_a_metric_without_a_sparse_form_is_refused():
     with pytest.raises(CoveyError, match=r"this correlation metric, pass X\.toarray"):
         DBSCAN(metric="correlation").fit(sparse.eye(5))
@@ -218,8 +230,13 @@ def test_unknown_distances_separate_clusters(form, single):
     D = cdist(X := np.array([[0.0, 1, 2, 3, 50, 51, 52, 53, 99]]).T, X)
     given = np.where(D < 9, D, np.inf) if form == "dense" else sparse.csr_array(D * (D < 9))
     model = HDBSCAN(3, metric="precomputed", allow_single_cluster=single)
-    with pytest.warns(CoveyWarning, match="3 separate groups"):
-        model.fit(given)
+    if form == "dense":
+        with pytest.warns(CoveyWarning, match="3 separate groups"):
+            model.fit(given)
+    else:
+        with pytest.raises(CoveyError, match=r"3 separate groups.*1 row.*max_distance"):
+            model.fit(given)
+        model.set_params(metric_params={"max_distance": np.inf}).fit(given)
     assert model.labels_.tolist() == [0] * 4 + [1] * 4 + [-1]
     assert np.isfinite([model.probabilities_, model.outlier_scores_]).all()
     assert model.predict(np.full((1, 9), np.inf)).tolist() == [-1]
@@ -228,10 +245,8 @@ def test_unknown_distances_separate_clusters(form, single):
     )
     model.set_params(metric_params={"max_distance": 40}).fit(given)
     assert model.single_linkage_tree_[-2:, 2].tolist() == [40, 40]
-    with pytest.warns(CoveyWarning, match="9 separate groups"):
-        assert (
-            model.set_params(metric_params=None).fit(sparse.csr_array((9, 9))).labels_.max() == -1
-        )
+    model.set_params(metric_params={"max_distance": np.inf})
+    assert model.fit(sparse.csr_array((9, 9))).labels_.max() == -1
 
 
 @pytest.mark.parametrize("form", [np.array, sparse.csr_array])

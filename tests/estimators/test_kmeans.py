@@ -1,4 +1,5 @@
 import pickle
+import re
 
 import numpy as np
 import pandas as pd
@@ -64,6 +65,32 @@ def test_a_function_is_asked_for_each_start_and_the_best_is_kept(four_groups, n_
 def test_too_few_distinct_rows_warn_in_both_libraries_classes(category):
     with pytest.warns(category, match="2 distinct rows"):
         KMeans(3, random_state=0).fit([[0], [0], [1], [1]])
+
+
+@pytest.mark.parametrize(
+    "options", [{"init": [[0]], "n_init": 2}, {"algorithm": "elkan"}], ids=["n_init", "elkan"]
+)
+def test_an_option_without_effect_warns_as_in_scikit_learn(options):
+    with pytest.warns(RuntimeWarning, match=list(options)[-1]):
+        KMeans(1, **options).fit([[0], [1]])
+
+
+@pytest.mark.parametrize(("tol", "reason"), [(0, "no row moved"), (0.01, "within tolerance")])
+def test_verbose_prints_each_iteration_and_changes_nothing(capsys, tol, reason):
+    rows = np.random.default_rng(0).normal(size=(500, 2))
+    quiet = KMeans(5, init=rows[:5], tol=tol).fit(rows)
+    assert not capsys.readouterr().out
+    model = KMeans(5, init=rows[:5], tol=tol, verbose=1).fit(rows)
+    assert (model.cluster_centers_ == quiet.cluster_centers_).all()
+    printed = capsys.readouterr().out
+    inertias = [float(number) for number in re.findall(r"inertia (\d+\.\d+)", printed)]
+    assert len(inertias) == model.n_iter_ and reason in printed
+    assert inertias[0] == pytest.approx(naive.distances(rows, rows[:5]).min(axis=1).sum())
+    assert inertias == sorted(inertias, reverse=True)
+
+
+def test_a_start_that_is_already_stable_takes_one_iteration():
+    assert KMeans(2, init=[[1], [11]]).fit([[0], [2], [10], [12]]).n_iter_ == 1
 
 
 def test_a_lossless_shift_changes_nothing():

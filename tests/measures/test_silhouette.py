@@ -49,6 +49,16 @@ def test_a_row_alone_scores_zero():
     assert_array_equal(silhouette_samples(column(0, 2, 10), [0, 1, 2]), 0)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_diagonal_may_hold_only_the_rounding_errors_of_its_dtype(dtype):
+    matrix, labels = naive.distance_matrix(column(0, 0.2, 1), "euclidean").astype(dtype), [0, 0, 1]
+    matrix[0, 0] = 10 * np.finfo(dtype).eps
+    assert_allclose(silhouette_samples(matrix, labels, "precomputed"), [0.8, 0.75, 0], atol=1e-5)
+    matrix[0, 0] *= 100
+    with pytest.raises(CoveyError, match="fill_diagonal"):
+        silhouette_samples(matrix, labels, "precomputed")
+
+
 def test_equal_rows_score_zero():
     assert_array_equal(silhouette_samples(np.ones((40, 3)), np.arange(40) % 2), 0)
 

@@ -196,7 +196,7 @@ def test_copies_whose_mean_rounds_off_them_stay_where_they_are():
     rows = rng.normal(size=(10, 3))[rng.integers(10, size=200)]
     with pytest.warns(CoveyWarning, match="10 distinct rows"):
         fit = kmeans(rows, 20)
-    assert (fit.n_iter, fit.inertia) in {(2, 0), (3, 0)}
+    assert fit.n_iter <= 3 and fit.inertia == 0
 
 
 def test_an_empty_cluster_takes_the_farthest_row():

@@ -2,8 +2,9 @@
 
     python -m tests.scikit_learn [SUITE ...] [-k EXPRESSION]
 
-It fails unless 80% of the tests pass, Covey refuses the input of at most 12, and every failure has
-a known reason. Reasons that the error itself does not show are listed in expected.toml.
+It fails unless 80% of the tests pass and Covey refuses the input of at most 12. The rest may fail
+only on the wording of a message, or for a reason that expected.toml lists: a private name, or
+behaviour that Covey's documentation has promised. A listed test that passes is an error too.
 """
 
 import argparse
@@ -16,10 +17,10 @@ from pathlib import Path
 import pytest
 import sklearn
 
-from tests.scikit_learn.plugin import ACCEPTED, PRIVATE, REFUSED, WORDING, SwapInCovey
+from tests.scikit_learn.plugin import REFUSED, SwapInCovey
 
 LEAST_PASSING, MOST_REFUSALS = 0.8, 12
-UNEXPLAINED = "UNEXPLAINED"
+PRIVATE, UNEXPLAINED = "private name", "UNEXPLAINED"
 SUITES = {
     "k_means": "cluster/tests/test_k_means.py",
     "dbscan": "cluster/tests/test_dbscan.py",
@@ -33,15 +34,24 @@ EXPECTED = tomllib.loads((FOLDER / "expected.toml").read_text())
 GUIDE = " ".join((FOLDER.parents[1] / "docs" / "migrating.md").read_text().split())
 
 
-def explain(outcome):
-    """The kind of a failure. Unless the error shows it, expected.toml and the guide must agree."""
-    if outcome.kind in (PRIVATE, WORDING):
-        return outcome.kind
-    for kind in [outcome.kind] if outcome.kind else EXPECTED.keys() - {REFUSED, ACCEPTED}:
-        for reason, patterns in EXPECTED[kind].items():
-            if reason in GUIDE and any(fnmatchcase(outcome.name, each) for each in patterns):
+def listed_kind(name):
+    """The table of expected.toml that lists a test. The guide must agree on a public difference."""
+    for kind, reasons in EXPECTED.items():
+        for reason, patterns in reasons.items():
+            is_documented = kind == PRIVATE or reason in GUIDE
+            if is_documented and any(fnmatchcase(name, pattern) for pattern in patterns):
                 return kind
-    return UNEXPLAINED
+    return None
+
+
+def explain(outcome):
+    """The kind of a failure, or None for a test that passes and should."""
+    listed = listed_kind(outcome.name)
+    if outcome.passed:
+        return listed and UNEXPLAINED
+    if (listed == REFUSED) != (outcome.kind == REFUSED):
+        return UNEXPLAINED
+    return listed or outcome.kind or UNEXPLAINED
 
 
 def run(suites, expression):
@@ -63,12 +73,12 @@ def main():
     parser.add_argument("-v", action="store_true", help="list the explained failures too")
     arguments = parser.parse_args()
     outcomes = run(arguments.suites or SUITES, arguments.k)
-    failures = [(explain(each), each) for each in outcomes if not each.passed]
+    failures = [(kind, each) for each in outcomes if (kind := explain(each))]
     for kind, outcome in failures:
         if arguments.v or kind == UNEXPLAINED:
-            print(f"{kind}: {outcome.name}: {outcome.error}")
+            print(f"{kind}: {outcome.name}: {outcome.error[:400] or 'listed, but passes'}")
 
-    kinds, passed = Counter(kind for kind, _ in failures), len(outcomes) - len(failures)
+    kinds, passed = Counter(kind for kind, _ in failures), sum(each.passed for each in outcomes)
     refusals = sum(outcome.kind == REFUSED for _, outcome in failures)
     relevant = [each.passed for each in outcomes if each.called_covey]
     print(f"\n{passed} of {len(outcomes)} pass ({passed / len(outcomes):.1%}).")

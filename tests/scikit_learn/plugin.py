@@ -1,6 +1,8 @@
 """A pytest plugin that puts Covey's names in place of scikit-learn's, and records each outcome."""
 
-from functools import wraps
+import re
+from contextlib import contextmanager
+from functools import partial, wraps
 from importlib import import_module
 from typing import NamedTuple
 
@@ -8,8 +10,7 @@ import pytest
 
 import covey
 
-REFUSED, ACCEPTED = "refused input", "accepts what scikit-learn refuses"
-PRIVATE, WORDING = "private name", "wording of a message"
+REFUSED, WORDING = "refused input", "wording of a message"
 
 # The private modules are where the functions `k_means` and `dbscan` look for their estimators.
 MODULES = {
@@ -27,16 +28,18 @@ class Outcome(NamedTuple):
     name: str
     passed: bool
     called_covey: bool  # many of the tests are of other classes, or of private functions
-    kind: str | None  # of a failure, as far as the error shows it
+    kind: str | None  # REFUSED or WORDING, if the failure shows itself to be one of those
     error: str
 
 
 class SwapInCovey:
     def __init__(self):
         self.outcomes = []
-        self._called_covey = False
+        self._called_covey, self._mismatches = False, []
 
     def pytest_sessionstart(self):
+        pytest.raises = partial(self._expect, pytest.raises)
+        pytest.warns = partial(self._expect, pytest.warns)
         for name, modules in MODULES.items():
             replacement = getattr(covey, name)
             if isinstance(replacement, type):
@@ -47,19 +50,41 @@ class SwapInCovey:
                 setattr(import_module(module), name, replacement)
 
     def pytest_runtest_setup(self):
-        self._called_covey = False
+        self._called_covey, self._mismatches = False, []
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self, item, call):
         report = yield
         if report.failed:
             error = call.excinfo.value
-            summary = " ".join(f"{type(error).__name__}: {error}".split())[:240]
-            outcome = Outcome(item.name, False, self._called_covey, kind_of(error), summary)
-            self.outcomes.append(outcome)
+            kind = REFUSED if isinstance(error, covey.CoveyError) else None
+            self._record(item, False, kind, f"{type(error).__name__}: {error}")
         elif report.passed and call.when == "call":
-            self.outcomes.append(Outcome(item.name, True, self._called_covey, None, ""))
+            kind = WORDING if self._mismatches else None
+            self._record(item, not self._mismatches, kind, "; ".join(self._mismatches))
         return report
+
+    def _record(self, item, passed, kind, error):
+        summary = " ".join(error.split())
+        self.outcomes.append(Outcome(item.name, passed, self._called_covey, kind, summary))
+
+    def _expect(self, expect, category, *arguments, match=None):
+        """`pytest.raises` or `pytest.warns`, but the test runs on if only the message differs.
+
+        So a test is put down to wording only if everything else in it passes.
+        """
+        context = expect(category, *arguments)
+        return context if match is None else self._noting_mismatch(context, category, match)
+
+    @contextmanager
+    def _noting_mismatch(self, context, category, pattern):
+        with context as caught:
+            yield caught
+        is_error = isinstance(caught, pytest.ExceptionInfo)
+        raised = [caught.value] if is_error else [each.message for each in caught]
+        messages = [str(each) for each in raised if isinstance(each, category)]
+        if not any(re.search(pattern, message) for message in messages):
+            self._mismatches.append(f"expected {pattern!r:.80}, got {messages[0]!r:.120}")
 
     def _recording(self, function):
         @wraps(function)
@@ -68,13 +93,3 @@ class SwapInCovey:
             return function(*arguments, **options)
 
         return record
-
-
-def kind_of(error):
-    if isinstance(error, covey.CoveyError):
-        return REFUSED
-    if isinstance(error, AttributeError) and "attribute '_" in str(error):
-        return PRIVATE
-    if "Regex pattern did not match" in str(error) or "matching the regex" in str(error):
-        return WORDING
-    return ACCEPTED if "DID NOT RAISE" in str(error) else None

@@ -47,6 +47,13 @@ def check_any_rows(X: Any, name: str = "X", *, min_rows: int = 1) -> Floats | Sp
     return (check_sparse_rows if is_sparse(X) else check_rows)(X, name, min_rows=min_rows)
 
 
+def as_table(X: Any, name: str = "X") -> Floats | Sparse:
+    """Dense or sparse rows whose values are not yet checked, and so may be NaN or infinite."""
+    values = X if is_sparse(X) else as_floats(X, name)
+    check_shape(values, name)
+    return as_csr(values, name) if is_sparse(X) else values
+
+
 def check_shape(values: Floats | Sparse, name: str, min_rows: int = 1) -> None:
     if values.ndim != 2:
         raise CoveyError(

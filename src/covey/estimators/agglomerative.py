@@ -23,26 +23,21 @@ from covey.methods.hierarchy.connectivity import link_connected
 class AgglomerativeClustering(MetricClusterer):
     """Merge the closest clusters until `n_clusters` remain, in memory linear in the rows.
 
-    Parameters
-    ----------
-    n_clusters : int or None
-    metric : str or callable
-        Any that scikit-learn or SciPy names, or "precomputed". As in scikit-learn, a callable maps
-        the rows to their matrix of distances; with `connectivity`, two rows to their distance.
-    linkage : "ward", "complete", "average", "single", "weighted", "centroid" or "median"
-    distance_threshold : float or None
-        With `n_clusters=None`, clusters at or above this distance do not merge.
-    memory, compute_full_tree, compute_distances
-        These only steer scikit-learn's speed. The whole tree and its distances are always kept.
-    connectivity : matrix of shape (n, n), callable or None
-        Only clusters with an entry between their rows may merge. A callable maps X to the matrix.
+    Parameters:
+        metric: any that scikit-learn or SciPy names, or "precomputed". As in scikit-learn, a
+            function maps the rows to their matrix of distances or, with `connectivity`, two rows to
+            their distance.
+        connectivity: an (n, n) matrix, or a function that maps `X` to one. Only clusters with an
+            entry between their rows may merge.
+        linkage: "ward", "complete", "average", "single", "weighted", "centroid" or "median".
+        distance_threshold: with `n_clusters=None`, clusters this far apart or more do not merge.
+        compute_full_tree, compute_distances: with `connectivity`, these decide as in scikit-learn
+            whether `children_` has every merge and whether `distances_` is set. Without it, both
+            are always complete.
+        memory: ignored.
 
-    Attributes
-    ----------
-    labels_, n_clusters_, n_leaves_, n_connected_components_, children_, distances_
-        As in scikit-learn.
-    linkage_matrix_ : array of shape (n - 1, 4)
-        The tree in SciPy's form, for `covey.cut` and dendrograms.
+    Attributes: scikit-learn's, and `linkage_matrix_`, which is the whole tree in SciPy's form for
+    `covey.cut` and dendrograms.
     """
 
     def __init__(
@@ -71,8 +66,8 @@ class AgglomerativeClustering(MetricClusterer):
         threshold = self.distance_threshold
         if (self.n_clusters is None) == (threshold is None):
             raise CoveyError(
-                "Exactly one of n_clusters and distance_threshold has to be set, and the other "
-                f"needs to be None, but they are {self.n_clusters!r} and {threshold!r}."
+                "Exactly one of n_clusters and distance_threshold must be None, but they are "
+                f"{self.n_clusters!r} and {threshold!r}."
             )
         values, metric = check_input(X, method, check_metric(self.metric), "X")
         check_shape(values, "X")  # condensed distances are for `linkage` alone
@@ -84,11 +79,8 @@ class AgglomerativeClustering(MetricClusterer):
         if threshold is not None:
             k = self._count_above(tree[:, 2], threshold) + 1
         record_columns(self, X, values.shape[1])
-        self.linkage_matrix_ = tree
-        self.children_, self.distances_ = tree[:, :2].astype(np.intp), tree[:, 2].copy()
-        self.n_clusters_, self.n_leaves_ = k, len(tree) + 1
+        self._record_tree(tree, k)
         self.n_connected_components_ = components
-        self.labels_ = _number_as_scikit_learn(cut(tree, k), self.children_, self._stops_early())
         rows = values[:, :0].copy() if metric == "precomputed" else values.copy()
         metric = "precomputed" if self._has_matrix_function() else metric
         self._fitted = FittedRows(rows, np.arange(self.n_leaves_), self.labels_, None, metric)
@@ -117,6 +109,16 @@ class AgglomerativeClustering(MetricClusterer):
             values, metric = check_input(self.metric(values), method, "precomputed", "metric(X)")
         return link(values, method, metric), 1
 
+    def _record_tree(self, tree: Floats, k: int) -> None:
+        self.linkage_matrix_, self.n_clusters_, self.n_leaves_ = tree, k, len(tree) + 1
+        children, stops_early = tree[:, :2].astype(np.intp), self._stops_early()
+        self.labels_ = _number_as_scikit_learn(cut(tree, k), children, by_node=stops_early)
+        merges = slice(self.n_leaves_ - k if stops_early else None)
+        self.children_, self.distances_ = children[merges], tree[merges, 2].copy()
+        wants_distances = self.compute_distances or self.distance_threshold is not None
+        if self.connectivity is not None and not wants_distances:
+            del self.distances_
+
     def _count_above(self, heights: Floats, threshold: float) -> int:
         """How many merges a threshold undoes. Heights can fall with connectivity or centroids."""
         if self.linkage in ("centroid", "median"):  # merging stops at the first that is too high
@@ -124,7 +126,7 @@ class AgglomerativeClustering(MetricClusterer):
         return int(np.count_nonzero(heights >= threshold))
 
     def _stops_early(self) -> bool:
-        """Whether scikit-learn would build only part of the tree, which changes its numbering."""
+        """Whether scikit-learn would stop merging once `n_clusters` remain."""
         if self.connectivity is None or self.n_clusters is None:
             return False
         if self.compute_full_tree == "auto":
@@ -133,7 +135,11 @@ class AgglomerativeClustering(MetricClusterer):
 
 
 def _number_as_scikit_learn(labels: Ints, children: Ints, by_node: bool) -> Ints:
-    """In the order of the clusters' nodes, or else of a heap that splits the newest node first."""
+    """Renumber the clusters, so that `labels_` equals scikit-learn's and not only its partition.
+
+    If it stops early, it numbers them `by_node`, in the order in which they formed. Otherwise it
+    splits the newest cluster until there are k, and numbers them by their place in its heap.
+    """
     count, k = len(labels), labels.max() + 1
     heap = [2 - 2 * count]
     for left, right in children[count - k :][::-1].tolist():

@@ -12,36 +12,26 @@ from covey.core.threads import limit_threads
 from covey.engines.choose import choose_engine, search_on
 from covey.estimators.base import record_columns
 from covey.estimators.metric_clusterer import FittedRows, MetricClusterer, check_density_input
-from covey.geometry.metrics import Metric, check_metric
+from covey.geometry.metrics import Metric, check_metric, check_metric_params
 from covey.methods.dbscan import core_reach, dbscan
 
 
 class DBSCAN(MetricClusterer):
     """Density-based clusters of any shape, and noise, in memory linear in the rows.
 
-    Parameters
-    ----------
-    eps : float
-        Rows at this distance or less are neighbours.
-    min_samples : int
-        A row is core if it has this many neighbours, or this much weight, itself included.
-    metric : str or callable
-        Any that scikit-learn or SciPy names, or a function of two rows. With "precomputed", `X` is
-        a square matrix of distances or a sparse neighbour graph.
-    metric_params : dict or None
-    p : float or None
-        The power of the "minkowski" metric.
-    algorithm, leaf_size
-        These only affect scikit-learn's speed, and are ignored.
-    n_jobs : int or None
-        None uses every core.
-    engine : str or None
-        Where to compute. By default the type of `X` decides.
+    Parameters:
+        eps: rows at this distance or less are neighbours.
+        min_samples: a row is core if it has this many neighbours, or this much weight, counting
+            the row itself.
+        metric: any that scikit-learn or SciPy names, or a function of two rows. With "precomputed",
+            `X` is a square matrix of distances or a sparse neighbour graph.
+        p: the power of the "minkowski" metric.
+        algorithm, leaf_size: these only affect scikit-learn's speed, and are ignored.
+        n_jobs: how many threads to use. By default, every core.
+        engine: "local", "dask" or "gpu". By default the type of `X` decides.
 
-    Attributes
-    ----------
-    labels_, core_sample_indices_, components_
-        As in scikit-learn, but a row that borders two clusters joins its nearest core row's.
+    Attributes: `labels_`, `core_sample_indices_` and `components_`, as in scikit-learn. A row that
+    borders two clusters joins that of its nearest core row.
     """
 
     def __init__(
@@ -101,15 +91,16 @@ class DBSCAN(MetricClusterer):
             return self._label_new_rows(X, fitted.label)
 
     def _check_metric(self) -> Metric:
-        parameters = self.metric_params or {}
+        parameters = check_metric_params(self.metric_params)
         if self.p is not None and self.metric in ("minkowski", "p"):
             if "p" in parameters:
-                warn(  # in scikit-learn's words, since scripts may filter it by its text
-                    "Parameter p is found in metric_params. The corresponding parameter from "
-                    "__init__ is ignored.",
+                # It starts as scikit-learn's warning does, so that filters on that text match.
+                warn(
+                    "Parameter p is found in metric_params. The corresponding parameter "
+                    f"p={self.p!r} is ignored.",
                     also=SyntaxWarning,
                 )
-            parameters = {"p": self.p, **parameters}
+            parameters.setdefault("p", self.p)
         return check_metric(self.metric, parameters)
 
     def _fit_on_dask(self, X: Any, weights: Any, metric: Metric) -> Self:

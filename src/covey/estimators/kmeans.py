@@ -15,7 +15,7 @@ from sklearn.utils import check_random_state
 
 from covey.core.arrays import Floats, Ints
 from covey.core.checks import check_any_rows, check_rows, is_sparse, to_host
-from covey.core.errors import CoveyError
+from covey.core.errors import CoveyError, warn
 from covey.core.parameters import check_cluster_count, check_count
 from covey.core.threads import limit_threads
 from covey.engines.rows import LocalRows, Part, Rows
@@ -26,7 +26,7 @@ from covey.methods.kmeans.fit import check_centres, given_starts
 from covey.methods.kmeans.passes import CentreSpace
 from covey.methods.kmeans.sparse import open_any_rows
 
-_STARTS_WITHOUT_SEARCH = 10  # as in scikit-learn
+_STARTS_FROM_A_FUNCTION = 10  # as in scikit-learn, since no local search follows them
 
 
 class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):
@@ -41,7 +41,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         n_jobs: how many threads to use. By default, every core.
 
     `tol=None` runs until no row moves or, above 10,000 rows, until fewer than 1 in 1,000 does.
-    `verbose`, `copy_x` and `algorithm` are accepted and change nothing.
+    `verbose` prints each of Lloyd's iterations. `copy_x` and `algorithm` do not affect the fit.
 
     Attributes beyond scikit-learn's: `sizes_`, `totss_`, `withinss_`, `betweenss_`, `explained_`,
     `converged_` and `distance_offsets_`.
@@ -86,6 +86,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         with limit_threads(self.n_jobs):
             rows = open_any_rows(X, sample_weight, self.engine)
             init, n_init = self._starts(X)
+            self._warn_of_unused_options(n_init)
             offsets: Floats
             if self.size_min is None and self.size_max is None:
                 fit = self._fit_unbounded(rows, init, n_init)
@@ -156,7 +157,18 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
             return self.init, n_init
         state = check_random_state(self.random_state)
         draw = partial(self.init, check_any_rows(X), self.n_clusters, random_state=state)
-        return draw, n_init or _STARTS_WITHOUT_SEARCH
+        return draw, n_init or _STARTS_FROM_A_FUNCTION
+
+    def _warn_of_unused_options(self, n_init: int | None) -> None:
+        # These start as scikit-learn's warnings do, so that filters on that text still match.
+        if (n_init or 1) > 1 and not isinstance(self.init, str) and not callable(self.init):
+            warn(
+                "Explicit initial center position passed: every run from it would be the same, so "
+                f"n_init={n_init} is ignored.",
+                also=RuntimeWarning,
+            )
+        if self.algorithm == "elkan" and self.n_clusters == 1:
+            warn("algorithm='elkan' has no effect with a single cluster.", also=RuntimeWarning)
 
     def _fit_unbounded(self, rows: Rows, init: Any, n_init: int | None) -> KMeansFit:
         return kmeans(
@@ -171,6 +183,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
             seed=self.random_state,
             dtype=rows.dtype,
             warning=ConvergenceWarning,
+            verbose=bool(self.verbose),
         )
 
     def _fit_bounded(self, rows: Rows, weights: Any, init: Any, n_init: int | None) -> BoundedFit:

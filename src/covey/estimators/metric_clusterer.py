@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils import Tags
 
 from covey.core.arrays import Floats, Ints
-from covey.core.checks import check_any_rows, check_shape, is_sparse
+from covey.core.checks import as_table, check_any_rows, is_sparse
 from covey.engines.choose import choose_engine
 from covey.engines.rows import Part
 from covey.estimators.base import check_new_rows, open_new_rows
@@ -61,8 +61,7 @@ def check_density_input(X: Any, metric: Metric) -> tuple[Any, Metric]:
 
 
 def _check_new_distances(X: Any) -> Any:
-    check_shape(distances := check_values(X, allow_inf=True), "X")
-    return distances
+    return check_values(as_table(X), allow_inf=True)
 
 
 def _label_part(part: Part, rule: Callable[[Floats], Ints], check: Callable[[Any], Any]) -> Ints:

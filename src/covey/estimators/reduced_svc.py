@@ -19,6 +19,9 @@ from covey.measures.inner import inner_points
 from covey.methods.svm.working_set import FirstRows, Problem, train_exactly, train_once
 
 _KERNELS = ("rbf", "linear", "poly", "sigmoid")
+_SVC_PARAMETERS = """
+    C degree coef0 shrinking tol cache_size verbose max_iter decision_function_shape break_ties
+"""
 _BLOCK_WORK = 2**28
 
 
@@ -112,8 +115,9 @@ class ReducedSVC(ClassifierMixin, BaseEstimator):
             problem = Problem(values[counted], classes, weights[counted], problem.settings)
         if len(names) < 2:
             raise CoveyError(f"y has only one class to learn from, {names.tolist()}. Give two.")
+        train = train_exactly if check_flag(self.refine, "refine") else train_once
         with limit_threads(self.n_jobs):
-            svc, rows, n_rounds = (train_exactly if self.refine else train_once)(problem, first)
+            svc, rows, n_rounds = train(problem, first)
 
         record_columns(self, X, values.shape[1])
         self.classes_, self.svc_, self.n_rounds_ = names, svc, n_rounds
@@ -147,31 +151,16 @@ class ReducedSVC(ClassifierMixin, BaseEstimator):
         return np.concatenate(parts)
 
     def _settings(self, values: Floats) -> dict[str, Any]:
-        """SVC's arguments, checked once for all the rounds, with gamma taken from all the rows."""
+        """SVC's arguments, with gamma taken from all the rows. SVC checks the rest of them."""
         gamma = self.gamma
         if gamma == "auto":
             gamma = 1 / values.shape[1]
         elif gamma == "scale":
             variance = values.var()
             gamma = 1 / (values.shape[1] * variance) if variance else 1.0
-        verbose = self.verbose
-        if not isinstance(verbose, bool | np.bool_):
-            check_count(verbose, "verbose", 0)
-        return {
-            "C": self.C if np.inf == self.C else check_number(self.C, "C", strict=True),
+        return {name: getattr(self, name) for name in _SVC_PARAMETERS.split()} | {
             "kernel": check_choice(self.kernel, "kernel", _KERNELS),
-            "degree": check_count(self.degree, "degree", 0),
             "gamma": check_number(gamma, "gamma"),
-            "coef0": check_number(self.coef0, "coef0", -np.inf),
-            "tol": check_number(self.tol, "tol", strict=True),
-            "cache_size": check_number(self.cache_size, "cache_size", strict=True),
-            "max_iter": check_count(self.max_iter, "max_iter", -1),
-            "decision_function_shape": check_choice(
-                self.decision_function_shape, "decision_function_shape", ("ovr", "ovo")
-            ),
-            "shrinking": check_flag(self.shrinking, "shrinking"),
-            "break_ties": check_flag(self.break_ties, "break_ties"),
-            "verbose": bool(verbose),
             "random_state": 0,  # unused, but SVC would draw a seed from NumPy's global state
         }
 

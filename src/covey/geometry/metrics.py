@@ -83,9 +83,7 @@ def check_metric(metric: Any, parameters: dict[str, Any] | None = None) -> Metri
     """Covey's form of a metric as scikit-learn or SciPy would take it."""
     if isinstance(metric, ExternalMetric):
         return metric
-    if not isinstance(parameters, dict | None):
-        raise CoveyError(f"metric_params must be a dict or None, not {parameters!r:.60}.")
-    parameters = dict(parameters or {})
+    parameters = check_metric_params(parameters)
     if metric == "pyfunc" and "func" in parameters:
         metric = parameters.pop("func")
     if callable(metric):
@@ -103,6 +101,13 @@ def check_metric(metric: Any, parameters: dict[str, Any] | None = None) -> Metri
     if name in ("haversine", "precomputed"):
         raise CoveyError(f"metric={name!r} takes no metric_params, but got {list(parameters)}.")
     return ExternalMetric("cityblock" if name == "manhattan" else name, parameters)
+
+
+def check_metric_params(parameters: Any) -> dict[str, Any]:
+    """A copy, which the caller may change."""
+    if not isinstance(parameters, dict | None):
+        raise CoveyError(f"metric_params must be a dict or None, not {parameters!r:.60}.")
+    return dict(parameters or {})
 
 
 def fit_metric(metric: Metric, X: Floats | Sparse) -> Metric:

@@ -12,8 +12,8 @@ from covey.core.checks import (
     Sparse,
     as_csr,
     as_floats,
+    as_table,
     check_finite,
-    check_shape,
     is_sparse,
     name_cell,
     stored_values,
@@ -25,6 +25,7 @@ from covey.core.threads import map_blocks
 
 # `1 - similarity` has errors of this size however small the distances are. Above 1 it is relative.
 _ROUNDING = 1e-5
+_DIAGONAL_EPSILONS = 100  # as in scikit-learn's silhouette
 _BAND_ROWS = 64
 _INFINITY_BITS = np.float64(np.inf).view(np.int64)
 
@@ -43,22 +44,20 @@ def check_values(X: Any, name: str = "X", *, allow_inf: bool = False) -> Floats 
     return _with_values(distances, np.maximum(values, 0)) if least < 0 else distances
 
 
-def check_square(X: Any, name: str = "X", *, allow_inf: bool = False) -> Floats | Sparse:
-    """A square matrix of distances whose diagonal is 0, up to rounding."""
-    matrix = _check_square_values(X, name, allow_inf)
-    i = matrix.diagonal().argmax()
-    row = stored_values(matrix[[i]])
-    if matrix[i, i] > _ROUNDING * row.max(initial=1, where=row < np.inf):
-        raise CoveyError(
-            f"{name}[{i}, {i}] is {matrix[i, i]:g}, but a row's distance to itself is 0. "
-            "If these are similarities, turn them into distances first."
-        )
+def check_square(X: Any, name: str = "X") -> Floats | Sparse:
+    """A square matrix of finite distances, which need not be symmetric.
+
+    Its diagonal must be 0, up to the rounding of its own dtype.
+    """
+    matrix = _check_square_values(X, name, allow_inf=False)
+    _check_diagonal(matrix, name, _DIAGONAL_EPSILONS * np.finfo(matrix.dtype).eps)
     return matrix
 
 
 def check_distances(X: Any, name: str = "X", *, allow_inf: bool = False) -> Floats:
     """A dense, symmetric float64 matrix with a zero diagonal. One triangle alone is mirrored."""
-    matrix = check_square(as_floats(X, name), name, allow_inf=allow_inf)
+    matrix = _check_square_values(as_floats(X, name), name, allow_inf)
+    _check_diagonal(matrix, name, _ROUNDING)
     matrix = matrix.astype(np.float64, copy=False)
     worst = max(map_blocks(lambda *band: _asymmetry(matrix, *band), len(matrix), _BAND_ROWS))
     if worst == 0 and not matrix.diagonal().any():
@@ -72,7 +71,7 @@ def check_distances(X: Any, name: str = "X", *, allow_inf: bool = False) -> Floa
             i, j = np.unravel_index(np.nanargmax(matrix - matrix.T), matrix.shape)
         raise CoveyError(
             f"Precomputed distances must be symmetric, but {name}[{i}, {j}] is {matrix[i, j]:g} "
-            f"and {name}[{j}, {i}] is {matrix[j, i]:g}."
+            f"and {name}[{j}, {i}] is {matrix[j, i]:g}. Pass np.minimum({name}, {name}.T)."
         )
     np.fill_diagonal(symmetric, 0)
     return symmetric
@@ -94,13 +93,23 @@ def check_graph(X: Sparse, name: str = "X") -> Sparse:
 
 
 def _check_square_values(X: Any, name: str, allow_inf: bool) -> Any:
-    matrix = X if is_sparse(X) else as_floats(X, name)
-    check_shape(matrix, name)
+    matrix = as_table(X, name)
     if matrix.shape[0] != matrix.shape[1]:
         raise CoveyError(
             f"Precomputed distances must be a square matrix, but {name} has shape {matrix.shape}."
         )
     return check_values(matrix, name, allow_inf=allow_inf)
+
+
+def _check_diagonal(matrix: Any, name: str, tolerance: float) -> None:
+    i = matrix.diagonal().argmax()
+    row = stored_values(matrix[[i]])
+    if matrix[i, i] > tolerance * row.max(initial=1, where=row < np.inf):
+        raise CoveyError(
+            f"{name}[{i}, {i}] is {matrix[i, i]:g}, but a row's distance to itself is 0. If these "
+            "are similarities, turn them into distances. If this is a rounding error, call "
+            f"np.fill_diagonal({name}, 0) first."
+        )
 
 
 def _with_values(distances: Any, values: np.ndarray) -> Any:

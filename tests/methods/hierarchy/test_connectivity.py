@@ -19,7 +19,7 @@ GRAPH = kneighbors_graph(X, 5)
 
 
 def assert_as_scikit_learn(rows, k=6, **options):
-    ours = AgglomerativeClustering(k, **options).fit(rows)
+    ours = AgglomerativeClustering(k, compute_distances=True, **options).fit(rows)
     theirs = cluster.AgglomerativeClustering(k, compute_distances=True, **options).fit(rows)
     merges = len(theirs.children_)
     assert_array_equal(ours.children_[:merges], np.sort(theirs.children_))
@@ -77,8 +77,9 @@ def test_components_are_joined_by_their_closest_rows(metric, linkage):
 @pytest.mark.parametrize(("shift", "scale"), [(1.7e12, 1), (0, 2.0**486), (0, 2.0**-500)])
 def test_ward_loses_no_digits_far_from_one(shift, scale):
     rows, model = np.round(X * 1000), AgglomerativeClustering(connectivity=GRAPH)
-    expected = model.fit(rows).distances_
-    assert_allclose(model.fit(rows * scale + shift).distances_, expected * scale, rtol=1e-11)
+    expected = model.fit(rows).linkage_matrix_[:, 2]
+    heights = model.fit(rows * scale + shift).linkage_matrix_[:, 2]
+    assert_allclose(heights, expected * scale, rtol=1e-11)
 
 
 def test_sparse_rows_have_edges_but_no_centres():

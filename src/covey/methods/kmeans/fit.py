@@ -68,6 +68,7 @@ def kmeans(
     seed: Any = 0,
     dtype: Any = np.float64,
     warning: type[Warning] | None = None,
+    verbose: bool = False,
 ) -> KMeansFit:
     """Cluster an array, a sparse matrix or an engine's Rows.
 
@@ -84,6 +85,7 @@ def kmeans(
         check_count(max_iter, "max_iter"),
         None if tol is None else check_number(tol, "tol"),
         dtype,
+        verbose,
     )
     _check_engine(rows, k, center)
     space = CentreSpace(center == "median", find_origin(rows))

@@ -23,6 +23,7 @@ class LloydSettings(NamedTuple):
     max_iter: int = 300
     tol: float | None = None  # of the centres' squared moves, as a share of the mean variance
     dtype: Any = np.float64  # the final centres are rounded to this
+    verbose: bool = False  # print each iteration, which takes one more pass over the rows
 
 
 class LloydRun(NamedTuple):
@@ -61,14 +62,20 @@ def lloyd(rows: Rows, space: CentreSpace, centres: Floats, settings: LloydSettin
         squares = _measure(rows, space, centres, sums).total_squares
         tolerance = settings.tol * squares / sums[:, -1].sum() / columns
 
+    if settings.verbose:
+        print("Initialization complete.")
     is_rounding = False
     for iteration in range(1, settings.max_iter + 1):
         updated, refilled = _recompute(rows, space, centres, sums, settings.center)
+        if iteration == 1 and (updated == centres).all():
+            moved = 0  # the first assignment counts every row as moved, but the start is stable
         none_moved = moved == 0
-        converged = not refilled and (
-            moved < few
-            or (tolerance is not None and squared_moves(centres, updated).sum() <= tolerance)
-        )
+        shift = None if tolerance is None else squared_moves(centres, updated).sum()
+        converged = not refilled and (moved < few or (shift is not None and shift <= tolerance))
+        if settings.verbose:
+            inertia = _measure(rows, space, centres, sums).within.sum()
+            ending = f" Stopping: {_why_converged(moved, shift, tolerance)}." if converged else ""
+            print(f"Iteration {iteration}, inertia {inertia:.10g}.{ending}")
         if converged or iteration == settings.max_iter:
             is_rounding = True  # it stays on, or the loop could return to the unrounded centres
             if settings.center == "mean":
@@ -90,6 +97,14 @@ def lloyd(rows: Rows, space: CentreSpace, centres: Floats, settings: LloydSettin
             break
     run = _measure(rows, space, centres, sums.copy())
     return run._replace(n_iter=iteration, converged=bool(converged or moved == 0))
+
+
+def _why_converged(moved: int, shift: float | None, tolerance: float | None) -> str:
+    if not moved:
+        return "no row moved (strict convergence)"
+    if shift is None:
+        return f"only {moved:,} rows moved"
+    return f"the center shift of {shift:.3g} is within tolerance ({tolerance:.3g})"
 
 
 def _round_centres(offsets: Floats, space: CentreSpace, dtype: Any) -> Floats:
