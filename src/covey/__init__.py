@@ -14,7 +14,6 @@ if TYPE_CHECKING:
     from covey import plot as plot
     from covey.api import Analysis as Analysis
     from covey.api import analyze as analyze
-    from covey.api import load as load
     from covey.core.errors import CoveyError as CoveyError
     from covey.core.errors import CoveyWarning as CoveyWarning
     from covey.estimators.agglomerative import AgglomerativeClustering as AgglomerativeClustering
@@ -36,12 +35,13 @@ if TYPE_CHECKING:
     from covey.measures.silhouette import silhouette_score as silhouette_score
     from covey.methods.hierarchy import cut as cut
     from covey.methods.hierarchy import linkage as linkage
+    from covey.model.file import load as load
 
 # Each name loads on first use: importing scikit-learn costs more than clustering a spreadsheet.
 _HOMES = {
     "Analysis": "api",
     "analyze": "api",
-    "load": "api",
+    "load": "model.file",
     "CoveyError": "core.errors",
     "CoveyWarning": "core.errors",
     "AgglomerativeClustering": "estimators.agglomerative",

@@ -1,10 +1,9 @@
-"""`analyze`, the Analysis that it returns, and `load`."""
+"""`analyze`, and the Analysis that it returns."""
 
 import json
 import os
 import pickle
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
@@ -14,28 +13,23 @@ import polars as pl
 
 from covey.analysis import pipeline
 from covey.analysis.labelled_rows import LabelledRows
-from covey.analysis.options import DECLARATIONS, Options, check_options
+from covey.analysis.options import DECLARATIONS, Options, check_options, dask_cluster
 from covey.analysis.result import Profile, Result
 from covey.analysis.summary import profile_frame, summary
 from covey.core import progress
 from covey.core.arrays import Ints
 from covey.core.errors import CoveyError, warn
-from covey.core.forks import (
-    dumps_without_threads,
-    fork_safe,
-    polars_is_inherited,
-    refuse_after_fork,
-)
+from covey.core.forks import dumps_without_threads, fork_safe, polars_is_inherited
 from covey.core.parameters import user_path
 from covey.core.threads import limit_threads
 from covey.engines.choose import choose_engine
 from covey.files.frame_kind import FrameKind
 from covey.files.write import labelled_blocks
 from covey.files.write_xlsx import check_sheet_size
-from covey.model.file import load_model, save_model
-from covey.model.model import Model
+from covey.model.file import save_model
 from covey.report.page import notebook_html, report_html
 from covey.report.terminal import summary_text
+from covey.report.text import as_json
 from covey.report.workbook import write_workbook
 
 FilePath = str | os.PathLike[str]
@@ -127,16 +121,13 @@ class Analysis:
             )
         read, added = self._rows.prepared.table.frame, self._rows.added_columns()
         if self._rows.entities is not None:  # a row for each customer, not for each input row
-            return self._as_input_kind(FrameKind().with_columns(read, added))
+            return self._frame_kind.convert(FrameKind().with_columns(read, added))
         return self._frame_kind.with_columns(read, added)
-
-    def _as_input_kind(self, frame: pl.DataFrame) -> Any:
-        return self._frame_kind.convert(frame)
 
     @fork_safe
     def profile_table(self) -> Any:
         """A row for each column or category, with the overall figure and each cluster's."""
-        return self._as_input_kind(profile_frame(self.findings))
+        return self._frame_kind.convert(profile_frame(self.findings))
 
     def summary(self) -> dict[str, Any]:
         """The contents of summary.json."""
@@ -218,25 +209,3 @@ def analyze(
 @fork_safe
 def _analyze(data: Any, options: Options) -> Analysis:
     return Analysis(*pipeline.run(data, options), options)
-
-
-def load(path: FilePath) -> Model:
-    """The model that `Analysis.save` wrote, given its file or its folder. No code is run."""
-    return load_model(path)
-
-
-def dask_cluster(
-    engine: str | None, scheduler: str | None, *, processes: bool = False
-) -> AbstractContextManager[None]:
-    """One Dask cluster for all the work inside the block, if that is the engine."""
-    if check_options(Options(engine=engine, scheduler=scheduler)).engine != "dask":
-        return nullcontext()
-    refuse_after_fork("The Dask engine")
-    from covey.engines.dask.cluster import connect
-
-    return connect(scheduler, processes=processes)
-
-
-def as_json(contents: Any) -> str:
-    text = json.dumps(contents, ensure_ascii=False, allow_nan=False, indent=2) + "\n"
-    return text.encode(errors="replace").decode()  # a file's name need not be valid Unicode

@@ -10,6 +10,7 @@ from _thread import interrupt_main
 from argparse import SUPPRESS, ArgumentParser
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from importlib import import_module
 from pathlib import Path
 from threading import Timer
 from types import ModuleType
@@ -34,11 +35,11 @@ def main(argv: Sequence[str] | None = None) -> None:
             arguments = vars(parser.parse_args(argv))
             arguments.pop("command", parser.print_help)(**arguments)
     except BrokenPipeError:  # a reader such as `head` has seen enough
-        _close_output()
+        _discard_output()
     except OSError as error:  # Covey's own files raise a CoveyError
         if error.filename is not None:
             sys.exit(f"Error: {error}.")
-        _close_output()
+        _discard_output()
         sys.exit(f"Error: cannot write the output: {error.strerror or error}.")
     except CoveyError as error:
         sys.exit(f"Error: {error}")
@@ -54,15 +55,15 @@ def _flushing_output() -> Iterator[None]:
         sys.stdout.flush()
 
 
-def _close_output() -> None:
-    """Or Python would try again to write what is left, as it exits."""
+def _discard_output() -> None:
+    """Keep Python from trying again, as it exits, to write what is left."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def analyze(file: Path, out: Path | None = None, json: bool = False, **options: Any) -> None:
     folder = out or _default_folder(file)
     with _working():
-        result = _load_commands().analyze(file, folder, **options)
+        result = _load("commands.analyze").analyze(file, folder, **options)
     if json:
         sys.stdout.buffer.write(result.summary_json().encode())
     else:
@@ -75,7 +76,7 @@ def analyze(file: Path, out: Path | None = None, json: bool = False, **options: 
 
 def assign(out: Path, json: bool = False, **arguments: Any) -> None:
     with _working():
-        summary = _load_commands().assign(out=out, json=json, **arguments)
+        summary = _load("commands.assign").assign(out=out, json=json, **arguments)
     if json:
         sys.stdout.buffer.write(summary.encode())
     else:
@@ -83,7 +84,7 @@ def assign(out: Path, json: bool = False, **arguments: Any) -> None:
 
 
 def sql(model: Path, **arguments: Any) -> None:
-    query = _load_commands().api.load(model).to_sql(**arguments)
+    query = _load("model.file").load(model).to_sql(**arguments)
     sys.stdout.buffer.write(f"{query};\n".encode())
 
 
@@ -161,16 +162,16 @@ def _default_folder(file: Path) -> Path:
     return Path(f"{Path(name.removesuffix('.gz')).stem}-clusters")
 
 
-def _load_commands() -> ModuleType:
+def _load(module: str) -> ModuleType:
+    """Import one of Covey's modules, and with it the numeric libraries."""
     # Polars' allocator would keep freed memory for over a second, by which time more is in use.
     os.environ["_RJEM_MALLOC_CONF"] = "dirty_decay_ms:50,muzzy_decay_ms:0"
     gc.disable()  # imports make many objects and no garbage, and scans of them are slow
-    from covey import commands
-
+    loaded = import_module(f"covey.{module}")
     gc.freeze()
-    gc.set_threshold(50_000)  # and so does the compiler, on a first run
+    gc.set_threshold(50_000)  # the compiler too makes many objects, on a first run
     gc.enable()
-    return commands
+    return loaded
 
 
 @contextmanager

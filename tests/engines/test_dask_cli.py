@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 import covey
-from covey.commands import assign
+from covey.commands.assign import assign
 from tests.segments import SEGMENTS, customers
 
 pytest.importorskip("distributed", reason="the dask extra is not installed")

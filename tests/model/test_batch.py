@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import covey
-from covey.commands import assign
+from covey.commands.assign import assign
 from tests.segments import SEGMENTS, customers
 
 pytestmark = pytest.mark.filterwarnings("ignore::covey.core.errors.CoveyWarning")

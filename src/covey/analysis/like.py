@@ -14,7 +14,7 @@ from covey.core.errors import CoveyError
 from covey.core.words import amount, count, short
 from covey.files.table import Table
 from covey.model.drift import is_plain_number
-from covey.model.file import load_model
+from covey.model.file import load
 from covey.model.model import Model
 from covey.model.space import cluster_means
 from covey.prepare.feature_info import FeatureInfo
@@ -22,7 +22,7 @@ from covey.prepare.options import find_columns
 
 
 def load_earlier(options: Options) -> Model:
-    model = load_model(options.like) if is_path(options.like) else options.like
+    model = load(options.like) if is_path(options.like) else options.like
     model = getattr(model, "model", model)  # an Analysis stands for its model
     if not isinstance(model, Model):
         raise CoveyError(f"--like takes a model.covey or a Model, not {model!r:.60}.")

@@ -11,6 +11,7 @@ import os
 import re
 import shlex
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from pathlib import Path
@@ -18,6 +19,7 @@ from typing import Any
 
 from covey.analysis.registry import EUCLIDEAN_METRICS, METHODS, Method, find_method
 from covey.core.errors import CoveyError
+from covey.core.forks import refuse_after_fork
 from covey.core.parameters import check_choice, check_count, check_number, user_path
 
 MOST_LEVELS = 30
@@ -290,6 +292,18 @@ def _check_combinations(options: Options) -> None:
         if len(options.k) > 1:
             raise CoveyError("--names names the clusters of one result, so give -k one count.")
         check_name_count(options.names, options.k[0])
+
+
+def dask_cluster(
+    engine: str | None, scheduler: str | None, *, processes: bool = False
+) -> AbstractContextManager[None]:
+    """One Dask cluster for all the work inside the block, if that is the engine."""
+    if check_options(Options(engine=engine, scheduler=scheduler)).engine != "dask":
+        return nullcontext()
+    refuse_after_fork("The Dask engine")
+    from covey.engines.dask.cluster import connect
+
+    return connect(scheduler, processes=processes)
 
 
 def check_name_count(names: list[str], k: int) -> None:

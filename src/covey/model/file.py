@@ -70,8 +70,9 @@ def save_model(model: Model, path: Path) -> None:
         manifest["preparation_arrays"] = _write_typed_arrays(archive, "preparation", arrays)
         for part in ("rule", *_PARTS):
             manifest[part] = _write_part(archive, part, getattr(model, part))
+        # With an indent, `json` would take a second over a wide table's columns.
+        text = json.dumps(manifest, ensure_ascii=False, allow_nan=False)
         # A bare ZipInfo has a fixed date, so that the same analysis gives the same bytes.
-        text = json.dumps(manifest, ensure_ascii=False, allow_nan=False, indent=1)
         archive.writestr(zipfile.ZipInfo(_MANIFEST), text)
 
 
@@ -81,8 +82,9 @@ def model_path(given: str | os.PathLike[str]) -> Path:
     return path / "model.covey" if path.is_dir() else path
 
 
-def load_model(given: str | os.PathLike[str]) -> Model:
-    path = model_path(given)
+def load(path: str | os.PathLike[str]) -> Model:
+    """The model that `Analysis.save` wrote, given its file or its folder. No code is run."""
+    path = model_path(path)
     try:
         file = path.open("rb")
     except OSError as error:

@@ -3,14 +3,12 @@
 from covey.core.words import count, percent, quoted, short
 from covey.model.batch import Batch
 from covey.model.previous import Changes
-from covey.report.terminal import bullets
-from covey.report.wording import first
+from covey.report.text import TERMINAL_WIDTH, first, wrap
 
 _MOST_CLUSTERS, _NAME_WIDTH = 15, 120
 
 
 def assignment_text(batch: Batch) -> str:
-    """What `covey assign` prints: how many rows went where."""
     aside, noise, sizes, rows = batch.set_aside, batch.noise, batch.sizes, batch.rows
 
     def line(cluster: object, size: int, name: str) -> str:
@@ -20,7 +18,7 @@ def assignment_text(batch: Batch) -> str:
     rest = [line("-", n, name) for n, name in ((noise, "noise"), (aside, "set aside")) if n]
     parts = [
         [f"Assigned {count(rows - aside, batch.row_noun)}."],
-        bullets("Warnings:", batch.warnings),
+        _bullets("Warnings:", batch.warnings),
         [f"{'Cluster':>7} {'Rows':>10} {'Share':>6}  Name", *first(lines, _MOST_CLUSTERS), *rest],
         _changes(batch.changes, batch.names) if batch.changes else [],
     ]
@@ -42,4 +40,9 @@ def _changes(changes: Changes, names: tuple[str, ...]) -> list[str]:
         *first(moves, _MOST_CLUSTERS),
         *(f"{word}: {quoted(ids)}" for word, ids in groups if ids),
     ]
-    return bullets(heading, items) or [heading]
+    return _bullets(heading, items) or [heading]
+
+
+def _bullets(heading: str, items: list[str]) -> list[str]:
+    lines = [line for item in items for line in wrap(item, TERMINAL_WIDTH, "  - ")]
+    return [heading, *lines] if lines else []

@@ -7,13 +7,31 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
+from jinja2.bccache import Bucket
 from markupsafe import Markup, escape
 
+from covey import __version__
 from covey.core import words
-from covey.core.disk_cache import cached_bytes
+from covey.core.disk_cache import cached_bytes, read_entry, write_entry
+
+
+class _CompiledTemplates(jinja2.BytecodeCache):
+    """Compiling the page takes several times as long as filling it in."""
+
+    def load_bytecode(self, bucket: Bucket) -> None:
+        bucket.bytecode_from_string(read_entry(self._name(bucket)) or b"")
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        write_entry(self._name(bucket), bucket.bytecode_to_string())
+
+    def _name(self, bucket: Bucket) -> str:
+        """Jinja itself checks the template's text, and Python's version."""
+        return f"templates/{bucket.key}-{__version__}-{jinja2.__version__}"
+
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).parent / "assets"),
+    bytecode_cache=_CompiledTemplates(),
     autoescape=True,
     finalize=lambda value: words.printable(value) if type(value) is str else value,
     undefined=jinja2.StrictUndefined,

@@ -10,6 +10,7 @@ from covey.analysis.result import LevelSummary, Result
 from covey.core.words import count, percent, short
 from covey.report import style, wording
 from covey.report.style import Key
+from covey.report.text import wrap
 
 _LEVELS_ACROSS = 3
 _NAME_LENGTH, _LETTERS_PER_LINE = 80, 28
@@ -76,7 +77,7 @@ def _names(level: LevelSummary) -> list[str]:
 
 def _least_heights(level: LevelSummary) -> list[int]:
     """Room for each box's name and figures, and for the space below it."""
-    lines = (len(style.wrap(f"00 {name}", _LETTERS_PER_LINE)) + 1 for name in _names(level))
+    lines = (len(wrap(f"00 {name}", _LETTERS_PER_LINE)) + 1 for name in _names(level))
     return [_LINE_HEIGHT * each + 2 * _SPACE for each in lines]
 
 

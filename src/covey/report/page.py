@@ -23,6 +23,7 @@ from covey.report.table import (
     table_rows,
     total_rows,
 )
+from covey.report.text import first
 
 _MOST_CARDS, _CARD_FACTS, _CARD_OUTCOMES = 1000, 4, 3
 _MOST_LINES, _MOST_CELLS, _MOST_TOTALS = 300, 6000, 8
@@ -61,6 +62,7 @@ def report_html(result: Result) -> str:
         data=result.data,
         key=key,
         wording=wording,
+        first=first,
         methods=METHODS,
         merged=merged,
         cards=_cards(result),

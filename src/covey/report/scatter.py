@@ -11,6 +11,7 @@ from covey.core.words import percent, short
 from covey.report import style
 from covey.report.axes import Scale, map_of, plane
 from covey.report.style import Key, Spec
+from covey.report.text import wrap
 
 _HEIGHT = 420
 _MOST_NUMBERS = 1000
@@ -205,7 +206,7 @@ def _finish(spec: Spec, rows: Scatter, key: Key, data: list[Spec]) -> Spec:
             {"name": "categories", "value": categories},
             {
                 "name": "axes",
-                "value": [[style.wrap(n, w) or [""] for w in _TITLE_LETTERS] for n in names],
+                "value": [[wrap(n, w) or [""] for w in _TITLE_LETTERS] for n in names],
             },
             *_axis_menus(rows),
             *backdrop.params,

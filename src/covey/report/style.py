@@ -8,19 +8,18 @@ into an expression.
 
 import json
 import math
-import textwrap
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
-from unicodedata import east_asian_width
 
 import numpy as np
 
 from covey.analysis.profiles.formats import DAYS_IN_YEAR
 from covey.analysis.result import Kind, Scatter
 from covey.core.arrays import NOISE
-from covey.core.words import printable, short
+from covey.core.words import short
 from covey.geometry.metrics import embed
+from covey.report.text import wrap
 
 Spec = dict[str, Any]
 
@@ -123,17 +122,6 @@ def shade(difference: float) -> str:
     depth = round(math.tanh(abs(difference) / _DEEP_SHADE) * _SHADE_STEPS) / _SHADE_STEPS
     deepest = _ABOVE if difference > 0 else _BELOW
     return "#" + bytes(round(255 + depth * (part - 255)) for part in deepest).hex()
-
-
-def wrap(text: str, width: int, label: str = "") -> list[str]:
-    """Lines of at most `width` letters, where a Chinese, Japanese or Korean one counts twice."""
-
-    def padded(words: str) -> str:
-        return "".join(c + "\0" * (east_asian_width(c) in "WF") for c in printable(words))
-
-    indent = padded(label)
-    wrapper = textwrap.TextWrapper(width, indent, " " * len(indent), break_on_hyphens=False)
-    return [line.replace("\0", "") for line in wrapper.wrap(padded(text))]
 
 
 def chart(title: str, caption: str, layers: list[Spec], height: int, **more: Any) -> Spec:

@@ -11,6 +11,7 @@ from covey.analysis.result import Kind, Line, ProfileTable
 from covey.core.words import short
 from covey.report import style
 from covey.report.style import Key, Spec
+from covey.report.text import wrap
 
 MOST_CATEGORIES = 10  # of one column
 _MOST_HEAT_MAP_LINES, _LINE_PIXELS = 60, 28
@@ -118,7 +119,7 @@ def heat_map(table: ProfileTable, key: Key) -> Spec:
         _layers(cells, heads, key) + style.legend(key),
         _LINE_PIXELS * len(rows),
         width=round(max(len(heads) * cell_width, min(style.WIDTH, 110 * len(heads)))),
-        params=[{"name": "names", "value": [style.wrap(short(r.label, 100), 60) for r in rows]}],
+        params=[{"name": "names", "value": [wrap(short(r.label, 100), 60) for r in rows]}],
     )
 
 

@@ -7,10 +7,10 @@ from covey.analysis.result import Result
 from covey.core.words import amount, count, short
 from covey.prepare.decisions import merged
 from covey.report import wording
-from covey.report.style import wrap
 from covey.report.table import outcome_figures
+from covey.report.text import TERMINAL_WIDTH, first, wrap
 
-_WIDTH, _HEIGHT = 80, 26
+_HEIGHT = 26
 _SEGMENT_LINES, _NAME_LENGTH = 10, 90
 _FEWEST_NOTE_LINES = 7  # however long the rest is
 _MOST_NAMES = 4
@@ -20,7 +20,7 @@ def summary_text(result: Result) -> str:
     """Plain text. No character of the table's can steer the terminal."""
     opening = wording.trust(result) if result.clustering.k > 1 else result.verdict.explanation
     parts = [
-        [*wrap(wording.headline(result), _WIDTH), *wrap(opening, _WIDTH)],
+        [*wrap(wording.headline(result), TERMINAL_WIDTH), *wrap(opening, TERMINAL_WIDTH)],
         _segments(result),
         [line for name, text in _figures(result).items() if text for line in _field(name, text)],
     ]
@@ -51,7 +51,7 @@ def _segments(result: Result) -> list[str]:
     # The name comes last, so that wide characters cannot push a column out of line.
     names = ["Name", *(short(profile.name, _NAME_LENGTH) for profile in profiles)]
     heading, *entries = (
-        wrap(name, _WIDTH, "  ".join(figures) + "  ")
+        wrap(name, TERMINAL_WIDTH, "  ".join(figures) + "  ")
         for *figures, name in zip(*aligned, names, strict=True)
     )
     while sum(map(len, entries)) > _SEGMENT_LINES + 2:
@@ -77,16 +77,16 @@ def _figures(result: Result) -> dict[str, str]:
         "Driven by": ", ".join(f"{short(name, 40)} ({part})" for name, part in drivers.items()),
         "No weight": _some(data.downweighted),
         "Not used": _some(list(data.columns_left_out)),
-        "Other levels": ", ".join(wording.first(levels, _MOST_NAMES)),
+        "Other levels": ", ".join(first(levels, _MOST_NAMES)),
     }
 
 
 def _some(columns: list[str]) -> str:
-    return ", ".join(wording.first([short(name, 24) for name in columns], _MOST_NAMES))
+    return ", ".join(first([short(name, 24) for name in columns], _MOST_NAMES))
 
 
 def _field(name: str, text: str) -> list[str]:
-    return wrap(text, _WIDTH, f"{name + ':':<14}")
+    return wrap(text, TERMINAL_WIDTH, f"{name + ':':<14}")
 
 
 def _notes(result: Result, room: int) -> list[str]:
@@ -104,15 +104,12 @@ def _notes(result: Result, room: int) -> list[str]:
     lines: list[str] = []
     skipped = 0
     for label, (text, *alike) in notes:
-        own = wrap(f"{text} (And {len(alike):,} more like it.)" if alike else text, _WIDTH, label)
+        own = wrap(
+            f"{text} (And {len(alike):,} more like it.)" if alike else text, TERMINAL_WIDTH, label
+        )
         if len(lines) + len(own) < room or not lines:
             lines += own
         else:
             skipped += 1
     more = f"{count(skipped, 'more note')}, and " if skipped else ""
     return [*lines, f"The report has {more}each step of the preparation."]
-
-
-def bullets(heading: str, items: list[str]) -> list[str]:
-    lines = [line for item in items for line in wrap(item, _WIDTH, "  - ")]
-    return [heading, *lines] if lines else []

@@ -11,6 +11,7 @@ from covey.analysis.result import LevelSummary, Movement, Result
 from covey.core.words import amount, count, percent, short
 from covey.prepare.decisions import Decision
 from covey.report.silhouette import describe_score
+from covey.report.text import first
 
 Item = TypeVar("Item")
 
@@ -132,13 +133,6 @@ def moved(movement: Movement, result: Result) -> str:
 
 def listed(names: Iterable[str], most: int) -> str:
     return ", ".join(first([short(name, 120) for name in names], most))
-
-
-def first(items: list[str], most: int) -> list[str]:
-    """The first few items, and a count of the rest."""
-    if len(items) <= most + 1:
-        return items
-    return [*items[:most], f"and {len(items) - most:,} more"]
 
 
 def of_one_kind(items: Iterable[Item], sentence: Callable[[Item], str] = str) -> list[list[Item]]:

@@ -14,6 +14,7 @@ from covey.core.words import printable
 from covey.files.write_xlsx import MAX_CELL_CHARACTERS, new_workbook, write_rows
 from covey.report import style, wording
 from covey.report.table import line_note
+from covey.report.text import first, wrap
 
 _MOST_SEGMENTS = 1000  # in the profile table, where each is a column
 _LINE_POINTS, _MOST_ROW_POINTS = 15, 409  # heights; the second is the most that Excel allows
@@ -49,7 +50,7 @@ class _Sheet:
                 text = printable(value)[:MAX_CELL_CHARACTERS]
                 self.sheet.write_string(self.row, column, text, cell_format)
                 if common.get("text_wrap"):
-                    lines = max(lines, len(style.wrap(text, self._widths[column])))
+                    lines = max(lines, len(wrap(text, self._widths[column])))
             elif value is None or (isinstance(value, float) and math.isnan(value)):
                 self.sheet.write_blank(self.row, column, None, cell_format)
             else:
@@ -94,7 +95,7 @@ def _write_summary(sheet: _Sheet, result: Result) -> None:
         (
             [
                 f"{level.fit.k} segments (-k {level.fit.k})",
-                "; ".join(wording.first(level.names, 20)),
+                "; ".join(first(level.names, 20)),
             ]
             for level in result.level_summaries
             if level is not result.level

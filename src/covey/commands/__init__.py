@@ -1,0 +1,1 @@
+"""The work of each command, from files to files. Each imports only what it needs."""
