@@ -1,9 +1,10 @@
 """Decides which columns hold numbers, and reads them by the table's own convention."""
 
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -26,7 +27,7 @@ from covey.files.vectors import as_json, as_vectors, holds_number_lists, parse_l
 from covey.files.words import SERIAL, TOTAL_LABEL, is_id_name
 
 _MAX_NON_NUMBER_SHARE = 0.2
-_SAMPLED_COLUMNS = 200
+_SAMPLED_COLUMNS = 50
 _NO_CELLS = pl.DataFrame(schema={"row": pl.UInt32, "cell": pl.String})
 
 
@@ -38,21 +39,21 @@ class Convention:
     separator: str | None = None  # None where numbers are stored as numbers, not as text
 
 
-@dataclass(frozen=True)
-class _Column:
+class _Column(NamedTuple):
     values: pl.Series
     mark: str | None = None
     unit: str | None = None
     non_numbers: pl.DataFrame | None = None
     ambiguous: Ambiguous | None = None
-    warnings: list[str] = field(default_factory=list)
+    warnings: Sequence[str] = ()
     is_annotated: bool = False
 
 
 def type_columns(cells: pl.DataFrame, convention: Convention) -> Table:
     """A table of `cells`, in which text that spells numbers has become numbers."""
     plain = {column.name: column for column in plain_columns(text_columns(cells))}
-    columns = {c.name: _read_column(c, plain.get(c.name), convention) for c in cells}
+    named = zip(cells.columns, cells, strict=True)
+    columns = {name: _read_column(column, plain.get(name), convention) for name, column in named}
     shown = convention.given or _majority(column.mark for column in columns.values())
     undecided = {name: read for name, read in columns.items() if isinstance(read, Reading)}
     hints = {name: _hinted_mark(read, convention) for name, read in undecided.items()}
@@ -89,9 +90,10 @@ def _read_column(
 ) -> _Column | Reading:
     """The finished column, or its readings if it needs a decimal mark."""
     values: pl.Series | Reading = cells if plain is None else plain
-    if holds_number_lists(cells.dtype):
+    is_text = type(dtype := cells.dtype) is pl.String
+    if dtype.is_nested() and holds_number_lists(dtype):
         return _read_lists(cells, cells)
-    if plain is None and cells.dtype == pl.String:
+    if plain is None and is_text:
         text = tidy_text(cells)
         if (lists := parse_lists(text)) is not None:
             return _read_lists(text, lists)
@@ -101,7 +103,7 @@ def _read_column(
     if not values.dtype.is_float():
         return _Column(values)
     mark = "." if convention.separator else None
-    if mark and cells.dtype != pl.String:  # already parsed, with the mark that was settled then
+    if mark and not is_text:  # already parsed, with the mark that was settled then
         mark = convention.given or mark
     if (numbers := finite(values)) is values:
         return _Column(values, mark)

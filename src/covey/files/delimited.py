@@ -26,6 +26,7 @@ from covey.files.layout import (
     drop_footer,
     find_layout,
     finish_table,
+    may_have_footer,
 )
 from covey.files.numbers import are_missing, has_content, plain_columns
 from covey.files.table import (
@@ -40,6 +41,7 @@ from covey.files.table import (
 from covey.files.text import CHUNK_BYTES, Block, TextFile, last_record_end
 
 Parsed = TypeVar("Parsed")
+Types = dict[str, pl.DataType]
 
 _BLOCKS_AT_ONCE = 2
 _LONG_BLOCK_BYTES = 2**23  # such blocks are parsed one at a time, to save memory
@@ -53,7 +55,8 @@ def read_delimited(text: TextFile, blocks: Iterator[Block], decimal: str | None)
     stamp = file_stamp(text.path)
     file = Delimited(text.name, *next(blocks), decimal)
     cells = file.read(text, blocks)
-    cells = cells.drop([n for n in cells.columns if is_made_up(n) and not has_content(cells[n])])
+    if empty := [n for n in cells.columns if is_made_up(n) and not has_content(cells[n])]:
+        cells = cells.drop(empty)
     table = finish_table(cells, file.convention, file.remarks(text.encoding))
     again = table.cells if file.is_small else FileCells(text, file, table.frame, stamp)
     return replace(table, cells=again, encoding=text.encoding)
@@ -84,12 +87,14 @@ class FileCells:
 
         def copy(block: Block) -> pl.Series | pl.DataFrame:
             content, is_end = block
-            # A cell that starts with a tab must be marked as text, so it cannot be copied.
-            lines = None if is_end or b"\t" in content else csv_lines(content, file.width)
-            return file.body(content, dict(file.head.schema), is_end) if lines is None else lines
+            lines = None if is_end and file.has_footer else csv_lines(content, file.width)
+            return file.body(content, file.text_types, is_end) if lines is None else lines
 
-        yield file.head
-        yield from _overlapped(copy, _with_tail(islice(self.text.blocks(lengthen=False), 1, None)))
+        blocks = self.text.blocks(lengthen=False)
+        lines = csv_lines(next(blocks)[0], file.width)
+        is_whole = lines is not None and len(lines) == file.layout.start + file.head.height
+        yield lines[file.layout.start :] if lines is not None and is_whole else file.head
+        yield from _overlapped(copy, _with_tail(blocks))
 
 
 class Delimited:
@@ -105,6 +110,7 @@ class Delimited:
             )
         self.name, self.is_small, self.footer = name, is_small, Remarks()
         self.has_filler = False  # blank rows or repeated headers, between the head and the tail
+        self.has_footer = False  # any line of the tail that is not data
         self.dialect = sniff(block.decode())
         self.convention = Convention(decimal, self.dialect.separator)
         records = self.dialect.split(block)
@@ -117,6 +123,7 @@ class Delimited:
         named = [place for place, name in enumerate(layout.names, 1) if not is_made_up(name)]
         self.width = max([usual, *named])
         self.names = layout.names[: self.width]
+        self.text_types: Types = dict.fromkeys(self.names, pl.String())
         self.layout = replace(layout, numeric=layout.numeric[: self.width])
         self.head = self._trim(grid.slice(layout.start), is_small)
 
@@ -136,9 +143,10 @@ class Delimited:
         if mark == ",":
             self.convention = replace(self.convention, given=",")
         head = _parse_plain(self.head, set(self.names), mark)
-        plain = set(self.names) - {column.name for column in text_columns(head)}
+        types = dict(zip(self.names, head.dtypes, strict=True))
+        plain = {name for name, dtype in types.items() if type(dtype) is not pl.String}
         parts = [head]
-        for body in self.bodies(blocks, head.schema):
+        for body in self.bodies(blocks, types):
             body = _parse_plain(body, plain, mark)
             # A block may have nothing but NA in a column that has numbers further up.
             left = (c for c in text_columns(body) if c.name in plain and head[c.name].count())
@@ -150,13 +158,16 @@ class Delimited:
         if mixed := list(plain & {column.name for part in parts for column in text_columns(part)}):
             pairs = zip(parts, self.as_text(text), strict=True)
             parts = [replace_columns(part, cells[mixed].get_columns()) for part, cells in pairs]
-        return pl.concat(parts, how="vertical_relaxed", rechunk=False)
+        # Widening integers to floats takes a query, which is slow to plan on a wide table.
+        is_alike = all(part.dtypes == parts[0].dtypes for part in parts[1:])
+        how = "vertical" if is_alike else "vertical_relaxed"
+        return _defragmented(pl.concat(parts, how=how, rechunk=False))
 
     def as_text(self, text: TextFile) -> Iterator[pl.DataFrame]:
         """The data rows of every block, read again and left as they were written."""
-        return chain([self.head], self.bodies(islice(text.blocks(), 1, None), self.head.schema))
+        return chain([self.head], self.bodies(islice(text.blocks(), 1, None), self.text_types))
 
-    def bodies(self, blocks: Iterator[Block], expected: pl.Schema) -> Iterator[pl.DataFrame]:
+    def bodies(self, blocks: Iterator[Block], expected: Types) -> Iterator[pl.DataFrame]:
         """The data rows of later blocks, in the `expected` types where they allow it."""
         schema = dict(expected)
 
@@ -165,7 +176,7 @@ class Delimited:
             require_memory(
                 min(40 * len(content), 2**28), f"Reading on in {self.name}", "Use --engine dask."
             )
-            return self.body(content, dict(self.head.schema if is_end else schema), is_end)
+            return self.body(content, dict(schema), is_end)
 
         for body in _overlapped(parse, _with_tail(blocks)):
             # From now on, the columns that could not be parsed as numbers are read as text.
@@ -176,40 +187,44 @@ class Delimited:
                 schema.update({column.name: pl.String() for column in failed})
             yield body
 
-    def body(
-        self, block: bytes, schema: dict[str, pl.DataType], is_end: bool = False
-    ) -> pl.DataFrame:
+    def body(self, block: bytes, schema: Types, is_end: bool = False) -> pl.DataFrame:
         """One block's data rows, in the types of `schema` or else as text."""
         lines = _LINE_PROBE * block[::_LINE_PROBE].count(b"\n")  # an estimate, for the limit alone
         check_extent(max(0, lines - 10 * _LINE_PROBE), self.width, self.name)
         grid, standard = None, self.dialect.standardised(block)
         if self.dialect.is_standard(standard):
             grid = self._parse(standard, self._safe_types(standard, schema))
-            if grid is None and any(dtype != pl.String for dtype in schema.values()):
-                grid = self._parse(standard, dict(self.head.schema))
+            if is_end and grid is not None and may_have_footer(grid, self.layout):
+                grid = grid if schema == self.text_types else None  # footnotes are judged as text
+            if grid is None and schema != self.text_types:
+                grid = self._parse(standard, self.text_types)
         if grid is None:
             grid = self._grid(self.dialect.split(block), self.width)
         rows = self._trim(grid, is_end)
-        if rows.height < grid.height and not is_end:
-            self.has_filler = True
+        if rows.height < grid.height:
+            self.has_footer |= is_end
+            self.has_filler |= not is_end
         return rows
 
-    def _safe_types(self, block: bytes, schema: dict[str, pl.DataType]) -> dict[str, pl.DataType]:
+    def _safe_types(self, block: bytes, schema: Types) -> Types:
         """`schema`, but with text where Polars might misread a number in this block."""
-        types, unsafe = {type(dtype) for dtype in schema.values()}, set[type]()
+        types, unsafe = set(map(type, schema.values())), set[type]()
         if pl.Int64 in types and self.dialect.may_have_leading_zeros(block):
             unsafe.add(pl.Int64)  # the code 007 would lose its zeros
         uses_commas = self.convention.given == ","
         if pl.Float64 in types and uses_commas and contains(block, _THOUSANDS_POINT):
             unsafe.add(pl.Float64)  # 1.234 would be a fraction in spite of the decimal commas
+        if not unsafe:
+            return schema
         return {n: pl.String() if type(dtype) in unsafe else dtype for n, dtype in schema.items()}
 
-    def _parse(self, block: bytes, schema: dict[str, pl.DataType]) -> pl.DataFrame | None:
+    def _parse(self, block: bytes, schema: Types) -> pl.DataFrame | None:
         """The block as Polars reads it, or None if its rows or cells do not fit `schema`."""
         separator = self.dialect.separator
         commas = self.convention.given == "," and pl.Float64 in schema.values()
         # R's mark for a missing number is too common to be worth reading its columns as text.
-        marks = {n: "NA" for n, t in schema.items() if t != pl.String} if b"NA" in block else {}
+        has_na = b"N" in block and contains(block, "NA")
+        marks = {n: "NA" for n, t in schema.items() if type(t) is not pl.String} if has_na else {}
         try:
             grid = pl.read_csv(
                 block,
@@ -223,8 +238,7 @@ class Delimited:
             return None
         if marks and len(blank_rows(grid)):
             return None  # a row of NAs is data, and would be dropped as blank
-        # Polars leaves each column in pieces, which for a wide block are only a few cells long.
-        return grid.rechunk() if grid.width > grid.height else grid
+        return _defragmented(grid)
 
     def _grid(self, records: Records, width: int, empty: str | None = None) -> pl.DataFrame:
         if self.dialect.separator == "\t":
@@ -235,7 +249,7 @@ class Delimited:
 
     def _trim(self, grid: pl.DataFrame, is_end: bool = False) -> pl.DataFrame:
         """The grid's data rows, in the table's own columns."""
-        if is_end:
+        if is_end and may_have_footer(grid, self.layout):
             grid, self.footer = drop_footer(grid, self.layout)
         if grid.width > self.width:
             self._refuse_long_rows(grid)
@@ -257,10 +271,15 @@ class Delimited:
             )
 
 
+def _defragmented(frame: pl.DataFrame) -> pl.DataFrame:
+    """Polars leaves each column in pieces, which in a wide table are only a few cells long."""
+    return frame.rechunk() if frame.width > frame.height else frame
+
+
 def _with_tail(blocks: Iterator[Block]) -> Iterator[Block]:
     """Gives the last lines a block of their own, since only they can be footnotes."""
     for block, is_last in blocks:
-        end = last_record_end(block[:-CHUNK_BYTES]) if is_last else len(block)
+        end = last_record_end(block, len(block) - CHUNK_BYTES) if is_last else len(block)
         if end:
             yield block[:end], False
         if end < len(block):
@@ -272,12 +291,12 @@ def _overlapped(parse: Callable[[Block], Parsed], blocks: Iterator[Block]) -> It
     waiting: deque[Callable[[], Parsed]] = deque()
     with ThreadPoolExecutor(_BLOCKS_AT_ONCE) as pool:
         for block in blocks:
+            while len(waiting) > (_BLOCKS_AT_ONCE if len(block[0]) < _LONG_BLOCK_BYTES else 0):
+                yield waiting.popleft()()
             try:
                 waiting.append(pool.submit(parse, block).result)
             except RuntimeError:  # pools take no work once the main thread has ended
                 waiting.append(partial(parse, block))
-            while len(waiting) > (_BLOCKS_AT_ONCE if len(block[0]) < _LONG_BLOCK_BYTES else 0):
-                yield waiting.popleft()()
         while waiting:
             yield waiting.popleft()()
 

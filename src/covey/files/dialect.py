@@ -164,12 +164,15 @@ def _places_after(block: bytes, preceding: bytes, character: str) -> Ints:
 
 def csv_lines(block: bytes, width: int) -> pl.Series | None:
     """The lines of a block that is standard CSV with exactly `width` cells on each."""
-    if not block.endswith(b"\n") or not Dialect(",").is_standard(block):
+    # A cell that starts with a tab must be marked as text, so it cannot be copied.
+    if b"\t" in block or not block.endswith(b"\n") or not Dialect(",").is_standard(block):
         return None
-    lines = pl.Series([block]).cast(pl.String).str.split("\n")[0].head(-1)
-    unquoted = lines.str.replace_all('"[^"]*"', "") if b'"' in block else lines
-    is_split = unquoted.str.contains('"', literal=True)  # a cell goes on in the next line
-    if is_split.any() or (unquoted.str.count_matches(",", literal=True) != width - 1).any():
+    unquoted = lines = pl.Series([block]).cast(pl.String).str.split("\n")[0].head(-1)
+    if b'"' in block:
+        unquoted = lines.str.replace_all('"[^"]*"', "")
+        if unquoted.str.contains('"', literal=True).any():  # a cell goes on in the next line
+            return None
+    if (unquoted.str.count_matches(",", literal=True) != width - 1).any():
         return None
     return lines.str.strip_suffix("\r") if b"\r" in block else lines
 

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from covey.core.arrays import Ints, Mask
+from covey.core.locks import cached_property
 from covey.files.numbers import is_missing, is_number
 from covey.files.words import NOTE_START
 
@@ -18,6 +19,7 @@ RULER = r"^(?:[-=_:+]{4,}|:?---:?|```[a-z]*|\x1a)?$"
 
 _MAX_HEADER_ROWS = 4
 _MAX_LOOSE_ROWS = 10
+_NOTE_COLUMNS = 4  # a note starts in one of the first few
 _YEAR = re.compile(r"(?:1[89]|2[01])\d\d")
 
 
@@ -29,15 +31,16 @@ class RowSummary:
 
     def __init__(self, grid: pl.DataFrame, numeric: Mask | None = None, usual: float = 0) -> None:
         self.grid = grid
-        self.kinds = _kinds(grid)
+        cells = pl.concat(grid.get_columns(), rechunk=True).fill_null("").str.strip_chars()
+        self._cells = cells  # column after column
+        self.kinds = _kinds(cells).reshape(grid.width, grid.height).T
         self.filled = (self.kinds != EMPTY).sum(axis=1)
         self.blank = self.filled == 0
         self.numeric = _numeric_columns(self.kinds) if numeric is None else numeric
         judged = self.kinds[:, : len(self.numeric)][:, self.numeric]
         self.numbers = (judged == NUMBER).sum(axis=1)
         self.words = (judged == WORD).sum(axis=1)
-        lead = pl.coalesce(pl.nth(range(min(grid.width, 4))).replace("", None)).str.strip_chars()
-        self.is_note = grid.select(lead.str.contains(NOTE_START).fill_null(False)).to_numpy()[:, 0]
+        self.is_note = _are_notes(cells, grid.height)
         mostly_numbers = self.numbers > self.words
         if not usual and mostly_numbers.any():
             usual = float(np.median(self.numbers[mostly_numbers]))
@@ -47,12 +50,16 @@ class RowSummary:
         self.heading = (self.words > self.numbers) & (2 * self.words >= self.usual)
 
     def texts(self, row: int) -> list[str]:
-        cells = zip(self.grid.row(row), self.kinds[row].tolist(), strict=True)
-        return [cell.strip() if kind != EMPTY else "" for cell, kind in cells]
+        cells = zip(self._texts[row :: self.grid.height], self.kinds[row].tolist(), strict=True)
+        return [cell if kind != EMPTY else "" for cell, kind in cells]
+
+    @cached_property
+    def _texts(self) -> list[str]:
+        return self._cells.to_list()
 
     def numbers_from(self, first: int) -> list[list[str]]:
         """The numbers in row `first`, and the cells under them in the next few data rows."""
-        places = np.flatnonzero(self.numeric & (self.kinds[first] == NUMBER))
+        places = np.flatnonzero(self.numeric & (self.kinds[first] == NUMBER)).tolist()
         rows = first + np.flatnonzero(self.data[first:])[:6]
         return [[texts[place] for place in places] for texts in map(self.texts, rows)]
 
@@ -71,15 +78,22 @@ class RowSummary:
         return openings
 
 
-def _kinds(grid: pl.DataFrame) -> Ints:
-    cells = pl.concat(grid.get_columns(), rechunk=True).str.strip_chars().fill_null("")
+def _kinds(cells: pl.Series) -> Ints:
     kinds = np.full(len(cells), NUMBER, np.int8)
-    rest = ~cells.cast(pl.Float64, strict=False).is_finite().fill_null(False)
-    if len(cells := cells.filter(rest)):
+    rest = np.flatnonzero(~np.isfinite(cells.cast(pl.Float64, strict=False).to_numpy()))
+    if len(rest):
+        cells = cells[rest]
         tests = [cells.str.contains(RULER), is_missing(cells), is_number(cells, with_units=False)]
         found = np.select([test.to_numpy() for test in tests], [EMPTY, MISSING, NUMBER], WORD)
-        kinds[rest.to_numpy()] = found
-    return kinds.reshape(grid.width, grid.height).T
+        kinds[rest] = found
+    return kinds
+
+
+def _are_notes(cells: pl.Series, height: int) -> Mask:
+    """Whether the first text on each row starts as a note does. `cells` run down the columns."""
+    leading = cells[: _NOTE_COLUMNS * height].to_list()
+    firsts = [next(filter(None, leading[row::height]), "") for row in range(height)]
+    return pl.Series(firsts, dtype=pl.String).str.contains(NOTE_START).to_numpy()
 
 
 def _numeric_columns(kinds: Ints) -> Mask:

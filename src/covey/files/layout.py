@@ -59,6 +59,15 @@ def find_layout(grid: pl.DataFrame) -> Layout:
     )
 
 
+def may_have_footer(body: pl.DataFrame, layout: Layout) -> bool:
+    """False if every row has been parsed as a full row of numbers, which no footnote is."""
+    numeric = np.flatnonzero(layout.numeric).tolist()
+    dtypes = body.dtypes
+    if len(numeric) < 2 or not all(dtypes[place].is_numeric() for place in numeric):
+        return True
+    return any(body.to_series(place).has_nulls() for place in numeric)
+
+
 def drop_footer(body: pl.DataFrame, layout: Layout) -> tuple[pl.DataFrame, Remarks]:
     """The last rows of a table without what is written below them."""
     offset = max(0, body.height - _window(body))

@@ -195,15 +195,16 @@ def _plain_batch(
         return any_in_column(found, len(batch))
 
     cells, values, is_word = _parse_floats(cells)
+    is_number = values.is_not_null()
     # With no number beside it, "x" or "None" is a word too.
-    is_plain = ~has(is_word) & (has(values.is_not_null()) | ~has(cells != ""))
+    is_plain = ~has(is_word) & (has(is_number) | ~has(cells != ""))
     if not is_plain.any():
         return []
     whole = cells.cast(pl.Int64, strict=False)
-    is_whole = ~has(whole.is_null() & values.is_not_null())
-    has_point = has(cells.str.contains(".", literal=True) & values.is_not_null())
+    is_whole = ~has(whole.is_null() & is_number)
+    has_point = has(cells.str.contains(".", literal=True) & is_number)
     if has_point.any() and not point_is_settled:
-        is_plain &= ~has_point | has(cells.str.contains(_SURE_POINT) & values.is_not_null())
+        is_plain &= ~has_point | has(cells.str.contains(_SURE_POINT) & is_number)
     may_be_code = ~has_point
     if may_be_code.any():
         lengths = cells.str.len_bytes()

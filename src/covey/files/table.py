@@ -100,7 +100,8 @@ def replace_columns(frame: pl.DataFrame, columns: Sequence[pl.Series]) -> pl.Dat
     if not columns:
         return frame
     new = {column.name: column for column in columns}
-    return pl.DataFrame([new.get(column.name, column) for column in frame])
+    names = frame.columns
+    return pl.DataFrame([new[name] if name in new else frame.get_column(name) for name in names])
 
 
 def stacked(columns: Sequence[pl.Series]) -> Iterator[tuple[Sequence[pl.Series], pl.Series]]:
@@ -124,7 +125,8 @@ def any_in_column(found: pl.Series, width: int) -> Mask:
     """For each of `width` stacked columns, whether any of its cells is true."""
     if not found.any():
         return np.zeros(width, bool)
-    return np.asarray(found.fill_null(False).to_numpy().reshape(width, -1).any(axis=1))
+    found = found.fill_null(False) if found.has_nulls() else found
+    return np.asarray(found.to_numpy().reshape(width, -1).any(axis=1))
 
 
 def any_cell(columns: Sequence[pl.Series], test: Callable[[pl.Series], pl.Series]) -> list[bool]:

@@ -92,7 +92,7 @@ class TextFile:
             needed = _FIRST_LONG_LINES if size > lines * _LONG_LINE_BYTES > 0 else FIRST_LINES
             if not is_due and lines < needed:
                 continue
-            block = b"".join(held)
+            held = [block := b"".join(held)]
             end = len(block) if is_last else last_record_end(block)
             if is_first:
                 whole_lines = block.count(b"\n", 0, end)
@@ -148,7 +148,7 @@ class TextFile:
     def _chunks(self) -> Iterator[Block]:
         with ExitStack() as stack:
             stream: IO[bytes]
-            stream = packed = stack.enter_context(self.path.open("rb"))
+            stream = packed = stack.enter_context(self.path.open("rb", CHUNK_BYTES))
             if packed.peek(2).startswith(GZIP_START):
                 stream = cast(IO[bytes], stack.enter_context(gzip.open(packed)))
             chunk, size = _read_lines(stream), 0
@@ -173,9 +173,10 @@ def _read_lines(stream: IO[bytes]) -> bytes:
     return chunk + stream.read(1) if len(chunk) % 2 and b"\0" in chunk[-4:] else chunk
 
 
-def last_record_end(text: bytes) -> int:
-    """The place after the last line end that is outside quoted cells, or 0 if there is none."""
-    last = end = text.rfind(b"\n") + 1 or text.rfind(b"\r") + 1
+def last_record_end(text: bytes, stop: int | None = None) -> int:
+    """The position after the last line end before `stop` that is outside quoted cells, or 0."""
+    stop = len(text) if stop is None else max(stop, 0)
+    last = end = text.rfind(b"\n", 0, stop) + 1 or text.rfind(b"\r", 0, stop) + 1
     while (quote := text.rfind(b'"', 0, end)) >= 0:
         closed = _UP_TO_LAST_CLOSING_QUOTE.match(text, 0, quote + 2)
         cells = _QUOTED_CELL.finditer(text, closed.end() if closed else 0, end)

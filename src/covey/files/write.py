@@ -1,7 +1,7 @@
 """Writes the labelled rows, and sets of files that appear whole or not at all."""
 
 import os
-import secrets
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
@@ -22,6 +22,8 @@ _LOCK_SECONDS = 120
 _locked_folders: ContextVar[frozenset[Path]] = ContextVar("locked_folders", default=frozenset())
 
 _WRITTEN_CELLS = 500_000
+_TEXT_TYPES = (pl.String, pl.Categorical, pl.Enum)
+_NEEDS_QUOTES = re.compile(r'[,"\r\n]|^$')
 _FORMULA_START = r"^\s*[-=+@＝＋－＠]|^[\t\r]"
 # A signed amount, or a dash that means a missing value, computes nothing.
 _HARMLESS = r"^ *(?:[-+] ?[$€£¥₩]?[0-9.,' \xa0\u202f]+(?:[eE][-+]?[0-9]+)? ?[%$€£¥₩원元円]?|-+) *$"
@@ -87,11 +89,11 @@ def _typed(
 
 def _write_csv(path: Path, table: Table, added: pl.DataFrame) -> None:
     # A number alone is never a formula, so only the other columns need checking.
-    schema = table.frame.schema
-    others = [n for n, dtype in schema.items() if not dtype.is_numeric() or n in table.annotated]
-    names = [*schema, *unique_names(added.columns, taken=schema)]
-    extra = _csv_cells(added, added.columns)
-    extra.columns = names[len(schema) :]
+    names = table.frame.columns
+    types = zip(names, table.frame.dtypes, strict=True)
+    others = [name for name, dtype in types if not dtype.is_numeric() or name in table.annotated]
+    extra = added.clone()
+    extra.columns = unique_names(added.columns, taken=names)
     blocks: Iterator[pl.DataFrame | pl.Series] = table.cells()
     # Copying the input's lines is several times faster than splitting and joining their cells.
     if isinstance(table.cells, FileCells) and not table.annotated:
@@ -100,37 +102,47 @@ def _write_csv(path: Path, table: Table, added: pl.DataFrame) -> None:
             blocks = table.cells.lines_or_cells()
     with path.open("wb") as file:
         # Without the byte-order mark, Excel reads UTF-8 in the computer's own code page.
-        header = _as_text(pl.Series(names)).to_frame().transpose()
-        header.write_csv(file, include_bom=True, include_header=False)
-        start = 0
+        header = map(_quoted, _as_text(pl.Series([*names, *extra.columns])))
+        file.write(f"{','.join(header)}\n".encode("utf-8-sig"))
+        start, escapes = 0, {column.name: _escapes(column) for column in extra}
         for block in blocks:
             labels = extra.slice(start, len(block))
             start += len(block)
             if isinstance(block, pl.Series):
-                lines = pl.DataFrame([block.alias(names[0]), *map(_quoted, labels)])
+                escaped = (_replaced(column, escapes[column.name]) for column in labels)
+                lines = pl.DataFrame([block.alias(names[0]), *escaped])
                 lines.write_csv(file, include_header=False, quote_style="never")
                 continue
             for cells in _slices(block.hstack(labels)):
-                _csv_cells(cells, others).write_csv(file, include_header=False)
+                _csv_cells(cells, others + extra.columns).write_csv(file, include_header=False)
 
 
 def _csv_cells(cells: pl.DataFrame, names: list[str]) -> pl.DataFrame:
     """`cells`, with the vectors among `names` as JSON and the text safe from a spreadsheet."""
     columns = [cells[name] for name in names]
     lists = [as_json(column) for column in columns if holds_number_lists(column.dtype)]
-    texts = [c.cast(pl.String) for c in columns if c.dtype in (pl.String, pl.Categorical, pl.Enum)]
+    texts = [c.cast(pl.String) for c in columns if c.dtype in _TEXT_TYPES]
     found = any_cell(texts, _is_formula)
     texts = [_as_text(c) if is_found else c for c, is_found in zip(texts, found, strict=True)]
     return replace_columns(cells, lists + texts)
 
 
-def _quoted(column: pl.Series) -> pl.Series:
-    """Text with the quotes that CSV needs, as Polars would write it."""
-    if column.dtype != pl.String:
-        return column
-    values = column.drop_nulls().unique()  # a few names, each on many rows
-    values = values.filter(values.str.contains(r'[,"\r\n]|^$'))
-    return column.replace(values, '"' + values.str.replace_all('"', '""', literal=True) + '"')
+def _escapes(column: pl.Series) -> dict[str, str]:
+    """The CSV spelling of each text that needs one. Added columns hold only a few, many times."""
+    if column.dtype not in _TEXT_TYPES:
+        return {}
+    values = column.unique().drop_nulls().cast(pl.String)
+    pairs = zip(values, map(_quoted, _as_text(values)), strict=True)
+    return {value: escaped for value, escaped in pairs if escaped != value}
+
+
+def _replaced(column: pl.Series, escapes: dict[str, str]) -> pl.Series:
+    return column.cast(pl.String).replace(escapes) if escapes else column
+
+
+def _quoted(text: str) -> str:
+    """With the quotes that CSV needs, as Polars would write it."""
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 
 
 def _is_formula(cells: pl.Series) -> pl.Series:
@@ -191,7 +203,7 @@ def write_all(
     try:
         for path, write in writers.items():
             path.parent.mkdir(parents=True, exist_ok=True)
-            draft = drafts[path] = path.with_name(f".draft-{secrets.token_hex(4)}{path.suffix}")
+            draft = drafts[path] = path.with_name(f".draft-{os.urandom(4).hex()}{path.suffix}")
             write(draft)
             with draft.open("r+b") as file:
                 os.fsync(file.fileno())

@@ -31,12 +31,13 @@ def map_sorted(
     the missing ones. Sorting makes every result exactly the same in any order of the table's rows.
     """
     columns = frame.get_columns()
+    present = frame.height - np.array([column.null_count() for column in columns])
     results: dict[int, Result] = {}
 
     def run(start: int, stop: int) -> None:
         block = as_block(pl.DataFrame(columns[start:stop]))
         block.sort()
-        counts = np.array([column.count() for column in columns[start:stop]])
+        counts = present[start:stop]
         for count in np.unique(counts).tolist():
             alike = np.flatnonzero(counts == count)
             ordered = (block if len(alike) == len(block) else block[alike])[:, :count]

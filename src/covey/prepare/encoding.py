@@ -30,7 +30,7 @@ from covey.prepare.missing import Limits, extremes, missing_code
 from covey.prepare.options import BY_MATCHING, ColumnOptions
 from covey.prepare.preparation import BY_DIRECTION, Preparation, check_magnitude
 from covey.prepare.privacy import MASK, masked, masked_categories
-from covey.prepare.roles import MAX_CATEGORIES, MAX_RATING_RANGE, Kind, is_coordinate_name
+from covey.prepare.roles import MAX_CATEGORIES, MAX_RATING_RANGE, Kind
 from covey.prepare.scaling import Scaling, fit_scalings, mean_and_deviation
 from covey.prepare.selection import ColumnSelection
 
@@ -52,7 +52,7 @@ def list_features(
         return _vector_preparation(frame, selection, options)
     if options.text_model is not None:
         raise CoveyError("--text-model needs a column of free text. Name it with --text.")
-    features = tuple(_feature(table, frame[name], selection, options) for name in used)
+    features = tuple(_feature(table, frame.get_column(n), selection, options) for n in used)
     if options.scale == "shares" and sum(feature.is_number for feature in features) < 2:
         raise CoveyError(f"--scale shares needs two columns of numbers, not only {used}.")
     if metric in BY_DIRECTION and sum(len(feature.names) for feature in features) < 2:
@@ -244,9 +244,13 @@ def _fit_sorted(
     ]
     if varies.any():
         # The steps of a rating are taken to be equal, whether it is coded from 0 or from 1.
-        may_log = ~is_short & [not _is_place(names[place]) for place in places.tolist()]
+        rows = np.flatnonzero(varies)
+
+        def may_log(row: int) -> bool:
+            return not is_short[rows[row]] and not is_place_name(names[places[rows[row]]])
+
         values = ordered if varies.all() else ordered[varies]
-        scalings += fit_scalings(_thinned(values, scale), scale, may_log[varies])
+        scalings += fit_scalings(_thinned(values, scale), scale, may_log)
     found = dict(zip(np.argsort(varies, kind="stable").tolist(), scalings, strict=True))
     # Standardising a rare answer would blow up one step of it beyond a change of category.
     for row in np.flatnonzero(is_short & (scale == "auto")).tolist():
@@ -257,10 +261,6 @@ def _fit_sorted(
             found[row] = replace(found[row], spread=max(found[row].spread, _STEP_SPREAD))
     kinds = np.where(is_binary, "yes/no", np.where(is_short, "ordinal", "number")).tolist()
     return [(found[row], kind) for row, kind in enumerate(kinds)]
-
-
-def _is_place(name: str) -> bool:
-    return not is_coordinate_name(name) and is_place_name(name)
 
 
 def _short_runs(ordered: Floats, varies: Mask) -> tuple[Mask, Mask]:

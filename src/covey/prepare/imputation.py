@@ -12,6 +12,7 @@ import polars as pl
 
 from covey.core.arrays import Floats, Ints, Mask
 from covey.core.kernel import kernel
+from covey.core.threads import map_blocks
 
 MAX_GROUPS = 32
 _SORTED_COLUMNS = 32
@@ -20,6 +21,8 @@ _SAMPLE_ROWS, _MIN_SAMPLE_ROWS, _SAMPLE_CELLS = 4000, 128, 1_000_000
 _POWER_ITERATIONS = 4
 _REFINEMENTS = 3
 _MANY_COLUMNS = 50
+_HASHED_ROWS = 2**17
+_AVERAGED_CELLS = 2**16  # at a time, so that they stay in the processor's cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,8 +48,11 @@ class RowSample:
 
     @classmethod
     def _least(cls, rows: pl.DataFrame, hashes: Ints, counts: Floats) -> "RowSample":
-        ordered = np.sort(hashes)
-        least = np.r_[ordered[:1], ordered[1:][ordered[1:] > ordered[:-1]][: _size(rows) - 1]]
+        size = _size(rows)
+        # Hashes are uniform, so the least are nearly always among these, unless many rows repeat.
+        low = hashes[hashes <= (2**64 - 1) // max(1, len(hashes) // (4 * size))]
+        if len(least := _distinct(low)[:size]) < size and len(low) < len(hashes):
+            least = _distinct(hashes)[:size]
         chosen = np.flatnonzero(hashes <= least.max(initial=0))
         places, positions = least.searchsorted(hashes[chosen]), np.empty(len(least), np.int64)
         positions[places] = chosen
@@ -55,24 +61,37 @@ class RowSample:
     def with_repeats(self) -> pl.DataFrame:
         """The rows, each repeated in proportion to its count."""
         repeats = np.ceil(self.counts * min(1, _size(self.rows) / self.counts.sum()))
-        order = content_order(self.rows)
+        order = content_order(self.rows, self.hashes)
         return self.rows[np.repeat(order, repeats[order].astype(np.int64))]
 
 
-def content_order(rows: pl.DataFrame) -> Ints:
+def _distinct(hashes: Ints) -> Ints:
+    """As np.unique, which in recent versions of NumPy is far slower than sorting."""
+    ordered = np.sort(hashes)
+    return np.concatenate([ordered[:1], ordered[1:][ordered[1:] > ordered[:-1]]])
+
+
+def content_order(rows: pl.DataFrame, hashes: Ints | None = None) -> Ints:
     """Positions that sort the rows alike in any order of rows and columns.
 
     Hashes only break ties, since they differ between versions of Polars.
     """
-    keys = [*rows[sorted(rows.columns)[:_SORTED_COLUMNS]], pl.Series(_row_hashes(rows))]
+    hashes = _row_hashes(rows) if hashes is None else hashes
+    keys = [*rows[sorted(rows.columns)[:_SORTED_COLUMNS]], pl.Series(hashes)]
     named = pl.DataFrame({str(place): key for place, key in enumerate(keys)})
     return named.select(pl.arg_sort_by(named.columns)).to_series().to_numpy()
 
 
 def _row_hashes(rows: pl.DataFrame) -> Ints:
     """The same in any order of the columns, and whether or not whole numbers are held as floats."""
-    floats = rows[sorted(rows.columns)].cast({pl.Int64: pl.Float64, pl.Int8: pl.Float64})
-    return floats.hash_rows().to_numpy()
+    rows, hashes = rows[sorted(rows.columns)], np.empty(rows.height, np.uint64)
+
+    def hash_block(start: int, stop: int) -> None:
+        floats = rows[start:stop].cast({pl.Int64: pl.Float64, pl.Int8: pl.Float64})
+        hashes[start:stop] = floats.hash_rows().to_numpy()
+
+    map_blocks(hash_block, rows.height, _HASHED_ROWS)
+    return hashes
 
 
 def _size(rows: pl.DataFrame) -> int:
@@ -142,13 +161,9 @@ def fit_groups(rows: Floats, columns: Columns) -> FillGroups | None:
     centres = _centres(rows, sorted(members, key=len, reverse=True), columns)
     if columns.owners[-1] >= _MANY_COLUMNS:
         return FillGroups(centres, centres)
-    values, led_to = centres.copy(), _groups_by_other_columns(rows, centres, columns)
-    for group, own in enumerate(values):
-        is_led = (led_to == group) & ~np.isnan(rows)
-        if (is_enough := is_led.sum(axis=0) >= 2 * _MIN_AVERAGED).any():
-            pooled = np.where(is_led, rows, np.nan)[is_led.any(axis=1)]
-            own[is_enough] = _central_average(pooled, columns.is_indicator)[is_enough]
-    return FillGroups(centres, values)
+    led_to = _groups_by_other_columns(rows, centres, columns)
+    values = _central_averages(rows, led_to, len(centres), columns, 2 * _MIN_AVERAGED)
+    return FillGroups(centres, np.where(np.isnan(values), centres, values))
 
 
 def _fuller(rows: Floats, columns: Columns) -> Floats:
@@ -163,54 +178,75 @@ def _groups_by_other_columns(rows: Floats, centres: Floats, columns: Columns) ->
     if columns.owners[-1] >= _MANY_COLUMNS:  # of which one hardly matters
         return np.broadcast_to(_nearest(rows, centres, columns.weights)[:, None], rows.shape)
     firsts = np.unique(columns.owners, return_index=True)[1]
-    least, groups = (
-        np.full((len(rows), len(firsts)), np.inf),
-        np.zeros((len(rows), len(firsts)), int),
-    )
+    by_column, weights = rows.T.copy(), columns.weights[:, None]
+    missing = np.flatnonzero(np.isnan(by_column))
+    least = np.full((len(firsts), len(rows)), np.inf)
+    groups = np.zeros(least.shape, np.uint8)
     for group, centre in enumerate(centres):
-        squares = np.add.reduceat(
-            np.fmax(columns.weights * (rows - centre) ** 2, 0), firsts, axis=1
-        )
-        totals = squares.sum(axis=1, keepdims=True)
+        squares = by_column - centre[:, None]
+        squares *= squares
+        squares *= weights
+        squares.ravel()[missing] = 0
+        if len(firsts) < len(squares):  # a category's indicators are missing together
+            squares = np.add.reduceat(squares, firsts)
+        totals = squares.sum(axis=0)
         is_nearer = totals * (1 + 1e-12) - squares < least  # a tie goes to the first group
-        groups[is_nearer] = group
-        np.copyto(least, totals * (1 - 1e-12) - squares, where=is_nearer)
-    return groups[:, columns.owners]
+        np.maximum(groups, is_nearer * np.uint8(group), out=groups)
+        np.fmin(least, totals * (1 - 1e-12) - squares, out=least)
+    return groups[columns.owners].T
 
 
 def _divide(points: Floats, count: int) -> list[Ints]:
     """Split the widest group across its first principal component, until there are `count`."""
-    members: list[Ints] = [np.arange(len(points))]
-    splits = [_bisect(points)]
-    while len(members) < count:
-        widest = int(np.argmax([scatter for scatter, _ in splits]))
-        if splits[widest][0] == 0:
+    groups = [_Group(points, np.arange(len(points)))]
+    while len(groups) < count:
+        widest = max(groups, key=lambda group: group.sum_of_squares)
+        if widest.sum_of_squares == 0:
             break
-        rows, (_, is_above) = members.pop(widest), splits.pop(widest)
-        members += [rows[is_above], rows[~is_above]]
-        splits += [_bisect(points[half]) for half in members[-2:]]
-    return members
+        if (is_above := widest.bisect()) is None:
+            widest.sum_of_squares = 0
+            continue
+        groups.remove(widest)
+        groups += [_Group(points, widest.members[half]) for half in (is_above, ~is_above)]
+    return [group.members for group in groups]
 
 
-def _bisect(points: Floats) -> tuple[float, Mask]:
-    """The group's sum of squares, or 0 if it cannot be split; and the rows on one side."""
-    present = ~np.isnan(points)
-    centred = np.where(present, points, 0)
-    centred -= present * (centred.sum(axis=0) / np.maximum(present.sum(axis=0), 1))
-    squares = np.einsum("ij,ij->i", centred, centred)
-    scores = centred @ centred[squares.argmax()]
-    for _ in range(_POWER_ITERATIONS):
-        scores = centred @ ((scores / (np.abs(scores).max() or 1)) @ centred)
-    for cut in (0, np.median(scores)):
-        is_above = scores > cut + 1e-9 * np.abs(scores).max()  # equal rows stay together
-        if _MIN_AVERAGED <= is_above.sum() <= len(points) - _MIN_AVERAGED:
-            return float(squares.sum()), is_above
-    return 0.0, is_above
+class _Group:
+    """Some of the points, centred on their mean, with 0 for a missing value."""
+
+    def __init__(self, points: Floats, members: Ints) -> None:
+        self.members, self.centred = members, points[members]
+        if np.isnan(sums := self.centred.sum(axis=0)).any():
+            present = ~np.isnan(self.centred)
+            self.centred[~present] = 0
+            self.centred -= present * (
+                self.centred.sum(axis=0) / np.maximum(present.sum(axis=0), 1)
+            )
+        else:
+            self.centred -= sums / max(len(members), 1)
+        self.squares = np.einsum("ij,ij->i", self.centred, self.centred)
+        self.sum_of_squares = float(self.squares.sum())
+
+    def bisect(self) -> Mask | None:
+        """The members on one side, or None if either side would be too small."""
+        centred = self.centred
+        scores = centred @ centred[self.squares.argmax()]
+        for _ in range(_POWER_ITERATIONS):
+            scores = centred @ ((scores / (np.abs(scores).max() or 1)) @ centred)
+        margin = 1e-9 * np.abs(scores).max()  # so that equal rows stay together
+        for at_median in (False, True):
+            is_above = scores > (np.median(scores) if at_median else 0) + margin
+            if _MIN_AVERAGED <= np.count_nonzero(is_above) <= len(scores) - _MIN_AVERAGED:
+                return is_above
+        return None
 
 
 def _centres(rows: Floats, members: list[Ints], columns: Columns) -> Floats:
     """A group with too few values in a column borrows the average of the most similar group."""
-    own = np.array([_central_average(rows[each], columns.is_indicator) for each in members])
+    labels = np.full((len(rows), 1), len(members), np.uint8)
+    for label, each in enumerate(members):
+        labels[each] = label
+    own = _central_averages(rows, np.broadcast_to(labels, rows.shape), len(members), columns)
     groups, weights = own.copy(), columns.weights
     for group in groups if np.isnan(own).any() else ():
         squares = (own - group) ** 2 * weights
@@ -221,21 +257,57 @@ def _centres(rows: Floats, members: list[Ints], columns: Columns) -> Floats:
     return np.where(np.isnan(groups), columns.medians, groups)
 
 
-def _central_average(rows: Floats, is_indicator: Mask) -> Floats:
-    """In each column, the mean of the half of the values that is nearest to their median.
+def _central_averages(
+    rows: Floats, groups: Ints, count: int, columns: Columns, min_values: int = _MIN_AVERAGED
+) -> Floats:
+    """(count, columns): the mean of the half of each group's values that is nearest their median.
 
     If a group straddles two clusters, this lies in one of them, where the plain mean lies between.
-    An indicator keeps its plain mean, which is the category's share of the group.
+    An indicator keeps its plain mean, which is the category's share of the group. `groups` has an
+    entry for each value, and `count` there means no group. Too few values give NaN.
     """
-    counts, columns = np.count_nonzero(~np.isnan(rows), axis=0), np.arange(rows.shape[1])
-    middle = np.sort(rows, axis=0)[(counts - 1) // 2, columns]
-    offsets = rows - middle
-    sizes = np.where(is_indicator, counts, np.maximum((counts + 1) // 2, _MIN_AVERAGED))
-    central = np.abs(offsets) <= np.sort(np.abs(offsets), axis=0)[sizes - 1, columns] * (1 + 1e-9)
-    averages = middle + np.where(central, offsets, 0).sum(axis=0) / np.maximum(
-        central.sum(axis=0), 1
-    )
-    return np.where(counts >= _MIN_AVERAGED, averages, np.nan)
+    averages = np.full((rows.shape[1], count), np.nan)
+
+    def average_block(start: int, stop: int) -> None:
+        values, sizes = _sorted_runs(rows[:, start:stop].T, groups[:, start:stop].T, count)
+        is_plain = np.broadcast_to(columns.is_indicator[start:stop, None], sizes.shape)[sizes > 0]
+        own, lengths = averages[start:stop], sizes[sizes > 0]
+        taken = np.where(is_plain, lengths, np.clip((lengths + 1) // 2, _MIN_AVERAGED, lengths))
+        if len(values):
+            own[sizes > 0] = _means_near_medians(values, lengths, taken)
+        own[sizes < min_values] = np.nan
+
+    map_blocks(average_block, rows.shape[1], _AVERAGED_CELLS // len(rows) + 1)
+    return averages.T.copy()
+
+
+def _sorted_runs(by_column: Floats, groups: Ints, count: int) -> tuple[Floats, Ints]:
+    """The values sorted by column, group and size; and how many each (column, group) has."""
+    width, height = by_column.shape
+    values = by_column.ravel()
+    order = (by_column.argsort() + height * np.arange(width)[:, None]).ravel()
+    is_kept = (groups.ravel() < count) & ~np.isnan(values)
+    order = order[is_kept[order]]
+    runs = (groups + count * np.arange(width)[:, None]).ravel()[order]
+    # NumPy sorts short integers in linear time.
+    order = order[runs.astype(np.min_scalar_type(count * width)).argsort(kind="stable")]
+    return values[order], np.bincount(runs, minlength=count * width).reshape(width, count)
+
+
+def _means_near_medians(values: Floats, lengths: Ints, taken: Ints) -> Floats:
+    """For each ascending run of `values`, the mean of the `taken` that are nearest its median."""
+    stops = np.cumsum(lengths)
+    starts = stops - lengths
+    medians = values[starts + (lengths - 1) // 2]
+    offsets = values - np.repeat(medians, lengths)
+    distances = np.abs(offsets)
+    # The nearest values are adjacent, so they are the window whose farther end is nearest.
+    lasts = np.arange(len(values)) + np.repeat(taken - 1, lengths)
+    radii = np.maximum(distances, distances.take(lasts, mode="clip"))
+    radii[lasts >= np.repeat(stops, lengths)] = np.inf
+    is_near = distances <= np.repeat(np.minimum.reduceat(radii, starts) * (1 + 1e-9), lengths)
+    sums = np.add.reduceat(offsets * is_near, starts)
+    return medians + sums / np.add.reduceat(is_near, starts, dtype=np.int64)
 
 
 def _nearest(rows: Floats, groups: Floats, weights: Floats) -> Ints:

@@ -110,5 +110,5 @@ def _screening_limits(numbers: pl.DataFrame) -> list[Limits]:
             above[is_amount] *= _factors(ordered[is_amount], high[is_amount]) / _MIN_FACTOR
         return list(zip((median - below).tolist(), (median + above).tolist(), strict=True))
 
-    step = -(-numbers.height // _SCREENED_ROWS)
-    return map_sorted(limits, numbers[np.arange(0, numbers.height, step)] if step > 1 else numbers)
+    step = numbers.height // _SCREENED_ROWS
+    return map_sorted(limits, numbers[np.arange(0, numbers.height, step)] if step > 2 else numbers)

@@ -108,7 +108,7 @@ def masked_categories(cells: pl.Series) -> pl.Series:
 def safe_messages(messages: Iterable[str], hidden: Collection[str]) -> list[str]:
     """Messages on reading, which quote cells: masked, and without those about `hidden` columns."""
     kept = [text for text in messages if not any(repr(name) in text for name in hidden)]
-    return masked(pl.Series(kept, dtype=pl.String)).to_list() if kept else []
+    return masked(pl.Series(kept)).to_list() if kept else []
 
 
 def _name_says_so(name: str, probe: pl.Series, is_text: bool) -> bool:

@@ -1,6 +1,7 @@
 """Fits the transform of columns of numbers, many columns at a time."""
 
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -42,7 +43,7 @@ def summarise(values: Floats) -> Summary:
     return Summary(len(values), *map(float, figures))
 
 
-def fit_scalings(ordered: Floats, scale: str, may_log: Mask) -> list[Scaling]:
+def fit_scalings(ordered: Floats, scale: str, may_log: Callable[[int], bool]) -> list[Scaling]:
     """Each row of `ordered` holds one column's values, ascending and not all equal."""
     if scale == "auto":
         return _fit_auto(ordered, may_log)
@@ -94,10 +95,14 @@ def mean_and_deviation(values: Floats, where: Any = True) -> tuple[Floats, Float
 
 def _moments(values: Floats, where: Any) -> tuple[Floats, Floats, Floats]:
     """The mean, the standard deviation and the skewness."""
-    sizes = np.count_nonzero(np.broadcast_to(where, values.shape), axis=-1)
-    means = (values * where).sum(axis=-1) / sizes
+    if is_all := np.all(where):
+        sizes = values.shape[-1]
+    else:
+        sizes, values = np.count_nonzero(where, axis=-1), values * where
+    means = values.sum(axis=-1) / sizes
     centred = values - means[..., None]
-    centred *= where
+    if not is_all:
+        centred *= where
     # Squares of 1e-170 or 1e170 are not floats, so the largest difference is divided out first.
     reach = np.maximum(centred.max(axis=-1), -centred.min(axis=-1))
     centred /= np.where(reach > 0, reach, 1)[..., None]
@@ -108,13 +113,13 @@ def _moments(values: Floats, where: Any) -> tuple[Floats, Floats, Floats]:
     return means, deviations * (reach > 0), powers.sum(axis=-1) / squares**1.5 * np.sqrt(sizes)
 
 
-def _fit_auto(ordered: Floats, may_log: Mask) -> list[Scaling]:
+def _fit_auto(ordered: Floats, may_log: Callable[[int], bool]) -> list[Scaling]:
     usual = _are_usual(ordered)
     centres, spreads, skews = _moments(ordered, usual)
     has_negatives = ordered[np.arange(len(ordered)), usual.argmax(axis=1)] < 0
     is_skewed = np.where(has_negatives, np.abs(skews) > _MAX_SIGNED_SKEW, skews > _MAX_SKEW)
     units = np.zeros(len(ordered))
-    if (logged := may_log & is_skewed).any():
+    if logged := list(filter(may_log, np.flatnonzero(is_skewed).tolist())):
         skewed = ordered[logged]
         units[logged] = np.maximum(nonzero_quantile(skewed, 0.5), SMALLEST_SCALE)
         logs = signed_log(skewed, units[logged, None])

@@ -6,6 +6,8 @@ import polars as pl
 from covey.core.arrays import Floats, Ints, Mask
 from covey.files.table import Table, text_columns
 from covey.files.words import TOTAL_LABEL, TOTAL_MENTION
+from covey.prepare.columns import as_block
+from covey.prepare.missing import extremes
 
 _EDGE_ROWS = 3
 _MAX_SEARCHED_ROWS = 50_000
@@ -58,12 +60,12 @@ def find_totals(table: Table) -> Mask:
 
 def _amounts(numbers: list[pl.Series]) -> Floats:
     """The columns that could be added up, each in units of its largest value."""
-    amounts = [c for c in reversed(numbers) if c.count() and (c >= 0).all() and (c > 0).any()]
+    amounts = [c for c in reversed(numbers) if (ends := extremes(c))[0] >= 0 and ends[1] > 0]
     amounts = amounts[: _MAX_SEARCHED_CELLS // len(numbers[0]) + 1]
     if not amounts:
         return np.empty((len(numbers[0]), 0))
-    values = pl.DataFrame(amounts).cast(pl.Float64).fill_null(0).to_numpy()
-    return values / values.max(axis=0, initial=0)
+    values = np.fmax(as_block(pl.DataFrame(amounts)), 0).T  # a missing value adds nothing
+    return values / values.max(axis=0)
 
 
 def _labelled(table: Table) -> Mask:
@@ -143,8 +145,8 @@ def _grand_totals(numbers: list[pl.Series], rows: Ints, known: Mask) -> Ints:
     """Which of `rows` equal the sum of all the others, whatever they are called."""
     agreed = np.zeros(len(rows), int)
     subtotals = np.flatnonzero(known)
-    candidates = pl.DataFrame(numbers)[rows].cast(pl.Float64).to_numpy()
-    for column, totals in zip(numbers, candidates.T, strict=True):
+    candidates = as_block(pl.DataFrame(numbers)[rows])
+    for column, totals in zip(numbers, candidates, strict=True):
         if not (4 * totals > column.head(_FIRST_ROWS).cast(pl.Float64).sum()).any():
             continue  # far too small, which spares adding up a long column
         column = column.cast(pl.Float64)

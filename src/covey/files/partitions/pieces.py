@@ -61,7 +61,7 @@ class Piece:
         file = Delimited(text.name, *next(blocks), self.decimal)
         has_head = self.span is None or self.span[0] == self.head_end
         head = file.head if has_head else file.head.clear()
-        frame = pl.concat([head, *file.bodies(blocks, head.schema)]).lazy()
+        frame = pl.concat([head, *file.bodies(blocks, file.text_types)]).lazy()
         return Cells(frame, file, text.encoding)
 
     def _blocks(self, start: int, stop: int) -> Iterator[Block]:
