@@ -9,7 +9,7 @@ from contextlib import suppress
 from types import CodeType, FunctionType
 from typing import Any
 
-from llvmlite.binding import Linkage
+from llvmlite.binding import Linkage, parse_assembly
 from numba import types
 from numba.core import serialize
 from numba.core.caching import NullCache
@@ -140,11 +140,15 @@ class _QuickCompiler(Compiler):
 
 
 class _KernelLibrary(JITCodeLibrary):
-    """Leaves unoptimised the long wrapper that unpacks Python's arguments, once in each call."""
+    """The code of a kernel that Python calls, through a wrapper that unpacks the arguments."""
+
+    _wrapper_names: tuple[str, ...] = ()
 
     def add_ir_module(self, module: Any) -> None:
+        """The wrapper is long and runs once in each call, so it is left unoptimised."""
         for function in module.functions if module.name == "wrapper" else ():
             if not function.is_declaration:
+                self._wrapper_names += (function.name,)
                 function.attributes.add("noinline")
                 function.attributes.add("optnone")
         super().add_ir_module(module)
@@ -152,6 +156,12 @@ class _KernelLibrary(JITCodeLibrary):
     def _optimize_functions(self, module: Any) -> None:
         if module.name != "wrapper":
             super()._optimize_functions(module)
+
+    def serialize_using_object_code(self) -> Any:
+        """Leaves out the LLVM code, which is slow to load and which only a callee needs."""
+        if symbols := [f'@"{name}" = global i8 0' for name in self._wrapper_names]:
+            self._shared_module = parse_assembly("\n".join(symbols))  # the loader reads its names
+        return super().serialize_using_object_code()
 
 
 class _CalleeLibrary(JITCodeLibrary):
