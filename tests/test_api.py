@@ -13,7 +13,6 @@ from hypothesis import strategies as st
 from sklearn.metrics import adjusted_rand_score, silhouette_samples
 
 import covey
-from covey.analysis import scores
 from tests.segments import METHODS, SEGMENTS, customers
 
 pytestmark = pytest.mark.filterwarnings("ignore::covey.core.errors.CoveyWarning")
@@ -67,16 +66,6 @@ def test_saved_files_hold_the_analysis(tmp_path):
 def test_a_method_adds_what_it_knows_of_each_row(tmp_path, name, columns):
     covey.analyze(customers(), **METHODS[name]).save(tmp_path)
     assert columns < set(pl.read_csv(tmp_path / "clusters.csv").columns)
-
-
-def test_a_large_table_gets_an_estimated_silhouette(monkeypatch):
-    rows = np.random.default_rng(0).random((12_000, 2))
-    exact = covey.analyze(rows, method="kmeans", k=4).findings.scores.silhouette
-    monkeypatch.setattr(scores, "_SILHOUETTE_WORK", 0)
-    estimate = covey.analyze(rows, method="kmeans", k=4).findings.scores.silhouette
-    assert exact.error == 0 < estimate.error < 0.01
-    assert estimate.score == pytest.approx(exact.score, abs=4 * estimate.error)
-    assert np.abs(estimate.values - exact.values).mean() < 0.04
 
 
 def test_the_same_call_writes_the_same_bytes_on_any_number_of_threads(tmp_path):

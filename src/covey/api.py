@@ -20,6 +20,7 @@ from covey.core import progress
 from covey.core.arrays import Ints
 from covey.core.errors import CoveyError, warn
 from covey.core.forks import dumps_without_threads, fork_safe, polars_is_inherited
+from covey.core.memory import release_freed_memory
 from covey.core.parameters import user_path
 from covey.core.threads import limit_threads
 from covey.engines.choose import choose_engine
@@ -73,8 +74,8 @@ class Analysis:
         """The answers that were compared, from coarse to fine. This analysis is one of them."""
         return [
             Level(fit.k, fit.method, fit.verdict.kind, level.sizes, self._rows.labels(fit))
-            for level, fit in zip(self.findings.level_summaries, self.findings.levels, strict=True)
-            if fit.verdict is not None
+            for level in self.findings.levels
+            if (fit := level.fit).verdict is not None
         ]
 
     @property
@@ -208,4 +209,6 @@ def analyze(
 
 @fork_safe
 def _analyze(data: Any, options: Options) -> Analysis:
-    return Analysis(*pipeline.run(data, options), options)
+    result, rows = pipeline.run(data, options)
+    release_freed_memory()
+    return Analysis(result, rows, options)

@@ -18,8 +18,7 @@ def draw(family, seed=0):
 
 
 def best(X, k=None, seed=0):
-    choice = choose(X, ks=[k] if k else (), seed=seed)
-    return choice.levels[choice.best]
+    return choose(X, ks=[k] if k else (), seed=seed)
 
 
 def agreement(truth, fit):
@@ -54,13 +53,12 @@ def survey(rng, rows=400, questions=10):
 )
 def test_the_simplest_method_that_finds_the_groups_wins(family, method):
     X, truth = draw(family)
-    choice = choose(X)
-    fit = choice.levels[choice.best]
+    fit = choose(X)
     assert (fit.method, fit.k) == (method, truth.max() + 1)
     assert agreement(truth, fit) > 0.9
-    for level in choice.levels:
+    for level in fit.levels:
         assert np.array_equal(level.rule.assign(X), level.labels)
-    losers = {runner_up.method for runner_up in choice.runners_up}
+    losers = {runner_up.method for runner_up in fit.runners_up}
     assert losers >= {"kmeans", "density"} - {method}
     assert method not in losers
 

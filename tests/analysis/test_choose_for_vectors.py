@@ -24,8 +24,7 @@ from tests.topics import topic_vectors, unit
 
 
 def best(rows, **options):
-    choice = choose_for_vectors(rows, **options)
-    return choice.levels[choice.best]
+    return choose_for_vectors(rows, **options)
 
 
 @pytest.fixture(scope="module")
@@ -135,8 +134,7 @@ def many():
 
 
 def test_an_approximate_graph_finds_small_topics_and_states_its_recall(many):
-    rows, topics, choice = many
-    fit = choice.levels[choice.best]
+    rows, topics, fit = many
     assert adjusted_rand_score(topics, fit.labels) == 1
     assert fit.parameters["graph_rows"] == len(rows)
     assert 80 < int(re.search(r"approximate, with (\d+)% recall", fit.reasons[0])[1]) <= 100

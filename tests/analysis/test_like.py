@@ -47,6 +47,13 @@ def test_shares_and_the_roll_up_are_kept():
     assert [profile.size for profile in result.profiles] == [40, 40, 40]
 
 
+def test_a_refit_on_rolled_up_rows_still_assigns_a_log(tmp_path):
+    first = covey.analyze(order_log(), k=2)
+    rolled_up = first.to_frame().select("customer_id", *first.columns_used)
+    covey.analyze(rolled_up, like=first.model).save(tmp_path)
+    assert np.array_equal(covey.load(tmp_path).assign(order_log()), first.labels)
+
+
 @pytest.mark.parametrize(
     "options", [{"k": 4}, {"method": "fuzzy"}, {"columns": ["spending"]}, {"scale": "minmax"}]
 )

@@ -36,8 +36,7 @@ def test_topics_are_found_from_words_and_new_texts_join_them(language):
     vectors = encoder.encode(texts)
     assert vectors.dtype == np.float32
     assert_allclose(np.linalg.norm(vectors, axis=1), 1, atol=1e-5)
-    choice = choose_for_vectors(vectors)
-    fit = choice.levels[choice.best]
+    fit = choose_for_vectors(vectors)
     assert adjusted_rand_score(topics, fit.labels) == 1
     new_texts, _ = topic_texts(language, seed=1)
     assert_array_equal(fit.rule.assign(reopened(encoder).encode(new_texts)), fit.labels)

@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
-from covey.analysis.profiles import Description
 from covey.analysis.profiles.columns import DescribedRows, Groups, as_column
+from covey.analysis.profiles.description import Description
 
 
 def described(table, labels, weights=None):

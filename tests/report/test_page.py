@@ -31,10 +31,13 @@ def words_of(findings):
 
 
 def test_the_report_says_everything_in_order(analysed):
+    findings = analysed("kmeans").findings
+    fit = replace(findings.clustering, runners_up=(RunnerUp("mixture", 2, "It was less stable."),))
     findings = replace(
-        analysed("kmeans").findings,
+        findings,
+        clustering=fit,
+        levels=(replace(findings.level, fit=fit),),
         warnings=("Mind\u202e<this>\udcff.",),
-        runners_up=(RunnerUp("mixture", 2, "It was less stable."),),
     )
     decision, profile = findings.data.decisions[0], findings.profiles[0]
     parts = [
@@ -68,7 +71,7 @@ def test_markup_in_a_rule_stays_text(analysed):
 def test_an_estimated_silhouette_is_called_one(analysed):
     findings = analysed("kmeans").findings
     assert "estimate" not in words_of(findings) + summary_text(findings)
-    sampled = replace(findings.scores.silhouette, score=0.5, error=0.012)
+    sampled = findings.scores.silhouette._replace(score=0.5, error=0.012)
     findings = replace(findings, scores=replace(findings.scores, silhouette=sampled))
     assert "0.50 ± 0.01 (estimate)" in words_of(findings)
     assert "0.50 ± 0.01 (estimate)" in " ".join(summary_text(findings).split())
@@ -79,7 +82,7 @@ def with_level(findings, stabilities, kind="distinct"):
     pairs = zip(findings.profiles, stabilities, strict=True)
     profiles = tuple(replace(profile, stability=stability) for profile, stability in pairs)
     level = replace(findings.level, fit=fit, stability=findings.level.shares @ stabilities)
-    return replace(findings, clustering=fit, profiles=profiles, level_summaries=(level,))
+    return replace(findings, clustering=fit, profiles=profiles, levels=(level,))
 
 
 @pytest.mark.parametrize(
@@ -137,7 +140,7 @@ def test_other_levels_are_named_and_shown_side_by_side():
     assert re.search(r"Other levels: -k 2 \(", str(result))
     table = np.zeros((3, 4))
     np.add.at(table, (result.levels[0].labels, result.labels), 1 / 180)
-    assert result.findings.level_summaries[1].flows == pytest.approx(table)
+    assert result.findings.levels[1].flows == pytest.approx(table)
     words = words_of(result.findings)
     assert "2 segments (-k 2)" in words
     assert all(name in words for name in coarse["names"])

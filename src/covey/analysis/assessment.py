@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from covey.analysis.fit import Fit
+from covey.analysis.fit import Fit, best_of
 from covey.analysis.job import Job
 from covey.analysis.verdict import judge
 from covey.core.errors import collect_warnings
@@ -35,14 +35,20 @@ def assess(job: Job, fit: Fit) -> Fit:
     return replace(fit, recluster=None)  # a result must be able to be pickled
 
 
-def best_by_silhouette(job: Job, levels: tuple[Fit, ...]) -> int:
+def best_by_silhouette(job: Job, levels: list[Fit]) -> Fit:
+    """The level whose clusters are best separated, with the rest as its other levels."""
+
     def score(fit: Fit) -> float:
-        rows, seed = (job.space.values, fit.labels, job.space.metric), job.options.seed
-        return silhouette_score(*rows, sample_size=_SILHOUETTE_ROWS, random_state=seed)
+        metric, seed = job.space.metric, job.options.seed
+        rows = job.compact_points if metric == "euclidean" else job.space.values
+        return silhouette_score(
+            rows, fit.labels, metric, sample_size=_SILHOUETTE_ROWS, random_state=seed
+        )
 
     if len(levels) == 1:
-        return 0
-    return int(np.argmax([score(fit) if np.ptp(fit.labels) else -1 for fit in levels]))
+        return levels[0]
+    scores = [score(fit) if np.ptp(fit.labels) else -1 for fit in levels]
+    return best_of(levels, int(np.argmax(scores)))
 
 
 def _resampling(fit: Fit, rows: int, columns: int) -> tuple[int, int]:

@@ -1,11 +1,13 @@
 """What a method gives back: labels, a rule for new rows, and the method's own details."""
 
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
 from covey.core.arrays import Floats, Ints
+from covey.core.locks import cached_property
 from covey.measures.stability import Recluster
 from covey.model.rules import Rule
 
@@ -26,15 +28,21 @@ class RunnerUp:
     reason: str  # why it lost
 
 
-@dataclass(frozen=True, eq=False)
-class Dendrogram:
+class Dendrogram(NamedTuple):
     merges: Floats  # SciPy's linkage matrix
     height: float  # a line across the tree that gives the clusters
 
 
+class PartitionLabels(NamedTuple):
+    """The labels of each partition's kept rows, which stay on Dask's workers."""
+
+    delayed: dict[int, Any]
+    held: Any  # while this lives, the workers keep them and need not find them again
+
+
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """One partition of the prepared rows. Each per-row array covers those rows.
+    """One clustering of the prepared rows. Each per-row array covers those rows.
 
     The pipeline then numbers the clusters, counts them, and fills in whichever of the verdict and
     the stability the method left out.
@@ -50,6 +58,12 @@ class Fit:
     recluster: Recluster | None = None  # labels a resample, so that stability can be measured
     needs_full_resamples: bool = False  # a thinner sample would have other dense regions
 
+    # Only the fit that a method returns has these.
+    other_levels: tuple["Fit", ...] = ()  # coarser or finer clusterings, to compare it with
+    runners_up: tuple[RunnerUp, ...] = ()
+    # Multipliers for the columns of the matrix. Every level's rule expects rows multiplied by them.
+    feature_weights: Floats | None = None
+
     # Columns for the labelled rows. A row that was not fitted takes its nearest fitted row's value.
     row_values: dict[str, np.ndarray] = field(default_factory=dict)
     memberships: Floats | None = None  # (rows, k), from the rule
@@ -59,31 +73,31 @@ class Fit:
 
     # These two matter only where the prepared rows are a sample of the source.
     used_all_rows: bool = False
-    partition_labels: Any = None  # if the rule would not reproduce them: a PartitionLabels
+    partition_labels: PartitionLabels | None = None  # if the rule would not reproduce them
 
     # Counts of all the source's rows.
     sizes: Ints = field(default_factory=lambda: np.empty(0, np.int64))
     noise: int = 0
 
-    @property
+    @cached_property
     def k(self) -> int:
         return int(self.labels.max()) + 1
 
+    @property
+    def rows(self) -> int:
+        """How many of the source's rows were clustered, the noise included."""
+        return int(self.sizes.sum()) + self.noise
 
-@dataclass(frozen=True, eq=False)
-class Choice:
-    """The partitions that a method offers, from coarse to fine."""
+    @property
+    def levels(self) -> tuple["Fit", ...]:
+        """This fit and its other levels, from coarse to fine."""
+        return tuple(sorted((self, *self.other_levels), key=lambda level: level.k))
 
-    levels: tuple[Fit, ...]
-    best: int | None = None  # a position in `levels`; None leaves it to the silhouette
-    # Multipliers for the columns of the matrix. The rules expect rows that were multiplied by them.
-    feature_weights: Floats | None = None
-    runners_up: tuple[RunnerUp, ...] = ()
+    def map_levels(self, change: Callable[["Fit"], "Fit"]) -> "Fit":
+        """With `change` applied to this fit and to each of its other levels."""
+        return replace(change(self), other_levels=tuple(map(change, self.other_levels)))
 
 
-@dataclass(frozen=True, eq=False)
-class PartitionLabels:
-    """The labels of each partition's kept rows, which stay on Dask's workers."""
-
-    delayed: dict[int, Any]
-    held: Any  # while this lives, the workers keep them and need not find them again
+def best_of(levels: Sequence[Fit], best: int) -> Fit:
+    """`levels[best]`, with the rest as its other levels."""
+    return replace(levels[best], other_levels=(*levels[:best], *levels[best + 1 :]))

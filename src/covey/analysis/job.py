@@ -15,7 +15,7 @@ from covey.files.read import load_table
 from covey.files.source import Partition
 from covey.geometry.metrics import Metric, check_metric
 from covey.model.rules import Rule
-from covey.model.space import Space
+from covey.model.space import Space, in_fewer_columns
 from covey.prepare import Prepared
 from covey.prepare.preparation import Preparation
 
@@ -58,6 +58,11 @@ class Job:
     def drawn_points(self) -> Floats:
         """`points` with missing values drawn at random, so that they cannot look like clusters."""
         return self.prepared.with_random_fills(self.points, self.options.seed)
+
+    @cached_property
+    def compact_points(self) -> Floats:
+        """`points` at the same Euclidean distances, in fewer columns if the table is very wide."""
+        return in_fewer_columns(self.points)
 
     @property
     def weights(self) -> Floats | None:

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from covey.analysis.fit import Fit
-from covey.analysis.scores import RowScorer, RowScores
+from covey.analysis.result import RowScores
+from covey.analysis.scores import RowScorer
 from covey.core.arrays import SET_ASIDE, Ints
 from covey.files.source import LocalSource, Partition, Source, Writers
 from covey.files.table import Table
@@ -26,6 +28,7 @@ class LabelledRows:
     prepared: Prepared
     fit: Fit
     scores: RowScores
+    scorer: RowScorer | None  # if only a sample was prepared
     model: Model
     entities: Entities | None  # if the source was rolled up from a log
 
@@ -41,7 +44,9 @@ class LabelledRows:
 
     def _source_labels(self, level: Fit) -> Any:
         if self.prepared.sampling is None:
-            return self.source.as_array(self.prepared.spread(level.labels, SET_ASIDE))
+            return self.source.as_array(
+                self.prepared.spread(level.labels.astype(np.int64), SET_ASIDE)
+            )
         known = level.partition_labels and level.partition_labels.delayed
         return self.source.per_row(label_partition, self.model.preparation, level.rule, own=known)
 
@@ -56,10 +61,8 @@ class LabelledRows:
         if self.prepared.sampling is None:
             self.source.write(path, _own_rows, self.added_columns(), **files)
         else:
-            space = Space(self.prepared.values, self.prepared.preparation.metric)
-            scorer = RowScorer.of(space, self.fit, self.scores)
             known = self.fit.partition_labels and self.fit.partition_labels.delayed
-            self.source.write(path, _score, self.model, scorer, own=known, **files)
+            self.source.write(path, _score, self.model, self.scorer, own=known, **files)
 
 
 def _own_rows(partition: Partition, added: pl.DataFrame) -> tuple[pl.DataFrame, None]:

@@ -1,6 +1,7 @@
 """Labels every row of the source, counts the clusters, and numbers them largest first."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,8 +16,7 @@ from covey.prepare.preparation import Preparation
 _FEW_ROWS = 20  # of a cluster, in the sample that describes it
 
 
-@dataclass(frozen=True, eq=False)
-class _Census:
+class _Counted(NamedTuple):
     """One level's clusters over all the partitions."""
 
     counts: Ints  # the noise, then each cluster
@@ -33,25 +33,29 @@ class _Census:
         return self.positions[firsts[held[self.labels[firsts]] < _FEW_ROWS]]
 
 
-def count_clusters(job: Job, levels: tuple[Fit, ...]) -> tuple[Job, tuple[Fit, ...]]:
+def count_clusters(job: Job, fit: Fit) -> tuple[Job, Fit]:
     """Give each level its sizes. A sample gains rows of any cluster that it nearly missed."""
     if (sampling := job.prepared.sampling) is None:
-        return job, tuple(_with_counts(fit, np.bincount(fit.labels + 1)) for fit in levels)
+        return job, fit.map_levels(lambda level: _with_counts(level, np.bincount(level.labels + 1)))
     from covey.prepare.partitions import with_more_rows
 
-    censuses = [_take_census(job, fit) for fit in levels]
-    pairs = list(zip(levels, censuses, strict=True))
-    missed = [census.rows_to_add(sampling.positions) for fit, census in pairs if fit.used_all_rows]
+    counted = {level: _count_partitions(job, level) for level in fit.levels}
+    missed = [
+        counted[level].rows_to_add(sampling.positions) for level in counted if level.used_all_rows
+    ]
     if missed:
         job = Job.open(with_more_rows(job.prepared, np.concatenate(missed)), job.options)
     assert job.prepared.sampling is not None
-    positions, counted = job.prepared.sampling.positions[job.prepared.kept], []
-    for fit, census in pairs:
+    positions = job.prepared.sampling.positions[job.prepared.kept]
+
+    def labelled(level: Fit) -> Fit:
+        own = counted[level]
         labels = (
-            census.labels_at(positions) if fit.partition_labels else fit.rule.assign(job.points)
+            own.labels_at(positions) if level.partition_labels else level.rule.assign(job.points)
         )
-        counted.append(_with_counts(replace(fit, labels=labels), census.counts))
-    return job, tuple(counted)
+        return _with_counts(replace(level, labels=labels), own.counts)
+
+    return job, fit.map_levels(labelled)
 
 
 def largest_first(fit: Fit, weights: Floats | None) -> Ints:
@@ -70,7 +74,7 @@ def numbered(job: Job, fit: Fit, order: Ints) -> Fit:
         import dask
 
         delayed = {n: dask.delayed(renumber)(each, order) for n, each in found.delayed.items()}
-        found = replace(found, delayed=delayed)
+        found = found._replace(delayed=delayed)
     return replace(
         fit,
         parameters=fit.parameters | ({"k": len(order)} if "k" in fit.parameters else {}),
@@ -87,7 +91,7 @@ def _with_counts(fit: Fit, counts: Ints) -> Fit:
     return replace(fit, noise=int(counts[0]), sizes=counts[1:])
 
 
-def _take_census(job: Job, fit: Fit) -> _Census:
+def _count_partitions(job: Job, fit: Fit) -> _Counted:
     sampling, found = job.prepared.sampling, fit.partition_labels
     assert sampling is not None
     sampled = sampling.source.split(sampling.positions)
@@ -96,7 +100,7 @@ def _take_census(job: Job, fit: Fit) -> _Census:
     results = sampling.source.gather(_count, job.prepared.preparation, rule, own=own)
     clusters, counts, positions, labels = map(np.concatenate, zip(*results, strict=True))
     totals = np.bincount(clusters - SET_ASIDE, counts, 2).astype(np.int64)
-    return _Census(totals[1:], positions, labels)
+    return _Counted(totals[1:], positions, labels)
 
 
 def _count(

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from covey.analysis.fit import Choice, Fit
+from covey.analysis.fit import Fit
 from covey.analysis.job import Job
 from covey.analysis.options import Options, flag, is_path
 from covey.analysis.registry import METHODS
@@ -65,12 +65,12 @@ def options_like(model: Model, options: Options, table: Table) -> Options:
     return replace(options, **{**saved, **options.given("method"), **fixed})
 
 
-def refit(job: Job, model: Model) -> Choice:
+def refit(job: Job, model: Model) -> Fit:
     """From the model's own clusters if its method can start there, and otherwise afresh."""
     entry = job.options.entry
-    fit = entry.refit(job, model.rule) or entry.fit(job).levels[0]
+    fit = entry.refit(job, model.rule) or entry.fit(job)
     reason = "The columns, the method and k are those of the model given to --like."
-    return Choice((replace(fit, reasons=(reason, *fit.reasons)),), best=0)
+    return replace(fit, reasons=(reason, *fit.reasons))
 
 
 def earlier_order(job: Job, fit: Fit, model: Model) -> Ints:

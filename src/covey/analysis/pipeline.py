@@ -1,21 +1,23 @@
 """The one pipeline: read, prepare, choose and fit, label, describe. `LabelledRows` then writes."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
+import numpy as np
+
 from covey.analysis import by, like
-from covey.analysis.assessment import assess, best_by_silhouette
+from covey.analysis.assessment import assess
 from covey.analysis.describe import describe
-from covey.analysis.fit import Choice, Fit
+from covey.analysis.fit import Fit
 from covey.analysis.job import Job
 from covey.analysis.labelled_rows import LabelledRows
 from covey.analysis.labelling import count_clusters, largest_first, numbered
 from covey.analysis.options import Options, check_name_count
 from covey.analysis.registry import METHODS
-from covey.analysis.result import Result
-from covey.analysis.scores import RowScores, score_rows
+from covey.analysis.result import Result, RowScores
+from covey.analysis.scores import RowScorer, score_rows
 from covey.core import progress
-from covey.core.arrays import Ints
 from covey.core.errors import collect_warnings
 from covey.core.memory import release_freed_memory
 from covey.files.source import Source, open_source
@@ -24,6 +26,7 @@ from covey.model.drift import Extent, Landmarks, Marginals
 from covey.model.entities import Entities
 from covey.model.model import Model
 from covey.prepare import prepare_source
+from covey.prepare.rollup import RollUp
 
 _BRUTE_FORCE_ROWS = 3000  # more than the samples that `auto` and the verdict search
 
@@ -39,18 +42,19 @@ def run(data: Any, options: Options) -> tuple[Result, LabelledRows]:
         with progress.stage("Preparing the columns"):
             job = _prepare(source, options, entities, earlier)
         with progress.stage(f"Clustering ({job.options.entry.title})"):
-            job, choice = _fit(job, earlier)
+            job, fit = _fit(job, earlier)
         with progress.stage("Labelling the rows"):
-            job, choice = _label(job, choice, earlier)
+            job, fit = _label(job, fit, earlier)
         with progress.stage("Testing the clusters"):
-            choice, fit = _assess(job, choice)
+            fit = _assess(job, fit)
+            release_freed_memory()
             scores = score_rows(job, fit)
         with progress.stage("Describing the clusters"):
-            result = _describe(
-                replace(job, options=options), choice, scores, warnings, entities, earlier
-            )
-            model = _model(job, fit, scores, result, entities)
-    return result, LabelledRows(source, job.prepared, fit, scores, model, entities)
+            result = _describe(job, options, fit, scores, warnings, entities, earlier)
+            rollup = entities.rollup if entities else earlier and earlier.rollup
+            model = _model(job, result, rollup or None)
+            scorer = RowScorer.of(job.space, fit, scores) if job.is_sample else None
+    return result, LabelledRows(source, job.prepared, fit, scores, scorer, model, entities)
 
 
 def _prepare(
@@ -69,15 +73,15 @@ def _prepare(
     return Job.open(prepare_source(source, options.entry.sample_rows, **columns), options)
 
 
-def _fit(job: Job, earlier: Model | None) -> tuple[Job, Choice]:
-    """The method's levels, and the job with the column weights that their rules expect."""
-    choice = job.options.entry.fit(job) if earlier is None else like.refit(job, earlier)
-    if choice.feature_weights is not None:
-        job = job.reweighted(choice.feature_weights)
+def _fit(job: Job, earlier: Model | None) -> tuple[Job, Fit]:
+    """The method's fit, and the job with the column weights that its rule expects."""
+    fit = job.options.entry.fit(job) if earlier is None else like.refit(job, earlier)
+    if fit.feature_weights is not None:
+        job = job.reweighted(fit.feature_weights)
     if job.is_sample or job.weights is not None:
-        choice = replace(choice, levels=tuple(_on_all_rows(job, fit) for fit in choice.levels))
+        fit = fit.map_levels(partial(_on_all_rows, job))
     release_freed_memory()
-    return job, choice
+    return job, fit
 
 
 def _on_all_rows(job: Job, fit: Fit) -> Fit:
@@ -90,48 +94,59 @@ def _on_all_rows(job: Job, fit: Fit) -> Fit:
     return replace(fit, labels=refitted.labels, rule=refitted.rule, used_all_rows=True)
 
 
-def _label(job: Job, choice: Choice, earlier: Model | None) -> tuple[Job, Choice]:
-    job, levels = count_clusters(job, choice.levels)
+def _label(job: Job, fit: Fit, earlier: Model | None) -> tuple[Job, Fit]:
+    job, fit = count_clusters(job, fit)
+    if earlier is not None:
+        return job, numbered(job, fit, like.earlier_order(job, fit, earlier))
+    return job, fit.map_levels(
+        lambda level: numbered(job, level, largest_first(level, job.weights))
+    )
 
-    def order(fit: Fit) -> Ints:
-        return like.earlier_order(job, fit, earlier) if earlier else largest_first(fit, job.weights)
 
-    return job, replace(choice, levels=tuple(numbered(job, fit, order(fit)) for fit in levels))
-
-
-def _assess(job: Job, choice: Choice) -> tuple[Choice, Fit]:
-    """The levels with their verdicts and stability, and the best of them."""
-    best = best_by_silhouette(job, choice.levels) if choice.best is None else choice.best
+def _assess(job: Job, fit: Fit) -> Fit:
+    """Every level with its verdict and its stability."""
     if job.options.names is not None:
-        check_name_count(job.options.names, choice.levels[best].k)
-    levels = tuple(assess(job, fit) for fit in choice.levels)
-    return replace(choice, levels=levels, best=best), levels[best]
+        check_name_count(job.options.names, fit.k)
+    fit = fit.map_levels(partial(assess, job))
+    # As int64, each further level's labels would take as much memory as a column of the table.
+    others = [
+        replace(level, labels=level.labels.astype(np.int16)) if level.k < 2**14 else level
+        for level in fit.other_levels
+    ]
+    return replace(fit, other_levels=tuple(others))
 
 
 def _describe(
     job: Job,
-    choice: Choice,
+    options: Options,
+    fit: Fit,
     scores: RowScores,
     warnings: list[str],
     entities: Entities | None,
     earlier: Model | None,
 ) -> Result:
-    names, fit = job.options.names, choice.levels[choice.best or 0]
     movements = like.movements(job, fit, scores.centres, earlier) if earlier else ()
-    names = names or (list(earlier.names) if earlier else None)
+    names = options.names or (list(earlier.names) if earlier else None)
     if entities is None:
-        warnings = warnings + by.key_suggestions(job.prepared.table, job.options)
-        return describe(job, choice, scores, names, warnings, movements=movements)
+        warnings = warnings + by.key_suggestions(job.prepared.table, options)
+        return describe(job, options, fit, scores, names, warnings, movements=movements)
     noun, notes = entities.rollup.entity, [entities.headline]
     result = describe(
-        job, choice, scores, names, warnings, row_noun=noun, notes=notes, movements=movements
+        job,
+        options,
+        fit,
+        scores,
+        names,
+        warnings,
+        row_noun=noun,
+        notes=notes,
+        movements=movements,
     )
     return by.with_typical_lines(result, entities)
 
 
-def _model(
-    job: Job, fit: Fit, scores: RowScores, result: Result, entities: Entities | None
-) -> Model:
+def _model(job: Job, result: Result, rollup: RollUp | None) -> Model:
+    fit, scores = result.clustering, result.scores
     return Model(
         method=fit.method,
         parameters=fit.parameters,
@@ -141,5 +156,5 @@ def _model(
         extent=Extent.of(scores.centres, fit.labels, scores.distances / job.space.unit),
         landmarks=Landmarks.of(fit.rule, job.points, fit.labels),
         marginals=Marginals.of(job.space.values),
-        rollup=entities.rollup if entities else None,
+        rollup=rollup,
     )

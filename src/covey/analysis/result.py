@@ -5,8 +5,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from covey.analysis.fit import Fit, RunnerUp, Verdict
-from covey.analysis.scores import RowScores
+from covey.analysis.fit import Fit, Verdict
 from covey.core.arrays import Floats, Ints, Mask
 from covey.measures.choose_k import KChoice
 from covey.prepare.decisions import Decision
@@ -16,6 +15,28 @@ from covey.prepare.decisions import Decision
 Kind = Literal["number", "year", "date", "share", "flag", "scale", "category"]
 # An outcome was named in --describe, and a used column helped to form the clusters.
 Role = Literal["outcome", "used", "other"]
+
+
+class SilhouetteScores(NamedTuple):
+    score: float
+    error: float  # the standard error of an estimate from a sample; 0 if exact
+    values: Floats  # (rows,) 0 for noise; estimates, if there is an error
+
+
+@dataclass(frozen=True, eq=False)
+class RowScores:
+    """Each per-row array covers the prepared rows."""
+
+    centres: Floats  # (k, columns) the method's own if it has one for each cluster, or the means
+    distances: Floats  # to the cluster's centre, in the user's unit; NaN for noise
+    inner_limits: Floats  # (k + 1,) the greatest distance of an inner row; noise reads the last
+    inner: Mask
+    outlier: Mask
+    silhouette: SilhouetteScores | None  # None with fewer than two clusters
+
+    def as_columns(self) -> dict[str, np.ndarray]:
+        columns = {"silhouette": self.silhouette.values} if self.silhouette else {}
+        return columns | {"distance": self.distances, "inner": self.inner, "outlier": self.outlier}
 
 
 @dataclass(frozen=True)
@@ -197,7 +218,7 @@ class Result:
     data: DataSummary
     clustering: Fit
     scores: RowScores
-    level_summaries: tuple[LevelSummary, ...]  # from coarse to fine; one is of `clustering`
+    levels: tuple[LevelSummary, ...]  # from coarse to fine; one is of `clustering`
 
     profiles: tuple[Profile, ...]
     table: ProfileTable
@@ -215,7 +236,6 @@ class Result:
     inner_factor: float
 
     reasons: tuple[str, ...]  # sentences on why this method and this k
-    runners_up: tuple[RunnerUp, ...]
     warnings: tuple[str, ...]  # what could change the answer
     key_notes: tuple[str, ...]  # what every reader should know, such as that rows were sampled
     reading_notes: tuple[str, ...]
@@ -228,13 +248,9 @@ class Result:
         return self.clustering.verdict
 
     @property
-    def levels(self) -> tuple[Fit, ...]:
-        return tuple(level.fit for level in self.level_summaries)
-
-    @property
     def level(self) -> LevelSummary:
         """The one that the profiles describe."""
-        return next(level for level in self.level_summaries if level.fit is self.clustering)
+        return next(level for level in self.levels if level.fit is self.clustering)
 
     @property
     def notes(self) -> tuple[str, ...]:

@@ -72,18 +72,16 @@ class AutoClustering(ClusterMixin, BaseEstimator):
                 metric = "cosine" if are_embeddings(rows) else "euclidean"
             points = _to_points(rows, metric)
             if metric != "euclidean" and are_embeddings(points):
-                choice = choose_for_vectors(points, ks, seed)
+                fit = choose_for_vectors(points, ks, seed)
             else:
-                choice = choose(points.astype(np.float64, copy=False), ks=ks, seed=seed)
-            if choice.feature_weights is not None:
-                points = points * choice.feature_weights
-            levels = [_level(fit, points, seed) for fit in choice.levels]
+                fit = choose(points.astype(np.float64, copy=False), ks=ks, seed=seed)
+            if fit.feature_weights is not None:
+                points = points * fit.feature_weights
+            levels = [_level(level, points, seed) for level in fit.levels]
         record_columns(self, X, rows.shape[1])
-        best = choice.best or 0
-        fit = choice.levels[best]
-        self._rule, self._numbers, self._weights = fit.rule, _by_size(fit), choice.feature_weights
+        self._rule, self._numbers, self._weights = fit.rule, _by_size(fit), fit.feature_weights
         self.levels_ = levels
-        self.n_clusters_, self.labels_, self.verdict_ = levels[best]
+        self.n_clusters_, self.labels_, self.verdict_ = levels[fit.levels.index(fit)]
         self.method_, self.metric_, self.reasons_ = fit.method, metric, fit.reasons
         self.doubtful_ = fit.row_values.get("doubtful")
         return self

@@ -6,6 +6,7 @@ import numpy as np
 
 from covey.core.arrays import Floats, Ints, Mask
 from covey.core.errors import collect_warnings
+from covey.core.threads import map_blocks
 from covey.core.words import amount, count, percent, short
 from covey.geometry.neighbours import nearest_neighbours
 from covey.measures.members import Members
@@ -19,16 +20,17 @@ _EDGE_QUANTILE = 0.99
 _MARGIN = 1.5
 _FEW_ROWS = 20
 _LANDMARK_ROWS, _ROWS_PER_LANDMARK = 3000, 8
-_LEAST_AVERAGED = 3  # so that no landmark is a row of the data
+LEAST_AVERAGED = 3  # rows behind any average that a model saves, so that it gives none away
 _LANDMARK_MARGIN = 2  # times the greatest distance from a clustered row to its nearest landmark
 _MOST_LANDMARK_COLUMNS = 12  # in more, that margin is wider than the clusters' own radii
 _MANY_FAR, _FEW_FAR = 0.1, 3  # as a share of a batch, and as a count
 
-_LEVELS = np.linspace(0.05, 0.95, 19)
+_PROBABILITIES = np.linspace(0.05, 0.95, 19)
 DRIFT_ROWS = 10_000
 _LEAST_SHIFT = 0.2  # in the share of rows below some value: about half a standard deviation
-_CHANCE = 1.5  # Kolmogorov and Smirnov's critical value, which makes room for small batches
+_CRITICAL_VALUE = 1.5  # of the Kolmogorov-Smirnov test, which allows for a small batch
 _MOST_NAMED = 3
+_BLOCK_VALUES = 2**19
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +39,7 @@ class Extent:
 
     centres: Floats  # (k, columns)
     radii: Floats  # (k,)
-    noise: float = 0.0  # the share of rows in no cluster, which could be far with nothing amiss
+    noise: float = 0.0  # the share of rows in no cluster. So many of a batch may well be far
 
     @classmethod
     def of(cls, centres: Floats, labels: Ints, distances: Floats) -> "Extent":
@@ -81,7 +83,7 @@ class Landmarks:
         rows = points[drawn.positions]
         with collect_warnings():  # such as that few rows are distinct
             groups = kmeans(rows, len(rows) // _ROWS_PER_LANDMARK, local_search=False, max_iter=5)
-        averages = groups.centres[groups.sizes >= _LEAST_AVERAGED].astype(np.float64)
+        averages = groups.centres[groups.sizes >= LEAST_AVERAGED].astype(np.float64)
         farthest = nearest_neighbours(averages, 1, rows).distances.max()
         return cls(averages, _LANDMARK_MARGIN * float(farthest)) if farthest else none
 
@@ -103,26 +105,33 @@ class Drift:
 class Marginals:
     """How each prepared column was distributed."""
 
-    quantiles: Floats  # (levels, columns)
-    shares: Floats  # (levels, columns) of rows at or below each quantile, which ties can raise
+    quantiles: Floats  # (probabilities, columns)
+    shares: Floats  # of rows at or below each quantile, which ties can raise
     rows: int  # how many these were measured on
 
     @classmethod
     def of(cls, values: Floats) -> "Marginals":
-        ordered = np.sort(some_rows(values, DRIFT_ROWS), axis=0)
-        quantiles = ordered[(_LEVELS * len(ordered)).astype(np.int64)]
-        return cls(quantiles, _shares_below(ordered, quantiles), len(ordered))
+        rows = some_rows(np.arange(len(values)), DRIFT_ROWS)
+
+        def of_columns(first: int, last: int) -> tuple[Floats, Floats]:
+            ordered = _sorted_columns(values[rows, first:last])
+            quantiles = ordered[(_PROBABILITIES * len(rows)).astype(np.int64)]
+            return quantiles, _shares_below(ordered, quantiles)
+
+        blocks = map_blocks(of_columns, values.shape[1], 1 + _BLOCK_VALUES // len(rows))
+        quantiles, shares = map(np.hstack, zip(*blocks, strict=True))
+        return cls(quantiles, shares, len(rows))
 
     def drift(self, values: Floats, preparation: Preparation) -> Drift:
         """`values` are a sample of the batch, prepared but not clipped."""
         if not len(values):
             return Drift({}, [], [])
-        ordered, features = np.sort(values, axis=0), FeatureInfo.of(preparation)
+        ordered, features = _sorted_columns(values), FeatureInfo.of(preparation)
         shifts = np.abs(_shares_below(ordered, self.quantiles) - self.shares).max(axis=0)
         worst: dict[str, int] = {}  # each column's most shifted feature
         for feature in np.argsort(-shifts, kind="stable").tolist():
             worst.setdefault(features.names[features.columns[feature]], feature)
-        limit = _LEAST_SHIFT + _CHANCE * np.sqrt(1 / len(ordered) + 1 / self.rows)
+        limit = _LEAST_SHIFT + _CRITICAL_VALUE * np.sqrt(1 / len(ordered) + 1 / self.rows)
         drifted = [name for name, feature in worst.items() if shifts[feature] > limit]
         by_column = {name: float(shifts[worst[name]]) for name in features.names}
         if not drifted:
@@ -158,6 +167,13 @@ def far_row_warnings(far: int, total: int, usual_share: float) -> list[str]:
     return [f"{message} every cluster."] if far else []
 
 
+def _sorted_columns(values: Floats) -> Floats:
+    """Each column is contiguous, which makes sorting and searching it quicker."""
+    ordered = np.array(values, order="F")
+    ordered.sort(axis=0)
+    return ordered
+
+
 def _shares_below(ordered: Floats, limits: Floats) -> Floats:
-    counts = [np.searchsorted(*pair, "right") for pair in zip(ordered.T, limits.T, strict=True)]
-    return np.column_stack(counts) / len(ordered)
+    counts = [own.searchsorted(at, "right") for own, at in zip(ordered.T, limits.T, strict=True)]
+    return np.array(counts).T / len(ordered)

@@ -15,6 +15,9 @@ from covey.measures.members import Members
 Rows = TypeVar("Rows", np.ndarray, pl.DataFrame)
 
 _ON_UNIT_SPHERE = ("haversine", "cosine")
+_BLOCK_VALUES = 2**20
+_MOST_FACTORED_ROWS = 2000  # the work grows with the square of the rows
+_RIDGE = 1e-10
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,11 +75,33 @@ def cluster_means(rows: Floats, labels: Ints, weights: Floats | None = None) -> 
     """The mean row of each cluster number, or NaN for a number that no row has."""
     members = Members.of(labels, int(labels.max()) + 1)
     means = np.full((len(members.sizes), rows.shape[1]), np.nan)
+    step = 1 + _BLOCK_VALUES // rows.shape[1]
     for cluster in np.flatnonzero(members.sizes).tolist():
         own = members[cluster]
         shares = np.ones(len(own)) if weights is None else weights[own]
-        means[cluster] = np.einsum("i,ij", shares, rows[own]) / shares.sum()
+        blocks = (slice(start, start + step) for start in range(0, len(own), step))
+        means[cluster] = sum(np.einsum("i,ij", shares[b], rows[own[b]]) for b in blocks)
+        means[cluster] /= shares.sum()
     return means
+
+
+def in_fewer_columns(points: Floats) -> Floats:
+    """Few rows with very many columns, as points at the same distances with a column for each row.
+
+    These are the Cholesky factor of the rows' inner products. Any other table comes back as it is.
+    """
+    rows, columns = points.shape
+    if rows > min(_MOST_FACTORED_ROWS, columns // 2) or points.size <= _BLOCK_VALUES:
+        return points
+    unit = float(np.ptp(points, axis=0).max()) or 1.0  # so that no square overflows or underflows
+    products, step = np.zeros((rows, rows)), _BLOCK_VALUES // rows
+    for start in range(0, columns, step):
+        block = points[:, start : start + step]
+        block = (block - block.mean(axis=0, dtype=np.float64)) / unit
+        products += block @ block.T
+    # Centred rows are linearly dependent, but only a positive definite matrix has this factor.
+    products[np.diag_indices(rows)] += _RIDGE * products.diagonal() + _RIDGE**4
+    return unit * np.linalg.cholesky(products)
 
 
 def some_rows(rows: Rows, most: int, seed: int = 0) -> Rows:

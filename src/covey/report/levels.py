@@ -46,7 +46,7 @@ class LevelColumn(NamedTuple):
 
 def level_rows(result: Result, key: Key) -> list[list[LevelColumn]]:
     """A few levels to a row. Each row starts with the level that the last one ended with."""
-    levels = result.level_summaries
+    levels = result.levels
     starts = range(0, len(levels) - 1, _LEVELS_ACROSS - 1)
     return [_columns(levels[start : start + _LEVELS_ACROSS], result, key) for start in starts]
 

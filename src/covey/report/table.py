@@ -34,17 +34,16 @@ class TableRow(NamedTuple):
 
 def choose_lines(table: ProfileTable, most: int) -> list[int]:
     """The lines to show, in the table's order. If some must go, the least telling do."""
-    explained, chosen = table.explained, []
-    for _, group in groupby(range(len(table.lines)), lambda place: table.lines[place].column):
+    lines, explained, chosen = table.lines, table.explained.tolist(), []
+    for _, group in groupby(range(len(lines)), lambda place: lines[place].column):
         places = list(group)
-        if table.lines[places[0]].category is None:
-            places = places[:1]  # a scale is shown by its average
-        elif len(places) == 2:  # either of two categories gives the other
-            places = [n for n in places if str(table.lines[n].category).lower() in _YES] or places[
-                1:
-            ]
+        if lines[places[0]].category is None:  # a scale too is shown only by its average
+            chosen.append(places[0])
+            continue
+        if len(places) == 2:  # either of two categories gives the other
+            places = [n for n in places if str(lines[n].category).lower() in _YES] or places[1:]
         chosen += sorted(places, key=lambda place: -explained[place])[:MOST_CATEGORIES]
-    chosen.sort(key=lambda place: (table.lines[place].role != "outcome", -explained[place]))
+    chosen.sort(key=lambda place: (lines[place].role != "outcome", -explained[place]))
     return sorted(chosen[:most])
 
 

@@ -65,7 +65,7 @@ def _figures(result: Result) -> dict[str, str]:
     data, facts = result.data, wording.facts(result)
     method, settings = facts.pop("Method"), wording.settings(result)
     drivers = wording.shown_drivers(result, 3)
-    others = [level.fit for level in result.level_summaries if level is not result.level]
+    others = [level.fit for level in result.levels if level is not result.level]
     levels = [
         f"-k {fit.k}" + (f" ({wording.BORDERS[fit.verdict.kind]})" if fit.verdict else "")
         for fit in others

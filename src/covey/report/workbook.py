@@ -97,7 +97,7 @@ def _write_summary(sheet: _Sheet, result: Result) -> None:
                 f"{level.fit.k} segments (-k {level.fit.k})",
                 "; ".join(first(level.names, 20)),
             ]
-            for level in result.level_summaries
+            for level in result.levels
             if level is not result.level
         ),
     )

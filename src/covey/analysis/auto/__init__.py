@@ -12,7 +12,7 @@ from covey.analysis.auto.columns import weigh_columns
 from covey.analysis.auto.resampling import measure_stability
 from covey.analysis.auto.rules import Assigner, refitted_rule, simplest_rule
 from covey.analysis.auto.selection import Selection, Winner
-from covey.analysis.fit import Choice, Fit, RunnerUp
+from covey.analysis.fit import Fit, RunnerUp, best_of
 from covey.analysis.structure.evidence import Evidence
 from covey.analysis.structure.ordering import Ordering
 from covey.analysis.structure.sample import Sample, draw_sample
@@ -42,7 +42,7 @@ def choose(
     ks: Sequence[int] = (),
     seed: int = 0,
     method: str | None = None,
-) -> Choice:
+) -> Fit:
     """A level for each of `ks`, or else up to three levels, for two or more prepared rows.
 
     Without `features` the columns are numbers, and count as they stand.
@@ -80,7 +80,8 @@ def choose(
     verdicts = judge_all(evidence, [fit.labels for fit in fits.values()])
     levels = [replace(fit, verdict=each) for fit, each in zip(fits.values(), verdicts, strict=True)]
     runners_up = () if method else _runners_up(selection, sample, fits[best], best)
-    return Choice(tuple(levels), list(fits).index(best), weights, runners_up)
+    chosen = best_of(levels, list(fits).index(best))
+    return replace(chosen, feature_weights=weights, runners_up=runners_up)
 
 
 def refit(points: Floats, features: FeatureInfo, method: str, earlier: Rule, seed: int) -> Fit:

@@ -22,7 +22,7 @@ from covey.analysis.auto.vector_partitions import (
 )
 from covey.analysis.auto.vector_sample import VectorSpace, draw_distinct
 from covey.analysis.auto.vector_verdict import Reference, judge_partition
-from covey.analysis.fit import Choice, Fit
+from covey.analysis.fit import Fit, best_of
 from covey.core.arrays import Floats, Ints, Mask
 from covey.core.errors import CoveyError
 from covey.core.locks import cached_property
@@ -46,7 +46,7 @@ _DOUBT_CENTRES = 8
 _BLOCK_ROWS = 2**14
 
 
-def choose_for_vectors(points: Floats, ks: Sequence[int] = (), seed: int = 0) -> Choice:
+def choose_for_vectors(points: Floats, ks: Sequence[int] = (), seed: int = 0) -> Fit:
     """A level for each of `ks`, or else up to three levels. The rows must have length 1."""
     size = max(_SAMPLE_PER_ROOT * math.isqrt(len(points)), _SAMPLE_PER_CLUSTER * max(ks, default=0))
     search = _Search(points, size, seed)
@@ -55,7 +55,7 @@ def choose_for_vectors(points: Floats, ks: Sequence[int] = (), seed: int = 0) ->
     wanted = ks or sorted(offered) or [min(2, search.distinct)]
     levels = [offered.get(k) or search.fit_exactly(k) for k in wanted]
     best = int(np.argmax([level.candidate.score for level in levels]))
-    return Choice(tuple(level.fit for level in levels), best)
+    return best_of([level.fit for level in levels], best)
 
 
 @dataclass(frozen=True, eq=False)

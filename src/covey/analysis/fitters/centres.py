@@ -4,7 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from covey.analysis.fit import Choice, Fit
+from covey.analysis.assessment import best_by_silhouette
+from covey.analysis.diagnostics import K_MAX, LARGEST_K_MAX
+from covey.analysis.fit import Fit
 from covey.analysis.fitters.automatic import choose_within
 from covey.analysis.fitters.bounded import SizeBounds, fit_within_bounds
 from covey.analysis.job import Job
@@ -15,29 +17,28 @@ from covey.methods.fuzzy import fuzzy_cmeans
 from covey.methods.kmeans import kmeans
 from covey.model.rules import FuzzyCentres, NearestCentre, OffsetCentres
 
-K_MAX, LARGEST_K_MAX = 20, 60
 _CLEAR_SILHOUETTE = 0.5
 _STILL_RISING = 0.02
 
 
-def fit_kmeans(job: Job) -> Choice:
+def fit_kmeans(job: Job) -> Fit:
     bounds = SizeBounds.of(job)
     ks, curves, reasons = _pick_ks(job)
     if bounds is not None and not job.ks and (k := bounds.nearest_feasible(ks[0])) != ks[0]:
         reasons = (f"k = {k} was picked as the nearest to {ks[0]} that the shares allow.",)
         ks = [k]
     fits = [_kmeans(job, k, job.starts) for k in ks]
-    return Choice(tuple(replace(fit, k_choice=curves, reasons=reasons) for fit in fits))
+    return replace(best_by_silhouette(job, fits), k_choice=curves, reasons=reasons)
 
 
 def refit_kmeans(job: Job, rule: NearestCentre | OffsetCentres) -> Fit:
     return _kmeans(job, len(rule.centres), rule.centres)
 
 
-def fit_fuzzy(job: Job) -> Choice:
+def fit_fuzzy(job: Job) -> Fit:
     ks, curves, reasons = _pick_ks(job)
     fits = [_fuzzy(job, k, job.starts) for k in ks]
-    return Choice(tuple(replace(fit, k_choice=curves, reasons=reasons) for fit in fits))
+    return replace(best_by_silhouette(job, fits), k_choice=curves, reasons=reasons)
 
 
 def refit_fuzzy(job: Job, rule: FuzzyCentres) -> Fit:
@@ -97,7 +98,6 @@ def _pick_ks(job: Job) -> tuple[list[int], KChoice | None, tuple[str, ...]]:
     if curves.k > 1 and curves.silhouettes[curves.k - 1] >= _CLEAR_SILHOUETTE:
         k, why = curves.k, f"it separates the rows best of any from 1 to {len(curves.ks)}."
     else:
-        choice = choose_within(job, "kmeans", may_weigh_columns=False)
-        k = choice.levels[choice.best or 0].k
+        k = choose_within(job, "kmeans", may_weigh_columns=False).k
         why = "no k stands out by its silhouette, and the automatic choice prefers this one."
     return [k], curves, (f"k = {k} was picked because {why} -k sets another.",)

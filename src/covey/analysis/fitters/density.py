@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from covey.analysis.fit import Choice, Fit, PartitionLabels
+from covey.analysis.fit import Fit, PartitionLabels
 from covey.analysis.job import Job
 from covey.analysis.options import flag
 from covey.core.arrays import LARGEST_VALUE, Floats, Ints
@@ -29,7 +29,7 @@ _MOST_CORE_ROWS = 1_000_000
 _CURVE_ROWS = 2000
 
 
-def fit_dbscan(job: Job) -> Choice:
+def fit_dbscan(job: Job) -> Fit:
     is_euclidean = job.space.point_metric == "euclidean"
     in_cells = job.is_sample and is_euclidean and job.points.shape[1] <= _MOST_CELL_COLUMNS
     all_rows = job.open_all_rows() if in_cells else None
@@ -51,11 +51,10 @@ def fit_dbscan(job: Job) -> Choice:
         fit = _dbscan_on_dask(job, all_rows, radius, min_samples)
     parameters = {"eps": eps, "min_samples": min_samples}
     distances = job.space.to_user(curve.curve)
-    fit = replace(fit, parameters=parameters, reasons=tuple(reasons), k_distances=distances)
-    return Choice((fit,))
+    return replace(fit, parameters=parameters, reasons=tuple(reasons), k_distances=distances)
 
 
-def fit_hdbscan(job: Job) -> Choice:
+def fit_hdbscan(job: Job) -> Fit:
     job = _with_counts_for_sample(job)
     space, rows = job.space, len(job.points)
     size, reasons = _checked_count(job, "min_cluster_size"), []
@@ -78,7 +77,7 @@ def fit_hdbscan(job: Job) -> Choice:
         least = max(2, _count_in_resample(size, share))
         return hdbscan(rows, least, neighbours, job.metric).labels
 
-    fit = Fit(
+    return Fit(
         "hdbscan",
         {"min_cluster_size": size, "min_samples": min_samples},
         found.labels,
@@ -88,7 +87,6 @@ def fit_hdbscan(job: Job) -> Choice:
         needs_full_resamples=True,
         row_values={"strength": found.strengths, "outlier_score": found.outlier_scores},
     )
-    return Choice((fit,))
 
 
 def _default_min_samples(job: Job) -> int:

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from covey.analysis.fit import Choice, Dendrogram, Fit
+from covey.analysis.assessment import best_by_silhouette
+from covey.analysis.fit import Dendrogram, Fit
 from covey.analysis.job import Job
 from covey.core.arrays import Floats, Ints
 from covey.core.errors import CoveyError
@@ -18,7 +19,7 @@ _ROWS_PER_CLUSTER = 5
 _FEW_DISTINCT_ROWS = 10
 
 
-def fit_hierarchical(job: Job) -> Choice:
+def fit_hierarchical(job: Job) -> Fit:
     options, space = job.options, job.space
     is_euclidean = space.point_metric == "euclidean"
     default = "ward" if is_euclidean else "average"
@@ -34,15 +35,15 @@ def fit_hierarchical(job: Job) -> Choice:
         )
     merges[:, 2] *= space.unit
     if options.height is not None:
-        return Choice((_cut_tree(job, method, merges, None),))
+        return _cut_tree(job, method, merges, None)
     if job.ks:
-        return Choice(tuple(_cut_tree(job, method, merges, k) for k in job.ks))
+        return best_by_silhouette(job, [_cut_tree(job, method, merges, k) for k in job.ks])
     k = _k_at_largest_jump(merges[:, 2])
     reason = (
         f"k = {k} was picked because the tree's heights jump most there. -k or --height cuts it "
         "elsewhere."
     )
-    return Choice((replace(_cut_tree(job, method, merges, k), reasons=(reason,)),))
+    return replace(_cut_tree(job, method, merges, k), reasons=(reason,))
 
 
 def _cut_tree(job: Job, method: str, merges: Floats, wanted: int | None) -> Fit:

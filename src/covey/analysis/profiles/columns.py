@@ -111,6 +111,10 @@ class DescribedRows:
         )
 
     def take(self, rows: Ints) -> "DescribedRows":
+        """With only these rows, which ascend."""
+        if len(rows) == len(self.matrix):
+            return self
+
         def taken(columns: list[Column]) -> list[Column]:
             return [column._replace(values=column.values.gather(rows)) for column in columns]
 
@@ -134,7 +138,7 @@ class Groups:
     @cached_property
     def bins(self) -> Ints:
         """The labels counted from 1, so that noise has bin 0."""
-        return self.labels - NOISE
+        return np.subtract(self.labels, NOISE, dtype=np.int32)
 
     @cached_property
     def counts(self) -> Ints:

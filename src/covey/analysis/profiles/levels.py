@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from covey.analysis.fit import Fit
-from covey.analysis.profiles import Description
-from covey.analysis.profiles.columns import DescribedRows, Groups
+from covey.analysis.profiles.columns import Groups
+from covey.analysis.profiles.description import Description
 from covey.analysis.result import LevelSummary
 from covey.core.arrays import Floats, Ints
 
@@ -32,11 +32,11 @@ def sizes_of(groups: Groups) -> list[int | float]:
 
 
 def summarise_levels(
-    fits: tuple[Fit, ...], chosen: Fit, description: Description, row_weights: Floats | None
+    chosen: Fit, description: Description, row_weights: Floats | None
 ) -> tuple[LevelSummary, ...]:
     """`description` is of the `chosen` level."""
     summaries: list[LevelSummary] = []
-    for fit in fits:
+    for fit in chosen.levels:
         groups = description.groups if fit is chosen else groups_of(fit, row_weights)
         names = description.names if fit is chosen else _names_from_a_sample(description, groups)
         shares = groups.totals[1:] / groups.totals.sum()
@@ -53,21 +53,18 @@ def _names_from_a_sample(chosen: Description, groups: Groups) -> list[str]:
     if len(rows.columns) > _NAMING_COLUMNS:
         rows = rows.only(list(chosen.drivers)[:_NAMING_COLUMNS])
     positions, groups = groups.sample(_NAMING_ROWS, _LEAST_CLUSTER_ROWS)
-    return Description(_taken(rows, positions), groups).names
-
-
-def _taken(rows: DescribedRows, positions: Ints) -> DescribedRows:
-    return rows if len(positions) == len(rows.matrix) else rows.take(positions)
+    return Description(rows.take(positions), groups).names
 
 
 def _flows(coarser: Fit, finer: Groups) -> Floats:
+    """The two levels' contingency table, as shares. See `LevelSummary.flows`."""
+
     def places(labels: Ints, k: int) -> tuple[Ints, int]:
         rest = min(k, MOST_FLOWING_CLUSTERS)
-        return np.append(np.minimum(np.arange(k), rest), rest)[labels], rest + 1  # noise is last
+        own = np.append(np.minimum(np.arange(k), rest), rest)  # noise is last
+        return own.astype(np.int16)[labels], rest + 1
 
-    (sources, height), (targets, width) = (
-        places(coarser.labels, coarser.k),
-        places(finer.labels, finer.k),
-    )
+    sources, height = places(coarser.labels, coarser.k)
+    targets, width = places(finer.labels, finer.k)
     flows = np.bincount(sources * width + targets, finer.weights, height * width)
     return (flows / flows.sum()).reshape(height, width)

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from covey.analysis.profiles import Description
 from covey.analysis.profiles.columns import Column, DescribedRows, Groups
+from covey.analysis.profiles.description import Description
 from covey.analysis.result import Axis, ProfileTable, Scatter, SilhouetteBand
 from covey.core.arrays import Floats, Ints, Mask
 from covey.core.words import percent, short
 from covey.geometry.layout import layout
-from covey.geometry.principal_axes import principal_axes
+from covey.geometry.principal_axes import PrincipalAxes, principal_axes
 
 MOST_POINTS = 5000
 MOST_AXES = 20
@@ -31,20 +31,26 @@ def sample_rows(labels: Ints, outlier: Mask | None = None) -> Ints:
     if len(labels) <= MOST_POINTS:
         shown = np.arange(len(labels))
     else:
-        groups = labels + 1 if outlier is None else np.where(outlier, len(sizes), labels + 1)
+        groups = np.add(labels, 1, dtype=np.int32)
+        if outlier is not None:
+            groups[outlier] = len(sizes)
         counts = np.bincount(groups)
         fewest = min(_FEWEST_PER_GROUP, MOST_POINTS / 2 / len(counts))
         spare = MOST_POINTS - np.minimum(counts, fewest).sum()
         chances = fewest / np.maximum(counts, 1) + spare / len(labels)
-        shown = np.flatnonzero(np.random.default_rng(0).random(len(labels)) < chances[groups])
+        draws = np.random.default_rng(0).random(len(labels), np.float32)
+        shown = np.flatnonzero(draws < chances.astype(np.float32)[groups])
     sizes[0] = len(labels)
     return shown[np.argsort(-sizes[labels[shown] + 1], kind="stable")]
 
 
-def scatter_of(description: Description, shown: Ints, typical: Ints | None = None) -> Scatter:
+def scatter_of(
+    description: Description, shown: Ints, typical: Ints | None, compact: Floats
+) -> Scatter:
     """The rows at the positions `shown`, as yet without names.
 
-    Where a mean would say little, each cluster's `typical` row stands for its centre.
+    Where a mean would say little, each cluster's `typical` row stands for its centre. `compact`
+    is as for `principal_components`.
     """
     rows, groups, table = description.rows, description.groups, description.table
     labels = groups.labels[shown]
@@ -75,7 +81,7 @@ def scatter_of(description: Description, shown: Ints, typical: Ints | None = Non
         scatter = replace(scatter, view="layout", is_centred=True)
     elif rows.matrix.shape[1] > min(2, len(used)):
         centres = description.matrix_means if typical is None else rows.matrix[typical]
-        first = principal_components(rows.matrix, shown, centres, rows.feature_names)
+        first = principal_components(rows.matrix, shown, centres, rows.feature_names, compact)
         scatter = replace(scatter, view="components")
     else:
         first = [axis(column) for column in used]
@@ -105,28 +111,49 @@ def _most_telling(rows: DescribedRows, table: ProfileTable) -> list[Column]:
 
 
 def principal_components(
-    matrix: Floats, shown: Ints, centres: Floats, names: Sequence[str]
+    matrix: Floats,
+    shown: Ints,
+    centres: Floats,
+    names: Sequence[str],
+    compact: Floats | None = None,
 ) -> list[Axis]:
-    """The first two, each named for the columns that weigh most in it."""
-    is_sample = len(shown) < len(matrix)
-    rows = matrix[shown] if is_sample else matrix  # a wide table is not copied to reorder it
-    fitted = principal_axes(rows, 2)
-    values, middles = fitted.project(rows), fitted.project(centres)
+    """The first two, each named for the columns that weigh most in it.
+
+    `compact` holds the same rows at the same distances, and is used if it has fewer columns.
+    """
+    if compact is not None and compact.shape[1] < matrix.shape[1]:
+        fitted = _axes_by_way_of(compact, matrix)
+        values: Floats = (matrix @ fitted.directions - fitted.origin @ fitted.directions)[shown]
+    else:
+        is_sample = len(shown) < len(matrix)
+        rows = matrix[shown] if is_sample else matrix  # a wide table is not copied to reorder it
+        fitted = principal_axes(rows, 2)
+        values = fitted.project(rows)[slice(None) if is_sample else shown]
+    middles = fitted.project(centres)
     axes = []
     for rank, loadings in enumerate(fitted.directions.T):
         heaviest = np.argsort(-np.abs(loadings), kind="stable")[:3]
         parts = [
-            _leaning(names[column], loadings[column] > 0)
+            _loading_in_words(names[column], loadings[column] > 0)
             for column in heaviest
             if abs(loadings[column]) >= abs(loadings[heaviest[0]]) / 2
         ]
         name = f"Principal component {rank + 1} ({percent(round(fitted.shares[rank], 6))})"
         name += f": {', '.join(parts)}"
-        axes.append(Axis(name, values[slice(None) if is_sample else shown, rank], middles[:, rank]))
+        axes.append(Axis(name, values[:, rank], middles[:, rank]))
     return axes
 
 
-def _leaning(feature: str, is_positive: bool) -> str:
+def _axes_by_way_of(compact: Floats, matrix: Floats) -> PrincipalAxes:
+    """The rows have the same scores in both, and the loadings follow from the scores."""
+    fitted = principal_axes(compact, 2)
+    scores = fitted.project(compact) / (fitted.deviations[0] or 1)
+    directions = np.linalg.qr(matrix.T @ scores).Q
+    directions *= np.sign(directions[np.abs(directions).argmax(axis=0), [0, 1]])
+    return fitted._replace(origin=matrix.mean(axis=0), directions=directions)
+
+
+def _loading_in_words(feature: str, is_positive: bool) -> str:
     words = ("less often", "more often") if "=" in feature else ("lower", "higher")
     return f"{words[int(is_positive)]} {short(feature, 32)}"
 
