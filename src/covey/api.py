@@ -24,7 +24,7 @@ from covey.core.memory import release_freed_memory
 from covey.core.parameters import user_path
 from covey.core.threads import limit_threads
 from covey.engines.choose import choose_engine
-from covey.files.frame_kind import FrameKind
+from covey.files.frames import FrameKind
 from covey.files.write import labelled_blocks
 from covey.files.write_xlsx import check_sheet_size
 from covey.model.file import save_model

@@ -63,6 +63,7 @@ def test_a_meaningful_index_names_the_rows():
     assert prepared.table.frame[prepared.label_column].to_list() == [*"abc"]
     assert prepared.columns_used == ["x", "x_2"]
     assert load_table(frame.reset_index(drop=True).iloc[::2]).frame.width == 2
+    assert load_table(frame.set_axis([0.0, 2.5, 7.0])).frame.columns == ["x", "x_2"]
 
 
 def test_arrays_are_copied_and_named_by_position():

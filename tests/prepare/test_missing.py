@@ -5,7 +5,7 @@ import pytest
 import covey
 from covey.files.read import load_table
 from covey.prepare import prepare_table
-from covey.prepare.imputation import FillGroups, RowSample
+from covey.prepare.imputation import FillColumns, FillGroups, RowSample, fit_groups
 
 
 def prepared(data, **options):
@@ -33,6 +33,39 @@ def test_the_fill_matches_the_naive_rule():
     nearest = np.array([min(groups, key=lambda g: np.nansum(weights * (r - g) ** 2)) for r in rows])
     expected = np.where(np.isnan(rows), -nearest, rows)
     assert np.array_equal(FillGroups(groups, -groups).fill(rows, weights), expected)
+
+
+def central_average(values):
+    offsets = values - np.sort(values)[(len(values) - 1) // 2]
+    radius = np.sort(np.abs(offsets))[max((len(values) + 1) // 2, 3) - 1]
+    return values[np.abs(offsets) <= radius * (1 + 1e-9)].mean()
+
+
+def test_the_groups_values_match_the_naive_rule():
+    rng = np.random.default_rng(0)
+    rows = np.c_[rng.normal(size=(600, 2)), rng.integers(5, size=600), rng.integers(2, size=600)]
+    rows[np.arange(100), rng.integers(4, size=100)] = np.nan
+    is_indicator = np.arange(4) == 3
+    groups = fit_groups(rows, FillColumns(np.arange(4), np.ones(4), np.zeros(4), is_indicator))
+    expected, squares = groups.centres.copy(), (rows[:, None] - groups.centres) ** 2
+    for column in range(4):
+        nearest = np.nansum(np.delete(squares, column, axis=2), axis=2).argmin(axis=1)
+        for group in range(len(expected)):
+            values = rows[(nearest == group) & ~np.isnan(rows[:, column]), column]
+            if len(values) >= 6:
+                average = np.mean if is_indicator[column] else central_average
+                expected[group, column] = average(values)
+    assert np.mean(expected != groups.centres) > 0.5
+    assert np.allclose(groups.values, expected)
+
+
+@pytest.mark.parametrize("distinct", [5000, 60_000])
+def test_a_long_tables_sample_is_that_of_its_parts(distinct):
+    rows = pl.DataFrame({"a": np.arange(60_000) % distinct, "b": 0.5})
+    whole = RowSample.of(rows)
+    merged = RowSample.merged([RowSample.of(part) for part in rows.iter_slices(10_000)])
+    assert len(whole.rows) == 4000 and whole.rows.equals(merged.rows)
+    assert set(whole.counts) == set(merged.counts) == {60_000 // distinct}
 
 
 @pytest.mark.parametrize("direction", [[1, 1, 1], [1, 0, 0]])

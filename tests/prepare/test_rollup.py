@@ -261,7 +261,8 @@ def test_a_file_with_no_header(load):
     log = log.select(KEY, DAY.dt.to_string("%Y%m%d"), AMOUNT)
     table = load(log.write_csv(separator=" ", include_header=False))
     assert plan_rollup(table, None) is None
-    assert plan_rollup(table, "column_1").amount == "column_3"
+    plan = plan_rollup(table, "column_1")
+    assert (plan.amount, plan.entity) == ("column_3", "identifier")
 
 
 def test_a_shop_whose_customers_seldom_come_back():

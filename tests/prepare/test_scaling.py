@@ -55,7 +55,7 @@ def test_the_unit_does_not_matter(rows, scale, unit):
 
 
 @pytest.mark.parametrize("extreme", [250, -150])
-def test_an_outlier_is_pulled_in_and_flattens_nothing(rows, extreme):
+def test_an_outlier_is_clipped_and_flattens_nothing(rows, extreme):
     changed = rows.copy()
     changed[0, 0] = extreme
     prepared = prepare_table(load_table(changed))

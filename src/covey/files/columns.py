@@ -22,7 +22,7 @@ from covey.files.numbers import (
     read_numbers,
     tidy_text,
 )
-from covey.files.table import Ambiguous, Table, text_columns
+from covey.files.table import AmbiguousColumn, Table, text_columns
 from covey.files.vectors import as_json, as_vectors, holds_number_lists, parse_lists
 from covey.files.words import SERIAL, TOTAL_LABEL, is_id_name
 
@@ -33,7 +33,7 @@ _NO_CELLS = pl.DataFrame(schema={"row": pl.UInt32, "cell": pl.String})
 
 @dataclass(frozen=True)
 class Convention:
-    """What is known of a table's decimal mark before its cells are looked at."""
+    """What is known of a table's decimal mark before its cells are read."""
 
     given: str | None = None  # by the user, or by the first rows of a large file
     separator: str | None = None  # None where numbers are stored as numbers, not as text
@@ -44,7 +44,7 @@ class _Column(NamedTuple):
     mark: str | None = None
     unit: str | None = None
     non_numbers: pl.DataFrame | None = None
-    ambiguous: Ambiguous | None = None
+    ambiguous: AmbiguousColumn | None = None
     warnings: Sequence[str] = ()
     is_annotated: bool = False
 
@@ -60,7 +60,7 @@ def type_columns(cells: pl.DataFrame, convention: Convention) -> Table:
     done = {name: read for name, read in columns.items() if isinstance(read, _Column)}
     for name, read in undecided.items():
         mark = shown or hints[name] or _majority(hints.values()) or _usual_mark(read, convention)
-        done[name] = _settle(cells[name], read, mark, convention, is_guess=shown is None)
+        done[name] = _with_mark(cells[name], read, mark, convention, is_guess=shown is None)
     done = {name: done[name] for name in columns}
     commas = {name for name, column in done.items() if column.mark == ","}
     notes = ["Numbers were read with a decimal comma."] if commas else []
@@ -99,7 +99,7 @@ def _read_column(
             return _read_lists(text, lists)
         values = _read_text(cells, text, convention)
     if isinstance(values, Reading):
-        return _settle(cells, values, values.mark, convention) if values.mark else values
+        return _with_mark(cells, values, values.mark, convention) if values.mark else values
     if not values.dtype.is_float():
         return _Column(values)
     mark = "." if convention.separator else None
@@ -121,16 +121,17 @@ def _read_lists(cells: pl.Series, lists: pl.Series) -> _Column:
     return _Column(vectors, warnings=warnings)
 
 
-def _settle(
+def _with_mark(
     cells: pl.Series, reading: Reading, mark: str, convention: Convention, *, is_guess: bool = False
 ) -> _Column:
+    """The column as read with this decimal mark, or as text if too few cells are numbers."""
     values = reading.values(mark)
     non_numbers = non_number_cells(cells, reading.written & values.is_null())
     warnings, ambiguous = non_number_warning(cells.name, non_numbers), None
     if warnings and _are_codes(cells.name, non_numbers) and _narrowed(values).dtype.is_integer():
         return _Column(tidy_text(cells))  # codes such as 21286A, which are not missing
-    if obstacle := _obstacle(values, non_numbers, reading.units):
-        warning = f"{cells.name!r} was read as text, because {obstacle}."
+    if reason := _why_text(values, non_numbers, reading.units):
+        warning = f"{cells.name!r} was read as text, because {reason}."
         return _Column(
             tidy_text(cells), warnings=[warning] if values.count() >= len(non_numbers) else []
         )
@@ -140,7 +141,7 @@ def _settle(
             "Each was read as that limit."
         )
     if is_guess and reading.is_ambiguous:
-        ambiguous = Ambiguous(cells, _doubt(cells, reading, mark, convention))
+        ambiguous = AmbiguousColumn(cells, _ambiguity_warnings(cells, reading, mark, convention))
         warnings += ambiguous.warnings
     unit = reading.units[0] if reading.units else None
     is_annotated = len(non_numbers) > 0 or not is_number_alone(cells.filter(reading.written)).all()
@@ -155,18 +156,13 @@ def _are_codes(name: str, non_numbers: pl.DataFrame) -> bool:
 
 
 def shown_decimal_mark(cells: pl.DataFrame, convention: Convention) -> str | None:
-    """The decimal mark that these first rows of a file settle for all of it, if any."""
+    """The decimal mark that these first rows of a file show all of it to use, if any."""
     sample = cells.get_columns()[:: cells.width // _SAMPLED_COLUMNS + 1]
     table = type_columns(pl.DataFrame(sample), convention)
     if table.decimal_commas:
         return ","
     in_doubt = any(column.warnings for column in table.ambiguous.values())
     return "." if not in_doubt and any(dtype.is_float() for dtype in table.frame.dtypes) else None
-
-
-def settles_point(cells: pl.DataFrame, convention: Convention) -> bool:
-    """Whether these first rows of a file show that every 1.234 in it is a fraction."""
-    return shown_decimal_mark(cells, convention) == "."
 
 
 def non_number_cells(cells: pl.Series, is_non_number: pl.Series) -> pl.DataFrame:
@@ -200,8 +196,8 @@ def _read_text(cells: pl.Series, text: pl.Series, convention: Convention) -> pl.
     if not may_hold_numbers(cells) or is_code(cells):
         return text
     if convention.separator is None and convention.given is None:
-        # A sheet's own 1.234 is no thousand, whatever its other columns hold. But 1.200 was
-        # typed, and so most likely was 1.234 beside 987.
+        # A number that a sheet stores is spelled with a decimal point, whatever its other columns
+        # hold. But 1.200 must have been typed as text, and so most likely was 1.234 beside 987.
         stored = cells.cast(pl.Float64, strict=False)
         is_typed = cells.str.contains(r"\.[0-9]*0$|^[0-9]{3}$").any()
         if stored.count() and not is_typed and are_missing(cells.filter(stored.is_null())):
@@ -235,7 +231,9 @@ def _usual_mark(reading: Reading, convention: Convention) -> str:
     return "," if convention.separator == ";" and reading.has_commas else "."
 
 
-def _doubt(cells: pl.Series, reading: Reading, mark: str, convention: Convention) -> list[str]:
+def _ambiguity_warnings(
+    cells: pl.Series, reading: Reading, mark: str, convention: Convention
+) -> list[str]:
     row = (reading.point != reading.comma).arg_true()[0]
     if mark == "." and convention.separator != ";" and "," not in cells[row]:
         return []
@@ -248,7 +246,7 @@ def _doubt(cells: pl.Series, reading: Reading, mark: str, convention: Convention
     ]
 
 
-def _obstacle(values: pl.Series, non_numbers: pl.DataFrame, units: list[str]) -> str | None:
+def _why_text(values: pl.Series, non_numbers: pl.DataFrame, units: list[str]) -> str | None:
     """Why a column that holds some numbers is not a column of numbers."""
     if len(units) > 1:
         return f"it mixes the units {quoted(units)}"

@@ -25,7 +25,7 @@ class Compound:
         """The cells' values, and their unit."""
         groups = stripped.str.extract_groups(self.pattern).struct.unnest()
         parts = groups.select(pl.all().str.replace(",", ".").cast(pl.Float64))
-        weighted = (pl.nth(place) * weight for place, weight in enumerate(self.weights))
+        weighted = (pl.nth(index) * weight for index, weight in enumerate(self.weights))
         total = pl.when(pl.any_horizontal(pl.all().is_not_null())).then(pl.sum_horizontal(weighted))
         values = parts.select(total.alias(stripped.name)).to_series()
         return values.set((stripped == "0").fill_null(False), 0), self.unit  # 0 needs no unit
@@ -76,7 +76,7 @@ def find_compound(cells: pl.Series) -> Compound | None:
         if 2 * len(places) > len(probe) and any(cell[-1] in "NSEW'′\"″" for cell in places):
             return _DEGREES
     if len({cell.rpartition("/")[2].strip() for cell in probe if "/" in cell}) > 1:
-        return None  # 20/20 beside 20/40 is no mark out of 20
+        return None  # 20/20 beside 20/40 is not a score out of 20
     for form in _COMPOUNDS:
         matches = filter(None, map(re.compile(form.pattern).match, probe))
         parts = [len(form.weights) - match.groups().count(None) for match in matches]

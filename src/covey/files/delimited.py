@@ -1,15 +1,11 @@
 """Reads CSV and its relatives. The first block shows the layout, and the rest follow it."""
 
 import re
-from collections import deque
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import chain, compress, islice
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -20,7 +16,7 @@ from covey.core.words import quoted
 from covey.files.columns import Convention, shown_decimal_mark
 from covey.files.dialect import SEPARATORS, Records, contains, csv_lines, sniff
 from covey.files.layout import (
-    Remarks,
+    Messages,
     blank_rows,
     drop_filler,
     drop_footer,
@@ -29,23 +25,22 @@ from covey.files.layout import (
     may_have_footer,
 )
 from covey.files.numbers import are_missing, has_content, plain_columns
+from covey.files.overlap import overlapped
 from covey.files.table import (
     Table,
     any_cell,
     check_extent,
-    is_made_up,
+    is_default_name,
     map_cells,
     replace_columns,
     text_columns,
 )
 from covey.files.text import CHUNK_BYTES, Block, TextFile, last_record_end
 
-Parsed = TypeVar("Parsed")
 Types = dict[str, pl.DataType]
 
-_BLOCKS_AT_ONCE = 2
 _LONG_BLOCK_BYTES = 2**23  # such blocks are parsed one at a time, to save memory
-_LINE_PROBE = 1009
+_LINE_PROBE = 1009  # lines are counted in one byte of so many
 _THOUSANDS_POINT = r"\.[0-9]{3}(?:[^0-9]|$)"
 _NOT_A_TABLE = re.compile(rb'\s*(?:<[!?]|<html|<table|[\[{]\s*["\[{]\s*["\d\n]|\{\s*")', re.I)
 
@@ -55,9 +50,9 @@ def read_delimited(text: TextFile, blocks: Iterator[Block], decimal: str | None)
     stamp = file_stamp(text.path)
     file = Delimited(text.name, *next(blocks), decimal)
     cells = file.read(text, blocks)
-    if empty := [n for n in cells.columns if is_made_up(n) and not has_content(cells[n])]:
+    if empty := [n for n in cells.columns if is_default_name(n) and not has_content(cells[n])]:
         cells = cells.drop(empty)
-    table = finish_table(cells, file.convention, file.remarks(text.encoding))
+    table = finish_table(cells, file.convention, file.messages(text.encoding))
     again = table.cells if file.is_small else FileCells(text, file, table.frame, stamp)
     return replace(table, cells=again, encoding=text.encoding)
 
@@ -92,9 +87,11 @@ class FileCells:
 
         blocks = self.text.blocks(lengthen=False)
         lines = csv_lines(next(blocks)[0], file.width)
-        is_whole = lines is not None and len(lines) == file.layout.start + file.head.height
-        yield lines[file.layout.start :] if lines is not None and is_whole else file.head
-        yield from _overlapped(copy, _with_tail(blocks))
+        if lines is not None and len(lines) == file.layout.start + file.head.height:
+            yield lines[file.layout.start :]
+        else:
+            yield file.head
+        yield from overlapped(copy, _with_tail(blocks), _is_long)
 
 
 class Delimited:
@@ -108,7 +105,8 @@ class Delimited:
                 f"{name} starts with {quoted([block[:20].decode(errors='replace')])}, so it is a "
                 "web page, XML or a JSON document. Save the table as CSV, xlsx or Parquet."
             )
-        self.name, self.is_small, self.footer = name, is_small, Remarks()
+        self.name, self.is_small, self.footer = name, is_small, Messages()
+        # The head is the first block, and the tail is the last few lines.
         self.has_filler = False  # blank rows or repeated headers, between the head and the tail
         self.has_footer = False  # any line of the tail that is not data
         self.dialect = sniff(block.decode())
@@ -120,18 +118,18 @@ class Delimited:
         grid = self._grid(records, usual)
         has_empty = records.cells.has_nulls()  # which the layout must tell from a short row's end
         layout = find_layout(self._grid(records, usual, empty="") if has_empty else grid)
-        named = [place for place, name in enumerate(layout.names, 1) if not is_made_up(name)]
+        named = [index for index, name in enumerate(layout.names, 1) if not is_default_name(name)]
         self.width = max([usual, *named])
         self.names = layout.names[: self.width]
         self.text_types: Types = dict.fromkeys(self.names, pl.String())
         self.layout = replace(layout, numeric=layout.numeric[: self.width])
         self.head = self._trim(grid.slice(layout.start), is_small)
 
-    def remarks(self, encoding: str) -> Remarks:
-        """On how the rows so far were read."""
+    def messages(self, encoding: str) -> Messages:
+        """Notes and warnings on how the rows so far were read."""
         how = f"Read as {encoding} text, {self.dialect.description}."
         above, below = self.layout, self.footer
-        return Remarks(
+        return Messages(
             notes=(how, *above.notes, *below.notes), warnings=(*above.warnings, *below.warnings)
         )
 
@@ -160,8 +158,8 @@ class Delimited:
             parts = [replace_columns(part, cells[mixed].get_columns()) for part, cells in pairs]
         # Widening integers to floats takes a query, which is slow to plan on a wide table.
         is_alike = all(part.dtypes == parts[0].dtypes for part in parts[1:])
-        how = "vertical" if is_alike else "vertical_relaxed"
-        return _defragmented(pl.concat(parts, how=how, rechunk=False))
+        cells = pl.concat(parts, how="vertical" if is_alike else "vertical_relaxed", rechunk=False)
+        return _defragmented(cells)
 
     def as_text(self, text: TextFile) -> Iterator[pl.DataFrame]:
         """The data rows of every block, read again and left as they were written."""
@@ -174,11 +172,14 @@ class Delimited:
         def parse(block: Block) -> pl.DataFrame:
             content, is_end = block
             require_memory(
-                min(40 * len(content), 2**28), f"Reading on in {self.name}", "Use --engine dask."
+                min(40 * len(content), 2**28),
+                f"Reading the rest of {self.name}",
+                "Use --engine dask.",
             )
             return self.body(content, dict(schema), is_end)
 
-        for body in _overlapped(parse, _with_tail(blocks)):
+        # Polars spreads each block over the cores. Overlapping blocks keeps them busy in between.
+        for body in overlapped(parse, _with_tail(blocks), _is_long):
             # From now on, the columns that could not be parsed as numbers are read as text.
             unparsed = [c for c in text_columns(body) if schema[c.name] != pl.String]
             for dtype, test in ((pl.Int64, _is_no_integer), (pl.Float64, _is_no_number)):
@@ -194,9 +195,9 @@ class Delimited:
         grid, standard = None, self.dialect.standardised(block)
         if self.dialect.is_standard(standard):
             grid = self._parse(standard, self._safe_types(standard, schema))
-            if is_end and grid is not None and may_have_footer(grid, self.layout):
-                grid = grid if schema == self.text_types else None  # footnotes are judged as text
-            if grid is None and schema != self.text_types:
+            # Footnotes are recognised in text, so a tail that may have some is parsed again.
+            needs_text = grid is None or (is_end and may_have_footer(grid, self.layout))
+            if needs_text and schema != self.text_types:
                 grid = self._parse(standard, self.text_types)
         if grid is None:
             grid = self._grid(self.dialect.split(block), self.width)
@@ -286,19 +287,8 @@ def _with_tail(blocks: Iterator[Block]) -> Iterator[Block]:
             yield block[end:], True
 
 
-def _overlapped(parse: Callable[[Block], Parsed], blocks: Iterator[Block]) -> Iterator[Parsed]:
-    """Polars spreads each block over the cores. Overlapping blocks keeps them busy in between."""
-    waiting: deque[Callable[[], Parsed]] = deque()
-    with ThreadPoolExecutor(_BLOCKS_AT_ONCE) as pool:
-        for block in blocks:
-            while len(waiting) > (_BLOCKS_AT_ONCE if len(block[0]) < _LONG_BLOCK_BYTES else 0):
-                yield waiting.popleft()()
-            try:
-                waiting.append(pool.submit(parse, block).result)
-            except RuntimeError:  # pools take no work once the main thread has ended
-                waiting.append(partial(parse, block))
-        while waiting:
-            yield waiting.popleft()()
+def _is_long(block: Block) -> bool:
+    return len(block[0]) >= _LONG_BLOCK_BYTES
 
 
 def _is_no_number(cells: pl.Series) -> pl.Series:

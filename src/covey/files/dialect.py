@@ -52,7 +52,7 @@ class Records:
         return np.add.reduceat(is_filled, np.cumsum(self.lengths) - self.lengths, dtype=np.int64)
 
     def without_extra_tabs(self, width: int) -> "Records":
-        """Mends the rows in which somebody pressed Tab twice to line a number up."""
+        """Repairs the rows in which somebody pressed Tab twice to line a number up."""
         is_padded = (self.lengths > width) & (self.filled_counts() == width)
         is_extra = np.repeat(is_padded, self.lengths) & (self.cells.fill_null("") == "").to_numpy()
         return Records(self.cells.filter(~is_extra), np.where(is_padded, width, self.lengths))
@@ -62,9 +62,9 @@ class Records:
         cells = self.cells if empty is None else self.cells.fill_null(empty)
         offsets = np.arange(width)[:, None]
         starts = np.cumsum(self.lengths) - self.lengths
-        places = np.where(offsets < self.lengths, starts + offsets, len(cells))
-        stacked = cells.extend_constant(None, 1).gather(places.ravel())
-        return pl.DataFrame(unstack(stacked, [str(place) for place in range(width)]))
+        indices = np.where(offsets < self.lengths, starts + offsets, len(cells))
+        stacked = cells.extend_constant(None, 1).gather(indices.ravel())
+        return pl.DataFrame(unstack(stacked, [str(index) for index in range(width)]))
 
 
 @dataclass(frozen=True)
@@ -107,7 +107,7 @@ class Dialect:
         if b" " not in block or b'"' in block or self.is_aligned:
             return block
         separator = self.separator.encode()
-        while len(_places_after(block, separator, " ")):
+        while len(_positions_after(block, separator, " ")):
             block = block.replace(separator + b" ", separator)
         if self.separator == " ":
             block = block.replace(b"\n ", b"\n").replace(b" \n", b"\n").removeprefix(b" ")
@@ -124,7 +124,7 @@ class Dialect:
         opening, closing = quotes[::2], quotes[1::2]
         may_adjoin = np.zeros(256, bool)
         may_adjoin[[*b'"\r\n', ord(self.separator)]] = True
-        spaces = _places_after(block, f"{self.separator}\n".encode(), " ")
+        spaces = _positions_after(block, f"{self.separator}\n".encode(), " ")
         return bool(
             len(opening) == len(closing)
             and may_adjoin[data.take(opening - 1, mode="clip")].all()
@@ -137,20 +137,20 @@ class Dialect:
         """Whether some cell may be a code such as 007."""
         borders = f'{self.separator}"\r\n'.encode()
         data = np.frombuffer(block, np.uint8)
-        places = _places_after(block, borders.replace(b"\r", b""), "0")
-        places = np.append(places, 0) if block.startswith(b"0") else places
+        indices = _positions_after(block, borders.replace(b"\r", b""), "0")
+        indices = np.append(indices, 0) if block.startswith(b"0") else indices
         for digits in range(1, 20):  # follow each run of digits to its end
-            places = places + 1
-            following = np.where(places < len(data), data.take(places, mode="clip"), ord("\n"))
+            indices = indices + 1
+            following = np.where(indices < len(data), data.take(indices, mode="clip"), ord("\n"))
             if digits > 1 and np.isin(following, list(borders)).any():
                 return True
-            places = places[(following >= ord("0")) & (following <= ord("9"))]
-            if not len(places):
+            indices = indices[(following >= ord("0")) & (following <= ord("9"))]
+            if not len(indices):
                 return False
         return True
 
 
-def _places_after(block: bytes, preceding: bytes, character: str) -> Ints:
+def _positions_after(block: bytes, preceding: bytes, character: str) -> Ints:
     """Where `character` follows one of `preceding`: a separator, then any quote or line ends."""
     data, found = np.frombuffer(block, np.uint8), [np.empty(0, np.int64)]
     for start in range(1, len(data), _CACHED_BYTES):
@@ -158,8 +158,8 @@ def _places_after(block: bytes, preceding: bytes, character: str) -> Ints:
         before = data[start - 1 : start - 1 + len(here)]
         follows = (before == preceding[0]) | (before <= ord('"'))  # or a quote or line end
         found.append(start + np.flatnonzero(follows & (here == ord(character))))
-    places = np.concatenate(found)
-    return places[np.isin(data[places - 1], list(preceding), kind="table")]
+    indices = np.concatenate(found)
+    return indices[np.isin(data[indices - 1], list(preceding), kind="table")]
 
 
 def csv_lines(block: bytes, width: int) -> pl.Series | None:

@@ -1,8 +1,8 @@
-"""Takes in the frames and arrays that users already hold."""
+"""Reads the frames and arrays that users already hold, and gives results back in their kind."""
 
 import sys
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -11,7 +11,7 @@ import polars as pl
 
 from covey.core.errors import CoveyError
 from covey.files.columns import Convention, type_columns
-from covey.files.table import Table, check_width, unique_names
+from covey.files.table import Table, check_width, renamed_apart, unique_names
 from covey.files.vectors import holds_number_lists
 
 _TRANSPOSED_CELLS = 2**16  # at a time, so that they stay in the processor's cache
@@ -36,9 +36,8 @@ def _named_columns(source: Any) -> list[tuple[str, pl.Series]]:
     """What can be edited in place is copied, since the result may be saved much later."""
     if isinstance(source, pl.LazyFrame | pl.Series):
         source = source.collect() if isinstance(source, pl.LazyFrame) else source.to_frame()
-    pandas = sys.modules.get("pandas")
-    if pandas is not None and isinstance(source, pandas.DataFrame | pandas.Series):
-        return _pandas_columns(pandas.DataFrame(source))
+    if _is_pandas(source):
+        return _pandas_columns(sys.modules["pandas"].DataFrame(source))
     if isinstance(source, Mapping):
         return [(str(name), _dict_column(column)) for name, column in source.items()]
     if not isinstance(source, pl.DataFrame | np.ndarray | list | tuple):
@@ -67,7 +66,8 @@ def _pandas_columns(frame: Any) -> list[tuple[str, pl.Series]]:
     """By way of NumPy, which needs no PyArrow and takes repeated names and mixed cells."""
     check_width(frame.shape[1], "The table")
     index = frame.index
-    has_labels = any(name is not None for name in index.names) or index.dtype.kind not in "iu"
+    # An index of numbers with no name only numbers the rows, and would be taken for a measurement.
+    has_labels = any(name is not None for name in index.names) or index.dtype.kind not in "iuf"
     levels = [(n, index.get_level_values(i)) for i, n in enumerate(index.names) if has_labels]
     levels = [(name, level) for name, level in levels if name not in frame.columns]
     named = []
@@ -109,7 +109,7 @@ def _array_columns(source: Any) -> list[tuple[str, pl.Series]]:
         values = np.where(source.mask, np.nan, values)
     values = values[:, None] if values.ndim == 1 else values
     check_width(values.shape[1], "The array")
-    return [(f"x{place}", column) for place, column in enumerate(_matrix_columns(values), 1)]
+    return [(f"x{index}", column) for index, column in enumerate(_matrix_columns(values), 1)]
 
 
 def _matrix_columns(values: np.ndarray) -> list[pl.Series]:
@@ -143,14 +143,14 @@ def _objects(cells: list[Any]) -> pl.Series:
     """Lists or arrays of numbers as a list column, and any other objects as text."""
     present = [cell for cell in cells if cell is not None]
     if not present or not all(map(_is_sequence, present)):
-        return _spelled(cells)
+        return _as_strings(cells)
     try:
         rows = [np.asarray(cell) for cell in present]
         rows = [row.astype(float) if row.dtype == object else row for row in rows]  # None is NaN
     except (ValueError, TypeError):
-        return _spelled(cells)
+        return _as_strings(cells)
     if any(row.ndim != 1 or row.dtype.kind not in "fiu" for row in rows):
-        return _spelled(cells)
+        return _as_strings(cells)
     filled = [row for row in rows if len(row)]
     if len({len(row) for row in filled}) != 1:
         is_whole = all(row.dtype.kind == "i" for row in filled)
@@ -168,7 +168,7 @@ def _is_sequence(cell: Any) -> bool:
     return isinstance(cell, list | tuple) or (isinstance(cell, np.ndarray) and cell.ndim > 0)
 
 
-def _spelled(cells: list[Any]) -> pl.Series:
+def _as_strings(cells: list[Any]) -> pl.Series:
     return pl.Series([None if cell is None else str(cell) for cell in cells], dtype=pl.String)
 
 
@@ -182,7 +182,7 @@ def _flat(column: pl.Series) -> pl.Series:
     if dtype == pl.Object:
         return _objects(column.to_list())
     if dtype.is_nested() or dtype == pl.Binary:
-        return _spelled(column.to_list())
+        return _as_strings(column.to_list())
     if dtype in (pl.Categorical, pl.Enum, pl.Null, pl.Time):
         return column.cast(pl.String)
     return column
@@ -194,3 +194,56 @@ def _standard(column: pl.Series) -> pl.Series:
         whole = column.cast(pl.Int64, strict=False)
         return whole if whole.null_count() == column.null_count() else column.cast(pl.String)
     return column.cast(pl.Float64) if column.dtype.is_numeric() else column
+
+
+@dataclass(frozen=True, eq=False)
+class FrameKind:
+    """Gives results back as the kind of frame that came in."""
+
+    original: Any = None  # a private copy of the caller's frame; None for a file or an array
+
+    @classmethod
+    def of(cls, data: Any) -> "FrameKind":
+        if _is_pandas(data):
+            frame = data.to_frame() if data.ndim == 1 else data
+            # From version 3, pandas itself copies on the first write to either frame.
+            return cls(frame.copy(deep=int(sys.modules["pandas"].__version__.split(".")[0]) < 3))
+        if isinstance(data, pl.DataFrame):
+            return cls(data.clone())
+        pyarrow = sys.modules.get("pyarrow")
+        return cls(data if pyarrow and isinstance(data, pyarrow.Table) else None)
+
+    def convert(self, frame: pl.DataFrame) -> Any:
+        if _is_pandas(self.original):
+            return _to_pandas(frame)
+        return frame if isinstance(self.original, pl.DataFrame | None) else frame.to_arrow()
+
+    def with_columns(self, read: pl.DataFrame, added: pl.DataFrame) -> Any:
+        """The caller's own frame, or else the one that was `read`, with the `added` columns."""
+        frame = read if self.original is None else self.original
+        taken = frame.column_names if hasattr(frame, "column_names") else map(str, frame.columns)
+        added = renamed_apart(added, taken)
+        if isinstance(frame, pl.DataFrame):
+            return frame.hstack(added)
+        if _is_pandas(frame):
+            return frame.assign(**{name: each.array for name, each in _to_pandas(added).items()})
+        for column in added:
+            frame = frame.append_column(column.name, column.to_arrow())
+        return frame
+
+
+def _is_pandas(data: Any) -> bool:
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(data, pandas.DataFrame | pandas.Series)
+
+
+def _to_pandas(frame: pl.DataFrame) -> Any:
+    """Polars' own conversion needs PyArrow, and turns integers with missing values into floats."""
+    import pandas as pd
+
+    def values(column: pl.Series) -> Any:
+        if column.has_nulls() and (column.dtype.is_integer() or column.dtype == pl.Boolean):
+            return pd.array(column.to_list(), "boolean" if column.dtype == pl.Boolean else "Int64")
+        return column.to_numpy(writable=True)
+
+    return pd.DataFrame({column.name: values(column) for column in frame})

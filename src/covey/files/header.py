@@ -18,7 +18,7 @@ EMPTY, MISSING, NUMBER, WORD = range(4)
 RULER = r"^(?:[-=_:+]{4,}|:?---:?|```[a-z]*|\x1a)?$"
 
 _MAX_HEADER_ROWS = 4
-_MAX_LOOSE_ROWS = 10
+_MAX_LOOSE_ROWS = 10  # of numbers above a header, as in a summary at the top of a sheet
 _NOTE_COLUMNS = 4  # a note starts in one of the first few
 _YEAR = re.compile(r"(?:1[89]|2[01])\d\d")
 
@@ -59,9 +59,9 @@ class RowSummary:
 
     def numbers_from(self, first: int) -> list[list[str]]:
         """The numbers in row `first`, and the cells under them in the next few data rows."""
-        places = np.flatnonzero(self.numeric & (self.kinds[first] == NUMBER)).tolist()
+        indices = np.flatnonzero(self.numeric & (self.kinds[first] == NUMBER)).tolist()
         rows = first + np.flatnonzero(self.data[first:])[:6]
-        return [[texts[place] for place in places] for texts in map(self.texts, rows)]
+        return [[texts[index] for index in indices] for texts in map(self.texts, rows)]
 
     def names_every_number(self, heading: int, row: int) -> bool:
         """Whether `heading` has a name of its own over each number in `row`."""
@@ -161,11 +161,11 @@ def _header_ending_at(rows: RowSummary, last: int) -> list[int]:
 def _numbers_the_columns(rows: RowSummary, first: int) -> bool:
     """Whether the row is the (1), (2), (3) that official tables print under their headings."""
     head, *others = rows.numbers_from(first)
-    places = [cell.strip("()") for cell in head]
-    if len(places) < 3 or places != [str(place + 1) for place in range(len(places))]:
+    indices = [cell.strip("()") for cell in head]
+    if len(indices) < 3 or indices != [str(index + 1) for index in range(len(indices))]:
         return False
     small = all(re.fullmatch(r"\d\d?", cell) for other in others for cell in other)
-    return places != head or (len(places) > 4 and not small)
+    return indices != head or (len(indices) > 4 and not small)
 
 
 def _numbers_are_names(rows: RowSummary, first: int, heading: int | None) -> bool:
@@ -181,7 +181,7 @@ def _numbers_are_names(rows: RowSummary, first: int, heading: int | None) -> boo
     always_numbers = rows.numeric & ~(below == WORD).any(axis=0)
     if (rows.kinds[first, always_numbers] == WORD).any():
         return True
-    if len(head) > 1 and head == [str(place) for place in range(len(head))]:  # as pandas writes
+    if len(head) > 1 and head == [str(index) for index in range(len(head))]:  # as pandas writes
         all_whole = all(cell.isdecimal() for other in others for cell in other)
         return not all_whole or rows.kinds[first, 0] == EMPTY
     return _is_axis(head) and not any(map(_is_axis, others))

@@ -1,5 +1,6 @@
 """Finds the table in a grid of cells: below the titles and the header, above the footnotes."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -17,13 +18,13 @@ _MAX_LABEL_LEVELS = 4
 
 
 @dataclass(frozen=True, kw_only=True)
-class Remarks:
+class Messages:
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
-class Layout(Remarks):
+class Layout(Messages):
     names: list[str]  # one for each column of the grid
     header: Row | None  # the row that gave most of the names
     start: int  # the first row below the header
@@ -63,20 +64,21 @@ def may_have_footer(body: pl.DataFrame, layout: Layout) -> bool:
     """False if every row has been parsed as a full row of numbers, which no footnote is."""
     numeric = np.flatnonzero(layout.numeric).tolist()
     dtypes = body.dtypes
-    if len(numeric) < 2 or not all(dtypes[place].is_numeric() for place in numeric):
+    if len(numeric) < 2 or not all(dtypes[index].is_numeric() for index in numeric):
         return True
-    return any(body.to_series(place).has_nulls() for place in numeric)
+    columns = map(body.to_series, numeric)
+    return any(column.has_nulls() or not math.isfinite(column.sum()) for column in columns)
 
 
-def drop_footer(body: pl.DataFrame, layout: Layout) -> tuple[pl.DataFrame, Remarks]:
+def drop_footer(body: pl.DataFrame, layout: Layout) -> tuple[pl.DataFrame, Messages]:
     """The last rows of a table without what is written below them."""
     offset = max(0, body.height - _window(body))
     if body.is_empty() or not layout.numeric.any():
-        return body, Remarks()
+        return body, Messages()
     rows = RowSummary(body.slice(offset), layout.numeric, layout.usual_numbers)
     data = np.flatnonzero(rows.data)
     if not len(data):
-        return body, Remarks()
+        return body, Messages()
     for row in rows.table_openings():
         if row > data[0] and rows.grid.row(row) != layout.header:
             data = data[data < row]
@@ -91,7 +93,7 @@ def drop_footer(body: pl.DataFrame, layout: Layout) -> tuple[pl.DataFrame, Remar
     below = end + np.flatnonzero(~rows.blank[end:])
     notes = (f"Skipped {_describe(rows, below)} below the table.",) if len(below) else ()
     warnings = _second_table(rows, below, "below")
-    return body.head(offset + end), Remarks(notes=notes, warnings=warnings)
+    return body.head(offset + end), Messages(notes=notes, warnings=warnings)
 
 
 def drop_filler(body: pl.DataFrame, layout: Layout) -> pl.DataFrame:
@@ -100,11 +102,11 @@ def drop_filler(body: pl.DataFrame, layout: Layout) -> pl.DataFrame:
     return body.filter(~np.isin(np.arange(body.height), filler)) if len(filler) else body
 
 
-def finish_table(cells: pl.DataFrame, convention: Convention, *remarks: Remarks) -> Table:
-    """The table that a file's data rows make, with the `remarks` on how they were found."""
+def finish_table(cells: pl.DataFrame, convention: Convention, *messages: Messages) -> Table:
+    """The table that a file's data rows make, with the `messages` on how they were found."""
     table = type_columns(cells, convention)
-    notes = [*(note for remark in remarks for note in remark.notes), *table.notes]
-    warnings = [*(warning for remark in remarks for warning in remark.warnings), *table.warnings]
+    notes = [*(note for each in messages for note in each.notes), *table.notes]
+    warnings = [*(warning for each in messages for warning in each.warnings), *table.warnings]
     if labels := _filled_labels(cells, table.frame):
         names = quoted([label.name for label in labels])
         notes.append(f"In {names}, a blank cell was taken to repeat the label above it.")
@@ -126,7 +128,7 @@ def _filled_labels(cells: pl.DataFrame, frame: pl.DataFrame) -> list[pl.Series]:
     for column in leading:
         if column.dtype.is_integer() and SERIAL.end(column.name) and not is_id_name(column.name):
             continue  # a row number
-        if column.dtype != pl.String and not YEAR.make_up(column.name):
+        if column.dtype != pl.String and not YEAR.equal(column.name):
             break
         if not column.has_nulls():
             groups += column.rle_id().to_numpy()
@@ -153,10 +155,10 @@ def _open_groups(labels: pl.Series, is_written: Mask, outer: Ints) -> bool:
 def blank_rows(body: pl.DataFrame) -> Ints:
     rows = np.arange(body.height)
     # Numbers are the quickest to check, and one column usually settles every row.
-    for place in np.argsort(
+    for index in np.argsort(
         [type(dtype) is pl.String for dtype in body.dtypes], kind="stable"
     ).tolist():
-        cells = body.to_series(place)
+        cells = body.to_series(index)
         cells = cells if len(rows) == body.height else cells[rows]
         is_text = cells.dtype == pl.String
         blank = cells.str.strip_chars().str.contains(RULER) if is_text else cells.is_null()
@@ -170,12 +172,12 @@ def _header_repeats(body: pl.DataFrame, header: Row) -> Ints:
     numbers = titles.cast(pl.Float64, strict=False)
     worded = ((titles != "") & numbers.is_null()).arg_true().to_list()
     dtypes = body.dtypes
-    if not worded or any(dtypes[place] != pl.String for place in worded):
+    if not worded or any(dtypes[index] != pl.String for index in worded):
         return _NO_ROWS
     rows = np.arange(body.height)
-    for place in [*worded, *numbers.is_not_null().arg_true().to_list()]:
-        title = titles[place] if numbers[place] is None else numbers[place]
-        cells = body.to_series(place)[rows]
+    for index in [*worded, *numbers.is_not_null().arg_true().to_list()]:
+        title = titles[index] if numbers[index] is None else numbers[index]
+        cells = body.to_series(index)[rows]
         if cells.dtype == pl.String:
             cells = cells.str.strip_chars_start()
         same = cells.cast(type(title), strict=False) == title

@@ -211,9 +211,9 @@ def _plain_batch(
         may_be_code &= has((cells.str.starts_with("0") & (lengths > 1)) | (lengths >= 16))
     height = len(batch[0])
     return [
-        (whole if is_whole[place] else values).slice(place * height, height).alias(column.name)
-        for place, column in enumerate(batch)
-        if is_plain[place] and not (may_be_code[place] and is_code(column))
+        (whole if is_whole[index] else values).slice(index * height, height).alias(column.name)
+        for index, column in enumerate(batch)
+        if is_plain[index] and not (may_be_code[index] and is_code(column))
     ]
 
 

@@ -1,4 +1,4 @@
-"""The way in for every table, whatever holds it."""
+"""Reads a file, frame or array as a Table, by choosing the reader for its format."""
 
 import os
 import re
@@ -166,7 +166,7 @@ def _read_json_lines(blocks: Iterator[Block], name: str) -> pl.DataFrame:
         if b"NaN" in block or b"Infinity" in block:
             block = _JSON_NOT_FINITE.sub(lambda match: match[1] or b"null", block)
         content.append(re.sub(rb"\n" + _JSON_COMMENT, b"", b"\n" + block))
-        require_memory(3 * len(content) * len(block), f"Reading on in {name}", "Use Parquet.")
+        require_memory(3 * len(content) * len(block), f"Reading the rest of {name}", "Use Parquet.")
     try:
         frame = pl.read_ndjson(b"".join(content), infer_schema_length=None)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:

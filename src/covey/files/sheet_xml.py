@@ -16,7 +16,7 @@ from covey.core.errors import CoveyError
 from covey.files.table import check_extent
 
 _SCANNED_BYTES = 2**22
-# The place of an xlsx cell that holds something. One that is only formatted ends in "/>".
+# The address of an xlsx cell that holds something. One that is only formatted ends in "/>".
 _FILLED_CELL = re.compile(rb"""[<:]c\s(?:[^<>]*?\s)?r=["']([A-Za-z]+)(\d+)["'][^<>/]*>""")
 _HIDDEN = re.compile(rb"""[<:](row|col)(\s[^<>]*?\bhidden=["'](?:1|true)["'][^<>]*)>""")
 _ATTRIBUTE = re.compile(rb"""(\w+)=["']([^"']*)""")
@@ -45,9 +45,9 @@ def scan_xlsx_sheet(archive: zipfile.ZipFile, sheet: str) -> SheetScan:
     scan = SheetScan()
     for rows in _whole_rows(archive, _xlsx_part(archive, sheet)):
         filled_rows: set[bytes] = set()
-        if places := _FILLED_CELL.findall(rows):
-            letters, filled_rows = map(set, zip(*places, strict=True))
-            scan.filled_cells += len(places)
+        if addresses := _FILLED_CELL.findall(rows):
+            letters, filled_rows = map(set, zip(*addresses, strict=True))
+            scan.filled_cells += len(addresses)
             scan.last_row = max(scan.last_row, *map(_count, filled_rows))
             scan.last_column = max(scan.last_column, *map(_column_number, letters))
         for tag, text in _HIDDEN.findall(rows) if b"hidden" in rows else ():

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from covey.core.arrays import Floats, Mask
+from covey.core.arrays import Mask
 from covey.core.errors import CoveyError
 from covey.core.words import quoted
 
@@ -25,12 +25,12 @@ ALWAYS_UNPACKED_BYTES = 32 * 10**6
 
 _MAX_SLICES = 1000
 _BATCH_CELLS = 2**20
-_MADE_UP_NAME = re.compile(r"column_\d+")
+_DEFAULT_NAME = re.compile(r"column_\d+")
 
 
 @dataclass(frozen=True)
-class Ambiguous:
-    """A column that its table leaves open to two readings, as 1.234 is."""
+class AmbiguousColumn:
+    """A column whose decimal mark had to be guessed: 1.234 may be a fraction or a thousand."""
 
     cells: pl.Series
     warnings: list[str]
@@ -41,7 +41,7 @@ class Table:
     """The data rows of a file or frame, with numbers as numbers and missing values as nulls."""
 
     frame: pl.DataFrame
-    # The same rows and columns as they were written, a run of rows at a time.
+    # The same rows and columns as they were written, a block of rows at a time.
     cells: Callable[[], Iterator[pl.DataFrame]]
     name: str = "the table"
     path: Path | None = None
@@ -51,7 +51,7 @@ class Table:
     # The columns whose decimal mark is a comma, or would be if they had fractions.
     decimal_commas: frozenset[str] = frozenset()
     units: Mapping[str, str] = field(default_factory=dict)  # as written beside the numbers
-    ambiguous: Mapping[str, Ambiguous] = field(default_factory=dict)
+    ambiguous: Mapping[str, AmbiguousColumn] = field(default_factory=dict)
     # For a column of numbers, the `row` and `cell` of whatever else was written in it.
     non_numbers: Mapping[str, pl.DataFrame] = field(default_factory=dict)
     # The columns of numbers in which some cell says more than its number, as <5, 7 kg and 1:30 do.
@@ -76,10 +76,6 @@ class Table:
         return (
             name in self.frame or list(map(_folded, self.frame.columns)).count(_folded(name)) == 1
         )
-
-
-def present_values(column: pl.Series) -> Floats:
-    return (column.drop_nulls() if column.has_nulls() else column).cast(pl.Float64).to_numpy()
 
 
 def kept_rows(frame: pl.DataFrame, kept: Mask) -> pl.DataFrame:
@@ -118,7 +114,7 @@ def stacked(columns: Sequence[pl.Series]) -> Iterator[tuple[Sequence[pl.Series],
 
 def unstack(cells: pl.Series, names: Sequence[str]) -> list[pl.Series]:
     height = len(cells) // len(names)
-    return [cells.slice(place * height, height).alias(name) for place, name in enumerate(names)]
+    return [cells.slice(index * height, height).alias(name) for index, name in enumerate(names)]
 
 
 def any_in_column(found: pl.Series, width: int) -> Mask:
@@ -155,7 +151,7 @@ def _folded(name: str) -> str:
 
 def unique_names(names: Iterable[str], taken: Iterable[str] = ()) -> list[str]:
     """Blank names become column_1 and so on, and a repeat of `a` becomes a_2."""
-    wanted = [_tidy(name) or f"column_{place}" for place, name in enumerate(names, 1)]
+    wanted = [_tidy(name) or f"column_{index}" for index, name in enumerate(names, 1)]
     used, reserved = set(taken), set(wanted)
     repeats: dict[str, int] = {}
     unique = []
@@ -169,8 +165,14 @@ def unique_names(names: Iterable[str], taken: Iterable[str] = ()) -> list[str]:
     return unique
 
 
-def is_made_up(name: str) -> bool:
-    return _MADE_UP_NAME.fullmatch(name) is not None
+def renamed_apart(added: pl.DataFrame, taken: Iterable[str]) -> pl.DataFrame:
+    """`added`, with a number after each name that is `taken` already."""
+    return added.rename(dict(zip(added.columns, unique_names(added.columns, taken), strict=True)))
+
+
+def is_default_name(name: str) -> bool:
+    """Whether it is one that `unique_names` gives to a column that has no name."""
+    return _DEFAULT_NAME.fullmatch(name) is not None
 
 
 def check_width(columns: int, name: str) -> None:

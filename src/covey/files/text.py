@@ -2,6 +2,7 @@
 
 import codecs
 import gzip
+import io
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -35,7 +36,8 @@ _UTF_16_STARTS = {
     rb"(?:[\t-~]\0){2}": "UTF-16LE",
     rb"(?:\0[\t-~]){2}": "UTF-16BE",
 }
-# The detector uses the web's names, which stand for Windows' larger character sets.
+# The detector uses the web's names for Windows' character sets. Python's codecs of those names are
+# smaller, and refuse characters such as ① and 똠.
 _PYTHON_NAMES = {"Shift_JIS": "CP932", "EUC-KR": "CP949", "Big5": "CP950"}
 _POUND_SIGN = re.compile(rb"\xa3(?<![A-Za-z\x80-\xff].)(?![@-\xff])")
 _CONTROL_CHARACTER = re.compile(rb"[\x00-\x08\x0e-\x19]")
@@ -58,7 +60,7 @@ Block = tuple[bytes, bool]  # whole records, and whether they are the last
 
 
 class TextFile:
-    """Can be read again and again, so a large file is never held in memory."""
+    """Can be read repeatedly, so a large file is never held in memory."""
 
     def __init__(self, path: Path, encoding: str | None) -> None:
         self.path = path
@@ -148,7 +150,9 @@ class TextFile:
     def _chunks(self) -> Iterator[Block]:
         with ExitStack() as stack:
             stream: IO[bytes]
-            stream = packed = stack.enter_context(self.path.open("rb", CHUNK_BYTES))
+            stream = packed = stack.enter_context(
+                io.BufferedReader(io.FileIO(self.path), CHUNK_BYTES)
+            )
             if packed.peek(2).startswith(GZIP_START):
                 stream = cast(IO[bytes], stack.enter_context(gzip.open(packed)))
             chunk, size = _read_lines(stream), 0
@@ -162,7 +166,8 @@ class TextFile:
 
 
 def _detect_encoding(chunk: bytes) -> str:
-    # The detector is made for prose, and takes the £ of a price for the Polish Ł, but not a €.
+    # The detector is made for prose, and takes the £ of a price for the Polish Ł. It is shown a €
+    # instead, which it knows to be a sign.
     name = chardetng_py.detect(_POUND_SIGN.sub(b"\x80", chunk), allow_utf8=True)
     return _PYTHON_NAMES.get(name, name)
 

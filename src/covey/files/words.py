@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from functools import lru_cache
 
 _TOKEN = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_a-zA-Z]+|#")
@@ -11,6 +12,7 @@ _RUN_TOGETHER = re.compile(
     r"|student|emp|employee|product|item|store|shop|account|ticket|case|record|session|household"
     r"|transaction|respondent|person|serial|phone|card)(id|no|nr|num|key)"
 )
+_DIGITS = re.compile(r"\d+")
 _BRACKETED = re.compile(r"[(\[][^()\[\]]*[)\]]")
 
 
@@ -47,7 +49,8 @@ class Words:
     def occur_in(self, name: str) -> bool:
         return any(token in self for token in tokens(name))
 
-    def make_up(self, name: str) -> bool:
+    def equal(self, name: str) -> bool:
+        """Whether the whole name is one of these words."""
         return len(tokens(name)) == 1 and self.start(name)
 
     def start(self, name: str) -> bool:
@@ -120,11 +123,19 @@ def is_id_name(name: str) -> bool:
     is_numbered = ENTITY.start(name) or _NUMBERED.start(name)
     numbers_entity = len(tokens(name)) == 2 and is_numbered and NUMBER.end(name)
     is_prefixed = ID_PREFIX.start(name) and not MEASURE.occur_in(name)
-    return ID.end(name) or ENTITY.make_up(name) or numbers_entity or is_prefixed
+    return ID.end(name) or ENTITY.equal(name) or numbers_entity or is_prefixed
 
 
 def is_place_name(name: str) -> bool:
     return LATITUDE.occur_in(name) or LONGITUDE.occur_in(name)
+
+
+def numbered_series(names: Iterable[str]) -> list[list[str]]:
+    """The names grouped where they differ only in their digits, as h00 and h01 do."""
+    series: dict[str, list[str]] = {}
+    for name in names:
+        series.setdefault(_DIGITS.sub("0", name), []).append(name)
+    return list(series.values())
 
 
 # The patterns below are for Polars, and are matched against whole cells.

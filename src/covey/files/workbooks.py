@@ -14,7 +14,7 @@ import polars as pl
 from covey.core.errors import CoveyError
 from covey.core.words import count, quoted
 from covey.files.columns import Convention
-from covey.files.layout import Remarks, drop_filler, drop_footer, find_layout, finish_table
+from covey.files.layout import Messages, drop_filler, drop_footer, find_layout, finish_table
 from covey.files.numbers import has_content
 from covey.files.sheet_xml import OdsScanner, SheetScan, scan_xlsx_sheet
 from covey.files.table import (
@@ -24,7 +24,7 @@ from covey.files.table import (
     any_cell,
     check_extent,
     check_unpacked,
-    is_made_up,
+    is_default_name,
     map_cells,
     stacked,
     unique_names,
@@ -56,21 +56,25 @@ def read_workbook(path: Path, sheet: str | int | None, decimal: str | None) -> T
     layout = find_layout(grid)
     body, footer = drop_footer(grid.slice(layout.start), layout)
     body = drop_filler(body, layout)
-    in_use = [p for p, n in enumerate(layout.names) if not is_made_up(n) or has_content(body[:, p])]
-    names = unique_names("" if is_made_up(layout.names[p]) else layout.names[p] for p in in_use)
+    in_use = [
+        p for p, n in enumerate(layout.names) if not is_default_name(n) or has_content(body[:, p])
+    ]
+    names = unique_names(
+        "" if is_default_name(layout.names[p]) else layout.names[p] for p in in_use
+    )
     cells = body[:, in_use]
     cells.columns = names
     others = [other for other in book.reader.sheet_names if other != name]
     how = f"Read the sheet {name!r}." + (f" --sheet can name {quoted(others)}." if others else "")
-    table = finish_table(cells, Convention(decimal), Remarks(notes=(how,)), layout, footer)
+    table = finish_table(cells, Convention(decimal), Messages(notes=(how,)), layout, footer)
     has_numbers = any(column.dtype.is_numeric() and column.count() for column in table.frame)
     if scan.uncalculated_columns and not has_numbers:
         raise uncalculated
-    found = _scan_remarks(scan, {first_column + p: n for p, n in zip(in_use, names, strict=True)})
+    found = _scan_messages(scan, {first_column + p: n for p, n in zip(in_use, names, strict=True)})
     return replace(table, notes=table.notes + found.notes, warnings=found.warnings + table.warnings)
 
 
-def _scan_remarks(scan: SheetScan, names: dict[int, str]) -> Remarks:
+def _scan_messages(scan: SheetScan, names: dict[int, str]) -> Messages:
     """On hidden cells and formulas. `names` are the table's, by their columns in the sheet."""
 
     def named(columns: set[int]) -> list[str]:
@@ -92,7 +96,7 @@ def _scan_remarks(scan: SheetScan, names: dict[int, str]) -> Remarks:
             f"In {quoted(zeros)}, every formula has the stored value 0, so they may never have "
             f"been calculated. {_RECALCULATE}"
         )
-    return Remarks(notes=tuple(notes), warnings=tuple(warnings))
+    return Messages(notes=tuple(notes), warnings=tuple(warnings))
 
 
 class _Workbook:
@@ -184,28 +188,28 @@ class _Workbook:
         """The columns, with their times and durations spelled like 26:00:05."""
         lengths = self._load(name, "duration", skip_rows=0)  # with any empty rows above the cells
         durations = set() if self._is_ods else self._duration_columns(name, lengths, left)
-        for place, text in enumerate(columns):
-            length = lengths[place].tail(len(text))
+        for index, text in enumerate(columns):
+            length = lengths[index].tail(len(text))
             if not length.count():
                 continue
             if self._is_ods:  # which stores dates apart from times
                 is_time = length.is_not_null() & text.is_null()
-            elif left + place in durations:
+            elif left + index in durations:
                 is_time = length.is_not_null()
             else:
                 is_time = (length.dt.total_days().abs() < _SURELY_TIME_DAYS).fill_null(False)
-            columns[place] = _spelled(length).zip_with(is_time, text)
+            columns[index] = _spelled(length).zip_with(is_time, text)
         return columns
 
     def _duration_columns(self, name: str, lengths: list[pl.Series], left: int) -> set[int]:
         """The columns whose long durations could be early dates but for a format such as [h]:mm."""
         doubtful = defaultdict(list)  # by the first row that holds such a cell
-        for place, length in enumerate(lengths, left):
+        for index, length in enumerate(lengths, left):
             days = length.dt.total_days().abs()
             if (days < _LIKELY_DATE_DAYS).any() and (is_long := days >= _SURELY_TIME_DAYS).any():
-                doubtful[is_long.arg_true()[0]].append(place)
+                doubtful[is_long.arg_true()[0]].append(index)
         found = set()
-        for row, places in doubtful.items():
+        for row, indices in doubtful.items():
             # Shown one row, the reader infers each column's type from that cell's format.
             sheet = self.reader.load_sheet(
                 name,
@@ -213,10 +217,10 @@ class _Workbook:
                 skip_rows=row,
                 n_rows=1,
                 schema_sample_rows=1,
-                use_columns=places,
+                use_columns=indices,
             )
-            types = zip(places, sheet.selected_columns, strict=True)
-            found |= {place for place, column in types if column.dtype == "duration"}
+            types = zip(indices, sheet.selected_columns, strict=True)
+            found |= {index for index, column in types if column.dtype == "duration"}
         return found
 
 

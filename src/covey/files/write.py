@@ -13,7 +13,8 @@ import portalocker
 from covey.core.errors import CoveyError
 from covey.files.delimited import FileCells
 from covey.files.numbers import is_number_alone
-from covey.files.table import Table, any_cell, replace_columns, text_columns, unique_names
+from covey.files.overlap import overlapped
+from covey.files.table import Table, any_cell, renamed_apart, replace_columns, text_columns
 from covey.files.vectors import as_json, holds_number_lists, is_vector
 from covey.files.write_xlsx import check_sheet_size, new_workbook, write_rows
 
@@ -47,14 +48,13 @@ def write_labelled(path: Path, table: Table, added: pl.DataFrame) -> None:
 def labelled_blocks(
     table: Table, added: pl.DataFrame, *, typed: bool = False, mixed: bool = True
 ) -> Iterator[pl.DataFrame]:
-    """Runs of the rows of `table` as they were written, each beside its part of `added`.
+    """Blocks of the rows of `table` as they were written, each beside its part of `added`.
 
     With `typed`, text that was read as numbers or vectors is given as such. A cell that says more
     than its number, such as <5 or 7 kg, stays text: alone if `mixed`, as `write_rows` takes it,
     and otherwise with all of its column.
     """
-    extra = added.clone()
-    extra.columns = unique_names(extra.columns, taken=table.frame.columns)
+    extra = renamed_apart(added, table.frame.columns)
     start = 0
     for block in table.cells():
         for cells in _slices(block):
@@ -92,8 +92,7 @@ def _write_csv(path: Path, table: Table, added: pl.DataFrame) -> None:
     names = table.frame.columns
     types = zip(names, table.frame.dtypes, strict=True)
     others = [name for name, dtype in types if not dtype.is_numeric() or name in table.annotated]
-    extra = added.clone()
-    extra.columns = unique_names(added.columns, taken=names)
+    extra = renamed_apart(added, names)
     blocks: Iterator[pl.DataFrame | pl.Series] = table.cells()
     # Copying the input's lines is several times faster than splitting and joining their cells.
     if isinstance(table.cells, FileCells) and not table.annotated:
@@ -200,24 +199,41 @@ def write_all(
     """Have each writer fill a draft, and move the drafts into place once all are on disk."""
     check_targets(writers, inputs)
     drafts: dict[Path, Path] = {}
-    try:
+
+    def filled_drafts() -> Iterator[Path]:
         for path, write in writers.items():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            draft = drafts[path] = path.with_name(f".draft-{os.urandom(4).hex()}{path.suffix}")
-            write(draft)
-            with draft.open("r+b") as file:
-                os.fsync(file.fileno())
+            with _naming_failures(path):
+                path.parent.mkdir(parents=True, exist_ok=True)
+                drafts[path] = path.with_name(f".draft-{os.urandom(4).hex()}{path.suffix}")
+                write(drafts[path])
+            yield path
+
+    def flush(path: Path) -> None:
+        with _naming_failures(path), drafts[path].open("r+b") as file:
+            os.fsync(file.fileno())
+
+    try:
+        list(overlapped(flush, filled_drafts()))  # the disk catches up while the next is filled
         with ExitStack() as locks:
             for folder in sorted({path.parent for path in drafts}):
-                locks.enter_context(folder_lock(folder))
+                with _naming_failures(folder):
+                    locks.enter_context(folder_lock(folder))
             for path, draft in drafts.items():
-                if path.exists():
-                    path.open("ab").close()  # fails now if the file is read-only or Excel holds it
-                    draft.chmod(path.stat().st_mode)
+                with _naming_failures(path):
+                    if path.exists():
+                        path.open("ab").close()  # fails now if it is read-only or Excel holds it
+                        draft.chmod(path.stat().st_mode)
             for path, draft in drafts.items():
-                draft.replace(path)
-    except OSError as error:
-        raise CoveyError(f"Cannot write {str(path)!r}: {error.strerror or error}.") from None
+                with _naming_failures(path):
+                    draft.replace(path)
     finally:
         for draft in drafts.values():
             draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def _naming_failures(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise CoveyError(f"Cannot write {str(path)!r}: {error.strerror or error}.") from None

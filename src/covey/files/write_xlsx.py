@@ -9,7 +9,6 @@ from typing import Any
 import polars as pl
 
 from covey.core.errors import CoveyError
-from covey.files.table import any_cell, text_columns
 from covey.files.vectors import as_json, holds_number_lists
 
 MAX_SHEET_ROWS = 2**20 - 1  # below the header
@@ -28,18 +27,6 @@ def check_sheet_size(rows: int, columns: int) -> None:
             raise CoveyError(
                 f"An xlsx sheet holds at most {limit:,} {what}, and this one would need "
                 f"{number:,}. {_REMEDY}"
-            )
-
-
-def check_cell_lengths(frame: pl.DataFrame) -> None:
-    """Refuses text that a cell would cut short. Vectors are judged by the first few."""
-    lists = [as_json(c.drop_nulls().head(20)) for c in frame if holds_number_lists(c.dtype)]
-    for columns in (text_columns(frame), *([column] for column in lists)):
-        found = any_cell(columns, lambda cells: cells.str.len_chars() > MAX_CELL_CHARACTERS)
-        if any(found):
-            raise CoveyError(
-                f"A cell of an xlsx sheet holds at most {MAX_CELL_CHARACTERS:,} characters, and "
-                f"{columns[found.index(True)].name!r} has a longer one. {_REMEDY}"
             )
 
 
@@ -73,24 +60,27 @@ def write_rows(
             width = block.width
             _write_header(sheet, block, header_format or book.add_format({"bold": True}))
         parts = [(p, part) for p, column in enumerate(block) for part in _storable(column)]
-        writers = [(place, *_cell_writer(sheet, part.dtype, formats)) for place, part in parts]
+        writers = [(index, *_cell_writer(sheet, part.dtype, formats)) for index, part in parts]
         rows = zip(*(part.to_list() for _, part in parts), strict=True)
         for number, row in enumerate(rows, written + 1):
-            for (place, write, cell_format), cell in zip(writers, row, strict=True):
-                if cell is not None and write(number, place, cell, cell_format):
-                    check_cell_lengths(pl.DataFrame({block.columns[place]: [cell]}))
+            for (index, write, cell_format), cell in zip(writers, row, strict=True):
+                if cell is not None and write(number, index, cell, cell_format):
+                    raise CoveyError(
+                        f"A cell of an xlsx sheet holds at most {MAX_CELL_CHARACTERS:,} characters,"
+                        f" and {block.columns[index]!r} has a longer one. {_REMEDY}"
+                    )
         written += block.height
     if width:
         sheet.autofilter(0, 0, written, width - 1)
 
 
 def _write_header(sheet: Any, block: pl.DataFrame, header_format: Any) -> None:
-    for place, column in enumerate(block.head(_MEASURED_ROWS)):
+    for index, column in enumerate(block.head(_MEASURED_ROWS)):
         longest = 20 if column.dtype.is_temporal() else 8
         if column.dtype == pl.String or column.dtype.is_integer():
             longest = max(column.cast(pl.String).str.len_chars().drop_nulls(), default=0)
-        sheet.set_column(place, place, min(40, max(longest + 2, len(column.name) + 4)))
-        sheet.write_string(0, place, column.name, header_format)
+        sheet.set_column(index, index, min(40, max(longest + 2, len(column.name) + 4)))
+        sheet.write_string(0, index, column.name, header_format)
     sheet.freeze_panes(1, 0)
 
 

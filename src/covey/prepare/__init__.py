@@ -1,8 +1,8 @@
 """Prepares a table for clustering as an expert would, and records each decision.
 
-The steps: check the `options`, set aside `totals` and `aggregates`, judge the columns' `roles`,
-make a `selection`, and fit their `encoding`. What is fitted is a `Preparation`, which can be
-`saved` and replayed on new rows.
+The steps: check the `options`, set aside `summary_rows`, judge the columns' `roles`, make a
+`selection`, and fit their `encoding`. What is fitted is a `Preparation`, which can be `saved` and
+replayed on new rows.
 """
 
 from dataclasses import dataclass, field, replace
@@ -17,7 +17,6 @@ from covey.core.words import quoted
 from covey.files.source import Source
 from covey.files.table import Table, kept_rows
 from covey.prepare.advice import dominance_warnings, geo_suggestions, text_suggestions
-from covey.prepare.aggregates import find_country_column
 from covey.prepare.dates import date_format, to_dates
 from covey.prepare.decisions import Decision, column_decisions, row_decisions, value_decisions
 from covey.prepare.encoding import fit_preparation, list_features, number_feature, with_limits
@@ -25,17 +24,18 @@ from covey.prepare.features import NumberFeature, TextFeature, answer_codes, as_
 from covey.prepare.imputation import RowSample, content_order
 from covey.prepare.missing import find_typing_errors
 from covey.prepare.options import ColumnOptions, check_options, read_row_weights
-from covey.prepare.preparation import NO_WEIGHT, Preparation, PreparedRows, summary_rows
+from covey.prepare.preparation import NO_WEIGHT, Preparation, PreparedRows
 from covey.prepare.privacy import masked, masked_categories, safe_messages
 from covey.prepare.ratings import RatingScale
 from covey.prepare.roles import Kind
 from covey.prepare.selection import ColumnSelection, select_columns
+from covey.prepare.summary_rows import find_country_column, find_summary_rows
 
 if TYPE_CHECKING:
     from covey.files.partitions.source import DaskSource
     from covey.prepare.partitions import Sampling
 
-_APART_FROM_A_MODEL = ("describe", "exclude", "row_weight")
+_OPTIONS_BESIDE_LIKE = ("describe", "exclude", "row_weight")  # an earlier model fixes the rest
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,10 @@ class Prepared(PreparedRows):
     def measurements(self) -> pl.DataFrame:
         """The kept rows of the numbers in use, in original units. Worded answers are codes."""
         numbers = [feature.column for feature in self.preparation.features if feature.is_number]
-        return self.originals[numbers].cast(pl.Float64) if numbers else pl.DataFrame()
+        if not numbers:
+            return pl.DataFrame()
+        frame = self.originals[numbers]
+        return frame.cast(dict.fromkeys(set(frame.dtypes) - {pl.Float64}, pl.Float64))
 
     def described(self) -> pl.DataFrame:
         """The kept rows of every other column that may be shown, and of worded answers in use.
@@ -149,13 +152,13 @@ def prepare_table(table: Table, like: Preparation | None = None, **given: Any) -
     The other keywords are those of `check_options`. With `like`, those that it fixes are ignored.
     """
     if like is not None:
-        given = {name: given[name] for name in _APART_FROM_A_MODEL if name in given}
+        given = {name: given[name] for name in _OPTIONS_BESIDE_LIKE if name in given}
         is_text = isinstance(like.features[0], TextFeature)
         given |= {"scale": like.scale, "text": like.columns[0] if is_text else None}
     options = check_options(table, **given)
     fixed = None if like is None else _columns_like(like, table, options)
     countries = find_country_column(table.frame)
-    unwanted = summary_rows(table, countries)
+    unwanted = find_summary_rows(table, countries)
     weights = None if options.row_weight is None else read_row_weights(table, options.row_weight)
     if weights is not None:
         unwanted[NO_WEIGHT] = weights == 0
@@ -163,7 +166,7 @@ def prepare_table(table: Table, like: Preparation | None = None, **given: Any) -
     selection = select_columns(table, frame, options, fixed)
     unscaled = like or list_features(table, frame, selection, options)
     unscaled = replace(unscaled, excluded=tuple(options.exclude), row_weight=options.row_weight)
-    if unscaled.has_vectors:  # which sum nothing up, whatever the numbers beside them do
+    if unscaled.has_vectors:  # a vector is no total, even if the numbers beside it are
         unwanted = {reason: rows for reason, rows in unwanted.items() if reason == NO_WEIGHT}
     elif countries is not None:
         unscaled = replace(unscaled, country_column=countries)

@@ -17,7 +17,7 @@ _SIZE_SHARE = 0.85
 
 
 def dominance_warnings(rows: PreparedRows) -> list[str]:
-    """Unscaled, a column in large units leaves the others no say."""
+    """Unscaled, a column in large units outweighs all the others."""
     preparation = rows.preparation
     is_exempt = preparation.geo or preparation.compared_by not in ("euclidean", "manhattan")
     if preparation.scale != "none" or is_exempt or len(preparation.features) < 2:
@@ -30,7 +30,7 @@ def dominance_warnings(rows: PreparedRows) -> list[str]:
     name = preparation.features[preparation.layout.owners[largest]].column
     return [
         f"Under --scale none, {name!r} dominates: it holds {share:.1%} of the variance, so the "
-        "other columns hardly count. --scale auto evens them."
+        "other columns hardly count. --scale auto puts them on one scale."
     ]
 
 
@@ -58,8 +58,8 @@ def text_suggestions(selection: ColumnSelection, withheld: Collection[str]) -> l
     if len(selection.used) > 1 or selection.text or not prose:
         return []
     return [
-        f"The segments rest on {selection.used[0]!r} alone. To group the rows by what they say, "
-        f"use --text {shlex.quote(prose[0])}."
+        f"The segments are based on {selection.used[0]!r} alone. To group the rows by what they "
+        f"say, use --text {shlex.quote(prose[0])}."
     ]
 
 

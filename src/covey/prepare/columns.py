@@ -1,6 +1,5 @@
-"""Columns of numbers as NumPy blocks, so that a wide table costs no call for each column."""
+"""Columns of numbers as NumPy arrays, in blocks so that a wide table costs few calls."""
 
-import re
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
@@ -13,7 +12,6 @@ from covey.core.threads import map_blocks
 Result = TypeVar("Result")
 
 _BLOCK_CELLS = 2**18
-_DIGITS = re.compile(r"\d+")
 
 
 def as_block(frame: pl.DataFrame) -> Floats:
@@ -25,9 +23,9 @@ def as_block(frame: pl.DataFrame) -> Floats:
 def map_sorted(
     task: Callable[[Ints, Floats], Iterable[Result]], frame: pl.DataFrame
 ) -> list[Result]:
-    """A result for each column, from `task(places, ordered)`.
+    """A result for each column, from `task(indices, ordered)`.
 
-    Each row of `ordered` holds the values of the column at one of `places`, ascending and without
+    Each row of `ordered` holds the values of the column at one of `indices`, ascending and without
     the missing ones. Sorting makes every result exactly the same in any order of the table's rows.
     """
     columns = frame.get_columns()
@@ -44,12 +42,13 @@ def map_sorted(
             results.update(zip((start + alike).tolist(), task(start + alike, ordered), strict=True))
 
     map_blocks(run, len(columns), max(1, _BLOCK_CELLS // max(frame.height, 1)))
-    return [results[place] for place in range(len(columns))]
+    return [results[index] for index in range(len(columns))]
 
 
-def numbered_series(names: Iterable[str]) -> list[list[str]]:
-    """The names grouped where they differ only in their digits, as h00 and h01 do."""
-    series: dict[str, list[str]] = {}
-    for name in names:
-        series.setdefault(_DIGITS.sub("0", name), []).append(name)
-    return list(series.values())
+def extremes(column: pl.Series) -> tuple[float, float]:
+    """The least and the greatest value, or zeros if there are none."""
+    return float(column.min() or 0), float(column.max() or 0)  # type: ignore[arg-type]
+
+
+def present_values(column: pl.Series) -> Floats:
+    return (column.drop_nulls() if column.has_nulls() else column).cast(pl.Float64).to_numpy()

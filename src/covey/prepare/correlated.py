@@ -7,12 +7,10 @@ import polars as pl
 
 from covey.core.arrays import Floats
 from covey.files import words
-from covey.prepare.columns import numbered_series
 from covey.prepare.roles import Kind, Role
 
-_SAME_COLUMN = 0.995
-_SAME_UNDER_ONE_NAME = 0.97
-_PREDICTABLE = 0.6
+# Correlations from which a column repeats another, does so under a like name, or can be filled.
+_SAME_COLUMN, _SAME_UNDER_ONE_NAME, _PREDICTABLE = 0.995, 0.97, 0.6
 _MIN_SERIES = 5
 _MAX_COMPARED_COLUMNS = 1000
 _MAX_COMPARED_ROWS = 2000
@@ -20,20 +18,21 @@ _MAX_COMPARED_ROWS = 2000
 
 def near_duplicates(sample: pl.DataFrame, measurements: list[str]) -> dict[str, Role]:
     """The measurements that repeat another. Neighbouring years or hours are alike by nature."""
-    names = [n for each in numbered_series(measurements) if len(each) < _MIN_SERIES for n in each]
+    series = words.numbered_series(measurements)
+    names = [name for each in series if len(each) < _MIN_SERIES for name in each]
     if not 1 < len(names) <= _MAX_COMPARED_COLUMNS or sample.height < 10:
         return {}
     # Of a set of repeats, the fullest is kept, and then the most plainly named.
     names.sort(key=lambda name: (sample[name].null_count(), len(words.tokens(name)), name))
     sample = _some_rows(sample, names)
     linear, counts = _correlations(sample.to_numpy())
-    assured = _lower_bound(linear, counts)
+    at_least = _lower_bound(linear, counts)
     repeats: dict[str, Role] = {}
-    for earlier, later in np.argwhere(np.triu(assured >= _SAME_UNDER_ONE_NAME, 1)):
+    for earlier, later in np.argwhere(np.triu(at_least >= _SAME_UNDER_ONE_NAME, 1)):
         first, second = names[earlier], names[later]
         if first in repeats or second in repeats or len(measurements) - len(repeats) == 2:
             continue
-        if assured[earlier, later] < _SAME_COLUMN and not _extends(first, second):
+        if at_least[earlier, later] < _SAME_COLUMN and not _extends(first, second):
             continue
         # One far row or two far groups also give a high correlation, but not of the ranks.
         if _rank_correlation(sample[first, second]) >= _SAME_UNDER_ONE_NAME:
@@ -60,9 +59,9 @@ def total_column(parts: pl.DataFrame) -> dict[str, Role]:
         return {}
     values = parts.cast(pl.Float64).fill_null(0).to_numpy()
     is_half = np.isclose(2 * values, values.sum(axis=1, keepdims=True), rtol=0.01, atol=0)
-    places = np.flatnonzero(is_half.mean(axis=0) > 0.95)
+    indices = np.flatnonzero(is_half.mean(axis=0) > 0.95)
     return {
-        parts.columns[p]: Role(Kind.REDUNDANT, "it is the sum of the others") for p in places[:1]
+        parts.columns[p]: Role(Kind.REDUNDANT, "it is the sum of the others") for p in indices[:1]
     }
 
 

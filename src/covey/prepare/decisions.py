@@ -1,4 +1,4 @@
-"""Puts what the preparation did into words, and says when another option would serve better."""
+"""Puts what the preparation did into words, each decision with its reason and its override."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -16,13 +16,11 @@ from covey.prepare.features import (
     VectorFeature,
 )
 from covey.prepare.preparation import (
-    AGGREGATE_ROW,
     NO_COORDINATES,
     NO_MEASUREMENTS,
     NO_SHARES,
     NO_VECTOR,
     NO_WEIGHT,
-    TOTAL_ROW,
     Preparation,
     PreparedRows,
 )
@@ -30,6 +28,7 @@ from covey.prepare.privacy import masked
 from covey.prepare.roles import SURVEY_WEIGHT, Kind
 from covey.prepare.scaling import CLIP
 from covey.prepare.selection import ColumnSelection
+from covey.prepare.summary_rows import AGGREGATE_ROW, TOTAL_ROW
 
 _MAX_NAMES, _MAX_AGGREGATES = 20, 100
 _SCALINGS = {
@@ -89,7 +88,7 @@ def merged(decisions: Iterable[Decision]) -> list[Decision]:
 
 
 def column_decisions(selection: ColumnSelection) -> list[Decision]:
-    """On the columns that were left out."""
+    """A decision for each column that was left out."""
     decisions, describing = [], {*selection.describing, *selection.unused_measurements}
     for name, reason in selection.left_out.items():
         role, action, override = selection.roles[name], "left out", "name it in --columns"
@@ -210,18 +209,20 @@ def _scaling_decisions(rows: PreparedRows, height: int) -> list[Decision]:
         option = f"--metric {metric}" if scale == "none" and metric != "euclidean" else ""
         reason = f"of {option or f'--scale {scale}'}"
         return [Decision(subject, _SCALINGS[scale], reason, "use another --scale")]
-    decisions, plainly = [], "use --scale standard"
+    decisions, override = [], "use --scale standard"
     owners = preparation.layout.owners[preparation.layout.log_units > 0]
     if logged := [preparation.features[owner].column for owner in owners]:
         reason = "a few large values would otherwise outweigh the rest"
         decisions.append(
-            Decision(quoted(logged, _MAX_NAMES), "put on a log scale", reason, plainly)
+            Decision(quoted(logged, _MAX_NAMES), "put on a log scale", reason, override)
         )
     decisions.append(Decision(subject, _SCALINGS[scale], "each should count alike", "use --scale"))
     _, sample = rows.some_scaled()
     if clipped := round(np.count_nonzero(np.abs(sample) == CLIP) * height / sample.shape[1]):
         about = "About " if sample.shape[1] < height else ""
-        action = f"pulled in to {CLIP:g} standard deviations"
+        action = f"clipped to {CLIP:g} standard deviations"
         reason = "a few outliers should not become a segment"
-        decisions.append(Decision(about + count(clipped, "extreme value"), action, reason, plainly))
+        decisions.append(
+            Decision(about + count(clipped, "extreme value"), action, reason, override)
+        )
     return decisions

@@ -12,9 +12,9 @@ from covey.core.errors import CoveyError
 from covey.core.words import quoted
 from covey.files.compounds import find_compound
 from covey.files.numbers import is_missing, is_number
-from covey.files.table import Table, is_made_up
-from covey.files.words import is_place_name
-from covey.prepare.columns import map_sorted, numbered_series
+from covey.files.table import Table, is_default_name
+from covey.files.words import is_place_name, numbered_series
+from covey.prepare.columns import extremes, map_sorted
 from covey.prepare.dates import date_format
 from covey.prepare.features import (
     CategoryFeature,
@@ -26,7 +26,7 @@ from covey.prepare.features import (
     as_categories,
 )
 from covey.prepare.imputation import RowSample, fit_groups
-from covey.prepare.missing import Limits, extremes, missing_code
+from covey.prepare.missing import Limits, missing_code
 from covey.prepare.options import BY_MATCHING, ColumnOptions
 from covey.prepare.preparation import BY_DIRECTION, Preparation, check_magnitude
 from covey.prepare.privacy import MASK, masked, masked_categories
@@ -39,7 +39,8 @@ _FITTED_VALUES = 50_000
 _WEIGHTED_CELLS = 2_000_000
 _MAX_POINT_SIZE = 3  # a list this short is a place or a colour, not a direction
 _MANY_COLUMNS = 50
-# Two rows differ in a standardised column by 2 in the mean square. So does a yes from a no.
+# The mean squared difference between two rows is 2 in a standardised column. Dividing a step of 1
+# by this spread gives it the same square.
 _STEP_SPREAD = 0.5**0.5
 
 
@@ -48,10 +49,10 @@ def list_features(
 ) -> Preparation:
     """How each chosen column is read, not yet how it is scaled. `frame` holds the rows to go by."""
     used, metric = selection.used, options.metric or "euclidean"
+    if options.text_model is not None and selection.text not in used:
+        raise CoveyError("--text-model needs a column of free text. Name it with --text.")
     if selection.text in used or any(selection.roles[n].kind is Kind.VECTOR for n in used):
         return _vector_preparation(frame, selection, options)
-    if options.text_model is not None:
-        raise CoveyError("--text-model needs a column of free text. Name it with --text.")
     features = tuple(_feature(table, frame.get_column(n), selection, options) for n in used)
     if options.scale == "shares" and sum(feature.is_number for feature in features) < 2:
         raise CoveyError(f"--scale shares needs two columns of numbers, not only {used}.")
@@ -69,15 +70,11 @@ def list_features(
 def number_feature(
     table: Table, column: pl.Series, *, is_as_written: bool = False
 ) -> NumberFeature:
+    """With `is_as_written`, no number is taken for a code that means a missing value."""
     name = column.name
-    return NumberFeature(
-        name,
-        decimal="," if name in table.decimal_commas else ".",
-        unit=table.units.get(name),
-        missing_code=None
-        if is_as_written or not column.dtype.is_numeric()
-        else missing_code(column),
-    )
+    code = None if is_as_written or not column.dtype.is_numeric() else missing_code(column)
+    decimal = "," if name in table.decimal_commas else "."
+    return NumberFeature(name, decimal=decimal, unit=table.units.get(name), missing_code=code)
 
 
 def with_limits(preparation: Preparation, limits: Mapping[str, Limits]) -> Preparation:
@@ -167,8 +164,6 @@ def _vector_preparation(
         texts = masked(first.drop_nulls().cast(pl.String)).to_list()
         encoder = fit_text_encoder(texts, options.text_model)
         feature = TextFeature(first.name, encoder.size, encoder=encoder)
-    elif options.text_model is not None:
-        raise CoveyError("--text-model needs a column of free text. Name it with --text.")
     elif len(used) > 1:
         feature = VectorFeature(f"{used[0]} to {used[-1]}", len(used), tuple(used))
     else:
@@ -184,7 +179,7 @@ def _share_a_unit(frame: pl.DataFrame, features: tuple[Feature, ...]) -> bool:
     names = [feature.column for feature in features]
     if not all(frame[name].dtype.is_numeric() for name in names):
         return False
-    is_unnamed = names[0] == "x1" or is_made_up(names[0])
+    is_unnamed = names[0] == "x1" or is_default_name(names[0])
     is_series = len(numbered_series(names)) == 1 and not is_unnamed
     sizes = [max(map(abs, extremes(frame[name]))) for name in names]
     is_alike = is_series or len(names) >= _MANY_COLUMNS or max(sizes) <= 10 * min(sizes)
@@ -207,7 +202,7 @@ def _fit_numbers(
     else:
         size = max(len(row_weights), min(_WEIGHTED_CELLS // len(names), 4 * _FITTED_VALUES))
         repeated = (_repeated_by_weight(originals[name], row_weights, size) for name in names)
-        found = [fit(np.array([place]), own[None])[0] for place, own in enumerate(repeated)]
+        found = [fit(np.array([index]), own[None])[0] for index, own in enumerate(repeated)]
     fitted = {
         name: replace(feature, scaling=known.get(name, scaling), kind=kind)
         for name, feature, (scaling, kind) in zip(names, numbers, found, strict=True)
@@ -229,14 +224,14 @@ def _repeated_by_weight(column: pl.Series, row_weights: Floats, most: int) -> Fl
 
 
 def _fit_sorted(
-    names: list[str], scale: str, places: Ints, ordered: Floats
+    names: list[str], scale: str, indices: Ints, ordered: Floats
 ) -> list[tuple[Scaling, str]]:
     """The scaling and the kind of each column, whose sorted values are a row of `ordered`."""
     if not ordered.shape[1]:
-        raise CoveyError(f"{names[places[0]]!r} has no values that can be read.")
+        raise CoveyError(f"{names[indices[0]]!r} has no values that can be read.")
     low, high = ordered[:, 0], ordered[:, -1]
     for row in np.flatnonzero(np.maximum(-low, high) > LARGEST_VALUE).tolist():
-        check_magnitude(names[places[row]], max(low[row], high[row], key=abs))
+        check_magnitude(names[indices[row]], max(low[row], high[row], key=abs))
     varies = high - low >= np.finfo(float).tiny * 2**52
     is_short, is_binary = _short_runs(ordered, varies)
     scalings = [
@@ -247,12 +242,12 @@ def _fit_sorted(
         rows = np.flatnonzero(varies)
 
         def may_log(row: int) -> bool:
-            return not is_short[rows[row]] and not is_place_name(names[places[rows[row]]])
+            return not is_short[rows[row]] and not is_place_name(names[indices[rows[row]]])
 
         values = ordered if varies.all() else ordered[varies]
-        scalings += fit_scalings(_thinned(values, scale), scale, may_log)
+        scalings += fit_scalings(_quantiles_to_fit(values, scale), scale, may_log)
     found = dict(zip(np.argsort(varies, kind="stable").tolist(), scalings, strict=True))
-    # Standardising a rare answer would blow up one step of it beyond a change of category.
+    # Standardising a rare answer would make one step of it outweigh a change of category.
     for row in np.flatnonzero(is_short & (scale == "auto")).tolist():
         if is_binary[row]:
             step = float(high[row] - low[row])
@@ -273,7 +268,7 @@ def _short_runs(ordered: Floats, varies: Mask) -> tuple[Mask, Mask]:
     return is_short, is_binary & is_short
 
 
-def _thinned(ordered: Floats, scale: str) -> Floats:
+def _quantiles_to_fit(ordered: Floats, scale: str) -> Floats:
     if scale != "auto" or (count := ordered.shape[1]) <= _FITTED_VALUES:
         return ordered
     some = ordered[:, ((np.arange(_FITTED_VALUES) + 0.5) * (count / _FITTED_VALUES)).astype(int)]

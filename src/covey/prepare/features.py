@@ -152,7 +152,7 @@ class VectorFeature(Feature):
 
     @property
     def names(self) -> list[str]:
-        return list(self.components) or [f"{self.column}[{place}]" for place in range(self.size)]
+        return list(self.components) or [f"{self.column}[{index}]" for index in range(self.size)]
 
     def read(self, table: Table, found: Mapping[str, str]) -> Read:
         cells = table.frame[[found[name] for name in self.columns if name in found] or list(found)]

@@ -20,7 +20,7 @@ _MIN_AVERAGED = 3  # a saved average rests on at least this many values
 _SAMPLE_ROWS, _MIN_SAMPLE_ROWS, _SAMPLE_CELLS = 4000, 128, 1_000_000
 _POWER_ITERATIONS = 4
 _REFINEMENTS = 3
-_MANY_COLUMNS = 50
+_MANY_COLUMNS = 50  # among which a single one hardly changes the nearest group
 _HASHED_ROWS = 2**17
 _AVERAGED_CELLS = 2**16  # at a time, so that they stay in the processor's cache
 
@@ -48,19 +48,19 @@ class RowSample:
 
     @classmethod
     def _least(cls, rows: pl.DataFrame, hashes: Ints, counts: Floats) -> "RowSample":
-        size = _size(rows)
+        size = _sample_size(rows)
         # Hashes are uniform, so the least are nearly always among these, unless many rows repeat.
         low = hashes[hashes <= (2**64 - 1) // max(1, len(hashes) // (4 * size))]
         if len(least := _distinct(low)[:size]) < size and len(low) < len(hashes):
             least = _distinct(hashes)[:size]
         chosen = np.flatnonzero(hashes <= least.max(initial=0))
-        places, positions = least.searchsorted(hashes[chosen]), np.empty(len(least), np.int64)
-        positions[places] = chosen
-        return cls(rows[positions], least, np.bincount(places, counts[chosen]).astype(np.int64))
+        indices, positions = least.searchsorted(hashes[chosen]), np.empty(len(least), np.int64)
+        positions[indices] = chosen
+        return cls(rows[positions], least, np.bincount(indices, counts[chosen]).astype(np.int64))
 
     def with_repeats(self) -> pl.DataFrame:
         """The rows, each repeated in proportion to its count."""
-        repeats = np.ceil(self.counts * min(1, _size(self.rows) / self.counts.sum()))
+        repeats = np.ceil(self.counts * min(1, _sample_size(self.rows) / self.counts.sum()))
         order = content_order(self.rows, self.hashes)
         return self.rows[np.repeat(order, repeats[order].astype(np.int64))]
 
@@ -78,7 +78,7 @@ def content_order(rows: pl.DataFrame, hashes: Ints | None = None) -> Ints:
     """
     hashes = _row_hashes(rows) if hashes is None else hashes
     keys = [*rows[sorted(rows.columns)[:_SORTED_COLUMNS]], pl.Series(hashes)]
-    named = pl.DataFrame({str(place): key for place, key in enumerate(keys)})
+    named = pl.DataFrame({str(index): key for index, key in enumerate(keys)})
     return named.select(pl.arg_sort_by(named.columns)).to_series().to_numpy()
 
 
@@ -94,12 +94,12 @@ def _row_hashes(rows: pl.DataFrame) -> Ints:
     return hashes
 
 
-def _size(rows: pl.DataFrame) -> int:
+def _sample_size(rows: pl.DataFrame) -> int:
     return int(np.clip(_SAMPLE_CELLS // rows.width, _MIN_SAMPLE_ROWS, _SAMPLE_ROWS))
 
 
 @dataclass(frozen=True, eq=False)
-class Columns:
+class FillColumns:
     """What is known of each column of the scaled rows."""
 
     owners: Ints  # ascending: the table's column that it comes from, and is missing along with
@@ -111,7 +111,7 @@ class Columns:
 @dataclass(frozen=True, eq=False)
 class FillGroups:
     centres: Floats  # (groups, columns), by which a row finds its group
-    # (groups, columns): the typical value of the rows that the other columns lead to that group.
+    # (groups, columns): the typical value of the rows that are nearest on their other columns.
     # A centre's own value would be arbitrary in a column that the others say nothing of.
     values: Floats
 
@@ -120,34 +120,36 @@ class FillGroups:
         return np.where(np.isnan(rows), self.values[_nearest(rows, self.centres, weights)], rows)
 
     def fill_at_random(
-        self, rows: Floats, donors: Floats, columns: Columns, draw: Callable[[int], Floats]
+        self, rows: Floats, donors: Floats, columns: FillColumns, draw: Callable[[int], Floats]
     ) -> Floats:
-        """As `fill`, but each value is that of a random donor that would be led to the same group.
+        """As `fill`, but each value is that of a random donor, whose other columns match the group.
 
         Typical values lie on a few planes, which a search for clusters would find. These values
         are spread as real ones are. `draw(owner)` gives a uniform number for each row.
         """
-        groups, donors = _nearest(rows, self.centres, columns.weights), _fuller(donors, columns)
+        groups, donors = (
+            _nearest(rows, self.centres, columns.weights),
+            _mostly_complete(donors, columns),
+        )
         filled = np.where(np.isnan(rows), self.values[groups], rows)
-        led_to = _groups_by_other_columns(donors, self.centres, columns)
+        other_groups = _groups_by_other_columns(donors, self.centres, columns)
         edges = columns.owners.searchsorted(np.arange(columns.owners[-1] + 2))
         for owner in np.flatnonzero(np.isnan(rows[:, edges[:-1]]).any(axis=0)).tolist():
             first, stop = edges[owner : owner + 2]
             pool = np.flatnonzero(~np.isnan(donors[:, first]))
-            pool = pool[led_to[pool, first].argsort(kind="stable")]
-            sizes = np.bincount(led_to[pool, first], minlength=len(self.centres))
+            pool = pool[other_groups[pool, first].argsort(kind="stable")]
+            sizes = np.bincount(other_groups[pool, first], minlength=len(self.centres))
             lacking = np.flatnonzero(np.isnan(rows[:, first]) & (sizes[groups] > 0))
             own = groups[lacking]
-            places = (np.cumsum(sizes) - sizes)[own] + (draw(owner)[lacking] * sizes[own]).astype(
-                int
-            )
-            filled[lacking, first:stop] = donors[pool[places], first:stop]
+            starts = np.cumsum(sizes) - sizes
+            indices = starts[own] + (draw(owner)[lacking] * sizes[own]).astype(int)
+            filled[lacking, first:stop] = donors[pool[indices], first:stop]
         return filled
 
 
-def fit_groups(rows: Floats, columns: Columns) -> FillGroups | None:
+def fit_groups(rows: Floats, columns: FillColumns) -> FillGroups | None:
     """From scaled rows with NaN for missing values. None if the rows are too few."""
-    rows, weights = _fuller(rows, columns), columns.weights
+    rows, weights = _mostly_complete(rows, columns), columns.weights
     points = (rows - columns.medians) * np.sqrt(weights / weights.max())
     points /= np.nanmax(np.abs(points), initial=np.finfo(float).tiny)
     members = _divide(points, min(MAX_GROUPS, len(rows) // (_MIN_AVERAGED + 1)))
@@ -161,21 +163,21 @@ def fit_groups(rows: Floats, columns: Columns) -> FillGroups | None:
     centres = _centres(rows, sorted(members, key=len, reverse=True), columns)
     if columns.owners[-1] >= _MANY_COLUMNS:
         return FillGroups(centres, centres)
-    led_to = _groups_by_other_columns(rows, centres, columns)
-    values = _central_averages(rows, led_to, len(centres), columns, 2 * _MIN_AVERAGED)
+    other_groups = _groups_by_other_columns(rows, centres, columns)
+    values = _central_averages(rows, other_groups, len(centres), columns, 2 * _MIN_AVERAGED)
     return FillGroups(centres, np.where(np.isnan(values), centres, values))
 
 
-def _fuller(rows: Floats, columns: Columns) -> Floats:
-    """Two rows that each have most columns share one, so they are not grouped by mere chance."""
-    is_fuller = 2 * (np.isnan(rows) @ columns.weights) < columns.weights.sum()
-    return rows[is_fuller] if 4 * is_fuller.sum() >= len(rows) else rows
+def _mostly_complete(rows: Floats, columns: FillColumns) -> Floats:
+    """The rows that have most columns, if they are not too few. Any two of them share a column."""
+    is_complete = 2 * (np.isnan(rows) @ columns.weights) < columns.weights.sum()
+    return rows[is_complete] if 4 * is_complete.sum() >= len(rows) else rows
 
 
 @np.errstate(over="ignore", invalid="ignore")
-def _groups_by_other_columns(rows: Floats, centres: Floats, columns: Columns) -> Ints:
+def _groups_by_other_columns(rows: Floats, centres: Floats, columns: FillColumns) -> Ints:
     """(rows, columns): the group that a row would be nearest to if that column were missing."""
-    if columns.owners[-1] >= _MANY_COLUMNS:  # of which one hardly matters
+    if columns.owners[-1] >= _MANY_COLUMNS:
         return np.broadcast_to(_nearest(rows, centres, columns.weights)[:, None], rows.shape)
     firsts = np.unique(columns.owners, return_index=True)[1]
     by_column, weights = rows.T.copy(), columns.weights[:, None]
@@ -241,7 +243,7 @@ class _Group:
         return None
 
 
-def _centres(rows: Floats, members: list[Ints], columns: Columns) -> Floats:
+def _centres(rows: Floats, members: list[Ints], columns: FillColumns) -> Floats:
     """A group with too few values in a column borrows the average of the most similar group."""
     labels = np.full((len(rows), 1), len(members), np.uint8)
     for label, each in enumerate(members):
@@ -258,7 +260,7 @@ def _centres(rows: Floats, members: list[Ints], columns: Columns) -> Floats:
 
 
 def _central_averages(
-    rows: Floats, groups: Ints, count: int, columns: Columns, min_values: int = _MIN_AVERAGED
+    rows: Floats, groups: Ints, count: int, columns: FillColumns, min_values: int = _MIN_AVERAGED
 ) -> Floats:
     """(count, columns): the mean of the half of each group's values that is nearest their median.
 

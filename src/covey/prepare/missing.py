@@ -4,8 +4,7 @@ import numpy as np
 import polars as pl
 
 from covey.core.arrays import LARGEST_VALUE, Floats, Ints
-from covey.files.table import present_values
-from covey.prepare.columns import map_sorted
+from covey.prepare.columns import extremes, map_sorted, present_values
 from covey.prepare.scaling import nonzero_quantile, quantile
 
 Limits = tuple[float, float]
@@ -37,10 +36,6 @@ def missing_code(column: pl.Series) -> float | None:
         if is_scale and levels[-1] + 3 * np.ptp(levels) <= most:
             return most
     return None
-
-
-def extremes(column: pl.Series) -> Limits:
-    return float(column.min() or 0), float(column.max() or 0)  # type: ignore[arg-type]
 
 
 def find_typing_errors(numbers: pl.DataFrame) -> dict[str, Limits]:
@@ -110,5 +105,5 @@ def _screening_limits(numbers: pl.DataFrame) -> list[Limits]:
             above[is_amount] *= _factors(ordered[is_amount], high[is_amount]) / _MIN_FACTOR
         return list(zip((median - below).tolist(), (median + above).tolist(), strict=True))
 
-    step = numbers.height // _SCREENED_ROWS
+    step = numbers.height // _SCREENED_ROWS  # picking rows pays only if it leaves out most of them
     return map_sorted(limits, numbers[np.arange(0, numbers.height, step)] if step > 2 else numbers)

@@ -21,6 +21,7 @@ from covey.prepare.scaling import SCALES
 Names = Iterable[object]
 
 MAX_WEIGHT = 1e6
+# The metrics that count the columns in which two rows match.
 BY_MATCHING = ("hamming", "jaccard", "dice", "rogerstanimoto", "russellrao", "sokalsneath", "yule")
 
 
@@ -71,7 +72,7 @@ def check_options(
     check_choice(scale, "scale", SCALES)
     used = None if columns is None else _expand(table, columns)
     if geo is not None:
-        used = _place(table, geo, used, scale, metric, text or weights)
+        used = _geo_columns(table, geo, used, scale, metric, text or weights)
         scale, metric = "none", None
     if text is not None:
         if used is not None and list(used) != [_one_column(table, text, "--text")]:
@@ -89,7 +90,7 @@ def check_options(
         "the --row-weight": {weight_column: True} if weight_column else {},
         "in --exclude": _expand(table, exclude or ()),
     }
-    _settle_claims(claims)
+    _resolve_claims(claims)
     options = ColumnOptions(
         None if used is None else list(claims["used"]),
         list(claims["in --describe"]),
@@ -189,7 +190,7 @@ def _one_column(table: Table, item: str, option: str) -> str:
     return found[0]
 
 
-def _place(
+def _geo_columns(
     table: Table,
     geo: Names,
     used: dict[str, bool] | None,
@@ -231,7 +232,7 @@ def _named(weighted: dict[str, tuple[float, bool]]) -> dict[str, bool]:
     return {name: is_spelled_out for name, (_, is_spelled_out) in weighted.items()}
 
 
-def _settle_claims(claims: dict[str, dict[str, bool]]) -> None:
+def _resolve_claims(claims: dict[str, dict[str, bool]]) -> None:
     """Where two options take a column, one that names it wins over a pattern; else the stronger."""
     for (first, weaker), (second, stronger) in combinations(claims.items(), 2):
         shared = [name for name in weaker if name in stronger]

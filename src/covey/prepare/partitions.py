@@ -14,23 +14,25 @@ from covey.core.errors import CoveyError
 from covey.core.words import count
 from covey.files.partitions.source import DaskSource, WorkerPartition
 from covey.files.source import Partition
-from covey.files.table import Table, present_values
+from covey.files.table import Table
 from covey.prepare import Prepared, prepare_table
 from covey.prepare.advice import dominance_warnings
+from covey.prepare.columns import present_values
 from covey.prepare.decisions import set_aside_decision, value_decisions
 from covey.prepare.encoding import fit_preparation, with_limits
 from covey.prepare.features import NumberFeature
 from covey.prepare.imputation import RowSample
 from covey.prepare.missing import Limits, plausible_limits
-from covey.prepare.preparation import TOTAL_ROW, Preparation, check_magnitude
+from covey.prepare.preparation import Preparation, check_magnitude
 from covey.prepare.privacy import safe_messages
 from covey.prepare.quantiles import exact_quantiles
 from covey.prepare.roles import is_constant
 from covey.prepare.scaling import QUARTILES, Scaling, Summary, plain_scaling, summarise
 from covey.prepare.selection import run_positions
+from covey.prepare.summary_rows import TOTAL_ROW
 
 _MAX_CELLS, _MIN_ROWS = 4_000_000, 1000
-_TELLING_ROWS = 3  # a missing value and two others
+_DISTINCT_ROWS = 3  # enough for a missing value and two others
 _FROM_ALL_ROWS = ("standard", "minmax", "robust")
 
 
@@ -104,7 +106,8 @@ def prepare_from_sample(partitions: DaskSource, most_rows: int, **options: Any) 
     rows = prepare_table(table, **options)  # chooses the columns, and says how each is read
     sampled = partitions.split(sample.positions)
     parts = partitions.gather(_summarise, rows.preparation, own=sampled)
-    if options.get("scale") != "none" and (limits := _unsampled_typing_errors(rows, parts)):
+    finds_errors = options.get("scale") != "none" and not rows.preparation.geo
+    if finds_errors and (limits := _unsampled_typing_errors(rows, parts)):
         rows = replace(rows, preparation=with_limits(rows.preparation, limits))
         parts = partitions.gather(_summarise, rows.preparation, own=sampled)
     kept, totals = [part.kept for part in parts], np.concatenate([p.sampled_totals for p in parts])
@@ -149,14 +152,14 @@ def _rows_that_differ(sample: TableSample) -> Ints:
     names = [column.name for column in flat if column.drop_nulls().n_unique() < 2]
     found = sample.partitions.gather(_first_values, names) if names else []
     firsts = (pl.concat(frames) for frames in zip(*found, strict=True))
-    rows = [each["row"][each["value"].arg_unique().head(_TELLING_ROWS)] for each in firsts]
+    rows = [each["row"][each["value"].arg_unique().head(_DISTINCT_ROWS)] for each in firsts]
     return np.concatenate([np.empty(0, np.int64), *rows])
 
 
 def _first_values(partition: WorkerPartition, names: list[str]) -> list[pl.DataFrame]:
     found = []
     for name in names:
-        rows = partition.cells[name].arg_unique().head(_TELLING_ROWS).cast(pl.Int64)
+        rows = partition.cells[name].arg_unique().head(_DISTINCT_ROWS).cast(pl.Int64)
         values = partition.cells[name].gather(rows).hash()
         found.append(pl.DataFrame({"row": rows + partition.start, "value": values}))
     return found
@@ -221,11 +224,9 @@ def _pooled(
 def _unsampled_typing_errors(rows: Prepared, parts: list[_PartitionSummary]) -> dict[str, Limits]:
     """Limits for the columns whose least or greatest value is far beyond the sample's values."""
     found = {}
-    for name, summary in {} if rows.preparation.geo else _summaries(rows, parts).items():
-        values = present_values(rows.originals[name])
-        if summary.size and (
-            limits := plausible_limits(np.r_[values, summary.least, summary.most])
-        ):
+    for name, summary in _summaries(rows, parts).items():
+        values = np.r_[present_values(rows.originals[name]), summary.least, summary.most]
+        if summary.size and (limits := plausible_limits(values)):
             found[name] = limits
     return found
 

@@ -13,27 +13,25 @@ from covey.core.locks import cached_property
 from covey.core.memory import require_memory
 from covey.core.threads import map_blocks
 from covey.core.words import count
-from covey.files.table import Table, is_made_up, kept_rows, replace_columns
+from covey.files.table import Table, is_default_name, kept_rows, replace_columns
 from covey.files.vectors import is_vector
-from covey.prepare.aggregates import aggregate_rows
 from covey.prepare.columns import as_block
 from covey.prepare.features import CategoryFeature, Feature, NumberFeature, VectorFeature
-from covey.prepare.imputation import Columns, FillGroups
+from covey.prepare.imputation import FillColumns, FillGroups
 from covey.prepare.missing import rows_beyond
 from covey.prepare.privacy import safe_messages
 from covey.prepare.scaling import CLIP, Scaling, signed_log, undo_signed_log
-from covey.prepare.totals import find_totals
+from covey.prepare.summary_rows import find_summary_rows
 from covey.prepare.vectors import unit_rows
 
-AGGREGATE_ROW = "aggregate of countries"
-TOTAL_ROW = "total row"
+# Reasons to set a row aside, beside those of `summary_rows`.
 NO_WEIGHT = "no weight"
 NO_MEASUREMENTS = "no measurements"
 NO_COORDINATES = "no coordinates"
 NO_SHARES = "its values add up to 0"
 NO_VECTOR = "no text or vector"
 
-BY_DIRECTION = ("cosine", "correlation")
+BY_DIRECTION = ("cosine", "correlation")  # the metrics that ignore a row's length
 _BLOCK_CELLS = 2**19
 _MIN_BLOCK_ROWS = 128
 _ADVISED_ROWS = 50_000
@@ -181,7 +179,7 @@ class Preparation:
         names, wanted = table.frame.columns, self.columns
         if set(wanted) <= set(names):
             return dict(zip(wanted, wanted, strict=True))
-        unnamed = all(is_made_up(n) or n == f"x{place}" for place, n in enumerate(names, 1))
+        unnamed = all(is_default_name(n) or n == f"x{index}" for index, n in enumerate(names, 1))
         if unnamed and len(names) == len(wanted):
             return dict(zip(wanted, names, strict=True))
         if type(feature := self.features[0]) is VectorFeature:
@@ -194,7 +192,7 @@ class Preparation:
 
     def summary_rows(self, table: Table) -> dict[str, Mask]:
         """The rows that sum up other rows, by reason."""
-        return {} if self.has_vectors else summary_rows(table, self.country_column)
+        return {} if self.has_vectors else find_summary_rows(table, self.country_column)
 
     def select_rows(
         self, originals: pl.DataFrame, unwanted: Mapping[str, Mask], warnings: list[str]
@@ -215,8 +213,8 @@ class Preparation:
 
     def without_typing_errors(self, originals: pl.DataFrame) -> pl.DataFrame:
         found = self.typing_errors(originals).items()
-        mended = [originals[name].clone().scatter(rows, None) for name, rows in found if len(rows)]
-        return replace_columns(originals, mended)
+        cleaned = [originals[name].clone().scatter(rows, None) for name, rows in found if len(rows)]
+        return replace_columns(originals, cleaned)
 
     def typing_error_warnings(self, rows: PreparedRows) -> list[str]:
         warnings = []
@@ -240,7 +238,7 @@ class Preparation:
         height, width = originals.height, len(self.layout.owners)
         dtype = np.dtype(np.float32 if self.has_vectors else np.float64)
         needed = dtype.itemsize * height * width
-        require_memory(needed, f"Preparing {count(height, 'row')}", "Use fewer.")
+        require_memory(needed, f"Preparing {count(height, 'row')}", "Use fewer rows or columns.")
         matrix = np.empty((height, width), dtype)
         originals = self.without_typing_errors(originals) if clip else originals
 
@@ -268,11 +266,12 @@ class Preparation:
         """What a missing value becomes where there are no `fill_groups`."""
         return self._scale(self.layout.fills[:, None].copy(), clip)[:, 0]
 
-    def fill_columns(self) -> Columns:
+    def fill_columns(self) -> FillColumns:
+        """What the filling of missing values needs to know of the matrix."""
         layout = self.layout
         is_yes_no = np.array([getattr(each, "kind", "") == "yes/no" for each in self.features])
         is_indicator = layout.is_category | is_yes_no[layout.owners]
-        return Columns(layout.owners, layout.copies, self.scaled_fills(), is_indicator)
+        return FillColumns(layout.owners, layout.copies, self.scaled_fills(), is_indicator)
 
     def transform_centres(self, table: Table) -> Floats:
         """Centres that are given in original units, as rows of the matrix."""
@@ -338,7 +337,7 @@ class Preparation:
         """The steps that need a complete row, in place."""
         copies, parts = self.layout.copies, np.flatnonzero(self.layout.is_number)
         if self.scale == "shares":
-            totals = sum(rows[:, place] for place in parts)
+            totals = sum(rows[:, index] for index in parts)
             rows[:, parts] /= np.maximum(totals, np.finfo(float).smallest_subnormal)[:, None]
         if self.compared_by == "correlation":
             rows -= rows[:, :1].copy()  # so that a flat row becomes exactly 0
@@ -378,30 +377,22 @@ class Preparation:
 
     def _check_range(self, block: Floats) -> None:
         least, most = np.fmin.reduce(block, axis=1), np.fmax.reduce(block, axis=1)
-        for place, (axis, (low, high)) in enumerate(_DEGREES.items() if self.geo else ()):
-            if least[place] < low or most[place] > high:
+        for index, (axis, (low, high)) in enumerate(_DEGREES.items() if self.geo else ()):
+            if least[index] < low or most[index] > high:
                 raise CoveyError(
-                    f"{self.features[place].column!r} holds "
-                    f"{least[place] if least[place] < low else most[place]:g}, but a {axis} lies "
+                    f"{self.features[index].column!r} holds "
+                    f"{least[index] if least[index] < low else most[index]:g}, but a {axis} lies "
                     f"between {low:g} and {high:g} degrees. --geo takes LAT,LON."
                 )
         is_negative_part = (least < 0) & self.layout.is_number & (self.scale == "shares")
-        for place in np.flatnonzero(
-            is_negative_part | (np.fmax(most, -least) > LARGEST_VALUE)
-        ).tolist():
-            name = self.features[self.layout.owners[place]].column
-            check_magnitude(name, max(least[place], most[place], key=abs))
+        is_too_large = np.fmax(most, -least) > LARGEST_VALUE
+        for index in np.flatnonzero(is_negative_part | is_too_large).tolist():
+            name = self.features[self.layout.owners[index]].column
+            check_magnitude(name, max(least[index], most[index], key=abs))
             raise CoveyError(
-                f"{name!r} holds {least[place]:g}, but --scale shares needs amounts of 0 or more. "
+                f"{name!r} holds {least[index]:g}, but --scale shares needs amounts of 0 or more. "
                 "Leave it out with --describe."
             )
-
-
-def summary_rows(table: Table, country_column: str | None) -> dict[str, Mask]:
-    found = {}
-    if country_column in table.frame.columns:
-        found[AGGREGATE_ROW] = aggregate_rows(table.frame[country_column])
-    return found | {TOTAL_ROW: find_totals(table)}
 
 
 def check_magnitude(column: str, extreme: float) -> None:

@@ -139,7 +139,7 @@ def _are_card_numbers(probe: pl.Series) -> bool:
     def passes(cell: str) -> bool:
         if not (13 <= len(cell) <= 19 and cell.isascii() and cell.isdigit()):
             return False
-        digits = [int(digit) << place % 2 for place, digit in enumerate(reversed(cell))]
+        digits = [int(digit) << index % 2 for index, digit in enumerate(reversed(cell))]
         return sum(sum(divmod(digit, 10)) for digit in digits) % 10 == 0
 
     return len(probe) > 2 and sum(map(passes, probe.to_list())) >= 0.9 * len(probe)

@@ -33,14 +33,14 @@ def exact_quantiles(
     run: Pass, samples: list[Floats], counts: list[int], levels: Sequence[float]
 ) -> Floats:
     """(columns, levels), as np.quantile gives. Each column's sample only makes the search short."""
-    places = np.outer(np.array(counts) - 1, levels)
-    ranks = np.stack([np.floor(places), np.ceil(places)]).astype(np.int64)
+    fractional_ranks = np.outer(np.array(counts) - 1, levels)
+    ranks = np.stack([np.floor(fractional_ranks), np.ceil(fractional_ranks)]).astype(np.int64)
     wanted = {(c, rank) for c in range(len(counts)) for rank in ranks[:, c].ravel().tolist()}
     found = _order_statistics(run, [_as_edges(sample) for sample in samples], wanted)
     lower, upper = np.array(
         [[[found[c, r] for r in row] for c, row in enumerate(s)] for s in ranks]
     )
-    return lower + (upper - lower) * (places - ranks[0])
+    return lower + (upper - lower) * (fractional_ranks - ranks[0])
 
 
 def _order_statistics(

@@ -33,13 +33,14 @@ _YES_NO = _scores(
     "no|n|false|f|nein|non|não|нет|아니오|아니요|없음|없다|否|不是|无|無|没有|いいえ",
     "yes|y|true|t|ja|oui|sí|si|sim|да|예|네|있음|있다|是|有|はい",
 )
-_NO_ANSWER = re.compile(
+# These patterns are slow to compile and most tables need none, so that is left to their first use.
+_NO_ANSWER = (
     r"(i )?(do ?n.?t|do not) know.*|dk|n ?/? ?a|not applicable|does not apply|not sure|unsure"
     r"|unknown|no (answer|opinion|response)|refused|prefer not to.*|can.?t say|missing|skipped|\?"
     r"|(잘)?(모름|모르겠.*)|해당(사항)?없음|무응답|不知道|不清楚|不适用|不適用|不了解|说不清|拒绝回答"
 )
 # Survey tools export "1 - Agree", "① Agree", "A. Agree" or "Agree (1)".
-_NUMBERING = re.compile(
+_NUMBERING = (
     r"^\s*(?:\(?(?:\d\d?|[A-Ga-g]) ?[-–=:.)、．）]|\d\d? |[①-⑩])\s*(?=\D)|\s*[(\[]\d\d?[)\]]\s*$"
 )
 _QUALITY = _scores(
@@ -126,49 +127,43 @@ _LISTED = (
 
 # The other scales are made of an intensity, perhaps a negation, and a word with two poles.
 # Each pattern is tried in turn, and the first that matches is cut out of the label.
-_NEUTRAL = re.compile(
+_NEUTRAL = (
     r"neutral|neither\b.*|undecided|uncertain|indifferent|medium|moderate|average|mid|middle|normal"
     r"|(about the )?same|no change|so so|보통.*|중간|중립.*|그저그렇다|반반|.*도.*도(않|아니).*"
     r"|一般|中立|中等?|中性|普通|不确定|无所谓|既不.*"
 )
-_INTENSITIES = [
-    (re.compile(pattern), intensity)
-    for pattern, intensity in (
-        (r"^not (very|too|so|really) |^별로|^그다지|^不太|^不是很|^不怎么|^不大(?=.)", -1.5),
-        (r"\b(at all|extremely|completely|totally|entirely|absolutely|very strongly|fully)\b", 5),
-        (r"^(전혀|극히|완전히?|전적으로|完全|极其|极|根本|一点也|一点都)", 5),
-        (r"\b(very much|very|strongly|highly|much|extra|definitely)\b", 4),
-        (r"^(매우|아주|정말|적극|非常|十分|特别|强烈)", 4),
-        (r"^很", 3.5),
-        (r"\b(quite|mostly)\b|^(대체로|꽤)", 2.8),
-        (r"\b(moderately|fairly|rather)\b|^(比较|比較|较|偏)|편이?[다임]?$", 2.5),
-        (r"\b(somewhat|tend to|partly|partially)\b|^(다소|어느정도|基本|部分)", 2),
-        (r"\b(slightly|a little|a bit|mildly)\b|^(약간|조금|有点|有些|稍微)", 1),
-    )
-]
+_INTENSITIES = (
+    (r"^not (very|too|so|really) |^별로|^그다지|^不太|^不是很|^不怎么|^不大(?=.)", -1.5),
+    (r"\b(at all|extremely|completely|totally|entirely|absolutely|very strongly|fully)\b", 5),
+    (r"^(전혀|극히|완전히?|전적으로|完全|极其|极|根本|一点也|一点都)", 5),
+    (r"\b(very much|very|strongly|highly|much|extra|definitely)\b", 4),
+    (r"^(매우|아주|정말|적극|非常|十分|特别|强烈)", 4),
+    (r"^很", 3.5),
+    (r"\b(quite|mostly)\b|^(대체로|꽤)", 2.8),
+    (r"\b(moderately|fairly|rather)\b|^(比较|比較|较|偏)|편이?[다임]?$", 2.5),
+    (r"\b(somewhat|tend to|partly|partially)\b|^(다소|어느정도|基本|部分)", 2),
+    (r"\b(slightly|a little|a bit|mildly)\b|^(약간|조금|有点|有些|稍微)", 1),
+)
 _PLAIN_INTENSITY = 3
-_NEGATION = re.compile(r"^(not|do not|don't) |^[불비안不没]|않.*|아니[다오]?$|아님|못.*")
+_NEGATION = r"^(not|do not|don't) |^[불비안不没]|않.*|아니[다오]?$|아님|못.*"
 _NEGATING_PREFIXES = ("un", "dis", "in", "im", "ir")
-_POLES = [
-    (re.compile(low), re.compile(high))
-    for low, high in (
-        (
-            "disagree|oppose|반대.*|反对|反對",
-            "agree|support|favou?r|동의.*|찬성.*|同意|赞同|赞成|认同|支持",
-        ),
-        ("(dis|un)satisfied", "satisfied|만|만족.*|满意|滿意"),
-        ("unlikely", "likely|可能|有可能|愿意"),
-        ("unimportant", "important|중요.*|重要"),
-        ("low|lower|낮.*|低", "high|higher|높.*|高"),
-        ("small|작.*|小", "large|big|크.*|큰|큼|大"),
-        ("poor|bad|worse|나[쁘쁜쁨].*|差", "good|better|좋.*|好"),
-        ("difficult|hard|어[렵려].*|难|困难", "easy|쉽.*|쉬.*|容易"),
-        ("negative|부정.*", "positive|긍정.*"),
-        ("untrue|false|아닌", "true|그[렇런].*|符合"),
-        ("적[다은음]|少", "많.*|多"),
-    )
-]
-_CJK = re.compile(r"[가-힣一-鿿]")
+_POLES = (
+    (
+        "disagree|oppose|반대.*|反对|反對",
+        "agree|support|favou?r|동의.*|찬성.*|同意|赞同|赞成|认同|支持",
+    ),
+    ("(dis|un)satisfied", "satisfied|만|만족.*|满意|滿意"),
+    ("unlikely", "likely|可能|有可能|愿意"),
+    ("unimportant", "important|중요.*|重要"),
+    ("low|lower|낮.*|低", "high|higher|높.*|高"),
+    ("small|작.*|小", "large|big|크.*|큰|큼|大"),
+    ("poor|bad|worse|나[쁘쁜쁨].*|差", "good|better|좋.*|好"),
+    ("difficult|hard|어[렵려].*|难|困难", "easy|쉽.*|쉬.*|容易"),
+    ("negative|부정.*", "positive|긍정.*"),
+    ("untrue|false|아닌", "true|그[렇런].*|符合"),
+    ("적[다은음]|少", "많.*|多"),
+)
+_CJK = r"[가-힣一-鿿]"
 
 
 def find_scales(columns: Mapping[str, Iterable[str]]) -> dict[str, RatingScale]:
@@ -210,10 +205,10 @@ def _as_scale(
 
 def _scored(cells: list[str]) -> tuple[object, dict[str, float | None]] | None:
     """What kind of scale the cells belong to, and a score for each that gives their order."""
-    plain = {cell: _plain(_NUMBERING.sub("", cell)) for cell in cells}
+    plain = {cell: _plain(re.sub(_NUMBERING, "", cell)) for cell in cells}
     if len(set(plain.values())) < len(set(map(_plain, cells))):  # as in "1 large" and "2 large"
         plain = {cell: _plain(cell) for cell in cells}
-    answers = {cell: label for cell, label in plain.items() if not _NO_ANSWER.fullmatch(label)}
+    answers = {cell: label for cell, label in plain.items() if not re.fullmatch(_NO_ANSWER, label)}
     labels = list(answers.values())
     # "High risk" and "Low risk" are ordered by what is left without the word that they share.
     shared = set.intersection(*(set(label.split()) for label in labels)) if labels else set()
@@ -244,23 +239,23 @@ def _family_and_scores(labels: list[str]) -> tuple[object, list[float]] | None:
 @lru_cache(maxsize=2**12)
 def _plain(cell: str) -> str:
     words = re.sub(r"[-_]", " ", cell.lower().replace("’", "'")).rstrip(".。").split()
-    return ("" if _CJK.search(cell) else " ").join(words)
+    return ("" if re.search(_CJK, cell) else " ").join(words)
 
 
 @lru_cache(maxsize=2**12)
 def _parse(label: str) -> tuple[int | str | None, float]:
     """What the label rates, as a position in _POLES or else as a word; and its score."""
-    if _NEUTRAL.fullmatch(label):
+    if re.fullmatch(_NEUTRAL, label):
         return None, 0
     score: float = _PLAIN_INTENSITY
     for pattern, intensity in _INTENSITIES:
-        if pattern.search(label):
-            label, score = " ".join(pattern.sub("", label, count=1).split()), intensity
+        if re.search(pattern, label):
+            label, score = " ".join(re.sub(pattern, "", label, count=1).split()), intensity
             break
     label = re.sub("편이?[다임]?$", "", label)
-    if _NEGATION.search(label):
-        label, score = _NEGATION.sub("", label, count=1) or "그렇다", -abs(score)
-    for place, (low, high) in enumerate(_POLES):
-        if low.fullmatch(label) or high.fullmatch(label):
-            return place, -score if low.fullmatch(label) else score
+    if re.search(_NEGATION, label):
+        label, score = re.sub(_NEGATION, "", label, count=1) or "그렇다", -abs(score)
+    for index, (low, high) in enumerate(_POLES):
+        if re.fullmatch(low, label) or re.fullmatch(high, label):
+            return index, -score if re.fullmatch(low, label) else score
     return label, score

@@ -11,16 +11,17 @@ import polars as pl
 
 from covey.core.arrays import Floats
 from covey.files import words
-from covey.files.table import is_made_up, present_values
+from covey.files.table import is_default_name
 from covey.files.vectors import is_vector
+from covey.prepare.columns import extremes, present_values
 from covey.prepare.dates import date_format
-from covey.prepare.missing import extremes, missing_code
+from covey.prepare.missing import missing_code
 from covey.prepare.privacy import is_personal
-from covey.prepare.surveys import bookkeeping_columns, is_weight_name
 from covey.prepare.text_terms import looks_like_sentences
 
 MAX_CATEGORIES = 100
 MAX_RATING_RANGE = 10
+# In a wide table, names count only in the columns at its edges and in those of large numbers.
 _WIDE_TABLE, _EDGE_COLUMNS, _LONG_ID = 300, 10, 10_000
 _COORDINATE_NAME = re.compile(r"[xyzXYZ]|[xXV]?\d+")
 # A spreadsheet counts days from 1900, and shows that count once a format is lost.
@@ -54,6 +55,27 @@ _RATED = words.Words("brand color colour store shop product room seat flight var
 _BAND = words.Words("group class category tier type")  # "age group" is no measure, as "age" is
 _OUTCOME = words.Words("class label target cluster segment outcome")
 
+# The columns that survey tools add, in lower case with nothing but their letters and digits.
+_SURELY_METADATA = re.compile(
+    r"durationinseconds|location(latitude|longitude|accuracy)|recordeddate|distributionchannel"
+    r"|userlanguage|recipient(first|last)name|externalreference|externaldatareference"
+    r"|q(recaptcha|relevantid|totalduration|ballotbox|duplicaterespondent|unanswered|straightlin).*"
+    r"|.+(firstclick|lastclick|pagesubmit)|collectorid|customdata\d*|lastmodifiedtime"
+    r"|submitdate|lastpage|startlanguage|interviewtime|submissiontime|validationstatus"
+)
+# These are ordinary names too, unless one of the above stands beside them.
+_OFTEN_METADATA = re.compile(
+    r"progress|status|finished|responsetype|(start|end|completion)(date|time)|duration|seed"
+    r"|datestamp|.+clickcount|(first|last)name"
+)
+_SURVEY_WEIGHT = re.compile(
+    r"(survey|sample|sampling|design|respondent|case|rak(e|ed|ing)|poststrat\w*|population"
+    r"|frequency|household|person|analysis|pop|hh|svy)(weights?|wgt|wt)\d*"
+    r"|[pdf]weight|fnlwgt|perwt|pspwght|anweight|wtss(all|nr)?|.*가중치|(抽样|样本)?权[重数]"
+)
+_WEIGHT = re.compile(r"(final)?(weights?|wgt|wt)(final)?\d*")
+_NOT_ALPHANUMERIC = re.compile(r"[\W_]")
+
 
 class Kind(Enum):
     MEASUREMENT = auto()
@@ -73,7 +95,7 @@ class Kind(Enum):
 class Role:
     kind: Kind
     reason: str = ""
-    # Whether it rests on the values alone, and so gives way when little else is left.
+    # Whether it is based on the values alone, and so is overruled when few columns are left.
     is_guess: bool = False
     is_prose: bool = False
 
@@ -104,11 +126,11 @@ def judge_columns(sample: pl.DataFrame, frame: pl.DataFrame) -> dict[str, Role]:
         else:
             roles[name] = _text_role(column)
     roles |= _numeric_roles(numeric, sample.columns)
-    for name in bookkeeping_columns(sample):
+    for name in _survey_metadata(sample):
         if roles[name].kind not in (Kind.PERSONAL, Kind.CONSTANT):
             roles[name] = Role(Kind.UNUSABLE, "it is a survey tool's own record", True)
     for name, role in roles.items():
-        if role.kind is Kind.CATEGORY and _OUTCOME.make_up(name.removesuffix("_name")):
+        if role.kind is Kind.CATEGORY and _OUTCOME.equal(name.removesuffix("_name")):
             roles[name] = replace(role, kind=Kind.CONTEXT)
     return {name: roles[name] for name in sample.columns}
 
@@ -140,7 +162,7 @@ def _text_role(column: pl.Series) -> Role:
     if is_personal(name, values, is_prose=is_prose):
         return _PERSONAL
     if len(values) > 0.6 * len(column):
-        is_id = words.is_id_name(name) and not words.ENTITY.make_up(name)
+        is_id = words.is_id_name(name) and not words.ENTITY.equal(name)
         role = Role(Kind.IDENTIFIER, "it is an ID" if is_id else "it is text that differs by row")
     elif len(values) > MAX_CATEGORIES:
         role = Role(Kind.IDENTIFIER, "it is text with too many different values")
@@ -153,20 +175,20 @@ def _numeric_roles(columns: list[pl.Series], names: list[str]) -> dict[str, Role
     roles, values = {}, {}
     # Among thousands of genes or pixels, a name such as CD4 or ID1 is a mere coincidence.
     inner = range(_EDGE_COLUMNS, len(columns) - _EDGE_COLUMNS) if len(columns) > _WIDE_TABLE else ()
-    for place, column in enumerate(columns):
-        if place in inner and (ends := extremes(column))[0] < _LONG_ID:
+    for index, column in enumerate(columns):
+        if index in inner and (ends := extremes(column))[0] < _LONG_ID:
             is_yes_no = ends == (0, 1) and _is_whole(present_values(column))
             roles[column.name] = _YES_NO if is_yes_no else MEASUREMENT
         else:
             values[column.name] = _real_values(column)
-    tops = Counter(
+    rating_maxima = Counter(
         own.max()
         for own in values.values()
         if len(own) and own.max() <= own.min() + MAX_RATING_RANGE and _is_whole(own)
     )
     for name, own in values.items():
         ends_of_table = (name == names[0], name == names[-1])
-        roles[name] = _numeric_role(name, own, ends_of_table, tops, len(values))
+        roles[name] = _numeric_role(name, own, ends_of_table, rating_maxima, len(values))
     ids = [name for name, role in roles.items() if role == _LIKE_IDS]
     # Several columns of distinct whole numbers are rankings.
     roles |= dict.fromkeys(ids if len(ids) > 2 else [], MEASUREMENT)
@@ -178,12 +200,16 @@ def _numeric_roles(columns: list[pl.Series], names: list[str]) -> dict[str, Role
 
 
 def _numeric_role(
-    name: str, values: Floats, ends_of_table: tuple[bool, bool], tops: Counter[float], width: int
+    name: str,
+    values: Floats,
+    ends_of_table: tuple[bool, bool],
+    rating_maxima: Counter[float],
+    width: int,
 ) -> Role:
-    """`tops` counts the short runs of whole numbers among `width` columns, by where they end."""
+    """`rating_maxima` counts those of `width` columns that could be ratings, by greatest value."""
     if not len(values):
         return MEASUREMENT
-    if is_weight_name(name, values):
+    if _is_survey_weight(name, values):
         return SURVEY_WEIGHT
     is_whole = _is_whole(values)
     if _is_clock(name, values):
@@ -194,12 +220,12 @@ def _numeric_role(
     if whole.high >= 10**6 and is_personal(name, pl.Series(whole.levels.astype(np.int64))):
         return _PERSONAL
     # Three columns on one short scale are ratings. "I like the brand" rates a brand.
-    is_rating = whole.low >= 0 and whole.high > 2 and tops[whole.high] > 2
+    is_rating = whole.low >= 0 and whole.high > 2 and rating_maxima[whole.high] > 2
     is_question = len(words.tokens(name)) > 3 and not words.ID.end(name)
     if is_rating and whole.high > 3 and (is_question or _RATED.end(name)):
         return MEASUREMENT
     # In a questionnaire, short runs of whole numbers are the measurements.
-    codes_stand_out = 2 * (tops.total() - tops[1]) <= width - tops[1]
+    codes_stand_out = 2 * (rating_maxima.total() - rating_maxima[1]) <= width - rating_maxima[1]
     role = whole.as_time() or whole.as_identifier()
     return role or whole.as_category(codes_stand_out and not is_rating) or MEASUREMENT
 
@@ -217,7 +243,7 @@ class _WholeNumbers:
     def as_time(self) -> Role | None:
         if _LIFETIME.occur_in(self.name) and self.high <= 2100:
             return None  # the year of a birth or a building is an age
-        if words.YEAR.make_up(self.name):
+        if words.YEAR.equal(self.name):
             return self._period("it is a year")
         if 1800 <= self.low <= self.high <= 2100:
             if words.YEAR.occur_in(self.name):
@@ -288,7 +314,7 @@ class _WholeNumbers:
         # Counts start at 0 and ratings go to 5. A bare 1, 2, 3 is more often a code.
         if self.low == 1 and distinct <= 4:
             return True
-        return is_made_up(self.name) and (self.is_last or self.is_first) and distinct <= 10
+        return is_default_name(self.name) and (self.is_last or self.is_first) and distinct <= 10
 
     def _is_numbered_in_hundreds(self) -> bool:
         """As 101, 102, 201, 202 are. Within a single hundred, 101 to 110 may well be measured."""
@@ -340,3 +366,25 @@ def _is_clock(name: str, values: Floats) -> bool:
 
 def _is_whole(values: Floats) -> bool:
     return bool(np.all(values == np.floor(values)) and np.all(np.abs(values) < 2**63))
+
+
+def _survey_metadata(sample: pl.DataFrame) -> list[str]:
+    """The columns in which Qualtrics, SurveyMonkey and the like record how an answer came in."""
+    names = {name: _alphanumeric(name) for name in sample.columns}
+    found = [name for name, own in names.items() if _SURELY_METADATA.fullmatch(own)]
+    if found or {"starttime", "completiontime"} <= set(names.values()):
+        return found + [name for name, own in names.items() if _OFTEN_METADATA.fullmatch(own)]
+    progress = (sample[name] for name, own in names.items() if own == "progress")
+    return [c.name for c in progress if c.dtype.is_numeric() and c.median() == c.max() == 100]
+
+
+def _is_survey_weight(name: str, values: Floats) -> bool:
+    """A bare "weight" is a survey's only if it averages 1, as such weights are made to."""
+    own = _alphanumeric(name)
+    if _SURVEY_WEIGHT.fullmatch(own):
+        return True
+    return bool(_WEIGHT.fullmatch(own) and values.min() >= 0 and abs(np.mean(values) - 1) < 0.02)
+
+
+def _alphanumeric(name: str) -> str:
+    return _NOT_ALPHANUMERIC.sub("", name.lower())

@@ -73,9 +73,9 @@ def check_fields(data: Any, kind: type) -> None:
     _check_keys(data, [part.name for part in fields(kind)], kind.__name__.lower())
 
 
-def check_saved(is_sound: Any, name: str, value: Any) -> None:
-    if not is_sound:
-        raise CoveyError(f"The saved preparation is damaged: its {name} is {repr(value)[:80]}.")
+def check_saved(is_valid: Any, name: str, value: Any, record: str = "preparation") -> None:
+    if not is_valid:
+        raise CoveyError(f"The saved {record} is damaged: its {name} is {repr(value)[:80]}.")
 
 
 def _check_keys(data: Any, keys: Any, name: str) -> None:
@@ -94,8 +94,8 @@ def _check_agreement(preparation: Preparation) -> None:
     weights = preparation.feature_weights
     check_saved(len(weights) in (0, width) and min(weights, default=0) >= 0, "weights", weights)
     for array in () if groups is None else (groups.centres, groups.values):
-        is_sound = array.size and array.shape == (*groups.centres.shape[:1], width)  # type: ignore[union-attr]
-        check_saved(is_sound and np.abs(array).max() <= LARGEST_VALUE, "fill_groups", array)
+        is_valid = array.size and array.shape == (*groups.centres.shape[:1], width)  # type: ignore[union-attr]
+        check_saved(is_valid and np.abs(array).max() <= LARGEST_VALUE, "fill_groups", array)
 
 
 def _feature_json(feature: Feature, arrays: Arrays) -> dict[str, Any]:
@@ -131,8 +131,8 @@ def _feature(data: Any, arrays: Mapping[str, np.ndarray]) -> Feature:
     feature = kind(**values)
     if isinstance(feature, CategoryFeature):
         count = len(feature.categories)
-        is_sound = 0 < count == len(feature.scalings) == len(set(feature.categories))
-        check_saved(is_sound, "categories", feature.categories)
+        is_valid = 0 < count == len(feature.scalings) == len(set(feature.categories))
+        check_saved(is_valid, "categories", feature.categories)
     if isinstance(feature, VectorFeature):
         check_saved(len(set(feature.components)) in (0, feature.size), "size", feature.size)
         check_saved(len(feature.components) in (0, feature.size), "size", feature.size)
@@ -172,9 +172,9 @@ def _from_format_1(data: Any) -> dict[str, Any]:
 Reader = Callable[[Any, str], Any]
 
 
-def _where(is_sound: Callable[[Any], Any], convert: Callable[[Any], Any] = lambda v: v) -> Reader:
+def _where(is_valid: Callable[[Any], Any], convert: Callable[[Any], Any] = lambda v: v) -> Reader:
     def read(value: Any, name: str) -> Any:
-        check_saved(is_sound(value), name, value)
+        check_saved(is_valid(value), name, value)
         return convert(value)
 
     return read

@@ -69,9 +69,9 @@ def plain_scaling(scale: str, summary: Summary, quartiles: Floats) -> Scaling:
 
 def quantile(ordered: Floats, level: float) -> Floats:
     """As np.quantile along the last axis, for values that are sorted already."""
-    place = level * (ordered.shape[-1] - 1)
-    lower, upper = ordered[..., int(place)], ordered[..., int(np.ceil(place))]
-    return lower + (upper - lower) * (place - int(place))
+    index = level * (ordered.shape[-1] - 1)
+    lower, upper = ordered[..., int(index)], ordered[..., int(np.ceil(index))]
+    return lower + (upper - lower) * (index - int(index))
 
 
 def signed_log(values: Floats, unit: float | Floats) -> Floats:
@@ -134,9 +134,9 @@ def nonzero_quantile(ordered: Floats, level: float) -> Floats:
     """For each row, a quantile of the magnitudes of its values other than 0."""
     sizes = ordered if ordered[:, 0].min() >= 0 else np.sort(np.abs(ordered))
     zeros, rows = np.count_nonzero(sizes == 0, axis=1), np.arange(len(sizes))
-    places = zeros + level * (sizes.shape[1] - 1 - zeros)
-    lower, upper = (sizes[rows, each(places).astype(np.int64)] for each in (np.floor, np.ceil))
-    return lower + (upper - lower) * (places % 1)
+    ranks = zeros + level * (sizes.shape[1] - 1 - zeros)
+    lower, upper = (sizes[rows, each(ranks).astype(np.int64)] for each in (np.floor, np.ceil))
+    return lower + (upper - lower) * (ranks % 1)
 
 
 def _are_usual(ordered: Floats) -> Mask:

@@ -52,8 +52,8 @@ def select_columns(
     roles = dict.fromkeys(frame.columns, _COMPONENT)
     roles |= judge_columns(sample.drop(components) if components else sample, frame)
     _refuse_personal(roles, [*options.spelled_out - {*options.exclude}, *(given or ())])
-    idle = (Kind.PERSONAL,) if options.geo else (Kind.PERSONAL, Kind.CONSTANT)
-    candidates = [name for name in candidates if roles[name].kind not in idle]
+    never_used = (Kind.PERSONAL,) if options.geo else (Kind.PERSONAL, Kind.CONSTANT)
+    candidates = [name for name in candidates if roles[name].kind not in never_used]
     if given is not None or options.columns is not None:
         used = given or candidates
     elif options.default_columns is not None:
@@ -138,7 +138,7 @@ def _choose(
     if vectors := of_kind(Kind.VECTOR):
         components = [name for name in vectors if roles[name] == _COMPONENT]
         return components or [max(vectors, key=lambda name: sample[name].dtype.size)]  # type: ignore[attr-defined]
-    _settle_measurements(sample, roles, names, options)
+    _revise_measurements(sample, roles, names, options)
     measurements, categories = of_kind(Kind.MEASUREMENT), of_kind(Kind.CATEGORY)
     prose = [name for name in names if roles[name].is_prose]
     if prose and not measurements and len(set(categories) - set(prose)) < 3:
@@ -156,10 +156,10 @@ def _choose(
     return [name for name in names if name in used]
 
 
-def _settle_measurements(
+def _revise_measurements(
     sample: pl.DataFrame, roles: dict[str, Role], names: list[str], options: ColumnOptions
 ) -> None:
-    """Take back the doubtful columns that belong, and drop the measurements that repeat others."""
+    """In `roles`, restore the doubtful columns that are needed, and mark the redundant ones."""
 
     def measurements() -> list[str]:
         return [name for name in names if roles[name].kind is Kind.MEASUREMENT]
@@ -232,7 +232,7 @@ def _reason(role: Role, option: str | None, options: ColumnOptions, is_given: bo
         return "it is not in the model of --like"
     if options.columns is None:
         basis = "recency, frequency and value" if options.default_columns else "the vectors"
-        return f"the segments rest on {basis}"
+        return f"the segments are based on {basis}"
     return f"it is not in {'--geo' if options.geo else '--text' if options.text else '--columns'}"
 
 
@@ -266,7 +266,7 @@ def _longest(sample: pl.DataFrame, names: list[str]) -> str:
 
 def _label(sample: pl.DataFrame, roles: dict[str, Role], names: list[str]) -> str | None:
     """The column that best names the rows: names before IDs, and the first of equals."""
-    merits = {}
+    ranks = {}
     for name in names:
         if roles[name].kind is Kind.IDENTIFIER and 2 * sample[name].n_unique() > sample.height:
             cells = sample[name].drop_nulls().head(200).cast(pl.String)
@@ -275,5 +275,5 @@ def _label(sample: pl.DataFrame, roles: dict[str, Role], names: list[str]) -> st
             is_text = sample[name].dtype == pl.String
             is_short = np.median(cells.str.len_chars().to_numpy()) <= 50
             is_wordy = 2 * cells.str.contains("[0-9]{2}").sum() < len(cells)
-            merits[name] = is_text * (bool(is_short), is_wordy, _NAME.occur_in(name))
-    return max(merits, key=merits.__getitem__, default=None)
+            ranks[name] = is_text * (bool(is_short), is_wordy, _NAME.occur_in(name))
+    return max(ranks, key=ranks.__getitem__, default=None)

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from covey.core.arrays import Floats
-from covey.prepare.columns import numbered_series
+from covey.files.words import numbered_series
 
 _MIN_SIZE = 16
 _PROBED_ROWS = 100

@@ -61,4 +61,4 @@ def _keys(file: Path) -> Keys:
 
 def _natural_order(path: Path) -> tuple[list[str | int], Path]:
     runs = re.split(r"([0-9]+)", str(path))
-    return [int(run) if place % 2 else run for place, run in enumerate(runs)], path
+    return [int(run) if index % 2 else run for index, run in enumerate(runs)], path

@@ -13,14 +13,14 @@ from covey.core.errors import CoveyError
 from covey.core.parameters import user_path
 from covey.core.words import quoted
 from covey.engines.dask.source import collection_partitions
-from covey.files.columns import Convention, settles_point
-from covey.files.layout import Remarks
+from covey.files.columns import Convention, shown_decimal_mark
+from covey.files.layout import Messages
 from covey.files.numbers import has_content, plain_numbers
 from covey.files.partitions.files import find_files
 from covey.files.partitions.pieces import even_spans, read_cells, reading, split_file
 from covey.files.partitions.source import CommonSchema, DaskSource, first_few
 from covey.files.read import decimal_mark, load_table
-from covey.files.table import is_made_up
+from covey.files.table import is_default_name
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class _Contents:
     schema: pl.Schema  # for text, with the types that lose nothing of this partition's cells
     separator: str | None = None
     encoding: str | None = None
-    remarks: Remarks = field(default_factory=Remarks)
+    messages: Messages = field(default_factory=Messages)
 
 
 def open_partitions(
@@ -66,8 +66,8 @@ def open_partitions(
         path,
         list(files),
         contents[0].encoding,
-        tuple(first_few([note for each in contents for note in each.remarks.notes])),
-        tuple(first_few([warning for each in contents for warning in each.remarks.warnings])),
+        tuple(first_few([note for each in contents for note in each.messages.notes])),
+        tuple(first_few([warning for each in contents for warning in each.messages.warnings])),
     )
 
 
@@ -87,10 +87,11 @@ def _inspect(source: Any, name: str) -> _Contents:
             return _Contents(
                 cells.frame.select(pl.len()).collect().item(), cells.frame.collect_schema()
             )
-        frame, is_settled = cells.frame.collect(), settles_point(file.head, file.convention)
+        frame = cells.frame.collect()
+        is_settled = shown_decimal_mark(file.head, file.convention) == "."
         schema = pl.Schema({column.name: _lossless_type(column, is_settled) for column in frame})
-    remarks = file.remarks(cells.encoding)
-    return _Contents(frame.height, schema, file.dialect.separator, cells.encoding, remarks)
+    messages = file.messages(cells.encoding)
+    return _Contents(frame.height, schema, file.dialect.separator, cells.encoding, messages)
 
 
 def _lossless_type(cells: pl.Series, point_is_settled: bool) -> pl.DataType:
@@ -104,7 +105,9 @@ def _common_schema(contents: list[_Contents], names: list[str]) -> pl.Schema:
     """The first partition's columns, each in a type that holds every partition's values."""
     schemas = [each.schema for each in contents]
     # A separator at the end of each line makes a column that has no name and no cells.
-    columns = [[n for n in each if each[n] != pl.Null or not is_made_up(n)] for each in schemas]
+    columns = [
+        [n for n in each if each[n] != pl.Null or not is_default_name(n)] for each in schemas
+    ]
     common = pl.DataFrame(schema={name: schemas[0][name] for name in columns[0]})
     for name, own, schema in zip(names, columns, schemas, strict=True):
         lacks = [column for column in common.columns if column not in schema]

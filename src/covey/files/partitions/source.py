@@ -213,5 +213,8 @@ def _write(partition: WorkerPartition, task: Task, shared: Any, target: Any) -> 
 def first_few(messages: list[str]) -> list[str]:
     messages = list(dict.fromkeys(messages))
     if (rest := len(messages) - _MOST_WARNINGS) > 1:
-        return [*messages[:_MOST_WARNINGS], f"There are {rest:,} more such messages on partitions."]
+        return [
+            *messages[:_MOST_WARNINGS],
+            f"There are {rest:,} more such messages, about other partitions.",
+        ]
     return messages

@@ -2,7 +2,6 @@
 
 import os
 import re
-import secrets
 import shutil
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -11,7 +10,7 @@ from pathlib import Path
 import polars as pl
 
 from covey.core.errors import CoveyError
-from covey.files.table import unique_names
+from covey.files.table import renamed_apart
 from covey.files.write import folder_lock
 
 # Only a folder of files with such names is ever replaced, so they must be no other program's.
@@ -26,11 +25,9 @@ def part_paths(folder: Path, count: int) -> list[Path]:
 
 
 def write_part(path: Path, cells: pl.DataFrame, added: pl.DataFrame) -> None:
-    names = unique_names(added.columns, taken=cells.columns)
-    added = added.rename(dict(zip(added.columns, names, strict=True)))
     try:
         with path.open("wb") as file:
-            cells.hstack(added).write_parquet(file)
+            cells.hstack(renamed_apart(added, cells.columns)).write_parquet(file)
             file.flush()
             os.fsync(file.fileno())
     except (OSError, pl.exceptions.PolarsError) as error:
@@ -45,8 +42,8 @@ def check_parts_folder(folder: Path, inputs: Iterable[Path | None]) -> None:
     target = Path(os.path.realpath(folder))
     if not target.exists():
         return
-    places = (Path(os.path.realpath(source)) for source in inputs if source is not None)
-    if any(place.is_relative_to(target) for place in places):
+    indices = (Path(os.path.realpath(source)) for source in inputs if source is not None)
+    if any(index.is_relative_to(target) for index in indices):
         raise CoveyError(f"Writing {str(folder)!r} would overwrite the input. Change --out.")
     if not target.is_dir() or not all(map(_is_replaceable, target.iterdir())):
         raise CoveyError(
@@ -65,7 +62,7 @@ def replacing(
 ) -> Iterator[Path]:
     """Gives an empty draft, which takes the folder's place if the block and `alongside` succeed."""
     target = Path(os.path.realpath(folder))
-    draft, old = (target.with_name(f".{kind}-{secrets.token_hex(4)}") for kind in ("draft", "old"))
+    draft, old = (target.with_name(f".{kind}-{os.urandom(4).hex()}") for kind in ("draft", "old"))
     try:
         check_parts_folder(folder, inputs)
         draft.mkdir(parents=True)

@@ -74,7 +74,7 @@ def count_notes(
         notes.append(f"Left {count(lines, 'line')} out of the {event}s and amounts: {marked}.")
     if not rollup.is_account and (lines := _total(sums, "negatives")):
         notes.append(
-            f"Subtracted {count(lines, 'return')} from the amounts. A return is no {event}."
+            f"Subtracted {count(lines, 'return')} from the amounts. Returns are not {event}s."
         )
     if others := known.height - sums.height:
         notes.append(f"Set aside {count(others, entity)} with only returns or cancelled lines.")

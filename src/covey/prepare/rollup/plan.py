@@ -1,4 +1,4 @@
-"""Decides whether a table is a log, and which of its columns say what."""
+"""Decides whether a table is a log, and what each of its columns holds."""
 
 import shlex
 from collections.abc import Collection
@@ -9,7 +9,7 @@ import polars as pl
 
 from covey.core.errors import CoveyError
 from covey.core.words import printable
-from covey.files.table import Table, is_made_up
+from covey.files.table import Table, is_default_name
 from covey.files.words import is_id_name
 from covey.prepare.privacy import is_personal, masked_categories
 from covey.prepare.rollup import vocabulary as names
@@ -44,7 +44,7 @@ def plan_rollup(
     total_rows: int | None = None,
     wanted: Collection[str] = (),
 ) -> RollUp | None:
-    """How to give each value of `by` one row. Without `by`, only for a plain log of customers.
+    """How to give each value of `by` one row. Without `by`, only for an obvious log of customers.
 
     Of the columns in `exclude`, only the key may play a part. Those that are `wanted` get a place
     in the rows. If `table` is a random sample of a log's lines, `total_rows` is the number it has.
@@ -57,7 +57,7 @@ def plan_rollup(
     for key in sorted(_ranked(table.frame.columns, names.CUSTOMER_KEYS), key=exclude.__contains__):
         if _can_be_key(table.frame[key]):
             log = _Log(table, key, exclude, wanted)
-            if log.dates and (plan := log.plan()).amount and log.is_plain(plan, sampled_share):
+            if log.dates and (plan := log.plan()).amount and log.is_surely_log(plan, sampled_share):
                 return plan
     return None
 
@@ -110,12 +110,19 @@ def _can_be_key(column: pl.Series) -> bool:
     )
 
 
+def _entity_noun(key: str) -> str:
+    """What the summary calls each row of the roll-up."""
+    if _ranked([key], names.CUSTOMER_KEYS):
+        return "customer"
+    return "identifier" if is_default_name(key) else f"{key} value"
+
+
 def _shell_word(name: str) -> str:
     return shlex.quote(printable(name))
 
 
 class _Log:
-    """All the lines of a sample of the customers, from which each column's part is judged."""
+    """All the lines of a sample of the customers, from which each column's role is judged."""
 
     def __init__(
         self, table: Table, key: str, exclude: Collection[str], wanted: Collection[str] = ()
@@ -141,11 +148,11 @@ class _Log:
         ]
         formats = {name: day_format(self.lines[name]) for name in self.columns}
         self.formats = {name: form for name, form in formats.items() if form}
-        self.dates = sorted(self.formats, key=self._date_merit, reverse=True)
+        self.dates = sorted(self.formats, key=self._date_rank, reverse=True)
         self.columns = [name for name in self.columns if name not in self.formats]
         self.numbers = [name for name in self.columns if self.lines[name].dtype.is_numeric()]
 
-    def _date_merit(self, name: str) -> tuple[bool, ...]:
+    def _date_rank(self, name: str) -> tuple[bool, ...]:
         return (
             not self._is_constant(name, [self.key]),
             not matches(names.OTHER_DATE, name),
@@ -171,7 +178,7 @@ class _Log:
         lines = pl.DataFrame({"key": self.lines[self.key], "day": self._days()}).drop_nulls()
         return lines.select((pl.n_unique("day").over("key") > 1).mean()).item() or 0.0
 
-    def is_plain(self, plan: RollUp, sampled_share: float) -> bool:
+    def is_surely_log(self, plan: RollUp, sampled_share: float) -> bool:
         """Whether nobody could doubt that the customers are to be clustered, not the lines."""
         if self.customers < _MIN_CUSTOMERS or matches(names.OTHER_DATE, plan.date):
             return False
@@ -184,7 +191,6 @@ class _Log:
 
     def plan(self, may_guess_amount: bool = False) -> RollUp:
         date, order = self.dates[0], self._order_column()
-        is_customer = bool(_ranked([self.key], names.CUSTOMER_KEYS))
         plan = RollUp(
             self.key,
             date,
@@ -192,7 +198,7 @@ class _Log:
             order,
             cancelled_by=self._cancelling_columns(),
             zero_is_missing=self.zero_is_missing,
-            entity="customer" if is_customer else f"{self.key} value",
+            entity=_entity_noun(self.key),
             **self._amount_columns(order, may_guess_amount),
         )
         if plan.amount:
@@ -256,7 +262,7 @@ class _Log:
             return self._priced(prices[0])
         amounts += self._named(names.LOOSE_AMOUNT, usable)
         if may_guess and not amounts:  # in a file with no header, the one column with fractions
-            amounts = [n for n in usable if is_made_up(n) and self.lines[n].dtype.is_float()]
+            amounts = [n for n in usable if is_default_name(n) and self.lines[n].dtype.is_float()]
             amounts = amounts if len(amounts) == 1 else []
         if not amounts:
             return {}
@@ -324,8 +330,8 @@ class _Log:
             is_used = name in plan.log_columns and name not in (plan.quantity, plan.discount)
             is_id = is_id_name(name) or matches(names.NUMBERED, name)
             is_category = distinct <= min(_MAX_CATEGORIES, self.customers / 2) or distinct <= 12
-            is_telling = distinct > 1 and not is_id and (name in self.numbers or is_category)
-            if not (name in self.wanted or (is_telling and not is_used)):
+            is_informative = distinct > 1 and not is_id and (name in self.numbers or is_category)
+            if not (name in self.wanted or (is_informative and not is_used)):
                 continue
             if name in (plan.amount, plan.order):
                 continue
@@ -349,7 +355,7 @@ class _Log:
 
     def _first(self, columns: list[str], most: int) -> list[str]:
         """The first few, and any others that the user asked for."""
-        return [name for place, name in enumerate(columns) if place < most or name in self.wanted]
+        return [name for index, name in enumerate(columns) if index < most or name in self.wanted]
 
     def _mixed_columns(self, categories: list[str]) -> list[str]:
         """The broadest grouping of products, and one other, such as the sales channel."""

@@ -2,19 +2,20 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass, fields, replace
+from functools import partial
 from typing import Any
 
-from covey.core.errors import CoveyError
 from covey.files.table import unique_names
 from covey.prepare.dates import FORMATS
-from covey.prepare.rollup.lines import (
-    UNIX_FORMATS,
-)
+from covey.prepare.rollup.lines import UNIX_FORMATS
+from covey.prepare.saved import check_saved
+
+_check_saved = partial(check_saved, record="roll-up")
 
 
 @dataclass(frozen=True)
 class RollUp:
-    """Which columns of a log say what. Fields that name a column are None if there is none."""
+    """The role of each column of a log. Fields that name a column are None if there is none."""
 
     key: str
     date: str
@@ -137,8 +138,3 @@ def _is_of_type(value: Any, kind: Any) -> bool:
     if getattr(kind, "__origin__", None) is tuple:
         return isinstance(value, list) and all(_is_of_type(v, kind.__args__[0]) for v in value)
     return isinstance(value, kind)
-
-
-def _check_saved(is_sound: bool, name: str, value: Any) -> None:
-    if not is_sound:
-        raise CoveyError(f"The saved roll-up is damaged, at {name}: {repr(value)[:80]}.")

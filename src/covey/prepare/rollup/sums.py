@@ -37,6 +37,8 @@ from covey.prepare.rollup.rollup import RollUp
 # Sums differ in their last digits with the order of the lines, which partitions and threads change.
 _DIGITS = 12
 _ATTRIBUTES = "^attribute .*$"
+# Dates are taken for typing errors if they lie so many days after the rest, and are the last of at
+# most this share of the customers.
 ISOLATED_DAYS, ISOLATED_SHARE, MIN_ISOLATING_CUSTOMERS = 365, 0.01, 20
 
 
@@ -145,7 +147,7 @@ def _amounts(rollup: RollUp, table: Table) -> pl.Series:
 
 
 def _numbers(rollup: RollUp, table: Table, name: str) -> pl.Series:
-    """A later log that leaves 1.234 open to two readings follows the first log."""
+    """If a later log's decimal mark is ambiguous, as in 1.234, the first log's is used."""
     name = table.find(name)
     cells = table.ambiguous[name].cells if name in table.ambiguous else table.frame[name]
     if cells.dtype != pl.String:

@@ -1,4 +1,4 @@
-"""Finds the rows that sum up other rows, by their labels and by their arithmetic."""
+"""Finds the rows that sum up others: totals, statistics, and groups of countries."""
 
 import numpy as np
 import polars as pl
@@ -6,8 +6,10 @@ import polars as pl
 from covey.core.arrays import Floats, Ints, Mask
 from covey.files.table import Table, text_columns
 from covey.files.words import TOTAL_LABEL, TOTAL_MENTION
-from covey.prepare.columns import as_block
-from covey.prepare.missing import extremes
+from covey.prepare.columns import as_block, extremes
+
+AGGREGATE_ROW = "aggregate of countries"
+TOTAL_ROW = "total row"
 
 _EDGE_ROWS = 3
 _MAX_SEARCHED_ROWS = 50_000
@@ -17,23 +19,69 @@ _LONGEST_LABEL = 60
 _MAX_COLUMNS = 60
 _TOLERANCE = 2e-3  # published totals are rounded apart from their parts
 _MIN_PARTS = 5
-# Ordinary categories too, so these count only once, and at either end of a table.
-SUMMARY_LABEL = (
+# These are ordinary categories too, so they count only once, and at either end of a table.
+_AVERAGE_LABEL = (
     r"(?i)^\s*(?:(?:\w+ )?average|avg|mean|median|overall|all|world|national|durchschnitt"
     r"|mittelwert|moyenne|promedio|m[eé]dia|среднее|평\s*균|平\s*均值?)[\s:.]*$"
 )
 # Max is also a name and SD a state, so these count only beside an average at the foot of a table.
-STATISTIC_LABEL = (
+_STATISTIC_LABEL = (
     r"(?i)^\s*(?:min(?:imum)?|max(?:imum)?|range|count|n|s\.?[de]|sem|cv|var(?:iance)?|std"
     r"|(?:std?|standard)\.? ?(?:dev|deviation|error)"
     r"|표준\s*편차|标准差|최[대소]값?|最[大小]值)[\s:.]*$"
 )
 
+_MIN_COUNTRIES = 3
+_PROBED_ROWS = 2000
+
+# Enough to recognise a column of countries. The rest need not be known.
+_COUNTRIES = """
+    afghanistan, albania, algeria, angola, argentina, australia, austria, bangladesh, belgium,
+    bolivia, brazil, bulgaria, cambodia, cameroon, canada, chad, chile, china, colombia, croatia,
+    cuba, czechia, denmark, ecuador, egypt, estonia, ethiopia, finland, france, germany, ghana,
+    greece, haiti, hungary, iceland, india, indonesia, iran, iraq, ireland, israel, italy, japan,
+    kazakhstan, kenya, latvia, lithuania, malaysia, mali, mexico, morocco, mozambique, nepal,
+    netherlands, new zealand, niger, nigeria, norway, pakistan, peru, philippines, poland, portugal,
+    romania, russia, rwanda, saudi arabia, senegal, singapore, slovenia, south africa, south korea,
+    spain, sri lanka, sudan, sweden, switzerland, tanzania, thailand, tunisia, turkey, uganda,
+    ukraine, united kingdom, united states, uruguay, vietnam, zambia, zimbabwe,
+    afg, arg, aus, bra, chn, deu, egy, esp, fra, gbr, idn, ind, ita, jpn, ken, kor, mex, nga, usa,
+    deutschland, frankreich, italien, spanien, allemagne, espagne, alemania, francia, italia,
+    한국, 대한민국, 미국, 일본, 중국, 독일, 프랑스, 영국, 인도, 캐나다, 브라질, 베트남, 이탈리아,
+    中国, 美国, 日本, 韩国, 德国, 法国, 英国, 印度, 加拿大, 巴西, 越南, 意大利, 俄罗斯
+"""
+_AGGREGATE = (
+    r"(?i)(?-u:\b)(?:world|global|income|countries|economies|regions|members|small states|dividend"
+    r"|developed|developing|fragile|excluding|excl|aggregates?|euro ?(?:area|zone)|european union"
+    r"|african union|oecd|opec|asean|brics|g ?(?:7|8|20)|e[ua][ -]?[0-9]{2}|efta|ida|ibrd|hipc"
+    r"|africa|americas?|asia|europe|eurasia|oceania|caribbean|pacific|mediterranean|middle east"
+    r"|melanesia|polynesia|australia ?(?:and|&|/) ?new zealand|not classified"
+    r"|international (?:transport|aviation|shipping))(?-u:\b)"
+    r"|^(?:eu|cis|wld|hic|lic|mic|lmc|umc|lmy|euu|emu|oed|arb|eas|eap|ecs|eca|lcn|lac|mea|mna|nac"
+    r"|sas|ssf|ssa|ldc|hpc|afe|afw|owid_wrl|welt|monde|mundo|europa)$|^eu27"
+    r"|세계|소득|유럽|유로|^(?:동|서|남|동남|중앙)?아시아$|^아프리카$|[북남]아메리카|오세아니아"
+    r"|世界|全球|收入|欧盟|欧元区|[亚欧非美洋]洲|经合组织"
+)
+# Countries and territories that hold one of those words.
+_NO_AGGREGATE = (
+    r"(?i)^(?:(?:rep\S* of )?south africa|united states of america|caribbean netherlands"
+    r"|french polynesia|.*\((?:part of|excl\S*) .*(?:kosovo|tai|hong|sar).*\))$"
+)
+
+
+def find_summary_rows(table: Table, country_column: str | None) -> dict[str, Mask]:
+    """The rows that sum up others, by reason."""
+    found = {}
+    if country_column in table.frame.columns:
+        found[AGGREGATE_ROW] = _aggregate_rows(table.frame[country_column])
+    return found | {TOTAL_ROW: find_totals(table)}
+
 
 def find_totals(table: Table) -> Mask:
+    """The totals, subtotals and statistics, by their labels and by their arithmetic."""
     height = table.frame.height
-    places = [place for place, dtype in enumerate(table.frame.dtypes) if dtype.is_numeric()]
-    numbers = [table.frame.to_series(place) for place in places[:_MAX_COLUMNS]]
+    indices = [index for index, dtype in enumerate(table.frame.dtypes) if dtype.is_numeric()]
+    numbers = [table.frame.to_series(index) for index in indices[:_MAX_COLUMNS]]
     if not numbers or height < 3:
         return np.zeros(height, bool)
     named, mentioned, summary, statistic = _labelled(table)
@@ -73,15 +121,15 @@ def _labelled(table: Table) -> Mask:
     found = np.zeros((4, table.frame.height), bool)
     labels = [(column, None) for column in text_columns(table.frame)]
     among_numbers = [(cells["cell"], cells["row"]) for cells in table.non_numbers.values()]
-    patterns = (TOTAL_LABEL, TOTAL_MENTION, SUMMARY_LABEL, STATISTIC_LABEL)
+    patterns = (TOTAL_LABEL, TOTAL_MENTION, _AVERAGE_LABEL, _STATISTIC_LABEL)
     for cells, rows in [*labels, *among_numbers]:
         hits = cells.str.contains("|".join(f"(?:{pattern})" for pattern in patterns))
         hits &= cells.str.len_bytes() <= _LONGEST_LABEL
         if not 0 < hits.sum() < table.frame.height:  # "Total" on every row sets none apart
             continue
-        places = (hits.arg_true() if rows is None else rows.filter(hits)).to_numpy()
+        indices = (hits.arg_true() if rows is None else rows.filter(hits)).to_numpy()
         for marks, pattern in zip(found, patterns, strict=True):
-            marks[places[cells.filter(hits).str.contains(pattern).to_numpy()]] = True
+            marks[indices[cells.filter(hits).str.contains(pattern).to_numpy()]] = True
     found[1] |= found[0]
     return found
 
@@ -157,3 +205,29 @@ def _grand_totals(numbers: list[pl.Series], rows: Ints, known: Mask) -> Ints:
     # One column is weak evidence, unless the row is the very first or last.
     is_end = (rows == 0) | (rows == len(known) - 1)
     return rows[(agreed > 1) | ((agreed == 1) & is_end & (len(known) > 15) & (len(numbers) > 1))]
+
+
+def find_country_column(frame: pl.DataFrame) -> str | None:
+    """The column of a table of statistics by country, with a row for each, or for each year.
+
+    In a log of sales, a country of "Europe" is only a vague entry. There, some countries have far
+    more rows than others.
+    """
+    countries = [" ".join(name.split()) for name in _COUNTRIES.split(",")]
+    found = {}
+    for column in text_columns(frame):
+        probe = column.gather_every(len(column) // _PROBED_ROWS + 1).drop_nulls().unique()
+        known = int(probe.str.to_lowercase().is_in(countries).sum())
+        if known >= max(_MIN_COUNTRIES, len(probe) / 25):
+            counts = column.drop_nulls().unique_counts().to_numpy()
+            if 2 * np.median(counts) >= np.quantile(counts, 0.9):
+                found[column.name] = known
+    return max(found, key=found.__getitem__, default=None)
+
+
+def _aggregate_rows(countries: pl.Series) -> Mask:
+    """Rows such as "World" and "High income", which statistics list among the countries."""
+    cells = countries.cast(pl.String)
+    names = cells.drop_nulls().unique()
+    names = names.filter(names.str.contains(_AGGREGATE) & ~names.str.contains(_NO_AGGREGATE))
+    return cells.is_in(names.to_list()).fill_null(False).to_numpy()

@@ -3,7 +3,7 @@ import pytest
 
 from covey.files.read import load_table
 from covey.prepare import prepare_table
-from covey.prepare.totals import find_totals
+from covey.prepare.summary_rows import find_totals
 
 rng = np.random.default_rng(0)
 PARTS = rng.integers(100, 5000, (24, 3))
