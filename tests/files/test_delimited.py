@@ -114,6 +114,7 @@ def test_blocks_change_nothing(load, request, tmp_path, text):
     assert len(blocks) > 1 or text in (FILES["old mac"], FILES["unclosed quote"])
     assert pl.concat(blocks).equals(pl.concat(whole.cells()))
     added = pl.DataFrame({"cluster": range(400), "name": ['a, "b"', "c\nd", None, "=e"] * 100})
+    added = added.with_columns(reason=pl.lit(None, pl.String))
     for name, source in {"parts.out": table, "whole.out": whole}.items():
         write_labelled(tmp_path / name, source, added)
     assert (tmp_path / "parts.out").read_bytes() == (tmp_path / "whole.out").read_bytes()

@@ -81,6 +81,8 @@ def test_added_text_is_no_formula(tmp_path, dtype):
     assert labelled(table, tmp_path, added)[1] == ["-1", "'=1+1"]
     cell = sheet_cells(table, tmp_path, added)[1][1]
     assert (cell.value, cell.data_type) == ("=1+1", "s")
+    write_labelled(tmp_path / "out.parquet", table, added)
+    assert pl.read_parquet_schema(tmp_path / "out.parquet")["name"] == pl.String
 
 
 SALES = (

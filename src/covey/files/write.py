@@ -1,11 +1,13 @@
 """Writes the labelled rows, and sets of files that appear whole or not at all."""
 
+import io
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from pathlib import Path
+from typing import TypeVar, cast
 
 import polars as pl
 import portalocker
@@ -17,6 +19,8 @@ from covey.files.overlap import overlapped
 from covey.files.table import Table, any_cell, renamed_apart, replace_columns, text_columns
 from covey.files.vectors import as_json, holds_number_lists, is_vector
 from covey.files.write_xlsx import check_sheet_size, new_workbook, write_rows
+
+Rows = TypeVar("Rows", bound=pl.DataFrame | pl.Series)  # cells, or whole lines of CSV
 
 _LOCK_NAME = ".covey.lock"
 _LOCK_SECONDS = 120
@@ -54,15 +58,26 @@ def labelled_blocks(
     than its number, such as <5 or 7 kg, stays text: alone if `mixed`, as `write_rows` takes it,
     and otherwise with all of its column.
     """
-    extra = renamed_apart(added, table.frame.columns)
     start = 0
-    for block in table.cells():
-        for cells in _slices(block):
-            if typed:
-                read = table.frame.slice(start, cells.height)
-                cells = _typed(cells, read, table.annotated, mixed)
-            yield cells.hstack(extra.slice(start, cells.height))
-            start += cells.height
+    for cells, labels in _beside(table.cells(), renamed_apart(added, table.frame.columns)):
+        if typed:
+            cells = _typed(cells, table.frame.slice(start, cells.height), table.annotated, mixed)
+        yield cells.hstack(without_enums(labels))
+        start += cells.height
+
+
+def without_enums(added: pl.DataFrame) -> pl.DataFrame:
+    """An Enum saves memory, but users expect plain text."""
+    return replace_columns(added, [c.cast(pl.String) for c in added if c.dtype in _TEXT_TYPES])
+
+
+def _beside(blocks: Iterable[Rows], added: pl.DataFrame) -> Iterator[tuple[Rows, pl.DataFrame]]:
+    """Pieces of the blocks, each with its rows of `added`."""
+    start = 0
+    for block in blocks:
+        for rows in [block] if isinstance(block, pl.Series) else _slices(block):
+            yield cast(Rows, rows), added.slice(start, len(rows))
+            start += len(rows)
 
 
 def _slices(block: pl.DataFrame) -> Iterator[pl.DataFrame]:
@@ -92,28 +107,31 @@ def _write_csv(path: Path, table: Table, added: pl.DataFrame) -> None:
     names = table.frame.columns
     types = zip(names, table.frame.dtypes, strict=True)
     others = [name for name, dtype in types if not dtype.is_numeric() or name in table.annotated]
-    extra = renamed_apart(added, names)
+    extra = renamed_apart(pl.DataFrame([_as_enum(column) for column in added]), names)
     blocks: Iterator[pl.DataFrame | pl.Series] = table.cells()
     # Copying the input's lines is several times faster than splitting and joining their cells.
     if isinstance(table.cells, FileCells) and not table.annotated:
         texts = text_columns(table.frame)
         if not any(any_cell(texts, _is_formula)):
             blocks = table.cells.lines_or_cells()
+    spellings = {column.name: _spellings(column) for column in extra if column.dtype == pl.Enum}
+
+    def as_csv(pair: tuple[pl.DataFrame | pl.Series, pl.DataFrame]) -> memoryview:
+        (block, labels), text = pair, io.BytesIO()
+        if isinstance(block, pl.Series):
+            spelled = [each.gather(labels[n].to_physical()) for n, each in spellings.items()]
+            lines = replace_columns(labels, spelled).insert_column(0, block.alias(names[0]))
+            lines.write_csv(text, include_header=False, quote_style="never")
+        else:
+            cells = _csv_cells(block.hstack(labels), others + extra.columns)
+            cells.write_csv(text, include_header=False)
+        return text.getbuffer()
+
     with path.open("wb") as file:
         # Without the byte-order mark, Excel reads UTF-8 in the computer's own code page.
         header = map(_quoted, _as_text(pl.Series([*names, *extra.columns])))
         file.write(f"{','.join(header)}\n".encode("utf-8-sig"))
-        start, escapes = 0, {column.name: _escapes(column) for column in extra}
-        for block in blocks:
-            labels = extra.slice(start, len(block))
-            start += len(block)
-            if isinstance(block, pl.Series):
-                escaped = (_replaced(column, escapes[column.name]) for column in labels)
-                lines = pl.DataFrame([block.alias(names[0]), *escaped])
-                lines.write_csv(file, include_header=False, quote_style="never")
-                continue
-            for cells in _slices(block.hstack(labels)):
-                _csv_cells(cells, others + extra.columns).write_csv(file, include_header=False)
+        file.writelines(overlapped(as_csv, _beside(blocks, extra)))
 
 
 def _csv_cells(cells: pl.DataFrame, names: list[str]) -> pl.DataFrame:
@@ -126,17 +144,17 @@ def _csv_cells(cells: pl.DataFrame, names: list[str]) -> pl.DataFrame:
     return replace_columns(cells, lists + texts)
 
 
-def _escapes(column: pl.Series) -> dict[str, str]:
-    """The CSV spelling of each text that needs one. Added columns hold only a few, many times."""
-    if column.dtype not in _TEXT_TYPES:
-        return {}
-    values = column.unique().drop_nulls().cast(pl.String)
-    pairs = zip(values, map(_quoted, _as_text(values)), strict=True)
-    return {value: escaped for value, escaped in pairs if escaped != value}
+def _as_enum(column: pl.Series) -> pl.Series:
+    """An added column of text has only a few values, so each need be escaped only once."""
+    if column.dtype not in (pl.String, pl.Categorical):
+        return column
+    return column.cast(pl.String).cast(pl.Enum(column.unique().drop_nulls().cast(pl.String)))
 
 
-def _replaced(column: pl.Series, escapes: dict[str, str]) -> pl.Series:
-    return column.cast(pl.String).replace(escapes) if escapes else column
+def _spellings(column: pl.Series) -> pl.Series:
+    """Each of an Enum's categories as a cell of CSV."""
+    categories = _as_text(column.dtype.categories)  # type: ignore[attr-defined]
+    return pl.Series(column.name, map(_quoted, categories), pl.String)
 
 
 def _quoted(text: str) -> str:

@@ -11,7 +11,7 @@ import polars as pl
 
 from covey.core.errors import CoveyError
 from covey.files.table import renamed_apart
-from covey.files.write import folder_lock
+from covey.files.write import folder_lock, without_enums
 
 # Only a folder of files with such names is ever replaced, so they must be no other program's.
 _PART_NAME = re.compile(r"covey-part-[0-9]+\.parquet")
@@ -27,7 +27,7 @@ def part_paths(folder: Path, count: int) -> list[Path]:
 def write_part(path: Path, cells: pl.DataFrame, added: pl.DataFrame) -> None:
     try:
         with path.open("wb") as file:
-            cells.hstack(renamed_apart(added, cells.columns)).write_parquet(file)
+            cells.hstack(renamed_apart(without_enums(added), cells.columns)).write_parquet(file)
             file.flush()
             os.fsync(file.fileno())
     except (OSError, pl.exceptions.PolarsError) as error:
