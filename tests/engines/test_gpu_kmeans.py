@@ -70,7 +70,7 @@ def test_rows_notice_a_few_centres_that_jump_among_many_that_creep(monkeypatch):
     from covey.methods.kmeans.gpu.tracker import GpuTracker
 
     k, rng = sized(80, 520), np.random.default_rng(0)
-    monkeypatch.setattr("covey.methods.kmeans.gpu.search._LEAST_CENTRES_FOR_FAR_MOVERS", k)
+    monkeypatch.setattr("covey.methods.kmeans.gpu.tracker._LEAST_CENTRES_FOR_FAR_MOVERS", k)
     X, centres = rng.normal(size=(sized(120, 20_000), 8)), rng.normal(size=(k, 8))
     tracker, before = GpuTracker(on_device(X), None), -1
     for jumps in (0, 5, 40, 0, 100, 5):

@@ -3,13 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import wraps
+from functools import reduce, wraps
 from importlib import import_module
 from typing import Any, ClassVar, TypeVar, cast
 
 import numpy as np
 
 from covey.core.arrays import Floats, Ints
+from covey.core.extremes import column_extremes
 
 Result = TypeVar("Result")
 Task = TypeVar("Task", bound=Callable[..., Any])
@@ -76,10 +77,9 @@ class Rows(ABC):
 class LocalRows(Rows):
     """A checked NumPy array. It is one part, and each task spreads its blocks over the threads."""
 
-    def __init__(self, values: Floats, weights: Floats | None = None) -> None:
+    def __init__(self, values: Any, weights: Floats | None = None) -> None:
         self.part = Part(values, weights)
-        self.shape = (len(values), values.shape[1])
-        self.dtype = values.dtype
+        self.shape, self.dtype = values.shape, values.dtype
 
     def gather(self, task: Callable[..., Result], *arguments: Any) -> list[Result]:
         return [task(self.part, *arguments)]
@@ -92,3 +92,14 @@ class LocalRows(Rows):
     def take(self, positions: Ints) -> tuple[Floats, Floats | None]:
         weights = self.part.weights
         return self.part.values[positions], None if weights is None else weights[positions]
+
+
+def table_range(rows: Rows) -> tuple[Floats, Floats]:
+    """Each column's least and greatest values, as float64."""
+    lows, highs = zip(*rows.gather(column_range), strict=True)
+    return reduce(np.minimum, lows), reduce(np.maximum, highs)
+
+
+@gpu_version("covey.engines.gpu.rows")
+def column_range(part: Part) -> tuple[Floats, Floats]:
+    return column_extremes(part.values)

@@ -34,6 +34,7 @@ from covey.geometry.tiles import GROUP, HALF_TILE, TILE, aligned_empty, group_in
 SCREEN_COLUMNS = 12  # with fewer, exact distances cost little more
 UNDERFLOW = 2.0**-100  # more than underflow can take from a squared distance
 UNDECIDED = -1
+MOST_POINTS = 4096  # for `nearest_points`; with more, too many rows would be undecided
 
 _ROUNDING = 2.0**-24
 _FAR = 1e30  # beyond this, a squared distance may have overflowed
@@ -59,7 +60,7 @@ NO_SCREEN = Float32Screen(_EMPTY, _EMPTY.reshape(0, 0), _EMPTY.ravel(), np.empty
 def make_screen(
     points: Floats, scaling: tuple[Floats, float] | None = None, tiled: bool = True
 ) -> Float32Screen:
-    """Unless `tiled`, the points can only be compared with other points' tiles."""
+    """Without `tiled` no tiles are made, so the points can only be compared with other tiles."""
     count, columns = points.shape
     centre, scale = scaling or fit_scaling(points, points)
     tiles = scaled_tiles(points, centre, scale, TILE) if tiled else _EMPTY
@@ -169,8 +170,7 @@ def nearest_points(rows: Floats, points: Floats) -> Ints:
 def nearest_in_tiles(tiles: Floats, screen: Float32Screen, count: int, nearest: Ints) -> None:
     """As `nearest_points`, for tiles with the scaling of the screen, which has `count` points.
 
-    A point's index takes the place of its distance's lowest bits, so this suits up to a few
-    thousand points.
+    A point's index takes the place of its distance's lowest bits, which limits the points.
     """
     index_mask, rate = 0, screen.error_rate
     while index_mask < count - 1:

@@ -20,11 +20,12 @@ from covey.methods.kmeans.starts import TiledSample, draw_sample, greedy_centres
 from covey.methods.kmeans.swaps import swap_centres
 
 _SAMPLED_FOR_K = 40  # up to this k_max the sample, and so each k's fit, is the same
-_SEARCH_BUDGET = 3e7
+_SEARCH_BUDGET = 3e7  # multiplications, for each k's local search
 _SILHOUETTE_ROWS = 1000
 _REFERENCE_ROWS = 1500
 _REFERENCE_VALUES = 6000
-_LEAST_GAIN = 0.05  # the data gets a longer search than the references, and gains up to this
+# The data gets a longer search than the references, which alone raises the gap statistic this much.
+_SEARCH_BIAS = 0.05
 _CLEAR_SILHOUETTE = 0.6
 _NEARLY_BEST = 0.85
 
@@ -78,6 +79,8 @@ def choose_k(X: Any, k_max: int = 20, explained: float = 0.9, random_state: Any 
 def _fit_each_k(
     rows: Rows, space: CentreSpace, sample: TiledSample, k_max: int, seed: int
 ) -> tuple[list[LloydRun], Floats]:
+    """A fit and its silhouette for each k, until the distinct rows run out."""
+
     def start(k: int) -> Floats:
         rng = np.random.default_rng([seed, k])
         return swap_centres(sample, greedy_centres(sample, k, rng), rng, _SEARCH_BUDGET)[0]
@@ -89,7 +92,8 @@ def _fit_each_k(
     for centres in map_threads(start, range(1, min(k_max, rows.shape[0]) + 1)):
         run = lloyd(rows, space, centres, settings)
         if runs and (run.within.sum() >= runs[-1].within.sum() or not run.sizes.all()):
-            # A repeated centre is empty, so it takes the farthest row, and the curve falls.
+            # Start again from the last fit, with a centre repeated. That one is empty, so it takes
+            # the farthest row, and the sum of squares must fall.
             run = lloyd(rows, space, np.r_[runs[-1].centres, runs[-1].centres[:1]], LloydSettings())
             if not run.sizes.all():
                 break
@@ -136,7 +140,7 @@ def _recommend(silhouettes: Floats, gaps: Floats, errors: Floats) -> int:
     The silhouette favours coarse splits, so among clear peaks of about the same height the
     greatest gap statistic wins.
     """
-    if not (gaps > 3 * errors + _LEAST_GAIN).any():
+    if not (gaps > 3 * errors + _SEARCH_BIAS).any():
         return 1
     peaks = (silhouettes >= np.r_[0, silhouettes[:-1]]) & (silhouettes >= np.r_[silhouettes[1:], 0])
     peaks &= silhouettes >= max(_CLEAR_SILHOUETTE, _NEARLY_BEST * silhouettes.max())

@@ -11,9 +11,8 @@ from covey.core.errors import CoveyError
 from covey.core.parameters import check_cluster_count, check_number, check_seed
 from covey.core.threads import map_blocks
 from covey.engines.choose import open_rows
-from covey.engines.rows import Part, Rows
+from covey.engines.rows import Part, Rows, table_range
 from covey.geometry.neighbours import nearest_neighbours
-from covey.methods.kmeans.passes import table_range
 
 _FEWEST_SAMPLES, _MOST_SAMPLES = 10, 250  # the default is a tenth of the rows, within these
 _BLOCK_VALUES = 2**19
@@ -48,7 +47,7 @@ def hopkins(
     positions.sort()
     drawn, _ = rows.take(positions)
     low, high = table_range(rows)
-    # From the top down, or rows generated from the same seed would coincide with these points.
+    # Measured from `high`, so that these differ from uniform rows generated with the same seed.
     uniform = high - (high - low) * rng.random((n_samples, columns))
     return compare_draws(rows, drawn, uniform, exponent)
 
@@ -58,7 +57,7 @@ def compare_draws(rows: Rows, drawn: Floats, uniform: Floats, power: float) -> H
     found = rows.gather(_two_nearest, np.concatenate([uniform, drawn]))
     nearest = np.concatenate([block for part in found for block in part], axis=1)
     nearest.sort()
-    # A drawn row's very nearest row is itself.
+    # A drawn row's nearest row is itself, so it takes the second.
     distances = np.r_[nearest[: len(uniform), 0], nearest[len(uniform) :, 1]]
     statistic, variance = _statistic(distances, power)
     p_value = math.erfc((statistic - 0.5) / math.sqrt(2 * variance)) / 2 if variance else 1.0

@@ -20,7 +20,7 @@ _MEASURED = "distances to centres"  # in a part's scratch, from one pass to the 
 
 
 class _Centres(NamedTuple):
-    """Each is one of its cluster's rows plus an offset, since a mean near 1e12 would be rounded."""
+    """Each centre is a row of its cluster plus an offset, which keeps the digits of a far mean."""
 
     anchors: Floats
     offsets: Floats

@@ -99,7 +99,7 @@ def open_labels(rows: Rows, labels: Any, noise_label: Any = NOISE) -> tuple[Any,
 
 
 def codes_of(part: Part, codes: Ints) -> Ints:
-    """A part's own codes. Dask hands it only those, and other engines the whole table's."""
+    """A part's own labels. Dask hands it only those, and other engines the whole table's."""
     return codes if len(codes) == len(part.values) else codes[part.start :][: len(part.values)]
 
 

@@ -42,12 +42,12 @@ class _CellRows(NamedTuple):
     shared: Mask  # was sent to another cell too
 
 
-class _Overlap(NamedTuple):
-    """What the merge needs to know about a cell."""
+class _CellClusters(NamedTuple):
+    """What the merge needs to know about one cell's clusters."""
 
     first_cores: Ints  # the position of each local cluster's first core row
     positions: Ints  # of the shared core rows
-    labels: Ints
+    labels: Ints  # likewise
 
 
 def dbscan_in_cells(rows: DaskRows, eps: float, min_samples: int, metric: Any) -> tuple[Any, Any]:
@@ -69,11 +69,11 @@ def dbscan_in_cells(rows: DaskRows, eps: float, min_samples: int, metric: Any) -
     cell_count = len(route(plan, np.empty((0, rows.shape[1] + 1)), overlap))
 
     send = dask.delayed(_send, nout=cell_count)
-    batches = [list(send(part, plan, overlap, metric)) for part in rows.unread]
+    batches = [list(send(part, plan, overlap, metric)) for part in rows.lazy_parts]
     cluster = dask.delayed(_cluster_cell, nout=len(batches) + 1)
     cells = [cluster(list(sent), eps, min_samples, metric) for sent in zip(*batches, strict=True)]
-    overlaps, *replies = zip(*cells, strict=True)
-    numbers = dask.delayed(_merge)(list(overlaps))
+    clusters, *replies = zip(*cells, strict=True)
+    numbers = dask.delayed(_merge)(list(clusters))
     answers = [
         dask.delayed(_receive)(numbers, start, length, *reply)
         for reply, start, length in zip(replies, rows.starts, rows.lengths, strict=False)
@@ -121,7 +121,7 @@ def _send(part: Part, plan: Split | None, overlap: float, metric: str) -> list[_
 
 
 def _cluster_cell(batches: list[_CellRows], eps: float, min_samples: int, metric: str) -> list[Any]:
-    """The cell's overlap, then for each part its rows' positions, local labels and core status."""
+    """The cell's clusters, then for each part its rows' positions, local labels and core status."""
     cell = _CellRows(*map(np.concatenate, zip(*batches, strict=True)))
     labels: Ints = np.empty(0, np.int64)
     core: Mask = np.empty(0, bool)
@@ -130,17 +130,18 @@ def _cluster_cell(batches: list[_CellRows], eps: float, min_samples: int, metric
             fit = dbscan(cell.values, eps, min_samples, weights=cell.weights, metric=metric)
         labels, core = fit.labels, fit.core
     firsts = cell.positions[core][np.unique(labels[core], return_index=True)[1]]
-    shared_cores = _Overlap(firsts, cell.positions[core & cell.shared], labels[core & cell.shared])
+    shared_core = core & cell.shared
+    clusters = _CellClusters(firsts, cell.positions[shared_core], labels[shared_core])
     ends = np.cumsum([np.count_nonzero(batch.own) for batch in batches[:-1]], dtype=np.int64)
     replies = (np.split(each[cell.own], ends) for each in (cell.positions, labels, core))
-    return [shared_cores, *zip(*replies, strict=True)]
+    return [clusters, *zip(*replies, strict=True)]
 
 
-def _merge(overlaps: list[_Overlap]) -> list[Ints]:
+def _merge(cells: list[_CellClusters]) -> list[Ints]:
     """For each cell, the final number of each local cluster, and last that of noise."""
-    offsets = np.cumsum([0, *(len(shared_cores.first_cores) for shared_cores in overlaps)])
-    firsts, positions, _ = map(np.concatenate, zip(*overlaps, strict=True))
-    clusters = np.concatenate([b.labels + at for b, at in zip(overlaps, offsets, strict=False)])
+    offsets = np.cumsum([0, *(len(cell.first_cores) for cell in cells)])
+    firsts, positions, _ = map(np.concatenate, zip(*cells, strict=True))
+    clusters = np.concatenate([cell.labels + at for cell, at in zip(cells, offsets, strict=False)])
     # Local clusters that hold the same core row are one.
     order = np.argsort(positions)
     same = np.flatnonzero(np.diff(positions[order]) == 0)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from covey.core.arrays import Floats, Ints
-from covey.engines.dask.fold import fold
+from covey.engines.dask.rows import fold
 
 _EDGES = 2048
 _MAX_FETCHED = 20_000  # of one cell

@@ -40,7 +40,8 @@ def current_client() -> Any:
 def connect(address: str | None, *, processes: bool = False) -> Iterator[None]:
     """Run the block on the scheduler at `address`, the caller's client, or a new local cluster.
 
-    Worker `processes` import the main module again, which most scripts do not allow for.
+    With `processes`, each worker imports the main module again, which breaks a script that has no
+    `if __name__ == "__main__"` guard.
     """
     with ExitStack() as stack:
         if not _is_connected.get() and (address is not None or current_client() is None):
@@ -101,6 +102,7 @@ def _check_workers(client: Any, address: str) -> None:
             return None
 
     found = {address: client.run_on_scheduler(version), **client.run(version)}
-    if odd := [place for place in found if found[place] != __version__]:
-        has = "no Covey" if found[odd[0]] is None else f"Covey {found[odd[0]]}"
-        raise CoveyError(f"{odd[0]} has {has}. Install Covey {__version__} on the whole cluster.")
+    if mismatched := [host for host in found if found[host] != __version__]:
+        host = mismatched[0]
+        has = "no Covey" if found[host] is None else f"Covey {found[host]}"
+        raise CoveyError(f"{host} has {has}. Install Covey {__version__} on the whole cluster.")

@@ -20,14 +20,14 @@ from covey.core.arrays import Floats, Ints
 from covey.core.locks import cached_property
 from covey.core.threads import limit_threads
 from covey.engines.dask.cluster import current_client
-from covey.engines.dask.order import refuse_unordered
-from covey.engines.dask.source import open_blocks, split_like, split_weights
+from covey.engines.dask.source import open_blocks, refuse_unordered, split_like, split_weights
 from covey.engines.rows import LocalRows, Part, Result, Rows
 
 # Rows stay in the workers' memory if they fit this many times over: the caller may hold a copy,
 # and passes need room. Otherwise each pass reads them again, which beats spilling them to disk.
 _ROOM_NEEDED = 4
 _SCRATCH_BYTES_PER_ROW = 20
+_FAN_IN = 16  # results that one task of `fold` combines
 
 
 class _WorkerPart(Part):
@@ -58,17 +58,20 @@ class DaskRows(Rows):
         self.shape = (int(self.starts[-1]), columns)
         pieces = self._blocks, split_weights(weights, self.lengths), self.starts[:-1].tolist()
         self._name = f"part-{uuid4().hex}"
-        self.unread = [
+        # A Delayed for each part, which reads the caller's collection each time it is computed.
+        self.lazy_parts = [
             dask.delayed(_WorkerPart)(*piece, dask_key_name=(self._name, number))
             for number, piece in enumerate(zip(*pieces, strict=True))
         ]
 
     @cached_property
     def parts(self) -> list[Any]:
-        """A Delayed for each part."""
+        """A Delayed for each part, persisted on the workers if they have room."""
         size = self.shape[0] * (self.shape[1] * self.dtype.itemsize + _SCRATCH_BYTES_PER_ROW)
         fits = size * _ROOM_NEEDED <= _memory_limit()
-        return list(dask.persist(*self.unread, optimize_graph=False)) if fits else self.unread
+        return (
+            list(dask.persist(*self.lazy_parts, optimize_graph=False)) if fits else self.lazy_parts
+        )
 
     @property
     def values(self) -> Any:
@@ -81,7 +84,7 @@ class DaskRows(Rows):
 
     def gather(self, task: Callable[..., Result], *arguments: Any) -> list[Result]:
         parts, client, results = self.parts, current_client(), {}
-        if client and parts is not self.unread and not _lazy_arguments(arguments):
+        if client and parts is not self.lazy_parts and not _lazy_arguments(arguments):
             run = partial(_run, task, dict(enumerate(arguments)), [])
             results = _broadcast(client, self._name, run)
         # Tasks do the rest: they wait for a part, rebuild a lost one, and raise any error.
@@ -95,7 +98,7 @@ class DaskRows(Rows):
         self, task: Callable[..., Any], *arguments: Any, dtype: Any, width: int | None = None
     ) -> Any:
         # Built on the caller's collection, so that a fitted model pins no rows in the workers.
-        graph, keys = self._plan(self.unread, task, arguments)
+        graph, keys = self._plan(self.lazy_parts, task, arguments)
         if not self._is_ordered:  # the centres of such a fit are right, so only its labels fail
             graph = {key: Task(key, refuse_unordered) for key in keys}
         name, rows = f"rows-{uuid4().hex}", tuple(self.lengths)
@@ -131,7 +134,7 @@ class DaskRows(Rows):
             p: split_like(arguments[p], self.lengths, "labels") for p in _lazy_arguments(arguments)
         }
         shared = {place: value for place, value in enumerate(arguments) if place not in lazy}
-        run = partial(_run, task, shared, list(lazy))  # so Dask neither searches nor rebuilds them
+        run = partial(_run, task, shared, list(lazy))  # Dask does not look inside a partial
         # A new name for each pass, or Dask would place its tasks with no regard to the rows.
         name = f"{task.__name__}-{uuid4().hex}"
         keys = [(name, number) for number in range(len(parts))]
@@ -141,11 +144,23 @@ class DaskRows(Rows):
         return graph, keys
 
 
+def fold(combine: Callable[[list[Any]], Any], results: list[Any]) -> Any:
+    """Combine Delayed results in a tree on the workers, so that only one reaches the client.
+
+    `combine` takes a list of results and returns one of the same kind.
+    """
+    while True:
+        runs = range(0, len(results), _FAN_IN)
+        results = [dask.delayed(combine)(results[start : start + _FAN_IN]) for start in runs]
+        if len(results) == 1:
+            return results[0].compute(optimize_graph=False)
+
+
 def _broadcast(client: Any, name: str, run: Callable[[Any], Any]) -> dict[int, Any]:
     """`run(part)`, by number, for each part that a worker holds under the key (name, number).
 
     This sends one message to each worker, which takes a fifth of the time of scheduling tasks.
-    A part is missing if it is not ready, its worker died, or `run` failed on it or its neighbours.
+    A part is missing if it is not ready, its worker died, or `run` failed on that worker.
     """
     replies = client.run(_run_on_held, name, run, on_error="return").values()
     held = (pickle.loads(reply) for reply in replies if isinstance(reply, bytes))

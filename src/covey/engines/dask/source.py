@@ -1,19 +1,27 @@
-"""A caller's Dask array or frame as lazy, checked blocks of whole rows."""
+"""A caller's Dask array or frame as lazy, checked blocks of whole rows.
 
-from typing import Any, NamedTuple
+A lazy label belongs to its row only by position. Dask computes a collection again for each pass,
+and once more for the caller, and does not promise the same order. So a collection whose order can
+change is refused wherever positions matter.
+"""
+
+import hashlib
+from typing import Any, NamedTuple, NoReturn
 
 import dask
 import dask.array as da
 import numpy as np
+from dask.utils import key_split
 
 from covey.core.arrays import Floats
 from covey.core.checks import check_rows, check_weights
 from covey.core.errors import CoveyError
-from covey.engines.dask.order import is_shuffled_on_disk, ordered_partitions, refuse_unordered
+
+_SAMPLED_ROWS, _SAMPLED_COLUMNS = 64, 64  # of each partition, to detect a change of order
 
 
 class Blocks(NamedTuple):
-    """The partitions that have rows."""
+    """The partitions that are not empty."""
 
     blocks: list[Any]  # each a Delayed that gives a checked array
     lengths: list[int]
@@ -33,9 +41,9 @@ def open_blocks(X: Any) -> Blocks:
     else:
         partitions, lengths = X.to_delayed(), [np.nan]
         names, dtypes = list(X.columns), list(X.dtypes)
-    is_ordered = not is_shuffled_on_disk(partitions)
+    is_ordered = not _is_shuffled_on_disk(partitions)
     if np.isnan(lengths).any() and is_ordered:
-        partitions, lengths = ordered_partitions(partitions)
+        partitions, lengths = _ordered_partitions(partitions)
     elif np.isnan(lengths).any():
         lengths = dask.compute(*map(dask.delayed(len), partitions))
     if sum(lengths) == 0:
@@ -52,8 +60,8 @@ def open_blocks(X: Any) -> Blocks:
 def collection_partitions(data: Any) -> list[Any]:
     """A Delayed for each partition of a frame, series or array. Their rows keep one order."""
     if not isinstance(data, da.Array):
-        return ordered_partitions((data if data.ndim == 2 else data.to_frame()).to_delayed())[0]
-    if is_shuffled_on_disk(blocks := row_blocks(data)):
+        return _ordered_partitions((data if data.ndim == 2 else data.to_frame()).to_delayed())[0]
+    if _is_shuffled_on_disk(blocks := row_blocks(data)):
         refuse_unordered()
     return blocks
 
@@ -76,7 +84,7 @@ def split_like(values: Any, lengths: list[int], name: str) -> list[Any]:
     if values.shape != (sum(lengths),):
         raise CoveyError(f"{name} has shape {values.shape}, but there are {sum(lengths)} rows.")
     blocks = row_blocks(values.rechunk((tuple(lengths),)))
-    if is_shuffled_on_disk(blocks):
+    if _is_shuffled_on_disk(blocks):
         refuse_unordered()
     return blocks
 
@@ -86,7 +94,7 @@ def split_weights(weights: Any, lengths: list[int]) -> list[Any]:
         return [None] * len(lengths)
     blocks = split_like(weights, lengths, "sample_weight")
     if not any(dask.compute(*map(dask.delayed(np.any), blocks))):
-        check_weights(0, 1)  # which refuses them
+        check_weights(0, 1)  # raises the usual error for weights that are all zero
     return [dask.delayed(_check_weight_block)(block) for block in blocks]
 
 
@@ -107,3 +115,47 @@ def _check_partition(
     if values.itemsize > dtype.itemsize:
         raise CoveyError(f"Partition {number} of X holds {values.dtype}, but X declares {dtype}.")
     return values.astype(dtype, copy=False)
+
+
+def refuse_unordered(*_: Any) -> NoReturn:
+    raise CoveyError(
+        "The rows of this Dask collection can come in another order each time that it is computed, "
+        "as they do after a merge or a shuffle, so results for its rows would not line up with "
+        "them. Fix the order first with `X = X.persist()`, or write it to Parquet and read that."
+    )
+
+
+def _is_shuffled_on_disk(partitions: list[Any]) -> bool:
+    """Dask's disk shuffle, the default without a Client, keeps rows in their order of arrival.
+
+    Two computations may agree by chance, so only the graph can tell.
+    """
+    graphs = {id(partition.dask): partition.dask for partition in partitions}
+    return any(key_split(key) == "zpartd" for graph in graphs.values() for key in graph)
+
+
+def _ordered_partitions(partitions: list[Any]) -> tuple[list[Any], list[int]]:
+    """Delayed frames or arrays that raise an error if their rows change, and their lengths.
+
+    It takes one pass, and catches other causes too, such as a query with no ORDER BY.
+    """
+    if _is_shuffled_on_disk(partitions):
+        refuse_unordered()
+    hashes = dask.compute(*map(dask.delayed(_fingerprint), partitions), optimize_graph=False)
+    check = dask.delayed(_check_unchanged, pure=True)
+    return list(map(check, partitions, hashes)), [length for length, _ in hashes]
+
+
+def _fingerprint(partition: Any) -> tuple[int, str]:
+    """The length, and a hash of some evenly spaced rows."""
+    rows = slice(None, None, len(partition) // _SAMPLED_ROWS + 1)
+    cells = rows if partition.ndim == 1 else (rows, slice(_SAMPLED_COLUMNS))
+    sample = np.asarray(getattr(partition, "iloc", partition)[cells])
+    content = repr(sample.tolist()).encode() if sample.dtype == object else sample.tobytes()
+    return len(partition), hashlib.sha256(content).hexdigest()
+
+
+def _check_unchanged(partition: Any, fingerprint: tuple[int, str]) -> Any:
+    if _fingerprint(partition) != fingerprint:
+        refuse_unordered()
+    return partition

@@ -129,6 +129,11 @@ class GpuRows(Rows):
         return None if self._weights is None else self._weights[positions]
 
 
+def column_range(part: GpuPart) -> tuple[Floats, Floats]:
+    low, high = part.tensor.aminmax(dim=0)
+    return low.double().numpy(force=True), high.double().numpy(force=True)
+
+
 @contextmanager
 def on_device(device: torch.device) -> Iterator[None]:
     """Launch kernels on `device` inside the block, and explain it if its memory runs out."""

@@ -38,10 +38,8 @@ class ClusterSums:
         known_magnitudes: tuple[float, float] | None = None,
     ) -> None:
         (n_rows, columns), device = values.shape, values.device
-        self.labels, self.moved = (
-            padded_for_scans(n_rows, -1, torch.int32, device),
-            labels.new_empty(()),
-        )
+        self.labels = padded_for_scans(n_rows, -1, torch.int32, device)
+        self.moved = labels.new_empty(())
         self.sums = values.new_empty((k, columns + 1), dtype=torch.float64)
         self.means = self.sums.new_empty((k, columns))
         scales = upload(_scales(values, weights, known_magnitudes or magnitudes(values)), device)
@@ -51,12 +49,12 @@ class ClusterSums:
         moves, table = digits.new_empty(n_rows), (scales, digits, *digits.shape, columns)
         block = block_width(columns, 1, 128)
         rows = min(_TILE_VALUES // block, 256)
-        movers = values, weights, labels, moves, self.moved
+        inputs = values, weights, labels, moves, self.moved
         grid = looping_grid(ceil_div(n_rows, rows), 8, device)
         self._steps = [
             self.moved.zero_,
             Launch(_list_moves, scan_grid(n_rows), labels, self.labels, moves, self.moved),
-            Launch(_add_moves, grid, *movers, *table, rows, block),
+            Launch(_add_moves, grid, *inputs, *table, rows, block),
             Launch(
                 _read_out, (k,), *table, self.sums, self.means, min(_TILE_VALUES // copies, 128)
             ),
@@ -70,7 +68,7 @@ class ClusterSums:
 def _scales(
     values: torch.Tensor, weights: torch.Tensor | None, ends: tuple[float, float]
 ) -> Floats:
-    """What scales a term to its first digit, the base, and then what each digit is worth."""
+    """The factor that scales a term to its first digit, the base, and each digit's place value."""
     # A cluster's weight is the sum of a column of ones.
     smallest, highest = _exponent(min(ends[0], 1.0)), _exponent(max(ends[1], 1.0))
     lowest = smallest - (24 if values.itemsize == 4 else 53)

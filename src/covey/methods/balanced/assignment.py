@@ -35,7 +35,7 @@ class BoundedAssigner:
         self._heaps = flow.Heaps(*entries, starts, counts, capacities, np.zeros(1, np.int64))
 
     def assign(self, centres: Floats, offsets: Floats) -> BoundedAssignment:
-        """Any `offsets` give the optimum. Those of nearby centres leave few rows to move."""
+        """`offsets` are a warm start: any give the optimum, but the last call's save moves."""
         k = len(centres)
         clusters, cost = _label(self._rows, centres, offsets)
         least, most = self._bounds
@@ -43,9 +43,9 @@ class BoundedAssigner:
         quotas = np.where(offsets > 0, most, np.where(offsets < 0, least, clusters.sizes))
         quotas = quotas.clip(least, most)
         surplus = np.append(clusters.sizes - quotas, quotas.sum() - len(self._rows))
-        parents, movers = np.zeros((2, k + 1), np.int64)
+        parents, entering = np.zeros((2, k + 1), np.int64)
         search = flow.PathSearch(
-            quotas, surplus, np.zeros(k + 1), parents, np.zeros(k + 1, bool), movers
+            quotas, surplus, np.zeros(k + 1), parents, np.zeros(k + 1, bool), entering
         )
         flow.link_members(clusters.labels, self._members)
         self._heaps.capacities[:] = self._heaps.used[:] = 0
@@ -65,7 +65,7 @@ def nearest_with_offsets(X: Floats, centres: Floats, offsets: Floats) -> Ints:
 
 
 def centre_offsets(rows: Floats, centres: Floats, assignment: BoundedAssignment) -> Floats:
-    """Offsets that put each border between rows. The flow's own put it exactly through one."""
+    """Offsets that put each boundary between rows. The flow's put it exactly through a row."""
     k, offsets = len(centres), assignment.offsets
     clusters = _empty_clusters(rows, centres, offsets, assignment.labels)
     flow.label_rows(clusters, False)
@@ -86,7 +86,7 @@ def _label(rows: Floats, centres: Floats, offsets: Floats) -> tuple[flow.Cluster
         block = _empty_clusters(rows[start:stop], centres, offsets, labels[start:stop])
         return block, flow.label_rows(block, True)
 
-    length = max(_BLOCK_OPERATIONS // (k * (d + 4)), k * (k + d))  # or results outgrow the rows
+    length = max(_BLOCK_OPERATIONS // (k * (d + 4)), k * (k + d))  # each has k(k + d) results
     (first, cost), *others = map_blocks(of_block, len(rows), length)
     for block, block_cost in others:
         first.sizes[:] += block.sizes

@@ -24,7 +24,7 @@ _MOST_STARTS = 16
 _SEARCH_OPERATIONS = 4e7  # in one iteration of all the starts
 # A run stops when moving the centres would lower the sum of squares by less than this share.
 _SEARCH_TOL, _FINAL_TOL = 2e-5, 1e-6
-_OVER_RELAXATION = 1.4  # any step below 2 lowers the sum of squares, and a long one does so sooner
+_OVER_RELAXATION = 1.4  # any step below 2 lowers the sum of squares; a long one is quicker
 _EXACT_ROWS = 10_000  # up to here, the last run goes on until no row moves
 
 
@@ -104,9 +104,8 @@ def bounded_kmeans(
         start = init - origin, np.zeros(k)
     run = _lloyd(rows, bounds, _Settings(max_iter, 0 if n <= _EXACT_ROWS else _FINAL_TOL), start)
     labels, sizes = run.assignment.labels, run.assignment.sizes
-    withinss: np.ndarray = np.bincount(
-        labels, own_centre_distances(rows, labels, run.centres) ** 2, k
-    )
+    squares = own_centre_distances(rows, labels, run.centres) ** 2
+    withinss: np.ndarray = np.bincount(labels, squares, k)
     offsets = centre_offsets(rows, run.centres, run.assignment)
     totals = sizes, withinss, float(np.einsum("rc,rc->", rows, rows))
     return BoundedFit(origin + run.centres, labels, *totals, run.n_iter, run.converged, offsets)
@@ -148,7 +147,7 @@ def _first_centres(
     Random rows fall where rows are dense, which is where tight bounds need the centres.
     """
     starts: list[tuple[Floats, Floats]] = []
-    with collect_warnings():  # about too few distinct rows, which the bounds split up
+    with collect_warnings():  # too few distinct rows do no harm, as the bounds split copies
         for number in range(count):
             if number % 2:
                 centres = sample[rng.choice(len(sample), k, replace=False)]

@@ -63,12 +63,12 @@ class PathSearch(NamedTuple):
     lengths: Floats  # of the shortest path found so far
     parents: Ints
     is_settled: np.ndarray
-    movers: Ints  # the row that would enter this node along the path
+    entering: Ints  # the row that would enter this node along the path
 
 
 @kernel
 def label_rows(clusters: Clusters, relabel: bool) -> float:
-    """Fill in sizes, sums and edges, and return the cost. New labels take no account of bounds."""
+    """Fill in sizes, sums and edges, and return the cost. `relabel` ignores the bounds."""
     distances, cost = clusters.distances, 0.0
     for row in range(len(clusters.rows)):
         _measure(clusters, row)
@@ -86,8 +86,8 @@ def _measure(clusters: Clusters, row: int) -> None:
     for first in range(0, len(clusters.distances), LANES_64):
         squares = splat(0.0, LANES_64)
         for column in range(len(clusters.centres)):
-            offsets = load(clusters.centres, (column, first), LANES_64) - clusters.rows[row, column]
-            squares = fma(offsets, offsets, squares)
+            steps = load(clusters.centres, (column, first), LANES_64) - clusters.rows[row, column]
+            squares = fma(steps, steps, squares)
         store(clusters.distances, first, squares)
 
 
@@ -145,7 +145,7 @@ def move_rows(
             parent = search.parents[node]
             if node != hub and parent != hub:
                 assumed = clusters.edges[parent, node]
-                search.movers[node] = _cheapest_row(clusters, members, heaps, parent, node)
+                search.entering[node] = _cheapest_row(clusters, members, heaps, parent, node)
                 is_exact &= clusters.edges[parent, node] <= assumed
             node = parent
         if not is_exact:
@@ -159,7 +159,7 @@ def move_rows(
             elif parent == hub:
                 search.quotas[node] -= 1
             else:
-                rise += _move(clusters, members, heaps, search.movers[node], node)
+                rise += _move(clusters, members, heaps, search.entering[node], node)
                 _cheapest_row(clusters, members, heaps, parent, node)
             node = parent
         search.surplus[source] -= 1
@@ -180,7 +180,7 @@ def _shortest_path(edges: Floats, offsets: Floats, search: PathSearch, source: i
         for node in range(nodes):
             if not search.is_settled[node]:
                 reduced = edges[current, node] + offsets[node] - offsets[current]
-                length = lengths[current] + (reduced if reduced > 0 else 0.0)  # but for rounding
+                length = lengths[current] + (reduced if reduced > 0 else 0.0)  # < 0 by rounding
                 if length < lengths[node]:
                     lengths[node], search.parents[node] = length, current
                 if lengths[node] < least or (lengths[node] == least and search.surplus[node] < 0):
@@ -198,7 +198,7 @@ def _cheapest_row(clusters: Clusters, members: RowLists, heaps: Heaps, old: int,
     if heaps.capacities[old, new] == 0:
         _build_heap(clusters, members, heaps, old, new)
     start, count = heaps.starts[old, new], heaps.counts[old, new]
-    while count and clusters.labels[heaps.rows[start]] != old:  # it has left since
+    while count and clusters.labels[heaps.rows[start]] != old:  # drop rows that have left
         count -= 1
         _sift_down(heaps, start, count, 0, start + count)
     heaps.counts[old, new] = count

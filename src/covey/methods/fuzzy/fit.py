@@ -31,7 +31,8 @@ from covey.methods.kmeans.starts import draw_sample, seed_centres, tile_sample
 
 _FIRST_WATCHED_ROWS = 24
 _SEARCH_PASSES = 30  # k-means' local search may cost about this many passes over the rows
-# Memberships count as even when the partition coefficient is this far along from 1/k to 1.
+# Memberships count as even if the partition coefficient is within this share of the way from 1/k
+# to 1.
 _NEARLY_EVEN = 0.01
 
 
@@ -135,7 +136,7 @@ def _start(rows: Rows, space: CentreSpace, k: int, m: float, init: Any, seed: An
         points, _, weights = tile_sample(sample)
         memberships = rng.dirichlet(np.ones(k), len(points))
         return centres_from_memberships(points, weights[: len(points)], memberships, m)
-    # The search also moves the centres off the rows, where a large m would trap them.
+    # The local search also moves the centres off the rows, where a large m would trap them.
     budget = _SEARCH_PASSES * rows.shape[0] * k * (rows.shape[1] + 8)
     return search_locally(sample, seed_centres(rows, sample, k, rng), rng, budget)
 

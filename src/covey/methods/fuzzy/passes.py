@@ -86,7 +86,7 @@ def _blocks(part: Part, space: CentreSpace, k: int) -> list[Block]:
     key = "fuzzy", k, space.key
     if key not in part.scratch:
         n_rows, columns = part.values.shape
-        # Long enough to hide Python, and short enough to share out and to stop for Ctrl-C.
+        # Blocks outweigh Python's overhead, but are short enough to share out and to interrupt.
         least, most = (work // (k * (columns + 8)) for work in (2**20, 2**24))
         size = CHUNK * (1 + min(max(n_rows // 32, least), most) // CHUNK)
 

@@ -103,19 +103,19 @@ class ElkanBounds:
         self._rows = _Rows(values, codes, (codes.lengths / unit).astype(np.float32), unit)
         self._centres, self._drift = values[:0], np.empty(0)
         self._is_sorted = False
-        self._start_again(np.arange(len(values)), 0)
+        self._reset_tiles(np.arange(len(values)), 0)
 
     def reassign(self, centres: Floats, list_moves: bool) -> list[Ints] | None:
-        """Gives up if 8 bits cannot tell these centres apart."""
+        """As `Reassigner.reassign`. It gives up if 8 bits cannot tell these centres apart."""
         labels, k = self._labels, len(centres)
         codes = encode_bytes(centres, self._origin)
         if codes.lengths.max() > _HUGE * self._rows.unit:
             return None
         is_first = k != len(self._centres)
         if is_first:
-            self._start_again(np.arange(len(labels)), 0)
+            self._reset_tiles(np.arange(len(labels)), 0)
         elif not self._is_sorted:
-            self._start_again(labels.astype(np.min_scalar_type(k)).argsort(kind="stable"), k)
+            self._reset_tiles(labels.astype(np.min_scalar_type(k)).argsort(kind="stable"), k)
         else:
             moves = np.sqrt(squared_moves(self._centres, centres)) + UNDERFLOW
             self._drift += moves / self._rows.unit
@@ -136,14 +136,14 @@ class ElkanBounds:
         self._centres, self._is_sorted = centres, not is_first and len(moved) < len(labels) / 2
         return [np.column_stack([moved, labels[moved], before[moved]])]
 
-    def _start_again(self, order: Ints, k: int) -> None:
+    def _reset_tiles(self, order: Ints, k: int) -> None:
         """Make tiles of the rows in this order, with no margin for any of k centres."""
         self._order = np.pad(order.astype(np.uint32), (0, -len(order) % TILE), "edge")
         self._bounds = _new_bounds(len(self._order) // TILE if k else 0, k)
         self._drift, self._is_sorted = np.zeros(k), False
 
     def _is_precise_enough(self, centres: _Centres) -> bool:
-        """Whether a few rows' exact distances cost less than 16 bits would add to the screen."""
+        """Whether, on a few rows, 8 bits leave so few near ties that they beat 16 bits."""
         rows = np.linspace(0, len(self._labels) - 1, _PROBE_ROWS).astype(np.uint32)
         labels = np.empty_like(self._labels)
         exact = self._search(rows, 0, len(rows) // TILE, centres, _new_bounds(0, 0), labels)

@@ -21,10 +21,10 @@ from covey.methods.kmeans.hamerly import BUFFERS, block_rows
 
 # Work is counted for each row, in multiplications, with this many more for each centre.
 _CENTRE_OVERHEAD = 6
-_MOST_WORK = 320
-_SMALL_PASS = 2**22  # work on all the rows that takes too little time for bounds to save any
+_MOST_WORK = 320  # for one row
+_SMALL_PASS = 2**22  # a pass of this much work is too quick for bounds to save any time
 _WORK_PER_MOVE = 60_000  # bounds cost as much as this for each row that moves
-_PATIENCE = 4  # wasteful passes before giving up, since setting up bounds costs about as many
+_PATIENCE = 4  # passes that bounds would have beaten, before switching; a switch costs as many
 
 
 def suits_exhaustive(shape: tuple[int, int], k: int) -> bool:
@@ -43,7 +43,7 @@ class ExhaustiveSearch:
         self._wasteful_passes = 0
 
     def reassign(self, centres: Floats, list_moves: bool) -> list[Ints] | None:
-        """Gives up once Hamerly's bounds would be quicker."""
+        """As `Reassigner.reassign`. It gives up once Hamerly's bounds would be quicker."""
         if self._wasteful_passes >= _PATIENCE:
             return None
         (k, columns), labels = centres.shape, self._labels
@@ -70,7 +70,7 @@ class ExhaustiveSearch:
 def _record(
     values: Floats, centres: Floats, start: int, stop: int, nearest: Ints, labels: Ints, moves: Ints
 ) -> tuple[int, int]:
-    """Store a block's labels, and list its moves. Returns how many moved, and were undecided."""
+    """Store a block's labels, and list its moves. Returns the moved and undecided counts."""
     moved = undecided = 0
     for first in range(start, stop, TILE):
         changed = (1 << min(stop - first, TILE)) - 1

@@ -77,7 +77,7 @@ class HamerlyBounds:
 
 
 def block_rows(n_rows: int, work_per_row: int) -> int:
-    """Enough blocks to share out, each long enough to hide Python and short enough for Ctrl-C."""
+    """Rows per block: enough to outweigh Python's overhead, few enough to share out and stop."""
     least, most = 2**23 // (work_per_row + 128), min(_MOST_BLOCK_ROWS, 2**30 // work_per_row)
     blocks = -(-n_rows // max(min(max(least, n_rows // 8), most), 64))
     return TILE * -(-n_rows // (TILE * (blocks + blocks % 2 if blocks > 1 else 1)))

@@ -46,11 +46,11 @@ class SampleClusters(NamedTuple):
     within: Floats  # (k,) each cluster's sum of squares
     labels: Floats  # (rows,), held as floats to share a vector's type with the distances
     costs: Floats  # (rows,) about what each adds to its cluster's sum of squares, per unit weight
-    moved: Ints  # (2, k): a 1 for each centre that has moved since the last sweep, then scratch
+    moved: Ints  # (2, k): flags for the centres that moved since the last sweep, then their list
 
 
 def start_clusters(sample: TiledSample, centres: Floats) -> tuple[SampleClusters, Floats]:
-    """Centres with no rows yet, and the array that holds the floats, so one copy saves them all."""
+    """Clusters with no rows yet, and one array that backs all their floats, for quick copying."""
     n_rows, (k, columns) = len(sample.weights), centres.shape
     state = np.zeros(2 * n_rows + k * (columns + 3))
     (labels, costs), totals = state[: 2 * n_rows].reshape(2, n_rows), state[-3 * k :].reshape(3, k)

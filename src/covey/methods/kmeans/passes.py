@@ -3,7 +3,6 @@
 Each is given the centres that it concerns, so a part that has lost its tracker can build another.
 """
 
-from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,11 +10,10 @@ import numpy as np
 from covey.core.arrays import Floats, Ints
 from covey.core.checks import is_sparse
 from covey.core.errors import CoveyError
-from covey.core.extremes import column_extremes
 from covey.core.memory import require_memory
 from covey.core.threads import map_blocks
-from covey.engines.rows import Part, Rows, gpu_version
-from covey.geometry.float32_screen import UNDECIDED, nearest_points
+from covey.engines.rows import Part, Rows, gpu_version, table_range
+from covey.geometry.float32_screen import MOST_POINTS, UNDECIDED, nearest_points
 from covey.geometry.tiles import TILE
 from covey.methods.kmeans.exact import fill_distances
 from covey.methods.kmeans.sparse import (
@@ -29,8 +27,6 @@ from covey.methods.kmeans.tracker import LocalTracker, Tracker
 
 on_gpu = gpu_version("covey.methods.kmeans.gpu")
 
-# For one pass, the float32 screen beats quantising the rows if the columns or centres are few.
-_FLOAT32_LIMITS = (4096, 24), (32, 96)  # most centres, most columns
 _QUICK_PASS = 2**24  # multiplications: about a millisecond, on either screen
 _BLOCK_WORK = 2**22
 
@@ -73,12 +69,6 @@ def find_origin(rows: Rows) -> Floats | None:
     return np.where(far, low, 0.0) if (far & (high > low)).any() else None
 
 
-def table_range(rows: Rows) -> tuple[Floats, Floats]:
-    """Each column's least and greatest values, as float64."""
-    lows, highs = zip(*rows.gather(column_range), strict=True)
-    return reduce(np.minimum, lows), reduce(np.maximum, highs)
-
-
 def tracker_at(part: Part, space: CentreSpace, centres: Floats) -> Tracker:
     """The part's tracker, with its rows assigned to `centres`."""
     key = "k-means", space.key
@@ -93,7 +83,7 @@ def tracker_at(part: Part, space: CentreSpace, centres: Floats) -> Tracker:
 
 @on_gpu
 def new_tracker(part: Part, space: CentreSpace) -> LocalTracker:
-    if _is_sparse(part, space):
+    if _check_sparse(part, space):
         return SparseTracker(part.values, part.weights)
     return LocalTracker(space.relative(part.values), part.weights, space.manhattan)
 
@@ -110,10 +100,12 @@ def step(
 
 
 def fresh_sums(part: Part, space: CentreSpace, centres: Floats) -> Floats:
+    """The clusters' sums, added up from the rows again."""
     return tracker_at(part, space, centres).sums(fresh=True)
 
 
 def measure(part: Part, space: CentreSpace, centres: Floats) -> tuple[Ints, Floats]:
+    """Each cluster's number of rows, and its weighted sum of squared distances."""
     return tracker_at(part, space, centres).measure()
 
 
@@ -124,15 +116,19 @@ def labels(part: Part, space: CentreSpace, centres: Floats) -> Any:
 @on_gpu
 def label_once(part: Part, space: CentreSpace, centres: Floats) -> Any:
     """As `labels`, for rows that no other pass will visit."""
-    k, columns = centres.shape
-    is_small = any(k <= most_k and columns <= most for most_k, most in _FLOAT32_LIMITS)
-    is_small |= k <= _FLOAT32_LIMITS[0][0] and part.values.shape[0] * centres.size <= _QUICK_PASS
-    if space.manhattan or not is_small or is_sparse(part.values):
+    if space.manhattan or is_sparse(part.values) or not _suits_float32(len(part.values), centres):
         return labels(part, space, centres)
     found = nearest_points(space.relative(part.values), centres)
     if len(undecided := np.flatnonzero(found == UNDECIDED)):
         found[undecided] = labels(Part(part.values[undecided]), space, centres)
     return found
+
+
+def _suits_float32(n_rows: int, centres: Floats) -> bool:
+    """Whether one pass is as quick on the float32 screen as with the rows quantised for it."""
+    k, columns = centres.shape
+    is_small = columns <= (96 if k <= 32 else 24) or n_rows * centres.size <= _QUICK_PASS
+    return is_small and k <= MOST_POINTS
 
 
 @on_gpu
@@ -152,11 +148,19 @@ def distances_to_centres(part: Part, space: CentreSpace, centres: Floats) -> Flo
     def fill_block(start: int, stop: int) -> None:
         fill_distances(values[start:stop], centres, space.manhattan, distances[start:stop])
 
-    if _is_sparse(part, space):
+    if _check_sparse(part, space):
         sparse_distances(values, centres, distances)
     else:
         map_blocks(fill_block, len(values), (_BLOCK_WORK // (k * (columns + 8) * TILE) + 1) * TILE)
     return distances
+
+
+def own_distances(part: Part, space: CentreSpace, centres: Floats) -> tuple[Ints, Floats]:
+    """Each row's label, and its squared or Manhattan distance to that centre."""
+    tracker = tracker_at(part, space, centres)
+    if not space.manhattan:
+        return tracker.squared_distances()
+    return tracker.labels, np.abs(space.relative(part.values) - centres[tracker.labels]).sum(axis=1)
 
 
 @on_gpu
@@ -166,10 +170,8 @@ def farthest_rows(part: Part, space: CentreSpace, centres: Floats, count: int) -
     Each row of the result holds minus the squared or Manhattan distance, the coordinates, the
     label, and the weight of all the row's copies.
     """
-    clusters, distances = tracker_at(part, space, centres).squared_distances()
+    clusters, distances = own_distances(part, space, centres)
     values, weights = space.relative(part.values), row_weights(part)
-    if space.manhattan:
-        distances = np.abs(values - centres[clusters]).sum(axis=1)
     distances[weights == 0] = -1
     far: Ints = np.flatnonzero(distances >= max(np.unique(distances)[-count:][0], 0))
     far_weights = weights[far]
@@ -197,10 +199,10 @@ def merge_copies(table: Floats) -> Floats:
 
 
 @on_gpu
-def draw(
+def importance_sample(
     part: Part, space: CentreSpace, centres: Floats, per_weight: float, per_square: float, seed: int
 ) -> tuple[Ints, Floats]:
-    """An importance sample: the rows' positions in the table, and the weight each stands for.
+    """The drawn rows' positions in the table, and the weight that each stands for.
 
     A row's chance is its weight times `per_weight + per_square * squared distance to its centre`.
     """
@@ -218,16 +220,12 @@ def total_weight(part: Part) -> float:
     return 0.0 if part.weights is None else float(part.weights.sum())
 
 
-@on_gpu
-def column_range(part: Part) -> tuple[Floats, Floats]:
-    return column_extremes(part.values)
-
-
 def row_weights(part: Part) -> Floats:
     return np.broadcast_to(1.0, part.values.shape[0]) if part.weights is None else part.weights
 
 
-def _is_sparse(part: Part, space: CentreSpace) -> bool:
+def _check_sparse(part: Part, space: CentreSpace) -> bool:
+    """Whether the rows are sparse, which is an error with Manhattan distance."""
     if is_sparse(part.values) and space.manhattan:
         raise CoveyError("Centres that are medians need dense rows. Pass X.toarray().")
     return is_sparse(part.values)

@@ -8,7 +8,7 @@ from covey.core.threads import map_threads
 from covey.core.vector import fma, load, splat, sqrt, total
 from covey.engines.rows import Part
 from covey.geometry.tiles import TILE, squared_distances, tiled_weights, to_tiles
-from covey.methods.kmeans.passes import CentreSpace, tracker_at
+from covey.methods.kmeans.passes import CentreSpace, own_distances, row_weights, tracker_at
 
 _BATCH = 32
 _WEISZFELD_STEPS = 8
@@ -39,12 +39,9 @@ def robust_centres(
 
 def robust_cost(part: Part, space: CentreSpace, centres: Floats) -> float:
     """The weighted sum of distances, which medians and medoids minimise."""
-    labels, squares = tracker_at(part, space, centres).squared_distances()
-    if space.manhattan:
-        distances = np.abs(space.relative(part.values) - centres[labels]).sum(axis=1)
-    else:
-        distances = np.sqrt(squares)
-    return float((distances if part.weights is None else distances * part.weights).sum())
+    _, distances = own_distances(part, space, centres)
+    distances = distances if space.manhattan else np.sqrt(distances)
+    return float((distances * row_weights(part)).sum())
 
 
 def median(rows: Floats, weights: Floats | None) -> Floats:

@@ -27,7 +27,7 @@ from covey.core.vector import (
     store,
 )
 from covey.engines.choose import open_rows
-from covey.engines.rows import LocalRows, Part, Rows
+from covey.engines.rows import LocalRows, Rows
 from covey.geometry.tiles import aligned_empty
 from covey.methods.kmeans.tracker import NO_VALUES, LocalTracker
 
@@ -40,10 +40,7 @@ _MOST_CANCELLATION = 1e4  # leaves a distance 12 digits
 
 
 class SparseRows(LocalRows):
-    """A checked `csr_array`."""
-
-    def __init__(self, values: Sparse, weights: Floats | None = None) -> None:
-        self.part, self.shape, self.dtype = Part(values, weights), values.shape, values.dtype
+    """Rows whose values are a checked `csr_array`."""
 
 
 def open_any_rows(X: Any, weights: Any = None, engine: str | None = None) -> Rows:
@@ -157,7 +154,7 @@ def sparse_distances(values: Sparse, centres: Floats, distances: Floats) -> None
 def least_distinct_rows(
     values: Sparse, rows: Ints, keys: Floats, weights: Floats, count: int
 ) -> tuple[Ints, Floats]:
-    """The first `count` distinct `rows`, by key and then coordinates, and their copies' weight."""
+    """The first `count` distinct `rows`, by key and then coordinates, and their total weights."""
     groups: dict[tuple[Any, ...], list[int]] = {}
     for row in rows.tolist():
         stored = slice(values.indptr[row], values.indptr[row + 1])
@@ -202,7 +199,7 @@ def _fill_panel(centres: _Centres, first: int, unit: float, panel: Floats | None
 
 @kernel
 def _squared_distance(csr: _Csr, row: int, centres: _Centres, centre: Any) -> float:
-    """The row's stored columns are measured. The rest is the centre's norm less those columns'."""
+    """The row's stored columns are measured. The others add the rest of the centre's norm."""
     stored = high = low = 0.0
     for place in range(csr.starts[row], csr.starts[row + 1]):
         value = centres.values[centre, csr.columns[place]]

@@ -20,8 +20,8 @@ LARGE_PASS = 2**27  # multiplications in one pass of a sample over all the centr
 _LEAST_SAMPLE_ROWS = 4096
 _MOST_SAMPLE_VALUES = 2**21
 _MOST_ROUGH_CENTRES = 192
-_SMALLEST_BATCH = 1 / 32  # of the centres
-_BATCH_TRIALS = 3
+_SMALLEST_BATCH = 1 / 32  # as a share of the centres
+_BATCH_TRIALS = 3  # candidates for each centre of a batch
 
 
 class TiledSample(NamedTuple):
@@ -51,19 +51,20 @@ def draw_sample(rows: Rows, space: CentreSpace, k: int, rng: np.random.Generator
     if isinstance(rows, SparseRows):
         size = 4 * max(_LEAST_SAMPLE_ROWS, 100 * k)  # each row shows few of its centre's columns
     if n_rows <= 2 * size:
-        return _in_memory(space, *rows.take(np.arange(n_rows)))
+        return _as_sample(space, *rows.take(np.arange(n_rows)))
     rough_k = min(k, _MOST_ROUGH_CENTRES)
     positions = np.sort(rng.choice(n_rows, size * rough_k // (2 * k), replace=False))
-    rough = seed_centres(rows, _in_memory(space, rows.take(positions)[0]), rough_k, rng)
+    rough = seed_centres(rows, _as_sample(space, rows.take(positions)[0]), rough_k, rng)
     weight = sum(rows.gather(passes.total_weight)) or n_rows
     squares = sum(within.sum() for _, within in rows.gather(passes.measure, space, rough))
     rates = size / 2 / weight, size / 2 / max(squares, 1e-300)
-    drawn = rows.gather(passes.draw, space, rough, *rates, int(rng.integers(2**63)))
+    drawn = rows.gather(passes.importance_sample, space, rough, *rates, int(rng.integers(2**63)))
     positions, weights = (np.concatenate(parts) for parts in zip(*drawn, strict=True))
-    return _in_memory(space, rows.take(positions)[0], weights)
+    return _as_sample(space, rows.take(positions)[0], weights)
 
 
-def _in_memory(space: CentreSpace, values: Any, weights: Floats | None = None) -> LocalRows:
+def _as_sample(space: CentreSpace, values: Any, weights: Floats | None = None) -> LocalRows:
+    """Offsets in `space`, with weights of at most 1. A small sparse sample is made dense."""
     weights = None if weights is None else weights / weights.max()
     if not is_sparse(values):
         return LocalRows(space.relative(values), weights)
@@ -85,7 +86,7 @@ def random_centres(sample: LocalRows, k: int, rng: np.random.Generator) -> Float
 
 @passes.on_gpu
 def seed_centres(rows: Rows, sample: LocalRows, k: int, rng: np.random.Generator) -> Floats:
-    """k-means++ on a sample of `rows`, run by their engine."""
+    """k-means++ on a sample of `rows`. The rows only choose the engine that runs it."""
     return kmeans_plusplus(sample, k, rng)
 
 
@@ -128,7 +129,7 @@ def _greedy_in_batches(sample: LocalRows, k: int, rng: np.random.Generator) -> F
 
 
 def _draw(chances: Floats, count: int, rng: np.random.Generator) -> Ints:
-    """Positions drawn by their chances, and distinct unless too few have any."""
+    """Positions drawn in proportion to `chances`, without replacement if enough are above 0."""
     shares = chances / chances.sum()
     return rng.choice(len(shares), count, replace=int(np.count_nonzero(shares)) < count, p=shares)
 

@@ -25,7 +25,7 @@ from covey.methods.kmeans.starts import TiledSample, pick_row
 
 _WORTHWHILE = 0.02  # a swap that gains less of a cluster's mean sum of squares counts as a failure
 _PATIENCE = 24  # consecutive failed swaps before the search may stop
-_LEAST_WORK = 600_000  # multiplications, times k + 10: a millisecond or two, even for few rows
+_LEAST_WORK = 600_000  # times k + 10: the least search, in multiplications (a millisecond or two)
 _TRIALS_PER_CALL = 128
 _DECAY = 0.85  # of a cluster's odds, each time that it is tried
 _NO_DRAWS = np.empty((0, 3))
@@ -40,7 +40,7 @@ class _Odds(NamedTuple):
 
 
 class _Limits(NamedTuple):
-    """The search stops when it reaches either upper limit, or both of the lower ones."""
+    """The search stops when it reaches either `most` limit, or both `least` limits."""
 
     least_failures: int
     most_failures: int
@@ -90,7 +90,8 @@ def _try_swaps(
 ) -> tuple[float, int, int, bool]:
     """A trial for each row of uniform `draws`. Returns the new totals, and whether to stop.
 
-    With no draws it makes the first clustering, as another kernel would compile Hartigan again.
+    With no draws it only makes the first clustering. A separate kernel for that would compile
+    Hartigan's method a second time.
     """
     if len(draws) == 0:
         cost, work = converge_from_centres(sample, clusters)
@@ -104,9 +105,9 @@ def _try_swaps(
             can_gain = _set_odds(
                 centres, clusters.weights, clusters.within, odds.split, odds.removal
             )
-        is_spent = failures >= limits.most_failures or work >= limits.most_work
-        is_stuck = failures >= limits.least_failures and work >= limits.least_work
-        if is_spent or is_stuck or not can_gain:
+        is_over_budget = failures >= limits.most_failures or work >= limits.most_work
+        has_stalled = failures >= limits.least_failures and work >= limits.least_work
+        if is_over_budget or has_stalled or not can_gain:
             return cost, failures, work, True
         _swap(sample, clusters, odds, draws[turn])
         trial_cost, spent = converge(sample, clusters, cost)

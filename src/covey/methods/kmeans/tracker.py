@@ -20,7 +20,7 @@ from covey.methods.kmeans.screened import ScreenedSearch
 
 _LEAST_COLUMNS_TO_SCREEN = 5
 _MOST_ROWS = 2**32 - 1
-# The running sums of a cluster that has shrunk by this factor are mostly rounding error.
+# Once a cluster's weight has shrunk by this factor, its running sums are added up afresh.
 _SHRINKAGE = 1024
 _ROWS_AHEAD, _COLUMNS_AHEAD = 8, 128  # how much of the moved rows is prefetched
 _MOVE_OVERHEAD = 8  # fetching a moved row takes as long as adding this many columns
@@ -71,7 +71,7 @@ class LocalTracker:
         self._weights = NO_VALUES if weights is None else weights
         self._sums: Floats | None = None
         self._peak_weights: Floats = NO_VALUES
-        self._assigner: Reassigner | None = None
+        self._reassigner: Reassigner | None = None
         self._search: CentreSearch | None = None  # Hamerly's, kept for any number of centres
         self._needs_hamerly = manhattan
 
@@ -80,7 +80,7 @@ class LocalTracker:
         moves = self._reassign(centres, is_first)
         self.centres = centres
         moved = len(self.labels) if is_first else sum(map(len, moves))
-        if moved > len(self.labels) // 4:
+        if moved > len(self.labels) // 4:  # adding up every row is then quicker
             self._sums = None
         elif moved and self._sums is not None:
             self._add_rows(self.labels, self._sums, np.concatenate(moves))
@@ -126,7 +126,7 @@ class LocalTracker:
         return sizes.astype(np.int64), within
 
     def _add_rows(self, labels: Ints, sums: Floats, moves: Ints) -> None:
-        """Add every row to `sums`, or else only what the `moves` change."""
+        """Add every row to `sums` or, if there are `moves`, only the change that they make."""
         members = self._values, self._weights, labels.view(np.uint32)
         count = len(moves) or len(labels)
 
@@ -142,15 +142,15 @@ class LocalTracker:
 
     def _reassign(self, centres: Floats, is_first: bool) -> list[Ints]:
         """Update the labels. Unless `is_first`, list each move: row, new label, old label."""
-        if is_first or self._assigner is None:
-            self._assigner = self._choose_assigner(centres)
-        while (moves := self._assigner.reassign(centres, not is_first)) is None:
-            self._needs_hamerly, self._assigner = True, None  # frees its copy of the rows
-            self._assigner = self._choose_assigner(centres)
+        if is_first or self._reassigner is None:
+            self._reassigner = self._choose_reassigner(centres)
+        while (moves := self._reassigner.reassign(centres, not is_first)) is None:
+            self._needs_hamerly, self._reassigner = True, None  # frees its copy of the rows
+            self._reassigner = self._choose_reassigner(centres)
         return moves
 
-    def _choose_assigner(self, centres: Floats) -> Reassigner:
-        values, k, last = self._values, len(centres), self._assigner
+    def _choose_reassigner(self, centres: Floats) -> Reassigner:
+        values, k, last = self._values, len(centres), self._reassigner
         labels = self.labels.view(np.uint32)  # saves kernels the test for negative indices
         if not self._needs_hamerly and suits_exhaustive(values.shape, k):
             if isinstance(last, ExhaustiveSearch):

@@ -16,10 +16,10 @@ from covey.methods.svm.margins import least_margins
 _LEAST_ROWS_TO_REDUCE = 4000  # below this, a few more calls of SVC cost more than they save
 _RARE_CLASS_ROWS = 30
 _LEAST_FIRST_SAMPLE = 250
-_GROWTH = 4
+_GROWTH = 4  # from one sample to the next, and of the working set in one round
 # How many rows nearest the margin to take: (a multiple of those on or inside it, a share of all).
 _TO_TRAIN_ON = (1.2, 1 / 100)
-_SHORTLIST = (2.0, 1 / 8)
+_SHORTLIST = (2.0, 1 / 8)  # to check between rounds on the whole table
 _ROUNDS_THAT_DROP = 20  # after this many rounds no row is dropped, so the loop must end
 
 
@@ -101,7 +101,7 @@ def train_exactly(problem: Problem, first: FirstRows) -> Trained:
 
 
 def _is_convex(settings: dict[str, Any]) -> bool:
-    """Otherwise SVC finds one of many local optima, and other rows would lead it to another."""
+    """If the problem is not convex, SVC's answer depends on which rows it is given."""
     kernel = settings["kernel"]
     return kernel != "sigmoid" and (kernel != "poly" or settings["coef0"] >= 0)
 
@@ -156,10 +156,11 @@ class _Rounds:
                 self._retrain(closest, margins)
 
     def _has_violators(self, rows: Ints, margins: Floats) -> bool:
-        """SVC itself stops once the margins are right to within `tol`."""
+        """Whether a left-out row violates the margin by more than SVC's own `tol`."""
         return not np.isin(rows[margins < 1 - self.svc.tol], self.rows).all()
 
     def _retrain(self, rows: Ints, margins: Floats) -> bool:
+        """Train on the support vectors and the violators. Returns whether all those could join."""
         staying = self.rows[self.svc.support_] if self.count < _ROUNDS_THAT_DROP else self.rows
         inside = rows[margins < 1 - self.svc.tol]
         violators = inside[~np.isin(inside, staying)]
@@ -172,7 +173,7 @@ class _Rounds:
         return True
 
     def _closest(self, rows: Ints, margins: Floats, amount: tuple[float, float]) -> Ints:
-        """Each class is ranked alone, or one with all its margins near 1 would take every place."""
+        """The rows with the least margins, ranked by class so that none crowds out the rest."""
         times, share = amount
         classes, count = self._problem.classes[rows], len(self.svc.classes_)
         chosen = np.ones(len(rows), bool)

@@ -43,7 +43,7 @@ def farthest_rows(part: GpuPart, space: CentreSpace, centres: Floats, count: int
     return np.column_stack([-squares, values, labels, weights])
 
 
-def draw(
+def importance_sample(
     part: GpuPart,
     space: CentreSpace,
     centres: Floats,
@@ -80,11 +80,6 @@ def seed_centres(rows: GpuRows, sample: LocalRows, k: int, rng: np.random.Genera
             squares = after[best][0]
             chances = squares * row_weights
         return points[torch.cat(chosen)].numpy(force=True)
-
-
-def column_range(part: GpuPart) -> tuple[Floats, Floats]:
-    low, high = part.tensor.aminmax(dim=0)
-    return low.double().numpy(force=True), high.double().numpy(force=True)
 
 
 def distances_to_centres(part: GpuPart, space: CentreSpace, centres: Floats) -> torch.Tensor:
