@@ -12,6 +12,7 @@ import pytest
 import covey
 from covey.core.errors import CoveyError
 from covey.engines.choose import open_rows
+from covey.engines.rows import column_range
 from covey.methods.kmeans import kmeans, passes
 from covey.methods.kmeans.lloyd import LloydSettings, lloyd
 
@@ -69,7 +70,7 @@ def test_labels_keep_a_persisted_array_alive(dask_client):
 
 def test_passes_over_held_rows_need_no_tasks_and_move_no_rows(dask_client):
     rows = open_rows(da.from_array(ROWS, chunks=(6000, -1)))
-    rows.gather(passes.column_range)
+    rows.gather(column_range)
     places = dask_client.who_has(distributed.futures_of(rows.parts))
     with distributed.get_task_stream() as stream:
         lloyd(rows, passes.CentreSpace(), ROWS[:8], LloydSettings())

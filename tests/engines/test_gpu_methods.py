@@ -5,7 +5,9 @@ import pytest
 
 import covey
 from benchmarks.harness import blobs
-from covey.engines.choose import search_on
+from covey.engines.choose import choose_device
+from covey.engines.neighbours import index_part
+from covey.engines.rows import Part
 from covey.geometry.spanning_tree import spanning_tree
 from covey.methods.dbscan import dbscan
 from tests.engines.card import MARKS, on_device, sized
@@ -92,7 +94,7 @@ def test_silhouette_of_float32_rows_has_five_digits(columns, separation, scale, 
 @pytest.fixture
 def always_on_gpu(monkeypatch):
     """Sends narrow tables to the card too, with shortlists that often have to grow."""
-    monkeypatch.setattr("covey.geometry.neighbours.WIDE_COLUMNS", 1)
+    monkeypatch.setattr("covey.engines.gpu.neighbours._LEAST_COLUMNS", 1)
     monkeypatch.setattr("covey.engines.gpu.neighbours._SPARE_BLOCKS", 0)
 
 
@@ -113,8 +115,7 @@ def test_dbscan_matches_the_naive_one(kind, metric, eps, always_on_gpu):
     weights = np.random.default_rng(0).integers(1, 3, len(X)) * 1.0
     labels, core = density.dbscan(X, eps, 6, weights, metric)
     assert core.any() and (labels[~core] >= 0).any() and (labels < 0).any()
-    with search_on(X, "gpu"):
-        fit = dbscan(X, eps, 6, weights=weights, metric=metric)
+    fit = dbscan(X, eps, 6, weights=weights, metric=metric, device=choose_device(X, "gpu"))
     np.testing.assert_array_equal(fit.core, core)
     assert density.in_order(fit.labels) == density.in_order(labels)
 
@@ -125,8 +126,8 @@ def test_dbscan_matches_the_naive_one(kind, metric, eps, always_on_gpu):
 def test_the_spanning_tree_matches_the_naive_one(kind, min_samples, always_on_gpu):
     X = wide_rows(kind, sized(140, 900))
     reach, core = density.reachability(density.distances(X), min_samples)
-    with search_on(X, "gpu"):
-        tree = spanning_tree(X, "euclidean", min_samples)
+    index = index_part(Part(X, device=choose_device(X, "gpu")), "euclidean")
+    tree = spanning_tree(X, "euclidean", min_samples, index=index)
     np.testing.assert_allclose(tree.core_distances, core, rtol=1e-14)
     np.testing.assert_allclose(tree.lengths, density.tree_lengths(reach), rtol=1e-14)
     np.testing.assert_allclose(tree.lengths, reach[tuple(tree.edges.T)], rtol=1e-14)

@@ -65,7 +65,7 @@ def test_the_tracker_goes_on_where_8_bits_cannot(factor):
     rows, _ = blobs(1100, 160, 200, 15)
     tracker = LocalTracker(rows, None)
     tracker.assign(rows[:200])
-    assert isinstance(tracker._assigner, elkan.ElkanBounds)
+    assert isinstance(tracker._reassigner, elkan.ElkanBounds)
     tracker.sums(fresh=True)
     before, centres = tracker.labels.copy(), rows[300] + (rows[:200] - rows[300]) * factor
     assert tracker.assign(centres) == np.count_nonzero(nearest(rows, centres) != before)

@@ -1,6 +1,5 @@
 """Picks the engine for a caller's data."""
 
-from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from covey.core.checks import check_rows, check_weights
@@ -16,7 +15,7 @@ def choose_engine(X: Any, engine: str | None) -> str:
     if engine is not None:
         return check_choice(engine, "engine", ENGINES)
     if isinstance(X, Rows):
-        return "gpu" if X.on_gpu else "local" if isinstance(X, LocalRows) else "dask"
+        return "local" if isinstance(X, LocalRows) else "dask" if X.device is None else "gpu"
     if hasattr(type(X), "__dask_graph__"):
         return "dask"
     return "gpu" if getattr(X, "is_cuda", None) is True else "local"
@@ -39,16 +38,16 @@ def open_rows(X: Any, weights: Any = None, engine: str | None = None) -> Rows:
     return LocalRows(values, check_weights(weights, len(values)))
 
 
-def search_on(X: Any, engine: str | None) -> AbstractContextManager[None]:
-    """Inside the block, searches among the rows of a wide table run on the GPU if it is chosen."""
+def choose_device(X: Any, engine: str | None) -> Any:
+    """For a method that needs all its rows in one Part: that part's GPU, or None for the CPU."""
     engine = choose_engine(X, engine)
     if engine == "dask":
         raise CoveyError(
             "This method cannot be fitted on the 'dask' engine. Fit it on a sample in memory, and "
             "pass the Dask collection to predict."
         )
-    if engine != "gpu":
-        return nullcontext()
-    from covey.engines.gpu.neighbours import search_on_gpu
+    if engine == "local":
+        return None
+    from covey.engines.gpu.device import find_device
 
-    return search_on_gpu(X)
+    return find_device(X)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import reduce, wraps
 from importlib import import_module
-from typing import Any, ClassVar, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -25,17 +25,21 @@ class Part:
     start: int = 0  # the position of the first row in the whole table
     # What one pass leaves to speed up the next. An engine may lose it at any time.
     scratch: dict[Any, Any] = field(default_factory=dict)
-    on_gpu: ClassVar[bool] = False
+    device: Any = None  # the GPU that works on the part, or None for the CPU
 
 
 def gpu_version(module: str) -> Callable[[Task], Task]:
-    """On a GPU part, run the function of the same name in `module`, imported only then."""
+    """Mark a function that has a GPU version, under the same name in `module`.
+
+    That runs instead if the first argument, a Part or Rows, has a `device`. Only then is `module`
+    imported, and PyTorch with it.
+    """
 
     def mark(task: Task) -> Task:
         @wraps(task)
-        def dispatch(part: Part, *arguments: Any) -> Any:
-            version = getattr(import_module(module), task.__name__) if part.on_gpu else task
-            return version(part, *arguments)
+        def dispatch(rows: "Part | Rows", *arguments: Any) -> Any:
+            version = task if rows.device is None else getattr(import_module(module), task.__name__)
+            return version(rows, *arguments)
 
         return cast(Task, dispatch)
 
@@ -47,11 +51,7 @@ class Rows(ABC):
 
     shape: tuple[int, int]
     dtype: np.dtype[Any]
-    device: Any = None  # the GPU, under the GPU engine
-
-    @property
-    def on_gpu(self) -> bool:
-        return self.device is not None
+    device: Any = None  # as a Part's
 
     def require_fixed_order(self) -> None:  # noqa: B027  (only Dask can fail this)
         """Raise unless every pass sees the rows in one order, as matching by position needs."""
@@ -75,7 +75,7 @@ class Rows(ABC):
 
 
 class LocalRows(Rows):
-    """A checked NumPy array. It is one part, and each task spreads its blocks over the threads."""
+    """A checked array in memory. It is one part, and each task spreads its blocks over threads."""
 
     def __init__(self, values: Any, weights: Floats | None = None) -> None:
         self.part = Part(values, weights)

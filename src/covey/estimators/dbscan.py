@@ -9,7 +9,7 @@ from covey.core.arrays import Ints
 from covey.core.checks import check_weights, is_sparse
 from covey.core.errors import warn
 from covey.core.threads import limit_threads
-from covey.engines.choose import choose_engine, search_on
+from covey.engines.choose import choose_device, choose_engine
 from covey.estimators.base import record_columns
 from covey.estimators.metric_clusterer import FittedRows, MetricClusterer, check_density_input
 from covey.geometry.metrics import Metric, check_metric, check_metric_params
@@ -61,10 +61,13 @@ class DBSCAN(MetricClusterer):
         metric = self._check_metric()
         if (engine := choose_engine(X, self.engine)) == "dask":
             return self._fit_on_dask(X, sample_weight, metric)
-        with limit_threads(self.n_jobs), search_on(X, engine):
+        device = choose_device(X, engine)
+        with limit_threads(self.n_jobs):
             rows, metric = check_density_input(X, metric)
             weights = check_weights(sample_weight, rows.shape[0], allow_negative=engine == "local")
-            fit = dbscan(rows, self.eps, self.min_samples, weights=weights, metric=metric)
+            fit = dbscan(
+                rows, self.eps, self.min_samples, weights=weights, metric=metric, device=device
+            )
         record_columns(self, X, rows.shape[1])
         core = fit.core.nonzero()[0]
         self.labels_, self.core_sample_indices_ = fit.labels, core

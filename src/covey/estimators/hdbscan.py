@@ -13,7 +13,9 @@ from covey.core.checks import as_table, check_any_rows, is_sparse
 from covey.core.errors import CoveyError
 from covey.core.parameters import check_choice, check_count, check_number
 from covey.core.threads import limit_threads
-from covey.engines.choose import search_on
+from covey.engines.choose import choose_device
+from covey.engines.neighbours import index_part
+from covey.engines.rows import Part
 from covey.estimators.base import record_columns
 from covey.estimators.metric_clusterer import FittedRows, MetricClusterer, check_density_input
 from covey.geometry.metrics import Metric, check_metric, check_metric_params
@@ -109,14 +111,15 @@ class HDBSCAN(MetricClusterer):
             check_choice(self.store_centers, "store_centers", ("centroid", "medoid", "both"))
             if metric == "precomputed":
                 raise CoveyError("Precomputed distances have no centres. Leave store_centers out.")
-        with limit_threads(self.n_jobs), search_on(X, self.engine):
+        device = choose_device(X, self.engine)
+        with limit_threads(self.n_jobs):
             values = as_table(X)
             flags = np.zeros(values.shape[0], int) if metric == "precomputed" else flag_rows(values)
             finite = np.flatnonzero(flags == 0)
             if not len(finite):
                 raise CoveyError("Every row of X holds NaN or inf. Drop or fill such columns.")
             rows, metric = check_density_input(values[finite] if flags.any() else values, metric)
-            tree = self._spanning_tree(rows, metric, max_distance)
+            tree = self._spanning_tree(rows, metric, max_distance, device)
             tree = attach_flagged_rows(tree, flags) if flags.any() else tree
             fit = hdbscan_from_tree(tree, self.min_cluster_size, selection)
             labels, strengths = fit.labels[finite], fit.strengths[finite]
@@ -139,13 +142,16 @@ class HDBSCAN(MetricClusterer):
             cause = "sparse rows" if is_sparse(X) else f"with metric={self.metric!r:.60}"
             raise CoveyError(f"algorithm={self.algorithm!r} cannot search {cause}. Use 'auto'.")
 
-    def _spanning_tree(self, rows: Any, metric: Metric, max_distance: Any) -> SpanningTree:
+    def _spanning_tree(
+        self, rows: Any, metric: Metric, max_distance: Any, device: Any
+    ) -> SpanningTree:
         size = check_count(self.min_cluster_size, "min_cluster_size", least=2)
         min_samples = size if self.min_samples is None else self.min_samples
         alpha = check_number(self.alpha, "alpha", strict=True)
         if max_distance != np.inf:
             check_number(max_distance, "max_distance")
-        tree = spanning_tree(rows, metric, min_samples, alpha)
+        index = index_part(Part(rows, device=device), metric)
+        tree = spanning_tree(rows, metric, min_samples, alpha, index)
         return fill_unknown_edges(tree, max_distance, metric == "precomputed" and is_sparse(rows))
 
     def predict(self, X: Any) -> Ints:

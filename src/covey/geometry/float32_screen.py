@@ -64,22 +64,14 @@ def make_screen(
     count, columns = points.shape
     centre, scale = scaling or fit_scaling(points, points)
     tiles = scaled_tiles(points, centre, scale, TILE) if tiled else _EMPTY
-    padded = count + -count % TILE + GROUP
-    arrays = np.zeros((padded, columns), np.float32), np.empty(padded, np.float32)
-    screen = Float32Screen(tiles, *arrays, centre, scale, (3 * columns + 32) * _ROUNDING)
-    _fill_factors(points, screen)
-    return screen
-
-
-@kernel
-def _fill_factors(points: Floats, screen: Float32Screen) -> None:
-    for point in range(len(screen.norms)):
-        norm = 0.0 if point < len(points) else np.inf
-        for column in range(points.shape[1] if point < len(points) else 0):
-            value = (points[point, column] - screen.centre[column]) * screen.scale
-            screen.factors[point, column] = -2 * value
-            norm += value * value
-        screen.norms[point] = norm * (1 - screen.error_rate) - UNDERFLOW
+    padded, error_rate = count + -count % TILE + GROUP, (3 * columns + 32) * _ROUNDING
+    factors, norms = np.zeros((padded, columns), np.float32), np.full(padded, np.inf, np.float32)
+    with np.errstate(over="ignore"):  # a point too far for float32 is infinitely far
+        scaled = points - centre
+        scaled *= scale
+        np.multiply(scaled, -2, out=factors[:count])
+        norms[:count] = np.einsum("ij,ij->i", scaled, scaled) * (1 - error_rate) - UNDERFLOW
+    return Float32Screen(tiles, factors, norms, centre, scale, error_rate)
 
 
 def fit_scaling(points: Floats, extremes: Floats) -> tuple[Floats, float]:

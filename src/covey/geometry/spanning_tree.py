@@ -8,7 +8,7 @@ from covey.core.arrays import Floats, Ints
 from covey.core.kernel import kernel
 from covey.core.parameters import check_cluster_count
 from covey.geometry.metrics import Metric, from_reduced, to_reduced
-from covey.geometry.neighbours import open_index
+from covey.geometry.neighbours import Index, open_index
 from covey.geometry.neighbours.distinct import Distinct
 from covey.geometry.union_find import find_root, stable_argsort
 
@@ -20,15 +20,22 @@ class SpanningTree(NamedTuple):
 
 
 def spanning_tree(
-    X: Any, metric: Metric = "euclidean", min_samples: int = 1, alpha: float = 1.0
+    X: Any,
+    metric: Metric = "euclidean",
+    min_samples: int = 1,
+    alpha: float = 1.0,
+    index: Index | None = None,
 ) -> SpanningTree:
-    """An edge's length is the greatest of its distance / alpha and its ends' core distances."""
+    """An edge's length is the greatest of its distance / alpha and its ends' core distances.
+
+    `index` is an index of X, such as an engine's, to use in place of the usual one.
+    """
     min_samples = check_cluster_count(min_samples, X.shape[0], "min_samples")
 
     def to_floors(core: Floats) -> Floats:
         return core if alpha == 1 else to_reduced(alpha * from_reduced(core, metric), metric)
 
-    index = open_index(X, metric)
+    index = index or open_index(X, metric)
     edges, lengths, core = index.spanning_edges(min_samples, to_floors)
     if alpha == 1:
         lengths = from_reduced(lengths, metric)

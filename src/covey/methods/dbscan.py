@@ -7,8 +7,9 @@ import numpy as np
 
 from covey.core.arrays import NOISE, SUM_ROUNDING, Floats, Ints, Mask
 from covey.core.parameters import check_cluster_count, check_count, check_number
+from covey.engines.neighbours import index_part
+from covey.engines.rows import Part
 from covey.geometry.metrics import Metric, from_reduced, reduced_radius
-from covey.geometry.neighbours import open_index
 from covey.geometry.spanning_tree import spanning_tree
 from covey.geometry.union_find import number_groups
 
@@ -38,11 +39,12 @@ def dbscan(
     *,
     weights: Floats | None = None,
     metric: Metric = "euclidean",
+    device: Any = None,
 ) -> DBSCANFit:
     """Cluster checked rows. A row is core if `min_samples` rows, or that weight, are within eps."""
     eps = check_number(eps, "eps", strict=True)
     min_samples = check_count(min_samples, "min_samples")
-    index, radius = open_index(X, metric), reduced_radius(eps, metric)
+    index, radius = index_part(Part(X, device=device), metric), reduced_radius(eps, metric)
     point_weights = np.bincount(index.inverse, weights).astype(np.float64, copy=False)
     core, has_neighbours = index.find_core(radius, point_weights, min_samples * (1 - SUM_ROUNDING))
     groups = np.full(len(core), NOISE)
@@ -60,21 +62,22 @@ def core_reach(eps: float, metric: Metric = "euclidean") -> float:
     return float(from_reduced(reduced_radius(eps, metric), metric))
 
 
-def choose_eps(X: Floats, min_samples: int = 5, metric: Metric = "euclidean") -> EpsChoice:
+def choose_eps(
+    X: Floats, min_samples: int = 5, metric: Metric = "euclidean", device: Any = None
+) -> EpsChoice:
     """The knee of the k-distance curve: each row's distance to its `min_samples`-th nearest."""
     min_samples = check_cluster_count(min_samples, X.shape[0], "min_samples")
     k = min(max(2, min_samples), X.shape[0])  # the nearest is the row itself
-    index = open_index(X, metric)
+    index = index_part(Part(X, device=device), metric)
     curve = from_reduced(np.sort(index.core_distances(k)[index.inverse]), metric)
     if len(curve) > _CURVE_POINTS:
         curve = curve[np.linspace(0, len(curve) - 1, _CURVE_POINTS).round().astype(np.int64)]
     if curve[-1] > 0:
         return EpsChoice(knee(curve), curve, min_samples)
     # Every row has enough duplicates to be core, so choose an eps that keeps distinct rows apart.
-    lengths = spanning_tree(X, metric).lengths
-    return EpsChoice(
-        float(lengths[lengths > 0][0] / 2) if lengths.any() else 1.0, curve, min_samples
-    )
+    lengths = spanning_tree(X, metric, index=index).lengths
+    eps = float(lengths[lengths > 0][0] / 2) if lengths.any() else 1.0
+    return EpsChoice(eps, curve, min_samples)
 
 
 def knee(curve: Floats) -> float:

@@ -11,7 +11,7 @@ from covey.analysis.options import flag
 from covey.core.arrays import LARGEST_VALUE, Floats, Ints
 from covey.core.errors import CoveyError, warn
 from covey.core.words import percent
-from covey.engines.choose import search_on
+from covey.engines.choose import choose_device
 from covey.engines.rows import Part, Rows
 from covey.geometry.metrics import check_metric
 from covey.geometry.neighbours import nearest_neighbours
@@ -67,8 +67,8 @@ def fit_hdbscan(job: Job) -> Fit:
             f"A cluster must hold {size:,} rows, since the default is {_LEAST_CLUSTER_SHARE:.0%} "
             f"of them and at least {_MIN_SAMPLES}. --min-cluster-size sets another."
         )
-    with search_on(job.points, job.engine):
-        found = hdbscan(space.values, size, min_samples, check_metric(space.metric))
+    device = choose_device(job.points, job.engine)
+    found = hdbscan(space.values, size, min_samples, check_metric(space.metric), device=device)
     lengths, places = np.unique(np.minimum(found.reach, LARGEST_VALUE), return_inverse=True)
     reaches = np.array([space.from_user(length * space.unit) for length in lengths])[places]
 
@@ -103,8 +103,7 @@ def _k_distance_curve(job: Job, all_rows: Rows | None, min_samples: int) -> EpsC
         nearest = np.hstack(all_rows.gather(_nearest, some_rows(job.points, _CURVE_ROWS), k))
         if (curve := np.sort(np.partition(nearest, k - 1)[:, k - 1])).any():
             return EpsChoice(knee(curve), curve, min_samples)
-    with search_on(job.points, job.engine):
-        return choose_eps(job.points, min_samples, job.metric)
+    return choose_eps(job.points, min_samples, job.metric, choose_device(job.points, job.engine))
 
 
 def _nearest(part: Part, queries: Floats, k: int) -> Floats:
@@ -112,8 +111,10 @@ def _nearest(part: Part, queries: Floats, k: int) -> Floats:
 
 
 def _dbscan_on_points(job: Job, radius: float, min_samples: int) -> Fit:
-    with search_on(job.points, job.engine):
-        found = dbscan(job.points, radius, min_samples, weights=job.weights, metric=job.metric)
+    device = choose_device(job.points, job.engine)
+    found = dbscan(
+        job.points, radius, min_samples, weights=job.weights, metric=job.metric, device=device
+    )
 
     def recluster(rows: Floats, share: float) -> Ints:
         return dbscan(

@@ -1,22 +1,24 @@
 """The index that measures every pair of rows on a GPU, where a tree would prune nothing."""
 
 import math
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import partial
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 import torch
 
 from covey.core.arrays import Floats, Ints, Mask
-from covey.engines.gpu.device import find_device, upload
+from covey.core.checks import is_sparse
+from covey.engines.gpu.device import upload
 from covey.engines.gpu.distances import table_runs
 from covey.engines.gpu.rows import on_device
 from covey.engines.gpu.shortlists import BLOCK, Shortlist, Shortlister
-from covey.geometry.neighbours import Index, wide_index
+from covey.engines.rows import Part
+from covey.geometry.metrics import Metric, norm_of
+from covey.geometry.neighbours import Index, open_index
+from covey.geometry.pairwise import search_points
 from covey.geometry.union_find import connect, connected_groups
 
+_LEAST_COLUMNS = 12  # with fewer, a k-d tree on the CPU is quicker
 _SPARE_BLOCKS = 2
 _WORK_PER_VALUE = 2**14  # pairs times columns that take as long as one entry of a table
 _GROWTH = 8  # of a shortlist that proved too short
@@ -25,23 +27,20 @@ _GROWTH = 8  # of a shortlist that proved too short
 _Evaluate = Callable[[torch.Tensor, Shortlist], tuple[torch.Tensor, ...]]
 
 
-@contextmanager
-def search_on_gpu(X: Any) -> Iterator[None]:
-    """Index wide tables on the GPU that holds `X`, or else on the current one."""
-    device = find_device(X)
-    token = wide_index.set(partial(GpuIndex, device=device))
-    try:
-        with on_device(device):
-            yield
-    finally:
-        wide_index.reset(token)
+def index_part(part: Part, metric: Metric) -> Index:
+    """The GPU's index for wide, dense rows and a metric that it can measure, or else the CPU's."""
+    X = part.values
+    if is_sparse(X) or norm_of(metric) not in (1, 2) or X.shape[1] < _LEAST_COLUMNS:
+        return open_index(X, metric)
+    with on_device(part.device):
+        return GpuIndex(search_points(X, metric), norm_of(metric) == 1, part.device)
 
 
 class GpuIndex(Index):
     """The distinct rows in the order of their coordinates, so ties go to the earlier point."""
 
     def __init__(self, points: Floats, manhattan: bool, device: torch.device) -> None:
-        self._upload = partial(upload, device=device)
+        self._device = device
         distinct, inverse, self._counts = self._upload(points).unique(
             dim=0, return_inverse=True, return_counts=True
         )
@@ -91,20 +90,24 @@ class GpuIndex(Index):
         lengths, nearest = self._shortest_edges(queries, floors, self._all_points, radius)
         return np.where(members[queries], queries, np.where(lengths <= radius, nearest, -1))
 
+    def _upload(self, array: np.ndarray) -> torch.Tensor:
+        with on_device(self._device):
+            return upload(array, self._device)
+
     def _grow_forest(self, floors: Floats, longest: float) -> tuple[Ints, Floats]:
         """Borůvka's rounds: each group takes its shortest edge to another, up to `longest`."""
         groups, partners = self._all_points, self._all_points.copy()
         reaches = floors.copy()  # each point's shortest edge to another group, or a lower bound
         edges, lengths = np.empty((0, 2), np.int64), np.empty(0)
         while True:
-            # The others will find the largest group, so it need not look for them.
-            looking = groups != np.bincount(groups).argmax()
+            # The largest group need not search, since the other groups find its edges.
+            searching = groups != np.bincount(groups).argmax()
             stale = groups[partners] == groups
             known = _least_in_group(np.where(stale, np.inf, reaches), groups)
-            queries = np.flatnonzero(looking & stale & (reaches < known) & (reaches <= longest))
+            queries = np.flatnonzero(searching & stale & (reaches < known) & (reaches <= longest))
             found, partners[queries] = self._shortest_edges(queries, floors, groups, longest, True)
             reaches[queries] = np.maximum(found, floors[queries])
-            offers = np.where(looking & (groups[partners] != groups), reaches, np.inf)
+            offers = np.where(searching & (groups[partners] != groups), reaches, np.inf)
             best = (offers == _least_in_group(offers, groups)) & (offers <= longest)
             if not len(leaders := np.flatnonzero(best & (offers < np.inf))):
                 return edges, lengths
@@ -118,7 +121,7 @@ class GpuIndex(Index):
     def _shortest_edges(
         self, queries: Ints, floors: Floats, groups: Ints, longest: float, mutual: bool = False
     ) -> tuple[Floats, Ints]:
-        """To a point of another group, unless past `longest`: the length, and that point.
+        """Each query's shortest edge to another group, up to `longest`: its length and other end.
 
         If `mutual`, any edge that is within the query's own floor will do.
         """
@@ -126,11 +129,11 @@ class GpuIndex(Index):
 
         def evaluate(queries: torch.Tensor, found: Shortlist) -> tuple[torch.Tensor, ...]:
             lengths, firsts = found.distances.min(dim=1)
-            sure = found.beyond >= lengths.clamp(max=longest)
+            certain = found.beyond >= lengths.clamp(max=longest)
             if mutual:
-                sure |= lengths <= own_floors[queries]
+                certain |= lengths <= own_floors[queries]
             partners = found.points.gather(1, firsts[:, None])[:, 0]
-            return sure, lengths, partners.clamp(max=len(floors) - 1)
+            return certain, lengths, partners.clamp(max=len(floors) - 1)
 
         return self._query(queries, 1, evaluate, floors, groups)
 
@@ -149,16 +152,16 @@ class GpuIndex(Index):
         values, numbers = np.empty(len(queries)), np.empty(len(queries), np.int64)
         waiting, size = np.arange(len(queries)), needed + _SPARE_BLOCKS
         while len(waiting):
-            size, sure = min(size, blocks), np.empty(len(waiting), bool)
+            size, certain = min(size, blocks), np.empty(len(waiting), bool)
             # Besides its memory, a run's work is bounded, so that Ctrl-C is seen.
             width = max(size * BLOCK.value, blocks, count * self._columns // _WORK_PER_VALUE)
             for run in table_runs(len(waiting), width):
                 query_rows = self._upload(queries[at := waiting[run]])
-                answers = evaluate(
-                    query_rows, self._shortlister.shortlist(query_rows, size, limits, own_groups)
-                )
-                sure[run], values[at], numbers[at] = (part.numpy(force=True) for part in answers)
-            waiting, size = waiting[~sure], size * _GROWTH
+                with on_device(self._device):
+                    found = self._shortlister.shortlist(query_rows, size, limits, own_groups)
+                    answers = evaluate(query_rows, found)
+                certain[run], values[at], numbers[at] = (part.numpy(force=True) for part in answers)
+            waiting, size = waiting[~certain], size * _GROWTH
         return values, numbers
 
 

@@ -26,8 +26,6 @@ _WORKING_BYTES_PER_VALUE, _WORKING_BYTES_PER_ROW = 18, 96
 class GpuPart(Part):
     """`tensor` is on the GPU and `values` on the host. Each is copied over when first read."""
 
-    on_gpu = True
-
     def __init__(self, source: Any, weights: Floats | None, start: int, device: torch.device):
         self._source, self.weights, self.start, self.device = source, weights, start, device
         self.scratch = {}

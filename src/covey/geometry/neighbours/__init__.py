@@ -1,6 +1,6 @@
 """Exact neighbour search: by a k-d tree where the metric allows, or else by brute force."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, NamedTuple
@@ -19,14 +19,9 @@ from covey.geometry.neighbours.tree_index import TreeIndex
 from covey.geometry.pairwise import between_points, open_distances, search_points
 
 MATRIX_PAIRS = 500**2  # up to this many pairs, brute force is as quick as a tree
-WIDE_COLUMNS = 12  # from here on, a tree prunes few rows
-_UNPRUNED_COLUMNS = 32  # and from here on, hardly any
-# Brute force keeps all the distances, so as to compute each only once, if there are no more than:
+_UNPRUNED_COLUMNS = 32  # from here on, a tree prunes hardly any rows
+# Up to this many pairs, brute force stores the distances, so as to compute each only once.
 _KEPT_PAIRS, _KEPT_EXTERNAL_PAIRS = 2**20, 2**25
-
-# An engine that can measure every pair faster sets this, and then indexes the wide tables.
-_OpenIndex = Callable[[Floats, bool], Index]
-wide_index: ContextVar[_OpenIndex | None] = ContextVar("index", default=None)
 
 _brute_force_pairs = ContextVar("brute_force_pairs", default=0)
 
@@ -64,8 +59,6 @@ def open_index(X: Any, metric: Metric) -> Index:
         return BlockIndex(np.ascontiguousarray(X, np.float64), np.empty((len(X), 0)), distinct)
     metric = fit_metric(metric, X)
     points, norm = search_points(X, metric), None if is_sparse(X) else norm_of(metric)
-    if norm in (1, 2) and X.shape[1] >= WIDE_COLUMNS and (open_wide := wide_index.get()):
-        return open_wide(points, norm == 1)
     is_external = isinstance(metric, ExternalMetric)
     if not is_sparse(X) and not is_external:  # an external metric may put equal rows apart
         distinct = distinct_rows(points)

@@ -10,6 +10,8 @@ from covey.core.arrays import NOISE, Floats, Ints
 from covey.core.checks import is_sparse
 from covey.core.kernel import kernel
 from covey.core.parameters import check_count
+from covey.engines.neighbours import index_part
+from covey.engines.rows import Part
 from covey.geometry.metrics import Metric, from_reduced
 from covey.geometry.pairwise import open_distances
 from covey.geometry.spanning_tree import SpanningTree, spanning_tree
@@ -38,11 +40,12 @@ def hdbscan(
     metric: Metric = "euclidean",
     selection: ClusterSelection = _EXCESS_OF_MASS,
     alpha: float = 1.0,
+    device: Any = None,
 ) -> HDBSCANFit:
     """Cluster checked rows. `min_samples` counts the row itself, and defaults to the size."""
     check_count(min_cluster_size, "min_cluster_size", least=2)
     min_samples = min_cluster_size if min_samples is None else min_samples
-    tree = spanning_tree(X, metric, min_samples, alpha)
+    tree = spanning_tree(X, metric, min_samples, alpha, index_part(Part(X, device=device), metric))
     return hdbscan_from_tree(tree, min_cluster_size, selection)
 
 

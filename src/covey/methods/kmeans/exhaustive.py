@@ -3,6 +3,8 @@
 With few centres and columns that is quicker than keeping bounds, until hardly any rows move.
 """
 
+from typing import Any
+
 import numpy as np
 
 from covey.core.arrays import Floats, Ints
@@ -80,14 +82,21 @@ def _record(
         while changed:
             row = np.uint64(first + lowest_bit(changed))
             changed &= changed - 1
-            joined, least = np.int64(nearest[row - np.uint64(start)]), np.inf
+            joined, left = np.int64(nearest[row - np.uint64(start)]), labels[row]
             if joined == UNDECIDED:
                 undecided += 1
-                for centre in range(len(centres)):
-                    square = row_squared_distance(values, np.int64(row), centres[centre])
-                    if square < least:
-                        joined, least = np.int64(centre), square
-            moves[moved, 0], moves[moved, 1], moves[moved, 2] = row, joined, labels[row]
-            moved += joined != labels[row]
-            labels[row] = joined
+                joined = _nearest_exactly(values, np.int64(row), centres)
+            at = np.uint64(moved)
+            moves[at, 0], moves[at, 1], moves[at, 2], labels[row] = row, joined, left, joined
+            moved += joined != left
     return moved, undecided
+
+
+@kernel
+def _nearest_exactly(values: Floats, row: Any, centres: Floats) -> Any:
+    nearest, least = 0, np.inf
+    for centre in range(len(centres)):
+        square = row_squared_distance(values, row, centres[centre])
+        if square < least:
+            nearest, least = centre, square
+    return nearest

@@ -33,7 +33,7 @@ from covey.methods.kmeans.starts import (
 )
 from covey.methods.kmeans.swaps import swap_centres
 
-_ROBUST_SWAPS = 8
+_ROBUST_SWAPS = 8  # trials of `_swap_small_clusters`
 _COPIES_OF_CENTRES = 15  # the most that a fit holds at once, in the local search
 
 
@@ -73,7 +73,7 @@ def kmeans(
     """Cluster an array, a sparse matrix or an engine's Rows.
 
     init: "k-means++", "random", an array of centres, or a function of no arguments that returns
-        one. From the last two the fit is plain Lloyd.
+        one. With an array or a function there is no local search.
     dtype: the centres are rounded to it before the rows are labelled and measured.
     warning: a class that the warning about too few distinct rows should also have.
     """
@@ -112,7 +112,7 @@ def nearest_centres(X: Any, centres: Floats, metric: str = "euclidean") -> Any:
 
 
 def given_starts(init: Any, n_init: int, k: int, columns: int) -> list[Floats]:
-    """An array of centres once, since every run from it is the same, or a function's `n_init`."""
+    """The starting centres: `n_init` sets from a function, or just one from an array."""
     given = (init() for _ in range(n_init)) if callable(init) else [init]
     return [check_centres(centres, k, columns) for centres in given]
 
@@ -161,7 +161,7 @@ def _drawn_starts(
     check_choice(init, "init", ("k-means++", "random"))
     rng = check_seed(seed)
     sample = draw_sample(rows, space, k, rng)
-    # About what greedy k-means++ would take on every row.
+    # The local search may cost about as much as greedy k-means++ would on every row.
     budget = max(rows.shape[0] * k * (2 * rows.shape[1] + 200), 1e9)
     for _ in range(count):
         if init == "random":

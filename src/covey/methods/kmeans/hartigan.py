@@ -4,7 +4,7 @@ A move allows for the shift of both means, so it escapes many of Lloyd's local m
 search runs this hundreds of times, for some microseconds each, so it is compiled whole.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -34,7 +34,7 @@ _COUNTED_LANES = min(TILE, 16)  # a wider tile takes no longer, so it must not c
 _LOOKAHEAD = 4  # a trial is dropped if this many more sweeps like its last would not be enough
 _TOLERANCE = 1e-5  # a sweep that gains less than this share of the sum of squares is the last
 _FIXED = 1e30  # the weight of a centre that no row can shift
-_ALL_LANES = np.int64(-1)
+_ALL_LANES: Any = np.int64(-1)  # a plain -1 would compile `move_rows` a second time
 
 
 class SampleClusters(NamedTuple):

@@ -55,7 +55,8 @@ def lloyd(rows: Rows, space: CentreSpace, centres: Floats, settings: LloydSettin
     The final centres are rounded to their dtype, and the rows are labelled by the rounded ones.
     """
     n_rows, columns = rows.shape
-    few = n_rows * _CONVERGED_SHARE if settings.tol is None and n_rows > _EXACT_UP_TO_ROWS else 1
+    may_stop_early = settings.tol is None and n_rows > _EXACT_UP_TO_ROWS
+    few = n_rows * _CONVERGED_SHARE if may_stop_early else 1  # the loop stops if fewer rows move
     moved, sums = _step(rows, space, None, centres)
     tolerance = None
     if settings.tol:
@@ -89,10 +90,9 @@ def lloyd(rows: Rows, space: CentreSpace, centres: Floats, settings: LloydSettin
         filled = np.count_nonzero(sums[:, -1])
         moved, sums = _step(rows, space, centres, updated)
         centres = updated
-        # The last step must not move rows that had stopped, nor empty a cluster.
-        converged = (
-            converged and not (none_moved and moved) and np.count_nonzero(sums[:, -1]) >= filled
-        )
+        # Rounding the centres may have set rows moving again, or emptied a cluster.
+        is_disturbed = (none_moved and moved > 0) or np.count_nonzero(sums[:, -1]) < filled
+        converged = converged and not is_disturbed
         if converged:
             break
     run = _measure(rows, space, centres, sums.copy())
