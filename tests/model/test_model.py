@@ -80,6 +80,7 @@ def test_placing_rows_in_runs_changes_nothing(options, monkeypatch):
     model, rows = covey.analyze(customers(), **options).model, pl.concat([customers(seed=1)] * 3)
     whole = model.place(rows)
     monkeypatch.setattr("covey.model.model._BLOCK_VALUES", 100)
+    monkeypatch.setattr("covey.model.model._FEWEST_BLOCK_ROWS", 1)
     in_runs = model.place(rows)
     for name in ("labels", "distances", "far", "memberships"):
         np.testing.assert_array_equal(getattr(in_runs, name), getattr(whole, name))

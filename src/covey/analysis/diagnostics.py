@@ -16,17 +16,15 @@ K_MAX, LARGEST_K_MAX = 20, 60  # where the elbow curves usually end, and at most
 
 _ELBOW_ROWS_PER_K, _ELBOW_VALUES, _FEWEST_ELBOW_ROWS = 100, 400_000, 500
 _SKETCH_COLUMNS = 200
-_FEWEST_HOPKINS_ROWS, _MOST_HOPKINS_ROWS = 10, 10_000
-# Distances vary less among more columns, so fewer draws give the statistic as closely.
-_HOPKINS_WORK, _MOST_DRAWS = 2e8, 250
+_FEWEST_HOPKINS_ROWS = 10
+_HOPKINS_VALUES, _HOPKINS_ROWS = 1_000_000, (100, 10_000)
 
 
 def hopkins_statistic(values: Floats, seed: int) -> float | None:
     if len(values) < _FEWEST_HOPKINS_ROWS:
         return None
-    rows = some_rows(values, _MOST_HOPKINS_ROWS, seed)
-    draws = max(min(len(rows) // 10, int(_HOPKINS_WORK / rows.size)), _FEWEST_HOPKINS_ROWS)
-    return hopkins(rows, min(draws, _MOST_DRAWS), random_state=seed).statistic
+    size = int(np.clip(_HOPKINS_VALUES // values.shape[1], *_HOPKINS_ROWS))
+    return hopkins(some_rows(values, size, seed), random_state=seed).statistic
 
 
 def elbow_curves(job: Job, fit: Fit) -> KChoice | None:

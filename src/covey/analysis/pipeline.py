@@ -47,8 +47,8 @@ def run(data: Any, options: Options) -> tuple[Result, LabelledRows]:
             job, fit = _label(job, fit, earlier)
         with progress.stage("Testing the clusters"):
             fit = _assess(job, fit)
-            release_freed_memory()
             scores = score_rows(job, fit)
+            release_freed_memory()
         with progress.stage("Describing the clusters"):
             result = _describe(job, options, fit, scores, warnings, entities, earlier)
             rollup = entities.rollup if entities else earlier and earlier.rollup

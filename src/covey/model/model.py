@@ -20,6 +20,7 @@ from covey.prepare.preparation import Preparation, PreparedRows
 from covey.prepare.rollup import RollUp
 
 _BLOCK_VALUES = 2**21
+_FEWEST_BLOCK_ROWS = 256  # so that even a wide table's block is prepared on several threads
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,8 +133,8 @@ class Model:
         preparation, height = self.preparation, rows.originals.height
         clusters = np.empty(height, np.int64) if known is None else known
         distances, far, shares = np.empty(height), np.empty(height, bool), []
-        # A rule indexes its own rows for every block, so no block is shorter than they are.
-        length = max(_BLOCK_VALUES // self.extent.centres.shape[1], len(self.rule.labels), 1)
+        length = max(_BLOCK_VALUES // self.extent.centres.shape[1], _FEWEST_BLOCK_ROWS)
+        length = max(length, len(self.rule.labels))  # a rule indexes its own rows for every block
         for start in range(0, height, length):
             block = slice(start, start + length)
             originals = rows.originals[block]

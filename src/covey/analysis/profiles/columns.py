@@ -114,14 +114,13 @@ class DescribedRows:
         """With only these rows, which ascend."""
         if len(rows) == len(self.matrix):
             return self
-
-        def taken(columns: list[Column]) -> list[Column]:
-            return [column._replace(values=column.values.gather(rows)) for column in columns]
-
+        # Most measurements are among the columns too, and are gathered only once.
+        distinct = {id(column): column for column in (*self.columns, *self.measurements)}
+        taken = {key: c._replace(values=c.values.gather(rows)) for key, c in distinct.items()}
         return replace(
             self,
-            columns=taken(self.columns),
-            measurements=taken(self.measurements),
+            columns=[taken[id(column)] for column in self.columns],
+            measurements=[taken[id(column)] for column in self.measurements],
             texts=None if self.texts is None else self.texts.gather(rows),
             matrix=self.matrix[rows],
         )
@@ -204,7 +203,7 @@ def as_column(values: pl.Series, role: Role) -> Column:
 
 
 def _kind_of_numbers(values: pl.Series) -> Kind:
-    if (values[0] or 0) % 1:  # which settles most columns without reading them
+    if (values.item(0) or 0) % 1:  # which settles most columns without reading them
         return "number"
     least, most = values.min(), values.max()
     if not isinstance(least, float | int) or not isinstance(most, float | int):
