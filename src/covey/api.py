@@ -101,7 +101,7 @@ class Analysis:
 
     @property
     def drivers(self) -> dict[str, float]:
-        """Each used column's part in telling the clusters apart, largest first. They sum to 1."""
+        """Each used column's part in separating the clusters, largest first. They sum to 1."""
         return dict(self.findings.drivers)
 
     @property

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from covey.analysis.fitters.hierarchical import height_for
-from covey.analysis.profiles.arrays import check_labelled, check_names, on_globe
+from covey.analysis.profiles.labelled_array import check_labelled, check_names, on_globe
 from covey.analysis.profiles.scatter import silhouette_bands
 from covey.analysis.result import Result
 from covey.core.arrays import NOISE
@@ -52,7 +52,7 @@ def scatter(
     More than two columns are projected. `inner` rings the inner points and marks the outliers,
     `geo` draws latitude and longitude (in degrees) as a map, and `names` label the rows.
     """
-    if findings := _findings(X, labels=labels, geo=geo or None, names=names):
+    if findings := _result_of(X, labels=labels, geo=geo or None, names=names):
         return as_chart(charts.scatter_chart(findings, charts.key_of(findings), inner))
     given = check_labelled(X, labels, names)
     points = on_globe(given.rows) if geo else given.rows
@@ -70,7 +70,7 @@ def silhouette(X: Any, labels: Any = None, *, metric: str | None = None) -> Char
 
     The metric is Euclidean unless named. A large table gets an estimate, and the chart says so.
     """
-    if findings := _findings(X, labels=labels, metric=metric):
+    if findings := _result_of(X, labels=labels, metric=metric):
         return as_chart(_draw(charts.silhouette_chart, findings, "two clusters or more"))
     given = check_labelled(X, labels)
     fit = measure_silhouette(
@@ -89,8 +89,8 @@ def silhouette(X: Any, labels: Any = None, *, metric: str | None = None) -> Char
 
 def elbow(choice: Any) -> ChartRow:
     """The sum of squares and the share explained for each k, from `covey.choose_k`'s result."""
-    if findings := _findings(choice):
-        specs = _draw(charts.elbow_charts, findings, 'method="kmeans" with no k')
+    if findings := _result_of(choice):
+        specs = _draw(charts.elbow_charts, findings, "k-means or fuzzy c-means, and k up to 60")
     elif isinstance(choice, KChoice):
         specs = curves.elbows(choice, choice.k, Key())
     else:
@@ -111,7 +111,7 @@ def dendrogram(
 
     With neither, the cut is at 70% of the tree's height, as in SciPy. `names` label the rows.
     """
-    if findings := _findings(Z, k=k, height=height, names=names):
+    if findings := _result_of(Z, k=k, height=height, names=names):
         return as_chart(_draw(charts.dendrogram_chart, findings, 'method="hierarchical"'))
     merges = check_rows(Z, "Z")
     if k is None and height is None:
@@ -130,7 +130,7 @@ def k_distance(
 
     The line is at `eps`, or else at the value that Covey would choose.
     """
-    if findings := _findings(X, min_samples=min_samples, eps=eps, metric=metric):
+    if findings := _result_of(X, min_samples=min_samples, eps=eps, metric=metric):
         return as_chart(_draw(charts.k_distance_chart, findings, 'method="dbscan"'))
     neighbours = check_count(5 if min_samples is None else min_samples, "min_samples")
     choice = choose_eps(check_rows(X), neighbours, check_metric(metric or "euclidean"))
@@ -140,7 +140,7 @@ def k_distance(
 
 def memberships(X: Any, memberships: Any = None, *, names: Sequence[str] | None = None) -> Chart:
     """Rows in the colour of their strongest fuzzy cluster, paler where they are shared."""
-    if findings := _findings(X, memberships=memberships, names=names):
+    if findings := _result_of(X, memberships=memberships, names=names):
         return as_chart(_draw(charts.memberships_chart, findings, 'method="fuzzy"'))
     if memberships is None:
         raise CoveyError("Give the memberships too: a row for each row of X.")
@@ -157,7 +157,7 @@ def memberships(X: Any, memberships: Any = None, *, names: Sequence[str] | None 
 
 def profiles(result: Any, labels: Any = None) -> Chart:
     """A heat map of each cluster's average in each column: of an Analysis, or of X and labels."""
-    if findings := _findings(result, labels=labels):
+    if findings := _result_of(result, labels=labels):
         return as_chart(
             _draw(charts.profiles_chart, findings, "a cluster and a column to describe it by")
         )
@@ -165,7 +165,7 @@ def profiles(result: Any, labels: Any = None) -> Chart:
     return as_chart(heat_map(given.profile_table(), Key(given.clusters)))
 
 
-def _findings(source: Any, **for_arrays: Any) -> Result | None:
+def _result_of(source: Any, **for_arrays: Any) -> Result | None:
     """The findings if `source` is an Analysis, which leaves no use for the other arguments."""
     findings = getattr(source, "findings", None)
     if not isinstance(findings, Result):

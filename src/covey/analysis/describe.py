@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from covey.analysis.diagnostics import elbow_curves, hopkins_statistic
+from covey.analysis.assessment import elbow_curves, hopkins_statistic
 from covey.analysis.fit import Fit
 from covey.analysis.job import Job
 from covey.analysis.options import Options, repeat_command
-from covey.analysis.profiles.columns import DescribedRows, unweighted_columns
+from covey.analysis.profiles.columns import DescribedRows, zero_weight_columns
 from covey.analysis.profiles.description import Description
 from covey.analysis.profiles.levels import groups_of, sizes_of, summarise_levels
 from covey.analysis.profiles.scatter import sample_rows, scatter_of, silhouette_bands
@@ -216,7 +216,7 @@ def _data_summary(job: Job, fit: Fit, row_noun: str) -> DataSummary:
         column_count=prepared.table.frame.width,
         columns_used=prepared.columns_used,
         columns_left_out=prepared.columns_left_out,
-        downweighted=unweighted_columns(prepared.preparation),
+        downweighted=zero_weight_columns(prepared.preparation),
         row_weight=prepared.preparation.row_weight,
         scale=prepared.preparation.scale,
         geo=prepared.preparation.geo,

@@ -56,7 +56,7 @@ class Fit:
     verdict: Verdict | None = None
     stability: Floats | None = None  # (k,)
     recluster: Recluster | None = None  # labels a resample, so that stability can be measured
-    needs_full_resamples: bool = False  # a thinner sample would have other dense regions
+    needs_full_resamples: bool = False  # a smaller sample would have other dense regions
 
     # Only the fit that a method returns has these.
     other_levels: tuple["Fit", ...] = ()  # coarser or finer clusterings, to compare it with

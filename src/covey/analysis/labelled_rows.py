@@ -22,7 +22,7 @@ from covey.prepare import Prepared
 
 @dataclass(frozen=True, eq=False)
 class LabelledRows:
-    """If every row was prepared, its values are known. Otherwise the workers work them out."""
+    """If only a sample was prepared, the workers label and score their own partitions."""
 
     source: Source
     prepared: Prepared

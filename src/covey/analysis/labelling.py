@@ -61,7 +61,7 @@ def count_clusters(job: Job, fit: Fit) -> tuple[Job, Fit]:
 def largest_first(fit: Fit, weights: Floats | None) -> Ints:
     """The clusters that have rows, by falling size and then by first row."""
     sizes = fit.sizes if weights is None else np.bincount(fit.labels + 1, weights)[1:]
-    firsts = np.full(len(sizes) + 1, len(fit.labels))  # the last place is for noise
+    firsts = np.full(len(sizes) + 1, len(fit.labels))  # the last index is for noise
     np.minimum.at(firsts, fit.labels, np.arange(len(fit.labels)))
     order = np.lexsort((firsts[:-1], -sizes))
     return order[fit.sizes[order] > 0]

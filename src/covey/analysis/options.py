@@ -47,7 +47,7 @@ class ValueKind:
 
 @dataclass(frozen=True)
 class Declaration:
-    group: str  # the step of the pipeline that it steers
+    group: str  # the step of the pipeline that it controls
     kind: ValueKind
     help: str
 

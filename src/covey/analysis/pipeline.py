@@ -85,7 +85,7 @@ def _fit(job: Job, earlier: Model | None) -> tuple[Job, Fit]:
 
 
 def _on_all_rows(job: Job, fit: Fit) -> Fit:
-    """A method that was chosen on a sample goes on from there, if it can take every row."""
+    """Refit on every row, with its weight, a method that `auto` chose on a sample, if it can be."""
     if fit.method == job.options.method or fit.rule.cluster_centres() is None:
         return fit
     refitted = METHODS[fit.method].refit(job, fit.rule)

@@ -22,7 +22,7 @@ class Method:
     name: str
     title: str  # as a reader sees it
     fitter: str  # takes a Job, and returns a Fit
-    options: tuple[str, ...]  # those that steer it, beyond the ones that every method takes
+    options: tuple[str, ...]  # its own, beyond the ones that every method takes
     # Takes a Job and an earlier rule, and returns a Fit that started from that rule.
     refitter: str | None = None
     charts: tuple[str, ...] = ()  # beyond those that every method gets

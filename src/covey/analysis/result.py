@@ -16,6 +16,9 @@ Kind = Literal["number", "year", "date", "share", "flag", "scale", "category"]
 # An outcome was named in --describe, and a used column helped to form the clusters.
 Role = Literal["outcome", "used", "other"]
 
+MOST_BANDS = 60  # clusters that get a SilhouetteBand
+MOST_FLOWING_CLUSTERS = 20  # clusters that LevelSummary.flows tells apart
+
 
 class SilhouetteScores(NamedTuple):
     score: float
@@ -77,7 +80,7 @@ class Profile:
     silhouette: float | None
     rows: int
     share_of_total: dict[str, float]  # for each column of amounts
-    words: tuple[str, ...]  # those that best tell its texts from the others
+    words: tuple[str, ...]  # the keywords of its texts
     typical_texts: tuple[str, ...]
     extent: str | None  # under --geo, how far it reaches
 
@@ -104,7 +107,7 @@ class Curve(NamedTuple):
     """Columns that measure one thing in order, such as the hours of a day."""
 
     title: str  # what their names have in common; may be empty
-    steps: tuple[str, ...]  # what tells them apart
+    steps: tuple[str, ...]  # the part in which their names differ
     lines: tuple[int, ...]  # their positions in the profile table
 
 
@@ -184,7 +187,7 @@ class LevelSummary:
     shares: Floats  # (k,)
     stability: float | None  # the mean over its clusters, weighted by size
     # The share of all rows in each pair of clusters, from the previous level's to this one's. Only
-    # the first few clusters are told apart. The last place holds the rest, and the noise.
+    # the first few clusters are told apart. The last entry holds the rest, and the noise.
     flows: Floats | None
 
 
@@ -222,7 +225,7 @@ class Result:
 
     profiles: tuple[Profile, ...]
     table: ProfileTable
-    drivers: dict[str, float]  # each used column's part in telling the clusters apart
+    drivers: dict[str, float]  # each used column's part in separating the clusters
     movements: tuple[Movement, ...]  # one for each cluster, under --like
     fitted_centres: list[dict[str, float]] | None  # the method's own, in original units
     typical_names: list[list[str]]  # of each profile's typical rows

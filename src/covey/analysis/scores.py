@@ -1,4 +1,4 @@
-"""How each row sits in its cluster: its silhouette, its distance from the centre, and its marks."""
+"""Each row's silhouette, its distance from its centre, and whether it is inner or an outlier."""
 
 from dataclasses import dataclass, replace
 
@@ -28,15 +28,16 @@ _SILHOUETTE_WORK = 4.5e9  # pairs of rows times columns: a fraction of a second
 _COLUMNS_PER_ROOT = 14  # below this many columns, a distance costs about its square root
 _SCORE_ROWS = 4000
 _REFERENCE_ROWS = 500  # so many put a row's silhouette within about 0.03
-_MATCHED_SHARE = 1 / 3  # of a reference sample does better still, once its moments are matched
+_MATCHED_SHARE = 1 / 3  # with their moments matched, this share of those rows does better
 _MOST_MATCHED_CLUSTERS = 100  # among more, it is quicker to skip the distant ones
 _BLOCK_VALUES = 2**21
 
 
 def score_rows(job: Job, fit: Fit) -> RowScores:
-    labels, sample = fit.labels, _sample(job.space, fit)
-    outlier = outlier_limits(sample[0].points, sample[1], fit.k).mark(job.points, labels)
-    silhouette = _silhouette(job, fit, *sample) if fit.k > 1 else None
+    labels = fit.labels
+    sample, sample_labels = _sample(job.space, fit)
+    outlier = outlier_limits(sample.points, sample_labels, fit.k).mark(job.points, labels)
+    silhouette = _silhouette(job, fit, sample, sample_labels) if fit.k > 1 else None
     centres = _centres(job, fit)
     distances = job.space.centre_distance_to_user(centre_distances(job.points, labels, centres))
     limits = inner_limit(_mean_by_cluster(distances, labels), job.options.inner_factor)

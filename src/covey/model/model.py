@@ -109,7 +109,8 @@ class Model:
         """
         from covey.model.sql import to_sql
 
-        return to_sql(self, table, dialect, rolled_up)
+        rollup = None if rolled_up else self.rollup
+        return to_sql(table, dialect, self.preparation, self.rule, self.names, rollup)
 
     def entities_of(self, source: Source) -> Entities | None:
         """None if the model is not of a log, or if the source has been rolled up already."""

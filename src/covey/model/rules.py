@@ -79,8 +79,8 @@ class NearestCentre(Rule):
         check_choice(self.metric, "metric", ("euclidean", "manhattan"))
 
     def cluster_centres(self) -> Floats | None:
-        places = np.argsort(self.labels)[np.count_nonzero(self.labels == NOISE) :]
-        return self.centres[places] if len(places) == self.labels.max() + 1 else None
+        indices = np.argsort(self.labels)[np.count_nonzero(self.labels == NOISE) :]
+        return self.centres[indices] if len(indices) == self.labels.max() + 1 else None
 
     @property
     def follows_shapes(self) -> bool:
@@ -230,7 +230,7 @@ RULES = {
 
 
 def renumber(labels: Ints, order: Ints) -> Ints:
-    """Each label's place in `order`. One that is not there becomes noise."""
-    places = np.full(max(labels.max(initial=0), order.max(initial=0)) + 2, NOISE)
-    places[order] = np.arange(len(order))
-    return places[labels]
+    """Each label's index in `order`. One that is not there becomes noise."""
+    indices = np.full(max(labels.max(initial=0), order.max(initial=0)) + 2, NOISE)
+    indices[order] = np.arange(len(order))
+    return indices[labels]

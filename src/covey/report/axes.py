@@ -38,15 +38,15 @@ def map_of(longitudes: Floats, latitudes: Floats) -> Backdrop:
     east = (longitudes - meridian + 180) % 360 - 180
     west_east = np.array([east.min(), east.max()]) + meridian
     south_north = np.array([latitudes.min(), latitudes.max()])
-    squeeze = math.cos(math.radians(south_north.mean()))
-    extent = max(np.ptp(west_east) * squeeze, np.ptp(south_north))
+    cos_latitude = math.cos(math.radians(south_north.mean()))
+    extent = max(np.ptp(west_east) * cos_latitude, np.ptp(south_north))
 
     if extent > _WORLD or np.ptp(west_east) > 1.5 * _WORLD:
         world = {"type": "equalEarth", "rotate": [-meridian, 0, 0]}
         return _globe(world, step=30, aspect=0.5)
     if extent > _REGION or np.ptp(longitudes) > 180:
         return _globe(_region(west_east, south_north), step=10 if extent > 25 else 2)
-    return _grid(np.array([longitudes.min(), longitudes.max()]), south_north, squeeze)
+    return _grid(np.array([longitudes.min(), longitudes.max()]), south_north, cos_latitude)
 
 
 def _region(west_east: Floats, south_north: Floats) -> Spec:
@@ -80,12 +80,12 @@ def _globe(projection: Spec, step: int, aspect: float = 1) -> Backdrop:
     return Backdrop(encoding, layers, {"projection": projection}, aspect)
 
 
-def _grid(west_east: Floats, south_north: Floats, squeeze: float) -> Backdrop:
+def _grid(west_east: Floats, south_north: Floats, cos_latitude: float) -> Backdrop:
     """Axes in degrees, on which a kilometre is as long across as it is up."""
-    wide, tall = np.ptp(west_east) * squeeze, np.ptp(south_north)
+    wide, tall = np.ptp(west_east) * cos_latitude, np.ptp(south_north)
     half_pixel = f"0.55 * max({wide} / width, {tall} / height, 1e-9)"
     x, y = west_east.mean(), south_north.mean()
-    across, up = f"{half_pixel} * width / {squeeze}", f"{half_pixel} * height"
+    across, up = f"{half_pixel} * width / {cos_latitude}", f"{half_pixel} * height"
     ends = {"x": f"[{x} - {across}, {x} + {across}]", "y": f"[{y} - {up}, {y} + {up}]"}
     axis = {"title": None, "tickCount": 5, "labelExpr": "format(datum.value, '.10~f') + '°'"}
     scale = {"nice": False, "zero": False}

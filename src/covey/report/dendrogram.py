@@ -60,11 +60,11 @@ def _leaf_name(name: str) -> str:
     return short(name, 26 if name.isascii() else 16)
 
 
-def _halves(merges: Floats, node: int) -> list[int]:
+def _children(merges: Floats, node: int) -> list[int]:
     """The two nodes that merged into `node`, larger first."""
     n = len(merges) + 1
     pair = merges[node - n, :2].astype(int).tolist()
-    return sorted(pair, key=lambda half: -merges[half - n, 3] if half >= n else -1)
+    return sorted(pair, key=lambda child: -merges[child - n, 3] if child >= n else -1)
 
 
 def _parents(merges: Floats, leaves: int) -> dict[int, int]:
@@ -75,7 +75,7 @@ def _parents(merges: Floats, leaves: int) -> dict[int, int]:
         node, parent = waiting.pop()
         parents[node] = parent
         if root - node + 2 <= leaves:
-            waiting += [(half, node) for half in _halves(merges, node)[::-1]]
+            waiting += [(child, node) for child in _children(merges, node)[::-1]]
     return parents
 
 
@@ -88,7 +88,7 @@ def _branches(
     spans = {tip: (place, place) for tip, place in places.items()}
     heights = dict.fromkeys(tips, 0.0)
     for node in sorted(parents.keys() - places.keys()):
-        upper, lower = _halves(merges, node)
+        upper, lower = _children(merges, node)
         places[node] = (places[upper] + places[lower]) / 2
         spans[node] = (spans[upper][0], spans[lower][1])
         heights[node] = float(merges[node - n, 2])
@@ -97,7 +97,7 @@ def _branches(
         if 2 * n - 1 - node < k:
             return NOISE  # it is above the cut
         while node >= n:
-            node = _halves(merges, node)[1]
+            node = _children(merges, node)[1]
         return int(labels[node])
 
     return [

@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covey.analysis.profiles.levels import MOST_FLOWING_CLUSTERS
 from covey.analysis.registry import METHODS
-from covey.analysis.result import LevelSummary, Result
+from covey.analysis.result import MOST_FLOWING_CLUSTERS, LevelSummary, Result
 from covey.core.words import count, percent, short
 from covey.report import style, wording
 from covey.report.style import Key
@@ -20,7 +19,7 @@ _LEAST_FLOW = 0.02  # of the smaller of two segments
 
 
 class Box(NamedTuple):
-    place: int  # the segment's number, or the next one for the box of all the rest
+    number: int  # the segment's number, or the next one for the box of all the rest
     is_rest: bool
     name: str
     share: str
@@ -38,7 +37,6 @@ class Ribbon(NamedTuple):
 class LevelColumn(NamedTuple):
     title: str
     details: str
-    is_chosen: bool
     boxes: list[Box]
     ribbons: list[Ribbon]  # from the column on its left
     height: float
@@ -59,11 +57,11 @@ def _columns(levels: tuple[LevelSummary, ...], result: Result, key: Key) -> list
         previous = columns[-1].boxes if columns else []
         boxes = _boxes(level, height, key if is_chosen else None, previous)
         details = [METHODS[fit.method].title]
-        details += [wording.BORDERS[fit.verdict.kind]] if fit.verdict else []
+        details += [wording.VERDICT_WORDS[fit.verdict.kind]] if fit.verdict else []
         details += [] if level.stability is None else [wording.stability_word(level.stability)]
         title = count(fit.k, "segment") + (" (this report)" if is_chosen else f" (-k {fit.k})")
         ribbons = _ribbons(level, columns[-1].boxes, boxes) if columns else []
-        columns.append(LevelColumn(title, ", ".join(details), is_chosen, boxes, ribbons, height))
+        columns.append(LevelColumn(title, ", ".join(details), boxes, ribbons, height))
     return columns
 
 
@@ -91,24 +89,24 @@ def _boxes(level: LevelSummary, height: float, key: Key | None, previous: list[B
     spare = height - sum(least)
     order = list(range(len(names)))
     if previous and level.flows is not None:  # each goes beside its sources, so few ribbons cross
-        flows = level.flows[[box.place for box in previous], :k]
+        flows = level.flows[[box.number for box in previous], :k]
         sources = np.arange(len(previous)) @ flows / np.maximum(flows.sum(axis=0), 1e-12)
         order[:k] = sources.argsort(kind="stable").tolist()
     boxes, top = [], 0.0
-    for place in order:
-        colour = key.colour(place) if key and place < k else style.GREY
-        origin = _origin(level, place) if previous else ""
-        own_height = round(least[place] - _SPACE + spare * shares[place], 1)
+    for index in order:
+        colour = key.colour(index) if key and index < k else style.GREY
+        origin = _origin(level, index) if previous else ""
+        own_height = round(least[index] - _SPACE + spare * shares[index], 1)
         boxes.append(
-            Box(place, place == k, names[place], texts[place], origin, colour, top, own_height)
+            Box(index, index == k, names[index], texts[index], origin, colour, top, own_height)
         )
         top = round(top + own_height + _SPACE, 1)
     return boxes
 
 
-def _origin(level: LevelSummary, place: int) -> str:
+def _origin(level: LevelSummary, index: int) -> str:
     assert level.flows is not None
-    sources = level.flows[:, place] / (level.flows[:, place].sum() or 1)
+    sources = level.flows[:, index] / (level.flows[:, index].sum() or 1)
     main = [n for n in np.argsort(-sources, kind="stable")[:2].tolist() if sources[n] >= 0.1]
     rest = len(sources) - 1
     return ", ".join(f"{percent(sources[n])} from {'the rest' if n == rest else n}" for n in main)
@@ -116,7 +114,7 @@ def _origin(level: LevelSummary, place: int) -> str:
 
 def _ribbons(level: LevelSummary, sources: list[Box], targets: list[Box]) -> list[Ribbon]:
     assert level.flows is not None
-    flows = level.flows[np.ix_([box.place for box in sources], [box.place for box in targets])]
+    flows = level.flows[np.ix_([box.number for box in sources], [box.number for box in targets])]
     out, into = flows.sum(axis=1, keepdims=True), flows.sum(axis=0, keepdims=True)
     # Each ribbon's lower edge, as a share of the box that it leaves and of the one that it enters.
     left, right = flows.cumsum(axis=1), flows.cumsum(axis=0)

@@ -96,7 +96,7 @@ def _cards(result: Result) -> list[Card]:
         shares = [f"{rows} of {result.data.row_noun}s, {part} of {main}" for rows, part in pairs]
     outcome_rows = outcome_figures(table, len(profiles))[:_CARD_OUTCOMES]
     used = [
-        place for place in choose_lines(table, _MOST_LINES) if table.lines[place].role == "used"
+        index for index in choose_lines(table, _MOST_LINES) if table.lines[index].role == "used"
     ]
     leading = np.array(used, np.int64)[np.argsort(-table.explained[used], kind="stable")[:2]]
     used_rows = table_rows(table, leading.tolist(), len(profiles))
@@ -124,10 +124,10 @@ def _card_facts(
     if profile.extent:
         facts.append(("extent", profile.extent))
     if profile.words:
-        facts.append(("telling words", ", ".join(profile.words)))
+        facts.append(("keywords", ", ".join(profile.words)))
     told = {row.line.column for row in outcomes}
     traits = [trait for trait in profile.traits if trait.column not in told]
-    # The strongest of the columns that formed the segment is never crowded out.
+    # The strongest of the columns that formed the segment always comes first.
     traits.sort(key=lambda trait: trait is not next((t for t in profile.traits if t.used), None))
     for trait in traits[:_CARD_FACTS]:
         facts.append((trait.phrase, trait.detail + " (describes only)" * (not trait.used)))

@@ -23,7 +23,7 @@ def scatter(rows: Scatter, key: Key, ring_inner: bool = False, inner_factor: flo
     data, group = _data(rows), key.group
     size = _point_size(len(data))
     middle = "centre" if rows.is_centred else f"most typical {key.row}"
-    caption = f"Each point is a {key.row}, and each number marks a {group}'s {middle}."
+    caption = f"Each point is one {key.row}, and each number marks a {group}'s {middle}."
     if (rows.labels == NOISE).any():
         caption += f" Grey points are noise: they belong to no {group}."
     marks = [_points(rows, key, style.highlight(0.85 if len(data) < 1000 else 0.6, 0.06))]
@@ -78,7 +78,7 @@ def _notes(rows: Scatter, key: Key) -> str:
     if rows.is_jittered:
         notes += " Points are spread out a little, so that equal ones can be seen."
     if any(np.isnan(axis.values).any() for axis in rows.axes if axis.kind != "category"):
-        notes += f" A {key.row} is not drawn on an axis for which it has no value."
+        notes += f" An axis leaves out the {key.row}s that have no value on it."
     if len(rows.labels) < rows.total:
         notes += (
             f" A sample of {len(rows.labels):,} of the {rows.total:,} {key.row}s is drawn, with "
@@ -115,7 +115,7 @@ def _point_size(count: int) -> int:
 
 
 def _points(rows: Scatter, key: Key, opacity: Spec, *lines: tuple[str, str]) -> Spec:
-    """Their tooltips give the two columns that are plotted, and a few telling ones."""
+    """Their tooltips give the two columns that are plotted, and a few that differ most."""
     columns = []
     first_column = 2 if rows.view in ("components", "layout") else 0
     for place, axis in list(enumerate(rows.axes))[first_column:]:
@@ -176,7 +176,7 @@ def _finish(spec: Spec, rows: Scatter, key: Key, data: list[Spec]) -> Spec:
     radius = 9 if many else 11
     covered = f"indexof({_covered(axes, scales, k, height, radius)}, datum.cluster) >= 0"
     covered += " && across == 0 && up == 1"
-    # A number that would lie under another steps aside or, among many, waits to be chosen.
+    # A number that would lie under another is moved or, among many, shown only when chosen.
     hidden = f"chosen != datum.cluster && {covered}" if many else "false"
     aside = {"expr": "0" if many else f"{covered} ? {2 * radius} : 0"}
     numbers = style.badges(key, backdrop.encoding, radius, hidden, yOffset=aside)

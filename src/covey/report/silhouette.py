@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from covey.analysis.profiles.scatter import MOST_BANDS
-from covey.analysis.result import SilhouetteBand
+from covey.analysis.result import MOST_BANDS, SilhouetteBand
 from covey.core.arrays import Floats
 from covey.core.words import percent
 from covey.report import style
@@ -83,7 +82,7 @@ def _caption(key: Key, covered: float, is_estimate: bool) -> str:
     group, row = key.group, key.row
     caption = (
         f"Each band is a {group}, with its best-fitting {row}s at the top. With a silhouette near "
-        f"1, a {row} is well inside its {group}; near 0, on a border; below 0, closer to another "
+        f"1, the {row} is well inside its {group}; near 0, on a border; below 0, closer to another "
         f"{group}. This measure favours round {group}s."
     )
     if is_estimate:

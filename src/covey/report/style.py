@@ -77,7 +77,7 @@ class Key:
     """How every chart of one result shows and names its clusters."""
 
     names: Sequence[str] = ()  # none if the clusters have only numbers
-    palette: Sequence[int] = ()  # each one's place in COLOURS; by default they take turns
+    palette: Sequence[int] = ()  # each one's index in COLOURS; by default they cycle
     group: str = "cluster"  # the reader's word for one
     row: str = "row"
 

@@ -33,32 +33,32 @@ class TableRow(NamedTuple):
 
 
 def choose_lines(table: ProfileTable, most: int) -> list[int]:
-    """The lines to show, in the table's order. If some must go, the least telling do."""
+    """The lines to show, in the table's order. If some must go, those that differ least do."""
     lines, explained, chosen = table.lines, table.explained.tolist(), []
-    for _, group in groupby(range(len(lines)), lambda place: lines[place].column):
-        places = list(group)
-        if lines[places[0]].category is None:  # a scale too is shown only by its average
-            chosen.append(places[0])
+    for _, group in groupby(range(len(lines)), lambda index: lines[index].column):
+        indices = list(group)
+        if lines[indices[0]].category is None:  # a scale too is shown only by its average
+            chosen.append(indices[0])
             continue
-        if len(places) == 2:  # either of two categories gives the other
-            places = [n for n in places if str(lines[n].category).lower() in _YES] or places[1:]
-        chosen += sorted(places, key=lambda place: -explained[place])[:MOST_CATEGORIES]
-    chosen.sort(key=lambda place: (lines[place].role != "outcome", -explained[place]))
+        if len(indices) == 2:  # either of two categories gives the other
+            indices = [n for n in indices if str(lines[n].category).lower() in _YES] or indices[1:]
+        chosen += sorted(indices, key=lambda index: -explained[index])[:MOST_CATEGORIES]
+    chosen.sort(key=lambda index: (lines[index].role != "outcome", -explained[index]))
     return sorted(chosen[:most])
 
 
-def table_rows(table: ProfileTable, places: list[int], k: int) -> list[TableRow]:
+def table_rows(table: ProfileTable, indices: list[int], k: int) -> list[TableRow]:
     """For the first `k` clusters."""
     rows, differences = [], table.differences
-    for place in places:
-        line = table.lines[place]
-        values = [table.overall[place], *table.values[place, :k]]
-        overall, *texts = format_values(values, line.kind, table.overall_spreads[place])
+    for index in indices:
+        line = table.lines[index]
+        values = [table.overall[index], *table.values[index, :k]]
+        overall, *texts = format_values(values, line.kind, table.overall_spreads[index])
         spreads = [""] * k
         if line.kind in ("number", "year", "share", "scale"):
             kind: Kind = "share" if line.kind == "share" else "number"
-            spreads = [format_values([spread], kind)[0] for spread in table.spreads[place, :k]]
-        shades = map(style.shade, differences[place, :k].tolist())
+            spreads = [format_values([spread], kind)[0] for spread in table.spreads[index, :k]]
+        shades = map(style.shade, differences[index, :k].tolist())
         cells = [Cell(*parts) for parts in zip(texts, shades, spreads, strict=True)]
         rows.append(TableRow(line, line_label(line), line_note(line), overall, cells))
     return rows
@@ -68,9 +68,9 @@ def outcome_figures(table: ProfileTable, k: int) -> list[TableRow]:
     """The outcomes that one figure sums up, such as a rate of churn."""
     if not table.lines or table.lines[0].role != "outcome":
         return []
-    places = [n for n in choose_lines(table, len(table.lines)) if table.lines[n].role == "outcome"]
-    lines = Counter(table.lines[place].column for place in places)
-    return table_rows(table, [n for n in places if lines[table.lines[n].column] == 1], k)
+    indices = [n for n in choose_lines(table, len(table.lines)) if table.lines[n].role == "outcome"]
+    lines = Counter(table.lines[index].column for index in indices)
+    return table_rows(table, [n for n in indices if lines[table.lines[n].column] == 1], k)
 
 
 def total_rows(table: ProfileTable, most: int) -> dict[str, list[str]]:
@@ -98,9 +98,9 @@ def heat_map(table: ProfileTable, key: Key) -> Spec:
     rows = table_rows(table, choose_lines(table, _MOST_HEAT_MAP_LINES), k)
     heads = [{"cluster": cluster, "title": key.title(cluster)} for cluster in clusters]
     cells: list[Spec] = [
-        {**head, "line": place, "overall": row.overall, **row.cells[cluster]._asdict()}
+        {**head, "line": index, "overall": row.overall, **row.cells[cluster]._asdict()}
         for cluster, head in zip(clusters, heads, strict=True)
-        for place, row in enumerate(rows)
+        for index, row in enumerate(rows)
     ]
     caption = (
         f"Each cell is a {key.group}'s average, or its share in a category. Red is above the "

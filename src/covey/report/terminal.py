@@ -67,7 +67,7 @@ def _figures(result: Result) -> dict[str, str]:
     drivers = wording.shown_drivers(result, 3)
     others = [level.fit for level in result.levels if level is not result.level]
     levels = [
-        f"-k {fit.k}" + (f" ({wording.BORDERS[fit.verdict.kind]})" if fit.verdict else "")
+        f"-k {fit.k}" + (f" ({wording.VERDICT_WORDS[fit.verdict.kind]})" if fit.verdict else "")
         for fit in others
     ]
     return {
@@ -98,8 +98,8 @@ def _notes(result: Result, room: int) -> list[str]:
         if each.action == "set aside" or "missing value" in each.action
     ]
     notes = [
-        *(("Warning: ", group) for group in wording.folded(result.warnings)),
-        *(("Note: ", group) for group in wording.folded([*result.key_notes, *changes])),
+        *(("Warning: ", group) for group in wording.grouped_sentences(result.warnings)),
+        *(("Note: ", group) for group in wording.grouped_sentences([*result.key_notes, *changes])),
     ]
     lines: list[str] = []
     skipped = 0

@@ -1,4 +1,4 @@
-"""A Result in a client's words, for the page, the workbook and the terminal."""
+"""A Result in plain words, for the page, the workbook and the terminal."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -17,9 +17,13 @@ Item = TypeVar("Item")
 
 # Mean Jaccard indices, by the usual reading of R's clusterboot.
 _STABLE, _FAIRLY_STABLE = 0.75, 0.6
-BORDERS = {"distinct": "well separated", "overlapping": "soft borders", "none": "no natural groups"}
+VERDICT_WORDS = {
+    "distinct": "well separated",
+    "overlapping": "soft borders",
+    "none": "no natural groups",
+}
 # What may differ between two sentences of one kind: names, figures and plurals.
-_PARTICULARS = re.compile(r"""(?:(?<!\w)(?:'[^']*'|"[^"]*"),? ?)+|-?\d[\d,.e+-]*|s\b""")
+_DETAILS = re.compile(r"""(?:(?<!\w)(?:'[^']*'|"[^"]*"),? ?)+|-?\d[\d,.e+-]*|s\b""")
 
 
 def headline(result: Result) -> str:
@@ -47,7 +51,7 @@ def trust(result: Result) -> str:
         sentences.append(
             {
                 "distinct": "They are well separated.",
-                "overlapping": f"Their borders are soft: a {noun} near one could go either way.",
+                "overlapping": f"Their borders are soft: {noun}s near one could go either way.",
                 "none": "The data has no natural groups, so these are convenient divisions of it.",
             }[result.verdict.kind]
         )
@@ -135,19 +139,19 @@ def listed(names: Iterable[str], most: int) -> str:
     return ", ".join(first([short(name, 120) for name in names], most))
 
 
-def of_one_kind(items: Iterable[Item], sentence: Callable[[Item], str] = str) -> list[list[Item]]:
+def _similar(items: Iterable[Item], sentence: Callable[[Item], str] = str) -> list[list[Item]]:
     """The items, in groups whose sentences differ only in names and figures."""
     groups: dict[str, list[Item]] = {}
     for item in items:
-        groups.setdefault(_PARTICULARS.sub("", sentence(item)), []).append(item)
+        groups.setdefault(_DETAILS.sub("", sentence(item)), []).append(item)
     return list(groups.values())
 
 
-def folded(sentences: Iterable[str]) -> list[list[str]]:
+def grouped_sentences(sentences: Iterable[str]) -> list[list[str]]:
     """Three or more sentences of one kind are a group. Every other sentence stands alone."""
-    groups = of_one_kind(sentences)
+    groups = _similar(sentences)
     return [part for group in groups for part in ([group] if group[2:] else [[s] for s in group])]
 
 
 def grouped_decisions(decisions: Iterable[Decision]) -> list[list[Decision]]:
-    return of_one_kind(decisions, lambda each: f"{each.action}|{each.reason}|{each.override}")
+    return _similar(decisions, lambda each: f"{each.action}|{each.reason}|{each.override}")

@@ -157,13 +157,13 @@ def _write_profiles(sheet: _Sheet, result: Result) -> None:
     sheet.add(f"Share of {noun}s", None, None, 1, *shares, bold=True, num_format="0.0%")
 
     differences = table.differences[:, :k].tolist()
-    for place, line in enumerate(table.lines):
-        values: list[Any] = [float(table.overall[place]), *table.values[place, :k].tolist()]
-        pattern = _number_format(values, line.kind, table.overall_spreads[place])
+    for index, line in enumerate(table.lines):
+        values: list[Any] = [float(table.overall[index]), *table.values[index, :k].tolist()]
+        pattern = _number_format(values, line.kind, table.overall_spreads[index])
         if line.kind == "date":
             values = [None if math.isnan(value) else to_date(value) for value in values]
         category = "1" if line.kind == "flag" else line.category or line_note(line) or None
-        shades = [{"bg_color": style.shade(difference)} for difference in differences[place]]
+        shades = [{"bg_color": style.shade(difference)} for difference in differences[index]]
         cells = zip(values[1:], shades, strict=True)
         sheet.add(line.column, category, _ROLES[line.role], values[0], *cells, num_format=pattern)
     if table.totals:

@@ -43,7 +43,7 @@ class DescribedRows:
     texts: pl.Series | None
     matrix: Floats
     used_names: tuple[str, ...]  # of the columns that the matrix was made from
-    sources: Ints  # for each column of the matrix, its place in `used_names`
+    sources: Ints  # for each column of the matrix, its index in `used_names`
     feature_names: list[str]  # of the matrix's columns; none for vectors
     geo: bool  # whether `measurements` are latitude and longitude
     table_order: list[str]  # the names of all the table's columns
@@ -53,7 +53,7 @@ class DescribedRows:
     def of(cls, job: Job) -> "DescribedRows":
         prepared, preparation = job.prepared, job.prepared.preparation
         roles: dict[str, Role] = dict.fromkeys(prepared.columns_used, "used")
-        roles |= dict.fromkeys(unweighted_columns(preparation), "other")
+        roles |= dict.fromkeys(zero_weight_columns(preparation), "other")
         roles |= dict.fromkeys(prepared.outcomes, "outcome")
         used = measurements = [
             as_column(values, roles[values.name]) for values in prepared.measurements()
@@ -69,10 +69,10 @@ class DescribedRows:
         # A worded scale is among the measurements too, as its codes.
         shown = {column.name: column for column in (*used, *rest)}
         names = prepared.table.frame.columns
-        places = {name: place for place, name in enumerate(names)}
-        places |= {name: place for place, name in enumerate(prepared.outcomes)}
+        indices = {name: index for index, name in enumerate(names)}
+        indices |= {name: index for index, name in enumerate(prepared.outcomes)}
         order = ("outcome", "used", "other").index
-        columns = sorted(shown.values(), key=lambda c: (order(c.role), places.get(c.name, 0)))
+        columns = sorted(shown.values(), key=lambda c: (order(c.role), indices.get(c.name, 0)))
         matrix = _on_plane(job.space.values) if preparation.geo else job.points
         features = FeatureInfo.of(preparation)
         return cls(
@@ -95,8 +95,8 @@ class DescribedRows:
     @cached_property
     def matrix_columns(self) -> dict[str, int]:
         """Where each of the measurements is in the matrix."""
-        places = {self.used_names[n]: place for place, n in enumerate(self.sources.tolist())}
-        return {column.name: places[column.name] for column in self.measurements}
+        indices = {self.used_names[n]: index for index, n in enumerate(self.sources.tolist())}
+        return {column.name: indices[column.name] for column in self.measurements}
 
     def only(self, names: list[str]) -> "DescribedRows":
         """With no columns but these. The matrix keeps those that come from them."""
@@ -176,13 +176,13 @@ class Groups:
         return rows, Groups(self.labels[rows], self.k, weights)
 
 
-def unweighted_columns(preparation: Preparation) -> list[str]:
+def zero_weight_columns(preparation: Preparation) -> list[str]:
     """The columns that showed no structure, and so were given a weight of 0."""
     if not preparation.feature_weights:
         return []
     features = FeatureInfo.of(preparation)
     counting = set(features.columns[np.flatnonzero(preparation.feature_weights)].tolist())
-    return [name for place, name in enumerate(features.names) if place not in counting]
+    return [name for index, name in enumerate(features.names) if index not in counting]
 
 
 def as_column(values: pl.Series, role: Role) -> Column:
@@ -216,8 +216,8 @@ def _kind_of_numbers(values: pl.Series) -> Kind:
     return "flag" if is_flag else "year"
 
 
-def _on_plane(places: Floats) -> Floats:
+def _on_plane(radians: Floats) -> Floats:
     """Latitudes and longitudes in radians, as distances north and east of their middle."""
-    latitudes, turns = places[:, 0], np.exp(1j * places[:, 1])
+    latitudes, turns = radians[:, 0], np.exp(1j * radians[:, 1])
     east = np.angle(turns * np.exp(-1j * np.angle(turns.sum())))
     return np.column_stack([latitudes, east * np.cos(latitudes)])

@@ -28,18 +28,18 @@ _RANGE_MARK = re.compile(r"\s*(?:~|–|-| to )")
 def find_curves(rows: DescribedRows, table: ProfileTable) -> tuple[Curve, ...]:
     """Their names differ only in a number or a month, and either name a time or vary smoothly."""
     families: dict[tuple[str, str], list[int]] = {}
-    for place, line in enumerate(table.lines):
+    for index, line in enumerate(table.lines):
         if line.kind in ("number", "share"):
-            families.setdefault((_STEP.sub("#", line.column), line.kind), []).append(place)
-    positions = {name: place for place, name in enumerate(rows.table_order)}
+            families.setdefault((_STEP.sub("#", line.column), line.kind), []).append(index)
+    positions = {name: index for index, name in enumerate(rows.table_order)}
     curves = []
-    for places in sorted(families.values(), key=len, reverse=True)[:_MOST_CURVES]:
-        places.sort(key=lambda place: positions[table.lines[place].column])
-        names = [table.lines[place].column for place in places]
+    for indices in sorted(families.values(), key=len, reverse=True)[:_MOST_CURVES]:
+        indices.sort(key=lambda index: positions[table.lines[index].column])
+        names = [table.lines[index].column for index in indices]
         if len(names) >= _FEWEST_STEPS and (
             all(map(_TIME.search, names)) or _is_smooth([rows.by_name[name] for name in names])
         ):
-            curves.append(Curve(*_split_names(names), tuple(places)))
+            curves.append(Curve(*_split_names(names), tuple(indices)))
     return tuple(sorted(curves, key=lambda curve: curve.lines))
 
 

@@ -6,21 +6,21 @@ import numpy as np
 
 from covey.analysis.profiles.columns import DescribedRows, Groups
 from covey.analysis.profiles.curves import find_curves
+from covey.analysis.profiles.keywords import find_keywords, names_from_keywords
 from covey.analysis.profiles.names import names_from_traits
 from covey.analysis.profiles.places import Place, locate_clusters, place_names
 from covey.analysis.profiles.table import find_drivers, moments_in_blocks, profile_table
 from covey.analysis.profiles.thresholds import threshold_rules
 from covey.analysis.profiles.traits import TraitCandidate, find_traits
-from covey.analysis.profiles.words import names_from_words, telling_words
 from covey.analysis.result import ProfileTable, ThresholdRule
 from covey.core.arrays import Floats, Ints
 from covey.core.locks import cached_property
 from covey.geometry.moments import Moments, cluster_moments
 
 _TYPICAL_ROWS = 3
-_TYPICAL_CANDIDATES = 30  # of which texts that repeat an earlier one are passed over
+_TYPICAL_CANDIDATES = 30  # enough to skip those whose text repeats an earlier one
 _SAMPLED_VECTORS = 5000
-_WORDED_ROWS, _LEAST_WORDED_ROWS = 20_000, 50
+_KEYWORD_ROWS, _LEAST_CLUSTER_ROWS = 20_000, 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +44,9 @@ class Description:
     def _matrix_moments(self) -> Moments:
         """(k + 1, features), with the noise first."""
         matrix = self.rows.matrix
-        width = 0 if self.rows.has_vectors else matrix.shape[1]  # components say nothing alone
+        width = (
+            0 if self.rows.has_vectors else matrix.shape[1]
+        )  # a vector's components mean nothing
         return moments_in_blocks(lambda rows, columns: matrix[rows, columns], width, self.groups)
 
     @property
@@ -86,11 +88,11 @@ class Description:
 
     @cached_property
     def words(self) -> list[list[str]]:
-        """Those that best tell each cluster's texts from the others."""
+        """The keywords of each cluster's texts."""
         if self.rows.texts is None:
             return [[] for _ in range(self.groups.k)]
-        positions, sample = self.groups.sample(_WORDED_ROWS, _LEAST_WORDED_ROWS)
-        return telling_words(self.rows.texts.gather(positions), sample.labels, sample.k)
+        positions, sample = self.groups.sample(_KEYWORD_ROWS, _LEAST_CLUSTER_ROWS)
+        return find_keywords(self.rows.texts.gather(positions), sample.labels, sample.k)
 
     @cached_property
     def names(self) -> list[str]:
@@ -101,7 +103,7 @@ class Description:
         if self.groups.k == 1 and not self.groups.counts[0]:
             return ["all rows"]
         if self.rows.texts is not None:
-            return names_from_words(self.words)
+            return names_from_keywords(self.words)
         return names_from_traits(self.traits, self.table, self.contrasts)
 
     def centres_and_spreads(self, center: str | None, typical: list[Ints]) -> tuple[Floats, Floats]:
@@ -111,11 +113,11 @@ class Description:
         if center in ("median", "medoid"):
             for cluster, centre in enumerate(centres):
                 rows = groups.members[cluster] if center == "median" else typical[cluster][:1]
-                for place, column in enumerate(columns):
+                for index, column in enumerate(columns):
                     values = column.read(rows)
                     if (known := ~np.isnan(values)).any():
                         weights = None if groups.weights is None else groups.weights[rows][known]
-                        centre[place] = _median(values[known], weights)
+                        centre[index] = _median(values[known], weights)
         return centres, spreads
 
     def _means_and_spreads(self) -> tuple[Floats, Floats]:

@@ -7,10 +7,9 @@ import numpy as np
 from covey.analysis.fit import Fit
 from covey.analysis.profiles.columns import Groups
 from covey.analysis.profiles.description import Description
-from covey.analysis.result import LevelSummary
+from covey.analysis.result import MOST_FLOWING_CLUSTERS, LevelSummary
 from covey.core.arrays import Floats, Ints
 
-MOST_FLOWING_CLUSTERS = 20
 _NAMING_ROWS, _LEAST_CLUSTER_ROWS = 20_000, 50
 _NAMING_COLUMNS = 500
 
@@ -59,12 +58,12 @@ def _names_from_a_sample(chosen: Description, groups: Groups) -> list[str]:
 def _flows(coarser: Fit, finer: Groups) -> Floats:
     """The two levels' contingency table, as shares. See `LevelSummary.flows`."""
 
-    def places(labels: Ints, k: int) -> tuple[Ints, int]:
+    def indices(labels: Ints, k: int) -> tuple[Ints, int]:
         rest = min(k, MOST_FLOWING_CLUSTERS)
         own = np.append(np.minimum(np.arange(k), rest), rest)  # noise is last
         return own.astype(np.int16)[labels], rest + 1
 
-    sources, height = places(coarser.labels, coarser.k)
-    targets, width = places(finer.labels, finer.k)
+    sources, height = indices(coarser.labels, coarser.k)
+    targets, width = indices(finer.labels, finer.k)
     flows = np.bincount(sources * width + targets, finer.weights, height * width)
     return (flows / flows.sum()).reshape(height, width)

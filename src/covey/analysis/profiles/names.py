@@ -12,12 +12,12 @@ from covey.core.arrays import Floats
 from covey.core.words import short
 
 _LEAST_STRENGTH = 0.5
-_CONTRARY_WORTH = 1.4
+_OPPOSITE_BONUS = 1.4
 _MANY_COLUMNS, _NEARLY_ALL = 5, 0.8
-_VERY = 1.4  # standard deviations
+_VERY_STRONG = 1.4  # standard deviations
 _NEARLY_ALWAYS = 0.9
 _COLUMN_WIDTH, _CATEGORY_WIDTH, _LONG_NAME = 44, 40, 80
-_NAMES_FOR_STYLE = 200
+_NAMES_FOR_STYLE = 200  # so many column names decide whether capitals are kept
 _WORD_BREAK = re.compile(r"(?<=[A-Za-z][a-z])(?=[A-Z][a-z])|_|(?<=[a-z])\.(?=[A-Za-z])")
 _CAPITALISED = re.compile(r"[A-Z][a-z][^A-Z\d]*")
 _UNIT = re.compile(r"(?:[(\[][^()\[\]]*[)\]]|_(?:[kcm]m|[km]?g|usd|eur))$")
@@ -29,11 +29,11 @@ def names_from_traits(
     """`contrasts` (k, columns) are of the used number columns."""
     subjects = [candidate.subject for own in candidates for candidate in own]
     numbers = [
-        place
-        for place in np.argsort(-table.explained, kind="stable").tolist()
-        if table.lines[place].role == "used" and table.lines[place].kind in ("number", "year")
+        index
+        for index in np.argsort(-table.explained, kind="stable").tolist()
+        if table.lines[index].role == "used" and table.lines[index].kind in ("number", "year")
     ][:2]
-    others = [table.lines[place].column for place in numbers]
+    others = [table.lines[index].column for index in numbers]
     plain = plain_columns([*subjects, *others, *(n.column for n in table.lines[:_NAMES_FOR_STYLE])])
     has_used_columns = any(line.role == "used" for line in table.lines)
 
@@ -44,8 +44,8 @@ def names_from_traits(
     def wordings(cluster: int) -> list[str]:
         """From the shortest to the most exact."""
         own = candidates[cluster]
-        defining = [each for each in own if _can_lead(each)][:1]
-        strong = _most_telling([each for each in own if each.trait.used == has_used_columns])
+        defining = [each for each in own if _names_the_cluster(each)][:1]
+        strong = _ranked([each for each in own if each.trait.used == has_used_columns])
         names = [
             _in_words(strong[:count], plain, graded) for count in (2, 3) for graded in (False, True)
         ]
@@ -55,10 +55,10 @@ def names_from_traits(
         shortest = _in_words(strong[:1], plain) if is_long else names[0]
         names = [overall[cluster] or shortest, *names]
         names = [name or "near the average" for name in names]
-        places = [each.place for each in strong if table.lines[each.place].kind == "number"]
-        places = [n for n in dict.fromkeys([*places, *numbers]) if table.lines[n].column in plain]
+        indices = [each.line for each in strong if table.lines[each.line].kind == "number"]
+        indices = [n for n in dict.fromkeys([*indices, *numbers]) if table.lines[n].column in plain]
         if numbers:
-            names += [_in_numbers(table, places[:2], cluster, plain, d) for d in (2, 3, 5)]
+            names += [_in_numbers(table, indices[:2], cluster, plain, d) for d in (2, 3, 5)]
         else:
             names += [_in_words(strong[:count], plain, True) or names[0] for count in (4, 5)]
         return [f"{_in_words(defining, plain)}: {name}" for name in names] if defining else names
@@ -79,21 +79,21 @@ def first_distinct(wordings: Sequence[Sequence[str]]) -> list[str]:
     return [name if uses[name] == 1 else f"{name} (#{n})" for n, name in enumerate(names)]
 
 
-def _can_lead(candidate: TraitCandidate) -> bool:
-    """Whether it is a category, from outside the clustering, that all but names the cluster."""
+def _names_the_cluster(candidate: TraitCandidate) -> bool:
+    """Whether it is a category, from outside the clustering, that nearly coincides with it."""
     is_short = len(candidate.category) <= _CATEGORY_WIDTH
     return candidate.is_defining and not candidate.trait.used and is_short
 
 
-def _most_telling(candidates: Sequence[TraitCandidate]) -> list[TraitCandidate]:
-    """The strongest trait, then the rest. One that points the other way adds most to it."""
+def _ranked(candidates: Sequence[TraitCandidate]) -> list[TraitCandidate]:
+    """The strong traits by strength. One opposite in direction to the first gets a bonus."""
     strong = [each for each in candidates if each.trait.strength >= _LEAST_STRENGTH]
 
-    def worth(each: TraitCandidate) -> float:
-        is_contrary = each.direction and strong[0].direction not in ("", each.direction)
-        return each.trait.strength * (_CONTRARY_WORTH if is_contrary else 1)
+    def score(each: TraitCandidate) -> float:
+        is_opposite = each.direction and strong[0].direction not in ("", each.direction)
+        return each.trait.strength * (_OPPOSITE_BONUS if is_opposite else 1)
 
-    return strong[:1] + sorted(strong[1:], key=worth, reverse=True)
+    return strong[:1] + sorted(strong[1:], key=score, reverse=True)
 
 
 def _in_words(
@@ -101,9 +101,9 @@ def _in_words(
 ) -> str:
     """In the table's order, so that the same traits always give the same name."""
     phrases = []
-    for each in sorted(candidates, key=lambda each: each.place):
+    for each in sorted(candidates, key=lambda each: each.line):
         if each.direction:
-            very = "very " if graded and each.trait.strength > _VERY else ""
+            very = "very " if graded and each.trait.strength > _VERY_STRONG else ""
             phrases.append(f"{very}{each.direction} {plain[each.subject]}{each.suffix}")
         else:
             link = (
@@ -114,11 +114,11 @@ def _in_words(
 
 
 def _in_numbers(
-    table: ProfileTable, places: list[int], cluster: int, plain: Mapping[str, str], digits: int
+    table: ProfileTable, indices: list[int], cluster: int, plain: Mapping[str, str], digits: int
 ) -> str:
     phrases = []
-    for place in sorted(places):
-        line, value = table.lines[place], table.values[place, cluster]
+    for index in sorted(indices):
+        line, value = table.lines[index], table.values[index, cluster]
         figure = f"{value:.0f}" if line.kind == "year" else f"{float(f'{value:.{digits}g}'):,.15g}"
         phrases.append(f"{plain[line.column]} {'missing' if np.isnan(value) else 'near ' + figure}")
     return ", ".join(phrases)

@@ -27,8 +27,8 @@ class Place(NamedTuple):
     def extent(self) -> str:
         (south, north), (west, east) = self.latitudes, self.longitudes
         tall = math.radians(north - south) * EARTH_RADIUS_KM
-        squeeze = math.cos(math.radians((south + north) / 2))
-        wide = math.radians(east - west) * EARTH_RADIUS_KM * squeeze
+        cos_latitude = math.cos(math.radians((south + north) / 2))
+        wide = math.radians(east - west) * EARTH_RADIUS_KM * cos_latitude
         if max(tall, wide) < 0.001:
             return "a single spot"
         tall, wide = round(tall, 3), round(wide, 3)

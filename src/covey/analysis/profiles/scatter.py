@@ -7,7 +7,7 @@ import numpy as np
 
 from covey.analysis.profiles.columns import Column, DescribedRows, Groups
 from covey.analysis.profiles.description import Description
-from covey.analysis.result import Axis, ProfileTable, Scatter, SilhouetteBand
+from covey.analysis.result import MOST_BANDS, Axis, ProfileTable, Scatter, SilhouetteBand
 from covey.core.arrays import Floats, Ints, Mask
 from covey.core.words import percent, short
 from covey.geometry.layout import layout
@@ -15,7 +15,6 @@ from covey.geometry.principal_axes import PrincipalAxes, principal_axes
 
 MOST_POINTS = 5000
 MOST_AXES = 20
-MOST_BANDS = 60
 _MOST_CATEGORY_AXES, MOST_TOOLTIP_AXES = 4, 6
 _FEWEST_PER_GROUP = 50
 _BAND_STEPS = 260
@@ -67,7 +66,7 @@ def scatter_of(
             middles = means.get(column.name, np.full(groups.k, np.nan))
         return Axis(column.name, column.read(shown), middles, column.kind, column.categories)
 
-    ranked = _most_telling(rows, table)
+    ranked = _columns_to_offer(rows, table)
     chosen = {column.name for column in ranked}
     columns = [column for column in rows.columns if column.name in chosen]
     used = [column for column in columns if column.role == "used" and column.kind != "category"]
@@ -95,11 +94,11 @@ def scatter_of(
 
     axes = [*first, *map(axis, columns)]
     numbers = {each.name: number for number, each in enumerate(axes)}
-    telling = sorted(numbers[column.name] for column in ranked[:MOST_TOOLTIP_AXES])
-    return replace(scatter, axes=axes, tooltip_axes=tuple(telling))
+    in_tooltips = sorted(numbers[column.name] for column in ranked[:MOST_TOOLTIP_AXES])
+    return replace(scatter, axes=axes, tooltip_axes=tuple(in_tooltips))
 
 
-def _most_telling(rows: DescribedRows, table: ProfileTable) -> list[Column]:
+def _columns_to_offer(rows: DescribedRows, table: ProfileTable) -> list[Column]:
     """The columns to offer: the used ones first, and those that differ most between clusters."""
     order = np.lexsort((-table.explained, np.array([line.role == "other" for line in table.lines])))
     ranked = [rows.by_name[name] for name in dict.fromkeys(table.lines[n].column for n in order)]
@@ -182,8 +181,10 @@ def _mostly_coincide(axes: list[Axis]) -> bool:
 
 def _jittered(axes: list[Axis]) -> list[Axis]:
     offsets = np.random.default_rng(0).normal(size=(len(axes), len(axes[0].values)))
-    reach = _JITTER * np.ptp(axes[0].values) / 2
-    return [replace(a, values=a.values + reach * own) for a, own in zip(axes, offsets, strict=True)]
+    deviation = _JITTER * np.ptp(axes[0].values) / 2
+    return [
+        replace(a, values=a.values + deviation * own) for a, own in zip(axes, offsets, strict=True)
+    ]
 
 
 def silhouette_bands(values: Floats, groups: Groups) -> list[SilhouetteBand]:

@@ -53,8 +53,8 @@ def moments_in_blocks(
 
 
 def column_moments(columns: list[Column], groups: Groups) -> Moments:
-    def read(rows: slice, places: slice) -> Floats:
-        block = [c.values.slice(rows.start, rows.stop - rows.start) for c in columns[places]]
+    def read(rows: slice, indices: slice) -> Floats:
+        block = [c.values.slice(rows.start, rows.stop - rows.start) for c in columns[indices]]
         return np.array([values.to_numpy() for values in block], np.float64).T
 
     return moments_in_blocks(read, len(columns), groups)
@@ -67,13 +67,13 @@ def profile_table(columns: list[Column], groups: Groups) -> ProfileTable:
     lines += [Line(c.name, "category", c.role, each) for c in categorical for each in c.categories]
     parts = [column_moments(numbers, groups), *(_category_moments(c, groups) for c in categorical)]
 
-    places = {column.name: place for place, column in enumerate(columns)}
-    order = np.argsort([places[line.column] for line in lines], kind="stable")
+    indices = {column.name: index for index, column in enumerate(columns)}
+    order = np.argsort([indices[line.column] for line in lines], kind="stable")
     moments = Moments(*(field[:, order] for field in _side_by_side(parts, groups.k)))
     overall = moments.pooled()
     counts = moments.sizes * (groups.counts / np.where(groups.totals, groups.totals, 1))[:, None]
     return ProfileTable(
-        lines=tuple(lines[place] for place in order.tolist()),
+        lines=tuple(lines[index] for index in order.tolist()),
         values=np.where(moments.sizes > 0, moments.means, np.nan)[1:].T,
         spreads=moments.deviations()[1:].T,
         counts=counts[1:].T,
@@ -105,16 +105,16 @@ def with_totals(table: ProfileTable, rows: DescribedRows, groups: Groups) -> Pro
     The main amount is an outcome, or else the largest sum of money.
     """
     originals = {column.name: column for column in (*rows.columns, *rows.measurements)}
-    places = [
-        place
-        for place in np.argsort(-table.explained, kind="stable")[: 10 * _MOST_AMOUNTS].tolist()
-        if (line := table.lines[place]).kind in ("number", "share")
+    indices = [
+        index
+        for index in np.argsort(-table.explained, kind="stable")[: 10 * _MOST_AMOUNTS].tolist()
+        if (line := table.lines[index]).kind in ("number", "share")
         and not (rows.geo and line.role == "used")
-        and _is_amount(originals[line.column], table, place)
+        and _is_amount(originals[line.column], table, index)
     ]
     totals, money = {}, {}
-    for place in sorted(places[:_MOST_AMOUNTS]):
-        column = originals[table.lines[place].column]
+    for index in sorted(indices[:_MOST_AMOUNTS]):
+        column = originals[table.lines[index].column]
         values = np.nan_to_num(column.read()) * (1 if groups.weights is None else groups.weights)
         sums = np.bincount(groups.bins, values, groups.k + 1)
         totals[column.name] = sums[1:] / sums.sum()
@@ -125,10 +125,10 @@ def with_totals(table: ProfileTable, rows: DescribedRows, groups: Groups) -> Pro
     )
 
 
-def _is_amount(column: Column, table: ProfileTable, place: int) -> bool:
+def _is_amount(column: Column, table: ProfileTable, index: int) -> bool:
     """Whether its total means something: by its name, or by being skewed and never negative."""
-    mean, spread = table.overall[place], table.overall_spreads[place]
-    if not mean > 0 or table.lines[place].kind == "share":
+    mean, spread = table.overall[index], table.overall_spreads[index]
+    if not mean > 0 or table.lines[index].kind == "share":
         return bool(mean > 0)
     if "%" in column.name or _NOT_ADDITIVE.occur_in(column.name):
         return False

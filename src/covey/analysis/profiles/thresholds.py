@@ -12,8 +12,8 @@ from covey.analysis.profiles.traits import line_values
 from covey.analysis.result import Line, ProfileTable, ThresholdRule
 from covey.core.arrays import Floats, Ints
 
-_MOST_CUTS = 4
-_RECALL_WEIGHT = 3  # a later cut can drop other clusters' rows, but cannot win back this one's
+_MOST_SPLITS = 4
+_RECALL_WEIGHT = 3  # a later split can drop other clusters' rows, but cannot win back this one's
 _LEAST_GAIN = 0.02  # in F1 score, for each condition that a rule adds
 _LEAST_SCORE = 0.5  # below this a rule misleads more than it helps
 _MOST_CLUSTERS = 100
@@ -21,7 +21,7 @@ _MOST_LINES = 12  # that one cluster's search considers
 _SAMPLE_ROWS, _LEAST_CLUSTER_ROWS = 4000, 50
 
 
-class _Cut(NamedTuple):
+class _Split(NamedTuple):
     column: int
     above: bool
     limit: float
@@ -40,15 +40,15 @@ class _Sample:
     def only(self, columns: list[int]) -> "_Sample":
         return _Sample(self.values[columns], self.order[columns], self.weights, self.labels)
 
-    def best_cut(
-        self, cuts: list[_Cut], cluster: int, recall_weight: float = 1
-    ) -> tuple[float, _Cut]:
-        """The cut that raises the F score of `cuts` most, and that score; 0 if there is none."""
+    def best_split(
+        self, splits: list[_Split], cluster: int, recall_weight: float = 1
+    ) -> tuple[float, _Split]:
+        """The split that raises the F score of `splits` most, and that score, or else 0."""
         passing = np.ones(len(self.labels), bool)
-        for cut in cuts:
-            passing &= cut.passes(self.values[cut.column])
+        for split in splits:
+            passing &= split.passes(self.values[split.column])
         if np.count_nonzero(passing) < 2:
-            return 0.0, _Cut(0, True, 0.0)
+            return 0.0, _Split(0, True, 0.0)
         order = self.order[passing[self.order]].reshape(len(self.order), -1)
         values = np.take_along_axis(self.values, order, axis=1)
         weights = np.where(np.isnan(values), 0, self.weights[order])
@@ -61,7 +61,7 @@ class _Sample:
         side, column, row = np.unravel_index(scores.argmax(), scores.shape)
         score = (1 + recall_weight) * float(scores[side, column, row])
         limit = roundest_between(*values[column, row : row + 2].tolist()) if score else 0.0
-        return score, _Cut(int(column), bool(side), limit)
+        return score, _Split(int(column), bool(side), limit)
 
 
 def threshold_rules(
@@ -69,53 +69,55 @@ def threshold_rules(
 ) -> list[ThresholdRule | None]:
     """Rules are sought on a sample, and their accuracy is measured on every row."""
     rules: list[ThresholdRule | None] = [None] * groups.k
-    promising = _promising_lines(table)[:_MOST_CLUSTERS]
-    if not (places := np.unique(promising).tolist()):
+    candidates = _candidate_lines(table)[:_MOST_CLUSTERS]
+    if not (indices := np.unique(candidates).tolist()):
         return rules
-    k = len(promising)
+    k = len(candidates)
     later_as_noise = np.where(groups.labels < k, groups.labels, -1)
     leading = groups if k == groups.k else Groups(later_as_noise, k, groups.weights)
     positions, drawn = leading.sample(_SAMPLE_ROWS, _LEAST_CLUSTER_ROWS)
-    values = np.stack([line_values(rows, table.lines[place], positions) for place in places])
+    values = np.stack([line_values(rows, table.lines[index], positions) for index in indices])
     weights = np.ones(len(positions)) if drawn.weights is None else drawn.weights
     sample = _Sample(values, values.argsort(axis=1), weights, drawn.labels)
 
     def weight_of(mask: Any) -> float:
         return float(np.count_nonzero(mask) if groups.weights is None else groups.weights @ mask)
 
-    for cluster, own in enumerate(promising.tolist()):
+    for cluster, own in enumerate(candidates.tolist()):
         if not groups.totals[cluster + 1]:
             continue
-        cuts = _search(sample.only([places.index(place) for place in own]), cluster)
-        lines = [table.lines[place] for place in own]
+        splits = _search(sample.only([indices.index(index) for index in own]), cluster)
+        lines = [table.lines[index] for index in own]
         passing = np.ones(len(groups.labels), bool)
-        for cut in cuts:
-            passing &= cut.passes(line_values(rows, lines[cut.column]))
+        for split in splits:
+            passing &= split.passes(line_values(rows, lines[split.column]))
         hits, size = weight_of(passing & (groups.labels == cluster)), groups.totals[cluster + 1]
-        if cuts and 2 * hits >= _LEAST_SCORE * ((matches := weight_of(passing)) + size):
-            rules[cluster] = ThresholdRule(_spell(cuts, lines), hits / matches, float(hits / size))
+        if splits and 2 * hits >= _LEAST_SCORE * ((matches := weight_of(passing)) + size):
+            rules[cluster] = ThresholdRule(
+                _rule_text(splits, lines), hits / matches, float(hits / size)
+            )
     return rules
 
 
-def _promising_lines(table: ProfileTable) -> Ints:
+def _candidate_lines(table: ProfileTable) -> Ints:
     """(k, lines) For each cluster, the used lines in which it is most unusual or most uniform."""
     scales = {line.column for line in table.lines if line.kind == "scale"}
-    places = np.array(
+    indices = np.array(
         [
-            place
-            for place, line in enumerate(table.lines)
+            index
+            for index, line in enumerate(table.lines)
             if line.role == "used"
             and line.kind != "date"
             and (line.category is None or line.column not in scales)
         ],
         np.int64,
     )
-    spreads = table.overall_spreads[places, None]
-    uniformity = np.maximum(1 - table.spreads[places] / np.where(spreads > 0, spreads, 1), 0)
-    promise = np.abs(table.differences[places]) + uniformity * np.sqrt(
-        table.explained[places, None]
+    spreads = table.overall_spreads[indices, None]
+    uniformity = np.maximum(1 - table.spreads[indices] / np.where(spreads > 0, spreads, 1), 0)
+    scores = np.abs(table.differences[indices]) + uniformity * np.sqrt(
+        table.explained[indices, None]
     )
-    return places[np.argsort(-promise, axis=0, kind="stable")[:_MOST_LINES]].T
+    return indices[np.argsort(-scores, axis=0, kind="stable")[:_MOST_LINES]].T
 
 
 def roundest_between(low: float, high: float) -> float:
@@ -128,32 +130,36 @@ def roundest_between(low: float, high: float) -> float:
     return low
 
 
-def _search(sample: _Sample, cluster: int) -> list[_Cut]:
-    """Grow a box that loses little of the cluster, and keep the length that tightens best."""
-    box: list[_Cut] = []
-    found: list[_Cut] = []
+def _search(sample: _Sample, cluster: int) -> list[_Split]:
+    """Add splits greedily, favouring recall. After each, tune them all for the F1 score.
+
+    The result is the best of those tuned rules, with a penalty for each split.
+    """
+    box: list[_Split] = []
+    found: list[_Split] = []
     best = 0.0
-    while len(box) < _MOST_CUTS and best < 1 - _LEAST_GAIN:
-        possible, cut = sample.best_cut(box, cluster, _RECALL_WEIGHT)
+    while len(box) < _MOST_SPLITS and best < 1 - _LEAST_GAIN:
+        possible, split = sample.best_split(box, cluster, _RECALL_WEIGHT)
         if not possible:
             break
-        box.append(cut)
-        score, cuts = 0.0, box.copy()
-        for position in range(len(cuts)):  # each is chosen again, now that the others are known
-            rescore, cut = sample.best_cut(cuts[:position] + cuts[position + 1 :], cluster)
+        box.append(split)
+        score, splits = 0.0, box.copy()
+        for position in range(len(splits)):  # each is chosen again, now that the others are known
+            rescore, split = sample.best_split(splits[:position] + splits[position + 1 :], cluster)
             if rescore:
-                score, cuts[position] = rescore, cut
-        if score >= best + _LEAST_GAIN * (len(cuts) - len(found)):
-            best, found = score, cuts
+                score, splits[position] = rescore, split
+        if score >= best + _LEAST_GAIN * (len(splits) - len(found)):
+            best, found = score, splits
     return found
 
 
-def _spell(cuts: list[_Cut], lines: list[Line]) -> str:
+def _rule_text(splits: list[_Split], lines: list[Line]) -> str:
     parts = []
-    for column in dict.fromkeys(cut.column for cut in cuts):
-        lows = [cut.limit for cut in cuts if cut.column == column and cut.above]
-        highs = [cut.limit for cut in cuts if cut.column == column and not cut.above]
-        parts.append(_condition(lines[column], max(lows, default=None), min(highs, default=None)))
+    for column in dict.fromkeys(split.column for split in splits):
+        own = [split for split in splits if split.column == column]
+        low = max((split.limit for split in own if split.above), default=None)
+        high = min((split.limit for split in own if not split.above), default=None)
+        parts.append(_condition(lines[column], low, high))
     return " and ".join(parts)
 
 
@@ -172,11 +178,11 @@ def _condition(line: Line, low: float | None, high: float | None) -> str:
             return f"{name} ≥ {first}" if high is None else f"{name} ≤ {more[-1]}"
         return f"{name} = {first}"
     if high is None:
-        return f"{name} > {_exact(low or 0.0, line)}"
-    return f"{'' if low is None else _exact(low, line) + ' < '}{name} ≤ {_exact(high, line)}"
+        return f"{name} > {_with_every_digit(low or 0.0, line)}"
+    return f"{'' if low is None else _with_every_digit(low, line) + ' < '}{name} ≤ {_with_every_digit(high, line)}"
 
 
-def _exact(limit: float, line: Line) -> str:
+def _with_every_digit(limit: float, line: Line) -> str:
     """Every digit, so that the rule as printed has the accuracy that is claimed for it."""
     if limit and not 1e-6 <= abs(limit) < 1e15:
         return repr(limit)

@@ -4,30 +4,38 @@ The query is composed in SQLGlot's own dialect, which SQLGlot then translates. A
 scalar subquery, so the query can return the table's columns without knowing them all.
 """
 
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
 
 import sqlglot
 
 from covey.core.errors import CoveyError
 from covey.core.parameters import check_choice
+from covey.model.rules import Rule
 from covey.model.sql.preparation import fill_groups_table, prepared_row
 from covey.model.sql.rollup import entity_tables
 from covey.model.sql.rules import cluster_of_row
 from covey.model.sql.syntax import case, table_name, text
-
-if TYPE_CHECKING:
-    from covey.model.model import Model
+from covey.prepare.preparation import Preparation
+from covey.prepare.rollup import RollUp
 
 _DIALECT_ALIASES = {"postgresql": "postgres", "sqlite3": "sqlite", "mssql": "tsql"}
 _MOST_FEATURES = 500  # PostgreSQL allows 1,664 columns in a row, and a step may need twice these
 
 
-def to_sql(model: "Model", table: str, dialect: str, rolled_up: bool) -> str:
+def to_sql(
+    table: str,
+    dialect: str,
+    preparation: Preparation,
+    rule: Rule,
+    names: Sequence[str],
+    rollup: RollUp | None,
+) -> str:
+    """With a `rollup`, the table is a log, and the query gives a row for each customer."""
     dialect = _DIALECT_ALIASES.get(str(dialect).lower(), str(dialect).lower())
     check_choice(
         dialect, "The SQL dialect", [each.value for each in sqlglot.Dialects if each.value]
     )
-    preparation, rows = model.preparation, table_name(table)
+    rows = table_name(table)
     tables: dict[str, str] = {}
     if preparation.has_vectors:
         raise CoveyError("A model of text or vectors cannot be written as SQL. Use covey assign.")
@@ -36,12 +44,12 @@ def to_sql(model: "Model", table: str, dialect: str, rolled_up: bool) -> str:
             f"This model has {features:,} columns and categories, and a query can hold at most "
             f"{_MOST_FEATURES}. Use covey assign."
         )
-    cluster = cluster_of_row(model.rule, model.method, *prepared_row(preparation, dialect))
-    if model.rollup is not None and not rolled_up:
-        tables |= entity_tables(model.rollup, preparation.columns, rows, dialect)
+    cluster = cluster_of_row(rule, *prepared_row(preparation, dialect))
+    if rollup is not None:
+        tables |= entity_tables(rollup, preparation.columns, rows, dialect)
         rows = next(reversed(tables))
     tables |= fill_groups_table(preparation)
-    name = case([(str(number), text(each)) for number, each in enumerate(model.names)], "a.cluster")
+    name = case([(str(number), text(each)) for number, each in enumerate(names)], "a.cluster")
     definitions = ", ".join(f"{alias} AS ({query})" for alias, query in tables.items())
     query = (
         f"{'WITH ' * bool(tables)}{definitions} SELECT a.*, {name} AS cluster_name "

@@ -32,7 +32,7 @@ def prepared_row(preparation: Preparation, dialect: str) -> tuple[str, list[str]
     cells = {f"v{n}": _read(feature, dialect) for n, feature in enumerate(features)}
     scaled = [x for n, feature in enumerate(features) for x in _scaled(preparation, feature, n)]
     row = _step_to(scaled, f"FROM {step(cells)} WHERE {_is_kept(preparation)}")
-    point = [f"s.x{place}" for place in range(len(scaled))]
+    point = [f"s.x{index}" for index in range(len(scaled))]
     if preparation.geo:
         latitude, longitude = (f"{degrees} * {number(math.pi / 180)}" for degrees in point)
         around = [f"COS({latitude}) * {wave}({longitude})" for wave in ("COS", "SIN")]
@@ -59,7 +59,7 @@ def fill_groups_table(preparation: Preparation) -> dict[str, str]:
 
 
 def _step_to(point: list[str], rest: str, **others: str) -> str:
-    return step({f"x{place}": value for place, value in enumerate(point)} | others, rest)
+    return step({f"x{index}": value for index, value in enumerate(point)} | others, rest)
 
 
 def _read(feature: Feature, dialect: str) -> str:
@@ -98,9 +98,9 @@ def _is_kept(preparation: Preparation) -> str:
     return joined([f"{cell} IS NOT NULL" for cell in needed], operator)
 
 
-def _scaled(preparation: Preparation, feature: Feature, place: int) -> list[str]:
+def _scaled(preparation: Preparation, feature: Feature, index: int) -> list[str]:
     """The feature's columns of the matrix, with NULL for a missing value."""
-    value = f"s.v{place}"
+    value = f"s.v{index}"
     if isinstance(feature, CategoryFeature):
         spellings = [[c, f"{c}.0"] if c.lstrip("-").isdigit() else [c] for c in feature.categories]
         for each in spellings:
@@ -135,7 +135,7 @@ def _filled(preparation: Preparation, row: str, point: list[str]) -> str:
         return _step_to(
             [f"COALESCE({x}, {f})" for x, f in zip(point, fills, strict=True)], f"FROM {row}"
         )
-    pairs = [(x, f"g.x{place}") for place, x in enumerate(point)]
+    pairs = [(x, f"g.x{index}") for index, x in enumerate(point)]
     squares = [
         f"COALESCE({number(copies)} * (({x} - {g}) * ({x} - {g})), 0)"
         for (x, g), copies in zip(pairs, preparation.layout.copies, strict=True)
@@ -143,7 +143,7 @@ def _filled(preparation: Preparation, row: str, point: list[str]) -> str:
     # A complete row needs no search, so it meets only the first group.
     rest = f"FROM {row} CROSS JOIN {_FILL_GROUPS} AS g WHERE g.n = 0 OR {total(point)} IS NULL"
     rest += f" ORDER BY {total(squares)}, g.n"
-    return _step_to([f"COALESCE({x}, g.f{place})" for place, x in enumerate(point)], rest)
+    return _step_to([f"COALESCE({x}, g.f{index})" for index, x in enumerate(point)], rest)
 
 
 def _finished(preparation: Preparation, row: str, point: list[str]) -> str:

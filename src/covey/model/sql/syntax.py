@@ -16,7 +16,7 @@ def identifier(name: str) -> str:
 
 
 def table_name(name: str) -> str:
-    """Dots part a schema from its table, unless they are in double quotes."""
+    """Dots separate a schema from its table, unless they are in double quotes."""
     parts = next(csv.reader([" ".join(str(name).split())], delimiter="."), [])
     if not parts or not all(parts):
         raise CoveyError(f"The table needs a name such as customers or crm.people, not {name!r}.")
@@ -24,7 +24,7 @@ def table_name(name: str) -> str:
 
 
 def column(name: str) -> str:
-    """With the table's alias, since SQLite takes an unknown quoted name on its own for text."""
+    """With the table's alias. Without it, SQLite would read an unknown column's name as text."""
     return f"t.{identifier(name)}"
 
 

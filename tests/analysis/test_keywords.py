@@ -2,20 +2,20 @@ import numpy as np
 import polars as pl
 import pytest
 
-from covey.analysis.profiles.words import names_from_words, telling_words
+from covey.analysis.profiles.keywords import find_keywords, names_from_keywords
 from tests.topics import LANGUAGES, topic_texts
 
 
 def words_of(*clusters):
     labels = np.repeat(np.arange(len(clusters)), [len(texts) for texts in clusters])
     texts = pl.Series([text for texts in clusters for text in texts], dtype=pl.String)
-    return telling_words(texts, labels, len(clusters))
+    return find_keywords(texts, labels, len(clusters))
 
 
 @pytest.mark.parametrize("language", LANGUAGES)
 def test_the_words_are_whole_words_of_the_topic(language):
     texts, labels = topic_texts(language)
-    found = telling_words(pl.Series(texts), labels, 3, count=5)
+    found = find_keywords(pl.Series(texts), labels, 3, count=5)
     for words, topic in zip(found, LANGUAGES[language][0], strict=True):
         assert len(words) == 5
         assert set(words) <= set(topic)
@@ -38,12 +38,12 @@ def test_contact_details_and_words_of_one_text_never_show():
 
 def test_noise_missing_texts_and_empty_clusters_have_no_words():
     texts = pl.Series(["red fox", "red hen", None, "", "blue jay", "blue tit"])
-    assert telling_words(texts, np.array([0, 0, 1, 1, -1, -1]), 3) == [["red"], [], []]
+    assert find_keywords(texts, np.array([0, 0, 1, 1, -1, -1]), 3) == [["red"], [], []]
     assert words_of([None], [""]) == [[], []]
 
 
 def test_names_differ():
-    assert names_from_words([list("abcd"), list("bace"), ["x"], ["x"], []]) == [
+    assert names_from_keywords([list("abcd"), list("bace"), ["x"], ["x"], []]) == [
         "a, b, c, d",
         "b, a, c, e",
         "x",

@@ -1,4 +1,4 @@
-"""The words that tell each cluster of texts from the others, and names made of them."""
+"""The keywords that distinguish each cluster of texts, and names made of them."""
 
 from collections import Counter
 
@@ -28,7 +28,7 @@ _KOREAN_ENDINGS = (
 )
 
 
-def telling_words(texts: pl.Series, labels: Ints, k: int, count: int = 8) -> list[list[str]]:
+def find_keywords(texts: pl.Series, labels: Ints, k: int, count: int = 8) -> list[list[str]]:
     """Up to `count` words or phrases for each cluster, best first. Negative labels are left out.
 
     A word scores p log(p / q), where p is the share of the cluster's texts that have it and q the
@@ -55,8 +55,8 @@ def telling_words(texts: pl.Series, labels: Ints, k: int, count: int = 8) -> lis
     return [_without_repeats(ranked.get(cluster, []), count) for cluster in range(k)]
 
 
-def names_from_words(words: list[list[str]]) -> list[str]:
-    """A different name for each cluster, from its telling words. Alike names get more words."""
+def names_from_keywords(words: list[list[str]]) -> list[str]:
+    """A different name for each cluster, from its keywords. Equal names get more words."""
 
     def name(cluster: int, length: int) -> str:
         return ", ".join(words[cluster][:length]) or "no common words"

@@ -10,14 +10,13 @@ import polars as pl
 from covey.analysis.profiles.columns import Groups, as_column
 from covey.analysis.profiles.scatter import (
     MOST_AXES,
-    MOST_BANDS,
     MOST_TOOLTIP_AXES,
     cluster_axis,
     principal_components,
     sample_rows,
 )
 from covey.analysis.profiles.table import profile_table
-from covey.analysis.result import Axis, ProfileTable, Scatter
+from covey.analysis.result import MOST_BANDS, Axis, ProfileTable, Scatter
 from covey.core.arrays import NOISE, SET_ASIDE, Floats, Ints, Mask
 from covey.core.checks import check_labels, check_rows
 from covey.core.errors import CoveyError
