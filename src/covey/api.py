@@ -121,6 +121,7 @@ class Analysis:
                 "The Dask engine has no to_frame. Use save, and read the Parquet files."
             )
         read, added = self._rows.prepared.table.frame, self._rows.added_columns()
+        added = added.cast({"cluster_name": pl.String, "set_aside": pl.String})
         if self._rows.entities is not None:  # a row for each customer, not for each input row
             return self._frame_kind.convert(FrameKind().with_columns(read, added))
         return self._frame_kind.with_columns(read, added)

@@ -166,6 +166,8 @@ def _load(module: str) -> ModuleType:
     """Import one of Covey's modules, and with it the numeric libraries."""
     # Polars' allocator would keep freed memory for over a second, by which time more is in use.
     os.environ["_RJEM_MALLOC_CONF"] = "dirty_decay_ms:50,muzzy_decay_ms:0"
+    # OpenBLAS's idle threads would spin for 0.1 s after each call, on the cores that Covey needs.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
     gc.disable()  # imports make many objects and no garbage, and scans of them are slow
     loaded = import_module(f"covey.{module}")
     gc.freeze()

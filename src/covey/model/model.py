@@ -110,7 +110,7 @@ class Model:
         from covey.model.sql import to_sql
 
         rollup = None if rolled_up else self.rollup
-        return to_sql(table, dialect, self.preparation, self.rule, self.names, rollup)
+        return to_sql(table, dialect, self.preparation, self.rule, self.method, self.names, rollup)
 
     def entities_of(self, source: Source) -> Entities | None:
         """None if the model is not of a log, or if the source has been rolled up already."""
@@ -160,16 +160,19 @@ class Model:
             memberships = np.empty((0, self.k))
         if memberships is not None:
             values = values | {f"membership_{n}": each for n, each in enumerate(memberships.T)}
-        names = pl.Series("cluster_name", ["noise", *self.names]).gather(clusters - NOISE)
-        columns = [pl.Series("cluster", clusters, pl.Int64), names]
+        # An Enum takes a byte or two for each row, where text would take 16.
+        texts = ["noise", *self.names]
+        names = pl.Series("cluster_name", texts, pl.Enum(list(dict.fromkeys(texts))))
+        columns = [pl.Series("cluster", clusters, pl.Int64), names.gather(clusters - NOISE)]
         columns += [pl.Series(name, each, nan_to_null=True) for name, each in values.items()]
-        reasons = pl.Series("set_aside", dtype=pl.String).extend_constant(None, len(rows.kept))
+        codes = np.zeros(len(rows.kept), np.uint8)
+        for code, positions in enumerate(rows.set_aside.values(), 1):
+            codes[positions] = code
+        reasons = pl.Series("set_aside", [None, *rows.set_aside], pl.Enum(list(rows.set_aside)))
         if rows.set_aside:
-            places = pl.Series(np.cumsum(rows.kept) - 1).set(pl.Series(~rows.kept), None)
-            columns = [column.gather(places) for column in columns]
-            for reason, positions in rows.set_aside.items():
-                reasons = reasons.scatter(positions, reason)
-        return pl.DataFrame([*columns, reasons])
+            indices = pl.Series(np.cumsum(rows.kept) - 1).set(pl.Series(~rows.kept), None)
+            columns = [column.gather(indices) for column in columns]
+        return pl.DataFrame([*columns, reasons.gather(codes)])
 
 
 def label_partition(

@@ -178,11 +178,11 @@ def _condition(line: Line, low: float | None, high: float | None) -> str:
             return f"{name} ≥ {first}" if high is None else f"{name} ≤ {more[-1]}"
         return f"{name} = {first}"
     if high is None:
-        return f"{name} > {_with_every_digit(low or 0.0, line)}"
-    return f"{'' if low is None else _with_every_digit(low, line) + ' < '}{name} ≤ {_with_every_digit(high, line)}"
+        return f"{name} > {_in_full(low or 0.0, line)}"
+    return f"{'' if low is None else _in_full(low, line) + ' < '}{name} ≤ {_in_full(high, line)}"
 
 
-def _with_every_digit(limit: float, line: Line) -> str:
+def _in_full(limit: float, line: Line) -> str:
     """Every digit, so that the rule as printed has the accuracy that is claimed for it."""
     if limit and not 1e-6 <= abs(limit) < 1e15:
         return repr(limit)

@@ -27,6 +27,7 @@ def to_sql(
     dialect: str,
     preparation: Preparation,
     rule: Rule,
+    method: str,
     names: Sequence[str],
     rollup: RollUp | None,
 ) -> str:
@@ -44,7 +45,7 @@ def to_sql(
             f"This model has {features:,} columns and categories, and a query can hold at most "
             f"{_MOST_FEATURES}. Use covey assign."
         )
-    cluster = cluster_of_row(rule, *prepared_row(preparation, dialect))
+    cluster = cluster_of_row(rule, method, *prepared_row(preparation, dialect))
     if rollup is not None:
         tables |= entity_tables(rollup, preparation.columns, rows, dialect)
         rows = next(reversed(tables))

@@ -10,12 +10,12 @@ from covey.model.sql.syntax import case, joined, number, step, total
 _MOST_ENTRIES, _MOST_CONSTANTS = 1000, 100_000
 
 
-def cluster_of_row(rule: Rule, row: str, point: list[str]) -> str:
+def cluster_of_row(rule: Rule, method: str, row: str, point: list[str]) -> str:
     """A query for the cluster of `row`, whose coordinates are `point`."""
     costs = _costs(rule, point)
     if costs is None:
         raise CoveyError(
-            f"This model assigns a row by the nearest of {len(rule.labels):,} stored "
+            f"This model ({method}) assigns a row by the nearest of {len(rule.labels):,} stored "
             "points, which cannot be written as SQL. Only centres, mixtures and latent classes "
             "can. Use covey assign, or refit with --method kmeans or mixture."
         )
