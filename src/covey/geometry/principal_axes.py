@@ -1,5 +1,8 @@
 """Principal components, for tall and for very wide tables."""
 
+from collections.abc import Iterator
+from functools import reduce
+from operator import iadd
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +12,7 @@ from covey.core.arrays import Floats
 _LARGEST_EXACT = 1000  # an eigendecomposition of this order takes a fraction of a second
 _EXTRA_AXES = 12  # iterating on more axes than are wanted makes the wanted ones converge sooner
 _ITERATIONS = 8
+_BLOCK_VALUES = 2**21
 
 
 class PrincipalAxes(NamedTuple):
@@ -23,40 +27,71 @@ class PrincipalAxes(NamedTuple):
 
     def project(self, X: Floats) -> Floats:
         """The rows' coordinates along the axes."""
-        return (X - self.origin) @ self.directions
+        blocks = np.array_split(X, X.size // _BLOCK_VALUES + 1)
+        return np.concatenate([(block - self.origin) @ self.directions for block in blocks])
 
 
 def principal_axes(X: Floats, count: int | None = None) -> PrincipalAxes:
     """The first `count` axes, or as many as the smaller side of `X` allows.
 
     They are exact unless both sides exceed 1,000. Then a few axes are found by seeded subspace
-    iteration. Either way, the work needs one float64 copy of `X`.
+    iteration, in a float64 copy of `X`.
     """
-    side = min(X.shape)
+    side, centred = min(X.shape), Centred.of(X)
     count = side if count is None else min(count, side)
-    origin = X.mean(axis=0, dtype=np.float64)
-    centred = X - origin
-    unit = max(centred.max(), -centred.min()) or 1.0
-    centred /= unit  # so that squares neither overflow nor underflow
     if side <= max(_LARGEST_EXACT, 10 * count):
-        directions, squares = _exact_axes(centred, count)
+        gram = centred.gram()
+        (directions, squares), total = _leading_eigenvectors(gram, count), gram.trace()
+        if not centred.is_tall:  # QR gives lengths of 1, and stays orthogonal at a variance of 0
+            directions = np.linalg.qr(np.vstack([each @ directions for each in centred.blocks()])).Q
     else:
-        basis = _leading_subspace(centred, count + _EXTRA_AXES)
-        rotation, squares = _exact_axes(centred @ basis, count)
+        rows = X - centred.origin
+        rows /= centred.unit
+        basis = _leading_subspace(rows, count + _EXTRA_AXES)
+        scores, total = rows @ basis, np.einsum("rc,rc->", rows, rows)
+        rotation, squares = _leading_eigenvectors(scores.T @ scores, count)
         directions = basis @ rotation
     directions = directions * np.sign(directions[np.abs(directions).argmax(axis=0), range(count)])
-    deviations = unit * np.sqrt(squares / max(len(X) - 1, 1))
-    total = np.einsum("rc,rc->", centred, centred) or 1.0
-    return PrincipalAxes(origin, directions, deviations, np.minimum(squares / total, 1))
+    deviations = centred.unit * np.sqrt(squares / max(len(X) - 1, 1))
+    shares = np.minimum(squares / (total or 1.0), 1)
+    return PrincipalAxes(centred.origin, directions, deviations, shares)
 
 
-def _exact_axes(centred: Floats, count: int) -> tuple[Floats, Floats]:
-    """The directions and their sums of squares, from the smaller of the two Gram matrices."""
-    is_tall = len(centred) >= centred.shape[1]
-    squares, vectors = np.linalg.eigh(centred.T @ centred if is_tall else centred @ centred.T)
-    squares, vectors = np.maximum(squares[::-1][:count], 0), vectors[:, ::-1][:, :count]
-    # QR scales each direction to length 1, and stays orthogonal where the variance is 0.
-    return (vectors if is_tall else np.linalg.qr(centred.T @ vectors).Q), squares
+class Centred(NamedTuple):
+    """`(X - origin) / unit`, which is worked out a block at a time to spare a copy."""
+
+    X: Floats
+    origin: Floats  # the mean row
+    unit: float  # the largest offset from it, so that squares neither overflow nor underflow
+
+    @classmethod
+    def of(cls, X: Floats) -> "Centred":
+        origin = X.mean(axis=0, dtype=np.float64)
+        largest = np.maximum(X.max(axis=0) - origin, origin - X.min(axis=0)).max()
+        return cls(X, origin, float(largest) or 1.0)
+
+    @property
+    def is_tall(self) -> bool:
+        return len(self.X) >= self.X.shape[1]
+
+    def blocks(self) -> Iterator[Floats]:
+        """Runs of a tall table's rows, or of a wide table's columns, transposed."""
+        X, origin, step = self.X, self.origin, _BLOCK_VALUES // min(self.X.shape) + 1
+        for start in range(0, max(X.shape), step):
+            run = slice(start, start + step)
+            block = X[run] - origin if self.is_tall else (X[:, run] - origin[run]).T
+            block /= self.unit
+            yield block
+
+    def gram(self) -> Floats:
+        """The inner products of a tall table's columns, or of a wide table's rows."""
+        return reduce(iadd, (block.T @ block for block in self.blocks()))
+
+
+def _leading_eigenvectors(gram: Floats, count: int) -> tuple[Floats, Floats]:
+    """The eigenvectors and their eigenvalues, largest first."""
+    values, vectors = np.linalg.eigh(gram)
+    return vectors[:, ::-1][:, :count], np.maximum(values[::-1][:count], 0)
 
 
 def _leading_subspace(centred: Floats, size: int) -> Floats:

@@ -88,10 +88,12 @@ def draw_sample(
 
 def _principal_axes(rows: Floats, columns: Ints) -> PrincipalAxes:
     """The axes along which the given columns vary, with a loading of 0 for the other columns."""
-    axes = principal_axes(rows.take(columns, axis=1), _MOST_AXES)
+    # The columns' order picks the axes where variances tie, as a few balanced categories make them.
+    taken = columns if len(columns) <= _MOST_SMOOTHED_COLUMNS else slice(None)
+    axes = principal_axes(np.ascontiguousarray(rows[:, taken]), _MOST_AXES)
     count = max(int(np.count_nonzero(axes.deviations > _NEGLIGIBLE * axes.deviations[0])), 1)
     origin, directions = rows[0].copy(), np.zeros((rows.shape[1], count))
-    origin[columns], directions[columns] = axes.origin, axes.directions[:, :count]
+    origin[taken], directions[taken] = axes.origin, axes.directions[:, :count]
     shares = np.maximum(axes.shares[:count], np.finfo(float).tiny)
     return PrincipalAxes(origin, directions, axes.deviations[:count], shares)
 
