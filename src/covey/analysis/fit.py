@@ -61,7 +61,8 @@ class Fit:
     # Only the fit that a method returns has these.
     other_levels: tuple["Fit", ...] = ()  # coarser or finer clusterings, to compare it with
     runners_up: tuple[RunnerUp, ...] = ()
-    # Multipliers for the columns of the matrix. Every level's rule expects rows multiplied by them.
+    # Multipliers for the columns of the matrix, which every level's rule expects. To spare a copy,
+    # the method has applied them to the job's points in place.
     feature_weights: Floats | None = None
 
     # Columns for the labelled rows. A row that was not fitted takes its nearest fitted row's value.

@@ -41,8 +41,7 @@ class Job:
         return job
 
     def reweighted(self, feature_weights: Floats) -> "Job":
-        """The job with its columns multiplied. It takes over this one's matrix, to spare a copy."""
-        np.multiply(self.space.values, feature_weights, out=self.space.values)
+        """The job once a method has multiplied its points by these weights."""
         return Job(self.prepared.reweighted(feature_weights), self.options, self.space)
 
     @property

@@ -75,11 +75,9 @@ class AutoClustering(ClusterMixin, BaseEstimator):
                 fit = choose_for_vectors(points, ks, seed)
             else:
                 fit = choose(points.astype(np.float64, copy=False), ks=ks, seed=seed)
-            if fit.feature_weights is not None:
-                points = points * fit.feature_weights
             levels = [_level(level, points, seed) for level in fit.levels]
         record_columns(self, X, rows.shape[1])
-        self._rule, self._numbers, self._weights = fit.rule, _by_size(fit), fit.feature_weights
+        self._rule, self._numbers = fit.rule, _by_size(fit)
         self.levels_ = levels
         self.n_clusters_, self.labels_, self.verdict_ = levels[fit.levels.index(fit)]
         self.method_, self.metric_, self.reasons_ = fit.method, metric, fit.reasons
@@ -90,8 +88,7 @@ class AutoClustering(ClusterMixin, BaseEstimator):
         """The cluster of each row, at the level of `labels_`."""
         with limit_threads(self.n_jobs):
             points = _to_points(check_new_rows(self, X), self.metric_)
-            weighted = points if self._weights is None else points * self._weights
-            return self._numbers[self._rule.assign(weighted)]
+            return self._numbers[self._rule.assign(points)]
 
 
 def _to_points(rows: Floats, metric: str) -> Floats:

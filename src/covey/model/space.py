@@ -10,6 +10,7 @@ from covey.core.arrays import NOISE, Floats, Ints
 from covey.core.locks import cached_property
 from covey.geometry.metrics import EARTH_RADIUS_KM, embed, from_embedded, to_embedded
 from covey.geometry.moments import own_centre_distances
+from covey.geometry.principal_axes import Centred
 from covey.measures.members import Members
 
 Rows = TypeVar("Rows", np.ndarray, pl.DataFrame)
@@ -93,15 +94,11 @@ def in_fewer_columns(points: Floats) -> Floats:
     rows, columns = points.shape
     if rows > min(_MOST_FACTORED_ROWS, columns // 2) or points.size <= _BLOCK_VALUES:
         return points
-    unit = float(np.ptp(points, axis=0).max()) or 1.0  # so that no square overflows or underflows
-    products, step = np.zeros((rows, rows)), _BLOCK_VALUES // rows
-    for start in range(0, columns, step):
-        block = points[:, start : start + step]
-        block = (block - block.mean(axis=0, dtype=np.float64)) / unit
-        products += block @ block.T
+    centred = Centred.of(points)
+    products = centred.gram()
     # Centred rows are linearly dependent, but only a positive definite matrix has this factor.
     products[np.diag_indices(rows)] += _RIDGE * products.diagonal() + _RIDGE**4
-    return unit * np.linalg.cholesky(products)
+    return centred.unit * np.linalg.cholesky(products)
 
 
 def some_rows(rows: Rows, most: int, seed: int = 0) -> Rows:

@@ -19,6 +19,7 @@ from covey.analysis.structure.sample import Sample, draw_sample
 from covey.analysis.verdict import judge_all
 from covey.core.arrays import Floats
 from covey.core.errors import CoveyError, collect_warnings
+from covey.core.threads import limit_threads
 from covey.core.words import percent
 from covey.measures.stability import STABLE
 from covey.methods.kmeans import kmeans
@@ -26,6 +27,7 @@ from covey.model.rules import NearestCentre, Rule
 from covey.prepare.feature_info import FeatureInfo
 
 _LLOYD_STEPS = 20
+_LEAST_THREADED_ROWS = 1000
 _METHODS = ("kmeans", "mixture", "latent", "spectral", "density")
 _WHY = {
     "kmeans": "k-means is the simplest method that finds them.",
@@ -45,12 +47,13 @@ def choose(
 ) -> Fit:
     """A level for each of `ks`, or else up to three levels, for two or more prepared rows.
 
-    Without `features` the columns are numbers, and count as they stand.
+    Without `features` the columns are numbers, and count as they stand. With them, `points` are
+    multiplied in place by the fit's `feature_weights`, if it has any.
     """
     ordering, weights = Ordering.of(points), None
     if features and not features.has_fixed_weights and len(ordering.columns) > 1:
         weights = weigh_columns(points, features, ordering)
-        points = points * weights
+        points *= weights
         ordering = ordering if weights.all() else Ordering.of(points)
     sample = draw_sample(points, features, seed, ordering)
     if method == "latent" and not sample.is_indicator.any():
@@ -58,13 +61,15 @@ def choose(
             "--method latent needs columns of categories. Name some in --columns, or use "
             "--method mixture."
         )
-    with collect_warnings():  # those of trial fits do not concern the user
+    # Trial fits of few rows are mostly Python, and threads would only wait for one another.
+    threads = 1 if len(sample.rows) < _LEAST_THREADED_ROWS else None
+    with collect_warnings(), limit_threads(threads):  # their warnings do not concern the user
         evidence = Evidence(sample, seed)
         selection = Selection(Search(sample, seed), evidence, method)
 
     @cache
     def fit_level(k: int) -> Fit:
-        with collect_warnings():
+        with collect_warnings(), limit_threads(threads):
             return _fit_level(points, ordering, sample, selection, k, method, seed, bool(ks))
 
     if ks:

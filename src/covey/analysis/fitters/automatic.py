@@ -54,9 +54,10 @@ def _on_faithful_rows(job: Job, chooser: Callable[[Floats], Fit]) -> Fit:
     if job.weights is None and rows is job.points:
         return chooser(rows)
     choice = chooser(rows if job.weights is None else _weighted_resample(rows, job.weights))
-    points = job.points if choice.feature_weights is None else job.points * choice.feature_weights
+    if choice.feature_weights is not None:
+        np.multiply(job.points, choice.feature_weights, out=job.points)
     best = choice.map_levels(
-        lambda fit: replace(fit, labels=fit.rule.assign(points), row_values={})
+        lambda fit: replace(fit, labels=fit.rule.assign(job.points), row_values={})
     )
     levels = list(best.levels)
     if not job.ks:  # a finer level's extra clusters may hold only rows with values drawn at random
