@@ -350,3 +350,13 @@ def test_the_other_levels_are_a_coarser_and_a_finer_one():
     result = covey.analyze(X)
     assert [np.sign(level.k - 5) for level in result.levels] == [-1, 0, 1]
     assert result.k == 5
+
+
+@pytest.mark.parametrize(("size", "metric"), [(2, None), (80, "euclidean"), (80, "manhattan")])
+def test_vectors_that_are_not_compared_by_direction_are_clustered_as_columns(size, metric):
+    truth = np.arange(150) % 3
+    X = np.random.default_rng(0).normal(size=(150, size)) + 20 * truth[:, None]
+    options = {"metric": metric} if metric else {}
+    result = covey.analyze(pl.DataFrame({"embedding": X}), **options)
+    assert result.method != "graph"
+    assert adjusted_rand_score(truth, result.labels) == 1

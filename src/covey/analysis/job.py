@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from covey.analysis.options import Options
 from covey.core.arrays import Floats, Ints
 from covey.core.errors import CoveyError

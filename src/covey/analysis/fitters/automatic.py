@@ -16,9 +16,9 @@ from covey.prepare.feature_info import FeatureInfo
 
 
 def choose_any(job: Job) -> Fit:
-    return (
-        choose_by_graph(job) if job.prepared.preparation.has_vectors else choose_within(job, None)
-    )
+    if job.prepared.preparation.has_vectors and job.space.metric == "cosine":
+        return choose_by_graph(job)
+    return choose_within(job, None)
 
 
 def choose_named(job: Job) -> Fit:
