@@ -19,7 +19,7 @@ def table(n, columns, separation):
 
 
 def record():
-    """A list for small tables, and one of the further kernels for larger ones."""
+    """A list for small tables, then the further kernels for larger ones and for maps of points."""
     parts, compile_kernel = [], Kernel.compile
 
     def recording(kernel, signature):
@@ -30,7 +30,7 @@ def record():
         return compile_kernel(kernel, signature)
 
     Kernel.compile = recording
-    for shape in ((250, 3), (8000, 15)):
+    for shape in ((250, 3), (8000, 15), (20_000, 2)):
         parts.append([])
         for separation in (0.5, 4):  # one cloud, and distinct clusters
             covey.analyze(table(*shape, separation))._repr_html_()
