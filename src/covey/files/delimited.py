@@ -212,8 +212,8 @@ class Delimited:
         types, unsafe = set(map(type, schema.values())), set[type]()
         if pl.Int64 in types and self.dialect.may_have_leading_zeros(block):
             unsafe.add(pl.Int64)  # the code 007 would lose its zeros
-        uses_commas = self.convention.given == ","
-        if pl.Float64 in types and uses_commas and contains(block, _THOUSANDS_POINT):
+        has_both_marks = self.convention.given == "," and b"." in block
+        if pl.Float64 in types and has_both_marks and contains(block, _THOUSANDS_POINT):
             unsafe.add(pl.Float64)  # 1.234 would be a fraction in spite of the decimal commas
         if not unsafe:
             return schema

@@ -33,8 +33,10 @@ def map_sorted(
     results: dict[int, Result] = {}
 
     def run(start: int, stop: int) -> None:
-        block = as_block(pl.DataFrame(columns[start:stop]))
+        # Integers sort faster before they become floats.
+        block = pl.DataFrame(columns[start:stop]).to_numpy(order="fortran", writable=True).T
         block.sort()
+        block = np.ascontiguousarray(block, np.float64)
         counts = present[start:stop]
         for count in np.unique(counts).tolist():
             alike = np.flatnonzero(counts == count)

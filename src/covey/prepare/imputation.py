@@ -38,7 +38,7 @@ class RowSample:
 
     @classmethod
     def of(cls, rows: pl.DataFrame) -> "RowSample":
-        return cls._least(rows, _row_hashes(rows), np.ones(rows.height))
+        return cls._least(rows, _row_hashes(rows), np.broadcast_to(1.0, rows.height))
 
     @classmethod
     def merged(cls, parts: list["RowSample"]) -> "RowSample":
