@@ -1,6 +1,5 @@
 """Writes the labelled rows, and sets of files that appear whole or not at all."""
 
-import io
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -115,23 +114,18 @@ def _write_csv(path: Path, table: Table, added: pl.DataFrame) -> None:
         if not any(any_cell(texts, _is_formula)):
             blocks = table.cells.lines_or_cells()
     spellings = {column.name: _spellings(column) for column in extra if column.dtype == pl.Enum}
-
-    def as_csv(pair: tuple[pl.DataFrame | pl.Series, pl.DataFrame]) -> memoryview:
-        (block, labels), text = pair, io.BytesIO()
-        if isinstance(block, pl.Series):
-            spelled = [each.gather(labels[n].to_physical()) for n, each in spellings.items()]
-            lines = replace_columns(labels, spelled).insert_column(0, block.alias(names[0]))
-            lines.write_csv(text, include_header=False, quote_style="never")
-        else:
-            cells = _csv_cells(block.hstack(labels), others + extra.columns)
-            cells.write_csv(text, include_header=False)
-        return text.getbuffer()
-
     with path.open("wb") as file:
         # Without the byte-order mark, Excel reads UTF-8 in the computer's own code page.
         header = map(_quoted, _as_text(pl.Series([*names, *extra.columns])))
         file.write(f"{','.join(header)}\n".encode("utf-8-sig"))
-        file.writelines(overlapped(as_csv, _beside(blocks, extra)))
+        for block, labels in _beside(blocks, extra):
+            if isinstance(block, pl.Series):
+                spelled = [each.gather(labels[n].to_physical()) for n, each in spellings.items()]
+                lines = replace_columns(labels, spelled).insert_column(0, block.alias(names[0]))
+                lines.write_csv(file, include_header=False, quote_style="never")
+            else:
+                cells = _csv_cells(block.hstack(labels), others + extra.columns)
+                cells.write_csv(file, include_header=False)
 
 
 def _csv_cells(cells: pl.DataFrame, names: list[str]) -> pl.DataFrame:

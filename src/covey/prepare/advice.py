@@ -7,13 +7,14 @@ import numpy as np
 
 from covey.core.arrays import Ints
 from covey.files import words
+from covey.prepare.columns import extremes
 from covey.prepare.features import NumberFeature
 from covey.prepare.preparation import BY_DIRECTION, PreparedRows
 from covey.prepare.scaling import mean_and_deviation
 from covey.prepare.selection import ColumnSelection
 
 _DOMINANT_SHARE = 0.9
-_SIZE_SHARE = 0.85
+_SIZE_SHARE, _SIZE_ROWS = 0.85, 10_000
 
 
 def dominance_warnings(rows: PreparedRows) -> list[str]:
@@ -76,9 +77,7 @@ def size_advice(rows: PreparedRows, labels: Ints) -> str | None:
         return None
     if all(f.kind == "ordinal" for f in features):  # type: ignore[attr-defined]
         return None  # ratings are not amounts
-    if any(column.min() < 0 for column in rows.originals if column.count()):  # type: ignore[operator]
-        return None
-    positions, values = rows.some_scaled()
+    positions, values = rows.some_scaled(_SIZE_ROWS)
     labels = labels[positions]
     values, labels = values[:, labels >= 0], labels[labels >= 0]
     clusters, sizes = np.unique(labels, return_counts=True)
@@ -90,6 +89,8 @@ def size_advice(rows: PreparedRows, labels: Ints) -> str | None:
     # The part of the clusters' differences that moves every column up or down together.
     if sizes @ centres.mean(axis=1) ** 2 <= _SIZE_SHARE * (sizes @ (centres**2).mean(axis=1)):
         return None
+    if any(extremes(column)[0] < 0 for column in rows.originals):
+        return None  # negative amounts have no shares
     return (
         "The segments mainly sort rows by overall size: each is higher or lower than the next in "
         "nearly every column. To group rows by their mix instead, use --scale shares."

@@ -15,6 +15,7 @@ from covey.core.words import count
 from covey.files.partitions.source import DaskSource, WorkerPartition
 from covey.files.source import Partition
 from covey.files.table import Table
+from covey.geometry.moments import Moments
 from covey.prepare import Prepared, prepare_table
 from covey.prepare.advice import dominance_warnings
 from covey.prepare.columns import present_values
@@ -214,11 +215,9 @@ def _pooled(
     sizes: Floats, means: Floats, deviations: Floats, least: Floats, most: Floats
 ) -> Summary:
     """One summary from those of the partitions."""
-    size = int(sizes.sum())
-    mean = float(means @ (sizes / max(size, 1)))
-    spreads = np.r_[deviations * np.sqrt(np.maximum(sizes - 1, 0)), (means - mean) * np.sqrt(sizes)]
-    deviation = float(np.hypot.reduce(spreads) / np.sqrt(max(size - 1, 1)))
-    return Summary(size, mean, deviation, float(least.min()), float(most.max()))
+    whole = Moments(sizes, means, deviations * np.sqrt(np.maximum(sizes - 1, 0))).pooled()
+    figures = whole.means, whole.deviations(), least.min(), most.max()
+    return Summary(int(whole.sizes), *map(float, figures))
 
 
 def _unsampled_typing_errors(rows: Prepared, parts: list[_PartitionSummary]) -> dict[str, Limits]:

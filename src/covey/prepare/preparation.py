@@ -54,10 +54,10 @@ class PreparedRows:
         """The matrix. It is built anew each time, so that only its user holds it."""
         return self.preparation.transform(self.originals)
 
-    def some_scaled(self) -> tuple[Ints, Floats]:
+    def some_scaled(self, most_rows: int = _ADVISED_ROWS) -> tuple[Ints, Floats]:
         """Enough kept rows to give advice on, and their values as `Preparation.scaled` gives."""
         preparation, height = self.preparation, self.originals.height
-        size = min(_ADVISED_ROWS, _BLOCK_CELLS // len(preparation.layout.owners) + 1)
+        size = min(most_rows, _BLOCK_CELLS // len(preparation.layout.owners) + 1)
         positions, some = np.arange(height), self.originals
         if height > size:
             positions = np.sort(np.random.default_rng(0).choice(height, size, replace=False))
