@@ -22,6 +22,7 @@ from covey.core.vector import (
     load,
     maximum,
     minimum,
+    prefetch,
     reinterpret,
     select,
     splat,
@@ -40,6 +41,7 @@ _ROUNDING = 2.0**-24
 _FAR = 1e30  # beyond this, a squared distance may have overflowed
 _LEAST_EXTENT = 1e-150  # keeps the square of the scale finite
 _BLOCK_VALUES = 2**17
+_ROWS_AHEAD = 64
 
 
 class Float32Screen(NamedTuple):
@@ -99,8 +101,12 @@ def _fill_tiles(points: Floats, centre: Floats, scale: float, tiles: Floats) -> 
     count, columns, lanes = tiles.shape
     for tile in range(count):
         for lane in range(0, lanes, HALF_TILE):
-            rows = minimum(lane_numbers(HALF_TILE) + (tile * lanes + lane), len(points) - 1)
+            first, last = tile * lanes + lane, len(points) - 1
+            rows = minimum(lane_numbers(HALF_TILE) + first, last)
             for column in range(columns):
+                # Over the columns, this asks for all of a later run of rows, a piece at a time.
+                later = min(first + _ROWS_AHEAD + (column & (HALF_TILE - 1)), last)
+                prefetch(points, (later, column & -HALF_TILE))
                 values = convert(gather_column(points, rows, column), np.float64)
                 scaled = (values - centre[column]) * scale
                 store(tiles, (tile, column, lane), convert(scaled, tiles.dtype))

@@ -38,11 +38,15 @@ def outliers(X: Any, labels: Any, factor: float = 5.0) -> Mask:
     factor = check_number(factor, "factor")
     values = check_rows(X)
     codes, k = check_labels(labels, len(values))
-    return outlier_limits(values, codes, k, factor).mark(values, codes)
+    marks = np.zeros(len(values), bool)
+    outlier_limits(values, codes, k, factor, marks)
+    return marks
 
 
-def outlier_limits(X: Floats, labels: Ints, k: int, factor: float = 5.0) -> OutlierLimits:
-    """From checked rows, labelled from 0 to k - 1 or as noise."""
+def outlier_limits(
+    X: Floats, labels: Ints, k: int, factor: float = 5.0, marks: Mask | None = None
+) -> OutlierLimits:
+    """From checked rows, labelled from 0 to k - 1 or as noise. Sets their outliers in `marks`."""
     members = Members.of(labels, k)
     found = OutlierLimits(np.zeros((k, X.shape[1])), np.zeros((k, X.shape[1])), np.full(k, np.inf))
 
@@ -60,6 +64,8 @@ def outlier_limits(X: Floats, labels: Ints, k: int, factor: float = 5.0) -> Outl
         columns -= found.offsets[cluster, :, None]
         distances = np.sqrt(np.square(columns, out=columns).sum(axis=0))
         found.limits[cluster] = _outlier_limit(distances, factor) * (1 + SUM_ROUNDING)
+        if marks is not None:
+            marks[positions] = distances > found.limits[cluster]
 
     map_threads(measure, (members.sizes > 2).nonzero()[0].tolist())
     return found
