@@ -9,9 +9,12 @@ from sklearn.cluster import KMeans as PeerKMeans
 
 from covey.core.errors import CoveyError, CoveyWarning
 from covey.core.threads import limit_threads
+from covey.engines.rows import LocalRows
 from covey.geometry.tiles import TILE
 from covey.methods.kmeans import exhaustive, kmeans, nearest_centres
+from covey.methods.kmeans.passes import CentreSpace
 from covey.methods.kmeans.robust import medoid
+from covey.methods.kmeans.starts import draw_sample
 from covey.methods.kmeans.tracker import LocalTracker
 from tests.naive import kmeans as naive
 from tests.split_rows import SplitRows
@@ -222,6 +225,18 @@ def test_a_large_tables_sample_keeps_a_tiny_far_cluster():
     rows = np.random.default_rng(0).normal(size=(200_000, 2))
     rows[:5] += 2000
     assert all(sorted(kmeans(rows, 2, seed=seed).sizes)[0] == 5 for seed in range(3))
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_the_sample_keeps_a_small_cluster_that_has_a_rough_centre(weighted):
+    rows = np.random.default_rng(0).normal(size=(60_000, 2))
+    count = 3000 if weighted else 25
+    rows[:count] = 200
+    weights = np.where(np.arange(len(rows)) < count, 0.005, 1) if weighted else None
+    table = LocalRows(rows, weights)
+    for seed in range(30):
+        sample = draw_sample(table, CentreSpace(), 10, np.random.default_rng(seed))
+        assert sample.part.values.max() > 100
 
 
 @pytest.mark.parametrize("center", ["median", "medoid"])

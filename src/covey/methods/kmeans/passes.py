@@ -200,24 +200,29 @@ def merge_copies(table: Floats) -> Floats:
 
 @on_gpu
 def importance_sample(
-    part: Part, space: CentreSpace, centres: Floats, per_weight: float, per_square: float, seed: int
+    part: Part,
+    space: CentreSpace,
+    centres: Floats,
+    per_weight: Floats,
+    per_square: float,
+    seed: int,
 ) -> tuple[Ints, Floats]:
     """The drawn rows' positions in the table, and the weight that each stands for.
 
-    A row's chance is its weight times `per_weight + per_square * squared distance to its centre`.
+    A row's chance is its weight times `per_weight[label] + per_square * squared distance`.
     """
-    _, chances = tracker_at(part, space, centres).squared_distances()
+    clusters, chances = tracker_at(part, space, centres).squared_distances()
     chances *= per_square
-    chances += per_weight
+    chances += per_weight[clusters] if np.ptp(per_weight) else per_weight[0]
     if part.weights is not None:
         chances *= row_weights(part)
     drawn = np.flatnonzero(np.random.default_rng([seed, part.start]).random(len(chances)) < chances)
     return part.start + drawn, row_weights(part)[drawn] / np.minimum(chances[drawn], 1)
 
 
-def total_weight(part: Part) -> float:
-    """0 if the rows have no weights."""
-    return 0.0 if part.weights is None else float(part.weights.sum())
+def cluster_weights(part: Part, space: CentreSpace, centres: Floats) -> Floats | None:
+    """None if the rows have no weights."""
+    return None if part.weights is None else fresh_sums(part, space, centres)[:, -1]
 
 
 def row_weights(part: Part) -> Floats:

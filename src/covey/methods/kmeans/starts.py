@@ -20,6 +20,7 @@ LARGE_PASS = 2**27  # multiplications in one pass of a sample over all the centr
 _LEAST_SAMPLE_ROWS = 4096
 _MOST_SAMPLE_VALUES = 2**21
 _MOST_ROUGH_CENTRES = 192
+_LEAST_DRAWS = 8  # expected from each rough cluster, so that hardly any is missed
 _SMALLEST_BATCH = 1 / 32  # as a share of the centres
 _BATCH_TRIALS = 3  # candidates for each centre of a batch
 
@@ -55,12 +56,24 @@ def draw_sample(rows: Rows, space: CentreSpace, k: int, rng: np.random.Generator
     rough_k = min(k, _MOST_ROUGH_CENTRES)
     positions = np.sort(rng.choice(n_rows, size * rough_k // (2 * k), replace=False))
     rough = seed_centres(rows, _as_sample(space, rows.take(positions)[0]), rough_k, rng)
-    weight = sum(rows.gather(passes.total_weight)) or n_rows
-    squares = sum(within.sum() for _, within in rows.gather(passes.measure, space, rough))
-    rates = size / 2 / weight, size / 2 / max(squares, 1e-300)
+    rates = _sampling_rates(rows, space, rough, size)
     drawn = rows.gather(passes.importance_sample, space, rough, *rates, int(rng.integers(2**63)))
     positions, weights = (np.concatenate(parts) for parts in zip(*drawn, strict=True))
     return _as_sample(space, rows.take(positions)[0], weights)
+
+
+def _sampling_rates(
+    rows: Rows, space: CentreSpace, rough: Floats, size: int
+) -> tuple[Floats, float]:
+    """Draws per unit of weight in each rough cluster, and per unit of squared distance."""
+    sizes, within = (
+        sum(each) for each in zip(*rows.gather(passes.measure, space, rough), strict=True)
+    )
+    weights = rows.gather(passes.cluster_weights, space, rough)
+    totals = sizes if weights[0] is None else sum(weights)
+    # A small cluster with a rough centre of its own has little weight and small distances too.
+    least_rates = _LEAST_DRAWS / np.where(totals > 0, totals, np.inf)
+    return np.maximum(size / 2 / totals.sum(), least_rates), size / 2 / max(within.sum(), 1e-300)
 
 
 def _as_sample(space: CentreSpace, values: Any, weights: Floats | None = None) -> LocalRows:
@@ -136,8 +149,12 @@ def _draw(chances: Floats, count: int, rng: np.random.Generator) -> Ints:
 
 def greedy_centres(sample: TiledSample, k: int, rng: np.random.Generator) -> Floats:
     """Greedy k-means++, one centre at a time."""
-    trials = greedy_trials(k)
-    draws = rng.random((k, trials))
+    return greedy_centres_from(sample, rng.random((k, greedy_trials(k))))
+
+
+def greedy_centres_from(sample: TiledSample, draws: Floats) -> Floats:
+    """As `greedy_centres`, from uniform `draws` (k, trials). The first centre uses only one."""
+    k, trials = draws.shape
     squares, chances = np.full(len(sample.weights), np.inf), sample.weights.copy()
     scratch = np.empty(trials, np.int64), np.empty((trials, TILE))
     chosen = [

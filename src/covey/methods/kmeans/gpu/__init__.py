@@ -47,13 +47,14 @@ def importance_sample(
     part: GpuPart,
     space: CentreSpace,
     centres: Floats,
-    per_weight: float,
+    per_weight: Floats,
     per_square: float,
     seed: int,
 ) -> tuple[Ints, Floats]:
     weights = part.counted_weights
-    chances = cast(GpuTracker, tracker_at(part, space, centres)).squares()
-    chances.mul_(per_square).add_(per_weight).mul_(weights)
+    tracker = cast(GpuTracker, tracker_at(part, space, centres))
+    chances = tracker.squares().mul_(per_square)
+    chances.add_(upload(per_weight, part.device)[tracker.labels]).mul_(weights)
     generator = seeded_generator(np.random.default_rng([seed, part.start]), part.device)
     drawn = (torch.empty_like(chances).uniform_(generator=generator) < chances).nonzero()[:, 0]
     stands_for = weights[drawn] / chances[drawn].clamp(max=1)
