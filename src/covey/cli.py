@@ -61,8 +61,12 @@ def _discard_output() -> None:
 
 
 def analyze(file: Path, out: Path | None = None, json: bool = False, **options: Any) -> None:
+    from covey.core.precompile import compiling_in_parallel
+    from covey.report import chart_script
+
     folder = out or _default_folder(file)
-    with _working():
+    bundling = "" if chart_script.is_cached() else "covey.report.chart_script:chart_script"
+    with _working(), compiling_in_parallel(bundling):
         result = _load("commands.analyze").analyze(file, folder, **options)
     if json:
         sys.stdout.buffer.write(result.summary_json().encode())

@@ -11,6 +11,8 @@ import covey
 from covey.core.compiler import Kernel
 from covey.core.precompile import KERNEL_LIST, encode_type
 
+SLOWEST = ":_try_swaps"
+
 
 def table(n, columns, separation):
     rng = np.random.default_rng(0)
@@ -34,6 +36,8 @@ def record():
         parts.append([])
         for separation in (0.5, 4):  # one cloud, and distinct clusters
             covey.analyze(table(*shape, separation))._repr_html_()
+    # Helpers start from the end. In the middle, both they and the command would compile this one.
+    parts[0].sort(key=lambda entry: entry[0].endswith(SLOWEST))
     return parts
 
 

@@ -6,9 +6,7 @@ from typing import Any
 from covey import api
 from covey.analysis.options import Options, check_options, dask_cluster
 from covey.core.parameters import user_path
-from covey.core.precompile import compiling_in_parallel
 from covey.files.write import check_targets
-from covey.report.html import chart_script
 
 _RESULT_FILES = ("clusters.csv", "summary.json", "model.covey", "report.html")
 
@@ -16,10 +14,7 @@ _RESULT_FILES = ("clusters.csv", "summary.json", "model.covey", "report.html")
 def analyze(file: Path, folder: Path, **options: Any) -> api.Analysis:
     checked = check_options(Options(**options))
     _check_folder(user_path(folder), file, checked)
-    with (
-        compiling_in_parallel(also=chart_script),
-        dask_cluster(checked.engine, checked.scheduler, processes=True),
-    ):
+    with dask_cluster(checked.engine, checked.scheduler, processes=True):
         result = api.analyze(file, **options)
         result.save(folder)
     return result

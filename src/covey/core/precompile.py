@@ -3,8 +3,8 @@
 Numba compiles one function at a time in a process. So once the command has to compile, it starts
 helper processes, which fill the shared cache with the kernels that it will probably need next.
 
-first_run.json lists those in the order of use, for a small table and then for larger ones. It is
-only a hint: an outdated entry is skipped. `python -m tests.core.first_run` writes it again.
+first_run.json lists those roughly in the order of use, for a small table and then for larger ones.
+It is only a hint: an outdated entry is skipped. `python -m tests.core.first_run` writes it again.
 """
 
 import gc
@@ -17,10 +17,7 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 from pkgutil import resolve_name
-from threading import Thread
 from typing import Any
-
-from numba import types
 
 from covey.core.disk_cache import cache_folder
 from covey.core.threads import default_thread_count
@@ -28,13 +25,17 @@ from covey.core.threads import default_thread_count
 KERNEL_LIST = Path(__file__).with_name("first_run.json")
 
 _MOST_HELPERS = 3  # each takes about 200 MB, and more would mostly repeat each other's work
-_HELP = "import sys; sys.path[:] = sys.argv[3:]; import covey.core.precompile as p; p.run_helper()"
+_HELP = "import sys; sys.path[:] = sys.argv[4:]; import covey.core.precompile as p; p.run_helper()"
 _waiting_to_start: ContextVar[list[Callable[[], None]] | None] = ContextVar("start", default=None)
 
 
 @contextmanager
-def compiling_in_parallel(also: Callable[[], object]) -> Iterator[None]:
-    """If the block compiles a kernel, helpers run until it ends, and a thread calls `also`."""
+def compiling_in_parallel(first_task: str = "") -> Iterator[None]:
+    """If the block compiles a kernel, helpers run until it ends.
+
+    first_task: "module:function" for other slow work that fills the cache. The helpers then start
+        at once, and one of them begins with it.
+    """
     helpers: list[subprocess.Popen[bytes]] = []
 
     def start() -> None:
@@ -42,13 +43,15 @@ def compiling_in_parallel(also: Callable[[], object]) -> Iterator[None]:
         with suppress(OSError):
             cache_folder().mkdir(parents=True, exist_ok=True)
             for number in range(count if os.access(cache_folder(), os.W_OK) else 0):
-                command = [sys.executable, "-c", _HELP, str(number), str(count), *sys.path]
+                share = str(number), str(count), "" if number else first_task
+                command = [sys.executable, "-c", _HELP, *share, *sys.path]
                 quiet: Any = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
                 helpers.append(subprocess.Popen(command, **quiet))
-        Thread(target=also).start()
 
     token = _waiting_to_start.set([start])
     try:
+        if first_task:
+            start_helpers()
         yield
     finally:
         _waiting_to_start.reset(token)
@@ -67,6 +70,8 @@ def run_helper() -> None:
     """Take every n-th kernel, from the end of each list, since the command starts at the front."""
     gc.disable()  # this process is short, and scanning the compiler's objects is slow
     number, count = map(int, sys.argv[1:3])
+    if first_task := sys.argv[3]:
+        resolve_name(first_task)()
     entries = [entry for part in json.loads(KERNEL_LIST.read_text()) for entry in reversed(part)]
     for name, *arguments in entries[number::count]:
         with suppress(Exception):
@@ -75,6 +80,8 @@ def run_helper() -> None:
 
 def encode_type(kind: Any) -> Any:
     """A Numba type as JSON."""
+    from numba import types  # late, since the command starts the helpers before it loads Numba
+
     if isinstance(kind, types.Array):
         return f"{kind.dtype} {kind.ndim} {kind.layout}"
     if isinstance(kind, types.Omitted):
@@ -86,6 +93,8 @@ def encode_type(kind: Any) -> Any:
 
 
 def decode_type(encoded: Any) -> Any:
+    from numba import types
+
     if isinstance(encoded, dict):
         return types.Omitted(encoded["default"])
     if isinstance(encoded, list):

@@ -215,7 +215,7 @@ def reduced_distances(queries: Floats, points: Floats, manhattan: bool) -> Float
 
     def measure(*span: int) -> None:
         tile = aligned_empty((columns, TILE))
-        _measure(queries, points, manhattan, mirrored, span, tile, distances)
+        _measure(queries, points, manhattan or None, mirrored, span, tile, distances)
 
     map_blocks(measure, distances.shape[1], (_TASK_WORK // (queries.size * TILE + 1) + 1) * TILE)
     return distances[: len(queries)]
@@ -225,7 +225,7 @@ def reduced_distances(queries: Floats, points: Floats, manhattan: bool) -> Float
 def _measure(
     queries: Floats,
     points: Floats,
-    manhattan: bool,
+    manhattan: bool | None,  # never False: by its type, only the metric in use is compiled
     mirrored: bool,
     span: tuple[int, ...],
     tile: Floats,
@@ -238,7 +238,7 @@ def _measure(
                 tile[column, lane] = point[column]
         stop = min(start + TILE, len(queries)) if mirrored else len(queries)
         for first in range(0, stop, GROUP):
-            if manhattan:  # as a constant, it leaves no branch in the loop over the columns
+            if manhattan is not None:
                 store_group_distances(tile, queries, first, True, out, (first, start), False)
             else:
                 store_group_distances(tile, queries, first, False, out, (first, start), False)

@@ -1,8 +1,6 @@
 """Pages that need no network: the templates, and the charting library written into them."""
 
 import html
-from functools import cache
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +10,8 @@ from markupsafe import Markup, escape
 
 from covey import __version__
 from covey.core import words
-from covey.core.disk_cache import cached_bytes, read_entry, write_entry
+from covey.core.disk_cache import read_entry, write_entry
+from covey.report.chart_script import chart_script
 
 
 class _CompiledTemplates(jinja2.BytecodeCache):
@@ -62,15 +61,3 @@ def framed(page: str, title: str) -> str:
         f'<iframe title="{html.escape(title)}" srcdoc="{html.escape(page)}" '
         'style="width: 100%; height: 600px; border: 0"></iframe>'
     )
-
-
-@cache
-def chart_script() -> str:
-    """Vega, Vega-Lite and Vega-Embed as one script. Bundling takes seconds, so it is cached."""
-    return cached_bytes(f"vega-{version('vl-convert-python')}.js", _bundle).decode()
-
-
-def _bundle() -> bytes:
-    import vl_convert  # only now, since it takes 9 MB
-
-    return vl_convert.javascript_bundle().encode()  # type: ignore[call-arg]  # its stub is wrong

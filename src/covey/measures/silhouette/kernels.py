@@ -31,8 +31,10 @@ _BATCH = 4 * GROUP  # points measured together, so that their square roots overl
 # The kernels give these metrics as squared distances between embedded rows. A constant factor makes
 # no difference to a silhouette.
 SQUARED_METRICS = ("sqeuclidean", "cosine", "correlation")
-_SQUARED, _EUCLIDEAN, _MANHATTAN, _HAVERSINE = range(4)
-_CODES: dict[Any, int] = {
+_SQUARED, _MANHATTAN, _HAVERSINE = range(3)
+_EUCLIDEAN = None  # a type of its own, so that the usual metric compiles without the others' code
+_Code = int | None
+_CODES: dict[Any, _Code] = {
     **dict.fromkeys(SQUARED_METRICS, _SQUARED),
     "euclidean": _EUCLIDEAN,
     "manhattan": _MANHATTAN,
@@ -136,7 +138,7 @@ class PrunedSearch:
 
 @kernel
 def _sum_runs(
-    tiles: Floats, points: Floats, bounds: Ints, metric: int, scratch: Floats, sums: Floats
+    tiles: Floats, points: Floats, bounds: Ints, metric: _Code, scratch: Floats, sums: Floats
 ) -> None:
     for tile in range(len(tiles)):
         for run in range(len(bounds) - 1):
@@ -148,7 +150,7 @@ def _sum_runs(
 def _measure_unpruned(
     tiles: Floats,
     chosen: Ints,
-    targets: tuple[Balls, int],  # the clusters and the metric
+    targets: tuple[Balls, _Code],  # the clusters and the metric
     state: _RunningSums,
     lower_bounds: Floats,
     scratch: Floats,
@@ -182,7 +184,7 @@ def _measure_block_pair(
     tiles: Floats,
     points: Floats,
     state: _RunningSums,
-    metric: int,
+    metric: _Code,
     blocks: tuple[int, int, int],  # where the earlier and the later one start, and their length
     scratch: Floats,
 ) -> None:
@@ -244,7 +246,7 @@ def _add_by_cluster(state: _RunningSums, point: int, start: int, distances: Vect
 
 
 @kernel(inline=True)
-def _sum_to(tile: Floats, others: Floats, metric: int, scratch: Floats) -> Vector:
+def _sum_to(tile: Floats, others: Floats, metric: _Code, scratch: Floats) -> Vector:
     sums = splat(0.0, TILE)
     for first in range(0, len(others), _BATCH):
         batch = others[first : first + _BATCH]
@@ -255,15 +257,16 @@ def _sum_to(tile: Floats, others: Floats, metric: int, scratch: Floats) -> Vecto
 
 
 @kernel(inline=True)
-def _measure(tile: Floats, batch: Floats, metric: int, scratch: Floats) -> None:
+def _measure(tile: Floats, batch: Floats, metric: _Code, scratch: Floats) -> None:
     """Fill `scratch` with distances between embedded points, as chords for haversine."""
     for first in range(0, len(batch), GROUP):
         for lane in range(0, TILE, HALF_TILE):
-            if metric == _MANHATTAN:  # a constant leaves no branch in the loop over the columns
+            # A constant leaves no branch in the loop over the columns.
+            if metric is not None and metric == _MANHATTAN:
                 a, b, c, d = group_distances(tile, lane, batch, first, True)
             else:
                 a, b, c, d = group_distances(tile, lane, batch, first, False)
-            if metric in (_EUCLIDEAN, _HAVERSINE):
+            if metric is None or metric == _HAVERSINE:
                 a, b, c, d = sqrt(a), sqrt(b), sqrt(c), sqrt(d)
             store(scratch, (first, lane), a)
             store(scratch, (first + 1, lane), b)
@@ -272,7 +275,7 @@ def _measure(tile: Floats, batch: Floats, metric: int, scratch: Floats) -> None:
 
 
 @kernel(inline=True)
-def _distances(scratch: Floats, offset: int, metric: int) -> Vector:
+def _distances(scratch: Floats, offset: int, metric: _Code) -> Vector:
     """From each row of the tile to one point of the batch."""
     measured = load(scratch, (offset, 0), TILE)
-    return arcs(measured) if metric == _HAVERSINE else measured
+    return arcs(measured) if metric is not None and metric == _HAVERSINE else measured
