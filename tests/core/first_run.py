@@ -2,6 +2,7 @@
 
 import json
 import sys
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -17,11 +18,13 @@ SLOWEST = ":_try_swaps"
 def table(n, columns, separation):
     rng = np.random.default_rng(0)
     centres = rng.normal(size=(4, columns)) * separation
-    return pl.DataFrame(rng.normal(size=(n, columns)) + centres[rng.integers(4, size=n)])
+    values = rng.normal(size=(n, columns)) + centres[rng.integers(4, size=n)]
+    values[:5, 0] = np.nan
+    return pl.DataFrame(values)
 
 
 def record():
-    """A list for small tables, then the further kernels for larger ones and for maps of points."""
+    """A list for most tables, and one of the further kernels for many rows in few columns."""
     parts, compile_kernel = [], Kernel.compile
 
     def recording(kernel, signature):
@@ -32,9 +35,9 @@ def record():
         return compile_kernel(kernel, signature)
 
     Kernel.compile = recording
-    for shape in ((250, 3), (8000, 15), (20_000, 2)):
+    for shapes in ([(250, 3), (8000, 15)], [(20_000, 2)]):
         parts.append([])
-        for separation in (0.5, 4):  # one cloud, and distinct clusters
+        for shape, separation in product(shapes, (0.5, 4)):  # one cloud, and distinct clusters
             covey.analyze(table(*shape, separation))._repr_html_()
     # Helpers start from the end. In the middle, both they and the command would compile this one.
     parts[0].sort(key=lambda entry: entry[0].endswith(SLOWEST))

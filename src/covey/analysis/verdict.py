@@ -7,7 +7,7 @@ from covey.analysis.structure.evidence import Evidence, is_one_cluster_and_outli
 from covey.analysis.structure.sample import draw_sample
 from covey.analysis.structure.valleys import Valley, valleys
 from covey.core.arrays import NOISE, Floats, Ints
-from covey.geometry.neighbours import nearest_neighbours
+from covey.geometry.neighbours import label_by_nearest
 from covey.prepare.feature_info import FeatureInfo
 
 _SHALLOWEST_FLOOR = 0.75  # of the lower peak's density
@@ -61,5 +61,5 @@ def _without_noise(points: Floats, labels: Ints) -> Ints:
     """Noise joins its nearest cluster, or leaving out a valley's rows would make it look empty."""
     clustered = labels != NOISE
     if clustered.any() and not clustered.all():
-        labels = labels[clustered][nearest_neighbours(points[clustered], 1, points).rows[:, 0]]
+        labels = label_by_nearest(points, points[clustered], labels[clustered])
     return np.unique(labels, return_inverse=True)[1]

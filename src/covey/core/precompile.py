@@ -3,7 +3,7 @@
 Numba compiles one function at a time in a process. So once the command has to compile, it starts
 helper processes, which fill the shared cache with the kernels that it will probably need next.
 
-first_run.json lists those roughly in the order of use, for a small table and then for larger ones.
+first_run.json lists those roughly in the order of use, for most tables and then for rarer ones.
 It is only a hint: an outdated entry is skipped. `python -m tests.core.first_run` writes it again.
 """
 

@@ -36,7 +36,11 @@ def stability(
     def match(drawn: Ints) -> Floats:
         return best_jaccard(labels[drawn], recluster(X[drawn], len(drawn) / len(X)), k)
 
-    matches = np.array(map_threads(match, draws))
+    return mean_jaccard(map_threads(match, draws))
+
+
+def mean_jaccard(matches: list[Floats]) -> Floats:
+    """Each cluster's mean `best_jaccard`, over the resamples that drew from it."""
     return np.nansum(matches, axis=0) / np.maximum(np.isfinite(matches).sum(axis=0), 1)
 
 

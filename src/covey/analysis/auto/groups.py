@@ -15,6 +15,7 @@ from covey.analysis.structure.evidence import (
 from covey.analysis.structure.sample import Sample, leading
 from covey.analysis.structure.valleys import valleys
 from covey.core.arrays import Floats, Ints
+from covey.geometry.principal_axes import principal_axes
 
 _FAINT_VALLEY, _SOME_VALLEY = 0.5, 1.4  # standard errors
 FAIR_AGREEMENT, _GOOD_AGREEMENT, _HIGH_AGREEMENT, _UNANIMITY = 0.6, 0.7, 0.9, 0.95
@@ -169,6 +170,6 @@ def _are_bell_shaped(sample: Sample, groups: Candidate) -> bool:
 
 def _along_longest_axis(rows: Floats) -> Floats:
     """How far all but the farthest rows lie from their mean, in their own standard deviations."""
-    along = np.linalg.svd(rows - rows.mean(axis=0), full_matrices=False)[0][:, 0]
+    along = principal_axes(rows, 1).project(rows)[:, 0]
     body = np.sort(np.abs(along))[: math.ceil(_BODY * len(along))]
     return body / (np.sqrt(np.mean(body**2)) or 1)

@@ -29,7 +29,7 @@ from covey.core.locks import cached_property
 from covey.core.threads import map_threads
 from covey.core.words import count, percent
 from covey.geometry.approximate import group_means, measure_recall, nearest_targets
-from covey.measures.stability import best_jaccard
+from covey.measures.stability import best_jaccard, mean_jaccard
 from covey.methods.graph import renumber
 from covey.methods.kmeans import nearest_centres
 from covey.model.rules import NearestCentre
@@ -159,8 +159,7 @@ class _Search:
 
     def _stability(self, labels: Ints, resampled: list[Ints], k: int) -> Floats:
         pairs = zip(self.resamples, resampled, strict=True)
-        matches = np.array([best_jaccard(labels[rows], others, k) for rows, others in pairs])
-        return np.nansum(matches, axis=0) / np.maximum(np.isfinite(matches).sum(axis=0), 1)
+        return mean_jaccard([best_jaccard(labels[rows], others, k) for rows, others in pairs])
 
     def fit_exactly(self, k: int) -> _Level:
         """The graph's communities merged down to k, or k-means if the graph has too few."""
