@@ -15,11 +15,12 @@ from covey.analysis.profiles.traits import TraitCandidate, find_traits
 from covey.analysis.result import ProfileTable, ThresholdRule
 from covey.core.arrays import Floats, Ints
 from covey.core.locks import cached_property
-from covey.geometry.moments import Moments, cluster_moments
+from covey.geometry.moments import Moments
 
 _TYPICAL_ROWS = 3
 _TYPICAL_CANDIDATES = 30  # enough to skip those whose text repeats an earlier one
-_SAMPLED_VECTORS = 5000
+_SAMPLE_ROWS, _SAMPLED_VECTORS = 50_000, 5000
+_LEAST_SAMPLED_SHARE = 0.04  # of that size, from even a small cluster
 _KEYWORD_ROWS, _LEAST_CLUSTER_ROWS = 20_000, 50
 
 
@@ -42,12 +43,14 @@ class Description:
 
     @cached_property
     def _matrix_moments(self) -> Moments:
-        """(k + 1, features), with the noise first."""
-        matrix = self.rows.matrix
-        width = (
-            0 if self.rows.has_vectors else matrix.shape[1]
-        )  # a vector's components mean nothing
-        return moments_in_blocks(lambda rows, columns: matrix[rows, columns], width, self.groups)
+        """(k + 1, features), with the noise first. A large table's come from a sample."""
+        matrix, size = self.rows.matrix, _SAMPLE_ROWS
+        if self.rows.has_vectors:  # there may be gigabytes of them
+            size = _SAMPLED_VECTORS
+        positions, sample = self.groups.sample(size, round(size * _LEAST_SAMPLED_SHARE))
+        return moments_in_blocks(
+            lambda rows, columns: matrix[positions[rows], columns], matrix.shape[1], sample
+        )
 
     @property
     def matrix_means(self) -> Floats:
@@ -66,12 +69,6 @@ class Description:
 
     @cached_property
     def drivers(self) -> dict[str, float]:
-        if self.rows.has_vectors:  # there may be gigabytes of them
-            rows, sample = self.groups.sample(_SAMPLED_VECTORS, 1)
-            moments = cluster_moments(
-                self.rows.matrix[rows], sample.labels, sample.k, sample.weights
-            )
-            return find_drivers(self.rows, moments)
         return find_drivers(self.rows, Moments(*(field[1:] for field in self._matrix_moments)))
 
     @cached_property
