@@ -79,13 +79,14 @@ def describe(
     `names` replace the clusters' generated names. `warnings` are those raised so far.
     """
     prepared = job.prepared
+    advice = filter(None, [size_advice(prepared, fit.labels), _shape_advice(options, fit)])
     rows, groups = DescribedRows.of(job), groups_of(fit, job.weights)
     description = Description(rows, groups, None if names is None else list(names))
+    levels = summarise_levels(fit, description, job.weights)
     table = with_totals(description.table, rows, groups)
     typical = description.typical_rows(scores.distances)
     locator = _RowLocator(prepared)
 
-    advice = filter(None, [size_advice(prepared, fit.labels), _shape_advice(options, fit)])
     named = f"The options set the method: {options.entry.title}."
     on_dask = options.engine == "dask" or job.is_sample
     target = "NEW_FILES --engine dask --out assigned.parquet" if on_dask else None
@@ -94,7 +95,7 @@ def describe(
         data=_data_summary(job, fit, row_noun),
         clustering=fit,
         scores=scores,
-        levels=summarise_levels(fit, description, job.weights),
+        levels=levels,
         profiles=_profiles(description, table, fit, scores, typical, locator),
         table=table,
         drivers=description.drivers,

@@ -34,17 +34,22 @@ def summarise_levels(
     chosen: Fit, description: Description, row_weights: Floats | None
 ) -> tuple[LevelSummary, ...]:
     """`description` is of the `chosen` level."""
-    summaries: list[LevelSummary] = []
-    for fit in chosen.levels:
+    levels = chosen.levels
+    previous = dict(zip(levels, [None, *levels], strict=False))
+
+    def summarise(fit: Fit) -> LevelSummary:
         groups = description.groups if fit is chosen else groups_of(fit, row_weights)
         names = description.names if fit is chosen else _names_from_a_sample(description, groups)
         shares = groups.totals[1:] / groups.totals.sum()
         stability = None
         if fit.stability is not None and shares.any():
             stability = float(np.average(fit.stability, weights=shares))
-        flows = _flows(summaries[-1].fit, groups) if summaries else None
-        summaries.append(LevelSummary(fit, names, sizes_of(groups), shares, stability, flows))
-    return tuple(summaries)
+        flows = None if (coarser := previous[fit]) is None else _flows(coarser, groups)
+        return LevelSummary(fit, names, sizes_of(groups), shares, stability, flows)
+
+    # The chosen level comes last, so that only one level's lists of rows are held at a time.
+    summaries = {fit: summarise(fit) for fit in (*chosen.other_levels, chosen)}
+    return tuple(summaries[fit] for fit in levels)
 
 
 def _names_from_a_sample(chosen: Description, groups: Groups) -> list[str]:
