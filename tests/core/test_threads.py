@@ -10,7 +10,13 @@ import pytest
 
 from covey.core.errors import CoveyError
 from covey.core.memory import require_memory
-from covey.core.threads import container_cores, limit_threads, map_blocks, map_threads
+from covey.core.threads import (
+    container_cores,
+    in_background,
+    limit_threads,
+    map_blocks,
+    map_threads,
+)
 from covey.methods.kmeans import kmeans
 
 
@@ -18,6 +24,15 @@ def test_blocks_come_back_in_order_even_when_nested():
     with limit_threads(4):
         nested = map_threads(lambda n: map_blocks(lambda *span: span, n, 2), [0, 1, 5])
     assert nested == [[], [(0, 1)], [(0, 2), (2, 4), (4, 5)]]
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_a_background_task_takes_another_thread_only_if_one_is_allowed(n_jobs):
+    with limit_threads(n_jobs):
+        thread, failure = in_background(threading.current_thread), in_background(lambda: 1 / 0)
+    assert (thread() is threading.current_thread()) == (n_jobs == 1)
+    with pytest.raises(ZeroDivisionError):
+        failure()
 
 
 @pytest.mark.parametrize("n_jobs", [1, 3])

@@ -274,8 +274,8 @@ def test_columns_that_lost_their_influence_are_named(monkeypatch):
 
     def without_the_last_column(job):
         weights = np.array([1.0, 1.0, 0.0])
-        choice = fit_kmeans(replace(job, prepared=job.prepared.reweighted(weights)))
-        return replace(choice, feature_weights=weights)
+        job.points[:] *= weights
+        return replace(fit_kmeans(job), feature_weights=weights)
 
     monkeypatch.setattr(centres, "fit_kmeans", without_the_last_column)
     table = customers().with_columns(luck=np.random.default_rng(1).random(180))

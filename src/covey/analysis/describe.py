@@ -25,6 +25,7 @@ from covey.analysis.result import (
     Scatter,
 )
 from covey.core.arrays import Floats, Ints
+from covey.core.threads import in_background
 from covey.core.words import count, percent, short
 from covey.model.rules import NearestCentre, NearestRow
 from covey.prepare import Prepared
@@ -79,6 +80,7 @@ def describe(
     `names` replace the clusters' generated names. `warnings` are those raised so far.
     """
     prepared = job.prepared
+    elbows = in_background(lambda: elbow_curves(job, fit))
     advice = filter(None, [size_advice(prepared, fit.labels), _shape_advice(options, fit)])
     rows, groups = DescribedRows.of(job), groups_of(fit, job.weights)
     description = Description(rows, groups, None if names is None else list(names))
@@ -106,8 +108,8 @@ def describe(
         scatter=_scatter(job, description, fit, scores, typical, locator),
         silhouette_bands=silhouette_bands(silhouettes.values, groups) if silhouettes else [],
         leaf_names=_leaf_names(fit, locator),
-        k_choice=elbow_curves(job, fit),
         hopkins=hopkins_statistic(job.space.values, options.seed),
+        k_choice=elbows(),
         inner_factor=options.inner_factor,
         reasons=fit.reasons if options.method == "auto" else (named, *fit.reasons),
         warnings=tuple(

@@ -88,6 +88,18 @@ def map_blocks(task: Callable[[int, int], Result], count: int, block: int) -> li
     return map_threads(lambda start: task(start, min(start + block, count)), range(0, count, block))
 
 
+def in_background(task: Callable[[], Result]) -> Callable[[], Result]:
+    """Start a short task on one more thread, and return a function that waits for its result.
+
+    Where only one thread is allowed, that function runs the task itself.
+    """
+    if thread_count() == 1:
+        return task
+    with limit_threads(1):
+        started = _submit(task)
+    return started.result if started else task
+
+
 def run_interruptibly(task: Callable[[], Result]) -> Result:
     """Let Ctrl-C through during another library's long compiled call, which cannot be stopped.
 
