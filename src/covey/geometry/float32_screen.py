@@ -149,26 +149,28 @@ def _unscaled(squares: Vector, unit: float, rooted: bool) -> Vector:
     return convert(squares, np.float64) * (unit * unit)
 
 
-def nearest_points(rows: Floats, points: Floats) -> Ints:
-    """Each row's nearest point, or UNDECIDED where float32 cannot tell which it is."""
+def nearest_points(rows: Floats, points: Floats) -> tuple[Ints, Ints]:
+    """Each row's nearest point, and the positions of the rows for which float32 cannot tell."""
     (count, columns), screen = points.shape, make_screen(points, tiled=False)
     nearest = np.empty(len(rows) + TILE, np.int32)
 
-    def search(start: int, stop: int) -> None:
+    def search(start: int, stop: int) -> Ints:
         tiles = aligned_empty((-(-(stop - start) // TILE), columns, TILE), np.float32)
         _fill_tiles(rows[start:stop], screen.centre, screen.scale, tiles)
         nearest_in_tiles(tiles, screen, count, nearest[start:])
+        return start + np.flatnonzero(nearest[start:stop] == UNDECIDED)
 
-    block = min(2**24 // (count * (columns + 8)), _BLOCK_VALUES // columns)
-    map_blocks(search, len(rows), TILE * (1 + block // TILE))
-    return nearest[: len(rows)]
+    block = min(2**24 // (count * (columns + 8)), 4 * _BLOCK_VALUES // columns)
+    undecided = map_blocks(search, len(rows), TILE * (1 + block // TILE))
+    return nearest[: len(rows)], np.concatenate(undecided)
 
 
 @kernel
 def nearest_in_tiles(tiles: Floats, screen: Float32Screen, count: int, nearest: Ints) -> None:
-    """As `nearest_points`, for tiles with the scaling of the screen, which has `count` points.
+    """Fill in each row's nearest of the screen's `count` points, or UNDECIDED.
 
-    A point's index takes the place of its distance's lowest bits, which limits the points.
+    The tiles must have the screen's scaling. A point's index takes the place of its distance's
+    lowest bits, which limits the number of points.
     """
     index_mask, rate = 0, screen.error_rate
     while index_mask < count - 1:

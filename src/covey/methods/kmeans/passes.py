@@ -13,7 +13,7 @@ from covey.core.errors import CoveyError
 from covey.core.memory import require_memory
 from covey.core.threads import map_blocks
 from covey.engines.rows import Part, Rows, gpu_version, table_range
-from covey.geometry.float32_screen import MOST_POINTS, UNDECIDED, nearest_points
+from covey.geometry.float32_screen import MOST_POINTS, nearest_points
 from covey.geometry.tiles import TILE
 from covey.methods.kmeans.exact import fill_distances
 from covey.methods.kmeans.sparse import (
@@ -118,8 +118,8 @@ def label_once(part: Part, space: CentreSpace, centres: Floats) -> Any:
     """As `labels`, for rows that no other pass will visit."""
     if space.manhattan or is_sparse(part.values) or not _suits_float32(len(part.values), centres):
         return labels(part, space, centres)
-    found = nearest_points(space.relative(part.values), centres)
-    if len(undecided := np.flatnonzero(found == UNDECIDED)):
+    found, undecided = nearest_points(space.relative(part.values), centres)
+    if len(undecided):
         found[undecided] = labels(Part(part.values[undecided]), space, centres)
     return found
 
