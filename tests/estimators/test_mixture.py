@@ -34,6 +34,18 @@ def test_gives_scikit_learns_answer_from_the_same_seed(rows, kind, init):
         assert_same(ours, theirs, rows)
 
 
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("k", [1, 4, 9])
+def test_each_of_several_starts_draws_as_scikit_learn_does(rows, k, dtype):
+    states = np.random.RandomState(k), np.random.RandomState(k)
+    ours, theirs = (
+        c(k, n_init=3, max_iter=0, random_state=state).fit(rows.astype(dtype))
+        for c, state in zip((GaussianMixture, mixture.GaussianMixture), states, strict=True)
+    )
+    assert np.allclose(ours.means_, theirs.means_, atol=1e-5)
+    assert states[0].uniform() == states[1].uniform()
+
+
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize("kind", ["full", "tied", "diag", "spherical"])
 @pytest.mark.parametrize("given", ["means", "precisions", "weights means precisions"])

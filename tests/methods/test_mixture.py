@@ -29,15 +29,6 @@ def test_matches_the_naive_reference(kind, n, d, prior_rows):
     assert fit.log_likelihood == pytest.approx(likelihood, rel=1e-10)
 
 
-def test_weights_equal_repeated_rows(kind):
-    X, start = ellipses()
-    counts = np.random.default_rng(0).integers(4, size=len(X))
-    weighted = fit_gaussian_mixture(X, start, kind, weights=counts.astype(float))
-    repeated = fit_gaussian_mixture(X.repeat(counts, axis=0), start.repeat(counts), kind)
-    assert np.allclose(weighted.components.covariances, repeated.components.covariances)
-    assert weighted.bic == pytest.approx(repeated.bic)
-
-
 def test_threads_and_a_large_shift_change_nothing(kind):
     X, start = ellipses(90_000)
     X = np.round(X * 16) / 16

@@ -14,6 +14,7 @@ from covey.core.errors import CoveyError, collect_warnings, warn
 from covey.core.parameters import check_cluster_count
 from covey.estimators.base import check_new_rows, record_columns
 from covey.methods.kmeans import kmeans
+from covey.methods.kmeans.starts import TiledSample, greedy_centres_from, greedy_trials
 from covey.methods.mixture.fit import EMRun, run_em
 from covey.methods.mixture.steps import Components, CovarianceModel, Panels
 
@@ -66,17 +67,18 @@ class GaussianMixture(mixture.GaussianMixture):
         record_columns(self, X, rows.shape[1])
         self._record(best, rows.dtype)
         if self.max_iter and not best.converged:
+            # It starts as scikit-learn's warning does, so that filters on that text still match.
             warn(
                 "Best performing initialization did not converge. Raise max_iter or tol, or try "
                 "other init parameters.",
-                ConvergenceWarning,
+                also=ConvergenceWarning,
             )
         return rows
 
     def _start(
         self, rows: Floats, panels: Panels, model: CovarianceModel, given: dict[str, Any], rng: Any
     ) -> Components:
-        if len(given) == 3:
+        if len(given) == 3:  # the weights, the means and the precisions
             covariances = _inverse(_precisions(given["whiteners"], model.kind), model.kind)
             return Components(model.kind, covariances=covariances, **given)
         if "whiteners" in given:  # the estimated ones are not used, so they must not fail
@@ -93,13 +95,13 @@ class GaussianMixture(mixture.GaussianMixture):
         if self.init_params == "random":
             shares = rng.uniform(size=(len(rows), k))
             return shares / shares.sum(axis=1, keepdims=True)
+        if self.init_params == "kmeans":
+            with collect_warnings():  # EM goes on from wherever k-means stops
+                return kmeans(rows, k, init=_kmeans_start(rows, k, rng), tol=_KMEANS_TOL).labels
         if self.init_params == "random_from_data":
             chosen = rng.choice(len(rows), k, replace=False)
         else:
-            chosen = kmeans_plusplus(rows - rows.mean(axis=0), k, random_state=rng)[1]
-        if self.init_params == "kmeans":
-            with collect_warnings():  # EM goes on from wherever k-means stops
-                return kmeans(rows, k, init=rows[chosen], tol=_KMEANS_TOL).labels
+            chosen = _kmeans_plusplus_rows(rows, k, rng)
         labels = np.full(len(rows), NOISE)
         labels[chosen] = np.arange(k)
         return labels
@@ -159,6 +161,19 @@ class GaussianMixture(mixture.GaussianMixture):
             precisions = _check_array(self.precisions_init, "precisions_init", shape)
             given["whiteners"] = _factor_precisions(precisions, kind)
         return given
+
+
+def _kmeans_start(rows: Floats, k: int, rng: np.random.RandomState) -> Floats:
+    """The centres that scikit-learn's k-means++ picks, from the same random numbers."""
+    if rows.dtype == np.float32:  # its picks then depend on its own rounding errors
+        return rows[_kmeans_plusplus_rows(rows, k, rng)]
+    draws = np.empty((k, greedy_trials(k)))
+    draws[0], draws[1:] = rng.uniform(), rng.uniform(size=draws[1:].shape)
+    return greedy_centres_from(TiledSample.of(rows, None), draws)
+
+
+def _kmeans_plusplus_rows(rows: Floats, k: int, rng: np.random.RandomState) -> Ints:
+    return kmeans_plusplus(rows - rows.mean(axis=0), k, random_state=rng)[1]
 
 
 def _panels(rows: Floats, components: Components) -> Panels:

@@ -35,21 +35,19 @@ def fit_gaussian_mixture(
     ridge: float = 1e-6,
     tol: float = 1e-3,
     max_iter: int = 100,
-    weights: Floats | None = None,
 ) -> GaussianMixtureFit:
     """EM from the clusters in `start`. Rows with a negative label join in after the first M step.
 
     prior_rows: each covariance is shrunk towards the pooled one, as if its component had this
         many more rows. That keeps a small component from collapsing.
     ridge: added to every variance, in the units of `X` squared.
-    weights: a row counts as this many copies of it.
     """
     model = CovarianceModel(covariance_type, ridge, prior_rows)
-    panels = Panels(X, X.mean(axis=0, dtype=np.float64), weights)
+    panels = Panels(X, X.mean(axis=0, dtype=np.float64))
     run = run_em(panels, panels.start(start, int(start.max()) + 1, model), model, tol, max_iter)
     labels, likelihoods = panels.label(run.components)
-    likelihood, size = float(np.average(likelihoods, weights=weights)), panels.total_weight
-    bic = run.components.n_parameters * math.log(size) - 2 * size * likelihood
+    likelihood = float(likelihoods.mean())
+    bic = run.components.n_parameters * math.log(len(X)) - 2 * len(X) * likelihood
     return GaussianMixtureFit(
         run.components, labels, likelihood, bic, len(run.history), run.converged
     )
