@@ -27,7 +27,7 @@ def storage(request, monkeypatch):
     if request.param == "blocks":
         for name in ("_KEPT_PAIRS", "_KEPT_EXTERNAL_PAIRS", "MATRIX_PAIRS"):
             monkeypatch.setattr(neighbours, name, 0)
-        monkeypatch.setattr(pairwise, "_BLOCK_VALUES", 1)
+        monkeypatch.setattr(pairwise.blocks, "_BLOCK_VALUES", 1)
 
 
 def rows_for(metric, n=160):

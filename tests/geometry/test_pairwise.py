@@ -25,7 +25,9 @@ def all_distances(X, metric, queries=None, parameters=None):
     return from_reduced(np.vstack(blocks), metric)
 
 
-@pytest.mark.parametrize("metric", ["cityblock", "chebyshev", "hamming", "jaccard", "sqeuclidean"])
+@pytest.mark.parametrize(
+    "metric", ["cityblock", "chebyshev", "canberra", "hamming", "jaccard", "sqeuclidean"]
+)
 @pytest.mark.parametrize("kind", TABLES)
 def test_kernels_agree_with_scipy(kind, metric):
     X = TABLES[kind]
@@ -41,7 +43,8 @@ def test_kernels_agree_with_scipy(kind, metric):
     ("metric", "parameters"),
     [
         ("correlation", {}),
-        ("canberra", {}),
+        ("braycurtis", {}),
+        ("canberra", {"w": np.arange(5)}),
         ("seuclidean", {}),
         ("mahalanobis", {}),
         ("minkowski", {"p": 3}),

@@ -76,6 +76,21 @@ def test_agrees_with_scikit_learn_across_blocks(metric, k):
     assert_allclose(silhouette_samples(X, labels, metric), expected, atol=1e-10)
 
 
+@pytest.mark.parametrize("sizes", [[32, 32, 64], [1, 100, 31, 2, 66], [1] * 70 + [3] * 20])
+def test_a_slow_metric_measures_most_pairs_once_wherever_clusters_end(sizes):
+    rng, calls = np.random.default_rng(0), []
+    labels = rng.permutation(np.repeat(np.arange(len(sizes) + 1) - 1, [9, *sizes]))
+    X = rng.normal(size=(len(labels), 2))
+
+    def metric(a, b):
+        calls.append(None)
+        return abs(a[0] - b[0]) + abs(a[1] - b[1])
+
+    expected = naive.silhouettes(X, labels, "manhattan")
+    assert_allclose(silhouette_samples(X, labels, metric), expected, atol=1e-12)
+    assert len(calls) < 0.65 * sum(sizes) ** 2
+
+
 @given(
     sizes=st.lists(st.sampled_from([1, 2, 3, 7, 8, 9, 15, 16, 17, 32, 33]), min_size=3, max_size=7),
     columns=st.sampled_from([2, 3, 9, 300]),

@@ -52,7 +52,7 @@ _BEYOND_ANY_DISTANCE = 1e154  # and its square is still finite
 
 @dataclass(frozen=True, eq=False)
 class ExternalMetric:
-    """A metric that Covey has no kernel for: one of SciPy's by name, or a function of two rows."""
+    """One of SciPy's rarer metrics by name, or a function of two rows. Each distance is costly."""
 
     function: str | Callable[..., float]
     parameters: dict[str, Any]

@@ -1,7 +1,7 @@
 """Kernels that sum the distances from rows to whole clusters, without storing any of them."""
 
 import math
-from functools import partial
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -85,26 +85,32 @@ def from_all_pairs(points: Floats, members: Members, metric: Metric) -> tuple[Fl
     """Each point's mean distance to its cluster, itself included, and to the nearest other one.
 
     `points` are embedded float64 rows, cluster after cluster. Each distance is computed once and
-    serves both of its rows. Blocks i and j are compared in round i + j, so no two threads share a
-    block. Each row also sees the others in order, so it needs one running sum, not one per cluster.
+    serves both of its rows. A row sees the others in order, so it needs only one running sum.
     """
     n, columns = points.shape
     tiles = to_tiles(points, padding=0.0)
     state = _RunningSums.start(members)
     shortest, longest = (math.isqrt(work // (columns + 16)) for work in (2**22, 2**28))
     block = (min(max(n // 48, shortest), longest) // TILE + 1) * TILE
-    count = math.ceil(n / block)
 
-    def measure_pair(round_: int, earlier: int) -> None:
-        blocks = earlier * block, (round_ - earlier) * block, block
+    def measure_pair(earlier: int, later: int) -> None:
         scratch = aligned_empty((_BATCH, TILE))
-        _measure_block_pair(tiles, points, state, _CODES[metric], blocks, scratch)
+        _measure_block_pair(tiles, points, state, _CODES[metric], (earlier, later, block), scratch)
 
-    for round_ in range(2 * count - 1):
-        map_threads(
-            partial(measure_pair, round_), range(max(round_ - count + 1, 0), round_ // 2 + 1)
-        )
+    map_block_pairs(measure_pair, n, block)
     return state.own[:n], state.nearest[:n]
+
+
+def map_block_pairs(task: Callable[[int, int], None], count: int, block: int) -> None:
+    """`task(earlier, later)` for the starts of every two blocks, and of each block with itself.
+
+    Blocks i and j meet in round i + j. So no two threads share a block, and each block meets the
+    others in ascending order.
+    """
+    starts = range(0, count, block)
+    for round_ in range(2 * len(starts) - 1):
+        earlier = range(max(round_ - len(starts) + 1, 0), round_ // 2 + 1)
+        map_threads(lambda pair: task(*pair), [(starts[i], starts[round_ - i]) for i in earlier])
 
 
 class PrunedSearch:

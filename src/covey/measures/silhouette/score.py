@@ -13,12 +13,13 @@ from covey.core.parameters import check_count, check_seed
 from covey.core.threads import limit_threads
 from covey.engines.choose import choose_engine, open_rows
 from covey.engines.rows import LocalRows, Part, Rows, gpu_version
-from covey.geometry.metrics import Metric, check_metric, check_rows_for, embed, from_reduced
+from covey.geometry.metrics import Metric, check_metric, check_rows_for, embed
 from covey.geometry.pairwise import open_distances
 from covey.geometry.precomputed import check_square
 from covey.measures.members import Members, Strata, codes_of, open_labels, take_rows
+from covey.measures.silhouette.blocks import from_blocks
 from covey.measures.silhouette.kernels import SQUARED_METRICS
-from covey.measures.silhouette.plans import Plan, from_means, plan_exact, plan_pruned, split_means
+from covey.measures.silhouette.plans import Plan, from_means, plan_exact, plan_pruned
 from covey.measures.silhouette.reference import ReferenceSample, has_kernels
 
 _LEAST_MEASURED = 4  # rows of each cluster whose values make up a sampled score
@@ -212,15 +213,8 @@ class _LabelledRows:
 
     def exact_values(self) -> Floats:
         """In the order of `members`."""
-        members = self.members
-
-        def measure(positions: Ints, block: Floats) -> Floats:
-            sums = np.add.reduceat(from_reduced(block, self.metric), members.bounds[:-1], axis=1)
-            labels = self.codes[positions]
-            return from_means(*split_means((sums / members.sizes).T, labels), members.sizes[labels])
-
         distances = open_distances(self.rows, self.metric)
-        return np.concatenate(distances.map(measure, members.positions, members.positions))
+        return self._from_means(*from_blocks(distances, self.members, self.codes, self.metric))
 
     def estimates(self, sizes: Ints, rng: np.random.Generator) -> Floats:
         """Every row's value against so many rows of each cluster, unless exact is as quick."""
@@ -230,6 +224,9 @@ class _LabelledRows:
 
     def _against(self, reference: ReferenceSample) -> Floats:
         return _check_defined(reference.silhouettes(self.rows, self.codes))
+
+    def _from_means(self, own: Floats, nearest: Floats) -> Floats:
+        return from_means(own, nearest, self.members.sizes.repeat(self.members.sizes))
 
 
 class _DenseLabelledRows(_LabelledRows):
@@ -262,9 +259,6 @@ class _DenseLabelledRows(_LabelledRows):
 
     def _against(self, reference: ReferenceSample) -> Floats:
         return self.rows.per_row(_estimate_part, self.codes, reference, dtype=np.float64)
-
-    def _from_means(self, own: Floats, nearest: Floats) -> Floats:
-        return from_means(own, nearest, self.members.sizes.repeat(self.members.sizes))
 
     @property
     def _has_many_clusters(self) -> bool:
