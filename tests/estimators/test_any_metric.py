@@ -2,8 +2,10 @@
 
 import pickle
 import tracemalloc
+from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -207,6 +209,12 @@ def test_warnings_match_the_filters_for_scikit_learn_and_scipy():
         covey.linkage(squareform([1.0, 5, 4]))
 
 
+def test_a_neighbour_graph_without_core_rows_is_all_noise():
+    graph = kneighbors_graph(clumps(20, 2), 2, mode="distance")
+    model = DBSCAN(100, min_samples=15, metric="precomputed").fit(graph)
+    assert model.labels_.max() == model.predict(graph).max() == -1
+
+
 def test_a_neighbour_graph_gives_the_answer_of_its_rows():
     X, new, weights = clumps(300, 2), clumps(40, 2, 1), np.arange(300) % 3
     X[:9] = X[9]
@@ -249,7 +257,9 @@ def test_unknown_distances_separate_clusters(form, single):
     assert model.fit(sparse.csr_array((9, 9))).labels_.max() == -1
 
 
-@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+@pytest.mark.parametrize(
+    "form", [np.array, sparse.csr_array, partial(pd.DataFrame, dtype="Float64")]
+)
 def test_hdbscan_labels_rows_that_are_not_finite(form):
     X = clumps(200, 2)
     X[[0, 7, 9]] = [[np.inf, 1], [0, np.nan], [-np.inf, np.nan]]

@@ -5,7 +5,7 @@ from scipy import sparse
 from scipy.spatial.distance import cdist, pdist, squareform
 
 from covey import CoveyError
-from covey.geometry.metrics import check_metric, from_reduced
+from covey.geometry.metrics import _ALIASES, check_metric, from_reduced
 from covey.geometry.neighbours.block_index import tie_coordinates
 from covey.geometry.pairwise import open_distances
 from covey.geometry.precomputed import check_distances, check_graph
@@ -17,6 +17,8 @@ TABLES = {
     "flags": (rng.random((150, 130)) < 0.1) * 1.0,
     "halves": rng.choice([-0.0, 0.0, 0.5, -2.5], (150, 4)),
 }
+
+SCIKIT_LEARN_ONLY = {"infinity", "l1", "l2", "nan_euclidean", "p", "sokalmichener"}
 
 
 def all_distances(X, metric, queries=None, parameters=None):
@@ -58,6 +60,14 @@ def test_parameters_and_their_defaults_are_scipys(metric, parameters):
     expected = squareform(pdist(X, metric, **parameters))
     assert_allclose(all_distances(X, metric, None, parameters), expected, atol=1e-13)
     assert_allclose(all_distances(X, metric, X[:3], parameters), expected[:3], atol=1e-13)
+
+
+@pytest.mark.parametrize(
+    "alias", [*sorted(_ALIASES.keys() - SCIKIT_LEARN_ONLY), "Euclidean", "CityBlock"]
+)
+def test_scipys_other_names_mean_what_they_do_there(alias):
+    X = TABLES["flags"][:9] if alias.startswith("j") else np.abs(TABLES["fractions"][:9])
+    assert_allclose(all_distances(X, alias), squareform(pdist(X, alias)), atol=1e-7)
 
 
 def test_rows_for_which_a_metric_is_undefined():

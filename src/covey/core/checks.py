@@ -18,7 +18,7 @@ _VALUES_PER_COPY = 2**18
 
 
 class _NotNumbers(CoveyError, TypeError):
-    """scikit-learn's contract asks for a TypeError where a cell is some other object."""
+    """scikit-learn's estimator checks expect a TypeError for a cell that is not a number."""
 
 
 def is_sparse(X: Any) -> bool:
@@ -84,8 +84,8 @@ def to_host(X: Any) -> Any:
     torch = sys.modules.get("torch")
     if torch is None or not isinstance(X, torch.Tensor):
         return X
-    is_narrow = X.is_floating_point() and X.itemsize < 4
-    return (X.float() if is_narrow else X).numpy(force=True)
+    is_half = X.is_floating_point() and X.itemsize < 4  # NumPy lacks bfloat16
+    return (X.float() if is_half else X).numpy(force=True)
 
 
 def as_floats(X: Any, name: str) -> Floats:
@@ -102,6 +102,8 @@ def as_floats(X: Any, name: str) -> Floats:
         X = np.transpose([column.to_numpy() for column in X])
     try:
         values = np.asarray(to_host(X))
+        if values.dtype == object and (pandas := sys.modules.get("pandas")):
+            values = np.where(pandas.isna(values), np.nan, values)  # float() refuses pandas.NA
         if values.dtype.kind not in "cmM":
             return _convert(values, np.float32 if values.dtype == np.float32 else np.float64)
     except (ValueError, TypeError, OverflowError) as error:
@@ -132,6 +134,7 @@ def as_csr(X: Any, name: str) -> Sparse:
 
 
 def _convert(values: np.ndarray, dtype: type) -> Floats:
+    """`np.asarray` in C order, on every thread."""
     if not values.ndim or not values.size or (values.dtype == dtype and values.flags.c_contiguous):
         return np.asarray(values, dtype)
     copy: Floats = np.empty(values.shape, dtype)
@@ -205,8 +208,8 @@ def check_labels(labels: Any, n_rows: int, noise_label: Any = -1) -> tuple[Ints,
 
 
 def _number_labels(given: np.ndarray, noise_label: Any) -> tuple[Ints, int]:
-    is_whole = given.dtype.kind in "iu" and given.size and noise_label == -1
-    if is_whole and -1 <= given[given.argmin()] <= given[given.argmax()] < len(given):
+    are_integers = given.dtype.kind in "iu" and given.size and noise_label == -1
+    if are_integers and given.min() >= -1 and given.max() < len(given):
         # Small integers can be counted, which is far quicker than sorting many labels.
         slots = np.add(given, 1, dtype=np.int64, casting="unsafe")
         used = np.bincount(slots)[1:].nonzero()[0]

@@ -22,7 +22,7 @@ class CoveyWarning(UserWarning):
 
 @contextmanager
 def collect_warnings() -> Iterator[list[str]]:
-    """Gather this caller's warnings in a list. `warnings.catch_warnings` would take others' too."""
+    """Gather Covey's warnings in a list. Unlike `catch_warnings`, it spares other threads'."""
     messages: list[str] = []
     token = _collected.set(messages)
     try:
@@ -48,6 +48,6 @@ def warn(message: str, also: Any = None) -> None:
 
 @cache
 def _both(other: Any) -> type[Warning]:
-    # A worker process pickles a warning that is raised as an error. This class cannot be imported.
+    """A subclass of CoveyWarning and `other`. It cannot be imported, so it pickles as `other`."""
     members = {"__reduce__": lambda self: (other, self.args), "__module__": __name__}
     return type(other.__name__, (CoveyWarning, other), members)

@@ -20,7 +20,7 @@ _COVEY_EQUIVALENTS = {
         for method in ("single", "complete", "average", "weighted", "centroid", "median", "ward")
     },
 }
-_HOMES = {
+_MODULES = {
     "sklearn.cluster": """
         MiniBatchKMeans BisectingKMeans AffinityPropagation Birch FeatureAgglomeration MeanShift
         OPTICS SpectralClustering SpectralBiclustering SpectralCoclustering affinity_propagation
@@ -46,12 +46,12 @@ _HOMES = {
 def missing_name_error(name: str) -> Exception:
     """The error for the package's `__getattr__` to raise."""
     advice = [f"Use {_COVEY_EQUIVALENTS[name]}."] if name in _COVEY_EQUIVALENTS else []
-    for module, names in _HOMES.items():
+    for module, names in _MODULES.items():
         if name in names.split():
             advice.append(f"{'Or import' if advice else 'Import'} it from {module}.")
     if not advice:
         return AttributeError(f"module 'covey' has no attribute {name!r}")
-    # `from covey import ...` discards an AttributeError's message, and `hasattr` needs that type.
+    # `hasattr` needs an AttributeError, but `from covey import ...` would discard its message.
     caller = sys._getframe(2)
     is_import = caller.f_code.co_code[caller.f_lasti] == dis.opmap["IMPORT_FROM"]
     kind = ImportError if is_import else AttributeError

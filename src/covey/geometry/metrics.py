@@ -36,16 +36,23 @@ ANGULAR = ("cosine", "correlation")  # half the squared distance between unit ve
 _BOOLEAN = ("jaccard", "dice", "rogerstanimoto", "russellrao", "sokalsneath", "yule")
 _SPARSE = ("euclidean", "sqeuclidean", "cosine", "manhattan", "hamming", "jaccard", "precomputed")
 _FROM_SCIPY = ("braycurtis", "canberra", "jensenshannon", "mahalanobis", "minkowski", "seuclidean")
-_NAMES = {name: name for name in (*METRICS, *_BOOLEAN, *_FROM_SCIPY)} | {
-    "l2": "euclidean",
-    "nan_euclidean": "euclidean",  # rows with NaN never reach a metric, in scikit-learn either
-    "l1": "manhattan",
-    "cityblock": "manhattan",
-    "infinity": "chebyshev",
-    "matching": "hamming",
-    "p": "minkowski",
-    "sokalmichener": "rogerstanimoto",
+_NAMES = (*METRICS, *_BOOLEAN, *_FROM_SCIPY)
+_OTHER_NAMES = {  # in scikit-learn or SciPy
+    "chebyshev": "infinity chebychev cheby cheb ch",
+    "correlation": "co",
+    "cosine": "cos",
+    "euclidean": "l2 euclid eu e nan_euclidean",  # no row with NaN reaches a metric
+    "hamming": "matching hamm ha h",
+    "jaccard": "jacc ja j",
+    "jensenshannon": "js",
+    "mahalanobis": "mahal mah",
+    "manhattan": "l1 cityblock cblock cb c",
+    "minkowski": "p pnorm mi m",
+    "rogerstanimoto": "sokalmichener",
+    "seuclidean": "se s",
+    "sqeuclidean": "sqeuclid sqe",
 }
+_ALIASES = {alias: name for name, others in _OTHER_NAMES.items() for alias in others.split()}
 _MINKOWSKI = {1: "manhattan", 2: "euclidean", math.inf: "chebyshev"}
 _BEYOND_ANY_DISTANCE = 1e154  # and its square is still finite
 
@@ -88,7 +95,10 @@ def check_metric(metric: Any, parameters: dict[str, Any] | None = None) -> Metri
         metric = parameters.pop("func")
     if callable(metric):
         return ExternalMetric(metric, parameters)
-    name = _NAMES[check_choice(metric, "metric", _NAMES)]
+    # SciPy ignores case. Callers compare with "precomputed" as it is, so that one must be exact.
+    if isinstance(metric, str) and (lower := metric.lower()) != "precomputed":
+        metric = _ALIASES.get(lower, lower)
+    name = check_choice(metric, "metric", _NAMES)
     parameters = {key: value for key, value in parameters.items() if value is not None}
     if name == "minkowski":
         if not isinstance(p := parameters.get("p", 2), Real) or not float(p) > 0:

@@ -24,10 +24,10 @@ from covey.measures.silhouette.kernels import (
     sums_to_runs,
 )
 
-_LEAST_ROWS_TO_PLAN = 4000
-_LEAST_ROWS_PER_CLUSTER = 150
-_LEAST_BALLS = 16
-_TRIAL_ROWS = 128
+_LEAST_ROWS_TO_PLAN = 4000  # for fewer, comparing the plans takes longer than it saves
+_LEAST_ROWS_PER_CLUSTER = 150  # for `_MomentBounds` to pay
+_LEAST_CLUSTERS_TO_PRUNE = 16
+_TRIAL_ROWS = 128  # from which a plan's cost is estimated
 
 
 class Plan(NamedTuple):
@@ -48,7 +48,7 @@ def plan_exact(points: Floats, members: Members, metric: Metric) -> Plan:
     is_worth_moments = n >= max(_LEAST_ROWS_PER_CLUSTER * k, 10 * k**0.5 * columns)
     if metric == "euclidean" and k > 2 and is_worth_moments:
         plans.append(_MomentBounds(points, members).plan())
-    elif k >= _LEAST_BALLS:
+    elif k >= _LEAST_CLUSTERS_TO_PRUNE:
         plans.append(plan_pruned(points, members, points, members, metric))
     return min(plans, key=lambda plan: plan.distances)
 
@@ -81,6 +81,7 @@ def from_means(own: Floats, nearest: Floats, sizes: Ints) -> Floats:
 def _by_blocks(
     means_of: Callable[[Floats, Ints], Floats], points: Floats, members: Members
 ) -> tuple[Floats, Floats]:
+    """`split_means` of `means_of(points, labels)`, a block of rows at a time."""
     (n, columns), labels = points.shape, members.labels
 
     def measure(start: int, stop: int) -> tuple[Floats, Floats]:
@@ -93,6 +94,8 @@ def _by_blocks(
 
 
 class _Moments:
+    """Each cluster's centre and variance, and each row's offset from its centre."""
+
     def __init__(self, points: Floats, members: Members) -> None:
         self.centres = members.means(points)
         self.offsets = points - self.centres.repeat(members.sizes, axis=0)
@@ -123,8 +126,11 @@ def _balls(points: Floats, members: Members, metric: Metric) -> Balls:
 
 
 class _MomentBounds:
-    """With S the mean of squared distances and V their variance, the mean distance lies between
-    sqrt(S / (1 + V / S**2)) and sqrt(S), by Hölder's inequality."""
+    """Measures each row against only the clusters that bounds on the mean distance leave open.
+
+    With S the mean of the squared distances and V their variance, the mean distance lies between
+    sqrt(S / (1 + V / S**2)) and sqrt(S), by Hölder's inequality.
+    """
 
     def __init__(self, points: Floats, members: Members) -> None:
         self._points, self._members, self._bounds = points, members, members.bounds

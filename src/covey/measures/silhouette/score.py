@@ -203,7 +203,7 @@ class _LabelledRows:
         return ReferenceSample.of(rows, drawn, self.strata.sizes, self.metric)
 
     def is_worth_sampling(self, distances: int) -> bool:
-        """Whether a sample that takes so many distances is quicker than the exact values."""
+        """Whether an estimate from this many `distances` is quicker than the exact values."""
         return distances < self.strata.count**2 / 2
 
     def in_row_order(self, member_values: Floats) -> Floats:
@@ -217,12 +217,12 @@ class _LabelledRows:
         return self._from_means(*from_blocks(distances, self.members, self.codes, self.metric))
 
     def estimates(self, sizes: Ints, rng: np.random.Generator) -> Floats:
-        """Every row's value against so many rows of each cluster, unless exact is as quick."""
+        """Each row's silhouette against `sizes` rows of each cluster, or exact if as quick."""
         if not self.is_worth_sampling(self.rows.shape[0] * int(sizes.sum())):
             return self.in_row_order(self.exact_values())
-        return self._against(self.reference(self.strata.draw(sizes, rng)))
+        return self._estimate_from(self.reference(self.strata.draw(sizes, rng)))
 
-    def _against(self, reference: ReferenceSample) -> Floats:
+    def _estimate_from(self, reference: ReferenceSample) -> Floats:
         return _check_defined(reference.silhouettes(self.rows, self.codes))
 
     def _from_means(self, own: Floats, nearest: Floats) -> Floats:
@@ -257,12 +257,12 @@ class _DenseLabelledRows(_LabelledRows):
             plan = self._exact_plan
         return self.in_row_order(self._from_means(*plan.own_and_nearest()))
 
-    def _against(self, reference: ReferenceSample) -> Floats:
+    def _estimate_from(self, reference: ReferenceSample) -> Floats:
         return self.rows.per_row(_estimate_part, self.codes, reference, dtype=np.float64)
 
     @property
     def _has_many_clusters(self) -> bool:
-        """Then a few rows of each add up to a large sample, most of it too far away to matter."""
+        """With many, even a few rows of each make a large sample, so far clusters are pruned."""
         return isinstance(self.rows, LocalRows) and len(self.strata.sizes) >= _MANY_CLUSTERS
 
     @cached_property
