@@ -65,3 +65,16 @@ def test_a_wide_table_has_its_own_silhouettes_and_principal_components(monkeypat
         assert axis.values == pytest.approx(values, abs=1e-6)
         assert axis.centres[0] == pytest.approx(values[:20].mean())
         assert f"({share:.0%})" in axis.name
+
+
+def test_a_sample_gives_the_drivers_and_contrasts_even_of_a_small_cluster(monkeypatch):
+    centres = np.array([[0, 0], [8, 0], [0, 40]])
+    rows = np.random.default_rng(0).normal(size=(6000, 2)) + centres.repeat([3500, 2470, 30], 0)
+    exact = covey.analyze(rows, init=centres, scale="none")
+    monkeypatch.setattr("covey.analysis.profiles.description._SAMPLE_ROWS", 1000)
+    estimate = covey.analyze(rows, init=centres, scale="none")
+    assert estimate.drivers != exact.drivers
+    assert estimate.drivers == pytest.approx(exact.drivers, abs=0.01)
+    for sampled, whole in zip(estimate.profiles, exact.profiles, strict=True):
+        assert sampled.contrast == pytest.approx(whole.contrast, rel=0.03, abs=0.05)
+        assert sampled.centre == whole.centre
