@@ -7,7 +7,7 @@ from covey.core.checks import check_any_rows, check_labels, check_rows
 from covey.core.errors import CoveyError
 
 
-@pytest.mark.parametrize("cell", [pd.NA, pd.Timestamp("2020-01-01"), 10**400, "a"])
+@pytest.mark.parametrize("cell", [pd.Timestamp("2020-01-01"), 10**400, "a"])
 def test_a_cell_that_is_no_number_is_a_clear_error(cell):
     with pytest.raises(CoveyError, match="X must hold only numbers"):
         check_rows([[1.0, cell]])
@@ -66,3 +66,8 @@ def test_bad_sparse_rows_are_named():
     with pytest.raises(CoveyError, match="not a valid sparse matrix"):
         check_any_rows(sparse.csr_array(([1.0], [7], [0, 1]), shape=(1, 3)))
     assert check_any_rows(sparse.csr_array((2, 3))).nnz == 0
+
+
+def test_pandas_missing_value_is_reported_as_missing():
+    with pytest.raises(CoveyError, match=r"X\[0, 1\] is NaN"):
+        check_rows([[1.0, pd.NA]])
