@@ -72,6 +72,13 @@ def test_dbscan_has_scikit_learns_attributes():
     assert (DBSCAN(**options).fit_predict(X, sample_weight=weights) == ours.labels_).all()
 
 
+@pytest.mark.parametrize("name", ["Minkowski", "p", "pnorm", "mi", "m"])
+def test_dbscan_uses_p_under_every_name_of_the_minkowski_metric(name):
+    X = [[0, 0], [1, 1]]  # 2 apart at p=1, and 1.26 at p=3
+    assert DBSCAN(1.5, min_samples=2, metric=name, p=1).fit_predict(X).tolist() == [-1, -1]
+    assert DBSCAN(1.3, min_samples=2, metric=name, p=3).fit_predict(X).tolist() == [0, 0]
+
+
 def test_dbscan_without_core_rows():
     model = DBSCAN(1e-9).fit(clumps(50, 3))
     assert model.components_.shape == (0, 3)

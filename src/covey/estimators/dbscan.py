@@ -12,7 +12,7 @@ from covey.core.threads import limit_threads
 from covey.engines.choose import choose_device, choose_engine
 from covey.estimators.base import record_columns
 from covey.estimators.metric_clusterer import FittedRows, MetricClusterer, check_density_input
-from covey.geometry.metrics import Metric, check_metric, check_metric_params
+from covey.geometry.metrics import Metric, check_metric, check_metric_params, resolve_alias
 from covey.methods.dbscan import core_reach, dbscan
 
 
@@ -95,7 +95,7 @@ class DBSCAN(MetricClusterer):
 
     def _check_metric(self) -> Metric:
         parameters = check_metric_params(self.metric_params)
-        if self.p is not None and self.metric in ("minkowski", "p"):
+        if self.p is not None and resolve_alias(self.metric) == "minkowski":
             if "p" in parameters:
                 # It starts as scikit-learn's warning does, so that filters on that text match.
                 warn(

@@ -95,10 +95,7 @@ def check_metric(metric: Any, parameters: dict[str, Any] | None = None) -> Metri
         metric = parameters.pop("func")
     if callable(metric):
         return ExternalMetric(metric, parameters)
-    # SciPy ignores case. Callers compare with "precomputed" as it is, so that one must be exact.
-    if isinstance(metric, str) and (lower := metric.lower()) != "precomputed":
-        metric = _ALIASES.get(lower, lower)
-    name = check_choice(metric, "metric", _NAMES)
+    name = check_choice(resolve_alias(metric), "metric", _NAMES)
     parameters = {key: value for key, value in parameters.items() if value is not None}
     if name == "minkowski":
         if not isinstance(p := parameters.get("p", 2), Real) or not float(p) > 0:
@@ -111,6 +108,14 @@ def check_metric(metric: Any, parameters: dict[str, Any] | None = None) -> Metri
     if name in ("haversine", "precomputed"):
         raise CoveyError(f"metric={name!r} takes no metric_params, but got {list(parameters)}.")
     return ExternalMetric("cityblock" if name == "manhattan" else name, parameters)
+
+
+def resolve_alias(metric: Any) -> Any:
+    """The usual name of a metric that is given by another. Anything else is left as it is."""
+    # SciPy ignores case. Callers compare with "precomputed" as it is, so that one must be exact.
+    if isinstance(metric, str) and (lower := metric.lower()) != "precomputed":
+        return _ALIASES.get(lower, lower)
+    return metric
 
 
 def check_metric_params(parameters: Any) -> dict[str, Any]:
