@@ -76,6 +76,8 @@ def test_warnings_and_refusals_name_the_cause(rows):
         GaussianMixture(reg_covar=0).fit(np.ones((5, 2)))
     with pytest.raises(CoveyError, match=r"means_init must have the shape \(3, 5\)"):
         GaussianMixture(3, means_init=rows[:2]).fit(rows)
+    with pytest.raises(CoveyError, match=r"'covariance_type' .* Got 'round'"):
+        GaussianMixture(covariance_type="round").fit(rows)
 
 
 @pytest.mark.filterwarnings("ignore")

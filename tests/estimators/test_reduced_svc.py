@@ -129,6 +129,8 @@ def test_thread_count_leaves_every_bit():
     [
         ({"kernel": "precomputed"}, [0, 1], "'precomputed'"),
         ({"gamma": "big"}, [0, 1], "'big'"),
+        ({"C": 0}, [0, 1], "'C' .* Got 0"),
+        ({"kernel": "poly", "coef0": "one"}, [0, 1], "'coef0' .* Got 'one'"),
         ({"start": "inner"}, [0, 1], "'inner'"),
         ({}, [1, 1], r"one class .* \[1\]"),
         ({}, [0, 1, 1], "3 labels"),

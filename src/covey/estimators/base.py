@@ -1,4 +1,4 @@
-"""What every estimator shares: recording the fitted columns, and checking new rows by them."""
+"""What the estimators share: checking parameters, and matching new rows to the fitted columns."""
 
 from collections.abc import Callable
 from typing import Any
@@ -10,6 +10,14 @@ from covey.core.checks import check_rows
 from covey.core.errors import CoveyError
 from covey.engines.choose import open_rows
 from covey.engines.rows import Rows
+
+
+def check_parameters(estimator: BaseEstimator) -> None:
+    """Apply scikit-learn's constraints on its own estimator's parameters, with Covey's error."""
+    try:
+        estimator._validate_params()
+    except ValueError as error:
+        raise CoveyError(str(error)) from None
 
 
 def record_columns(estimator: BaseEstimator, X: Any, n_columns: int) -> None:

@@ -12,7 +12,7 @@ from covey.core.arrays import NOISE, Floats, Ints
 from covey.core.checks import as_floats, check_finite, check_rows
 from covey.core.errors import CoveyError, collect_warnings, warn
 from covey.core.parameters import check_cluster_count
-from covey.estimators.base import check_new_rows, record_columns
+from covey.estimators.base import check_new_rows, check_parameters, record_columns
 from covey.methods.kmeans import kmeans
 from covey.methods.kmeans.starts import TiledSample, greedy_centres_from, greedy_trials
 from covey.methods.mixture.fit import EMRun, run_em
@@ -50,7 +50,7 @@ class GaussianMixture(mixture.GaussianMixture):
         return self._label(rows)[1].astype(np.result_type(rows, self.means_), copy=False)
 
     def _fit(self, X: Any) -> Floats:
-        self._validate_params()
+        check_parameters(self)
         rows = check_rows(X, min_rows=2)
         check_cluster_count(self.n_components, len(rows), "n_components")
         model = CovarianceModel(self.covariance_type, self.reg_covar)

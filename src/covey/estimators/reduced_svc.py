@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.svm import SVC
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
@@ -14,7 +15,7 @@ from covey.core.checks import check_rows, check_weights
 from covey.core.errors import CoveyError
 from covey.core.parameters import check_choice, check_count, check_flag, check_number, check_seed
 from covey.core.threads import limit_threads, map_blocks
-from covey.estimators.base import check_new_rows, record_columns
+from covey.estimators.base import check_new_rows, check_parameters, record_columns
 from covey.measures.inner import inner_points
 from covey.methods.svm.working_set import FirstRows, Problem, train_exactly, train_once
 
@@ -151,18 +152,20 @@ class ReducedSVC(ClassifierMixin, BaseEstimator):
         return np.concatenate(parts)
 
     def _settings(self, values: Floats) -> dict[str, Any]:
-        """SVC's arguments, with gamma taken from all the rows. SVC checks the rest of them."""
+        """SVC's arguments, checked before any work is done, with gamma taken from all the rows."""
         gamma = self.gamma
         if gamma == "auto":
             gamma = 1 / values.shape[1]
         elif gamma == "scale":
             variance = values.var()
             gamma = 1 / (values.shape[1] * variance) if variance else 1.0
-        return {name: getattr(self, name) for name in _SVC_PARAMETERS.split()} | {
+        settings = {name: getattr(self, name) for name in _SVC_PARAMETERS.split()} | {
             "kernel": check_choice(self.kernel, "kernel", _KERNELS),
             "gamma": check_number(gamma, "gamma"),
             "random_state": 0,  # unused, but SVC would draw a seed from NumPy's global state
         }
+        check_parameters(SVC(**settings))
+        return settings
 
 
 def _check_classes(y: Any, n_rows: int) -> tuple[np.ndarray, Ints]:
