@@ -9,8 +9,8 @@ from tests.naive import auto as naive
 def test_strengths_match_the_naive_reference(columns):
     X = np.random.default_rng(columns).normal(size=(110, columns))
     X[:50, 0] += 6
-    patches, joins, strengths = find_regions(Graph.of(X))
-    members = [set(np.flatnonzero(patches == patch)) for patch in range(len(joins) + 1)]
+    basins, joins, strengths = find_regions(Graph.of(X))
+    members = [set(np.flatnonzero(basins == basin)) for basin in range(len(joins) + 1)]
     held, widths = np.full(len(members), -np.inf), np.zeros(len(members))
     for (kept, absorbed), strength in zip(joins[::-1], strengths[::-1], strict=True):
         thinner, wider = sorted(widths[[kept, absorbed]])

@@ -28,6 +28,12 @@ def connected_groups(edges: Ints, count: int) -> Ints:
     return flatten(parents)
 
 
+def connected_components(edges: Ints, count: int) -> Ints:
+    """As `connected_groups`, but numbered from 0 in the order of each component's first item."""
+    firsts = connected_groups(edges, count)
+    return np.cumsum(firsts == np.arange(count))[firsts] - 1
+
+
 def connect(edges: Ints, parents: Ints) -> Mask:
     """Join the ends of each edge in turn. Returns which edges did so without closing a cycle."""
     joined = np.empty(len(edges), bool)

@@ -22,7 +22,7 @@ from covey.geometry.metrics import Metric, from_embedded, from_reduced, norm_of
 from covey.geometry.neighbours import nearest_neighbours
 from covey.geometry.pairwise import open_distances, search_points
 from covey.geometry.spanning_tree import merge_matrix
-from covey.geometry.union_find import connected_groups, kruskal
+from covey.geometry.union_find import connected_components, kruskal
 from covey.methods.hierarchy.rules import (
     AVERAGE,
     BY_CENTRES,
@@ -71,7 +71,7 @@ def link_connected(X: Any, connectivity: Any, method: int, metric: Metric) -> tu
         )
     count = X.shape[0]
     edges = _read_edges(connectivity, count)
-    components = np.unique(connected_groups(edges, count), return_inverse=True)[1]
+    components = connected_components(edges, count)
     if (component_count := int(components.max()) + 1) > 1:
         warn(  # in scikit-learn's words, since scripts filter this warning by its text
             f"the number of connected components of the connectivity matrix is {component_count} "
