@@ -31,7 +31,8 @@ from covey.methods.hdbscan.missing import (
 )
 
 _TREES = {"kd_tree": KDTree, "ball_tree": BallTree}
-_WITH_ANY_ALGORITHM = ("cosine", "haversine", "precomputed")  # see docs/migrating.md
+# scikit-learn refuses some trees for these too, but Covey documents that it takes them.
+_WITH_ANY_ALGORITHM = ("cosine", "haversine", "precomputed")
 
 
 class HDBSCAN(MetricClusterer):

@@ -41,7 +41,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         n_jobs: how many threads to use. By default, every core.
 
     `tol=None` runs until no row moves or, above 10,000 rows, until fewer than 1 in 1,000 does.
-    `verbose` prints each of Lloyd's iterations. `copy_x` and `algorithm` do not affect the fit.
+    `verbose` prints each of Lloyd's iterations, unless the sizes are bounded. `copy_x` and
+    `algorithm` do not affect the fit.
 
     Attributes beyond scikit-learn's: `sizes_`, `totss_`, `withinss_`, `betweenss_`, `explained_`,
     `converged_` and `distance_offsets_`.

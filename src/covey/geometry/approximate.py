@@ -20,7 +20,7 @@ EXACT_ROWS = 5000  # up to this many, every pair is measured
 _CELL_ROWS = 100
 _CELLS_PER_ROW = 8
 _LONGEST_LIST = 8 * _CELL_ROWS * _CELLS_PER_ROW  # rows that are nearly equal can crowd one cell
-_TRAINING_ROWS, _TRAINING_STEPS = 24, 3  # the rows are for each cell
+_TRAINING_ROWS_PER_CELL, _TRAINING_STEPS = 24, 3
 _RECALL_ROWS = 256
 _BLOCK_ROWS = 128
 
@@ -49,7 +49,7 @@ def other_neighbours(points: Floats, count: int) -> Ints:
     if len(points) <= EXACT_ROWS:
         return _without_self(nearest_targets(points, points, count + 1).targets, every_row)
     cells = nearest_targets(points, _cell_centres(points), _CELLS_PER_ROW).targets
-    # Each list starts with the cell's own rows, which leaves the later rows fewer places to win.
+    # A cell's own rows come first. They are the likeliest neighbours, so few are displaced later.
     listed = cells.T.ravel().astype(np.uint16).argsort(kind="stable") % len(points)
     lists = np.split(listed, np.bincount(cells.ravel()).cumsum())
     search = _Search(points, points, count + 1)
@@ -80,7 +80,7 @@ def group_means(points: Floats, labels: Ints) -> Floats:
 
 def _cell_centres(points: Floats) -> Floats:
     centres = points[: len(points) // _CELL_ROWS]
-    sample = points[: _TRAINING_ROWS * len(centres)]
+    sample = points[: _TRAINING_ROWS_PER_CELL * len(centres)]
     for _ in range(_TRAINING_STEPS):
         centres = group_means(sample, nearest_targets(sample, centres, 1).targets[:, 0])
     return centres
@@ -100,16 +100,16 @@ class _Search:
         shape = len(queries), count
         self.nearest = Nearest(np.full(shape, np.inf, np.float32), np.zeros(shape, np.int32))
 
-    def run(self, asking: Ints, candidates: Ints) -> None:
-        """Fill the lists of the queries at `asking`, from the targets at `candidates`."""
+    def run(self, positions: Ints, candidates: Ints) -> None:
+        """Fill the lists of the queries at `positions`, from the targets at `candidates`."""
         tile = aligned_empty((self.queries.shape[1] + 1 + GROUP, TILE), np.float32)
-        _search(self.queries, asking, self.targets, self.norms, candidates, tile, self.nearest)
+        _search(self.queries, positions, self.targets, self.norms, candidates, tile, self.nearest)
 
 
 @kernel
 def _search(
     queries: Floats,
-    asking: Ints,
+    positions: Ints,
     targets: Floats,
     norms: Floats,
     candidates: Ints,
@@ -123,10 +123,10 @@ def _search(
     """
     columns, last = queries.shape[1], len(candidates) - 1
     limit, current = columns, columns + 1
-    for first in range(0, len(asking), TILE):
+    for first in range(0, len(positions), TILE):
         for lane in range(TILE):
-            query = asking[min(first + lane, len(asking) - 1)]
-            tile[limit, lane] = np.inf if first + lane < len(asking) else -np.inf
+            query = positions[min(first + lane, len(positions) - 1)]
+            tile[limit, lane] = np.inf if first + lane < len(positions) else -np.inf
             for column in range(columns):
                 tile[column, lane] = -2 * queries[query, column]
         own = splat(np.float32(0), TILE)
@@ -151,7 +151,7 @@ def _search(
                 while lanes:
                     lane = lowest_bit(lanes)
                     lanes &= lanes - 1
-                    query, square = asking[first + lane], tile[current + step, lane]
+                    query, square = positions[first + lane], tile[current + step, lane]
                     tile[limit, lane] = _insert(nearest, query, square, candidates[start + step])
 
 

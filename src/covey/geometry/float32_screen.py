@@ -104,7 +104,7 @@ def _fill_tiles(points: Floats, centre: Floats, scale: float, tiles: Floats) -> 
             first, last = tile * lanes + lane, len(points) - 1
             rows = minimum(lane_numbers(HALF_TILE) + first, last)
             for column in range(columns):
-                # Over the columns, this asks for all of a later run of rows, a piece at a time.
+                # The processor cannot predict gathers, so each step prefetches part of later rows.
                 later = min(first + _ROWS_AHEAD + (column & (HALF_TILE - 1)), last)
                 prefetch(points, (later, column & -HALF_TILE))
                 values = convert(gather_column(points, rows, column), np.float64)

@@ -10,7 +10,7 @@ from covey.geometry.principal_axes import principal_axes
 _COMPONENTS = 64
 _NEIGHBOURS = 12
 _EPOCHS = 120
-_REPULSIONS = 5  # random rows that push a row away, for each neighbour that pulls it
+_NEGATIVE_SAMPLES = 5  # random rows that repel a row, for each neighbour that attracts it
 _START_WIDTH = 4.0
 _LONGEST_STEP = 4.0
 
@@ -26,23 +26,27 @@ def layout(X: Floats, seed: int = 0) -> Floats:
     positions[:, : scores.shape[1]] = scores[:, :2] * (_START_WIDTH / (axes.deviations[0] or 1))
     if len(X) <= _NEIGHBOURS:
         return positions
-    if X.shape[1] > _COMPONENTS:  # rows that lost the most would be near to every other row
+    if X.shape[1] > _COMPONENTS:  # or rows that the axes capture poorly would be near all others
         scores /= np.maximum(np.linalg.norm(scores, axis=1, keepdims=True), np.finfo(float).tiny)
     neighbours = nearest_neighbours(scores, _NEIGHBOURS + 1).rows[:, 1:].astype(np.int64)
     rng = np.random.default_rng(seed)
-    positions += rng.normal(0, 1e-3, positions.shape)  # so that copies of a row can part
+    positions += rng.normal(0, 1e-3, positions.shape)  # so that duplicate rows can move apart
     chances = 3 / (3 + np.arange(_NEIGHBOURS))  # nearer neighbours pull more often
     for epoch in range(_EPOCHS):
         pulling = np.flatnonzero(rng.random(_NEIGHBOURS) < chances)
         pairs = np.ascontiguousarray(neighbours[:, pulling])
-        strangers = rng.integers(len(X), size=len(X) + len(pulling) * _REPULSIONS)
-        _descend(positions, pairs, strangers, 1 - epoch / _EPOCHS)
+        negatives = rng.integers(len(X), size=len(X) + len(pulling) * _NEGATIVE_SAMPLES)
+        _descend(positions, pairs, negatives, 1 - epoch / _EPOCHS)
     return positions
 
 
 @kernel
-def _descend(positions: Floats, neighbours: Ints, strangers: Ints, rate: float) -> None:
-    """One pass of stochastic gradient descent. Each row reads `strangers` from its own place on."""
+def _descend(positions: Floats, neighbours: Ints, negatives: Ints, rate: float) -> None:
+    """One epoch of stochastic gradient descent.
+
+    `negatives` are random rows. Each row reads its own from a different offset, so that one draw
+    serves them all.
+    """
     for place in range(neighbours.shape[1]):
         for row in range(len(positions)):
             other = neighbours[row, place]
@@ -53,8 +57,8 @@ def _descend(positions: Floats, neighbours: Ints, strangers: Ints, rate: float) 
             positions[other, 1] += pull * dy
             x, y = positions[row, 0] - pull * dx, positions[row, 1] - pull * dy
             step_x = step_y = 0.0
-            for draw in range(_REPULSIONS):
-                other = strangers[row + place * _REPULSIONS + draw]
+            for draw in range(_NEGATIVE_SAMPLES):
+                other = negatives[row + place * _NEGATIVE_SAMPLES + draw]
                 dx, dy = x - positions[other, 0], y - positions[other, 1]
                 squared = dx * dx + dy * dy
                 push = 2 / ((1 / _LONGEST_STEP**2 + squared) * (1 + squared))

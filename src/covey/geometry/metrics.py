@@ -54,7 +54,7 @@ _OTHER_NAMES = {  # in scikit-learn or SciPy
 }
 _ALIASES = {alias: name for name, others in _OTHER_NAMES.items() for alias in others.split()}
 _MINKOWSKI = {1: "manhattan", 2: "euclidean", math.inf: "chebyshev"}
-_BEYOND_ANY_DISTANCE = 1e154  # and its square is still finite
+_BEYOND_ANY_DISTANCE = 1e154  # more than checked rows can be apart, yet its square is finite
 
 
 @dataclass(frozen=True, eq=False)

@@ -110,7 +110,7 @@ def own_centre_distances(
 ) -> Floats:
     """Each row's Euclidean distance to `centres[label]`, or 0 where the label is negative.
 
-    `remainders` are added to the centres. They hold what rounding took from means near 1e12.
+    `remainders` are added to the centres. They keep the digits that a mean far from 0 would lose.
     """
     X, labels = np.ascontiguousarray(X), np.ascontiguousarray(labels, np.int64)
     centres = np.ascontiguousarray(centres, np.float64)

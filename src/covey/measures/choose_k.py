@@ -19,15 +19,15 @@ from covey.methods.kmeans.passes import CentreSpace, find_origin
 from covey.methods.kmeans.starts import TiledSample, draw_sample, greedy_centres, tile_sample
 from covey.methods.kmeans.swaps import swap_centres
 
-_SAMPLED_FOR_K = 40  # up to this k_max the sample, and so each k's fit, is the same
+# The sample is sized for at least this many clusters, so a lesser k_max changes no k's fit.
+_LEAST_K_FOR_SAMPLE = 40
 _SEARCH_BUDGET = 3e7  # multiplications, for each k's local search
 _SILHOUETTE_ROWS = 1000
-_REFERENCE_ROWS = 1500
-_REFERENCE_VALUES = 6000
+_REFERENCE_ROWS, _REFERENCE_VALUES = 1500, 6000  # limits on the gap statistic's uniform tables
 # The data gets a longer search than the references, which alone raises the gap statistic this much.
 _SEARCH_BIAS = 0.05
 _CLEAR_SILHOUETTE = 0.6
-_NEARLY_BEST = 0.85
+_NEARLY_BEST = 0.85  # as a share of the best silhouette
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +57,7 @@ def choose_k(X: Any, k_max: int = 20, explained: float = 0.9, random_state: Any 
     seed = int(check_seed(random_state).integers(2**31))
     space = CentreSpace(origin=find_origin(rows))
     rng = np.random.default_rng(seed)
-    sample = tile_sample(draw_sample(rows, space, max(k_max, _SAMPLED_FOR_K), rng))
+    sample = tile_sample(draw_sample(rows, space, max(k_max, _LEAST_K_FOR_SAMPLE), rng))
     runs, silhouettes = _fit_each_k(rows, space, sample, k_max, seed)
 
     ks = np.arange(1, len(runs) + 1)

@@ -20,7 +20,7 @@ _MEASURED = "distances to centres"  # in a part's scratch, from one pass to the 
 
 
 class _Centres(NamedTuple):
-    """Each centre is a row of its cluster plus an offset, which keeps the digits of a far mean."""
+    """Each centre is one of its rows plus an offset, since a mean far from 0 would lose digits."""
 
     anchors: Floats
     offsets: Floats
@@ -35,9 +35,9 @@ def inner_points(X: Any, labels: Any, factor: float = 1.2, *, centres: Any = Non
     factor = check_number(factor, "factor")
     rows = open_rows(X)
     codes, strata = open_labels(rows, labels)
-    held = _centres(rows, codes, strata, centres)
-    means = sum(rows.gather(_distance_sums, codes, held)) / strata.sizes
-    return rows.per_row(_part_within, codes, held, inner_limit(means, factor), dtype=bool)
+    found = _centres(rows, codes, strata, centres)
+    means = sum(rows.gather(_distance_sums, codes, found)) / strata.sizes
+    return rows.per_row(_mark_inner, codes, found, inner_limit(means, factor), dtype=bool)
 
 
 def inner_limit(mean_distances: Floats, factor: float) -> Floats:
@@ -78,7 +78,7 @@ def _distance_sums(part: Part, codes: Ints, centres: _Centres) -> np.ndarray:
     return np.bincount(codes_of(part, codes) + 1, distances, len(centres.anchors) + 1)[1:]
 
 
-def _part_within(part: Part, codes: Ints, centres: _Centres, limits: Floats) -> Mask:
+def _mark_inner(part: Part, codes: Ints, centres: _Centres, limits: Floats) -> Mask:
     labels = codes_of(part, codes)
     measured_from, distances = part.scratch.pop(_MEASURED, (None, None))
     if measured_from is not centres:

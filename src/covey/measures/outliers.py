@@ -19,7 +19,7 @@ class OutlierLimits(NamedTuple):
     """Each cluster's median, and the distance from it beyond which a row is an outlier."""
 
     anchors: Floats  # (k, columns) one row of each cluster
-    offsets: Floats  # (k, columns) from there to the median, which near 1e12 would be rounded
+    offsets: Floats  # (k, columns) from there to the median, which far from 0 would lose digits
     limits: Floats  # (k,) infinite for a cluster of one or two rows
 
     def mark(self, X: Floats, labels: Ints) -> Mask:
@@ -77,7 +77,7 @@ def _outlier_limit(distances: Floats, factor: float) -> float:
         ninth_decile = (len(distances) - 1) * 9 // 10
         return factor * float(np.partition(distances, ninth_decile)[ninth_decile])
     deviation = _MAD_TO_DEVIATION * _median(np.abs(distances - typical))
-    # On a grid most distances are equal. In a small cluster they are often close by chance.
+    # The deviation needs a floor: distances tie on a grid, and in a small cluster agree by chance.
     least = typical * max(0.1, 6 / len(distances))
     return float(typical + factor * max(deviation, least))
 

@@ -8,13 +8,13 @@ from covey.core.arrays import Floats, Ints
 from covey.core.kernel import kernel
 
 NEIGHBOURS = 10
-# Every pair of rows is also linked faintly (Amini and others, 2013). Otherwise each handful of
-# outliers would claim an eigenvector.
+# Every pair of rows also gets a weak edge, in all this share of the mean degree (Amini and others,
+# 2013). Otherwise each handful of outliers would get an eigenvector of its own.
 REGULARISATION = 0.01
 _MOST_EXACT_ROWS = 400
 _EXTRA_VECTORS = 12  # iterating on more vectors than are wanted makes those converge sooner
-_NEGLIGIBLE = 0.01
-_ROUNDS, _DEGREE = 3, 16
+_NEGLIGIBLE_WEIGHT = 0.01
+_ROUNDS, _CHEBYSHEV_DEGREE = 3, 16
 
 
 class Spectrum(NamedTuple):
@@ -30,7 +30,7 @@ class Spectrum(NamedTuple):
     def diffusion(self, steps: int) -> Floats:
         """Rows that are close if random walks of that many steps from them end up alike."""
         weights = np.maximum(self.values, 0) ** steps
-        return _unit_rows((self.vectors * weights)[:, weights > _NEGLIGIBLE])
+        return _unit_rows((self.vectors * weights)[:, weights > _NEGLIGIBLE_WEIGHT])
 
     def eigengap(self, k: int) -> float:
         """How much better the graph splits into k parts than into more, as a logarithm."""
@@ -47,11 +47,11 @@ def spectrum(nearest: Ints, count: int, rng: np.random.Generator) -> Spectrum:
     """
     nearest, n_rows = np.ascontiguousarray(nearest[:, 1 : NEIGHBOURS + 1]), len(nearest)
     degrees = np.bincount(nearest.ravel(), minlength=n_rows) + nearest.shape[1]
-    faint = REGULARISATION * degrees.mean()
-    scales = 1 / np.sqrt(degrees + faint)
+    added_degree = REGULARISATION * degrees.mean()
+    scales = 1 / np.sqrt(degrees + added_degree)
 
     def multiply(vectors: Floats) -> Floats:
-        sums = np.tile(faint / n_rows * (scales @ vectors), (n_rows, 1))
+        sums = np.tile(added_degree / n_rows * (scales @ vectors), (n_rows, 1))
         _add_neighbours(nearest, np.ascontiguousarray(vectors * scales[:, None]), sums)
         sums *= scales[:, None]
         return sums
@@ -66,7 +66,7 @@ def spectrum(nearest: Ints, count: int, rng: np.random.Generator) -> Spectrum:
     for _ in range(_ROUNDS):
         middle, radius = (cutoff - 1) / 2, (cutoff + 1) / 2
         before, vectors = vectors, (multiply(vectors) - middle * vectors) / radius
-        for _ in range(_DEGREE - 1):
+        for _ in range(_CHEBYSHEV_DEGREE - 1):
             after = (multiply(vectors) - middle * vectors) * (2 / radius) - before
             before, vectors = vectors, after
         basis = np.linalg.qr(vectors).Q

@@ -84,7 +84,7 @@ def grow_forest(
         groups = _Groups(sizes, bounds[: len(sizes)], best_points[: len(sizes)])
         groups.bounds.fill(cap)
         groups.best_points.fill(-1)
-        # The others will find the largest group, so it need not look for them.
+        # The largest group need not search, since the other groups find its edges.
         groups.bounds[sizes.argmax()] = -np.inf
         if nearest is None:
             points.lengths.fill(np.inf)
@@ -113,7 +113,7 @@ def _first_points(tree: KDTree, floors: Floats, nearest: NearestLists | None) ->
     lower_bounds = (
         floors.copy() if nearest is None else np.maximum(floors, nearest.distances[:, -1])
     )
-    own = np.arange(len(floors), dtype=np.int32)  # as partners, these make each list be read
+    own = np.arange(len(floors), dtype=np.int32)  # own partners, so each list is read at first
     return _Points(floors, groups, own, np.empty(len(floors)), lower_bounds)
 
 

@@ -19,7 +19,7 @@ from covey.geometry.int16_screen import TiledCodes, encode_tiles
 from covey.geometry.neighbours.splits import LEAF, Splits
 
 _MAX_COORDINATE = 1e12  # on the screen, where points lie within 1; sums of its square fit float32
-_LEAF_WIDTH_IN_ERRORS = 16  # or else the screen is float64
+_LEAF_WIDTH_IN_ERRORS = 16  # leaves narrower than this many rounding errors need a float64 screen
 _LEAST_COLUMNS_TO_QUANTISE = 24
 _BLOCK_VALUES = 2**17
 

@@ -35,7 +35,7 @@ from covey.geometry.neighbours.traversal import (
     take_closest,
 )
 
-_BOUND_STEP = 4  # one point in this many of a tile bounds the k-th distances of the next
+_BOUND_STEP = 4  # every fourth point of a tile is used to bound the k-th distances in the next
 _ROUNDING, _UNDERFLOW = 1 + 1e-9, 1e-307
 
 

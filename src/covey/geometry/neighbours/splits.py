@@ -12,7 +12,7 @@ from covey.core.arrays import Floats, Ints
 from covey.core.kernel import kernel
 from covey.core.threads import map_threads
 
-LEAF = 32  # points in a tile, on every processor: it shapes the tree, so it is no vector width
+LEAF = 32  # points in a leaf's tile; fixed, so that the tree is the same on every processor
 MOST_DEPTH = 256  # each child gets at least an eighth of its parent's tiles
 
 _SAMPLE = 32

@@ -1,4 +1,4 @@
-"""The `Distances` interface, and the two sources that leave the arithmetic to someone else."""
+"""The `Distances` interface, and its classes for precomputed matrices and external metrics."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -43,15 +43,15 @@ class Distances(ABC):
         targets: Ints | None = None,
     ) -> list[Result]:
         """`task(positions, block)` for each run of the queries, in order. None means all."""
-        asking = np.arange(self.shape[0]) if queries is None else queries
+        positions = np.arange(self.shape[0]) if queries is None else queries
         targets = np.arange(self.shape[1]) if targets is None else targets
         measure, step = self.to(targets), max(_BLOCK_VALUES // len(targets), _FEWEST_QUERIES)
 
         def run(start: int, stop: int) -> Result:
-            return task(asking[start:stop], measure(asking[start:stop]))
+            return task(positions[start:stop], measure(positions[start:stop]))
 
         with limit_threads(self.threads):
-            return map_blocks(run, len(asking), step)
+            return map_blocks(run, len(positions), step)
 
     def map_triangle(self, task: Callable[[Ints, Floats], Any], positions: Ints) -> None:
         """As `map` among `positions`, but a block may stop at any column past the diagonal."""

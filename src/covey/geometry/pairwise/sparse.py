@@ -50,14 +50,14 @@ class SparseDistances(Distances):
     def to(self, targets: Ints) -> Measure:
         rare = _compressed(self._rare[targets].tocsc())
         columns = rare, self._slots, self._frequent.take(targets, axis=1)
-        asking, (points, norms) = self._query_rows, self._point_rows
-        chosen = points, norms[targets]
+        query_rows, (points, norms) = self._query_rows, self._point_rows
+        point_rows = points, norms[targets]
 
         def measure(queries: Ints) -> Floats:
             out = np.empty((len(queries), len(targets)))
-            _measure(asking, queries, chosen, targets, columns, self._power, out)
+            _measure(query_rows, queries, point_rows, targets, columns, self._power, out)
             if self.metric == "jaccard":
-                to_jaccard(out, asking[1][queries], chosen[1], out)
+                to_jaccard(out, query_rows[1][queries], point_rows[1], out)
             return out / self.points.shape[1] if self.metric == "hamming" else out
 
         return measure
@@ -77,15 +77,15 @@ def _with_norms(rows: Sparse, power: int) -> _Rows:
 
 @kernel
 def _measure(
-    asking: _Rows,
+    query_rows: _Rows,
     queries: Ints,
-    chosen: _Rows,  # all the points, but only the targets' norms
+    point_rows: _Rows,  # all the points, but only the targets' norms
     targets: Ints,
     columns: _Columns,
     power: int,
     out: Floats,
 ) -> None:
-    (rows, norms), (points, target_norms) = asking, chosen
+    (rows, norms), (points, target_norms) = query_rows, point_rows
     for i in range(len(queries)):
         row, own = out[i], norms[queries[i]]
         _sum_overlaps(rows, queries[i], columns, power, row)

@@ -10,10 +10,8 @@ from covey.measures.members import Members
 from covey.measures.silhouette.kernels import map_block_pairs
 from covey.measures.silhouette.plans import split_means
 
-_BLOCK_COUNT, _BLOCK_ROWS = (
-    16,
-    (32, 256),
-)  # the number of blocks to aim for, and limits on their size
+_BLOCK_COUNT = 16  # to aim for
+_BLOCK_ROWS = (32, 256)  # the least and the most
 
 
 def from_blocks(
@@ -32,7 +30,10 @@ def from_blocks(
 
 
 def _from_each_pair_once(distances: Distances, members: Members) -> tuple[Floats, Floats]:
-    """For metrics so slow that halving the distances repays the bookkeeping of `from_all_pairs`."""
+    """`from_all_pairs` in NumPy: each distance serves both of its rows.
+
+    The running sums cost time, which only a slow metric wins back by measuring half the pairs.
+    """
     count, labels, bounds = members.count, members.labels, members.bounds
     running, own, nearest = np.zeros(count), np.zeros(count), np.full(count, np.inf)
     size = int(np.clip(count // _BLOCK_COUNT, *_BLOCK_ROWS))

@@ -35,11 +35,11 @@ class BoundedAssigner:
         self._heaps = flow.Heaps(*entries, starts, counts, capacities, np.zeros(1, np.int64))
 
     def assign(self, centres: Floats, offsets: Floats) -> BoundedAssignment:
-        """`offsets` are a warm start: any give the optimum, but the last call's save moves."""
+        """The optimal assignment. `offsets` are only a warm start, such as the last call's."""
         k = len(centres)
         clusters, cost = _label(self._rows, centres, offsets)
         least, most = self._bounds
-        # Only a full cluster may have a positive offset, and only a smallest one a negative.
+        # A positive offset is optimal only at the greatest size, and a negative one at the least.
         quotas = np.where(offsets > 0, most, np.where(offsets < 0, least, clusters.sizes))
         quotas = quotas.clip(least, most)
         surplus = np.append(clusters.sizes - quotas, quotas.sum() - len(self._rows))
@@ -64,8 +64,11 @@ def nearest_with_offsets(X: Floats, centres: Floats, offsets: Floats) -> Ints:
     return _label(np.ascontiguousarray(X, np.float64), centres, offsets)[0].labels
 
 
-def centre_offsets(rows: Floats, centres: Floats, assignment: BoundedAssignment) -> Floats:
-    """Offsets that put each boundary between rows. The flow's put it exactly through a row."""
+def widen_margins(rows: Floats, centres: Floats, assignment: BoundedAssignment) -> Floats:
+    """Offsets that move each boundary into the space between two clusters' rows.
+
+    The flow's own offsets put it exactly through a row, which rounding could then label either way.
+    """
     k, offsets = len(centres), assignment.offsets
     clusters = _empty_clusters(rows, centres, offsets, assignment.labels)
     flow.label_rows(clusters, False)
@@ -86,7 +89,8 @@ def _label(rows: Floats, centres: Floats, offsets: Floats) -> tuple[flow.Cluster
         block = _empty_clusters(rows[start:stop], centres, offsets, labels[start:stop])
         return block, flow.label_rows(block, True)
 
-    length = max(_BLOCK_OPERATIONS // (k * (d + 4)), k * (k + d))  # each has k(k + d) results
+    # Each block returns k(k + d) values, which must not take more memory than its rows.
+    length = max(_BLOCK_OPERATIONS // (k * (d + 4)), k * (k + d))
     (first, cost), *others = map_blocks(of_block, len(rows), length)
     for block, block_cost in others:
         first.sizes[:] += block.sizes

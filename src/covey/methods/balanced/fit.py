@@ -14,7 +14,7 @@ from covey.core.memory import require_memory
 from covey.core.parameters import check_cluster_count, check_count, check_seed
 from covey.core.threads import map_threads
 from covey.geometry.moments import own_centre_distances
-from covey.methods.balanced.assignment import BoundedAssigner, BoundedAssignment, centre_offsets
+from covey.methods.balanced.assignment import BoundedAssigner, BoundedAssignment, widen_margins
 from covey.methods.kmeans import KMeansFit, kmeans
 
 _FIRST_SAMPLE_PER_CLUSTER, _LEAST_FIRST_SAMPLE = 100, 5000
@@ -106,7 +106,7 @@ def bounded_kmeans(
     labels, sizes = run.assignment.labels, run.assignment.sizes
     squares = own_centre_distances(rows, labels, run.centres) ** 2
     withinss: np.ndarray = np.bincount(labels, squares, k)
-    offsets = centre_offsets(rows, run.centres, run.assignment)
+    offsets = widen_margins(rows, run.centres, run.assignment)
     totals = sizes, withinss, float(np.einsum("rc,rc->", rows, rows))
     return BoundedFit(origin + run.centres, labels, *totals, run.n_iter, run.converged, offsets)
 

@@ -21,7 +21,7 @@ from covey.geometry.tiles import GROUP, TILE, store_group_distances
 
 CHUNK = 128  # rows whose powers are held at once, in the fastest cache
 
-MOST_LOG_SCALE = 100.0
+MOST_LOG_SCALE = 100.0  # caps the common factor in `_power_scale`, so that no sum overflows
 
 
 @kernel

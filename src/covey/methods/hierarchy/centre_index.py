@@ -29,7 +29,7 @@ from covey.geometry.float32_screen import UNDERFLOW, Float32Screen, make_screen
 from covey.geometry.tiles import TILE, to_tiles
 from covey.methods.hierarchy.forest import Forest, centre_distance, centres
 
-ABSORBED = 2**62  # the birth of an absorbed cluster: later than any other
+ABSORBED = 2**62  # in `births`, for a cluster that has merged into another
 
 # Rounding moves a centre c by e < 2**-22 |c|, and (d - e)**2 >= d**2 (1 - m) - e**2 / m.
 _MARGIN = 2.0**-10
@@ -61,7 +61,7 @@ class _BoundCaches(NamedTuple):
 
 
 class CentreIndex(NamedTuple):
-    births: Ints
+    births: Ints  # the merge that made each cluster, counting from 1; 0 for a single point
     clusters: Ints  # at each slot
     slots: Ints  # of each cluster
     screen: Float32Screen

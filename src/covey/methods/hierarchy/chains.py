@@ -1,4 +1,4 @@
-"""Nearest-neighbour chains, which make every merge that the neighbour lists can prove.
+"""Nearest-neighbour chains, which merge the mutual nearest neighbours that the lists show.
 
 Ward, complete, average and weighted linkage are reducible: a union is never nearer to a third
 cluster than both its parts were. So mutual nearest neighbours merge whatever happens elsewhere, and

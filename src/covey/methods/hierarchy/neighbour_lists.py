@@ -150,12 +150,12 @@ def _may_have_neighbours(search: _Search, measure: int, left: int, right: int) -
 def _insert_block(search: _Search, left: int, right: int, block: Floats) -> None:
     lists, radii, size_terms = search.lists, search.radii, search.size_terms
     count, first = len(lists.others), right * LEAF
-    real = (1 << min(count - first, LEAF)) - 1
+    occupied = (1 << min(count - first, LEAF)) - 1
     for row in range(min(count - left * LEAF, LEAF)):
         a = left * LEAF + row
         limits = maximum(load(radii, first, LEAF), radii[a])
         limits *= load(size_terms, first, LEAF) + size_terms[a]
-        near = lane_bits(load(block, (row, 0), LEAF) < limits) & real
+        near = lane_bits(load(block, (row, 0), LEAF) < limits) & occupied
         if left == right:
             near &= -2 << row
         while near:

@@ -1,9 +1,9 @@
 """Ward, complete, average and weighted linkage, in rounds that each about halve the clusters.
 
-A round lists each cluster's few nearest neighbours and makes the merges that those lists prove. The
-last clusters go into a matrix, whose size is bounded whatever the number of rows. Lists prove
-little when they all hold the same few hubs, as on skewed data in many columns. The clusters then
-pass through the matrix in batches.
+A round lists each cluster's few nearest neighbours, and merges the pairs that the lists show to be
+mutual nearest neighbours. The last clusters go into a distance matrix, whose size is bounded
+whatever the number of rows. A round finds few pairs when every list holds the same few hubs, as on
+skewed data in many columns. The clusters then pass through the matrix in batches.
 """
 
 from collections.abc import Iterator
@@ -46,20 +46,19 @@ def merge_in_rounds(forest: Forest) -> Iterator[Merges]:
         lower_bounds[clusters] = lists.distances[:, 0]
         del lists
         left = clusters[forest.sizes[clusters] > 0]
-        if by_centres:  # the others measure every point, however few the clusters
+        if by_centres:  # the other linkages measure every point, however few the clusters
             search_cost *= (len(left) / count) ** 2
         stalled = len(left) > (1 - _LEAST_PROGRESS) * count
         nearly_fits = MATRIX_CLUSTERS < len(left) < 1.5 * MATRIX_CLUSTERS
         if stalled or (nearly_fits and search_cost > _matrix_cost(forest, len(left))):
-            yield from _merge_in_batches(
-                forest, left, lower_bounds, len(left) == count and not screened
-            )
+            must_merge = len(left) == count and not screened
+            yield from _merge_in_batches(forest, left, lower_bounds, must_merge)
         # float32 cannot resolve ties or very tight clusters, which may be why the round stalled.
         screened &= not stalled
         clusters = in_kd_order(forest, left)
         count = len(clusters)
     if count > 1:
-        yield from _merge_in_batches(forest, clusters, lower_bounds, stuck=False)
+        yield from _merge_in_batches(forest, clusters, lower_bounds, must_merge=False)
 
 
 def _round_is_cheaper(forest: Forest, count: int, search_cost: float) -> bool:
@@ -73,12 +72,13 @@ def _matrix_cost(forest: Forest, count: int) -> float:
 
 
 def _merge_in_batches(
-    forest: Forest, clusters: Ints, lower_bounds: Floats, stuck: bool
+    forest: Forest, clusters: Ints, lower_bounds: Floats, must_merge: bool
 ) -> Iterator[Merges]:
     """Pass the clusters through the matrix, for as long as its merges make room for more.
 
     lower_bounds: on each cluster's distance to any other, and so on the height of its merge.
-    stuck: the bounds are exact, so the first batch has the closest pair, which must merge.
+    must_merge: the round merged nothing. Its bounds are exact, so the first batch holds the closest
+        pair, and merging that ensures progress.
     """
     waiting = clusters[np.lexsort((-forest.counts[clusters], lower_bounds[clusters]))]
     inside, known = waiting[:0], None
@@ -87,7 +87,7 @@ def _merge_in_batches(
         inside, waiting = np.append(inside, waiting[:room]), waiting[room:]
         matrix = distance_matrix(forest, inside, known)
         ceiling = lower_bounds[waiting[0]] * TIE_FACTOR if len(waiting) else np.inf
-        if stuck and known is None:
+        if must_merge and known is None:
             ceiling = max(ceiling, min(matrix[row, :row].min() for row in range(1, len(inside))))
         merges = merge_by_matrix(matrix, forest.sizes[inside], forest.method, ceiling)
         join_pairs(forest, inside[merges.pairs])

@@ -19,7 +19,7 @@ LINKAGES = ("single", "complete", "average", "centroid", "ward", "weighted", "me
 SINGLE, COMPLETE, AVERAGE, CENTROID, WARD, WEIGHTED, MEDIAN = range(len(LINKAGES))
 BY_CENTRES = (CENTROID, WARD, MEDIAN)  # these measure between the clusters' centres
 
-# How far apart two points are: squared Euclidean, Euclidean, along a unit sphere, or Manhattan.
+# A `measure` is the distance between points: squared, Euclidean, along a unit sphere, or Manhattan.
 SQUARED, EUCLIDEAN, ARC, MANHATTAN = range(4)
 
 # Two ways of summing the same distance differ by less than this factor, and count as a tie.

@@ -17,8 +17,9 @@ _LEAST_ROWS_TO_REDUCE = 4000  # below this, a few more calls of SVC cost more th
 _RARE_CLASS_ROWS = 30
 _LEAST_FIRST_SAMPLE = 250
 _GROWTH = 4  # from one sample to the next, and of the working set in one round
-# How many rows nearest the margin to take: (a multiple of those on or inside it, a share of all).
-_TO_TRAIN_ON = (1.2, 1 / 100)
+# How many of the rows nearest the margin to take. Each pair is a multiple of the number on or
+# inside the margin, and a share of all the rows to add to that.
+_TO_TRAIN_ON = (1.2, 1 / 100)  # in the next round
 _SHORTLIST = (2.0, 1 / 8)  # to check between rounds on the whole table
 _ROUNDS_THAT_DROP = 20  # after this many rounds no row is dropped, so the loop must end
 
@@ -140,7 +141,7 @@ class _Rounds:
         self._train(rows)
 
     def add_violators(self, sample: Ints) -> bool:
-        """One round on a shuffled sample. Returns whether every violator in it could join."""
+        """One round on a shuffled sample. Returns whether all its violators were added."""
         margins = self._problem.margins(self.svc, sample)
         return not self._has_violators(sample, margins) or self._retrain(sample, margins)
 
@@ -160,7 +161,7 @@ class _Rounds:
         return not np.isin(rows[margins < 1 - self.svc.tol], self.rows).all()
 
     def _retrain(self, rows: Ints, margins: Floats) -> bool:
-        """Train on the support vectors and the violators. Returns whether all those could join."""
+        """Train on the support vectors and the violators. Returns False if some had to wait."""
         staying = self.rows[self.svc.support_] if self.count < _ROUNDS_THAT_DROP else self.rows
         inside = rows[margins < 1 - self.svc.tol]
         violators = inside[~np.isin(inside, staying)]
@@ -180,8 +181,8 @@ class _Rounds:
         for each in range(count):
             members = np.flatnonzero(classes == each)
             own = margins[members]
-            reaching = np.count_nonzero(own < 1 + self.svc.tol)
-            wanted = int(times * reaching + share * len(rows) / count) + 10
+            on_or_inside = np.count_nonzero(own < 1 + self.svc.tol)
+            wanted = int(times * on_or_inside + share * len(rows) / count) + 10
             if wanted < len(members):
                 chosen[members[own.argpartition(wanted)[wanted:]]] = False
         return rows[chosen]
