@@ -35,8 +35,7 @@ def text(value: str) -> str:
 def number(value: float) -> str:
     """With an exponent, which makes it a double where plain digits would make a decimal."""
     digits = repr(float(value))
-    digits = digits if "e" in digits else f"{digits}e0"
-    return f"({digits})" if digits.startswith("-") else digits
+    return digits if "e" in digits else f"{digits}e0"
 
 
 def as_text(cell: str) -> str:
