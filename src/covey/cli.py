@@ -22,7 +22,10 @@ from covey.analysis.registry import methods_taking
 from covey.core import progress
 from covey.core.errors import CoveyError, collect_warnings
 
-_FILE = "A CSV, TSV, Parquet or sheet file. With --engine dask, also a folder or a quoted pattern."
+_FILE = (
+    "A CSV, TSV, JSON Lines, Parquet, xlsx, xls, ods or npy file. With --engine dask, also a "
+    "folder or a quoted pattern."
+)
 
 
 def main(argv: Sequence[str] | None = None) -> None:
