@@ -173,7 +173,7 @@ def test_degenerate_tables_give_an_answer_or_a_clear_error(
 def test_real_customers_get_segments_that_an_analyst_expects(shared):
     result = covey.analyze(shared / "tables" / "Mall_Customers.csv")
     assert result.k in (5, 6)
-    assert "high annual income" in " ".join(profile.name for profile in result.profiles)
+    assert "high Annual Income" in " ".join(profile.name for profile in result.profiles)
 
 
 def test_penguins_are_named_by_their_species(shared):

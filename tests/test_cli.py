@@ -72,7 +72,7 @@ def test_assign_keeps_the_rows_and_reports_drift(covey):
     customers(seed=1).write_csv("next.csv")
     status, out, _ = covey("assign out/model.covey next.csv --out assigned.csv")
     written = pl.read_csv("assigned.csv")
-    assert (status, "drift" in out, "low income" in out) == (0, False, True)
+    assert (status, "drift" in out, "low Income" in out) == (0, False, True)
     assert written.columns[:8] == [
         *customers().columns,
         "cluster",

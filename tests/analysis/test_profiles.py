@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import covey
 from covey.analysis.profiles.columns import Groups
 from covey.analysis.profiles.formats import format_shares, format_values
-from covey.analysis.profiles.names import plain_columns
+from covey.analysis.profiles.names import shortened_columns
 from covey.analysis.profiles.thresholds import roundest_between
 from tests.report.described import described
 from tests.segments import SEGMENTS, customers, places
@@ -33,9 +33,9 @@ def passes(text, columns):
 def test_names_say_what_is_high_and_low():
     names = [profile.name for profile in covey.analyze(customers(), method="kmeans").profiles]
     assert names == [
-        "low income",
-        "high income, low spending",
-        "region = Coast: high income, high spending",
+        "low Income",
+        "high Income, low spending",
+        "region = Coast: high Income, high spending",
     ]
 
 
@@ -108,25 +108,20 @@ def test_fifty_clusters_have_fifty_names():
     assert not any("#" in name or len(name) > 50 for name in names)
 
 
-def test_columns_read_as_running_text_unless_two_would_read_alike():
-    columns = [
-        "Annual Income (k$)",
+def test_columns_keep_their_spelling_and_lose_their_unit_unless_two_would_read_alike():
+    spelled = [
         "CASH_ADVANCE",
         "MntWines",
         "Petal.Width",
         "mass_kg",
         "人均GDP",
+        "log(income)",
+        "(a)",
     ]
-    plain = ["annual income", "cash advance", "mnt wines", "petal width", "mass", "人均GDP"]
-    assert list(plain_columns(columns).values()) == plain
-    assert list(plain_columns(["YearsAtCompany", "3P", "Q4"]).values()) == [
-        "years at company",
-        "3P",
-        "Q4",
-    ]
-    assert plain_columns(["Quote", "Bevölkerung"])["Quote"] == "Quote"
+    shown = shortened_columns(["Annual Income (k$)", "Sodium [mg]", *spelled])
+    assert list(shown.values()) == ["Annual Income", "Sodium", *spelled]
     alike = ["Fat (g)", "Fat (%)"]
-    assert list(plain_columns(alike).values()) == alike
+    assert list(shortened_columns(alike).values()) == alike
 
 
 @pytest.mark.parametrize("rows", [300, 20_000])
@@ -159,7 +154,9 @@ def test_a_cut_off_parts_its_two_neighbours(pair):
 
 def test_a_long_column_is_abridged_between_words():
     name = "Beschäftigte am Wohnort am 30.06.2020 nach Branche - Land- und Forstwirtschaft"
-    assert plain_columns([name])[name] == "Beschäftigte … - Land- und Forstwirtschaft"
+    assert shortened_columns([name])[name] == "Beschäftigte … - Land- und Forstwirtschaft"
+    name = "average_number_of_weekly_visits_to_the_shop_on_weekdays"
+    assert shortened_columns([name])[name] == "average … visits_to_the_shop_on_weekdays"
 
 
 AGREEMENT = pl.Enum(["Strongly disagree", "Disagree", "Neutral", "Agree", "Strongly agree"])
@@ -187,7 +184,7 @@ def survey():
 def test_names_and_traits_of_answers_say_which_question():
     description = described(survey(), SEGMENTS)
     assert "I would return = Strongly disagree or Disagree" in description.names[0]
-    assert "prices are fair = Strongly disagree or Disagree" in description.names[1]
+    assert "Prices are fair = Strongly disagree or Disagree" in description.names[1]
     assert "plan = Gold" in description.names[2]
     for candidates in description.traits:
         assert all(each.trait.phrase.startswith(each.trait.column + ": ") for each in candidates)
@@ -218,7 +215,6 @@ def test_a_flag_is_not_high_and_a_symbol_keeps_its_case():
         "female = 1, low YCR062W",
         "female = 0, high YCR062W",
     ]
-    assert list(plain_columns(["GAPDH", "BRCA1"]).values()) == ["GAPDH", "BRCA1"]
 
 
 def test_a_year_has_no_thousands_separator():

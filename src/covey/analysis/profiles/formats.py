@@ -1,21 +1,26 @@
-"""Figures as a reader wants to see them."""
+"""Figures and names as a reader wants to see them."""
 
 import math
+import re
 from collections.abc import Sequence
 from datetime import date, timedelta
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from covey.analysis.result import Kind
 from covey.core.arrays import Floats
-from covey.core.words import percent
+from covey.core.words import percent, printable, short
+
+if TYPE_CHECKING:  # `covey assign` has no use for that module, which is slow to import
+    from covey.analysis.result import Kind
 
 DAYS_IN_YEAR = 365.2425
 _EPOCH = date(1970, 1, 1)
 MISSING = "–"
+_WORD = re.compile(r"[^ _]+")
 
 
-def format_values(values: Sequence[float] | Floats, kind: Kind, spread: float = 0) -> list[str]:
+def format_values(values: Sequence[float] | Floats, kind: "Kind", spread: float = 0) -> list[str]:
     """Figures that are read side by side, all with the digits that it takes to compare them.
 
     A difference that is slight beside the column's `spread` gets no extra digits.
@@ -37,7 +42,7 @@ def format_values(values: Sequence[float] | Floats, kind: Kind, spread: float = 
     return [format_one(value) for value in listed]
 
 
-def decimals(values: Sequence[float], kind: Kind, spread: float = 0) -> int | None:
+def decimals(values: Sequence[float], kind: "Kind", spread: float = 0) -> int | None:
     """How many digits to put after the point, or None if the values need an exponent."""
     known = [value for value in values if not math.isnan(value)] or [0.0]
     largest, span = max(map(abs, known)), max(known) - min(known)
@@ -57,7 +62,7 @@ def decimals(values: Sequence[float], kind: Kind, spread: float = 0) -> int | No
     return max(digits, 0)
 
 
-def is_percentage(kind: Kind) -> bool:
+def is_percentage(kind: "Kind") -> bool:
     return kind in ("share", "flag", "category")
 
 
@@ -87,3 +92,13 @@ def _largest_remainders(values: Floats) -> Floats:
     whole = np.floor(values + 1e-9)
     whole[np.argsort(whole - values, kind="stable")[: round(values.sum() - whole.sum())]] += 1
     return whole
+
+
+def abridged(name: str, most: int) -> str:
+    """As `short`, but cut between words. It keeps the end, which often sets a long name apart."""
+    name = printable(name)
+    words = list(_WORD.finditer(name)) if len(name) > most else []
+    for word in words[1:]:
+        if len(cut := f"{name[: words[0].end()]} … {name[word.start() :]}") <= most:
+            return cut
+    return short(name, most)

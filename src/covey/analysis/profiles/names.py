@@ -6,10 +6,10 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
+from covey.analysis.profiles.formats import abridged
 from covey.analysis.profiles.traits import TraitCandidate
 from covey.analysis.result import ProfileTable
 from covey.core.arrays import Floats
-from covey.core.words import short
 
 _LEAST_STRENGTH = 0.5
 _OPPOSITE_BONUS = 1.4
@@ -17,10 +17,8 @@ _MANY_COLUMNS, _NEARLY_ALL = 5, 0.8
 _VERY_STRONG = 1.4  # standard deviations
 _NEARLY_ALWAYS = 0.9
 _COLUMN_WIDTH, _CATEGORY_WIDTH, _LONG_NAME = 44, 40, 80
-_NAMES_FOR_STYLE = 200  # so many column names decide whether capitals are kept
-_WORD_BREAK = re.compile(r"(?<=[A-Za-z][a-z])(?=[A-Z][a-z])|_|(?<=[a-z])\.(?=[A-Za-z])")
-_CAPITALISED = re.compile(r"[A-Z][a-z][^A-Z\d]*")
-_UNIT = re.compile(r"(?:[(\[][^()\[\]]*[)\]]|_(?:[kcm]m|[km]?g|usd|eur))$")
+_COMPARED_NAMES = 200  # a shortened name must not read like any of so many columns
+_UNIT = re.compile(r"(?<=\S) +[(\[][^()\[\]]*[)\]]$")  # as in "Income (k$)", but not "log(income)"
 
 
 def names_from_traits(
@@ -34,7 +32,8 @@ def names_from_traits(
         if table.lines[index].role == "used" and table.lines[index].kind in ("number", "year")
     ][:2]
     others = [table.lines[index].column for index in numbers]
-    plain = plain_columns([*subjects, *others, *(n.column for n in table.lines[:_NAMES_FOR_STYLE])])
+    others += [line.column for line in table.lines[:_COMPARED_NAMES]]
+    shown = shortened_columns([*subjects, *others])
     has_used_columns = any(line.role == "used" for line in table.lines)
 
     overall = [_in_every_column(own) for own in contrasts]
@@ -47,21 +46,21 @@ def names_from_traits(
         defining = [each for each in own if _names_the_cluster(each)][:1]
         strong = _ranked([each for each in own if each.trait.used == has_used_columns])
         names = [
-            _in_words(strong[:count], plain, graded) for count in (2, 3) for graded in (False, True)
+            _in_words(strong[:count], shown, graded) for count in (2, 3) for graded in (False, True)
         ]
         if not has_used_columns:  # as with vectors
             return [name or f"segment {cluster}" for name in names]
-        is_long = len(_in_words(defining, plain) + names[0]) > _LONG_NAME
-        shortest = _in_words(strong[:1], plain) if is_long else names[0]
+        is_long = len(_in_words(defining, shown) + names[0]) > _LONG_NAME
+        shortest = _in_words(strong[:1], shown) if is_long else names[0]
         names = [overall[cluster] or shortest, *names]
         names = [name or "near the average" for name in names]
         indices = [each.line for each in strong if table.lines[each.line].kind == "number"]
-        indices = [n for n in dict.fromkeys([*indices, *numbers]) if table.lines[n].column in plain]
+        indices = [n for n in dict.fromkeys([*indices, *numbers]) if table.lines[n].column in shown]
         if numbers:
-            names += [_in_numbers(table, indices[:2], cluster, plain, d) for d in (2, 3, 5)]
+            names += [_in_numbers(table, indices[:2], cluster, shown, d) for d in (2, 3, 5)]
         else:
-            names += [_in_words(strong[:count], plain, True) or names[0] for count in (4, 5)]
-        return [f"{_in_words(defining, plain)}: {name}" for name in names] if defining else names
+            names += [_in_words(strong[:count], shown, True) or names[0] for count in (4, 5)]
+        return [f"{_in_words(defining, shown)}: {name}" for name in names] if defining else names
 
     return first_distinct([wordings(cluster) for cluster in range(len(candidates))])
 
@@ -97,30 +96,32 @@ def _ranked(candidates: Sequence[TraitCandidate]) -> list[TraitCandidate]:
 
 
 def _in_words(
-    candidates: Sequence[TraitCandidate], plain: Mapping[str, str], graded: bool = False
+    candidates: Sequence[TraitCandidate], shown: Mapping[str, str], graded: bool = False
 ) -> str:
     """In the table's order, so that the same traits always give the same name."""
     phrases = []
     for each in sorted(candidates, key=lambda each: each.line):
         if each.direction:
             very = "very " if graded and each.trait.strength > _VERY_STRONG else ""
-            phrases.append(f"{very}{each.direction} {plain[each.subject]}{each.suffix}")
+            phrases.append(f"{very}{each.direction} {shown[each.subject]}{each.suffix}")
         else:
             link = (
                 "=" if each.share >= _NEARLY_ALWAYS else "mostly" if each.share > 0.5 else "often"
             )
-            phrases.append(f"{plain[each.subject]} {link} {short(each.category, _CATEGORY_WIDTH)}")
+            phrases.append(
+                f"{shown[each.subject]} {link} {abridged(each.category, _CATEGORY_WIDTH)}"
+            )
     return ", ".join(phrases)
 
 
 def _in_numbers(
-    table: ProfileTable, indices: list[int], cluster: int, plain: Mapping[str, str], digits: int
+    table: ProfileTable, indices: list[int], cluster: int, shown: Mapping[str, str], digits: int
 ) -> str:
     phrases = []
     for index in sorted(indices):
         line, value = table.lines[index], table.values[index, cluster]
         figure = f"{value:.0f}" if line.kind == "year" else f"{float(f'{value:.{digits}g}'):,.15g}"
-        phrases.append(f"{plain[line.column]} {'missing' if np.isnan(value) else 'near ' + figure}")
+        phrases.append(f"{shown[line.column]} {'missing' if np.isnan(value) else 'near ' + figure}")
     return ", ".join(phrases)
 
 
@@ -133,40 +134,11 @@ def _in_every_column(contrasts: Floats) -> str | None:
     return None
 
 
-def plain_columns(columns: Iterable[str]) -> dict[str, str]:
-    """Column names as running text, except where two of them would then read alike."""
+def shortened_columns(columns: Iterable[str]) -> dict[str, str]:
+    """Column names as they are spelled, but shorter, unless two would then read alike."""
     listed = list(dict.fromkeys(columns))
-    # Other languages have their own rules for capitals.
-    is_english = all(letter.isascii() for letter in "".join(listed) if letter.islower())
-    # Beside a name such as YCR062W, one in capitals is probably a symbol too.
-    has_symbols = any(name.isupper() and re.search(r"[A-Z]\d", name) for name in listed)
     wordings = [
-        [
-            _abridged(_plain(name, is_english, has_symbols), _COLUMN_WIDTH),
-            _abridged(name, 2 * _COLUMN_WIDTH),
-            name,
-        ]
+        [abridged(_UNIT.sub("", name), _COLUMN_WIDTH), abridged(name, 2 * _COLUMN_WIDTH), name]
         for name in listed
     ]
     return dict(zip(listed, first_distinct(wordings), strict=True))
-
-
-def _plain(column: str, is_english: bool, has_symbols: bool) -> str:
-    text = _UNIT.sub("", column) or column
-    words = _WORD_BREAK.sub(" ", text).split()
-    is_acronym = max(map(len, words), default=0) <= 4
-    in_capitals = text.isupper() and text.isascii() and not is_acronym and not has_symbols
-    if is_english:
-        words = [w.lower() if in_capitals or _CAPITALISED.fullmatch(w) else w for w in words]
-    return " ".join(words) or column
-
-
-def _abridged(text: str, most: int) -> str:
-    """Whole words from both ends, since a long name often ends with what sets it apart."""
-    words = text.split()
-    if len(text) <= most or len(words[0]) + len(words[-1]) + 3 > most:
-        return short(text, most)
-    head, tail, middle = words[:1], words[-1:], words[1:-1]
-    while middle and len(" ".join([*head, "…", middle[-1], *tail])) <= most:
-        tail.insert(0, middle.pop())
-    return short(" ".join([*head, "…", *tail] if middle else words), most)
