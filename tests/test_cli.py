@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shlex
 import signal
 import subprocess
@@ -65,6 +66,15 @@ def test_json_is_the_summary_and_its_command_repeats_the_run(covey):
     assert summary["parameters"] == {"k": 3, "linkage": "average", "height": 200}
     assert summary["warnings"]
     assert covey(f"{summary['command'].removeprefix('covey')} --json --out b")[1] == out
+
+
+def test_assign_gives_the_shares_that_analyze_gave_within_the_width_of_a_terminal(covey):
+    values = np.repeat([0, 50, 100], [53, 50, 47]) + np.arange(150) % 7 / 7
+    pl.DataFrame({"size": values}).write_csv("sizes.csv")
+    _, analysed, _ = covey(f"analyze sizes.csv -k 3 --out out --names 'a,b,{'long ' * 15}name'")
+    _, assigned, _ = covey("assign out sizes.csv --out assigned.csv")
+    assert re.findall(r"\d+%", assigned) == re.findall(r"\d+%", analysed) == ["36%", "33%", "31%"]
+    assert max(map(len, assigned.splitlines())) <= 80
 
 
 def test_assign_keeps_the_rows_and_reports_drift(covey):

@@ -30,6 +30,7 @@ def test_assign_rolls_up_a_later_log_or_takes_one_that_is_rolled_up(tmp_path):
     earlier = tmp_path / "clusters.csv"
     said = assign(tmp_path, tmp_path / "later.csv", tmp_path / "out.csv", previous=earlier)
     assert "Assigned 120 customers" in said
+    assert "Cluster  Customers  Share" in said
     assert "120 stayed" in said
     assert np.array_equal(covey.load(tmp_path).assign(earlier), pl.read_csv(earlier)["cluster"])
 

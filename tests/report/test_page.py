@@ -189,6 +189,13 @@ def test_the_summary_lists_the_clusters_and_cannot_steer_the_terminal(analysed):
     assert text.replace("\n", "").isprintable()
 
 
+def test_the_summary_lists_fewer_columns_rather_than_cut_their_names():
+    unused = [f"share of Category: Office Supplies, shelf {letter}" for letter in "ABCDE"]
+    table = customers().select("spending", "Income (k$)", *(pl.lit(1).alias(n) for n in unused))
+    said = " ".join(str(covey.analyze(table, method="kmeans", k=3)).split())
+    assert f"Not used: {unused[0]}, {unused[1]}, and 3 more" in said
+
+
 def test_hundreds_of_clusters_make_a_report_and_a_summary_of_bounded_size():
     sites = np.random.default_rng(0).uniform(0, 1000, (300, 2))
     rows = np.repeat(sites, 4, axis=0) + np.random.default_rng(1).normal(0, 0.01, (1200, 2))

@@ -1,25 +1,32 @@
 """The summary that `covey assign` prints."""
 
-from covey.core.words import count, percent, quoted, short
+from covey.analysis.profiles.formats import abridged, format_shares
+from covey.core.words import count, quoted, short
 from covey.model.batch import Batch
 from covey.model.previous import Changes
 from covey.report.text import TERMINAL_WIDTH, first, wrap
 
-_MOST_CLUSTERS, _NAME_WIDTH = 15, 120
+_MOST_CLUSTERS, _NAME_WIDTH, _MOVE_NAME_WIDTH = 15, 120, 60
 
 
 def assignment_text(batch: Batch) -> str:
     aside, noise, sizes, rows = batch.set_aside, batch.noise, batch.sizes, batch.rows
+    *shares, noise_share, aside_share = format_shares(
+        [size / max(rows, 1) for size in (*sizes, noise, aside)]
+    )
 
-    def line(cluster: object, size: int, name: str) -> str:
-        return f"{cluster:>7} {size:>10,} {percent(size / rows):>6}  {short(name, _NAME_WIDTH)}"
+    def line(cluster: object, size: object, share: str, name: str) -> str:
+        figures = f"{cluster:>7} {size:>10} {share:>6}  "
+        return "\n".join(wrap(abridged(name, _NAME_WIDTH), TERMINAL_WIDTH, figures))
 
-    lines = [line(c, size, batch.names[c]) for c, size in enumerate(sizes) if size]
-    rest = [line("-", n, name) for n, name in ((noise, "noise"), (aside, "set aside")) if n]
+    heading = line("Cluster", f"{batch.row_noun.capitalize()}s", "Share", "Name")
+    lines = [line(c, f"{n:,}", shares[c], batch.names[c]) for c, n in enumerate(sizes) if n]
+    others = (noise, noise_share, "noise"), (aside, aside_share, "set aside")
+    rest = [line("-", f"{n:,}", share, name) for n, share, name in others if n]
     parts = [
         [f"Assigned {count(rows - aside, batch.row_noun)}."],
         _bullets("Warnings:", batch.warnings),
-        [f"{'Cluster':>7} {'Rows':>10} {'Share':>6}  Name", *first(lines, _MOST_CLUSTERS), *rest],
+        [heading, *first(lines, _MOST_CLUSTERS), *rest],
         _changes(batch.changes, batch.names) if batch.changes else [],
     ]
     return "\n\n".join("\n".join(lines) for lines in parts if lines)
@@ -27,7 +34,9 @@ def assignment_text(batch: Batch) -> str:
 
 def _changes(changes: Changes, names: tuple[str, ...]) -> list[str]:
     def name(cluster: int) -> str:
-        return "noise" if cluster < 0 else f"{cluster} ({short(names[cluster], 32)})"
+        return (
+            "noise" if cluster < 0 else f"{cluster} ({abridged(names[cluster], _MOVE_NAME_WIDTH)})"
+        )
 
     moved = sum(move.rows for move in changes.moves)
     moves = [f"{m.rows:,} moved from {name(m.before)} to {name(m.after)}" for m in changes.moves]

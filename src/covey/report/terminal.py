@@ -1,10 +1,11 @@
 """The summary that `covey analyze` prints. It fits one screen; the report has the rest."""
 
+from itertools import accumulate
 from textwrap import shorten
 
-from covey.analysis.profiles.formats import format_shares
+from covey.analysis.profiles.formats import abridged, format_shares
 from covey.analysis.result import Result
-from covey.core.words import amount, count, short
+from covey.core.words import amount, count
 from covey.prepare.decisions import merged
 from covey.report import wording
 from covey.report.table import outcome_figures
@@ -14,6 +15,7 @@ _HEIGHT = 26
 _SEGMENT_LINES, _NAME_LENGTH = 10, 90
 _FEWEST_NOTE_LINES = 7  # however long the rest is
 _MOST_NAMES = 4
+_HEADING_LENGTH, _COLUMN_LENGTH, _LIST_LENGTH = 20, 60, 105
 
 
 def summary_text(result: Result) -> str:
@@ -39,9 +41,11 @@ def _segments(result: Result) -> list[str]:
         "Share": wording.shares(result),
     }
     if outcomes := outcome_figures(result.table, len(profiles)):
-        columns[short(outcomes[0].label, 18)] = [cell.text for cell in outcomes[0].cells]
+        columns[abridged(outcomes[0].label, _HEADING_LENGTH)] = [
+            cell.text for cell in outcomes[0].cells
+        ]
     elif (main := result.table.main_amount) is not None:
-        columns[f"Of {short(main, 14)}"] = format_shares(result.table.totals[main])
+        columns[f"Of {abridged(main, _HEADING_LENGTH)}"] = format_shares(result.table.totals[main])
     if result.level.stability is not None:
         columns["Stability"] = [f"{profile.stability:.2f}" for profile in profiles]
     if result.movements:
@@ -49,7 +53,7 @@ def _segments(result: Result) -> list[str]:
     cells = [[heading, *values[: len(profiles)]] for heading, values in columns.items()]
     aligned = [[cell.rjust(max(map(len, column))) for cell in column] for column in cells]
     # The name comes last, so that wide characters cannot push a column out of line.
-    names = ["Name", *(short(profile.name, _NAME_LENGTH) for profile in profiles)]
+    names = ["Name", *(abridged(profile.name, _NAME_LENGTH) for profile in profiles)]
     heading, *entries = (
         wrap(name, TERMINAL_WIDTH, "  ".join(figures) + "  ")
         for *figures, name in zip(*aligned, names, strict=True)
@@ -64,7 +68,10 @@ def _segments(result: Result) -> list[str]:
 def _figures(result: Result) -> dict[str, str]:
     data, facts = result.data, wording.facts(result)
     method, settings = facts.pop("Method"), wording.settings(result)
-    drivers = wording.shown_drivers(result, 3)
+    drivers = [
+        f"{abridged(name, _COLUMN_LENGTH)} ({part})"
+        for name, part in wording.shown_drivers(result, 3).items()
+    ]
     others = [level.fit for level in result.levels if level is not result.level]
     levels = [
         f"-k {fit.k}" + (f" ({wording.VERDICT_WORDS[fit.verdict.kind]})" if fit.verdict else "")
@@ -73,8 +80,8 @@ def _figures(result: Result) -> dict[str, str]:
     return {
         "Method": f"{method} ({settings})" if settings else method,
         "Figures": "; ".join(f"{name.lower()} {value}" for name, value in facts.items()),
-        "Weighted by": short(data.row_weight or ""),
-        "Driven by": ", ".join(f"{short(name, 40)} ({part})" for name, part in drivers.items()),
+        "Weighted by": abridged(data.row_weight or "", _COLUMN_LENGTH),
+        "Driven by": ", ".join(drivers[: _fitting(drivers)]),
         "No weight": _some(data.downweighted),
         "Not used": _some(list(data.columns_left_out)),
         "Other levels": ", ".join(first(levels, _MOST_NAMES)),
@@ -82,7 +89,15 @@ def _figures(result: Result) -> dict[str, str]:
 
 
 def _some(columns: list[str]) -> str:
-    return ", ".join(first([short(name, 24) for name in columns], _MOST_NAMES))
+    names = [abridged(name, _COLUMN_LENGTH) for name in columns[: _MOST_NAMES + 1]]
+    shown = _fitting(names if len(names) == len(columns) else names[:_MOST_NAMES])
+    rest = [f"and {len(columns) - shown:,} more"] if shown < len(columns) else []
+    return ", ".join(names[:shown] + rest)
+
+
+def _fitting(items: list[str]) -> int:
+    """How many fit on about two lines. A few whole names say more than many cut ones."""
+    return sum(end <= _LIST_LENGTH for end in accumulate(len(item) + 2 for item in items))
 
 
 def _field(name: str, text: str) -> list[str]:
