@@ -243,3 +243,15 @@ def test_output_that_cannot_be_written_is_one_line(tmp_path, line):
         )
     assert done.returncode == 1
     assert done.stderr == b"Error: cannot write the output: No space left on device.\n"
+
+
+def test_a_terminated_run_leaves_no_half_written_files(tmp_path):
+    customers().write_csv(tmp_path / "in.csv")
+    code = (
+        "import signal, covey.api; from covey.cli import main;"
+        "covey.api.report_html = lambda _: signal.raise_signal(signal.SIGTERM); main()"
+    )
+    command = [sys.executable, "-c", code, "analyze", "in.csv", "--out", "out"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, check=False)
+    assert (done.returncode, done.stderr) == (128 + signal.SIGTERM, b"")
+    assert list((tmp_path / "out").iterdir()) == []

@@ -34,7 +34,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     logging.disable()  # Dask logs a traceback beside each error that it raises
     parser = _parser()
     try:
-        with _stopping_on_ctrl_c(), _flushing_output():
+        with _stopping_on_signals(), _flushing_output():
             arguments = vars(parser.parse_args(argv))
             arguments.pop("command", parser.print_help)(**arguments)
     except BrokenPipeError:  # a reader such as `head` has seen enough
@@ -197,24 +197,30 @@ def _working() -> Iterator[None]:
 
 
 @contextmanager
-def _stopping_on_ctrl_c() -> Iterator[None]:
-    """Inside the compiler, Ctrl-C may be dropped by a finaliser, or turn into some other error."""
-    presses = []
+def _stopping_on_signals() -> Iterator[None]:
+    """Ctrl-C and SIGTERM unwind the stack, which removes half-written files and ends helpers.
 
-    def interrupt(*_: Any) -> None:
-        presses.append(True)
-        raise KeyboardInterrupt
+    Inside the compiler, the interrupt may be dropped by a finaliser, or turn into some other error.
+    """
+    received: list[int] = []
+
+    def interrupt(number: int, _: Any) -> None:
+        if number == signal.SIGINT or not received:  # `timeout` sends its SIGTERM twice
+            received.append(number)
+            raise KeyboardInterrupt
 
     def dropped(error: Any) -> None:
         if error.exc_type is KeyboardInterrupt:
             Timer(0.05, interrupt_main).start()
-        elif not presses:
+        elif not received:
             sys.__unraisablehook__(error)
 
     signal.signal(signal.SIGINT, interrupt)
+    on_terminate = signal.signal(signal.SIGTERM, interrupt)
     sys.unraisablehook = dropped
     try:
         yield
     finally:
-        if presses:
-            sys.exit(130)
+        signal.signal(signal.SIGTERM, on_terminate)
+        if received:
+            sys.exit(128 + received[0])
