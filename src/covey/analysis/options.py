@@ -221,7 +221,9 @@ class Options:
     eps: float | None = _option(
         "method", _number_above(), "the radius, in scaled units. Default: chosen."
     )
-    min_samples: int | None = _option("method", _count(), "the rows that make a place dense.")
+    min_samples: int | None = _option(
+        "method", _count(), "the fewest rows in a dense neighbourhood."
+    )
     min_cluster_size: int | None = _option("method", _count(2), "the smallest cluster.")
     linkage: str | None = _option(
         "method", _NAME, "ward, single, complete, average, weighted, centroid or median."

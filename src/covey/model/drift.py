@@ -39,7 +39,7 @@ class Extent:
 
     centres: Floats  # (k, columns)
     radii: Floats  # (k,)
-    noise: float = 0.0  # the share of rows in no cluster. So many of a batch may well be far
+    noise: float = 0.0  # the share of rows in no cluster, which is the expected share of far rows
 
     @classmethod
     def of(cls, centres: Floats, labels: Ints, distances: Floats) -> "Extent":

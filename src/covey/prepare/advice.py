@@ -53,7 +53,7 @@ def geo_suggestions(rows: PreparedRows) -> list[str]:
 
 
 def text_suggestions(selection: ColumnSelection, withheld: Collection[str]) -> list[str]:
-    """A table of reviews would otherwise be clustered on its one rating without a word."""
+    """Suggests --text, or a table of reviews would be clustered on its one rating alone."""
     prose = [name for name in selection.left_out if selection.roles[name].is_prose]
     prose = [name for name in prose if name not in withheld]
     if len(selection.used) > 1 or selection.text or not prose:

@@ -10,8 +10,8 @@ from covey.core.words import count, short
 from covey.report import style
 from covey.report.style import Key, Spec
 
-# A tree of more rows than the first is drawn with the second as its number of leaves.
-_MOST_ROWS, _TRUNCATED = 80, 40
+_MOST_ROWS = 80  # a tree of more rows is truncated
+_TRUNCATED_LEAVES = 40
 _MOST_LEAVES = 200
 _LEAF_PIXELS = 14
 
@@ -24,7 +24,7 @@ def dendrogram(
     The colours always show those clusters, so that the key and the highlighting hold for any cut.
     """
     n, k = len(labels), len(np.unique(labels))
-    leaves = n if n <= _MOST_ROWS else min(n, max(_TRUNCATED, min(k + 10, _MOST_LEAVES)))
+    leaves = n if n <= _MOST_ROWS else min(n, max(_TRUNCATED_LEAVES, min(k + 10, _MOST_LEAVES)))
     parents = _parents(merges, leaves)
     tips = [node for node in parents if node < 2 * n - leaves]
     names = [
@@ -110,7 +110,7 @@ def _branches(
             "first": spans[node][0] - 0.4,
             "last": spans[node][1] + 0.4,
             "rows": int(merges[node - n, 3]) if node >= n else 1,
-            # It is a whole cluster while their number is above `joined` and at most `whole`.
+            # A cut into k clusters makes this node one of them if `joined` < k <= `whole`.
             "whole": n if node in tips else 2 * n - 1 - node,
             "joined": 2 * n - 1 - parent if parent != node else 0,
         }

@@ -13,7 +13,7 @@ from covey.report.text import wrap
 
 _LEVELS_ACROSS = 3
 _NAME_LENGTH, _LETTERS_PER_LINE = 80, 28
-# In pixels: a line of text, the space round or between boxes, and what the boxes share by size.
+# Pixels: a line of text, a box's margin, and the height divided among the boxes by their sizes.
 _LINE_HEIGHT, _SPACE, _SHARED_HEIGHT = 15, 6, 200
 _LEAST_FLOW = 0.02  # of the smaller of two segments
 

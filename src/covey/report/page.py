@@ -28,7 +28,7 @@ from covey.report.text import first
 _MOST_CARDS, _CARD_FACTS, _CARD_OUTCOMES = 1000, 4, 3
 _MOST_LINES, _MOST_CELLS, _MOST_TOTALS = 300, 6000, 8
 _MOST_DRIVERS = 12
-# In pixels, on paper: what a table has for its figures, and what a letter and a cell's edges take.
+# Pixels in a printed table: the width left for all figures, one character, and a cell's padding.
 _FIGURES_WIDTH, _LETTER_WIDTH, _CELL_PADDING = 520, 7, 12
 _SECTIONS = {
     "outcome": "Outcomes, which only describe the segments",

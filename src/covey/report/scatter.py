@@ -15,7 +15,8 @@ from covey.report.text import wrap
 
 _HEIGHT = 420
 _MOST_NUMBERS = 1000
-_NARROW, _TITLE_LETTERS = 560, (42, 100)  # pixels; and letters to a line below and above that
+_NARROW = 560  # pixels
+_TITLE_LETTERS = 42, 100  # on each line of an axis's title, in a narrow chart and in a wide one
 _LINE_HEIGHT = 15
 
 

@@ -8,7 +8,7 @@ from covey.core.words import percent
 from covey.report import style
 from covey.report.style import Key, Spec
 
-# In pixels: what the bands share by size, the least that one gets, and the space between two.
+# Pixels: the height divided among the bands by their sizes, the thinnest band, and their spacing.
 _SHARED, _THINNEST, _SPACE = 260, 12, 5
 
 

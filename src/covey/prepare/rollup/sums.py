@@ -46,7 +46,7 @@ def sum_partition(rollup: RollUp, table: Table) -> pl.DataFrame:
     """A row of sums for each customer in one partition of the log."""
     lines = _lines(rollup, table)
     amount, cancelled = pl.col("amount"), pl.col("cancelled")
-    counts = pl.col("counts")  # whether the line is part of an order that stands
+    counts = pl.col("counts")  # whether the line is neither cancelled nor a return
     day = pl.when(counts).then("day")
     order = pl.struct("order", "amount") if rollup.amount_is_per_order else pl.col("order")
     sums = {
