@@ -17,7 +17,7 @@ def assignment_text(batch: Batch) -> str:
 
     def line(cluster: object, size: object, share: str, name: str) -> str:
         figures = f"{cluster:>7} {size:>10} {share:>6}  "
-        return "\n".join(wrap(abridged(name, _NAME_WIDTH), TERMINAL_WIDTH, figures))
+        return "\n".join(wrap(abridged(name, _NAME_WIDTH), TERMINAL_WIDTH, figures)) or figures
 
     heading = line("Cluster", f"{batch.row_noun.capitalize()}s", "Share", "Name")
     lines = [line(c, f"{n:,}", shares[c], batch.names[c]) for c, n in enumerate(sizes) if n]
