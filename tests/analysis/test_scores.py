@@ -78,3 +78,19 @@ def test_a_sample_gives_the_drivers_and_contrasts_even_of_a_small_cluster(monkey
     for sampled, whole in zip(estimate.profiles, exact.profiles, strict=True):
         assert sampled.contrast == pytest.approx(whole.contrast, rel=0.03, abs=0.05)
         assert sampled.centre == whole.centre
+
+
+def test_a_sample_holds_the_few_rows_that_have_most_of_the_weight(monkeypatch):
+    centres = np.array([[0, 0], [8, 0]])
+    rows = np.random.default_rng(0).normal(size=(6000, 2)) + centres.repeat(3000, 0)
+    weights = np.where(np.arange(6000) % 1000, 1, 5000)
+    rows[weights > 1, 1] = [-3, -3, -3, 3, 3, 3]
+    table = {"a": rows[:, 0], "b": rows[:, 1], "weight": weights}
+    options = {"method": "kmeans", "k": 2, "scale": "none", "row_weight": "weight"}
+    exact = covey.analyze(table, **options)
+    monkeypatch.setattr("covey.analysis.profiles.description._SAMPLE_ROWS", 1000)
+    estimate = covey.analyze(table, **options)
+    assert estimate.drivers == pytest.approx(exact.drivers, abs=0.01)
+    for sampled, whole in zip(estimate.profiles, exact.profiles, strict=True):
+        assert sampled.name == whole.name
+        assert sampled.contrast == pytest.approx(whole.contrast, abs=0.02)

@@ -168,12 +168,25 @@ class Groups:
         rng, noise = np.random.default_rng(0), np.flatnonzero(self.labels == NOISE)
         strata = [noise, *(self.members[cluster] for cluster in range(self.k))]
         sizes = np.ceil(chances * self.counts).astype(np.int64).clip(max=self.counts)
-        drawn = [rng.choice(rows, n, replace=False) for rows, n in zip(strata, sizes, strict=True)]
-        rows = np.sort(np.concatenate(drawn))
-        weights = (self.counts / np.maximum(sizes, 1))[self.bins[rows]]
-        if self.weights is not None:
-            weights *= self.weights[rows]
-        return rows, Groups(self.labels[rows], self.k, weights)
+        drawn = [self._draw(rows, n, rng) for rows, n in zip(strata, sizes, strict=True)]
+        rows, weights = map(np.concatenate, zip(*drawn, strict=True))
+        order = rows.argsort()
+        return rows[order], Groups(self.labels[rows[order]], self.k, weights[order])
+
+    def _draw(self, rows: Ints, size: int, rng: np.random.Generator) -> tuple[Ints, Floats]:
+        """`size` of the rows, with weights that add up to those of all of them.
+
+        Weighted rows are drawn by priority sampling, since a few may hold most of the weight.
+        """
+        if self.weights is None:
+            return rng.choice(rows, size, replace=False), np.full(size, len(rows) / max(size, 1))
+        weights = self.weights[rows]
+        if size == len(rows):
+            return rows, weights
+        priorities = weights / (1 - rng.random(len(rows)))
+        order = np.argpartition(-priorities, size)
+        estimates = np.maximum(weights[order[:size]], priorities[order[size]])
+        return rows[order[:size]], estimates * (weights.sum() / (estimates.sum() or 1))
 
 
 def zero_weight_columns(preparation: Preparation) -> list[str]:
