@@ -50,9 +50,9 @@ def test_a_row_alone_scores_zero():
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_a_diagonal_may_hold_only_the_rounding_errors_of_its_dtype(dtype):
+def test_a_diagonal_may_hold_the_rounding_errors_of_float32(dtype):
     matrix, labels = naive.distance_matrix(column(0, 0.2, 1), "euclidean").astype(dtype), [0, 0, 1]
-    matrix[0, 0] = 10 * np.finfo(dtype).eps
+    matrix[0, 0] = 10 * np.finfo(np.float32).eps
     assert_allclose(silhouette_samples(matrix, labels, "precomputed"), [0.8, 0.75, 0], atol=1e-5)
     matrix[0, 0] *= 100
     with pytest.raises(CoveyError, match="fill_diagonal"):

@@ -71,7 +71,8 @@ def run_helper() -> None:
     gc.disable()  # this process is short, and scanning the compiler's objects is slow
     number, count = map(int, sys.argv[1:3])
     if first_task := sys.argv[3]:
-        resolve_name(first_task)()
+        with suppress(Exception):  # the command then does it, and reports the error
+            resolve_name(first_task)()
     entries = [entry for part in json.loads(KERNEL_LIST.read_text()) for entry in reversed(part)]
     for name, *arguments in entries[number::count]:
         with suppress(Exception):

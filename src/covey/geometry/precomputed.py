@@ -25,7 +25,6 @@ from covey.core.threads import map_blocks
 
 # `1 - similarity` has errors of this size however small the distances are. Above 1 it is relative.
 _ROUNDING = 1e-5
-_DIAGONAL_EPSILONS = 100  # as in scikit-learn's silhouette
 _BAND_ROWS = 64
 _INFINITY_BITS = np.float64(np.inf).view(np.int64)
 
@@ -45,19 +44,16 @@ def check_values(X: Any, name: str = "X", *, allow_inf: bool = False) -> Floats 
 
 
 def check_square(X: Any, name: str = "X") -> Floats | Sparse:
-    """A square matrix of finite distances, which need not be symmetric.
-
-    Its diagonal must be 0, up to the rounding of its own dtype.
-    """
+    """A square matrix of finite distances with a zero diagonal. It need not be symmetric."""
     matrix = _check_square_values(X, name, allow_inf=False)
-    _check_diagonal(matrix, name, _DIAGONAL_EPSILONS * np.finfo(matrix.dtype).eps)
+    _check_diagonal(matrix, name)
     return matrix
 
 
 def check_distances(X: Any, name: str = "X", *, allow_inf: bool = False) -> Floats:
     """A dense, symmetric float64 matrix with a zero diagonal. One triangle alone is mirrored."""
     matrix = _check_square_values(as_floats(X, name), name, allow_inf)
-    _check_diagonal(matrix, name, _ROUNDING)
+    _check_diagonal(matrix, name)
     matrix = matrix.astype(np.float64, copy=False)
     worst = max(map_blocks(lambda *band: _asymmetry(matrix, *band), len(matrix), _BAND_ROWS))
     if worst == 0 and not matrix.diagonal().any():
@@ -101,10 +97,10 @@ def _check_square_values(X: Any, name: str, allow_inf: bool) -> Any:
     return check_values(matrix, name, allow_inf=allow_inf)
 
 
-def _check_diagonal(matrix: Any, name: str, tolerance: float) -> None:
+def _check_diagonal(matrix: Any, name: str) -> None:
     i = matrix.diagonal().argmax()
     row = stored_values(matrix[[i]])
-    if matrix[i, i] > tolerance * row.max(initial=1, where=row < np.inf):
+    if matrix[i, i] > _ROUNDING * row.max(initial=1, where=row < np.inf):
         raise CoveyError(
             f"{name}[{i}, {i}] is {matrix[i, i]:g}, but a row's distance to itself is 0. If these "
             "are similarities, turn them into distances. If this is a rounding error, call "

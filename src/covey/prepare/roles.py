@@ -52,9 +52,8 @@ _CALENDAR = words.Words("""
 """)
 _BESIDE_EVENT = words.Words("at on date first last account order contract")
 _RATED = words.Words("brand color colour store shop product room seat flight variety team site")
-_BAND = words.Words(
-    "group class category tier type"
-)  # "age" is a measurement, but "age group" is not
+# "age" is a measurement, but "age group" is not.
+_BAND = words.Words("group class category tier type")
 _OUTCOME = words.Words("class label target cluster segment outcome")
 
 # The columns that survey tools add, in lower case with nothing but their letters and digits.

@@ -73,7 +73,7 @@ def _sampling_rates(
     weights = [part for part in parts if part is not None]
     totals = np.sum(weights, axis=0) if weights else sizes
     # A small cluster with a rough centre of its own has little weight and small distances too.
-    least_rates = _LEAST_DRAWS / np.where(totals > 0, totals, np.inf)
+    least_rates = _LEAST_DRAWS / np.where(totals > 1e-300, totals, np.inf)
     return np.maximum(size / 2 / totals.sum(), least_rates), size / 2 / max(within.sum(), 1e-300)
 
 
