@@ -34,7 +34,7 @@ class Nearest(NamedTuple):
 
 def nearest_targets(queries: Floats, targets: Floats, count: int) -> Nearest:
     """By measuring every pair. Both arrays must be float32, and lie near the origin."""
-    search = _Search(queries, targets, min(count, len(targets)))
+    search = _NearestSearch(queries, targets, min(count, len(targets)))
     every_target = np.arange(len(targets))
     map_blocks(lambda *ends: search.run(np.arange(*ends), every_target), len(queries), _BLOCK_ROWS)
     return search.nearest
@@ -52,7 +52,7 @@ def other_neighbours(points: Floats, count: int) -> Ints:
     # A cell's own rows come first. They are the likeliest neighbours, so few are displaced later.
     listed = cells.T.ravel().astype(np.uint16).argsort(kind="stable") % len(points)
     lists = np.split(listed, np.bincount(cells.ravel()).cumsum())
-    search = _Search(points, points, count + 1)
+    search = _NearestSearch(points, points, count + 1)
 
     def search_cell(task: tuple[Ints, int]) -> None:
         rows, size = task
@@ -93,7 +93,7 @@ def _without_self(neighbours: Ints, rows: Ints) -> Ints:
     return neighbours[~is_self].reshape(len(neighbours), -1)
 
 
-class _Search:
+class _NearestSearch:
     def __init__(self, queries: Floats, targets: Floats, count: int) -> None:
         self.queries, self.targets = np.ascontiguousarray(queries), np.ascontiguousarray(targets)
         self.norms = np.einsum("rc,rc->r", targets, targets)

@@ -19,7 +19,7 @@ _BLOCK_VALUES = 2**20
 _MEASURED = "distances to centres"  # in a part's scratch, from one pass to the next
 
 
-class _Centres(NamedTuple):
+class _AnchoredCentres(NamedTuple):
     """Each centre is one of its rows plus an offset, since a mean far from 0 would lose digits."""
 
     anchors: Floats
@@ -45,18 +45,18 @@ def inner_limit(mean_distances: Floats, factor: float) -> Floats:
     return mean_distances * (factor * (1 + SUM_ROUNDING))
 
 
-def _centres(rows: Rows, codes: Any, strata: Strata, centres: Any) -> _Centres:
+def _centres(rows: Rows, codes: Any, strata: Strata, centres: Any) -> _AnchoredCentres:
     if centres is None:
         anchors = take_rows(rows, strata.locate(strata.bounds[:-1]))
         sums = sum(rows.gather(_offset_sums, codes, anchors))
-        return _Centres(anchors, sums / strata.sizes[:, None])
+        return _AnchoredCentres(anchors, sums / strata.sizes[:, None])
     anchors = check_rows(centres, "centres").astype(np.float64)
     if anchors.shape != (len(strata.sizes), rows.shape[1]):
         raise CoveyError(
             f"centres has shape {anchors.shape}, but there are {len(strata.sizes)} clusters and "
             f"{rows.shape[1]} columns."
         )
-    return _Centres(anchors, np.zeros(anchors.shape))
+    return _AnchoredCentres(anchors, np.zeros(anchors.shape))
 
 
 def _offset_sums(part: Part, codes: Ints, anchors: Floats) -> Floats:
@@ -72,13 +72,13 @@ def _offset_sums(part: Part, codes: Ints, anchors: Floats) -> Floats:
     return sum(rest, first)
 
 
-def _distance_sums(part: Part, codes: Ints, centres: _Centres) -> np.ndarray:
+def _distance_sums(part: Part, codes: Ints, centres: _AnchoredCentres) -> np.ndarray:
     distances = own_centre_distances(part.values, codes_of(part, codes), *centres)
     part.scratch[_MEASURED] = centres, distances
     return np.bincount(codes_of(part, codes) + 1, distances, len(centres.anchors) + 1)[1:]
 
 
-def _mark_inner(part: Part, codes: Ints, centres: _Centres, limits: Floats) -> Mask:
+def _mark_inner(part: Part, codes: Ints, centres: _AnchoredCentres, limits: Floats) -> Mask:
     labels = codes_of(part, codes)
     measured_from, distances = part.scratch.pop(_MEASURED, (None, None))
     if measured_from is not centres:

@@ -50,7 +50,7 @@ class Batch:
         }
 
 
-class _PartitionSummary(NamedTuple):
+class _PartitionBatch(NamedTuple):
     counts: Ints  # the rows that were set aside, the noise, then each cluster's
     far: int
     warnings: list[str]
@@ -89,7 +89,7 @@ def write_batch(
 
 def _assign(
     partition: Partition, model: Model, rate: float, earlier: Table | None
-) -> tuple[pl.DataFrame, _PartitionSummary]:
+) -> tuple[pl.DataFrame, _PartitionBatch]:
     rows = model.preparation.replay(partition.table)
     placed = model.locate(rows)
     values = {"distance": placed.distances, "far": placed.is_far}
@@ -102,7 +102,7 @@ def _assign(
             previous.changes(added["cluster"]),
         )
     drawn = np.random.default_rng(partition.start).random(len(placed.clusters)) < rate
-    return added, _PartitionSummary(
+    return added, _PartitionBatch(
         np.bincount(placed.labels - SET_ASIDE, minlength=model.k - SET_ASIDE),
         int(placed.is_far.sum()),
         rows.warnings,

@@ -49,7 +49,7 @@ _BLOCK_ROWS = 2**14
 def choose_for_vectors(points: Floats, ks: Sequence[int] = (), seed: int = 0) -> Fit:
     """A level for each of `ks`, or else up to three levels. The rows must have length 1."""
     size = max(_SAMPLE_PER_ROOT * math.isqrt(len(points)), _SAMPLE_PER_CLUSTER * max(ks, default=0))
-    search = _Search(points, size, seed)
+    search = _LevelSearch(points, size, seed)
     # A k that is offered anyway must give the same clusters when it is asked for.
     offered = {level.fit.k: level for level in search.fit_levels(_spread(search.candidates))}
     wanted = ks or sorted(offered) or [min(2, search.distinct)]
@@ -113,7 +113,7 @@ def _commonest(groups: Ints, labels: Ints) -> Ints:
     return commonest
 
 
-class _Search:
+class _LevelSearch:
     """The partitions of a sample's graph and of its resamples, and the levels made from them."""
 
     def __init__(self, points: Floats, size: int, seed: int) -> None:

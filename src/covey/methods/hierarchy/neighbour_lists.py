@@ -36,7 +36,7 @@ class NeighbourLists(NamedTuple):
     others: Ints  # positions among the clusters that were searched; -1 is an empty slot
 
 
-class _Search(NamedTuple):
+class _ListSearch(NamedTuple):
     lists: NeighbourLists
     radii: Floats  # each list's last distance, side by side for vector loads
     # A block's entry for a and b, divided by their two terms' sum, is their distance. The terms
@@ -85,7 +85,9 @@ def find_neighbour_lists(
     return search.lists, blocks * per_block
 
 
-def _start_search(forest: Forest, clusters: Ints, layout: TiledClusters, length: int) -> _Search:
+def _start_search(
+    forest: Forest, clusters: Ints, layout: TiledClusters, length: int
+) -> _ListSearch:
     count = len(clusters)
     lists = NeighbourLists(np.full((count, length), np.inf), np.full((count, length), -1))
     radii, size_terms = np.zeros((2, -(-count // LEAF) * LEAF))
@@ -94,13 +96,13 @@ def _start_search(forest: Forest, clusters: Ints, layout: TiledClusters, length:
     firsts = layout.starts[::LEAF]
     lows, highs = (side.reduceat(layout.points, firsts) for side in (np.minimum, np.maximum))
     max_size_terms = size_terms.reshape(-1, LEAF).max(axis=1)
-    return _Search(
+    return _ListSearch(
         lists, radii, size_terms, lows, highs, np.full(len(firsts), np.inf), max_size_terms
     )
 
 
 @kernel
-def _near_groups(groups: _Search, measure: int, step: int, lefts: Ints) -> int:
+def _near_groups(groups: _ListSearch, measure: int, step: int, lefts: Ints) -> int:
     count = 0
     for left in range(len(lefts)):
         right = left ^ step
@@ -113,7 +115,7 @@ def _near_groups(groups: _Search, measure: int, step: int, lefts: Ints) -> int:
 @kernel
 def _compare_groups(
     layout: TiledClusters,
-    search: _Search,
+    search: _ListSearch,
     groups: tuple[int, int, int],
     block: Floats,
     scratch: Floats,
@@ -135,7 +137,7 @@ def _compare_groups(
 
 
 @kernel(inline=True)
-def _may_have_neighbours(search: _Search, measure: int, left: int, right: int) -> bool:
+def _may_have_neighbours(search: _ListSearch, measure: int, left: int, right: int) -> bool:
     lows, highs = search.lows, search.highs
     apart = 0.0
     for j in range(lows.shape[1]):
@@ -147,7 +149,7 @@ def _may_have_neighbours(search: _Search, measure: int, left: int, right: int) -
 
 
 @kernel(inline=True)
-def _insert_block(search: _Search, left: int, right: int, block: Floats) -> None:
+def _insert_block(search: _ListSearch, left: int, right: int, block: Floats) -> None:
     lists, radii, size_terms = search.lists, search.radii, search.size_terms
     count, first = len(lists.others), right * LEAF
     occupied = (1 << min(count - first, LEAF)) - 1

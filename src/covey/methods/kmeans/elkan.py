@@ -62,7 +62,7 @@ class _Rows(NamedTuple):
     unit: float
 
 
-class _Centres(NamedTuple):
+class _DriftingCentres(NamedTuple):
     values: Floats
     codes: Int8Codes
     lengths: Floats
@@ -122,7 +122,7 @@ class ElkanBounds:
         drift = np.zeros(k + -k % TILE, np.float32)
         drift[: len(self._drift)] = self._drift * (1 + _FLOAT32_ERROR)
         lengths = (codes.lengths / self._rows.unit).astype(np.float32)
-        targets = _Centres(centres, codes, lengths, drift)
+        targets = _DriftingCentres(centres, codes, lengths, drift)
         if not self._is_precise_enough(targets):
             return None
 
@@ -142,7 +142,7 @@ class ElkanBounds:
         self._bounds = _new_bounds(len(self._order) // TILE if k else 0, k)
         self._drift, self._is_sorted = np.zeros(k), False
 
-    def _is_precise_enough(self, centres: _Centres) -> bool:
+    def _is_precise_enough(self, centres: _DriftingCentres) -> bool:
         """Whether, on a few rows, 8 bits leave so few near ties that they beat 16 bits."""
         rows = np.linspace(0, len(self._labels) - 1, _PROBE_ROWS).astype(np.uint32)
         labels = np.empty_like(self._labels)
@@ -150,7 +150,13 @@ class ElkanBounds:
         return exact * _EXACT_COST < len(rows) * len(centres.values)
 
     def _search(
-        self, order: Ints, start: int, stop: int, centres: _Centres, bounds: _Bounds, labels: Ints
+        self,
+        order: Ints,
+        start: int,
+        stop: int,
+        centres: _DriftingCentres,
+        bounds: _Bounds,
+        labels: Ints,
     ) -> int:
         k = len(centres.values)
         scratch = _Scratch(
@@ -175,7 +181,7 @@ def _search_tiles(
     order: Ints,
     start: int,
     stop: int,
-    centres: _Centres,
+    centres: _DriftingCentres,
     bounds: _Bounds,
     scratch: _Scratch,
     labels: Ints,
@@ -250,7 +256,7 @@ def _list_due(bounds: _Bounds, tile: int, radii: Vector, drift: Floats, listed: 
 
 @kernel(inline=True)
 def _screen(
-    rows: _Rows, positions: Vector, centres: _Centres, count: int, scratch: _Scratch
+    rows: _Rows, positions: Vector, centres: _DriftingCentres, count: int, scratch: _Scratch
 ) -> tuple[Vector, Vector]:
     """Fill `scratch.squares`, and `scratch.nearest` with the centres of the least of them.
 
@@ -281,7 +287,7 @@ def _lower(
     products: Vector,
     lengths: Vector,
     terms: tuple[Vector, Vector, Vector],
-    centres: _Centres,
+    centres: _DriftingCentres,
     centre: int,
 ) -> Vector:
     """|row|^2 + |centre|^2 - 2 |row| |centre| cosine, at the greatest cosine that is possible."""

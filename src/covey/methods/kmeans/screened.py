@@ -42,7 +42,7 @@ _FLOAT32_ERROR = 2.0**-20  # more than the few float32 roundings in one bound ad
 _TINY, _HUGE = 1e-30, 1e30  # float32 keeps its precision between these
 
 
-class _Centres(NamedTuple):
+class _CodedCentres(NamedTuple):
     """Every array but `values` is padded to whole groups. Lengths are in `unit`s."""
 
     values: Floats
@@ -77,7 +77,7 @@ class ScreenedSearch:
         squares, factors = np.empty(len(lengths), np.float32), np.empty(len(lengths), np.float32)
         unit = _scale_lengths(lengths, k, squares, factors)
         error += int(_FLOAT32_ERROR * CODE_LENGTH**2)
-        self._centres = _Centres(centres, words, lengths, squares, factors, unit, error)
+        self._centres = _CodedCentres(centres, words, lengths, squares, factors, unit, error)
 
     def search(self, rows: Ints, count: int, labels: Ints | None) -> Ints:
         padded_k, words = self._centres.words.shape
@@ -112,7 +112,7 @@ def _search(
     codes: Int16Codes,
     rows: Ints,
     count: int,
-    centres: _Centres,
+    centres: _CodedCentres,
     scratch: _Scratch,
     nearest: Ints,
     margins: Floats,
@@ -156,7 +156,9 @@ def _gather_codes(
 
 
 @kernel(inline=True)
-def _fill_bounds(row_words: Ints, lengths: Vector, centres: _Centres, scratch: _Scratch) -> None:
+def _fill_bounds(
+    row_words: Ints, lengths: Vector, centres: _CodedCentres, scratch: _Scratch
+) -> None:
     words, bounds = centres.words, scratch.bounds
     for first in range(0, len(words), GROUP):
         i, j, k, m = group_indices(first)
@@ -177,7 +179,7 @@ def _fill_bounds(row_words: Ints, lengths: Vector, centres: _Centres, scratch: _
 
 @kernel(inline=True)
 def _store_bound(
-    products: Vector, lengths: Vector, centres: _Centres, centre: int, bounds: Floats
+    products: Vector, lengths: Vector, centres: _CodedCentres, centre: int, bounds: Floats
 ) -> None:
     projections = convert(products, np.float32) * centres.factors[centre]
     store(bounds, (centre, 0), fma(projections, lengths, centres.squares[centre]))

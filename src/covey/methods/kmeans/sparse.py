@@ -69,12 +69,12 @@ class _Csr(NamedTuple):
         return cls(values.data, *(array.view(f"u{array.itemsize}") for array in indices))
 
 
-class _Centres(NamedTuple):
+class _DenseCentres(NamedTuple):
     values: Floats
     norms: Floats  # (2, k): each squared norm, and the rounding error of that sum
 
     @classmethod
-    def of(cls, values: Floats) -> "_Centres":
+    def of(cls, values: Floats) -> "_DenseCentres":
         norms = np.empty((2, len(values)))
         map_threads(lambda first: _fill_norms(values, first, norms), range(0, len(values), _PANEL))
         return cls(values, norms)
@@ -91,7 +91,9 @@ class SparseTracker(LocalTracker):
         self, labels: Ints, centres: Floats, squares: Floats = NO_VALUES
     ) -> tuple[Ints, Floats]:
         squares = squares if len(squares) else np.empty(len(labels))
-        _measure_pairs(self._csr, np.arange(len(labels)), _Centres.of(centres), labels, squares)
+        _measure_pairs(
+            self._csr, np.arange(len(labels)), _DenseCentres.of(centres), labels, squares
+        )
         weighted = squares * self._weights if len(self._weights) else squares
         k = len(centres)
         return np.bincount(labels, minlength=k), np.bincount(labels, weighted, k).astype(float)
@@ -115,7 +117,7 @@ class SparseTracker(LocalTracker):
         shape = -(-k // _PANEL), columns, _PANEL
         if self._panels.shape != shape:
             self._panels = aligned_empty(shape, np.float32)
-        panels, targets = self._panels, _Centres(centres, np.empty((2, k)))
+        panels, targets = self._panels, _DenseCentres(centres, np.empty((2, k)))
         map_threads(
             lambda panel: _fill_panel(targets, panel * _PANEL, self._unit, panels[panel]),
             range(len(panels)),
@@ -136,7 +138,7 @@ class SparseTracker(LocalTracker):
 
 def sparse_distances(values: Sparse, centres: Floats, distances: Floats) -> None:
     """Fill `distances` (rows, k) with every row's distance to every centre."""
-    csr, targets, transposed = _Csr.of(values), _Centres.of(centres), centres.T.copy()
+    csr, targets, transposed = _Csr.of(values), _DenseCentres.of(centres), centres.T.copy()
 
     def fill_block(start: int, stop: int) -> None:
         block = values[start:stop].astype(np.float64)
@@ -177,11 +179,11 @@ def _two_sum(high: Any, low: Any, term: Any) -> tuple[Any, Any]:
 
 @kernel
 def _fill_norms(centres: Floats, first: int, norms: Floats) -> None:
-    _fill_panel(_Centres(centres, norms), first, 1.0, None)
+    _fill_panel(_DenseCentres(centres, norms), first, 1.0, None)
 
 
 @kernel
-def _fill_panel(centres: _Centres, first: int, unit: float, panel: Floats | None) -> None:
+def _fill_panel(centres: _DenseCentres, first: int, unit: float, panel: Floats | None) -> None:
     """Sum the norms of the centres from `first` on, and copy them to `panel` (d, _PANEL)."""
     values, k = centres.values, len(centres.values)
     for lane in range(0, _PANEL, LANES_32):
@@ -198,7 +200,7 @@ def _fill_panel(centres: _Centres, first: int, unit: float, panel: Floats | None
 
 
 @kernel
-def _squared_distance(csr: _Csr, row: int, centres: _Centres, centre: Any) -> float:
+def _squared_distance(csr: _Csr, row: int, centres: _DenseCentres, centre: Any) -> float:
     """The row's stored columns are measured. The others add the rest of the centre's norm."""
     stored = high = low = 0.0
     for place in range(csr.starts[row], csr.starts[row + 1]):
@@ -208,7 +210,9 @@ def _squared_distance(csr: _Csr, row: int, centres: _Centres, centre: Any) -> fl
     return stored + max((centres.norms[0, centre] - high) + (centres.norms[1, centre] - low), 0.0)
 
 
-def _measure_pairs(csr: _Csr, rows: Ints, centres: _Centres, labels: Ints, squares: Floats) -> None:
+def _measure_pairs(
+    csr: _Csr, rows: Ints, centres: _DenseCentres, labels: Ints, squares: Floats
+) -> None:
     def measure(start: int, stop: int) -> None:
         _measure_run(csr, rows[start:stop], centres, labels[start:stop], squares[start:stop])
 
@@ -216,7 +220,9 @@ def _measure_pairs(csr: _Csr, rows: Ints, centres: _Centres, labels: Ints, squar
 
 
 @kernel
-def _measure_run(csr: _Csr, rows: Ints, centres: _Centres, labels: Ints, squares: Floats) -> None:
+def _measure_run(
+    csr: _Csr, rows: Ints, centres: _DenseCentres, labels: Ints, squares: Floats
+) -> None:
     for pair in range(len(rows)):
         squares[pair] = _squared_distance(csr, rows[pair], centres, np.int64(labels[pair]))
 
@@ -238,7 +244,7 @@ def _search(
     csr: _Csr,
     start: int,
     stop: int,
-    centres: _Centres,
+    centres: _DenseCentres,
     panels: Floats,
     lengths: Floats,  # of the centres, in `unit`s like the panels; infinite after the last
     unit: float,
@@ -272,7 +278,9 @@ def _search(
 
 
 @kernel(inline=True)
-def _nearest_within(csr: _Csr, row: int, centres: _Centres, bounds: Floats, limit: float) -> Any:
+def _nearest_within(
+    csr: _Csr, row: int, centres: _DenseCentres, bounds: Floats, limit: float
+) -> Any:
     """The nearest centre whose bound is within `limit`. If only one is, nothing is measured."""
     nearest, best = np.int64(-1), np.nan
     for first in range(0, len(bounds), _PANEL):

@@ -62,7 +62,7 @@ class GpuTracker:
     def assign(self, centres: Floats) -> int:
         if self.centres is None or len(self.centres) != len(centres):
             k = len(centres)
-            self._search = _Search(self._rows, k)
+            self._search = _CentreSearch(self._rows, k)
             self._running = ClusterSums(
                 self._values, self._weights, self._search.nearest, k, self._rows.range
             )
@@ -103,7 +103,7 @@ class GpuTracker:
         return squares_to_own_centres(self._values, centres, self.labels)
 
 
-class _Search:
+class _CentreSearch:
     """`nearest` holds each row's nearest of the k centres that were last set."""
 
     def __init__(self, rows: QuantisedRows, k: int) -> None:
