@@ -9,12 +9,13 @@ import numpy as np
 
 from covey.core.arrays import Floats, Ints
 from covey.core.kernel import kernel
-from covey.core.vector import least, load, maximum, minimum, select, splat, store
+from covey.core.vector import least, load, maximum, minimum, prefetch, select, splat, store
 from covey.geometry.pairwise import Distances
 from covey.geometry.tiles import TILE, aligned_empty, locate, padded_width
 
 _VALUES_PER_CALL = 2**24  # Ctrl-C is seen only between calls
 _CONDENSED = -1
+_SLOTS_AHEAD = 128
 # The rows of `state`: a point's distance to the tree, its nearest point there, its distance to the
 # tree's newest point, and its floor. The columns past the outside points are infinite.
 _LENGTH, _PARTNER, _TO_NEWEST, _FLOOR = range(4)
@@ -78,11 +79,10 @@ def _grow(
     for outside in range(steps[0], steps[1], -1):
         newest = pairs[outside, 0] if outside < len(pairs) else outside
         for slot in range(outside):
-            other = pairs[slot, 0]
-            position = newest * width + other
-            if width == _CONDENSED:
-                position = condensed_position(min(newest, other), max(newest, other), count)
-            state[_TO_NEWEST, slot] = flat[np.uint64(position)]
+            # Condensed distances to one point are scattered, so most reads would miss the cache.
+            later = pairs[min(slot + _SLOTS_AHEAD, outside - 1), 0]
+            prefetch(flat, _position(newest, later, width, count))
+            state[_TO_NEWEST, slot] = flat[_position(newest, pairs[slot, 0], width, count)]
         shortest = _relax(state, outside, newest, floors[newest])
 
         # Record the nearest point's edge, and give its column to the last point outside.
@@ -91,6 +91,13 @@ def _grow(
         pairs[last, 1], lengths[last] = state[_PARTNER, slot], shortest
         for field in range(len(state)):
             state[field, slot], state[field, last] = state[field, last], np.inf
+
+
+@kernel(inline=True)
+def _position(a: int, b: int, width: int, count: int) -> np.uint64:
+    if width == _CONDENSED:
+        return np.uint64(condensed_position(min(a, b), max(a, b), count))
+    return np.uint64(a * width + b)
 
 
 @kernel(inline=True)
