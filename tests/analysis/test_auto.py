@@ -345,6 +345,15 @@ def test_customer_tables_get_a_few_stable_segments(shared, name):
     assert min(profile.stability for profile in result.profiles) >= 0.75
 
 
+def test_dense_regions_are_stable_though_a_mixture_assigns_them():
+    rng = np.random.default_rng(0)
+    islands = np.array([[-9, 0], [-9, 3], [9, -4]]).repeat(100, axis=0)
+    X = np.vstack([rng.uniform(-4, 4, (2000, 2)), rng.normal(islands, 0.2)])
+    fit = best(X)
+    assert (fit.method, fit.k) == ("mixture", 4)
+    assert fit.stability.min() > 0.9
+
+
 def test_the_other_levels_are_a_coarser_and_a_finer_one():
     X, _ = families.gaussians(np.random.default_rng(0), 5, 6, 8, (80, 80))
     result = covey.analyze(X)

@@ -124,7 +124,13 @@ def _fit_level(
         centres = kmeans(points, k, init=start, max_iter=_LLOYD_STEPS).centres
         assigner = assigner._replace(rule=NearestCentre(centres, np.arange(k)))
     reasons = _reasons(winner, assigner.method, k, len(sample.rows), len(points))
-    return replace(_label_all(points, sample, assigner, seed), reasons=reasons)
+    fit = _label_all(points, sample, assigner, seed)
+    is_dense = winner is not None and winner.candidate.is_sure is not None
+    if is_dense and assigner.method != "density" and not _is_stable(fit):
+        # A simpler rule can hold dense regions that its own method would never find from scratch.
+        by_density = assigner._replace(method="density")
+        fit = replace(fit, stability=measure_stability(sample, by_density, fit.labels, seed))
+    return replace(fit, reasons=reasons)
 
 
 def _label_all(points: Floats, sample: Sample, assigner: Assigner, seed: int) -> Fit:
@@ -132,8 +138,7 @@ def _label_all(points: Floats, sample: Sample, assigner: Assigner, seed: int) ->
     parameters: dict[str, Any] = {"k": int(np.count_nonzero(np.bincount(labels)))}
     if assigner.method == "mixture":
         parameters["covariance"] = "shared" if assigner.variant == "tied" else "full"
-    measured = measure_stability(sample, assigner, labels[sample.positions], seed)
-    stability = np.pad(measured, (0, rule.labels.max() + 1 - len(measured)))
+    stability = measure_stability(sample, assigner, labels, seed)
     return Fit(assigner.method, parameters, labels, rule, stability=stability)
 
 

@@ -21,14 +21,17 @@ _DIFFUSION_VECTORS = 10  # beyond k
 
 
 def measure_stability(sample: Sample, assigner: Assigner, labels: Ints, seed: int) -> Floats:
-    """`labels` are those of the sample's rows."""
+    """A value for each of the rule's clusters. `labels` are those of the whole table."""
+    labels = labels[sample.positions]
 
     def recluster(positions: Floats, _: float) -> Ints:
         drawn = positions.astype(np.int64)
         return _fit_again(sample, assigner, drawn, labels[drawn], seed)
 
     rows = _SPECTRAL_ROWS if assigner.method == "spectral" else SEARCH_ROWS
-    return stability(np.arange(len(labels), dtype=float), labels, recluster, seed, rows, _RESAMPLES)
+    positions = np.arange(len(labels), dtype=float)
+    measured = stability(positions, labels, recluster, seed, rows, _RESAMPLES)
+    return np.pad(measured, (0, assigner.rule.labels.max() + 1 - len(measured)))
 
 
 def _fit_again(sample: Sample, assigner: Assigner, drawn: Ints, labels: Ints, seed: int) -> Ints:
