@@ -84,6 +84,13 @@ def test_new_rows_with_missing_values_unseen_categories_and_typing_errors(query,
     check_labels(query, model, rows)
 
 
+def test_other_spellings_of_a_category(query):
+    table = mixed_table(0, plans=("Básico", "BÁSICO", "plus", "AA", "Aa"))
+    model = covey.analyze(table, method="kmeans", k=4, weights={"plan": 9}).model
+    plans = ("básico", "BÁSICO", "Plus.", "AA", "Aa.", "aa")
+    check_labels(query, model, mixed_table(1, plans))
+
+
 def test_latent_classes(query):
     model = covey.analyze(mixed_table(0), method="kmeans", k=4).model
     rng, shape = np.random.default_rng(0), model.rule.centres.shape

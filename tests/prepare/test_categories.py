@@ -1,7 +1,10 @@
+import warnings
+
 import numpy as np
 import polars as pl
 import pytest
 
+import covey
 from covey.files.read import load_table
 from covey.prepare import prepare_table
 from covey.prepare.feature_info import FeatureInfo
@@ -217,3 +220,27 @@ def test_numbered_answers_are_read_as_their_codes(answers):
 def test_numbers_that_are_no_numbering_make_no_scale():
     orders = ["1 small", "2 small", "1 medium", "1 large"]
     assert find_scales({"order": orders, "region": ["1 - North", "2 - South", "3 - West"]}) == {}
+
+
+def branches(kinds):
+    rng = np.random.default_rng(0)
+    return pl.DataFrame({"kind": kinds, "sales": rng.normal(size=len(kinds))})
+
+
+@pytest.mark.parametrize("spelling", ["RETAIL", "retail", "Retail.", "Ｒｅｔａｉｌ"])
+@pytest.mark.parametrize("role", ["columns", "describe"])
+def test_another_spelling_of_a_category_changes_nothing(spelling, role):
+    kinds = ["Retail", "Online", "Trade"] * 20
+    options = {"k": 3, role: ["kind", "sales"] if role == "columns" else ["kind"]}
+    clean = covey.analyze(branches(kinds), **options)
+    respelled = branches([spelling, *kinds[1:]])
+    found = covey.analyze(respelled, **options)
+    assert found.summary() == clean.summary()
+    with warnings.catch_warnings(action="error"):
+        assert clean.assign(respelled).tolist() == clean.labels.tolist()
+
+
+@pytest.mark.parametrize("kinds", [["AA", "Aa", "aa"], ["AABB", "AaBb", "aabb"]])
+def test_letter_case_separates_codes_with_a_warning(kinds):
+    with pytest.warns(covey.CoveyWarning, match="count as different categories"):
+        assert covey.analyze(branches(kinds * 20), columns=["kind"]).k == 3

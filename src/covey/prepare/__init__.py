@@ -16,11 +16,17 @@ from covey.core.errors import CoveyError
 from covey.core.words import quoted
 from covey.files.source import Source
 from covey.files.table import Table, kept_rows
-from covey.prepare.advice import dominance_warnings, geo_suggestions, text_suggestions
+from covey.prepare.advice import (
+    dominance_warnings,
+    geo_suggestions,
+    letter_case_warnings,
+    text_suggestions,
+)
+from covey.prepare.categories import as_categories, in_commonest_spelling
 from covey.prepare.dates import date_format, to_dates
 from covey.prepare.decisions import Decision, column_decisions, row_decisions, value_decisions
 from covey.prepare.encoding import fit_preparation, list_features, number_feature, with_limits
-from covey.prepare.features import NumberFeature, TextFeature, answer_codes, as_categories
+from covey.prepare.features import NumberFeature, TextFeature, answer_codes
 from covey.prepare.imputation import RowSample, content_order
 from covey.prepare.missing import find_typing_errors
 from covey.prepare.options import ColumnOptions, check_options, read_row_weights
@@ -130,7 +136,7 @@ class Prepared(PreparedRows):
             return labels.gather(answer_codes(column, scale) - scale.first)
         if form := date_format(column):
             return to_dates(column, form)
-        return masked_categories(as_categories(column))
+        return masked_categories(in_commonest_spelling(as_categories(column)))
 
     def _kept(self, name: str) -> pl.Series:
         column = self.table.frame[self.table.find(name)].alias(name)
@@ -221,7 +227,7 @@ def _explained(
     hidden = {*personal, *options.exclude}
     table = replace(table, notes=tuple(safe_messages(table.notes, hidden)))
     warnings = [*safe_messages(table.warnings, hidden), *rows.warnings]
-    warnings += dominance_warnings(rows)
+    warnings += dominance_warnings(rows) + letter_case_warnings(rows)
     reader = None
     if features := [number_feature(table, frame[name]) for name in selection.unused_measurements]:
         reader = Preparation(tuple(features), "none")

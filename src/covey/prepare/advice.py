@@ -1,14 +1,16 @@
 """Notices when another option would serve the user better."""
 
 import shlex
+from collections import Counter
 from collections.abc import Collection
 
 import numpy as np
 
 from covey.core.arrays import Ints
+from covey.core.words import quoted
 from covey.files import words
 from covey.prepare.columns import extremes
-from covey.prepare.features import NumberFeature
+from covey.prepare.features import CategoryFeature, NumberFeature
 from covey.prepare.preparation import BY_DIRECTION, PreparedRows
 from covey.prepare.scaling import mean_and_deviation
 from covey.prepare.selection import ColumnSelection
@@ -33,6 +35,20 @@ def dominance_warnings(rows: PreparedRows) -> list[str]:
         f"Under --scale none, {name!r} dominates: it holds {share:.1%} of the variance, so the "
         "other columns hardly count. --scale auto puts them on one scale."
     ]
+
+
+def letter_case_warnings(rows: PreparedRows) -> list[str]:
+    """Names the categories that stayed apart although they differ only in letter case."""
+    warnings = []
+    for feature in rows.preparation.features:
+        if isinstance(feature, CategoryFeature):
+            counts = Counter(category.lower() for category in feature.categories)
+            if alike := [each for each in feature.categories if counts[each.lower()] > 1]:
+                warnings.append(
+                    f"{feature.column!r} holds {quoted(alike)}, which count as different "
+                    "categories. If their letter case means nothing, spell them alike."
+                )
+    return warnings
 
 
 def geo_suggestions(rows: PreparedRows) -> list[str]:

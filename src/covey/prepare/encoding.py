@@ -14,6 +14,7 @@ from covey.files.compounds import find_compound
 from covey.files.numbers import is_missing, is_number
 from covey.files.table import Table, is_default_name
 from covey.files.words import is_place_name, numbered_series
+from covey.prepare.categories import as_categories, in_commonest_spelling
 from covey.prepare.columns import extremes, map_sorted
 from covey.prepare.dates import date_format
 from covey.prepare.features import (
@@ -23,7 +24,6 @@ from covey.prepare.features import (
     NumberFeature,
     TextFeature,
     VectorFeature,
-    as_categories,
 )
 from covey.prepare.imputation import RowSample, fit_groups
 from covey.prepare.missing import Limits, missing_code
@@ -127,7 +127,8 @@ def _feature(
             return number_feature(table, column, is_as_written=options.scale == "none")
     elif _is_mostly_numbers(column):
         return number_feature(table, column)
-    categories = masked_categories(as_categories(column).drop_nulls()).unique().sort()
+    cells = in_commonest_spelling(as_categories(column).drop_nulls())
+    categories = masked_categories(cells).unique().sort()
     if len(categories) > MAX_CATEGORIES:
         raise CoveyError(
             f"{name!r} is text with {len(categories):,} different values, and at most "

@@ -14,6 +14,7 @@ from covey.files.columns import non_number_cells, non_number_warning
 from covey.files.numbers import read_numbers
 from covey.files.table import Table
 from covey.files.vectors import is_vector
+from covey.prepare.categories import as_categories, known_spellings
 from covey.prepare.dates import to_dates
 from covey.prepare.missing import Limits
 from covey.prepare.privacy import masked
@@ -34,7 +35,6 @@ _SECONDS = {
     **dict.fromkeys(["h", "hr", "hour"], 3600),
     "day": 86400,
 }
-_BOOLEANS = {"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"}
 _INCHES = {"inches": 1, "ft": 12}
 
 
@@ -128,6 +128,8 @@ class CategoryFeature(Feature):
         cells = as_categories(table.frame[found[self.column]])
         values = cells.unique(maintain_order=True).to_list()
         unseen = [value for value in values if value is not None and value not in self.categories]
+        if unseen and (known := known_spellings(unseen, self.categories)):
+            cells, unseen = cells.replace(known), [v for v in unseen if v not in known]
         return cells, _unseen_warning(self.column, unseen)
 
     def positions(self, values: pl.Series) -> Ints:
@@ -182,16 +184,6 @@ class TextFeature(VectorFeature):
         texts = masked(table.frame[found[self.column]].cast(pl.String)).fill_null("")
         vectors = self.encoder.encode(texts.to_list())
         return pl.Series(vectors, dtype=pl.Array(pl.Float32, self.size)), []
-
-
-def as_categories(column: pl.Series) -> pl.Series:
-    """Cells as text, spelled alike whether a file held 1 or 1.0, TRUE or true."""
-    if column.dtype.is_nested():
-        raise CoveyError(f"{column.name!r} should hold categories, but holds vectors.")
-    text = column.cast(pl.String)
-    if column.dtype.is_numeric():
-        return text.str.strip_suffix(".0") if column.dtype.is_float() else text
-    return text.replace(_BOOLEANS) if text.is_in(list(_BOOLEANS)).any() else text
 
 
 def answer_codes(cells: pl.Series, scale: RatingScale) -> pl.Series:

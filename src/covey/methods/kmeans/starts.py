@@ -66,9 +66,8 @@ def _sampling_rates(
     rows: Rows, space: CentreSpace, rough: Floats, size: int
 ) -> tuple[Floats, float]:
     """Draws per unit of weight in each rough cluster, and per unit of squared distance."""
-    sizes, within = (
-        sum(each) for each in zip(*rows.gather(passes.measure, space, rough), strict=True)
-    )
+    measured = zip(*rows.gather(passes.measure, space, rough), strict=True)
+    sizes, within = (np.sum(each, axis=0) for each in measured)
     parts = rows.gather(passes.cluster_weights, space, rough)
     weights = [part for part in parts if part is not None]
     totals = np.sum(weights, axis=0) if weights else sizes

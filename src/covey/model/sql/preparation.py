@@ -17,6 +17,7 @@ from covey.model.sql.syntax import (
     step,
     total,
 )
+from covey.prepare.categories import LONGEST_CODE, by_spelling_key
 from covey.prepare.features import CategoryFeature, DateFeature, Feature, NumberFeature
 from covey.prepare.preparation import BY_DIRECTION, Preparation
 from covey.prepare.ratings import RatingScale
@@ -66,8 +67,9 @@ def _read(feature: Feature, dialect: str) -> str:
     cell = column(feature.column)
     if isinstance(feature, DateFeature):
         return as_days(cell, feature.date_format, dialect)
-    if not isinstance(feature, NumberFeature):
-        return f"NULLIF({as_text(cell)}, '')"
+    if isinstance(feature, CategoryFeature):
+        return _category_position(cell, feature.categories)
+    assert isinstance(feature, NumberFeature)
     if feature.rating_scale is not None:
         value = _answer_code(cell, feature.rating_scale)
     elif feature.kind == "yes/no":  # PostgreSQL casts a Boolean to text, but not to a number
@@ -77,6 +79,21 @@ def _read(feature: Feature, dialect: str) -> str:
         value = as_number(cell, dialect)
     code = feature.missing_code
     return value if code is None else f"NULLIF({value}, {number(code)})"
+
+
+def _category_position(cell: str, categories: tuple[str, ...]) -> str:
+    """NULL for a missing value, and -1 for a category that was not seen."""
+    value, branches = f"NULLIF({as_text(cell)}, '')", []
+    for position, category in enumerate(categories):
+        is_number = category.lstrip("-").isdigit()
+        forms = [f"{category}.0"] if is_number else _BOOLEANS.get(category, [])
+        branches.append((is_in(value, [category, *forms]), str(position)))
+    for key, category in by_spelling_key(categories).items():
+        is_word = len(key) > LONGEST_CODE
+        subject, forms = (f"LOWER({value})", lowered_forms(key)) if is_word else (value, [key])
+        forms += [f"{form}." for form in forms]
+        branches.append((is_in(subject, forms), str(categories.index(category))))
+    return case([*branches, (f"{value} IS NOT NULL", "-1")])
 
 
 def _answer_code(cell: str, scale: RatingScale) -> str:
@@ -102,15 +119,10 @@ def _scaled(preparation: Preparation, feature: Feature, index: int) -> list[str]
     """The feature's columns of the matrix, with NULL for a missing value."""
     value = f"s.v{index}"
     if isinstance(feature, CategoryFeature):
-        spellings = [[c, f"{c}.0"] if c.lstrip("-").isdigit() else [c] for c in feature.categories]
-        for each in spellings:
-            each += _BOOLEANS.get(each[0], [])
-        is_missing = f"{value} IS NULL"
-        if not preparation.is_format_1:
-            is_missing += f" OR NOT {is_in(value, (s for each in spellings for s in each))}"
+        is_missing = f"{value} IS NULL" + ("" if preparation.is_format_1 else f" OR {value} < 0")
         return [
-            case([(is_missing, "NULL"), (is_in(value, each), _at(1, s))], otherwise=_at(0, s))
-            for each, s in zip(spellings, feature.scalings, strict=True)
+            case([(is_missing, "NULL"), (f"{value} = {n}", _at(1, s))], otherwise=_at(0, s))
+            for n, s in enumerate(feature.scalings)
         ]
     assert isinstance(feature, NumberFeature | DateFeature)
     if preparation.geo:
