@@ -3,12 +3,10 @@ used in developing the method. Their vectors come from all-MiniLM-L6-v2, and "fr
 model. EVoC's noise rows join the commonest cluster among their five nearest neighbours.
 
 The second table times `AutoClustering` on all four sets together, and on blends of three vectors of
-one class, and scores the first 15,000 rows. Memory is what Covey allocates beyond the input. EVoC
-runs on a million rows only with `--all`.
+one class, and scores the first 15,000 rows. Memory is what Covey allocates beyond the input.
 """
 
 import re
-import sys
 import tracemalloc
 
 import numpy as np
@@ -75,7 +73,7 @@ def blends(count):
     return rows, classes[drawn]
 
 
-def compare_speed(name, rows, classes, with_peer=True):
+def compare_speed(name, rows, classes):
     def score(labels):
         first = slice(SIZES[0])
         filled = without_noise(rows[first], labels[first])
@@ -86,10 +84,8 @@ def compare_speed(name, rows, classes, with_peer=True):
     model = covey.AutoClustering().fit(rows)
     peak = f"{tracemalloc.get_traced_memory()[1] / 1e6:.0f} MB"
     tracemalloc.stop()
-    peer = ["", "not run"]
-    if with_peer:
-        theirs, their_labels = best_time(lambda: EVoC().fit_predict(rows), 2)
-        peer = [score(their_labels), f"{theirs / ours:.1f}x"]
+    theirs, their_labels = best_time(lambda: EVoC().fit_predict(rows), 2)
+    peer = score(their_labels), f"{theirs / ours:.1f}x"
     recall = re.search(r"(\d+%) recall", model.reasons_[0])[1]
     row(name, seconds(ours), peak, recall, score(labels), *peer)
 
@@ -100,7 +96,7 @@ def main():
     vectors, classes = all_sets()
     compare_speed(f"{len(vectors):,} real", vectors, classes)
     for count in SIZES:
-        compare_speed(f"{count:,}", *blends(count), count < SIZES[-1] or "--all" in sys.argv)
+        compare_speed(f"{count:,}", *blends(count))
 
 
 if __name__ == "__main__":
