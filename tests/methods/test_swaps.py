@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -45,3 +49,20 @@ def test_the_search_finds_every_group_and_reports_its_true_cost():
     )
     assert cost == pytest.approx(np.square(rows - centres.T).min(axis=1).sum())
     assert cost == pytest.approx(660)
+
+
+FIT_NOISE = """
+import numpy as np
+from covey.methods.kmeans import kmeans
+
+rows = np.random.default_rng(0).normal(size=(1000, 10))
+print(*(kmeans(rows, 12, seed=seed).labels.tolist() for seed in range(3)))
+"""
+
+
+def test_a_seed_gives_the_same_clusters_with_any_width_of_vector():
+    def labels(**settings):
+        host = {name: value for name, value in os.environ.items() if "NUMBA_CPU" not in name}
+        return subprocess.check_output([sys.executable, "-c", FIT_NOISE], env=host | settings)
+
+    assert labels(NUMBA_CPU_NAME="generic") == labels()

@@ -38,21 +38,21 @@ def aligned_empty(shape: tuple[int, ...], dtype: type = np.float64) -> np.ndarra
     return np.ndarray(shape, dtype, buffer, -buffer.ctypes.data % 64)
 
 
-def to_tiles(rows: Floats, padding: float = np.inf) -> Floats:
-    """Rows (n, d) as float64 tiles (ceil(n / TILE), d, TILE). Spare lanes hold `padding`."""
-    whole, spare = divmod(len(rows), TILE)
+def to_tiles(rows: Floats, padding: float = np.inf, lanes: int = TILE) -> Floats:
+    """Rows (n, d) as float64 tiles (ceil(n / lanes), d, lanes). Spare lanes hold `padding`."""
+    whole, spare = divmod(len(rows), lanes)
     columns = rows.shape[1]
-    tiles = aligned_empty((whole + (spare > 0), columns, TILE))
-    tiles[:whole] = rows[: whole * TILE].reshape(whole, TILE, columns).transpose(0, 2, 1)
+    tiles = aligned_empty((whole + (spare > 0), columns, lanes))
+    tiles[:whole] = rows[: whole * lanes].reshape(whole, lanes, columns).transpose(0, 2, 1)
     if spare:
         tiles[whole] = padding
-        tiles[whole, :, :spare] = rows[whole * TILE :].T
+        tiles[whole, :, :spare] = rows[whole * lanes :].T
     return tiles
 
 
-def tiled_weights(weights: Floats | None, n_rows: int) -> Floats:
+def tiled_weights(weights: Floats | None, n_rows: int, lanes: int = TILE) -> Floats:
     """A weight for each lane of the rows' tiles: 1 if none are given, and 0 in the spare lanes."""
-    padded = np.zeros(n_rows + -n_rows % TILE)
+    padded = np.zeros(n_rows + -n_rows % lanes)
     padded[:n_rows] = 1 if weights is None else weights
     return padded
 

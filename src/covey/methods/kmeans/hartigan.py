@@ -21,8 +21,8 @@ from covey.core.vector import (
     splat,
     store,
 )
-from covey.geometry.tiles import TILE, row_squared_distance, squared_distances
-from covey.methods.kmeans.starts import TiledSample
+from covey.geometry.tiles import row_squared_distance
+from covey.methods.kmeans.starts import LANES, TiledSample, sample_distances
 
 UNASSIGNED = -1
 _MOST_SWEEPS = 30
@@ -30,7 +30,6 @@ _MOST_SWEEPS = 30
 _DISTANCE_OVERHEAD, _MOVE_OVERHEAD = 4, 320
 LONGEST_CALL = 2**32  # Ctrl-C waits for a compiled call
 
-_COUNTED_LANES = min(TILE, 16)  # a wider tile takes no longer, so it must not count as more work
 _LOOKAHEAD = 4  # a trial is dropped if this many more sweeps like its last would not be enough
 _TOLERANCE = 1e-5  # a sweep that gains less than this share of the sum of squares is the last
 _FIXED = 1e30  # the weight of a centre that no row can shift
@@ -95,8 +94,8 @@ def _recount(sample: TiledSample, clusters: SampleClusters) -> None:
     _, weights, sizes, within, labels, _, _ = clusters
     for centre in range(len(weights)):
         weights[centre] = sizes[centre] = within[centre] = 0
-    for first in range(0, len(labels), TILE):
-        move_rows(sample, clusters, first, _ALL_LANES, load(labels, first, TILE))
+    for first in range(0, len(labels), LANES):
+        move_rows(sample, clusters, first, _ALL_LANES, load(labels, first, LANES))
 
 
 @kernel(inline=True)
@@ -119,20 +118,20 @@ def _sweep(sample: TiledSample, clusters: SampleClusters) -> int:
         moved_count += moved[0, centre]
         moved[0, centre] = 0
     for tile in range(len(tiles)):
-        first = tile * TILE
-        winner = old = load(labels, first, TILE)
+        first = tile * LANES
+        winner = old = load(labels, first, LANES)
         affected = old == UNASSIGNED
         for position in range(moved_count):
             affected |= old == moved[1, position]
         # If a row's own centre has not moved, only a centre that has moved can take it.
         search_all = lane_bits(affected) != 0
-        best = splat(np.inf, TILE) if search_all else load(row_costs, first, TILE)
+        best = splat(np.inf, LANES) if search_all else load(row_costs, first, LANES)
         for position in range(k if search_all else moved_count):
             centre = position if search_all else moved[1, position]
             size = sizes[centre]
             # These factors assume equal weights. `move_rows` checks with the true ones.
-            leaving, joining = size / max(size - 1, 0.5), splat(size / (size + 1), TILE)
-            squares = squared_distances(tiles, tile, centres, centre)
+            leaving, joining = size / max(size - 1, 0.5), splat(size / (size + 1), LANES)
+            squares = sample_distances(tiles, tile, centres, centre)
             costs = squares * select(old == centre, leaving, joining)
             winner = select(costs < best, centre, winner)
             best = minimum(best, costs)
@@ -141,7 +140,7 @@ def _sweep(sample: TiledSample, clusters: SampleClusters) -> int:
         proposed = lane_bits(winner != old)
         if proposed:
             moves += move_rows(sample, clusters, first, proposed, winner)
-    measuring = distances * _COUNTED_LANES * (columns + _DISTANCE_OVERHEAD)
+    measuring = distances * LANES * (columns + _DISTANCE_OVERHEAD)
     return measuring + moves * (4 * columns + _MOVE_OVERHEAD)
 
 
@@ -155,7 +154,7 @@ def move_rows(
     """
     points, _, row_weights = sample
     centres, weights, sizes, within, labels, _, moved = clusters
-    lanes &= (1 << min(len(points) - first, TILE)) - 1
+    lanes &= (1 << min(len(points) - first, LANES)) - 1
     tried = count_bits(lanes)
     while lanes:
         lane = lowest_bit(lanes)

@@ -8,14 +8,17 @@ import numpy as np
 from covey.core.arrays import Floats, Ints
 from covey.core.checks import is_sparse
 from covey.core.kernel import kernel
-from covey.core.vector import fma, load, minimum, splat, store, total
+from covey.core.vector import Vector, fma, load, minimum, splat, store, total
 from covey.engines.rows import LocalRows, Rows
-from covey.geometry.tiles import TILE, squared_distances, tiled_weights, to_tiles
+from covey.geometry.tiles import tiled_weights, to_tiles
 from covey.methods.kmeans import passes
 from covey.methods.kmeans.passes import CentreSpace, row_weights
 from covey.methods.kmeans.sparse import SparseRows, to_dense
 
 LARGE_PASS = 2**27  # multiplications in one pass of a sample over all the centres
+# Rows in a tile of the sample. The local search moves rows a tile at a time, so this must not
+# depend on the processor, or a seed would lead to other centres on another machine.
+LANES = 16
 
 _LEAST_SAMPLE_ROWS = 4096
 _MOST_SAMPLE_VALUES = 2**21
@@ -34,8 +37,9 @@ class TiledSample(NamedTuple):
 
     @classmethod
     def of(cls, values: Floats, weights: Floats | None) -> "TiledSample":
-        padded = tiled_weights(None if weights is None else weights / weights.max(), len(values))
-        return cls(np.ascontiguousarray(values, np.float64), to_tiles(values, padding=0.0), padded)
+        scaled = None if weights is None else weights / weights.max()
+        tiles, padded = to_tiles(values, 0.0, LANES), tiled_weights(scaled, len(values), LANES)
+        return cls(np.ascontiguousarray(values, np.float64), tiles, padded)
 
 
 def tile_sample(rows: LocalRows) -> TiledSample:
@@ -156,7 +160,7 @@ def greedy_centres_from(sample: TiledSample, draws: Floats) -> Floats:
     """As `greedy_centres`, from uniform `draws` (k, trials). The first centre uses only one."""
     k, trials = draws.shape
     squares, chances = np.full(len(sample.weights), np.inf), sample.weights.copy()
-    scratch = np.empty(trials, np.int64), np.empty((trials, TILE))
+    scratch = np.empty(trials, np.int64), np.empty((trials, LANES))
     chosen = [
         _add_centre(sample, draws[centre] if centre else draws[0, :1], squares, chances, *scratch)
         for centre in range(k)
@@ -164,17 +168,30 @@ def greedy_centres_from(sample: TiledSample, draws: Floats) -> Floats:
     return sample.points[chosen]
 
 
+@kernel(inline=True)
+def sample_distances(tiles: Floats, tile: int, points: Floats, point: int) -> Vector:
+    """Squared distances from one tile of a sample to `points[point]`.
+
+    Two sums take the columns in turn, since one sum of so few lanes would wait on itself.
+    """
+    sums = other_sums = splat(0.0, LANES)
+    for column in range(tiles.shape[1]):
+        differences = load(tiles, (tile, column, 0), LANES) - points[point, column]
+        sums, other_sums = other_sums, fma(differences, differences, sums)
+    return sums + other_sums
+
+
 @kernel
 def pick_row(chances: Floats, draw: float) -> int:
     """The row that a uniform `draw` lands on. `chances` fills whole tiles."""
-    sums = splat(0.0, TILE)
-    for first in range(0, len(chances), TILE):
-        sums += load(chances, first, TILE)
+    sums = splat(0.0, LANES)
+    for first in range(0, len(chances), LANES):
+        sums += load(chances, first, LANES)
     remaining = draw * total(sums)
-    for first in range(0, len(chances), TILE):
-        in_tile = total(load(chances, first, TILE))
+    for first in range(0, len(chances), LANES):
+        in_tile = total(load(chances, first, LANES))
         if remaining < in_tile:
-            for row in range(first, first + TILE):
+            for row in range(first, first + LANES):
                 if remaining < chances[row]:
                     return row
                 remaining -= chances[row]
@@ -191,20 +208,20 @@ def _add_centre(
     points, tiles, weights = sample
     for trial in range(len(draws)):
         picks[trial] = pick_row(chances, draws[trial])
-        store(costs, (trial, 0), splat(0.0, TILE))
+        store(costs, (trial, 0), splat(0.0, LANES))
     for tile in range(len(tiles)):
-        before, weight = load(squares, tile * TILE, TILE), load(weights, tile * TILE, TILE)
+        before, weight = load(squares, tile * LANES, LANES), load(weights, tile * LANES, LANES)
         for trial in range(len(draws)):
-            after = minimum(before, squared_distances(tiles, tile, points, picks[trial]))
-            store(costs, (trial, 0), fma(after, weight, load(costs, (trial, 0), TILE)))
+            after = minimum(before, sample_distances(tiles, tile, points, picks[trial]))
+            store(costs, (trial, 0), fma(after, weight, load(costs, (trial, 0), LANES)))
     best, least = picks[0], np.inf
     for trial in range(len(draws)):
-        cost = total(load(costs, (trial, 0), TILE))
+        cost = total(load(costs, (trial, 0), LANES))
         if cost < least:
             best, least = picks[trial], cost
     for tile in range(len(tiles)):
-        before = load(squares, tile * TILE, TILE)
-        after = minimum(before, squared_distances(tiles, tile, points, best))
-        store(squares, tile * TILE, after)
-        store(chances, tile * TILE, after * load(weights, tile * TILE, TILE))
+        before = load(squares, tile * LANES, LANES)
+        after = minimum(before, sample_distances(tiles, tile, points, best))
+        store(squares, tile * LANES, after)
+        store(chances, tile * LANES, after * load(weights, tile * LANES, LANES))
     return best

@@ -11,7 +11,7 @@ import numpy as np
 from covey.core.arrays import Floats
 from covey.core.kernel import kernel
 from covey.core.vector import load, select, splat, store
-from covey.geometry.tiles import TILE, row_squared_distance
+from covey.geometry.tiles import row_squared_distance
 from covey.methods.kmeans.hartigan import (
     LONGEST_CALL,
     UNASSIGNED,
@@ -21,7 +21,7 @@ from covey.methods.kmeans.hartigan import (
     move_rows,
     start_clusters,
 )
-from covey.methods.kmeans.starts import TiledSample, pick_row
+from covey.methods.kmeans.starts import LANES, TiledSample, pick_row
 
 _WORTHWHILE = 0.02  # a swap that gains less of a cluster's mean sum of squares counts as a failure
 _PATIENCE = 24  # consecutive failed swaps before the search may stop
@@ -54,7 +54,7 @@ def swap_centres(
     """Better centres and their sum of squares, found within about `budget` multiplications."""
     k = len(centres)
     clusters, state = start_clusters(sample, centres)
-    odds = _Odds(np.zeros(k + -k % TILE), np.zeros(k + -k % TILE), np.empty(len(sample.weights)))
+    odds = _Odds(np.zeros(k + -k % LANES), np.zeros(k + -k % LANES), np.empty(len(sample.weights)))
     # Few clusters have few ways to go wrong.
     patience = min(2 * k, _PATIENCE), 2 * k + k**3 * 5 // 8
     limits = _Limits(*patience, (k + 10) * _LEAST_WORK, float(budget))
@@ -166,16 +166,16 @@ def _swap(sample: TiledSample, clusters: SampleClusters, odds: _Odds, draws: Flo
     split_odds[split] *= _DECAY
     removal_odds[removed] *= _DECAY
 
-    for first in range(0, len(labels), TILE):
-        old = load(labels, first, TILE)
-        shares = load(costs, first, TILE) * load(sample.weights, first, TILE)
+    for first in range(0, len(labels), LANES):
+        old = load(labels, first, LANES)
+        shares = load(costs, first, LANES) * load(sample.weights, first, LANES)
         store(row_odds, first, select(old != split, 0.0, shares))
         store(labels, first, select(old == removed, UNASSIGNED, old))
     weights[removed] = sizes[removed] = within[removed] = 0
     for centre in range(len(weights)):
         moved[0, centre] = 0
     row = pick_row(row_odds, draws[2])
-    move_rows(sample, clusters, row & -TILE, 1 << row % TILE, splat(float(removed), TILE))
+    move_rows(sample, clusters, row & -LANES, 1 << row % LANES, splat(float(removed), LANES))
 
 
 @kernel(inline=True)
