@@ -349,6 +349,20 @@ def test_missing_dates_and_amounts_and_mixed_currencies_are_named():
     assert "several currencies" in warnings
 
 
+def test_categories_in_another_letter_case_give_the_same_rows():
+    words = pl.col("Category", "Region")
+    named = shop().with_columns(pl.col("Region").replace({"N": "North", "S": "South"}))
+    plan, clean = rolled(named)
+    some = pl.int_range(pl.len()) % 4 == 0
+    varied = named.with_columns(pl.when(some).then(words.str.to_uppercase()).otherwise(words))
+    varied_plan, customers = rolled(varied)
+    assert varied_plan == plan
+    assert customers.frame.drop("Region").equals(clean.frame.drop("Region"))
+    later = load_table(named.with_columns(words.str.to_lowercase()))
+    customers = merge_partitions(plan, [sum_partition(plan, later)])
+    assert customers.frame.drop("Region").equals(clean.frame.drop("Region"))
+
+
 def test_a_saved_plan_replays_on_a_later_log():
     plan, _ = rolled(shop().with_columns(DAY.dt.to_string("%d/%m/%Y")))
     saved = RollUp.from_json(json.loads(json.dumps(plan.to_json())))

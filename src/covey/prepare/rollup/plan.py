@@ -11,6 +11,7 @@ from covey.core.errors import CoveyError
 from covey.core.words import printable
 from covey.files.table import Table, is_default_name
 from covey.files.words import is_id_name
+from covey.prepare.categories import in_commonest_spelling
 from covey.prepare.privacy import is_personal, masked_categories
 from covey.prepare.rollup import vocabulary as names
 from covey.prepare.rollup.lines import (
@@ -34,6 +35,7 @@ _PANEL_FULLNESS = 0.8
 _ACCOUNT_NEGATIVES = 0.35  # more negative amounts than this are not returns
 _MIN_EVIDENCE = 5  # customers or orders of several lines, from which to judge a column
 _MAX_CATEGORIES, _SHOWN_CATEGORIES = 100, 8
+_MAX_SPELLINGS = 10 * _MAX_CATEGORIES  # a column with more values holds IDs or free text
 _MAX_NUMBERS, _MAX_ATTRIBUTES = 6, 10
 
 
@@ -151,6 +153,10 @@ class _Log:
         self.dates = sorted(self.formats, key=self._date_rank, reverse=True)
         self.columns = [name for name in self.columns if name not in self.formats]
         self.numbers = [name for name in self.columns if self.lines[name].dtype.is_numeric()]
+        texts = [self.lines[name] for name in self.columns if self.lines[name].dtype == pl.String]
+        self.lines = self.lines.with_columns(
+            in_commonest_spelling(column) for column in texts if column.n_unique() <= _MAX_SPELLINGS
+        )
 
     def _date_rank(self, name: str) -> tuple[bool, ...]:
         return (
