@@ -45,7 +45,13 @@ def by_spelling_key(categories: Sequence[str]) -> dict[str, str]:
     return {k: c for k, c, alone in zip(keys, categories, keys.is_unique(), strict=True) if alone}
 
 
-def known_spellings(values: Sequence[str], categories: Sequence[str]) -> dict[str, str]:
-    """For each of the values that is another spelling of a category, that category."""
-    known, keys = by_spelling_key(categories), _spelling_keys(values)
-    return {value: known[key] for value, key in zip(values, keys, strict=True) if key in known}
+def in_known_spelling(cells: pl.Series, categories: Sequence[str]) -> tuple[pl.Series, list[str]]:
+    """The cells spelled as the categories are, and the values that are none of the categories."""
+    values = cells.unique(maintain_order=True).drop_nulls()
+    others = [value for value in values if value not in categories]
+    if not others:
+        return cells, []
+    known, keys = by_spelling_key(categories), _spelling_keys(others)
+    respelled = {value: known[key] for value, key in zip(others, keys, strict=True) if key in known}
+    unseen = [value for value in others if value not in respelled]
+    return cells.replace(respelled) if respelled else cells, unseen

@@ -14,7 +14,7 @@ from covey.files.columns import non_number_cells, non_number_warning
 from covey.files.numbers import read_numbers
 from covey.files.table import Table
 from covey.files.vectors import is_vector
-from covey.prepare.categories import as_categories, known_spellings
+from covey.prepare.categories import as_categories, in_known_spelling
 from covey.prepare.dates import to_dates
 from covey.prepare.missing import Limits
 from covey.prepare.privacy import masked
@@ -126,10 +126,7 @@ class CategoryFeature(Feature):
 
     def read(self, table: Table, found: Mapping[str, str]) -> Read:
         cells = as_categories(table.frame[found[self.column]])
-        values = cells.unique(maintain_order=True).to_list()
-        unseen = [value for value in values if value is not None and value not in self.categories]
-        if unseen and (known := known_spellings(unseen, self.categories)):
-            cells, unseen = cells.replace(known), [v for v in unseen if v not in known]
+        cells, unseen = in_known_spelling(cells, self.categories)
         return cells, _unseen_warning(self.column, unseen)
 
     def positions(self, values: pl.Series) -> Ints:

@@ -15,7 +15,7 @@ from covey.core.errors import CoveyError
 from covey.core.words import quoted
 from covey.files.numbers import read_numbers
 from covey.files.table import Table
-from covey.prepare.categories import known_spellings
+from covey.prepare.categories import in_known_spelling
 from covey.prepare.rollup import vocabulary as names
 from covey.prepare.rollup.lines import (
     as_codes,
@@ -120,17 +120,12 @@ def _lines(rollup: RollUp, table: Table) -> pl.DataFrame:
     }
     for number, (name, *categories) in enumerate(rollup.mixes):
         if table.has(name):
-            lines[f"mix {number}"] = _spelled_as(categories, as_keys(column(name)).cast(pl.String))
+            cells = as_keys(column(name)).cast(pl.String)
+            lines[f"mix {number}"], _ = in_known_spelling(cells, categories)
     lines |= {f"total {n}": _numbers(rollup, table, n) for n in filter(table.has, rollup.totals)}
     lines |= {f"mean {n}": _numbers(rollup, table, n) for n in filter(table.has, rollup.means)}
     lines |= {f"attribute {n}": column(n) for n in filter(table.has, rollup.attributes)}
     return pl.DataFrame(lines)
-
-
-def _spelled_as(categories: list[str], cells: pl.Series) -> pl.Series:
-    others = [value for value in cells.unique().drop_nulls() if value not in categories]
-    known = known_spellings(others, categories)
-    return cells.replace(known) if known else cells
 
 
 def _amounts(rollup: RollUp, table: Table) -> pl.Series:
