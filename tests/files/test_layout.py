@@ -53,3 +53,10 @@ def test_the_rows_under_a_merged_total_are_all_totals(load):
     lines = ["N,men,1,5", ",women,2,4", "S,men,3,9", ",women,5,1", "E,men,2,2", ",women,4,3"]
     table = load("\n".join(["region,sex,a,b", *lines, "Total,men,6,16", ",women,11,8"]))
     assert prepare_table(table).set_aside["total row"].tolist() == [6, 7]
+
+
+@pytest.mark.parametrize(("header", "row"), [("x", "{}"), ("name,X", "ab,{}"), ("x,kind", "{},ab")])
+def test_the_only_numeric_column_may_be_named_x(load, header, row):
+    table = load("\n".join([header, *map(row.format, ["NA", 1.5, 2.5, 4, "NA", 7])]))
+    assert table.frame.columns == header.split(",")
+    assert table.frame[table.find("x")].to_list() == [None, 1.5, 2.5, 4, None, 7]

@@ -124,6 +124,8 @@ def find_header(rows: RowSummary) -> tuple[list[int], int]:
         last = first
     elif is_named:
         last = int(above[-1])
+    elif named_x := [row for row in range(first) if {"x", "X"} & set(rows.texts(row))]:
+        last = named_x[0]  # lower down, x marks a missing value
     else:
         while first and rows.numbers[first - 1] and not rows.is_note[first - 1]:
             first -= 1
