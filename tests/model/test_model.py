@@ -36,6 +36,23 @@ def test_columns_match_by_name_and_clusters_keep_their_numbers(model):
         assert model.assign(rows[0]).tolist() == [2]
 
 
+@pytest.mark.parametrize(
+    "bands", [("18-24", "3", "3+"), ("low", "5%", "$10"), ("1,2,3", "1,2", "1.10")], ids=str
+)
+@pytest.mark.parametrize("kind", ["frame", "file"])
+def test_a_category_that_looks_like_a_number_is_known_in_any_batch(bands, kind, tmp_path):
+    rows = pl.DataFrame({"band": bands * 20, "size": np.random.default_rng(0).random(60)})
+    result = covey.analyze(
+        rows, columns=["band", "size"], method="kmeans", k=3, weights={"band": 9}
+    )
+    assert len(set(result.labels[:3])) == 3
+    for batch in ([0], [1], [2], [1, 2]):
+        rows[batch].write_csv(tmp_path / "batch.csv")
+        placed = result.model.place(rows[batch] if kind == "frame" else tmp_path / "batch.csv")
+        assert placed.labels.tolist() == result.labels[batch].tolist()
+        assert not [warning for warning in placed.warnings if "fitted rows did not" in warning]
+
+
 def test_a_missing_column_is_named(model):
     with pytest.raises(covey.CoveyError, match="spending"):
         model.assign(customers().drop("spending"))

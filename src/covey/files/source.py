@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -115,7 +116,8 @@ class LocalSource(Source):
         return LocalSource(table)
 
     def without_rows(self) -> Table:
-        return replace(self.table, frame=self.table.frame.clear(), ambiguous={})
+        empty = self.table.frame.clear()
+        return replace(self.table, frame=empty, cells=partial(iter, [empty]), ambiguous={})
 
     def check_fits_sheet(self) -> None:
         check_sheet_size(self.height, self.table.frame.width + _USUAL_ADDED_COLUMNS)

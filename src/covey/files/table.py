@@ -71,6 +71,10 @@ class Table:
         hint = f"Did you mean {close[0]!r}?" if close else f"Its columns are {quoted(names, 12)}."
         raise CoveyError(f"There is no column {name!r} in {self.name}. {hint}")
 
+    def as_written(self, name: str) -> pl.Series:
+        """One column of `cells`. A large file is read again for it."""
+        return pl.concat([block[name] for block in self.cells()])
+
     def has(self, name: str) -> bool:
         """Whether `find` would find it."""
         return (

@@ -11,7 +11,7 @@ from covey.core.arrays import Floats, Ints
 from covey.core.errors import CoveyError
 from covey.core.words import quoted
 from covey.files.columns import non_number_cells, non_number_warning
-from covey.files.numbers import read_numbers
+from covey.files.numbers import read_numbers, tidy_text
 from covey.files.table import Table
 from covey.files.vectors import is_vector
 from covey.prepare.categories import as_categories, in_known_spelling
@@ -125,8 +125,14 @@ class CategoryFeature(Feature):
         return [f"{self.column}={category}" for category in self.categories]
 
     def read(self, table: Table, found: Mapping[str, str]) -> Read:
-        cells = as_categories(table.frame[found[self.column]])
-        cells, unseen = in_known_spelling(cells, self.categories)
+        name = found[self.column]
+        cells, unseen = in_known_spelling(as_categories(table.frame[name]), self.categories)
+        # In a batch without its other categories, 65+ or 10% would have been read as a number.
+        if table.frame[name].dtype.is_numeric() and (unseen or name in table.annotated):
+            written = tidy_text(as_categories(table.as_written(name)))
+            written, _ = in_known_spelling(written, self.categories)
+            is_known = written.is_in(self.categories).fill_null(False)
+            cells, unseen = in_known_spelling(written.zip_with(is_known, cells), self.categories)
         return cells, _unseen_warning(self.column, unseen)
 
     def positions(self, values: pl.Series) -> Ints:
