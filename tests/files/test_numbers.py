@@ -114,6 +114,50 @@ def test_a_limit_is_not_missing(load):
     assert "'<0.5', '> 90', '10+' give only a limit" in table.warnings[0]
 
 
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["< 1 year", "2 years", "3 years", "10+ years"], [1, 2, 3, 10]),
+        (["Less than 1 year", "2", "3", "More than 50 years"], [1, 2, 3, 50]),
+        (["4 or less hours", "5 hours", "6 hours", "10 or more hours"], [4, 5, 6, 10]),
+        (["Under $5", "$7", "$8", "$20 and over"], [5, 7, 8, 20]),
+        (["0", "1", "2", "3 or more"], [0, 1, 2, 3]),
+        (["1명", "2명", "3명", "4명 이상"], [1, 2, 3, 4]),
+    ],
+)
+def test_a_limit_may_be_in_words(load, cells, values):
+    read, table = column_of(load, cells)
+    assert read == values
+    assert len(table.warnings) == 1 and f"{cells[-1]!r} give only a limit" in table.warnings[0]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["<=50K", ">50K"],
+        ["< 20 yrs", "> 20 yrs"],
+        ["Under 18", "18 or older"],
+        ["<5", "5", ">5"],
+        ["<30"] * 5 + ["30-35"] + [">35"] * 5,
+        ["0"] * 5 + ["1"] * 5 + ["2 to 5"],
+    ],
+)
+def test_bands_are_categories(load, cells):
+    values, table = column_of(load, cells)
+    assert values == cells and not table.warnings
+
+
+def test_one_range_among_measurements_is_a_missing_value(load):
+    values, table = column_of(load, [*map(str, range(20)), "3-4"])
+    assert values == [*range(20), None] and "'3-4'" in table.warnings[0]
+
+
+def test_lists_of_ticked_answers_are_not_decimals(load):
+    cells = ["1", "2", "3", "1,2", "1,3", "2", "1,2,3"] * 3
+    values, table = column_of(load, cells)
+    assert values == cells and "'1,2,3' list several numbers" in table.warnings[0]
+
+
 @pytest.mark.parametrize("name", ["StockCode", "InvoiceNo", "Invoice"])
 def test_codes_with_a_letter_are_not_missing(load, name):
     codes = [*map(str, range(21280, 21290)), "21286A"]

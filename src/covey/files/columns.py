@@ -28,6 +28,10 @@ from covey.files.words import SERIAL, TOTAL_LABEL, is_id_name
 
 _MAX_NON_NUMBER_SHARE = 0.2
 _SAMPLED_COLUMNS = 50
+_RANGE = r"[0-9] ?(?:[-–~]|to) ?\p{Sc}?[0-9]"
+_MOST_BANDS = 12
+_TICKED_ANSWERS = r"^[0-9]{1,2}(?:, ?[0-9]{1,2})+$"
+_LEAST_LIST_SHARE = 0.01  # fewer lists than this are more likely mistyped numbers
 _NO_CELLS = pl.DataFrame(schema={"row": pl.UInt32, "cell": pl.String})
 
 
@@ -130,6 +134,8 @@ def _with_mark(
     warnings, ambiguous = non_number_warning(cells.name, non_numbers), None
     if warnings and _are_codes(cells.name, non_numbers) and _narrowed(values).dtype.is_integer():
         return _Column(tidy_text(cells))  # codes such as 21286A, which are not missing
+    if _are_bands(cells, values, reading.limits, non_numbers["cell"]):
+        return _Column(tidy_text(cells))
     if reason := _why_text(values, non_numbers, reading.units):
         warning = f"{cells.name!r} was read as text, because {reason}."
         return _Column(
@@ -153,6 +159,16 @@ def _are_codes(name: str, non_numbers: pl.DataFrame) -> bool:
     """Whether the column holds IDs, some of which have letters, as invoice C536379 does."""
     is_serial = SERIAL.end(name) and non_numbers["cell"].str.contains("[0-9]{3}").all()
     return is_serial or is_id_name(name)
+
+
+def _are_bands(cells: pl.Series, values: pl.Series, limits: list[str], others: pl.Series) -> bool:
+    """Whether the cells are categories of a quantity, as <=50K and >50K are, or 0, 1 and 2-5."""
+    if others.str.contains(_RANGE).any() and cells.n_unique() <= _MOST_BANDS:
+        return True
+    if not limits:
+        return False
+    is_exact = values.is_not_null() & ~cells.str.strip_chars().is_in(limits)
+    return not is_exact.any() or values.min() == values.max()
 
 
 def shown_decimal_mark(cells: pl.DataFrame, convention: Convention) -> str | None:
@@ -250,6 +266,9 @@ def _why_text(values: pl.Series, non_numbers: pl.DataFrame, units: list[str]) ->
     """Why a column that holds some numbers is not a column of numbers."""
     if len(units) > 1:
         return f"it mixes the units {quoted(units)}"
+    lists = non_numbers["cell"].str.contains(_TICKED_ANSWERS)
+    if lists.all() and len(lists) > max(1, _LEAST_LIST_SHARE * values.count()):
+        return f"cells such as {non_numbers['cell'][0]!r} list several numbers"
     few = len(non_numbers) <= max(1, _MAX_NON_NUMBER_SHARE * (len(non_numbers) + values.count()))
     if few and values.count() > len(non_numbers):
         return None

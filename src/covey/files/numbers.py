@@ -55,6 +55,15 @@ _LABELLED_RATING = (
     r"|전혀|매우|보통|非常|完全|一般))[^0-9]*$"
 )
 _LIMIT = r"^[<>≤≥]|\+$"
+# Only the number and its unit are kept, so one sign stands for both directions.
+_WORDED_LIMIT = (
+    r"(?i)^(?:(?:(?:less|fewer|more|greater) than|under|below|over|above|up to|at least|at most)"
+    r" (\S?[0-9].*)"
+    r"|(\S?[0-9].*?) (?:or|and|&) (?:less|fewer|more|under|over|below|above|lower|higher|younger"
+    r"|older|up)( .*)?"
+    r"|([0-9].*?) ?(?:이상|이하|미만|초과|以上|以下|未満)"
+    r"|([0-9][0-9.,]*)\+( ?\p{L}+))$"
+)
 # A spreadsheet's accounting format shows zero as a dash beside the currency.
 _ACCOUNTING_ZERO = rf"^(?:(?:{_CURRENCY}) *-+|-+ *(?:{_CURRENCY}))$"
 _BARE = r"^-?[0-9][0-9.,]*$"
@@ -129,6 +138,9 @@ def read_numbers(cells: pl.Series) -> Reading:
         return Reading(values, values, written, [unit])
     if cells.str.contains("^[0-9]+$").any():
         cells = cells.str.replace(_LABELLED_RATING, "$1")
+    as_written = cells
+    if cells.str.contains(_WORDED_LIMIT).any():
+        cells = cells.str.replace(_WORDED_LIMIT, "<$1$2$3$4$5$6")
     cells, units = _strip_usual_word(cells, written)
     parts = _split_number(cells)
     negative = (
@@ -144,7 +156,7 @@ def read_numbers(cells: pl.Series) -> Reading:
     digits = parts.select(signed.alias(cells.name)).to_series()
     signs = parts["currency"].fill_null(parts["unit"]).drop_nulls().str.replace("(..)s$", "$1")
     units += signs.unique(maintain_order=True).to_list()
-    limits = cells.filter(cells.str.contains(_LIMIT) & digits.is_not_null())
+    limits = as_written.filter(cells.str.contains(_LIMIT) & digits.is_not_null())
     examples = limits.unique(maintain_order=True).to_list()
     return Reading(_parse(digits, "."), _parse(digits, ","), written, units, examples)
 
