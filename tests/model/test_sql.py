@@ -9,7 +9,7 @@ import pytest
 
 import covey
 from covey.cli import main
-from covey.model.rules import HighestScore
+from covey.model.rules import HighestScore, NearestCentre
 from tests.model.databases import connect, run_query
 from tests.segments import customers, order_log, places
 
@@ -95,6 +95,15 @@ def test_latent_classes(query):
     model = covey.analyze(mixed_table(0), method="kmeans", k=4).model
     rng, shape = np.random.default_rng(0), model.rule.centres.shape
     rule = HighestScore(rng.normal(size=shape), rng.normal(size=4), np.array([2, 0, 3, 1]))
+    check_labels(query, replace(model, rule=rule), mixed_table(1))
+
+
+def test_hundreds_of_centres_that_trace_shapes(query):
+    model = covey.analyze(mixed_table(0), method="kmeans", k=4).model
+    rng = np.random.default_rng(0)
+    centres = rng.normal(size=(300, model.rule.centres.shape[1]))
+    # Every centre comes twice, and the first of the two must win.
+    rule = NearestCentre(np.vstack([centres, centres]), rng.integers(4, size=600))
     check_labels(query, replace(model, rule=rule), mixed_table(1))
 
 

@@ -14,7 +14,7 @@ from covey.model.rules import Rule
 from covey.model.sql.preparation import fill_groups_table, prepared_row
 from covey.model.sql.rollup import entity_tables
 from covey.model.sql.rules import cluster_of_row
-from covey.model.sql.syntax import case, table_name, text
+from covey.model.sql.syntax import case, constant_table, table_name, text
 from covey.prepare.preparation import Preparation
 from covey.prepare.rollup import RollUp
 
@@ -37,7 +37,6 @@ def to_sql(
         dialect, "The SQL dialect", [each.value for each in sqlglot.Dialects if each.value]
     )
     rows = table_name(table)
-    tables: dict[str, str] = {}
     if preparation.has_vectors:
         raise CoveyError("A model of text or vectors cannot be written as SQL. Use covey assign.")
     if (features := len(preparation.feature_names)) > _MOST_FEATURES:
@@ -45,15 +44,17 @@ def to_sql(
             f"This model has {features:,} columns and categories, and a query can hold at most "
             f"{_MOST_FEATURES}. Use covey assign."
         )
-    cluster = cluster_of_row(rule, method, *prepared_row(preparation, dialect))
+    cluster, centres = cluster_of_row(rule, method, *prepared_row(preparation, dialect))
+    tables: dict[str, str] = {}
     if rollup is not None:
-        tables |= entity_tables(rollup, preparation.columns, rows, dialect)
+        tables = entity_tables(rollup, preparation.columns, rows, dialect)
         rows = next(reversed(tables))
-    tables |= fill_groups_table(preparation)
+    definitions = [f"{alias} AS ({query})" for alias, query in tables.items()]
+    constants = fill_groups_table(preparation) | centres
+    definitions += [constant_table(alias, columns, dialect) for alias, columns in constants.items()]
     name = case([(str(number), text(each)) for number, each in enumerate(names)], "a.cluster")
-    definitions = ", ".join(f"{alias} AS ({query})" for alias, query in tables.items())
     query = (
-        f"{'WITH ' * bool(tables)}{definitions} SELECT a.*, {name} AS cluster_name "
+        f"{'WITH ' * bool(definitions)}{', '.join(definitions)} SELECT a.*, {name} AS cluster_name "
         f"FROM (SELECT t.*, ({cluster}) AS cluster FROM {rows} AS t) AS a"
     )
     return sqlglot.transpile(query, write=dialect, pretty=True)[0]

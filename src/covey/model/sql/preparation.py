@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from covey.model.sql.syntax import (
+    Tables,
     as_days,
     as_number,
     as_text,
@@ -45,18 +46,12 @@ def prepared_row(preparation: Preparation, dialect: str) -> tuple[str, list[str]
     return _finished(preparation, _filled(preparation, row, point), point), point
 
 
-def fill_groups_table(preparation: Preparation) -> dict[str, str]:
+def fill_groups_table(preparation: Preparation) -> Tables:
     if (groups := preparation.fill_groups) is None or preparation.geo:
         return {}
-    rows = [
-        f"SELECT {n} AS n, "
-        + ", ".join(
-            f"{number(x)} AS x{p}, {number(fill)} AS f{p}"
-            for p, (x, fill) in enumerate(zip(centre, groups.values[n], strict=True))
-        )
-        for n, centre in enumerate(groups.centres)
-    ]
-    return {_FILL_GROUPS: " UNION ALL ".join(rows)}
+    centres = {f"x{index}": values for index, values in enumerate(groups.centres.T)}
+    fills = {f"f{index}": values for index, values in enumerate(groups.values.T)}
+    return {_FILL_GROUPS: centres | fills}
 
 
 def _step_to(point: list[str], rest: str, **others: str) -> str:

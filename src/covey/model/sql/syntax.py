@@ -5,8 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from sqlglot import exp
 
-from covey.core.arrays import LARGEST_VALUE
+from covey.core.arrays import LARGEST_VALUE, Floats
 from covey.core.errors import CoveyError
+
+Tables = dict[str, dict[str, Floats]]  # of constants, by the table's name and the column's
 
 _FLAT_TERMS = 50  # databases limit how deep an expression is, and how many arguments a function has
 
@@ -98,3 +100,16 @@ def step(values: Mapping[str, str], rest: str = "") -> str:
     """One row of named values, as `s`. LIMIT keeps the planner from copying them into each use."""
     listed = ", ".join(f"{value} AS {name}" for name, value in values.items())
     return f"(SELECT {listed} {rest} LIMIT 1) AS s"
+
+
+def constant_table(alias: str, columns: Mapping[str, Floats], dialect: str) -> str:
+    """A common table expression of these columns, with its rows numbered in the column `n`."""
+    rows = enumerate(zip(*columns.values(), strict=True))
+    values = ", ".join(f"({n}, {', '.join(map(number, row))})" for n, row in rows)
+    # SQLite gives the columns of VALUES these names, and takes no others.
+    given = [f"column{place + 1}" for place in range(len(columns) + 1)]
+    names = "" if dialect == "sqlite" else f"({', '.join(given)})"
+    casts = [f"CAST({x} AS DOUBLE) AS {name}" for x, name in zip(given[1:], columns, strict=True)]
+    once = "MATERIALIZED" if dialect == "postgres" else ""  # or it converts them for each row
+    query = f"SELECT column1 AS n, {', '.join(casts)} FROM (VALUES {values}) AS v{names}"
+    return f"{alias} AS {once} ({query})"
