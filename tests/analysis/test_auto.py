@@ -132,6 +132,24 @@ def test_four_groups(four_groups):
     assert fit.stability.min() > 0.95
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_combinations_of_a_few_categories_are_not_dozens_of_clusters(seed):
+    rng = np.random.default_rng(seed)
+    leaning = rng.normal(size=(2000, 1))
+    answers = np.where(leaning + 2 * rng.normal(size=(2000, 5)) > 0, "this", "that")
+    result = covey.analyze(pl.DataFrame(answers, [f"choice {letter}" for letter in "abcde"]))
+    assert result.verdict == "overlapping"
+    assert max(level.k for level in result.levels) <= 10
+
+
+def test_many_kinds_that_many_categories_agree_on_are_still_found():
+    rng = np.random.default_rng(0)
+    kinds, usual = rng.integers(17, size=1500), rng.integers(4, size=(17, 30))
+    answers = np.where(rng.random((1500, 30)) < 0.9, usual[kinds], rng.integers(4, size=(1500, 30)))
+    result = covey.analyze(pl.DataFrame(np.array(["bus", "car", "train", "boat"])[answers]))
+    assert adjusted_rand_score(kinds, result.labels) > 0.95
+
+
 def test_a_table_of_categories_is_clustered():
     table, kinds = survey(np.random.default_rng(0))
     for method in ("auto", "latent"):

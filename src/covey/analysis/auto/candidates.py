@@ -56,10 +56,10 @@ class Search:
         self.sample, self.seed = sample, seed
         self.scores = scores = sample.scores[:SEARCH_ROWS]
         self.most = max(len(scores) // _ROWS_PER_CLUSTER, 2)
-        self._graph = Graph.of(scores)
-        self._regions = find_regions(self._graph)
+        self.graph = Graph.of(scores)
+        self._regions = find_regions(self.graph)
         vectors = min(self.most, _USUAL_COUNTS[-1]) + 1
-        self._spectrum = spectrum(self._graph.nearest, vectors, np.random.default_rng(seed))
+        self._spectrum = spectrum(self.graph.nearest, vectors, np.random.default_rng(seed))
         self._diffusion = diffusion_tree(self._spectrum)
         self.proposals: dict[int, Proposals] = {}
 
@@ -86,7 +86,7 @@ class Search:
         for i, j in combinations(range(len(found)), 2):
             indices[i, j] = indices[j, i] = rand_index(found[i].labels, found[j].labels)
         agreements = indices.sum(axis=1) / max(len(found) - 1, 1)
-        cuts = np.array([self._cut_share(each.labels) for each in found])
+        cuts = np.array([cut_share(self.graph, each.labels) for each in found])
         return Proposals(found, agreements, cuts, self._spectrum.eigengap(k))
 
     def _fit_all(self, k: int) -> list[Candidate]:
@@ -112,10 +112,14 @@ class Search:
             found.append(best_mixture(scores, [tied.labels, starts[-1]], "full"))
         return found
 
-    def _cut_share(self, labels: Ints) -> float:
-        shares = np.bincount(labels) / len(labels)
-        crossing = np.mean(labels[self._graph.nearest[:, 1:11]] != labels[:, None])
-        return float(crossing / (1 - shares @ shares))
+
+def cut_share(graph: Graph, labels: Ints) -> float:
+    """The links among the first rows that their labels cut, as a share of those at random."""
+    labels = labels[:SEARCH_ROWS]
+    shares, nearest = np.bincount(labels) / len(labels), graph.nearest[: len(labels), 1:11]
+    is_link = nearest < len(labels)
+    is_cut = is_link & (labels.take(nearest, mode="clip") != labels[:, None])
+    return float(np.count_nonzero(is_cut) / np.count_nonzero(is_link) / (1 - shares @ shares))
 
 
 def sphered(scores: Floats) -> Floats:

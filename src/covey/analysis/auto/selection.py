@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from covey.analysis.auto.candidates import FEW_CLUSTERS, Candidate, Search, rand_index
+from covey.analysis.auto.candidates import FEW_CLUSTERS, Candidate, Search, cut_share, rand_index
 from covey.analysis.auto.groups import (
     FAIR_AGREEMENT,
     dense_regions,
@@ -24,6 +24,7 @@ _EIGENGAP_GAIN = 0.25
 _MANY_CLUSTERS_COST = 0.06
 _HALVES_COST = 0.1  # two segments say little, unless they are clear
 _NEARLY_BEST = 0.1
+_LEAST_KEPT_LINKS = 0.5  # the share of links within clusters that must survive smoothing
 # The costs of a further level: for its adjusted Rand index with one that is already chosen, and
 # for the logarithm of the ratio between its count and the best.
 _LIKENESS_COST, _DISTANCE_COST = 0.5, 0.1
@@ -122,12 +123,23 @@ class Selection:
         if self._search.sample.has_few_columns:  # there, all methods agree on any tiny clusters
             winners = {k: w for k, w in winners.items() if k <= FEW_CLUSTERS or w.is_natural}
         if self._has_clusters:
-            return winners
+            return {k: w for k, w in winners.items() if not self._follows_ties(w)} or winners
         # Far outliers may claim a tiny cluster at every count.
         few = {k: winner for k, winner in winners.items() if k <= _MOST_SLICES}
         return {
             k: winner for k, winner in few.items() if _are_useful_slices(winner.candidate)
         } or few
+
+    def _follows_ties(self, winner: Winner) -> bool:
+        """Whether its many clusters are mere combinations of categories or repeated values.
+
+        Every method finds those alike, but they fall apart once the ties are smoothed.
+        """
+        if winner.is_natural or winner.candidate.k <= FEW_CLUSTERS:
+            return False
+        graphs = self._evidence.graph, self._search.graph
+        smoothed, plain = (1 - cut_share(graph, winner.candidate.labels) for graph in graphs)
+        return smoothed < _LEAST_KEPT_LINKS * plain
 
     def _dense_or_natural(self, k: int) -> Candidate | None:
         if self._natural and self._natural.k == k:

@@ -34,8 +34,8 @@ class Evidence:
 
     def __init__(self, sample: Sample, seed: int) -> None:
         self.sample, self._seed = sample, seed
-        self._graph = Graph.of(sample.smoothed)
-        self.regions = find_regions(self._graph)
+        self.graph = Graph.of(sample.smoothed)
+        self.regions = find_regions(self.graph)
         self._strengths = np.append(self.regions.strengths[:_MOST_REGIONS], -np.inf)
 
     def count_above(self, strength: float) -> int:
@@ -74,7 +74,7 @@ class Evidence:
     def are_above_borders(self, labels: Ints) -> Mask:
         """The rows that lie in denser space than any border of their cluster does."""
         return (
-            self._graph.radii(_SURE_SCALE) < self._graph.exit_distances(labels, _SURE_SCALE)[labels]
+            self.graph.radii(_SURE_SCALE) < self.graph.exit_distances(labels, _SURE_SCALE)[labels]
         )
 
     @cached_property
@@ -107,7 +107,7 @@ class Evidence:
 
     def _apart_along_links(self, labels: Ints) -> Mask:
         """Hardly a link leaves the cluster, and those that do cross space far sparser than it."""
-        graph, points = self._graph, self.sample.smoothed
+        graph, points = self.graph, self.sample.smoothed
         crossing = (labels[graph.nearest[:, 1 : _NEAREST + 1]] != labels[:, None]).mean(axis=1)
         is_closed = np.bincount(labels, crossing) <= _MOST_CROSSING * np.bincount(labels)
         is_apart = np.zeros(len(is_closed), bool)
