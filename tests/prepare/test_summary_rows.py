@@ -66,6 +66,30 @@ def test_a_row_that_is_only_called_so_is_kept(label, places):
     assert totals_in([(label, *r[1:]) if i in places else r for i, r in enumerate(SHOPS)]) == []
 
 
+@pytest.mark.parametrize("answer", ["Average", "ALL", "National"])
+def test_an_answer_that_reads_like_an_average_is_kept(answer):
+    few = [("Ann", "Low", 3), ("Bo", answer, 5), ("Cy", "High", 4), ("Di", "Good", 9)]
+    assert totals_in(few) == []
+    many = [(f"shop {n}", "Low" if n % 2 else "High", n * n % 17) for n in range(30)]
+    assert totals_in([*many, ("shop 30", answer, 8)]) == []
+    assert totals_in([*many, (None, answer, 8)]) == [(None, answer, 8)]
+    assert totals_in([*many, (answer, "Low", 8)]) == [(answer, "Low", 8)]
+
+
+def test_a_column_of_y_and_n_holds_no_statistics():
+    rows = [
+        (f"id {n}", "Overall" if n % 5 == 0 else "Part", "YN"[n > 20], n % 7) for n in range(26)
+    ]
+    assert totals_in(rows) == []
+
+
+@pytest.mark.parametrize("answers", [["Slight", "Average", "Heavy"], ["Poor", "Average", "Good"]])
+def test_a_fitted_category_is_no_average_in_a_small_batch(answers):
+    data = {"build": answers * 10, "a": rng.random(30)}
+    preparation = prepare_table(load_table(data), columns=["build", "a"]).preparation
+    assert preparation.replay(load_table({"build": answers, "a": [0.2, 0.5, 0.4]})).kept.all()
+
+
 def test_sums_by_chance_are_no_totals():
     for seed in range(30):
         counts = np.random.default_rng(seed).geometric(0.4, 8 + 2 * seed).tolist()

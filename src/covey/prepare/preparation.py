@@ -192,7 +192,15 @@ class Preparation:
 
     def summary_rows(self, table: Table) -> dict[str, Mask]:
         """The rows that sum up other rows, by reason."""
-        return {} if self.has_vectors else find_summary_rows(table, self.country_column)
+        if self.has_vectors:
+            return {}
+        found, known = self.find_columns(table), {}
+        for feature in self.features:
+            if isinstance(feature, CategoryFeature):
+                known[found[feature.column]] = feature.categories
+            elif isinstance(feature, NumberFeature) and feature.rating_scale:
+                known[found[feature.column]] = feature.rating_scale.labels
+        return find_summary_rows(table, self.country_column, known)
 
     def select_rows(
         self, originals: pl.DataFrame, unwanted: Mapping[str, Mask], warnings: list[str]

@@ -1,5 +1,7 @@
 """Finds the rows that sum up others: totals, statistics, and groups of countries."""
 
+from collections.abc import Mapping, Sequence
+
 import numpy as np
 import polars as pl
 
@@ -7,6 +9,8 @@ from covey.core.arrays import Floats, Ints, Mask
 from covey.files.table import Table, text_columns
 from covey.files.words import TOTAL_LABEL, TOTAL_MENTION
 from covey.prepare.columns import as_block, extremes
+
+Categories = Mapping[str, Sequence[str]]  # by column
 
 AGGREGATE_ROW = "aggregate of countries"
 TOTAL_ROW = "total row"
@@ -19,6 +23,7 @@ _LONGEST_LABEL = 60
 _MAX_COLUMNS = 60
 _TOLERANCE = 2e-3  # published totals are rounded apart from their parts
 _MIN_PARTS = 5
+_LEAST_NAMES = 15  # in fewer rows, a column of categories may have no repeats either
 # These are ordinary categories too, so they count only once, and at either end of a table.
 _AVERAGE_LABEL = (
     r"(?i)^\s*(?:(?:\w+ )?average|avg|mean|median|overall|all|world|national|durchschnitt"
@@ -69,22 +74,24 @@ _NO_AGGREGATE = (
 )
 
 
-def find_summary_rows(table: Table, country_column: str | None) -> dict[str, Mask]:
-    """The rows that sum up others, by reason."""
+def find_summary_rows(
+    table: Table, country_column: str | None, categories: Categories | None = None
+) -> dict[str, Mask]:
+    """The rows that sum up others, by reason. Known `categories` never label an average."""
     found = {}
     if country_column in table.frame.columns:
         found[AGGREGATE_ROW] = _aggregate_rows(table.frame[country_column])
-    return found | {TOTAL_ROW: find_totals(table)}
+    return found | {TOTAL_ROW: find_totals(table, categories)}
 
 
-def find_totals(table: Table) -> Mask:
+def find_totals(table: Table, categories: Categories | None = None) -> Mask:
     """The totals, subtotals and statistics, by their labels and by their arithmetic."""
     height = table.frame.height
     indices = [index for index, dtype in enumerate(table.frame.dtypes) if dtype.is_numeric()]
     numbers = [table.frame.to_series(index) for index in indices[:_MAX_COLUMNS]]
     if not numbers or height < 3:
         return np.zeros(height, bool)
-    named, mentioned, summary, statistic = _labelled(table)
+    named, mentioned, summary, statistic = _labelled(table, categories or {})
     at_edge = np.zeros(height, bool)
     at_edge[:_EDGE_ROWS] = at_edge[-_EDGE_ROWS:] = True
     totals = np.zeros(height, bool)
@@ -116,22 +123,37 @@ def _amounts(numbers: list[pl.Series]) -> Floats:
     return values / values.max(axis=0)
 
 
-def _labelled(table: Table) -> Mask:
+def _labelled(table: Table, categories: Categories) -> Mask:
     """The rows that are called a total, mention one, or are called an average or a statistic."""
     found = np.zeros((4, table.frame.height), bool)
-    labels = [(column, None) for column in text_columns(table.frame)]
+    texts = text_columns(table.frame)
+    labels = [(column, None) for column in texts]
     among_numbers = [(cells["cell"], cells["row"]) for cells in table.non_numbers.values()]
     patterns = (TOTAL_LABEL, TOTAL_MENTION, _AVERAGE_LABEL, _STATISTIC_LABEL)
+    any_label = "|".join(f"(?:{pattern})" for pattern in patterns)
     for cells, rows in [*labels, *among_numbers]:
-        hits = cells.str.contains("|".join(f"(?:{pattern})" for pattern in patterns))
+        hits = cells.str.contains(any_label)
         hits &= cells.str.len_bytes() <= _LONGEST_LABEL
         if not 0 < hits.sum() < table.frame.height:  # "Total" on every row sets none apart
             continue
         indices = (hits.arg_true() if rows is None else rows.filter(hits)).to_numpy()
-        for marks, pattern in zip(found, patterns, strict=True):
-            marks[indices[cells.filter(hits).str.contains(pattern).to_numpy()]] = True
+        words = cells.filter(hits)
+        matches = np.array([words.str.contains(pattern).to_numpy() for pattern in patterns])
+        if matches[2:].any():
+            known = [each.lower() for each in categories.get(cells.name, ())]
+            matches[2:] &= ~words.str.to_lowercase().is_in(known).to_numpy()
+            # "Average" and "ALL" are also answers. A label stands among names, or alone in its row.
+            if rows is None and not _holds_names(cells.filter(~hits)):
+                for other in (column.gather(indices) for column in texts):
+                    is_text = other.str.contains(r"\w") & ~other.str.contains(any_label)
+                    matches[2:] &= ~is_text.fill_null(False).to_numpy()
+        found[:, indices] |= matches
     found[1] |= found[0]
     return found
+
+
+def _holds_names(cells: pl.Series) -> bool:
+    return len(cells) >= _LEAST_NAMES and 2 * cells.n_unique() > len(cells)
 
 
 def _agrees(total: Floats, parts: Floats) -> Mask:
