@@ -30,6 +30,7 @@ LEFT_OUT = [
     *((name, between(1, 7)) for name in ["Region", "payment_type", "label2", "성별", "Month"]),
     *((name, between(2015, 2020)) for name in ["year", "Jahr", "연도", "wave"]),
     ("Jersey Number", between(1, 99)),
+    ("childid", np.sort(between(1, 90))),
     *(
         (name, between(10_100, 10_150))
         for name in ["ORDERNUMBER", "postalcode", "orderno", "custid"]
@@ -237,3 +238,12 @@ def test_the_real_files(shared):
 def test_a_survey_tools_own_columns_neither_form_nor_describe_clusters(names):
     prepared = prepare_table(load_table({name: between(0, 500) for name in names} | BASE))
     assert (prepared.columns_used, prepared.described().columns) == ([*BASE], [])
+
+
+@pytest.mark.parametrize("name", ["id", "Subject", "participant"])
+def test_whoever_is_measured_again_and_again_only_describes(name):
+    answers = {
+        question: rng.choice(["bus", "car", "train"], N) for question in ("to", "from", "at")
+    }
+    prepared = prepare_table(load_table({name: np.arange(N) % 15, **answers}))
+    assert list(prepared.preparation.columns) == list(answers)

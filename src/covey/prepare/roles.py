@@ -75,6 +75,8 @@ _SURVEY_WEIGHT = re.compile(
     r"|[pdf]weight|fnlwgt|perwt|pspwght|anweight|wtss(all|nr)?|.*가중치|(抽样|样本)?权[重数]"
 )
 _WEIGHT = re.compile(r"(final)?(weights?|wgt|wt)(final)?\d*")
+_MOST_SORTED_COUNTS = 20  # a table may be sorted by a small count, such as `rooms num`
+_STUDIED = words.Words("id subject subj participant respondent patient")
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]")
 
 
@@ -131,7 +133,8 @@ def judge_columns(sample: pl.DataFrame, frame: pl.DataFrame) -> dict[str, Role]:
         if roles[name].kind not in (Kind.PERSONAL, Kind.CONSTANT):
             roles[name] = Role(Kind.UNUSABLE, "it is a survey tool's own record", True)
     for name, role in roles.items():
-        if role.kind is Kind.CATEGORY and _OUTCOME.equal(name.removesuffix("_name")):
+        is_label = _OUTCOME.equal(name.removesuffix("_name")) or _STUDIED.equal(name)
+        if role.kind is Kind.CATEGORY and is_label:
             roles[name] = replace(role, kind=Kind.CONTEXT)
     return {name: roles[name] for name in sample.columns}
 
@@ -281,6 +284,8 @@ class _WholeNumbers:
             return Role(Kind.IDENTIFIER, "it is a row number", not is_sure)
         if serial and (distinct >= 0.9 * count or self._are_equally_long(4)):
             return Role(Kind.IDENTIFIER, "it is an ID or a rank")
+        if serial and distinct > _MOST_SORTED_COUNTS and (steps >= 0).all():
+            return _LIKE_IDS  # such as childid, in a table with several rows for each child
         if self.is_measure or is_coordinate_name(self.name) or count < 10:
             return None
         if self._never_collides() or self._are_equally_long(9):
