@@ -1,4 +1,4 @@
-"""The methods that an analysis can use. No other module branches on a method's name."""
+"""The methods that an analysis can use. Only `auto` also tells methods apart by name."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
