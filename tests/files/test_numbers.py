@@ -147,9 +147,10 @@ def test_bands_are_categories(load, cells):
     assert values == cells and not table.warnings
 
 
-def test_one_range_among_measurements_is_a_missing_value(load):
-    values, table = column_of(load, [*map(str, range(20)), "3-4"])
-    assert values == [*range(20), None] and "'3-4'" in table.warnings[0]
+@pytest.mark.parametrize("numbers", [range(15), [1, 2, 3, 4, 5] * 8])
+def test_one_range_among_measurements_or_ratings_is_a_missing_value(load, numbers):
+    values, table = column_of(load, [*map(str, numbers), "3-4"])
+    assert values == [*numbers, None] and "'3-4'" in table.warnings[0]
 
 
 def test_lists_of_ticked_answers_are_not_decimals(load):

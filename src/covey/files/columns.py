@@ -30,6 +30,7 @@ _MAX_NON_NUMBER_SHARE = 0.2
 _SAMPLED_COLUMNS = 50
 _RANGE = r"[0-9] ?(?:[-–~]|to) ?\p{Sc}?[0-9]"
 _MOST_BANDS = 12
+_LEAST_RANGE_SHARE = 0.05  # the odd 3-4 among ratings is only an undecided answer
 _TICKED_ANSWERS = r"^[0-9]{1,2}(?:, ?[0-9]{1,2})+$"
 _LEAST_LIST_SHARE = 0.01  # fewer lists than this are more likely mistyped numbers
 _NO_CELLS = pl.DataFrame(schema={"row": pl.UInt32, "cell": pl.String})
@@ -163,7 +164,8 @@ def _are_codes(name: str, non_numbers: pl.DataFrame) -> bool:
 
 def _are_bands(cells: pl.Series, values: pl.Series, limits: list[str], others: pl.Series) -> bool:
     """Whether the cells are categories of a quantity, as <=50K and >50K are, or 0, 1 and 2-5."""
-    if others.str.contains(_RANGE).any() and cells.n_unique() <= _MOST_BANDS:
+    has_ranges = others.str.contains(_RANGE).sum() > _LEAST_RANGE_SHARE * values.count()
+    if has_ranges and cells.n_unique() <= _MOST_BANDS:
         return True
     if not limits:
         return False
