@@ -35,6 +35,9 @@ _STATISTIC_LABEL = (
     r"|(?:std?|standard)\.? ?(?:dev|deviation|error)"
     r"|표준\s*편차|标准差|최[대소]값?|最[大小]值)[\s:.]*$"
 )
+_LABELS = (TOTAL_LABEL, TOTAL_MENTION, _AVERAGE_LABEL, _STATISTIC_LABEL)
+_ANY_LABEL = "|".join(f"(?:{pattern})" for pattern in _LABELS)
+_ALSO_ANSWERS = slice(2, None)  # the last two of them
 
 _MIN_COUNTRIES = 3
 _PROBED_ROWS = 2000
@@ -125,31 +128,45 @@ def _amounts(numbers: list[pl.Series]) -> Floats:
 
 def _labelled(table: Table, categories: Categories) -> Mask:
     """The rows that are called a total, mention one, or are called an average or a statistic."""
-    found = np.zeros((4, table.frame.height), bool)
-    texts = text_columns(table.frame)
-    labels = [(column, None) for column in texts]
+    found = np.zeros((len(_LABELS), table.frame.height), bool)
+    # "Average" and "ALL" are also answers. Outside a column of names, they must be alone in a row.
+    if_alone = np.zeros_like(found[_ALSO_ANSWERS])
+    labels = [(column, None) for column in text_columns(table.frame)]
     among_numbers = [(cells["cell"], cells["row"]) for cells in table.non_numbers.values()]
-    patterns = (TOTAL_LABEL, TOTAL_MENTION, _AVERAGE_LABEL, _STATISTIC_LABEL)
-    any_label = "|".join(f"(?:{pattern})" for pattern in patterns)
     for cells, rows in [*labels, *among_numbers]:
-        hits = cells.str.contains(any_label)
-        hits &= cells.str.len_bytes() <= _LONGEST_LABEL
+        hits = cells.str.contains(_ANY_LABEL) & (cells.str.len_bytes() <= _LONGEST_LABEL)
         if not 0 < hits.sum() < table.frame.height:  # "Total" on every row sets none apart
             continue
         indices = (hits.arg_true() if rows is None else rows.filter(hits)).to_numpy()
-        words = cells.filter(hits)
-        matches = np.array([words.str.contains(pattern).to_numpy() for pattern in patterns])
-        if matches[2:].any():
-            known = [each.lower() for each in categories.get(cells.name, ())]
-            matches[2:] &= ~words.str.to_lowercase().is_in(known).to_numpy()
-            # "Average" and "ALL" are also answers. A label stands among names, or alone in its row.
-            if rows is None and not _holds_names(cells.filter(~hits)):
-                for other in (column.gather(indices) for column in texts):
-                    is_text = other.str.contains(r"\w") & ~other.str.contains(any_label)
-                    matches[2:] &= ~is_text.fill_null(False).to_numpy()
+        matches = _match_labels(cells.filter(hits), categories.get(cells.name, ()))
+        if rows is None and not _holds_names(cells.filter(~hits)):
+            if_alone[:, indices] |= matches[_ALSO_ANSWERS]
+            matches[_ALSO_ANSWERS] = False
         found[:, indices] |= matches
+    doubtful = np.flatnonzero(if_alone.any(axis=0))
+    alone = _rows_with_only_labels(table.frame, doubtful)
+    found[_ALSO_ANSWERS, alone] |= if_alone[:, alone]
     found[1] |= found[0]
     return found
+
+
+def _match_labels(cells: pl.Series, categories: Sequence[str]) -> Mask:
+    """For each of `_LABELS`, the cells that match it. A known category is no average."""
+    matches = np.array([cells.str.contains(pattern).to_numpy() for pattern in _LABELS])
+    if categories:
+        known = [category.lower() for category in categories]
+        matches[_ALSO_ANSWERS] &= ~cells.str.to_lowercase().is_in(known).to_numpy()
+    return matches
+
+
+def _rows_with_only_labels(frame: pl.DataFrame, rows: Ints) -> Ints:
+    """Those of `rows` that hold no other text."""
+    for column in text_columns(frame):
+        if len(rows):
+            cells = column.gather(rows)
+            is_text = cells.str.contains(r"\w") & ~cells.str.contains(_ANY_LABEL)
+            rows = rows[~is_text.fill_null(False).to_numpy()]
+    return rows
 
 
 def _holds_names(cells: pl.Series) -> bool:
