@@ -55,6 +55,7 @@ _RATED = words.Words("brand color colour store shop product room seat flight var
 # "age" is a measurement, but "age group" is not.
 _BAND = words.Words("group class category tier type")
 _OUTCOME = words.Words("class label target cluster segment outcome")
+_SUBJECT = words.Words("id subject subj participant respondent patient")
 
 # The columns that survey tools add, in lower case with nothing but their letters and digits.
 _SURELY_METADATA = re.compile(
@@ -76,7 +77,6 @@ _SURVEY_WEIGHT = re.compile(
 )
 _WEIGHT = re.compile(r"(final)?(weights?|wgt|wt)(final)?\d*")
 _MOST_SORTED_COUNTS = 20  # a table may be sorted by a small count, such as `rooms num`
-_STUDIED = words.Words("id subject subj participant respondent patient")
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]")
 
 
@@ -133,8 +133,9 @@ def judge_columns(sample: pl.DataFrame, frame: pl.DataFrame) -> dict[str, Role]:
         if roles[name].kind not in (Kind.PERSONAL, Kind.CONSTANT):
             roles[name] = Role(Kind.UNUSABLE, "it is a survey tool's own record", True)
     for name, role in roles.items():
-        is_label = _OUTCOME.equal(name.removesuffix("_name")) or _STUDIED.equal(name)
-        if role.kind is Kind.CATEGORY and is_label:
+        if role.kind is Kind.CATEGORY and (
+            _OUTCOME.equal(name.removesuffix("_name")) or _SUBJECT.equal(name)
+        ):
             roles[name] = replace(role, kind=Kind.CONTEXT)
     return {name: roles[name] for name in sample.columns}
 
